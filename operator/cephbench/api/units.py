@@ -1,0 +1,144 @@
+"""Sizes and durations: read alike by the API server and by Python, and written back for people."""
+
+import math
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, core_schema
+
+from cephbench.api.base import rule, rules
+
+KIB, MIB, GIB, TIB, PIB = (1024**power for power in range(1, 6))
+MAX_TEXT = 24
+
+_BINARY = {"Ki": KIB, "Mi": MIB, "Gi": GIB, "Ti": TIB, "Pi": PIB}
+_DECIMAL = {"M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
+# Kubernetes also takes `m` (thousandths) and `k` (1000). People who type those mean Mi and Ki.
+_SIZE = "^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$"
+_SIZE_HELP = (
+    "write bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi"
+)
+
+_SECONDS = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
+_DURATION = "^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$"
+_DURATION_HELP = "write a number with its unit (ms, s, m or h), as in 30s, 5m or 1h30m"
+
+_QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE])?")
+_QUANTITY_SCALE: dict[str, int | Decimal] = {
+    **_BINARY,
+    **_DECIMAL,
+    **{
+        "n": Decimal("1e-9"),
+        "u": Decimal("1e-6"),
+        "m": Decimal("1e-3"),
+        "k": 1000,
+        "E": 10**18,
+        "Ei": 1024**6,
+    },
+}
+
+
+def parse_quantity(value: int | str) -> Decimal:
+    """Any Kubernetes quantity, such as a node reports."""
+    match = _QUANTITY.fullmatch(str(value))
+    if not match:
+        raise ValueError(f"{value!r} is not a Kubernetes quantity")
+    return Decimal(match[1]) * _QUANTITY_SCALE.get(match[2], 1)
+
+
+def parse_size(value: object) -> int:
+    text = str(value)
+    if type(value) not in (int, str) or len(text) > MAX_TEXT or not re.fullmatch(_SIZE, text):
+        raise ValueError(f"{text[:MAX_TEXT]!r} is not a size: {_SIZE_HELP}")
+    return math.ceil(parse_quantity(text))
+
+
+def parse_duration(value: object) -> float:
+    if not isinstance(value, str) or len(value) > MAX_TEXT or not re.fullmatch(_DURATION, value):
+        raise ValueError(f"{str(value)[:MAX_TEXT]!r} is not a duration: {_DURATION_HELP}")
+    parts = re.findall("([0-9.]+)(ms|s|m|h)", value)
+    return float(sum(Decimal(number) * _SECONDS[unit] for number, unit in parts))
+
+
+def format_size(size: float) -> str:
+    """The largest binary unit, to one decimal: 4Mi, 1.5Gi, 512."""
+    for unit, scale in reversed(_BINARY.items()):
+        if size >= scale:
+            return f"{size / scale:.1f}".removesuffix(".0") + unit
+    return str(round(size))
+
+
+def format_duration(seconds: float) -> str:
+    """Exact to the millisecond, in the form that `parse_duration` reads: 1h30m, 2.5s."""
+    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    hours, minutes = divmod(minutes, 60)
+    parts = ((hours, "h"), (minutes, "m"), (milliseconds / 1000, "s"))
+    return "".join(f"{number:g}{unit}" for number, unit in parts if number) or "0s"
+
+
+def _int_or_string(cel: str, message: str) -> JsonSchemaValue:
+    return {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT, **rules(rule(cel, message))}
+
+
+@dataclass(frozen=True)
+class Size:
+    """Annotates an int that people write as a quantity, within limits."""
+
+    least: str = "1"
+    most: str = "100Pi"
+    why: str = ""
+
+    @property
+    def _range(self) -> str:
+        return f"from {self.least} to {self.most}" + (f" ({self.why})" if self.why else "")
+
+    def _read(self, value: object) -> int:
+        size = parse_size(value)
+        if not parse_size(self.least) <= size <= parse_size(self.most):
+            raise ValueError(f"{value} is out of range: write a size {self._range}")
+        return size
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_plain_validator_function(self._read)
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        return _int_or_string(
+            f"type(self) == int ? self >= {parse_size(self.least)} && self <= {parse_size(self.most)}"
+            f" : self.matches('{_SIZE}') && !quantity(self).isLessThan(quantity('{self.least}'))"
+            f" && !quantity(self).isGreaterThan(quantity('{self.most}'))",
+            f"must be a size {self._range}: {_SIZE_HELP}",
+        )
+
+
+@dataclass(frozen=True)
+class Duration:
+    """Annotates a float of seconds that people write with units, within limits."""
+
+    least: str
+    most: str
+
+    def _read(self, value: object) -> float:
+        seconds = parse_duration(value)
+        if not parse_duration(self.least) <= seconds <= parse_duration(self.most):
+            raise ValueError(f"{value} is out of range: write a duration from {self.least} to {self.most}")
+        return seconds
+
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        as_text = core_schema.plain_serializer_function_ser_schema(format_duration)
+        return core_schema.no_info_plain_validator_function(self._read, serialization=as_text)
+
+    def __get_pydantic_json_schema__(
+        self, schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        # Integers pass the type check only so that the rule can say which unit is missing.
+        return _int_or_string(
+            f"type(self) == string && self.matches('{_DURATION}')"
+            f" && duration(self) >= duration('{self.least}') && duration(self) <= duration('{self.most}')",
+            f"must be a duration from {self.least} to {self.most}: {_DURATION_HELP}",
+        )

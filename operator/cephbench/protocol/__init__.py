@@ -1,0 +1,1 @@
+"""What the operator, the conductor and the agents say to each other."""

@@ -1,0 +1,88 @@
+"""What the conductor publishes. Records are numbered from 0 with no gaps, and never change."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field, TypeAdapter
+
+from cephbench.api.base import Model
+from cephbench.api.results import ObjectStore, ObservedPool, PointKey
+
+MAX_RECORD_BYTES = 700 * 1024
+# The key that holds a record's JSON in its ConfigMap.
+RECORD_KEY = "record.json"
+
+Sentence = Annotated[str, Field(max_length=2000)]
+FailureReason = Literal[
+    "ClusterNotReady",
+    "ClusterMismatch",
+    "OptionNotApplied",
+    "PoolRejected",
+    "DataSetTooLarge",
+    "ClientsLost",
+    "ClusterLost",
+    "OsdFull",
+    "TrialFailed",
+    "ConductorError",
+]
+
+
+def record_name(number: int) -> str:
+    return f"record-{number:06d}"
+
+
+class _Record(Model):
+    version: Literal[1] = 1
+    at: AwareDatetime
+
+
+class WaitingRecord(_Record):
+    """The conductor waits for something else than before. Not kept after the run."""
+
+    kind: Literal["waiting"] = "waiting"
+    waiting_for: Sentence
+
+
+class ReadyRecord(_Record):
+    """The cluster is what was asked for, the pools are clean and every agent is there."""
+
+    kind: Literal["ready"] = "ready"
+    fsid: Annotated[str, Field(max_length=36)]
+    ceph_version: Annotated[str, Field(max_length=200)]
+    object_store: ObjectStore | None
+    osds: int
+    pools: Annotated[list[ObservedPool], Field(max_length=64)]
+
+
+class TrialRecord(_Record):
+    """One attempt at one repetition of a point."""
+
+    kind: Literal["trial"] = "trial"
+    # The index in `Measurement.points`.
+    point: int
+    key: PointKey
+    repetition: int
+    attempt: int
+    # Why the attempt was thrown away. None for one that counts, of which a repetition has at most one.
+    void_reason: Sentence | None = None
+    # Warm-up and window.
+    measuring_seconds: float
+
+
+class OutcomeRecord(_Record):
+    """The last record of a run."""
+
+    kind: Literal["outcome"] = "outcome"
+    # None if every trial was measured.
+    failure: FailureReason | None = None
+    message: Sentence = ""
+
+
+Record = WaitingRecord | ReadyRecord | TrialRecord | OutcomeRecord
+_RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
+
+
+def parse_record(text: str) -> Record:
+    """Raises ValueError for anything but a well-formed record of a known version."""
+    if len(text.encode()) > MAX_RECORD_BYTES:
+        raise ValueError(f"a record may hold at most {MAX_RECORD_BYTES} bytes")
+    return _RECORD.validate_json(text)
