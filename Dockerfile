@@ -1,0 +1,35 @@
+# Two images: `operator`, and `client` for the conductor, the agents and the node helper.
+# The base is a Debian whose Ceph is as new as any cluster that the client will drive.
+ARG BASE_IMAGE=docker.io/library/debian:forky-slim
+
+FROM $BASE_IMAGE AS dependencies
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ca-certificates python3-venv \
+ && apt-get clean && rm -rf /var/lib/apt/lists/* \
+ && echo 'cephbench:x:65532:65532::/tmp:/usr/sbin/nologin' >>/etc/passwd \
+ && echo 'cephbench:x:65532:' >>/etc/group
+COPY requirements/runtime.lock /opt/cephbench/
+RUN python3 -m venv /opt/cephbench/venv \
+ && /opt/cephbench/venv/bin/pip install --no-cache-dir --require-hashes --only-binary :all: \
+      -r /opt/cephbench/runtime.lock \
+ && for site in /opt/cephbench/venv/lib/python3*/site-packages; do echo /opt/cephbench/src >"$site/cephbench.pth"; done
+ENV PATH=/opt/cephbench/venv/bin:$PATH PYTHONUNBUFFERED=1
+
+FROM dependencies AS ceph-client
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      ceph-common fdisk librados2 util-linux \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
+
+# The package comes last in both, so that an edit costs one thin layer. A pod cannot write bytecode,
+# and the hash kind stays valid whatever a builder does to timestamps.
+FROM ceph-client AS client
+COPY operator/cephbench /opt/cephbench/src/cephbench
+RUN chmod -R a+rX /opt/cephbench/src && python -m compileall -q --invalidation-mode checked-hash /opt/cephbench/src
+USER 65532:65532
+
+FROM dependencies AS operator
+COPY operator/cephbench /opt/cephbench/src/cephbench
+RUN chmod -R a+rX /opt/cephbench/src && python -m compileall -q --invalidation-mode checked-hash /opt/cephbench/src
+USER 65532:65532
+ENTRYPOINT ["python", "-m", "cephbench.controller"]

@@ -1,0 +1,76 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.DEFAULT_GOAL := help
+MAKEFLAGS += --no-print-directory
+# Targets share apt, .venv and the one lab. The scripts overlap what can safely overlap.
+.NOTPARALLEL:
+
+export PATH := $(CURDIR)/.lab/bin:$(CURDIR)/.venv/bin:$(PATH)
+export KUBECONFIG := $(CURDIR)/.lab/kubeconfig
+export KUBECACHEDIR := $(CURDIR)/.lab/cache/kubectl
+
+PYTHON := .venv/bin/python
+# One change to the lab at a time. With -o the nodes do not inherit the lock.
+LOCKED := mkdir -p .lab && flock -o .lab/lock
+COMPILE := .venv/bin/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11
+SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=)' lab .ci)
+
+.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook venv test-tools
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+
+demo: venv ## Start the lab, run the first example and print its results
+	@$(MAKE) lab LAB_CEPH=default ROOK=0
+	@lab/demo
+
+test: lint verify test-tools ## Lint, then run the tests that need no kind (PYTEST_ARGS)
+	$(PYTHON) -m pytest tests/unit tests/integration $(PYTEST_ARGS)
+
+lint: venv ## Check style, types, import layers and shell scripts
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+	@echo shellcheck; .venv/bin/shellcheck --external-sources --source-path=SCRIPTDIR --source-path=lab $(SCRIPTS)
+
+verify: venv ## Fail if a generated file is out of date
+	@lab/install-tools helm
+	$(PYTHON) -m tools.generate --check
+
+generate: venv ## Rewrite the generated files
+	@lab/install-tools helm
+	$(PYTHON) -m tools.generate
+
+lock: venv ## Resolve pyproject.toml into requirements/*.lock
+	$(COMPILE) pyproject.toml -o requirements/runtime.lock
+	$(COMPILE) pyproject.toml --extra dev -c requirements/runtime.lock -o requirements/dev.lock
+
+images: ## Build the operator and client images
+	@$(LOCKED) lab/images
+
+lab: ## Start the lab, or bring it up to date with the checkout (ROOK=1 adds Rook)
+	@$(LOCKED) lab/up
+
+lab-down: ## Remove the lab: nodes, network, fence, images and RAM disks
+	@$(LOCKED) lab/down
+
+e2e: venv lab ## Run the end-to-end tests on the lab (PYTEST_ARGS)
+	$(PYTHON) -m pytest tests/e2e --provisioner direct $(PYTEST_ARGS)
+
+e2e-rook: venv ## Run them through Rook, or say why Rook cannot be had here
+	@if reason=$$(lab/rook available 2>&1); then \
+	  $(MAKE) lab ROOK=1; \
+	  $(PYTHON) -m pytest tests/e2e --provisioner rook $(PYTEST_ARGS); \
+	elif (($$? == 3)); then \
+	  printf '\n%s\n%s\n\n' '*** SKIPPED e2e-rook: NOTHING WAS TESTED THROUGH ROOK ***' "$$reason" >&2; \
+	else \
+	  echo "$$reason" >&2; exit 1; \
+	fi
+
+venv:
+	@lab/install-venv
+
+test-tools:
+	@lab/install-tools kubectl helm kube-apiserver etcd
+	@type -P ceph-mon ceph-osd ceph-mgr ceph >/dev/null || lab/install-packages ceph-mon ceph-osd ceph-mgr ceph-common

@@ -1,0 +1,50 @@
+# shellcheck shell=bash
+# Chooses where images come from, and with that the container engine.
+#
+# published.sh and packaged.sh both set ENGINE and BUILD_FLAGS, and define:
+#   prepare_host     install what is missing
+#   make_base        provide what the Dockerfile builds on
+#   node_image       print the node image's name;  make_node_image provides it
+#   ceph_image NAME  provide one of the chart's Ceph images and print its name
+#   create_cluster, remove_network
+source "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+# kind's own node image raises limits as it boots, which takes CAP_SYS_RESOURCE (bit 24).
+can_boot_published_node() {
+  (((0x$(awk '$1 == "CapBnd:" { print $2 }' /proc/self/status) >> 24) & 1))
+}
+
+registries_answer() {
+  local url
+  for url in ${LAB_REGISTRIES:-https://registry-1.docker.io https://quay.io}; do
+    # A registry greets an anonymous caller with 200 or 401. Anything else is a proxy's refusal.
+    [[ $(curl -s -o /dev/null -m 10 -w '%{http_code}' "$url/v2/") =~ ^(200|401)$ ]] || return 1
+  done
+}
+
+if [[ -n ${LAB_IMAGES:-} ]]; then
+  SOURCE=$LAB_IMAGES
+elif [[ -s $STATE/source ]]; then
+  SOURCE=$(<"$STATE/source")
+elif can_boot_published_node && registries_answer; then
+  SOURCE=published
+else
+  SOURCE=packaged
+fi
+
+case $SOURCE in
+  published) source "$LAB/published.sh" ;;
+  packaged) source "$LAB/packaged.sh" ;;
+  *) die "LAB_IMAGES is '$SOURCE'; use 'published' or 'packaged'" ;;
+esac
+export KIND_EXPERIMENTAL_PROVIDER=$ENGINE
+
+has_image() { "$ENGINE" image inspect "$1" >/dev/null 2>&1; }
+
+pull() { has_image "$1" || "$ENGINE" pull "$1" >&2; }
+
+# in_node NODE COMMAND...
+in_node() { "$ENGINE" exec -i "$@"; }
+
+# load IMAGE: the control plane is tainted and runs none of our pods, so only the workers get it.
+load() { python3 "$LAB/load_image.py" "$ENGINE" "$1" "${WORKERS[@]}"; }
