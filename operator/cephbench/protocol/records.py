@@ -6,12 +6,15 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from cephbench.api.base import Model
 from cephbench.api.results import ObjectStore, ObservedPool, PointKey
+from cephbench.protocol.findings import Finding
+from cephbench.protocol.samples import DeviceWrites, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
 # The key that holds a record's JSON in its ConfigMap.
 RECORD_KEY = "record.json"
 
 Sentence = Annotated[str, Field(max_length=2000)]
+Index = Annotated[int, Field(ge=0, le=10**6)]
 FailureReason = Literal[
     "ClusterNotReady",
     "ClusterMismatch",
@@ -58,14 +61,32 @@ class TrialRecord(_Record):
 
     kind: Literal["trial"] = "trial"
     # The index in `Measurement.points`.
-    point: int
+    point: Index
     key: PointKey
-    repetition: int
-    attempt: int
+    repetition: Index
+    attempt: Index
     # Why the attempt was thrown away. None for one that counts, of which a repetition has at most one.
     void_reason: Sentence | None = None
     # Warm-up and window.
-    measuring_seconds: float
+    measuring_seconds: Seconds
+    # When the load was to start and when the window closed. Absent if the attempt never got that far.
+    started_at: AwareDatetime | None = None
+    ended_at: AwareDatetime | None = None
+    # All clients together. Absent in a void attempt, so that nobody can take a part for the whole.
+    work: Work | None = None
+    # The size that the engine really used.
+    op_bytes: Annotated[int, Field(ge=1, le=2**32)] | None = None
+    # For each client.
+    data_set_bytes: Tally | None = None
+    errors: Tally = 0
+    first_error: Sentence | None = None
+    start_skew_seconds: Seconds | None = None
+    # Operations from first to last, warm-up and drain included, as the clients and the OSDs counted them.
+    client_ops: Tally | None = None
+    osd_ops: Tally | None = None
+    client_cpu_seconds: Seconds | None = None
+    device_writes: DeviceWrites | None = None
+    findings: Annotated[list[Finding], Field(max_length=32)] = []
 
 
 class OutcomeRecord(_Record):

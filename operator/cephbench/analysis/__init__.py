@@ -1,0 +1,1 @@
+"""Pure arithmetic: from samples to trials, and from trials to rows."""

@@ -1,0 +1,110 @@
+"""From the records of one point to its row."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from fractions import Fraction
+
+from cephbench.analysis import histogram
+from cephbench.api.results import Latency, Result, Spread
+from cephbench.protocol.findings import Finding
+from cephbench.protocol.measurement import Point
+from cephbench.protocol.records import TrialRecord
+from cephbench.protocol.samples import MAX_TALLY, Work
+
+_WANTED_CONFIDENCE = 0.95
+
+
+def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
+    """The row of a point, from all its attempts so far."""
+    trials = [(record, record.work) for record in records if record.work and record.void_reason is None]
+    counted = [record for record, _ in trials]
+    works = [work for _, work in trials]
+    raised = {finding for record in counted or records for finding in record.findings}
+    if any(not any(work.ops) for work in works):
+        raised.add(Finding.NO_OPERATIONS)
+    row = Result(
+        **dict(point.key),
+        trials=len(trials),
+        void_trials=len(records) - len(trials) or None,
+        errors=_whole(sum(record.errors for record in counted)),
+        valid=bool(trials) and not any(finding.voids_row for finding in raised),
+        findings=[finding.value for finding in Finding if finding in raised],
+    )
+    if not any(any(work.ops) for work in works):
+        return row
+
+    op_rates = [sum(work.ops) / work.seconds for work in works]
+    byte_rates = [
+        rate * (record.op_bytes or point.key.object_size_bytes)
+        for rate, record in zip(op_rates, counted, strict=True)
+    ]
+    skews = [record.start_skew_seconds for record in counted if record.start_skew_seconds is not None]
+    figures = {
+        "bytes_per_second": _whole(statistics.median(byte_rates)),
+        "ops_per_second": round(statistics.median(op_rates), 3),
+        "spread": median_interval(byte_rates),
+        "latency_microseconds": _latency(works),
+        "start_skew_milliseconds": round(max(skews) * 1e3, 2) if skews else None,
+        "window_seconds": round(min(work.seconds for work in works), 3),
+        "data_set_bytes": min((r.data_set_bytes for r in counted if r.data_set_bytes), default=None),
+        "counter_ratio": _counter_ratio(counted),
+        "write_amplification": _write_amplification(counted),
+    }
+    return row.model_copy(update=figures)
+
+
+def median_interval(values: Sequence[float]) -> Spread | None:
+    """The narrowest pair of order statistics that covers the median 95% of the time, else the whole range."""
+    count = len(values)
+    if count < 2:
+        return None
+    outcomes: int = 2**count
+    trimmed, misses = 0, 2
+    while 1 - (wider := misses + 2 * math.comb(count, trimmed + 1)) / outcomes >= _WANTED_CONFIDENCE:
+        trimmed, misses = trimmed + 1, wider
+    ordered = sorted(values)
+    return Spread(
+        low=_whole(ordered[trimmed]),
+        high=_whole(ordered[-1 - trimmed]),
+        confidence=round(1 - misses / outcomes, 4),
+    )
+
+
+def _latency(works: Sequence[Work]) -> Latency:
+    mean = sum(sum(work.latency_seconds) for work in works) / sum(sum(work.ops) for work in works)
+    histograms = [work.histogram for work in works if work.histogram is not None]
+    merged = histogram.merge(histograms) if len(histograms) == len(works) else {}
+    slowest = max((w.max_latency_seconds for w in works if w.max_latency_seconds is not None), default=None)
+
+    def percentile(per_mille: int) -> int | None:
+        nanoseconds = histogram.percentile(merged, Fraction(per_mille, 1000))
+        if nanoseconds is None:
+            return None
+        # A bucket's middle can lie above the slowest operation in it.
+        return _whole(min(nanoseconds / 1e3, math.inf if slowest is None else slowest * 1e6))
+
+    return Latency(
+        mean=_whole(mean * 1e6),
+        p50=percentile(500),
+        p99=percentile(990),
+        p999=percentile(999),
+        max=None if slowest is None else _whole(slowest * 1e6),
+    )
+
+
+def _counter_ratio(records: Sequence[TrialRecord]) -> float | None:
+    ratios = [r.osd_ops / r.client_ops for r in records if r.osd_ops is not None and r.client_ops]
+    return round(max(ratios, key=lambda ratio: abs(ratio - 1)), 4) if ratios else None
+
+
+def _write_amplification(records: Sequence[TrialRecord]) -> float | None:
+    metered = [record.device_writes for record in records if record.device_writes]
+    if not metered:
+        return None
+    return round(sum(m.device_bytes for m in metered) / sum(m.client_bytes for m in metered), 3)
+
+
+def _whole(value: float) -> int:
+    """Rounds to what the API server takes for an integer."""
+    return min(round(value), MAX_TALLY)

@@ -1,0 +1,135 @@
+"""The window that all clients shared, and the work that they did inside it."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from cephbench.analysis import histogram
+from cephbench.protocol.samples import MAX_INTERVALS, Counted, Logged, Mark, Sample, Work
+
+# Running totals come once a second, and say little about less.
+_SHORTEST_LOGGED_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Window:
+    opens_at: float
+    seconds: float
+
+    @property
+    def closes_at(self) -> float:
+        return self.opens_at + self.seconds
+
+    @property
+    def interval_seconds(self) -> int:
+        return math.ceil(self.seconds / MAX_INTERVALS)
+
+    @property
+    def intervals(self) -> int:
+        return math.ceil(self.seconds / self.interval_seconds)
+
+    def edges(self) -> list[float]:
+        """The moments that bound the intervals."""
+        return [self.opens_at + n * self.interval_seconds for n in range(self.intervals)] + [self.closes_at]
+
+
+class WindowCounter:
+    """Counts one client's operations by when they ended. Times are nanoseconds; the caller serialises."""
+
+    def __init__(self, window: Window) -> None:
+        self._window = window
+        self._opens = round(window.opens_at * 1e9)
+        self._closes = self._opens + math.floor(window.seconds * 1e9)
+        self._interval = window.interval_seconds * 10**9
+        self._ops = [0] * window.intervals
+        self._latency = [0] * window.intervals
+        self._histogram: dict[int, int] = {}
+        self._slowest = 0
+        # What turns the sum of latencies into time in flight inside the window.
+        self._overhang = 0
+
+    def add(self, began: int, ended: int) -> None:
+        if ended < self._opens:
+            return
+        if ended >= self._closes:
+            self._overhang += max(self._closes - max(began, self._opens), 0)
+            return
+        if began < self._opens:
+            self._overhang -= self._opens - began
+        latency = ended - began
+        interval = (ended - self._opens) // self._interval
+        self._ops[interval] += 1
+        self._latency[interval] += latency
+        bucket = histogram.bucket_of(latency)
+        self._histogram[bucket] = self._histogram.get(bucket, 0) + 1
+        if latency > self._slowest:
+            self._slowest = latency
+
+    def work(self) -> Work:
+        return Work(
+            seconds=self._window.seconds,
+            interval_seconds=self._window.interval_seconds,
+            ops=self._ops,
+            latency_seconds=[total / 1e9 for total in self._latency],
+            busy_seconds=(sum(self._latency) + self._overhang) / 1e9,
+            histogram=self._histogram,
+            max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
+        )
+
+
+def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
+    """The planned window, moved and cut to where every logging tool was under full load."""
+    logs = [sample.progress.marks for sample in samples if isinstance(sample.progress, Logged)]
+    if not logs:
+        return planned
+    if not all(logs):
+        return None
+    opens_at = max(planned.opens_at, *(marks[0].at for marks in logs))
+    seconds = min(planned.seconds, *(marks[-1].at - opens_at for marks in logs))
+    return Window(opens_at, seconds) if seconds >= min(_SHORTEST_LOGGED_SECONDS, planned.seconds) else None
+
+
+def total_work(window: Window, samples: Sequence[Sample]) -> Work:
+    works = [
+        sample.progress.work if isinstance(sample.progress, Counted) else _cut(sample.progress.marks, window)
+        for sample in samples
+    ]
+    histograms = [work.histogram for work in works if work.histogram is not None]
+    slowest = [work.max_latency_seconds for work in works if work.max_latency_seconds is not None]
+    return Work(
+        seconds=window.seconds,
+        interval_seconds=window.interval_seconds,
+        ops=[sum(column) for column in zip(*(work.ops for work in works), strict=True)],
+        latency_seconds=[
+            round(sum(column), 6) for column in zip(*(work.latency_seconds for work in works), strict=True)
+        ],
+        busy_seconds=sum(work.busy_seconds for work in works),
+        histogram=histogram.merge(histograms) if len(histograms) == len(works) else None,
+        max_latency_seconds=max(slowest, default=None),
+    )
+
+
+def _cut(marks: Sequence[Mark], window: Window) -> Work:
+    totals = [_totals_at(marks, edge) for edge in window.edges()]
+    # A tool prints its mean with few digits, so the sum that it implies can dip.
+    latencies = [max(after - before, 0) for (_, before), (_, after) in pairwise(totals)]
+    return Work(
+        seconds=window.seconds,
+        interval_seconds=window.interval_seconds,
+        ops=[round(after) - round(before) for (before, _), (after, _) in pairwise(totals)],
+        latency_seconds=latencies,
+        busy_seconds=sum(latencies),
+    )
+
+
+def _totals_at(marks: Sequence[Mark], moment: float) -> tuple[float, float]:
+    """Operations and summed latency, on the straight line between the marks on either side."""
+    following = min(max(bisect_right(marks, moment, key=lambda mark: mark.at), 1), len(marks) - 1)
+    before, after = marks[following - 1], marks[following]
+    share = (moment - before.at) / (after.at - before.at)
+    return (
+        before.ops + share * (after.ops - before.ops),
+        before.latency_seconds + share * (after.latency_seconds - before.latency_seconds),
+    )

@@ -1,0 +1,88 @@
+"""What clients count, and what a trial's record keeps of it. Every field is bounded: readers trust none."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cephbench.api.base import Model
+
+# A longer window gets wider intervals.
+MAX_INTERVALS = 3600
+HISTOGRAM_BUCKETS = 2816
+MAX_TALLY = 2**62
+
+Tally = Annotated[int, Field(ge=0, le=MAX_TALLY)]
+Seconds = Annotated[float, Field(ge=0, le=1e12)]
+Bucket = Annotated[int, Field(ge=0, lt=HISTOGRAM_BUCKETS)]
+Histogram = Annotated[dict[Bucket, Tally], Field(max_length=HISTOGRAM_BUCKETS)]
+TallySeries = Annotated[list[Tally], Field(max_length=MAX_INTERVALS)]
+SecondsSeries = Annotated[list[Seconds], Field(max_length=MAX_INTERVALS)]
+
+
+class Work(Model):
+    """The operations that succeeded inside a window, of one client or of all."""
+
+    seconds: Annotated[float, Field(ge=1e-3, le=1e8)]
+    # The length of each entry of the series. The last may be shorter.
+    interval_seconds: Annotated[int, Field(ge=1, le=10**6)]
+    ops: TallySeries
+    # The sum of the latencies of each interval's operations.
+    latency_seconds: SecondsSeries
+    # The time that operations spent in flight inside the window, wherever they began and ended.
+    busy_seconds: Seconds
+    # Absent where the engine does not see single operations.
+    histogram: Histogram | None = None
+    max_latency_seconds: Seconds | None = None
+
+
+class Counted(Model):
+    """From an engine that knows the window, and counted what fell inside it."""
+
+    kind: Literal["counted"] = "counted"
+    work: Work
+
+
+class Mark(Model):
+    """A tool's running totals at one moment of the conductor's clock."""
+
+    at: float
+    ops: Tally
+    latency_seconds: Seconds
+
+
+class Logged(Model):
+    """From a tool that only prints running totals. Holds the marks made under full load."""
+
+    kind: Literal["logged"] = "logged"
+    marks: Annotated[list[Mark], Field(max_length=2 * MAX_INTERVALS)]
+
+
+class Sample(Model):
+    """One client's part in one trial."""
+
+    kind: Literal["sample"] = "sample"
+    # On the conductor's clock.
+    started_at: float
+    progress: Annotated[Counted | Logged, Field(discriminator="kind")]
+    # The size that the engine really used.
+    op_bytes: Tally
+    # Successes from first to last, warm-up and drain included.
+    total_ops: Tally
+    # What a tool reads or writes for itself, which the OSDs count as well.
+    bookkeeping_ops: Tally = 0
+    failed_ops: Tally = 0
+    mismatches: Tally = 0
+    first_error: Annotated[str, Field(max_length=500)] | None = None
+    # Whether reads may have been served from an OSD's cache that this load itself filled.
+    rereads_cache: bool = False
+    cpu_seconds: Seconds
+
+
+class DeviceWrites(Model):
+    """Bytes between a quiet moment before a write trial and one after it."""
+
+    device_bytes: Tally
+    client_bytes: Annotated[int, Field(ge=1, le=MAX_TALLY)]
+    # For each interval of the window.
+    device_bytes_series: TallySeries = []
+    client_bytes_series: TallySeries = []
