@@ -3,3 +3,4 @@
 GROUP = "cephbench.io"
 VERSION = "v1alpha1"
 API_VERSION = f"{GROUP}/{VERSION}"
+FINALIZER = f"{GROUP}/teardown"

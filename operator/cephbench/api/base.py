@@ -1,10 +1,13 @@
 """Base classes, and the annotations that carry Kubernetes' schema extensions."""
 
-from typing import Annotated, Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Self
 
-from pydantic import BaseModel, ConfigDict, Field, Strict
+from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler, Strict, model_validator
 from pydantic.alias_generators import to_camel
-from pydantic.json_schema import JsonDict
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 Json = dict[str, Any]
 
@@ -25,32 +28,81 @@ class Model(BaseModel):
     def to_json(self) -> Json:
         return self.model_dump(mode="json", exclude_none=True)
 
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+
+def rule(cel: str, message: str, field: str = "") -> Json:
+    return {"rule": cel, "message": message} | ({"fieldPath": f".{field}"} if field else {})
+
+
+def rules(*validations: Json) -> Json:
+    return {"x-kubernetes-validations": list(validations)}
+
+
+@dataclass(frozen=True)
+class Check:
+    """One rule across fields, said twice: in CEL for the API server, and in Python for everything else."""
+
+    field: str
+    message: str
+    cel: str
+    holds: Callable[[Any], object]
+
+
+def at_most_one(*fields: str, message: str) -> Check:
+    return Check(
+        "",
+        message,
+        f"[{', '.join(f'has(self.{to_camel(field)})' for field in fields)}].filter(x, x).size() <= 1",
+        lambda model: sum(getattr(model, field) is not None for field in fields) <= 1,
+    )
+
 
 class Input(Model):
     """Written by a person. An unknown key is refused, since skipping it would measure something else."""
 
     model_config = ConfigDict(extra="forbid", validate_default=True)
+    checks: ClassVar[tuple[Check, ...]] = ()
+
+    @model_validator(mode="after")
+    def _run_checks(self) -> Self:
+        for check in self.checks:
+            if not check.holds(self):
+                raise PydanticCustomError("check", "{text}", {"text": check.message, "field": check.field})
+        return self
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        reference = handler(schema)
+        if cls.checks:
+            own = rules(*(rule(check.cel, check.message, check.field) for check in cls.checks))
+            handler.resolve_ref_schema(reference).update(own)
+        return reference
 
 
-def rule(cel: str, message: str, *, field: str | None = None, expression: str | None = None) -> JsonDict:
-    """A CEL rule. `field` is where the error points; `expression` builds a message that quotes the input."""
-    optional = {"fieldPath": field and f".{field}", "messageExpression": expression}
-    return {"rule": cel, "message": message} | {key: value for key, value in optional.items() if value}
+@dataclass(frozen=True)
+class Distinct:
+    """Annotates a list in which no item, or no item's `key`, comes twice."""
 
+    key: str = ""
 
-def rules(*validations: JsonDict) -> JsonDict:
-    return {"x-kubernetes-validations": list(validations)}
+    def _check(self, items: list[Any]) -> list[Any]:
+        values = [getattr(item, self.key) if self.key else item for item in items]
+        if repeated := [value for index, value in enumerate(values) if value in values[:index]]:
+            raise ValueError(f"{repeated[0]} comes twice: remove or change one")
+        return items
 
+    def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
+        return core_schema.no_info_after_validator_function(self._check, handler(source))
 
-def keyed_by(key: str) -> JsonDict:
-    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [key]}
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        if self.key:
+            return handler(schema) | {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [self.key]}
+        return handler(schema) | {"x-kubernetes-list-type": "set"}
 
-
-DISTINCT: JsonDict = {"x-kubernetes-list-type": "set"}
 
 # Strict, or YAML's `yes` would count as 1.
 Count = Annotated[int, Strict()]
 Flag = Annotated[bool, Strict()]
-Name = Annotated[
-    str, Field(min_length=1, max_length=63, pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$")
-]
+Name = Annotated[str, Field(min_length=1, max_length=63, pattern=r"^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$")]

@@ -12,18 +12,16 @@ from pydantic_core import CoreSchema, core_schema
 
 from cephbench.api.base import rule, rules
 
-KIB, MIB, GIB, TIB, PIB = (1024**power for power in range(1, 6))
+KIB, MIB, GIB, TIB, PIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40, 1 << 50
 MAX_TEXT = 24
 
 _BINARY = {"Ki": KIB, "Mi": MIB, "Gi": GIB, "Ti": TIB, "Pi": PIB}
 _DECIMAL = {"M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 # Kubernetes also takes `m` (thousandths) and `k` (1000). People who type those mean Mi and Ki.
 _SIZE = "^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$"
-_SIZE_HELP = (
-    "write bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi"
-)
+_SIZE_HELP = "write bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi"
 
-_SECONDS = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
+_SECONDS: dict[str, int | Decimal] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
 _DURATION = "^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$"
 _DURATION_HELP = "write a number with its unit (ms, s, m or h), as in 30s, 5m or 1h30m"
 
@@ -31,14 +29,7 @@ _QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkM
 _QUANTITY_SCALE: dict[str, int | Decimal] = {
     **_BINARY,
     **_DECIMAL,
-    **{
-        "n": Decimal("1e-9"),
-        "u": Decimal("1e-6"),
-        "m": Decimal("1e-3"),
-        "k": 1000,
-        "E": 10**18,
-        "Ei": 1024**6,
-    },
+    "n": Decimal("1e-9"), "u": Decimal("1e-6"), "m": Decimal("1e-3"), "k": 1000, "E": 10**18, "Ei": 1024**6,
 }
 
 
@@ -105,9 +96,7 @@ class Size:
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
         return core_schema.no_info_plain_validator_function(self._read)
 
-    def __get_pydantic_json_schema__(
-        self, schema: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         return _int_or_string(
             f"type(self) == int ? self >= {parse_size(self.least)} && self <= {parse_size(self.most)}"
             f" : self.matches('{_SIZE}') && !quantity(self).isLessThan(quantity('{self.least}'))"
@@ -133,9 +122,7 @@ class Duration:
         as_text = core_schema.plain_serializer_function_ser_schema(format_duration)
         return core_schema.no_info_plain_validator_function(self._read, serialization=as_text)
 
-    def __get_pydantic_json_schema__(
-        self, schema: CoreSchema, handler: GetJsonSchemaHandler
-    ) -> JsonSchemaValue:
+    def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         # Integers pass the type check only so that the rule can say which unit is missing.
         return _int_or_string(
             f"type(self) == string && self.matches('{_DURATION}')"

@@ -1,0 +1,12 @@
+apiVersion: v2
+name: cephbench
+description: Benchmark Ceph on Kubernetes with one kubectl apply
+type: application
+version: 0.1.0
+appVersion: 0.1.0
+kubeVersion: ">=1.34.0-0"
+dependencies:
+  # Rook sits one level down, so that this chart installs without downloading anything.
+  - name: rook
+    version: 0.1.0
+    condition: rook.install

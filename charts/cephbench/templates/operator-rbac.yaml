@@ -1,0 +1,121 @@
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: cephbench
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+---
+# Cluster-wide the operator reads no Secret and makes no pod. It gets those rights for each run namespace
+# by binding cephbench-run there, and the admission policy keeps it from binding anything elsewhere.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cephbench-operator
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [cephbench.io]
+    resources: [cephbenchmarks]
+    verbs: [get, list, watch, patch]
+  - apiGroups: [cephbench.io]
+    resources: [cephbenchmarks/status]
+    verbs: [update]
+  # ConfigMaps are the copies of records, beside each benchmark.
+  - apiGroups: [""]
+    resources: [configmaps, events]
+    verbs: [create]
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [list]
+  - apiGroups: [storage.k8s.io]
+    resources: [storageclasses]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [namespaces]
+    verbs: [get, create, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    verbs: [create]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [cephbench-run, cephbench-conductor]
+    verbs: [bind]
+  # Finding Rook.
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [rook-ceph-operator]
+    verbs: [list]
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [rook-ceph-operator-config]
+    verbs: [get]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    resourceNames: [rook-ceph-global]
+    verbs: [get]
+  {{- if .Values.policy.privileged }}
+  # Running on Rook.
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterrolebindings]
+    verbs: [get, create, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [clusterroles]
+    resourceNames: [cephbench-rook-daemons, rook-ceph-cluster-mgmt, rook-ceph-osd]
+    verbs: [bind]
+  - apiGroups: [csi.ceph.io]
+    resources: [cephconnections, clientprofiles]
+    verbs: [get, delete]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: cephbench-operator
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cephbench-operator}
+subjects: {{- include "cephbench.operatorAccount" . | nindent 2 }}
+---
+# The ledger, and the plan of each run.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: cephbench-state
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, update, delete]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: cephbench-state
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cephbench-state}
+subjects: {{- include "cephbench.operatorAccount" . | nindent 2 }}
+{{- range $name, $cluster := .Values.policy.existingClusters }}
+{{- $namespace := (default $cluster.rook $cluster.secret).namespace }}
+{{- $role := printf "cephbench-existing-%s" (sha256sum $name | trunc 10) }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $role }}
+  namespace: {{ $namespace | quote }}
+  labels: {{- include "cephbench.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ if $cluster.secret }}[{{ $cluster.secret.name | quote }}]{{ else }}[rook-ceph-mon, rook-ceph-config]{{ end }}
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $role }}
+  namespace: {{ $namespace | quote }}
+  labels: {{- include "cephbench.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $role }}}
+subjects: {{- include "cephbench.operatorAccount" $ | nindent 2 }}
+{{- end }}

@@ -1,0 +1,78 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: cephbench-settings
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+data:
+  settings.json: | {{- include "cephbench.settings" . | nindent 4 }}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: cephbench
+  namespace: {{ .Release.Namespace }}
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+spec:
+  # Runs go on without the operator, so a second one would buy nothing.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: cephbench
+  template:
+    metadata:
+      labels: {{- include "cephbench.labels" . | nindent 8 }}
+      annotations:
+        cephbench.io/settings-checksum: {{ include "cephbench.settings" . | sha256sum }}
+    spec:
+      serviceAccountName: cephbench
+      enableServiceLinks: false
+      terminationGracePeriodSeconds: 10
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65532
+        runAsGroup: 65532
+        seccompProfile:
+          type: RuntimeDefault
+      {{- with .Values.operator.nodeSelector }}
+      nodeSelector: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      {{- with .Values.operator.tolerations }}
+      tolerations: {{- toYaml . | nindent 8 }}
+      {{- end }}
+      containers:
+        - name: operator
+          image: {{ .Values.operator.image | quote }}
+          imagePullPolicy: {{ .Values.imagePullPolicy }}
+          args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080"]
+          ports:
+            - name: http
+              containerPort: 8080
+          startupProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 1
+            failureThreshold: 120
+          # A benchmark on the same node may starve it for a while.
+          livenessProbe:
+            httpGet: {path: /healthz, port: http}
+            periodSeconds: 30
+            timeoutSeconds: 10
+          readinessProbe:
+            httpGet: {path: /readyz, port: http}
+            periodSeconds: 5
+            timeoutSeconds: 5
+          resources: {{- toYaml .Values.operator.resources | nindent 12 }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+          volumeMounts:
+            - name: settings
+              mountPath: /etc/cephbench
+      volumes:
+        - name: settings
+          configMap:
+            name: cephbench-settings

@@ -1,0 +1,66 @@
+# The operator's rights inside a run namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cephbench-run
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, create, deletecollection]
+  - apiGroups: [""]
+    resources: [pods/log]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [configmaps, secrets]
+    verbs: [get, create, patch]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, create]
+  - apiGroups: [""]
+    resources: [serviceaccounts]
+    verbs: [create, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumeclaims]
+    verbs: [create]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [list, create, delete, deletecollection]
+  - apiGroups: [apps]
+    resources: [deployments]
+    verbs: [list, deletecollection]
+  - apiGroups: [ceph.rook.io]
+    resources: [cephclusters]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [rbac.authorization.k8s.io]
+    resources: [rolebindings]
+    resourceNames: [cephbench-run]
+    verbs: [get, patch]
+---
+# A conductor publishes records, and can neither read nor change one.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cephbench-conductor
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [create]
+---
+# What Rook's version check, OSD preparation and mgr sidecar do in a run namespace.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cephbench-rook-daemons
+  labels: {{- include "cephbench.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [get, list, watch, create, update, delete]
+  - apiGroups: [""]
+    resources: [pods, services]
+    verbs: [get, list, watch, update]
+  - apiGroups: [ceph.rook.io]
+    resources: [cephclusters, cephclusters/finalizers]
+    verbs: [get, list, watch, update]

@@ -1,0 +1,146 @@
+operator:
+  # Built from the Dockerfile's target `operator`, and pushed where the nodes can pull it.
+  image: localhost/cephbench/operator:0.1.0
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+    limits: {memory: 1Gi}
+  nodeSelector: {}
+  tolerations: []
+client:
+  # From the target `client`. Conductors, agents and node Jobs run it.
+  image: localhost/cephbench/client:0.1.0
+imagePullPolicy: IfNotPresent
+
+# Ceph images, by the names that spec.cluster.image may use.
+images:
+  default: quay.io/ceph/ceph:v20.2.4
+  reef: quay.io/ceph/ceph:v18.2.7
+  filestore: quay.io/ceph/ceph:v16.2.15
+
+crds:
+  # They are kept on uninstall, and with them every benchmark's results.
+  install: true
+
+rook:
+  # Install Rook into this release; its values go under rook.rook-ceph. A Rook that is already in the
+  # cluster is found without this. Either one is used only if policy.privileged is true.
+  install: false
+
+# What a benchmark may ask for. Whoever may create one gets all that is opened here.
+policy:
+  # Only nodes with these labels run anything. null opens all nodes.
+  nodeSelector:
+    cephbench.io/benchmark: "true"
+  # Exact Ceph images, beside those in `images`.
+  images: []
+  # The taint keys that pods may tolerate.
+  tolerations: []
+  # The storage classes that osds.volumes may claim from.
+  storageClasses: []
+  # The RAM of one run: RAM disks, daemons and clients, on all its nodes together.
+  maxMemory: 24Gi
+  # How much of a node's own disk, under /var/lib, osds.file may take.
+  maxFileSizePerNode: 0
+  hostNetwork: false
+  # Privileged pods with the host's /dev and /var/lib. Rook, FileStore and every medium but plain tmpfs need them.
+  privileged: false
+  # Clusters that provisioner `existing` may load, and from which namespaces:
+  #   production: {namespaces: [storage-team], rook: {namespace: rook-ceph}}
+  #   legacy: {namespaces: [storage-team], secret: {namespace: ceph-access, name: legacy}}
+  existingClusters: {}
+  # More Ceph options for spec.cluster.config, as names or shell patterns. Some run a program or open a path.
+  extraCephOptions: []
+  cephOptions:
+    - bdev_async_discard
+    - bdev_async_discard_threads
+    - bdev_enable_discard
+    - bluefs_buffered_io
+    - bluestore_allocator
+    - bluestore_cache_autotune
+    - bluestore_cache_kv_ratio
+    - bluestore_cache_meta_ratio
+    - bluestore_cache_size
+    - bluestore_cache_size_hdd
+    - bluestore_cache_size_ssd
+    - bluestore_compression_algorithm
+    - bluestore_compression_mode
+    - bluestore_csum_type
+    - bluestore_default_buffered_read
+    - bluestore_default_buffered_write
+    - bluestore_deferred_batch_ops
+    - bluestore_max_blob_size
+    - bluestore_min_alloc_size
+    - bluestore_min_alloc_size_hdd
+    - bluestore_min_alloc_size_ssd
+    - bluestore_prefer_deferred_size
+    - bluestore_prefer_deferred_size_hdd
+    - bluestore_prefer_deferred_size_ssd
+    - bluestore_throttle_bytes
+    - bluestore_throttle_deferred_bytes
+    - debug_auth
+    - debug_bluefs
+    - debug_bluestore
+    - debug_filestore
+    - debug_journal
+    - debug_mgr
+    - debug_mon
+    - debug_monc
+    - debug_ms
+    - debug_objecter
+    - debug_osd
+    - debug_rocksdb
+    - filestore_fd_cache_size
+    - filestore_max_sync_interval
+    - filestore_merge_threshold
+    - filestore_min_sync_interval
+    - filestore_op_threads
+    - filestore_queue_max_bytes
+    - filestore_queue_max_ops
+    - filestore_split_multiple
+    - filestore_wbthrottle_enable
+    - journal_aio
+    - journal_dio
+    - journal_max_write_bytes
+    - journal_max_write_entries
+    - mon_osd_down_out_interval
+    - ms_async_op_threads
+    - ms_client_mode
+    - ms_cluster_mode
+    - ms_crc_data
+    - ms_crc_header
+    - ms_dispatch_throttle_bytes
+    - ms_service_mode
+    - ms_tcp_nodelay
+    - ms_tcp_rcvbuf
+    - objecter_inflight_op_bytes
+    - objecter_inflight_ops
+    - osd_client_message_cap
+    - osd_client_message_size_cap
+    - osd_enable_op_tracker
+    - osd_heartbeat_grace
+    - osd_max_backfills
+    - osd_max_object_size
+    - osd_max_pg_log_entries
+    - osd_max_write_size
+    - osd_mclock_max_capacity_iops_hdd
+    - osd_mclock_max_capacity_iops_ssd
+    - osd_mclock_profile
+    - osd_mclock_skip_benchmark
+    - osd_memory_cache_min
+    - osd_memory_target
+    - osd_memory_target_autotune
+    - osd_min_pg_log_entries
+    - osd_op_num_shards
+    - osd_op_num_shards_hdd
+    - osd_op_num_shards_ssd
+    - osd_op_num_threads_per_shard
+    - osd_op_num_threads_per_shard_hdd
+    - osd_op_num_threads_per_shard_ssd
+    - osd_op_queue
+    - osd_op_queue_cut_off
+    - osd_pg_log_dups_tracked
+    - osd_recovery_max_active
+    - osd_recovery_sleep
+    - osd_scrub_load_threshold
+    - osd_scrub_sleep
+    - throttler_perf_counter

@@ -1,0 +1,7 @@
+# The lab is disposable, so its policy is open to all that the tests and examples ask for.
+policy:
+  privileged: true
+  hostNetwork: true
+  tolerations: [node-role.kubernetes.io/control-plane]
+  storageClasses: [cephbench-lab]
+  maxFileSizePerNode: 24Gi

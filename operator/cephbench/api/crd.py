@@ -1,0 +1,147 @@
+"""Turns the models into CustomResourceDefinitions, whose schemas must be structural."""
+
+from pydantic import BaseModel
+
+from cephbench.api import GROUP, VERSION, benchmark
+from cephbench.api.base import Json, rule
+from cephbench.api.status import BenchmarkStatus
+
+_KEPT = {
+    "type",
+    "description",
+    "enum",
+    "format",
+    "required",
+    "pattern",
+    "minimum",
+    "maximum",
+    "minLength",
+    "maxLength",
+    "minItems",
+    "maxItems",
+    "minProperties",
+    "maxProperties",
+}
+_DROPPED = {"title", "$defs", "propertyNames"}
+
+
+def structural_schema(model: type[BaseModel]) -> Json:
+    schema = model.model_json_schema()
+    return _convert(schema, schema.get("$defs", {}))
+
+
+def _inline(schema: Json, definitions: Json) -> Json:
+    """Resolves references, and `T | None` to T: in a CRD an optional field is simply not required."""
+    rest = {key: value for key, value in schema.items() if key not in ("$ref", "anyOf") and value is not None}
+    if "$ref" in schema:
+        return _inline(definitions[schema["$ref"].rpartition("/")[2]], definitions) | rest
+    if "anyOf" in schema:
+        (only,) = (branch for branch in schema["anyOf"] if branch != {"type": "null"})
+        return _inline(only, definitions) | rest
+    return rest
+
+
+def _convert(schema: Json, definitions: Json) -> Json:
+    converted: Json = {}
+    for key, value in _inline(schema, definitions).items():
+        if key == "properties":
+            converted[key] = {name: _convert(field, definitions) for name, field in value.items()}
+        elif key in ("items", "additionalProperties"):
+            if isinstance(value, dict):
+                converted[key] = _convert(value, definitions)
+        elif key == "patternProperties":
+            ((pattern, values),) = value.items()
+            converted["additionalProperties"] = _convert(values, definitions)
+            _add_rules(converted, rule(f"self.all(key, key.matches('{pattern}'))", f"names must match {pattern}"))
+        elif key == "default":
+            converted[key] = _without_nulls(value)
+        elif key == "const":
+            converted["enum"] = [value]
+        elif key in _KEPT or key.startswith("x-kubernetes-"):
+            converted[key] = value
+        elif key not in _DROPPED:
+            raise ValueError(f"no structural form is known for the keyword {key}")
+    if converted.get("type") == "integer":
+        converted["format"] = "int64"
+    if "description" in converted:
+        converted["description"] = " ".join(converted["description"].split())
+    return converted
+
+
+def _without_nulls(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return value
+
+
+def _add_rules(schema: Json, *validations: Json) -> None:
+    schema["x-kubernetes-validations"] = [*schema.get("x-kubernetes-validations", ()), *validations]
+
+
+def _freeze(spec: Json) -> None:
+    """One rule for each field, on the parent: a rule on the field itself would miss its coming or going."""
+    for field in spec["properties"]:
+        if field not in benchmark.EDITABLE:
+            same = (
+                f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"
+            )
+            message = "cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first"
+            _add_rules(spec, rule(same, message, field))
+
+
+def _column(name: str, kind: str, path: str, *, wide: bool = False) -> Json:
+    return {"name": name, "type": kind, "jsonPath": path} | ({"priority": 1} if wide else {})
+
+
+def _definition(kind: str, plural: str, short: str, about: str, spec: Json, status: Json, columns: list[Json]) -> Json:
+    # With no status at all, kstatus would call a new resource healthy.
+    status = status | {"default": {"observedGeneration": -1}}
+    root = {
+        "type": "object",
+        "description": about,
+        "required": ["spec"],
+        "properties": {"spec": spec, "status": status},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{plural}.{GROUP}"},
+        "spec": {
+            "group": GROUP,
+            "scope": "Namespaced",
+            "names": {"kind": kind, "plural": plural, "singular": kind.lower(), "shortNames": [short]},
+            "versions": [
+                {
+                    "name": VERSION,
+                    "served": True,
+                    "storage": True,
+                    "subresources": {"status": {}},
+                    "selectableFields": [{"jsonPath": ".status.phase"}],
+                    "additionalPrinterColumns": [*columns, _column("Age", "date", ".metadata.creationTimestamp")],
+                    "schema": {"openAPIV3Schema": root},
+                }
+            ],
+        },
+    }
+
+
+def benchmark_definition() -> Json:
+    spec = structural_schema(benchmark.BenchmarkSpec)
+    _freeze(spec)
+    columns = [
+        _column("Phase", "string", ".status.phase"),
+        _column("Reason", "string", '.status.conditions[?(@.type=="Ready")].reason'),
+        _column("Provisioner", "string", ".status.cluster.provisioner"),
+        _column("Ceph", "string", ".status.cluster.cephVersion"),
+        _column("Store", "string", ".status.cluster.objectStore", wide=True),
+        _column("OSDs", "integer", ".status.cluster.osds"),
+        _column("Done", "integer", ".status.progress.done"),
+        _column("Trials", "integer", ".status.progress.total"),
+        _column("Message", "string", '.status.conditions[?(@.type=="Ready")].message', wide=True),
+    ]
+    about = "Builds a Ceph cluster, measures it, writes the results into status and removes the cluster."
+    return _definition(benchmark.KIND, benchmark.PLURAL, "cb", about, spec, structural_schema(BenchmarkStatus), columns)
+
+
+def definitions() -> list[Json]:
+    return [benchmark_definition()]

@@ -1,0 +1,98 @@
+"""Where pods may run, and with what resources."""
+
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field, WithJsonSchema
+
+from cephbench.api.base import Check, Count, Input, rule, rules
+from cephbench.api.units import MAX_TEXT, Size, parse_quantity
+
+MAX_NODES = 1000
+
+
+def _read_node_count(value: object) -> object:
+    if value != "All" and not (type(value) is int and 1 <= value <= MAX_NODES):
+        raise ValueError(_NODES_HELP)
+    return value
+
+
+_NODES_HELP = f"must be All, or a number from 1 to {MAX_NODES} with no quotes"
+NodeCount = Annotated[
+    Count | Literal["All"],
+    BeforeValidator(_read_node_count),
+    WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT}
+        | rules(rule(f"type(self) == int ? self >= 1 && self <= {MAX_NODES} : self == 'All'", _NODES_HELP))
+    ),
+]
+
+_CPU = "^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$"
+_CPU_HELP = 'must be cores, as in 2, "0.5" or 500m'
+Cpu = Annotated[
+    str,
+    Field(pattern=_CPU, max_length=MAX_TEXT),
+    BeforeValidator(lambda value: str(value) if type(value) is int else value),
+    WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT}
+        | rules(rule(f"type(self) == int ? self >= 0 : self.matches('{_CPU}')", _CPU_HELP))
+    ),
+]
+_LabelValue = Annotated[str, Field(max_length=63, pattern=r"^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$")]
+
+
+class Amounts(Input):
+    """CPU and memory for each pod."""
+
+    cpu: Cpu | None = None
+    """Cores, as in 2 or 500m."""
+    memory: Annotated[int, Size("64Mi", "100Ti")] | None = None
+    """Bytes, as in 4Gi."""
+
+    @property
+    def cores(self) -> float:
+        return float(parse_quantity(self.cpu or 0))
+
+
+class Resources(Input):
+    """What each pod requests and is limited to. By default neither is set."""
+
+    requests: Amounts | None = None
+    """What the scheduler sets aside for each pod."""
+    limits: Amounts | None = None
+    """What each pod may not exceed. A CPU limit throttles, and so shapes the results."""
+
+    @property
+    def reserved(self) -> Amounts:
+        """What the scheduler will count: a limit stands in for a missing request."""
+        requests, limits = self.requests or Amounts(), self.limits or Amounts()
+        return Amounts(cpu=requests.cpu or limits.cpu, memory=requests.memory or limits.memory)
+
+
+class Toleration(Input):
+    """A taint that the pods put up with."""
+
+    key: Annotated[str, Field(min_length=1, max_length=317)]
+    """The taint's key. The admin's policy must list it."""
+    operator: Literal["Equal", "Exists"] | None = None
+    """Equal, the default, compares the value too."""
+    value: _LabelValue | None = None
+    """The taint's value."""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] | None = None
+    """The taint's effect; any if absent."""
+
+    checks = (
+        Check(
+            "value",
+            "operator Exists takes no value: remove it, or use Equal",
+            "!has(self.operator) || self.operator != 'Exists' || !has(self.value) || self.value == ''",
+            lambda self: self.operator != "Exists" or not self.value,
+        ),
+    )
+
+
+class Scheduled(Input):
+    node_selector: Annotated[dict[str, _LabelValue], Field(max_length=16)] | None = None
+    """Labels that a node must have, on top of those in the admin's policy."""
+    tolerations: Annotated[list[Toleration], Field(max_length=16)] | None = None
+    """Taints that do not rule a node out."""
+    resources: Resources | None = None

@@ -1,0 +1,39 @@
+"""Starts the operator."""
+
+import argparse
+import asyncio
+import logging
+import sys
+from pathlib import Path
+
+import yaml
+
+from cephbench.api.refusal import Refusal, parse
+from cephbench.controller.app import Operator
+from cephbench.kube.client import Kube
+from cephbench.plan.settings import Settings
+
+
+async def serve(settings: Settings, host: str, port: int) -> None:
+    kube = await Kube.connect()
+    try:
+        await Operator(kube, settings).run(host, port)
+    finally:
+        await kube.close()
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m cephbench.controller", description=__doc__)
+    parser.add_argument("--settings", type=Path, required=True, help="the file that the chart renders")
+    parser.add_argument("--listen", default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes")
+    arguments = parser.parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
+    try:
+        settings = parse(Settings, yaml.safe_load(arguments.settings.read_text()), "values")
+    except Refusal as refusal:
+        sys.exit(str(refusal))
+    host, _, port = arguments.listen.rpartition(":")
+    asyncio.run(serve(settings, host, int(port)))
+
+
+main()

@@ -1,0 +1,104 @@
+"""Wires kopf to the work queue. kopf watches, logs in and handles signals; its handlers only name what changed."""
+
+import asyncio
+import logging
+from typing import Any
+
+import kopf
+from aiohttp import web
+
+from cephbench.api import FINALIZER, GROUP, VERSION
+from cephbench.api.benchmark import PLURAL
+from cephbench.controller.reconcile import Reconciler
+from cephbench.controller.work_queue import WorkQueue
+from cephbench.kube.client import ApiError, Kube
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Settings
+
+logger = logging.getLogger(__name__)
+_WORKERS = 4
+_SWEEP_SECONDS = 60
+_STUCK_SECONDS = 600
+
+
+def _kopf_settings() -> kopf.OperatorSettings:
+    settings = kopf.OperatorSettings()
+    settings.scanning.disabled = True
+    settings.posting.enabled = False
+    # Small pages and short-lived workers keep a start with many finished benchmarks small.
+    settings.watching.chunk_size = 50
+    settings.queueing.idle_timeout = 0.1
+    settings.watching.server_timeout = 300
+    settings.watching.client_timeout = 330
+    settings.watching.connect_timeout = 10
+    settings.networking.request_timeout = 30
+    return settings
+
+
+def _is_at_rest(body: kopf.Body) -> bool:
+    """Finished, torn down and up to date, so not worth reading again."""
+    ended = body.status.get("phase") in ("Succeeded", "Failed")
+    current = body.status.get("observedGeneration") == body.metadata.get("generation")
+    return ended and current and FINALIZER not in body.metadata.get("finalizers", ())
+
+
+class Operator:
+    def __init__(self, kube: Kube, settings: Settings) -> None:
+        self._queue: WorkQueue[Owner] = WorkQueue()
+        self._reconciler = Reconciler(kube, settings, self._queue.add)
+        self._reaches_api = False
+        self._watching = asyncio.Event()
+
+    def _registry(self) -> kopf.OperatorRegistry:
+        registry = kopf.OperatorRegistry()
+
+        @kopf.on.login(registry=registry)
+        async def log_in(**kwargs: Any) -> kopf.ConnectionInfo | None:
+            return kopf.login_with_service_account(**kwargs) or kopf.login_with_kubeconfig(**kwargs)
+
+        @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
+        async def benchmark_changed(body: kopf.Body, **_: Any) -> None:
+            if not _is_at_rest(body):
+                self._queue.add(Owner.model_validate(dict(body.metadata)))
+
+        return registry
+
+    async def _sweep(self) -> None:
+        while True:
+            try:
+                await self._reconciler.sweep()
+                self._reaches_api = True
+            except ApiError as error:
+                logger.warning("cannot read the ledger: %s", error)
+                self._reaches_api = False
+            await asyncio.sleep(_SWEEP_SECONDS if self._reaches_api else 2)
+
+    async def _live(self, _: web.Request) -> web.Response:
+        stuck = self._queue.longest_pass_seconds > _STUCK_SECONDS
+        return web.Response(status=503, text="a pass is stuck") if stuck else web.Response(text="ok")
+
+    async def _ready(self, _: web.Request) -> web.Response:
+        ready = self._reaches_api and self._watching.is_set()
+        return web.Response(text="ok") if ready else web.Response(status=503, text="the API server has not answered")
+
+    async def run(self, host: str, port: int) -> None:
+        """Returns on a signal. If any of its tasks dies, so does the process, and Kubernetes starts another."""
+        app = web.Application()
+        app.add_routes([web.get("/healthz", self._live), web.get("/readyz", self._ready)])
+        server = web.AppRunner(app, access_log=None)
+        await server.setup()
+        await web.TCPSite(server, host, port).start()
+        async with asyncio.TaskGroup() as group:
+            own = [group.create_task(self._queue.work(self._reconciler.reconcile)) for _ in range(_WORKERS)]
+            own.append(group.create_task(self._sweep()))
+            # kopf leaves alone the tasks that it finds running, and cancels any that start later.
+            await kopf.operator(
+                registry=self._registry(),
+                settings=_kopf_settings(),
+                standalone=True,
+                clusterwide=True,
+                ready_flag=self._watching,
+            )
+            for task in own:
+                task.cancel()
+        await server.cleanup()

@@ -1,0 +1,72 @@
+"""The decision for one pass over a CephBenchmark."""
+
+from cephbench.api import FINALIZER
+from cephbench.api.base import Json
+from cephbench.controller.decide import admission, conditions, running, status, teardown
+from cephbench.controller.decide.record_copies import missing_copies
+from cephbench.controller.decide.snapshot import (
+    Action,
+    Decision,
+    Move,
+    SaveLedger,
+    SaveState,
+    SetFinalizers,
+    Snapshot,
+    create,
+)
+from cephbench.controller.decide.state import RunState
+from cephbench.provisioners import rook
+from cephbench.provisioners.objects import secret_value
+
+
+def finalizers(benchmark: Json) -> list[str]:
+    return list(benchmark["metadata"].get("finalizers", ()))
+
+
+def decide(seen: Snapshot) -> Decision:
+    if seen.state:
+        return _run(seen, seen.state)
+    if not seen.benchmark or seen.deleted or seen.status.holds("Finished"):
+        return _let_go(seen)
+    if FINALIZER not in finalizers(seen.benchmark):
+        # In a pass of its own: nothing is made until the finalizer is known to be stored.
+        return Decision([SetFinalizers(seen.benchmark, [*finalizers(seen.benchmark), FINALIZER])], again_in=0)
+    return admission.admit(seen, seen.benchmark)
+
+
+def _let_go(seen: Snapshot) -> Decision:
+    """Nothing of the run exists. With no finalizer, a finished benchmark can be deleted without the operator."""
+    actions: list[Action] = [SaveLedger(seen.ledger.without(seen.owner))] if seen.ledger.of(seen.owner) else []
+    if seen.benchmark and FINALIZER in finalizers(seen.benchmark):
+        actions.append(
+            SetFinalizers(seen.benchmark, [name for name in finalizers(seen.benchmark) if name != FINALIZER])
+        )
+    if actions or seen.deleted:
+        return Decision(actions, again_in=0 if actions else None)
+    return Decision(status=conditions.restamped(seen))
+
+
+def _run(seen: Snapshot, state: RunState) -> Decision:
+    if state.step == "Done":
+        final = status.of_run(seen, state, None)
+        # The state goes only once status holds all that it knew.
+        if seen.deleted or final.to_json() == seen.status.to_json():
+            return Decision([SaveState(None)], again_in=0)
+        return Decision(status=final, again_in=0)
+
+    move = _remember_fsid(seen, state) or (teardown if state.outcome else running).advance(seen, state)
+    new_state = teardown.begin(seen, state, move.outcome) if move.outcome else move.state
+    # Copies come last: a full quota beside the benchmark must not keep a cluster running.
+    actions = [*move.actions, *([SaveState(new_state)] if new_state else []), *create(missing_copies(seen))]
+    # Status speaks only of what is stored. The next pass, which follows at once, shows the new state.
+    waiting_for = (
+        seen.status.progress.waiting_for if new_state and seen.status.started_at and seen.status.progress else None
+    )
+    shown = status.of_run(seen, state, move.waiting_for or waiting_for)
+    return Decision(actions, shown, 0 if new_state else move.again_in)
+
+
+def _remember_fsid(seen: Snapshot, state: RunState) -> Move | None:
+    """Before anything else, teardown included: the Secret goes with the CephCluster."""
+    secret = seen.inside.secrets.get(rook.MON_SECRET) if seen.inside and not state.fsid else None
+    return Move(state=state.but(fsid=fsid)) if secret and (fsid := secret_value(secret, "fsid")) else None

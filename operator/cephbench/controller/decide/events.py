@@ -1,0 +1,59 @@
+"""The story of a run, told from what changed between two statuses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cephbench.api.status import BenchmarkStatus
+from cephbench.api.units import format_duration
+
+
+@dataclass(frozen=True)
+class Event:
+    reason: str
+    note: str
+    warning: bool = False
+
+
+def events_between(old: BenchmarkStatus, new: BenchmarkStatus) -> list[Event]:
+    return [*_start(old, new), *_work(old, new), *_end(old, new)]
+
+
+def _waiting_for(status: BenchmarkStatus) -> str:
+    return (status.progress and status.progress.waiting_for) or ""
+
+
+def _start(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
+    if new.plan and new.cluster and not old.plan:
+        size = (
+            f"{new.plan.points} points in {new.plan.trials} trials, about {format_duration(new.plan.estimated_seconds)}"
+        )
+        yield Event("Planned", f"{size}, on provisioner {new.cluster.provisioner}: {new.cluster.reason}")
+    if new.phase == "Suspended" != old.phase:
+        yield Event("Suspended", "nothing starts until spec.suspend is false")
+    if _waiting_for(new).startswith("its turn") and not _waiting_for(old).startswith("its turn"):
+        yield Event("Queued", f"waiting for {_waiting_for(new)}")
+    if new.started_at and not old.started_at:
+        yield Event("Provisioning", f"admitted; the run's namespace is {new.run_namespace}")
+
+
+def _void_trials(status: BenchmarkStatus) -> int:
+    return sum(row.void_trials or 0 for row in status.results or ())
+
+
+def _work(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
+    if new.cluster and new.cluster.osds and not (old.cluster and old.cluster.osds):
+        yield Event("ClusterReady", f"Ceph {new.cluster.ceph_version} has {new.cluster.osds} OSDs and clean pools")
+    if _void_trials(new) > _void_trials(old):
+        yield Event("TrialVoided", "an attempt was thrown away; its record says why", warning=True)
+
+
+def _end(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
+    ready, was_ready = new.condition("Ready"), old.condition("Ready")
+    if ready and new.phase == "TearingDown" != old.phase:
+        yield Event("TearingDown", ready.message)
+    if new.teardown and new.teardown.kept_until and not (old.teardown and old.teardown.kept_until):
+        yield Event("ClusterKept", f"namespace {new.run_namespace} stays until {new.teardown.kept_until:%F %T} UTC")
+    if new.timings and new.timings.teardown_seconds and not (old.timings and old.timings.teardown_seconds):
+        yield Event("TornDown", f"namespace {new.run_namespace} is gone")
+    if ready and new.holds("Finished") and not (was_ready and was_ready.reason == ready.reason):
+        yield Event(ready.reason, ready.message, warning=ready.status != "True")

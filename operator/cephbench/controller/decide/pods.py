@@ -1,0 +1,81 @@
+"""Reads pods and Jobs for what a person would want to be told."""
+
+from cephbench.api.base import Json
+from cephbench.provisioners.objects import ROLE_LABEL
+
+# No retry mends these.
+_HOPELESS = ("ErrImageNeverPull", "InvalidImageName")
+_ORDINARY = ("ContainerCreating", "PodInitializing")
+
+
+def name(body: Json) -> str:
+    return str(body["metadata"]["name"])
+
+
+def role(body: Json) -> str | None:
+    labels: dict[str, str] = body["metadata"].get("labels", {})
+    return labels.get(ROLE_LABEL)
+
+
+def phase(pod: Json) -> str:
+    return str(pod.get("status", {}).get("phase", "Pending"))
+
+
+def of_job(pods: list[Json], job: str) -> list[Json]:
+    return [pod for pod in pods if pod["metadata"].get("labels", {}).get("batch.kubernetes.io/job-name") == job]
+
+
+def job_failed(job: Json) -> bool:
+    conditions = job.get("status", {}).get("conditions", ())
+    return any(c["type"] in ("Failed", "FailureTarget") and c["status"] == "True" for c in conditions)
+
+
+def _containers(pod: Json) -> list[Json]:
+    status = pod.get("status", {})
+    return [*status.get("initContainerStatuses", ()), *status.get("containerStatuses", ())]
+
+
+def _waits(pod: Json) -> list[Json]:
+    return [state["waiting"] for container in _containers(pod) if "waiting" in (state := container.get("state", {}))]
+
+
+def _described(pod: Json) -> str:
+    node = pod["spec"].get("nodeName")
+    return f"pod {name(pod)}" + (f" on {node}" if node else "")
+
+
+def hindrance(pods: list[Json]) -> str | None:
+    """The first thing that keeps a pod from running, as something to wait for."""
+    for pod in pods:
+        for condition in pod.get("status", {}).get("conditions", ()):
+            if condition["type"] == "PodScheduled" and condition["status"] == "False":
+                return f"{_described(pod)} to be scheduled ({condition.get('message', '')[:400]})"
+        for wait in _waits(pod):
+            if wait.get("reason", _ORDINARY[0]) not in _ORDINARY:
+                return f"{_described(pod)} to start ({wait['reason']}: {wait.get('message', '')[:400]})"
+    return None
+
+
+def missing_image(pods: list[Json]) -> str | None:
+    hopeless = ((pod, wait) for pod in pods for wait in _waits(pod) if wait.get("reason") in _HOPELESS)
+    return next(
+        (f"{_described(pod)} cannot start: {wait.get('message', wait['reason'])}" for pod, wait in hopeless), None
+    )
+
+
+def last_words(pods: list[Json]) -> str:
+    """How the first of these pods to fail ended."""
+    for pod in pods:
+        for container in _containers(pod):
+            if (end := container.get("state", {}).get("terminated")) and end["exitCode"]:
+                output = " ".join(end.get("message", "").split())[-500:]
+                return f"{_described(pod)} exited with {end['exitCode']} ({end.get('reason')}). {output}".strip()
+        if phase(pod) == "Failed":
+            return f"{_described(pod)} failed: {pod['status'].get('message', 'no reason was given')}"
+    return f"{_described(pods[0])} was stopped" if pods else "its pod is gone"
+
+
+def image_digest(pods: list[Json]) -> str | None:
+    """Of an OSD, by either provisioner's name for its container."""
+    ids = (container.get("imageID") for pod in pods for container in _containers(pod) if container["name"] == "osd")
+    return next((str(found).rpartition("@")[2] for found in ids if found), None)

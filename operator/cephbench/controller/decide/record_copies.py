@@ -1,0 +1,32 @@
+"""The copies of a run's records that outlive it, beside the benchmark that owns them."""
+
+from cephbench.api import API_VERSION, GROUP
+from cephbench.api.base import Json
+from cephbench.api.benchmark import KIND
+from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.protocol.records import RECORD_KEY, record_name
+from cephbench.provisioners.objects import OWNER_LABEL
+
+RECORD_LABEL = f"{GROUP}/record"
+
+
+def missing_copies(seen: Snapshot) -> list[Json]:
+    if seen.deleted or not seen.log:
+        return []
+    owner = seen.owner
+    copied = seen.status.progress.records if seen.status.progress else 0
+    return [
+        {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {
+                "name": f"{owner.short_name}-{owner.run_id}-{record_name(number)}",
+                "namespace": owner.namespace,
+                "labels": {OWNER_LABEL: owner.uid, RECORD_LABEL: kind},
+                "ownerReferences": [{"apiVersion": API_VERSION, "kind": KIND, "name": owner.name, "uid": owner.uid}],
+            },
+            "immutable": True,
+            "data": {RECORD_KEY: text},
+        }
+        for number, (kind, text) in seen.log.to_copy(copied).items()
+    ]

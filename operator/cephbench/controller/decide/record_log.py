@@ -1,0 +1,68 @@
+"""The records of a run so far, checked as they arrive, and the rows that they come to."""
+
+from collections import defaultdict
+
+from cephbench.analysis.rows import summarize
+from cephbench.api.results import Result
+from cephbench.protocol.measurement import Point
+from cephbench.protocol.records import OutcomeRecord, ReadyRecord, TrialRecord, WaitingRecord, parse_record
+
+
+class RecordLog:
+    """Kept between passes only to save reading; the run namespace can always rebuild it."""
+
+    def __init__(self, points: list[Point]) -> None:
+        self._points = points
+        self._trials: defaultdict[int, list[TrialRecord]] = defaultdict(list)
+        self._rows: dict[int, Result] = {}
+        self._texts: dict[int, tuple[str, str]] = {}
+        self.count = 0
+        self.done = 0
+        self.measuring_seconds = 0.0
+        self.waiting_for: str | None = None
+        self.ready: ReadyRecord | None = None
+        self.outcome: OutcomeRecord | None = None
+        # Why the next record was not taken. Nothing after it is read.
+        self.problem: str | None = None
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.outcome or self.problem)
+
+    @property
+    def rows(self) -> list[Result]:
+        return [self._rows[point] for point in sorted(self._rows)]
+
+    def add(self, text: str) -> None:
+        try:
+            record = parse_record(text)
+            if isinstance(record, TrialRecord):
+                self._add_trial(record)
+        except (ValueError, ArithmeticError) as error:
+            self.problem = f"record {self.count} is not one that this operator can use: {str(error)[:300]}"
+            return
+        self.waiting_for = record.waiting_for if isinstance(record, WaitingRecord) else None
+        if isinstance(record, ReadyRecord):
+            self.ready = record
+        if isinstance(record, OutcomeRecord):
+            self.outcome = record
+        if not isinstance(record, WaitingRecord):
+            self._texts[self.count] = (record.kind, text)
+        self.count += 1
+
+    def _add_trial(self, record: TrialRecord) -> None:
+        if not (0 <= record.point < len(self._points) and self._points[record.point].key == record.key):
+            raise ValueError("its point is not in the plan")
+        point, earlier = self._points[record.point], self._trials[record.point]
+        counted = [trial.repetition for trial in earlier if trial.void_reason is None]
+        if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
+            raise ValueError("its trial has been counted already")
+        self._rows[record.point] = summarize(point, [*earlier, record])
+        earlier.append(record)
+        self.done += record.void_reason is None
+        self.measuring_seconds += record.measuring_seconds
+
+    def to_copy(self, copied: int) -> dict[int, tuple[str, str]]:
+        """Number → kind and text, for the records worth keeping from number `copied` on."""
+        self._texts = {number: entry for number, entry in self._texts.items() if number >= copied}
+        return self._texts

@@ -1,0 +1,109 @@
+"""Watches a run until it has an outcome. Failure is looked for before success."""
+
+from cephbench.api.refusal import listing
+from cephbench.api.units import format_duration
+from cephbench.controller.decide import pods, provisioning
+from cephbench.controller.decide.record_log import RecordLog
+from cephbench.controller.decide.snapshot import Inside, Move, Snapshot, create, fail, is_deleting
+from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.plan.points import count_trials, default_run_timeout
+from cephbench.provisioners import clients, direct
+from cephbench.provisioners.namespace import namespace_objects
+
+# Seldom, so that on a small machine the operator does not show in the figures.
+_WHILE_MEASURING = 2.0
+
+
+def advance(seen: Snapshot, state: RunState) -> Move:
+    if seen.deleted:
+        return fail("Deleted", "the benchmark was deleted before it finished")
+    if seen.namespace_is_foreign:
+        return fail("RunNamespaceLost", f"namespace {seen.owner.run_namespace} exists, and is not this run's")
+    if state.step == "Namespace":
+        return _overdue(seen, state) or provisioning.open_namespace(seen, state)
+    if not seen.namespace or is_deleting(seen.namespace):
+        return fail("RunNamespaceLost", f"namespace {seen.owner.run_namespace} was deleted during the run")
+    if not seen.inside:
+        made = create(namespace_objects(state.plan))
+        return _overdue(seen, state) or Move(made, waiting_for="the operator's rights in the run namespace")
+    if problem := pods.missing_image(seen.inside.pods):
+        return fail("ImageUnavailable", problem)
+    if seen.log:
+        return _measure(seen, state, seen.inside, seen.log)
+    return _overdue(seen, state) or provisioning.STEPS[state.step](seen, state, seen.inside)
+
+
+def _overdue(seen: Snapshot, state: RunState) -> Move | None:
+    plan, timeouts = state.plan, state.plan.spec.timeouts
+    waiting_for = (seen.status.progress and seen.status.progress.waiting_for) or "the cluster"
+    if state.ready_at:
+        limit = timeouts.run or default_run_timeout(plan.points)
+        if seen.seconds_since(state.ready_at) > limit:
+            return fail(
+                "RunTimeout", f"after {format_duration(limit)} (spec.timeouts.run) it still waited for {waiting_for}"
+            )
+    elif seen.seconds_since(state.admitted_at) > timeouts.provision:
+        message = (
+            f"after {format_duration(timeouts.provision)} (spec.timeouts.provision) it still waited for {waiting_for}"
+        )
+        if paths := [f"{medium.path} on {medium.node}" for medium in plan.layout.media if medium.path]:
+            message += f". The OSDs' devices were {listing(paths)}"
+        return fail("ProvisionTimeout", message)
+    return None
+
+
+def _measure(seen: Snapshot, state: RunState, inside: Inside, log: RecordLog) -> Move:
+    if log.ready and not state.ready_at:
+        return Move(state=state.but(ready_at=log.ready.at, image_digest=pods.image_digest(inside.pods)))
+    if log.problem:
+        return fail("BadRecord", log.problem)
+    if log.outcome:
+        return _verdict(state, inside, log)
+    if ended := _lost_daemon(state, inside) or _lost_client(inside) or _overdue(seen, state):
+        return ended
+    hindrance = pods.hindrance(inside.pods)
+    if state.ready_at:
+        trial = (
+            f"trial {log.done + 1} of {total}"
+            if log.done < (total := count_trials(state.plan.points))
+            else "the last record"
+        )
+        return Move(waiting_for=hindrance or log.waiting_for or trial, again_in=_WHILE_MEASURING)
+    waiting_for = (log.waiting_for or "the conductor to start") + provisioning.rook_says(inside)
+    return Move(waiting_for=hindrance or waiting_for, again_in=1)
+
+
+def _verdict(state: RunState, inside: Inside, log: RecordLog) -> Move:
+    total = count_trials(state.plan.points)
+    if log.outcome and log.outcome.failure:
+        return _lost_daemon(state, inside) or fail(log.outcome.failure, log.outcome.message)
+    if log.done < total or not log.ready:
+        return fail("BadRecord", f"the conductor called the run done after {log.done} of {total} trials")
+    if void := [row for row in log.rows if not row.valid]:
+        findings = listing(sorted({finding for row in void for finding in row.findings}))
+        return fail("InvalidResults", f"{len(void)} of {len(log.rows)} rows are void. Their findings: {findings}")
+    return Move(outcome=Outcome(reason="Succeeded", message=f"measured {len(log.rows)} points in {total} trials"))
+
+
+def _lost_daemon(state: RunState, inside: Inside) -> Move | None:
+    """Rook restarts its daemons, and the conductor judges what that did to a trial. Nothing restarts ours."""
+    if state.plan.provisioner == "rook" and not inside.ceph_cluster:
+        return fail("DaemonLost", "the run's CephCluster was deleted")
+    by_name = {pods.name(pod): pod for pod in inside.pods}
+    for name in direct.daemon_names(state.plan) if state.plan.provisioner == "direct" else ():
+        pod = by_name.get(name)
+        if not pod or is_deleting(pod):
+            return fail("DaemonLost", f"pod {name} was deleted")
+        if pods.phase(pod) in ("Failed", "Succeeded"):
+            return fail("DaemonLost", pods.last_words([pod]))
+    return None
+
+
+def _lost_client(inside: Inside) -> Move | None:
+    conductor, own = inside.jobs.get(clients.CONDUCTOR), pods.of_job(inside.pods, clients.CONDUCTOR)
+    if not conductor or pods.job_failed(conductor) or any(pods.phase(p) in ("Failed", "Succeeded") for p in own):
+        return fail("ConductorLost", f"the conductor ended with no last record: {pods.last_words(own)}")
+    for name, job in inside.jobs.items():
+        if pods.role(job) in ("client", "meter") and pods.job_failed(job):
+            return fail("ClientsLost", f"Job {name} gave up: {pods.last_words(pods.of_job(inside.pods, name))}")
+    return None

@@ -1,0 +1,132 @@
+"""What a pass has seen, and what it decides to do."""
+
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref
+from cephbench.api.status import BenchmarkStatus
+from cephbench.controller.decide.record_log import RecordLog
+from cephbench.controller.decide.state import Ledger, Outcome, Reason, RunState
+from cephbench.plan.facts import Facts
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Settings
+from cephbench.protocol.node import Report
+
+SOON = 0.5
+
+
+@dataclass(frozen=True)
+class Inside:
+    """The run namespace. Beside pods and Jobs, each part is filled only at the steps that read it."""
+
+    pods: list[Json] = field(default_factory=list)
+    jobs: dict[str, Json] = field(default_factory=dict)
+    # By Job, for the node Jobs that have ended well.
+    reports: dict[str, Report] = field(default_factory=dict)
+    service_addresses: dict[str, str] = field(default_factory=dict)
+    secrets: dict[str, Json] = field(default_factory=dict)
+    ceph_cluster: Json | None = None
+    rook_deployments: list[Json] = field(default_factory=list)
+    # What bears one of Rook's finalizers, and the operator's own binding.
+    held_by_rook: list[Json] = field(default_factory=list)
+    binding: Json | None = None
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    owner: Owner
+    settings: Settings
+    now: datetime
+    # Random bytes for keys and tokens, new in each pass.
+    entropy: bytes
+    benchmark: Json | None
+    state: RunState | None
+    ledger: Ledger
+    # Before admission.
+    facts: Facts | None = None
+    unfinished: list[Json] = field(default_factory=list)
+    # After it. `inside` is None while the operator has no rights there.
+    namespace: Json | None = None
+    namespace_is_foreign: bool = False
+    inside: Inside | None = None
+    log: RecordLog | None = None
+    outside: list[Ref] = field(default_factory=list)
+    # An existing cluster's Secrets, or None if one is missing.
+    borrowed_secrets: list[Json] | None = None
+
+    @cached_property
+    def status(self) -> BenchmarkStatus:
+        return BenchmarkStatus.model_validate((self.benchmark or {}).get("status", {}))
+
+    @property
+    def deleted(self) -> bool:
+        return self.benchmark is None or is_deleting(self.benchmark)
+
+    def seconds_since(self, moment: datetime) -> float:
+        return (self.now - moment).total_seconds()
+
+
+def is_deleting(body: Json) -> bool:
+    return "deletionTimestamp" in body["metadata"]
+
+
+@dataclass(frozen=True)
+class Create:
+    body: Json
+
+
+@dataclass(frozen=True)
+class Delete:
+    ref: Ref
+    labels: str = ""
+
+
+@dataclass(frozen=True)
+class SetFinalizers:
+    body: Json
+    finalizers: list[str]
+
+
+@dataclass(frozen=True)
+class SaveLedger:
+    ledger: Ledger
+
+
+@dataclass(frozen=True)
+class SaveState:
+    """None removes it."""
+
+    state: RunState | None
+
+
+Action = Create | Delete | SetFinalizers | SaveLedger | SaveState
+
+
+@dataclass(frozen=True)
+class Move:
+    """What one step of a run wants: actions, then either a new state, an end, or a wait."""
+
+    actions: list[Action] = field(default_factory=list)
+    state: RunState | None = None
+    outcome: Outcome | None = None
+    waiting_for: str | None = None
+    again_in: float = SOON
+
+
+def fail(reason: Reason, message: str) -> Move:
+    return Move(outcome=Outcome(reason=reason, message=message))
+
+
+def create(bodies: list[Json]) -> list[Action]:
+    return [Create(body) for body in bodies]
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The actions run in order, and stop at the first that fails."""
+
+    actions: list[Action] = field(default_factory=list)
+    status: BenchmarkStatus | None = None
+    again_in: float | None = None

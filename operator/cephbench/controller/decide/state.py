@@ -1,0 +1,99 @@
+"""What the operator stores about runs, in its own namespace, where those who write benchmarks cannot edit it."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Literal, Self, get_args
+
+from cephbench.api.base import Model
+from cephbench.api.refusal import RefusalReason
+from cephbench.plan.run import Owner, RunPlan
+from cephbench.protocol.records import FailureReason
+
+Step = Literal[
+    "Namespace", "Inspect", "Prepare", "Daemons", "Clients", "Measure", "Keep", "Stop", "Release", "Remove", "Done"
+]
+RunReason = Literal[
+    "Succeeded",
+    "InvalidResults",
+    "QueueTimeout",
+    "ProvisionTimeout",
+    "RunTimeout",
+    "MediaFailed",
+    "DaemonLost",
+    "ConductorLost",
+    "ImageUnavailable",
+    "BadCredentials",
+    "BadRecord",
+    "RunNamespaceLost",
+    "RunStateLost",
+    "TeardownIncomplete",
+    "Deleted",
+]
+Reason = RunReason | RefusalReason | FailureReason
+
+
+class Outcome(Model):
+    reason: Reason
+    message: str
+
+    @property
+    def succeeded(self) -> bool:
+        return self.reason == "Succeeded"
+
+
+class RunState(Model):
+    """Exists from admission until nothing of the run is left. A step is stored before it is acted on."""
+
+    version: Literal[1] = 1
+    plan: RunPlan
+    step: Step = "Namespace"
+    stepped_at: datetime
+    admitted_at: datetime
+    ready_at: datetime | None = None
+    ended_at: datetime | None = None
+    teardown_at: datetime | None = None
+    # When Finished turned true: the start of a keep, the end of the teardown, or its deadline.
+    finished_at: datetime | None = None
+    outcome: Outcome | None = None
+    # The last step before the end, which says what there is to undo.
+    reached: Step = "Namespace"
+    # Rook picks it, and the wipe needs it to know our OSDs.
+    fsid: str | None = None
+    image_digest: str | None = None
+    devices_wiped: int = 0
+    release_problems: list[str] = []
+
+    def at(self, step: Step, now: datetime, **changes: object) -> Self:
+        ending = self.outcome or "outcome" in changes
+        return self.but(step=step, stepped_at=now, reached=self.reached if ending else step, **changes)
+
+    def has_reached(self, step: Step) -> bool:
+        return get_args(Step).index(self.reached) >= get_args(Step).index(step)
+
+
+class Claim(Model):
+    owner: Owner
+    # Nodes, physical hosts, Rook itself, an existing cluster.
+    holds: list[str] = []
+    # Identities, claimed until their wipe has been read back.
+    devices: list[str] = []
+
+
+class Ledger(Model):
+    """All claims in one object, so that one compare-and-swap admits a run."""
+
+    version: Literal[1] = 1
+    claims: list[Claim] = []
+
+    def of(self, owner: Owner) -> Claim | None:
+        return next((claim for claim in self.claims if claim.owner == owner), None)
+
+    def without(self, owner: Owner) -> Self:
+        return self.but(claims=[claim for claim in self.claims if claim.owner != owner])
+
+    def with_claim(self, claim: Claim) -> Self:
+        return self.but(claims=[*self.without(claim.owner).claims, claim])
+
+    def holders(self, wanted: Iterable[str], besides: Owner) -> list[Owner]:
+        wanted = set(wanted)
+        return [claim.owner for claim in self.without(besides).claims if wanted.intersection(claim.holds)]

@@ -1,0 +1,152 @@
+"""Status as a projection of the stored state and the records. No decision is read back from it but the queue's."""
+
+from datetime import datetime
+
+from cephbench.api.refusal import listing
+from cephbench.api.status import (
+    MAX_LISTED,
+    MAX_ROWS,
+    BenchmarkStatus,
+    ClusterStatus,
+    DeviceStatus,
+    NodeStatus,
+    Phase,
+    PlanSummary,
+    Progress,
+    Teardown,
+    Timings,
+)
+from cephbench.api.units import format_duration
+from cephbench.controller.decide import conditions, teardown
+from cephbench.controller.decide.record_log import RecordLog
+from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.plan.points import count_trials, estimate_seconds
+from cephbench.plan.run import RunPlan
+
+
+def planned(plan: RunPlan) -> BenchmarkStatus:
+    trials, osds_on = count_trials(plan.points), plan.layout.osds_on
+    nodes = [
+        NodeStatus(
+            name=node.name,
+            roles=[role for role, names in plan.placement.by_role.items() if node.name in names],
+            osds=osds_on[node.name] or None,
+            kernel=node.kernel,
+        )
+        for node in plan.nodes[:MAX_LISTED]
+    ]
+    devices = [
+        DeviceStatus(node=m.node, path=m.path, identity=m.identity, size_bytes=m.size, use=m.use)
+        for m in plan.layout.media
+        if m.borrowed and m.path and m.identity
+    ]
+    return BenchmarkStatus(
+        plan=PlanSummary(
+            points=len(plan.points),
+            trials=trials,
+            estimated_seconds=estimate_seconds(plan.points),
+            memory_bytes=plan.memory_bytes,
+            osd_memory_target_bytes=plan.osd_memory_target,
+            seed=plan.seed,
+        ),
+        progress=Progress(done=0, total=trials),
+        cluster=ClusterStatus(provisioner=plan.provisioner, reason=plan.reason, image=plan.image),
+        nodes=nodes,
+        devices=devices[:MAX_LISTED] or None,
+    )
+
+
+def _waiting(status: BenchmarkStatus, waiting_for: str | None) -> BenchmarkStatus:
+    return status.but(progress=status.progress and status.progress.but(waiting_for=waiting_for))
+
+
+def pending(seen: Snapshot, status: BenchmarkStatus, phase: Phase, waiting_for: str) -> BenchmarkStatus:
+    return conditions.at_work(seen, _waiting(status, waiting_for), phase, f"waiting for {waiting_for}", {})
+
+
+def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:
+    status = _waiting(seen.status, None).but(finished_at=_whole(seen.now))
+    return conditions.finished(seen, status, outcome, conditions.validity_so_far(seen.status))
+
+
+def hindered(seen: Snapshot, status: BenchmarkStatus, error: str) -> BenchmarkStatus:
+    """For a pass whose actions failed: it says why, and counts no record as copied that may not be."""
+    copied = seen.status.progress.records if seen.status.progress else 0
+    status = status.but(progress=status.progress and status.progress.but(records=copied))
+    waiting_for = f"Kubernetes to accept a request ({error[:600]})"
+    if status.phase and not status.holds("Finished"):
+        valid = conditions.validity_so_far(status)
+        status = conditions.at_work(seen, status, status.phase, f"waiting for {waiting_for}", valid)
+    return _waiting(status, waiting_for)
+
+
+def _whole(moment: datetime | None) -> datetime | None:
+    return moment and moment.replace(microsecond=0)
+
+
+def _between(start: datetime | None, end: datetime | None) -> float | None:
+    return round(max(0, (end - start).total_seconds()), 2) if start and end else None
+
+
+def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> BenchmarkStatus:
+    rows, cluster, ready = log.rows, status.cluster, log.ready
+    if cluster and ready:
+        observed = ready.model_dump(by_alias=False, include={"ceph_version", "fsid", "object_store", "osds"})
+        cluster = cluster.but(image_digest=state.image_digest, **observed)
+    return status.but(
+        cluster=cluster,
+        pools=ready.pools if ready else None,
+        progress=status.progress and status.progress.but(done=log.done, records=log.count),
+        timings=Timings(measuring_seconds=round(log.measuring_seconds, 2) or None),
+        results=rows[:MAX_ROWS] or None,
+        results_omitted=len(rows[MAX_ROWS:]) or None,
+    )
+
+
+def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> BenchmarkStatus:
+    before, log = seen.status, seen.log
+    status, valid = planned(state.plan), conditions.validity_so_far(before)
+    if log and log.count >= (before.progress.records if before.progress else 0):
+        status = _with_records(status, state, log)
+        valid = conditions.validity(len(log.rows), sum(not row.valid for row in log.rows))
+    elif before.progress and before.progress.records:
+        # The records went with the run namespace; what they said stays.
+        status = before
+
+    left = teardown.leftovers(seen, state)
+    kept_until = _whole(teardown.kept_until(seen, state)) if state.step == "Keep" else None
+    status = _waiting(status, waiting_for).but(
+        run_namespace=seen.owner.run_namespace,
+        started_at=_whole(state.admitted_at),
+        finished_at=_whole(state.finished_at),
+        timings=(status.timings or Timings()).but(
+            provision_seconds=_between(state.admitted_at, state.ready_at),
+            run_seconds=_between(state.ready_at, state.ended_at),
+            teardown_seconds=_between(state.teardown_at, state.stepped_at) if state.step == "Done" else None,
+        ),
+        teardown=state.outcome
+        and Teardown(kept_until=kept_until, devices_wiped=state.devices_wiped, leftovers=left[:MAX_LISTED]),
+    )
+    if state.outcome and state.finished_at:
+        return conditions.finished(seen, status, _final(state, state.outcome, left), valid)
+    phase: Phase = "TearingDown" if state.outcome else "Running" if state.ready_at else "Provisioning"
+    message = f"waiting for {waiting_for}" if waiting_for else "at work"
+    if state.outcome:
+        message = f"{state.outcome.reason}: {state.outcome.message}. Now {message}"
+    return conditions.at_work(seen, status, phase, message, valid)
+
+
+def _final(state: RunState, outcome: Outcome, left: list[str]) -> Outcome:
+    if not left:
+        return outcome
+    mend = (
+        "They were abandoned"
+        if state.step == "Done"
+        else f"The operator keeps trying; the annotation {teardown.ABANDON_ANNOTATION}=true gives them up"
+    )
+    message = (
+        f"after {format_duration(state.plan.spec.timeouts.teardown)} (spec.timeouts.teardown) these are left:"
+        f" {listing(left, 6, '; ')}. {mend}. The run itself: {outcome.reason}, {outcome.message}"
+    )
+    return Outcome(reason="TeardownIncomplete", message=message)

@@ -1,0 +1,124 @@
+"""Reads what the decision for a run's present step needs, and no more."""
+
+from dataclasses import replace
+
+from cephbench.api import API_VERSION
+from cephbench.api.base import Json
+from cephbench.api.benchmark import KIND
+from cephbench.api.reference import Ref
+from cephbench.controller.decide import pods
+from cephbench.controller.decide.record_log import RecordLog
+from cephbench.controller.decide.snapshot import Inside, Snapshot
+from cephbench.controller.decide.state import RunState
+from cephbench.kube.client import ApiError, Kube
+from cephbench.kube.facts import read_facts
+from cephbench.protocol.node import Report
+from cephbench.protocol.records import RECORD_KEY, record_name
+from cephbench.provisioners import direct, existing, rook
+from cephbench.provisioners.namespace import binding_name
+from cephbench.provisioners.objects import OWNER_LABEL, RBAC
+
+_NOT_YET_ADMITTED = ",".join(
+    f"status.phase!={phase}" for phase in ("Succeeded", "Failed", "Provisioning", "Running", "TearingDown")
+)
+
+
+async def with_candidates(kube: Kube, seen: Snapshot) -> Snapshot:
+    waiting = await kube.find(Ref(API_VERSION, KIND), fields=_NOT_YET_ADMITTED)
+    return replace(seen, facts=await read_facts(kube), unfinished=waiting)
+
+
+async def with_run(kube: Kube, seen: Snapshot, state: RunState, log: RecordLog) -> Snapshot:
+    plan = state.plan
+    namespace = await kube.get(Ref("v1", "Namespace", name=seen.owner.run_namespace))
+    if namespace and not _is_ours(namespace, seen):
+        return replace(seen, namespace_is_foreign=True)
+    seen = replace(seen, namespace=namespace)
+    measuring = state.has_reached("Measure") and state.step not in ("Remove", "Done")
+    try:
+        if namespace and state.step != "Namespace":
+            # Pods first: a conductor that is seen to have ended has published all that it will.
+            seen = replace(seen, inside=await _inside(kube, state))
+            if measuring:
+                await _read_records(kube, seen.owner.run_namespace, log)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        seen = replace(seen, inside=None)
+    if plan.existing and state.step in ("Clients", "Release"):
+        found = [await kube.get(Ref("v1", "Secret", *where)) for where in existing.secrets_of(plan.existing)]
+        seen = replace(seen, borrowed_secrets=[secret for secret in found if secret] if all(found) else None)
+    if plan.provisioner == "rook" and plan.rook and state.step == "Remove":
+        seen = replace(seen, outside=await _outside(kube, seen, plan.rook.namespace))
+    return replace(seen, log=log if measuring else None)
+
+
+def _is_ours(body: Json, seen: Snapshot) -> bool:
+    return bool(body["metadata"].get("labels", {}).get(OWNER_LABEL) == seen.owner.uid)
+
+
+async def _inside(kube: Kube, state: RunState) -> Inside:
+    namespace = state.plan.owner.run_namespace
+    found = await kube.find(Ref("v1", "Pod", namespace))
+    inside = Inside(
+        pods=found,
+        jobs={pods.name(job): job for job in await kube.find(Ref("batch/v1", "Job", namespace))},
+        reports=await _reports(kube, [pod for pod in found if pods.role(pod) == state.step.lower()]),
+    )
+    if state.step in ("Daemons", "Clients"):
+        services = await kube.find(Ref("v1", "Service", namespace))
+        inside = replace(inside, service_addresses={pods.name(s): s["spec"]["clusterIP"] for s in services})
+    if state.plan.provisioner == "rook":
+        return await _with_rook(kube, state, inside)
+    if state.step == "Clients":
+        return replace(inside, secrets=await _secrets(kube, namespace, direct.SECRET))
+    return inside
+
+
+async def _secrets(kube: Kube, namespace: str, *names: str) -> dict[str, Json]:
+    return {name: found for name in names if (found := await kube.get(Ref("v1", "Secret", namespace, name)))}
+
+
+async def _with_rook(kube: Kube, state: RunState, inside: Inside) -> Inside:
+    namespace = state.plan.owner.run_namespace
+    cluster = await kube.get(Ref("ceph.rook.io/v1", "CephCluster", namespace, rook.CLUSTER))
+    inside = replace(inside, ceph_cluster=cluster)
+    if state.step == "Measure" and state.fsid:
+        return inside
+    secrets = await _secrets(kube, namespace, rook.MON_SECRET, rook.CONFIG_SECRET)
+    if not state.outcome:
+        return replace(inside, secrets=secrets)
+    held = (secrets.get(rook.MON_SECRET), await kube.get(Ref("v1", "ConfigMap", namespace, rook.ENDPOINTS)), cluster)
+    return replace(
+        inside,
+        secrets=secrets,
+        rook_deployments=await kube.find(Ref("apps/v1", "Deployment", namespace)),
+        held_by_rook=[body for body in held if body and body["metadata"].get("finalizers")],
+        binding=await kube.get(Ref(RBAC, "RoleBinding", namespace, binding_name(state.plan))),
+    )
+
+
+async def _reports(kube: Kube, node_pods: list[Json]) -> dict[str, Report]:
+    reports = {}
+    for pod in node_pods:
+        if pods.phase(pod) == "Succeeded":
+            try:
+                report = Report.model_validate_json(await kube.last_log_line(Ref.of(pod)))
+            except (ValueError, ApiError) as error:
+                report = Report(problems=[f"the report of pod {pods.name(pod)} cannot be read: {str(error)[:200]}"])
+            reports[pod["metadata"]["labels"]["batch.kubernetes.io/job-name"]] = report
+    return reports
+
+
+async def _read_records(kube: Kube, namespace: str, log: RecordLog) -> None:
+    while log.is_open and (found := await kube.get(Ref("v1", "ConfigMap", namespace, record_name(log.count)))):
+        log.add(found.get("data", {}).get(RECORD_KEY, ""))
+
+
+async def _outside(kube: Kube, seen: Snapshot, rook_namespace: str) -> list[Ref]:
+    """What a Rook run has beyond its namespace: our binding, and two objects that Rook makes and never removes."""
+    name = seen.owner.run_namespace
+    binding = Ref(RBAC, "ClusterRoleBinding", name=name)
+    left = [binding] if (found := await kube.get(binding)) and _is_ours(found, seen) else []
+    leaked = (Ref("csi.ceph.io/v1", kind, rook_namespace, name) for kind in ("ClientProfile", "CephConnection"))
+    return left + [ref for ref in leaked if await kube.get(ref)]

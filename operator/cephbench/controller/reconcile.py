@@ -1,0 +1,103 @@
+"""One pass over one CephBenchmark."""
+
+import contextlib
+import logging
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from cephbench.api import API_VERSION, FINALIZER
+from cephbench.api.base import Json
+from cephbench.api.benchmark import KIND
+from cephbench.api.reference import Ref
+from cephbench.api.status import BenchmarkStatus
+from cephbench.controller import observe, store
+from cephbench.controller.decide import status
+from cephbench.controller.decide.admission import plainly_blocked
+from cephbench.controller.decide.benchmark import decide, finalizers
+from cephbench.controller.decide.events import events_between
+from cephbench.controller.decide.record_log import RecordLog
+from cephbench.controller.decide.snapshot import Action, Create, Delete, SaveLedger, SaveState, SetFinalizers, Snapshot
+from cephbench.controller.decide.state import Ledger, RunState
+from cephbench.controller.event_sink import emit
+from cephbench.kube.client import ApiError, Kube
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+class Reconciler:
+    def __init__(self, kube: Kube, settings: Settings, wake: Callable[[Owner], None]) -> None:
+        self._kube = kube
+        self._settings = settings
+        self._wake = wake
+        self._logs: dict[Owner, RecordLog] = {}
+        # Ordered, so that the oldest is woken first.
+        self._queued: dict[Owner, None] = {}
+
+    async def sweep(self) -> None:
+        """Wakes every run with a claim. That finds those whose benchmark was deleted by force."""
+        ledger = await store.ledger_slot(self._kube, self._settings.runtime).load()
+        for claim in ledger.claims if ledger else ():
+            self._wake(claim.owner)
+
+    async def reconcile(self, owner: Owner) -> float | None:
+        """Returns the seconds until the next pass, or None if only an event calls for one."""
+        ledger = store.ledger_slot(self._kube, self._settings.runtime)
+        state = store.state_slot(self._kube, self._settings.runtime, owner)
+        seen = await self._observe(owner, await state.load(), await ledger.load() or Ledger())
+        decision = decide(seen)
+        try:
+            for action in decision.actions:
+                await self._act(action, ledger, state)
+        except ApiError as error:
+            if decision.status and error.status != 409:
+                with contextlib.suppress(ApiError):
+                    await self._write_status(seen, status.hindered(seen, decision.status, str(error)))
+            raise
+        if decision.status:
+            await self._write_status(seen, decision.status)
+        if decision.status and decision.status.phase == "Queued":
+            self._queued[owner] = None
+        else:
+            self._queued.pop(owner, None)
+        return decision.again_in
+
+    async def _observe(self, owner: Owner, state: RunState | None, ledger: Ledger) -> Snapshot:
+        benchmark = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
+        if benchmark and benchmark["metadata"]["uid"] != owner.uid:
+            benchmark = None
+        seen = Snapshot(owner, self._settings, datetime.now(UTC), secrets.token_bytes(32), benchmark, state, ledger)
+        if state:
+            log = self._logs.setdefault(owner, RecordLog(state.plan.points))
+            return await observe.with_run(self._kube, seen, state, log)
+        self._logs.pop(owner, None)
+        if not benchmark or seen.deleted or seen.status.holds("Finished") or FINALIZER not in finalizers(benchmark):
+            return seen
+        return seen if plainly_blocked(benchmark, owner, ledger) else await observe.with_candidates(self._kube, seen)
+
+    async def _act(self, action: Action, ledger: store.Slot[Ledger], state: store.Slot[RunState]) -> None:
+        match action:
+            case Create(body):
+                await self._kube.ensure(body)
+            case Delete(ref, labels):
+                await self._kube.delete(ref, labels=labels)
+            case SetFinalizers(body, names):
+                patch = {"metadata": {"finalizers": names, "resourceVersion": body["metadata"]["resourceVersion"]}}
+                await self._kube.merge(Ref.of(body), patch)
+            case SaveState(value):
+                await state.save(value)
+            case SaveLedger(claims):
+                await ledger.save(claims)
+                for owner in self._queued:
+                    self._wake(owner)
+
+    async def _write_status(self, seen: Snapshot, new: BenchmarkStatus) -> None:
+        body: Json | None = seen.benchmark
+        if not body or new.to_json() == seen.status.to_json():
+            return
+        await self._kube.replace(body | {"status": new.to_json()}, "status")
+        for event in events_between(seen.status, new):
+            logger.info("%s/%s %s: %s", seen.owner.namespace, seen.owner.name, event.reason, event.note)
+            await emit(self._kube, body, event)

@@ -1,0 +1,50 @@
+"""Keeps a model in a ConfigMap of the operator's namespace, written only by compare-and-swap."""
+
+import base64
+import gzip
+from typing import Generic, TypeVar
+
+from cephbench.api.base import Json, Model
+from cephbench.api.reference import Ref
+from cephbench.controller.decide.state import Ledger, RunState
+from cephbench.kube.client import Kube
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Runtime
+
+_KEY = "json.gz"
+_Stored = TypeVar("_Stored", bound=Model)
+
+
+class Slot(Generic[_Stored]):
+    """For one pass: a save fails with a conflict if anyone else wrote since the load."""
+
+    def __init__(self, kube: Kube, runtime: Runtime, name: str, model: type[_Stored]) -> None:
+        self._kube = kube
+        self._ref = Ref("v1", "ConfigMap", runtime.namespace, f"{runtime.name}-{name}")
+        self._model = model
+        self._version: str | None = None
+
+    async def load(self) -> _Stored | None:
+        if not (found := await self._kube.get(self._ref)):
+            return None
+        self._version = found["metadata"]["resourceVersion"]
+        return self._model.model_validate_json(gzip.decompress(base64.b64decode(found["binaryData"][_KEY])))
+
+    async def save(self, value: _Stored | None) -> None:
+        if value is None:
+            return await self._kube.delete(self._ref)
+        # The plan of a large cluster would not fit a ConfigMap as text.
+        packed = base64.b64encode(gzip.compress(value.model_dump_json(exclude_none=True).encode())).decode()
+        metadata = {"name": self._ref.name, "namespace": self._ref.namespace, "resourceVersion": self._version}
+        body: Json = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {_KEY: packed}}
+        saved = await (self._kube.replace(body) if self._version else self._kube.create(body))
+        self._version = saved["metadata"]["resourceVersion"]
+        return None
+
+
+def ledger_slot(kube: Kube, runtime: Runtime) -> Slot[Ledger]:
+    return Slot(kube, runtime, "ledger", Ledger)
+
+
+def state_slot(kube: Kube, runtime: Runtime, owner: Owner) -> Slot[RunState]:
+    return Slot(kube, runtime, f"run-{owner.uid}", RunState)

@@ -1,0 +1,145 @@
+"""The one module that uses the kubernetes package.
+
+Its generated models cost about 90 MiB and know no custom kind, so only its login and transport are used.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+from urllib.parse import quote
+
+import aiohttp
+from kubernetes.aio import config
+from kubernetes.aio.client import ApiClient, Configuration
+
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref
+
+_TIMEOUT_SECONDS = 30.0
+_PAGE = 200
+_FIELD_MANAGER = "cephbench"
+
+
+class ApiError(Exception):
+    """`status` is 0 if the server did not answer."""
+
+    def __init__(self, status: int, message: str, reason: str = "") -> None:
+        super().__init__(message)
+        self.status = status
+        self.reason = reason
+
+
+def _path(ref: Ref, subresource: str = "") -> str:
+    plural = ref.kind.lower() + ("es" if ref.kind.endswith("s") else "s")
+    steps = [
+        *(["apis", *ref.api_version.split("/")] if "/" in ref.api_version else ["api", ref.api_version]),
+        *(["namespaces", ref.namespace] if ref.namespace else []),
+        *filter(None, (plural, ref.name, subresource)),
+    ]
+    return "".join(f"/{quote(step, safe='')}" for step in steps)
+
+
+class Kube:
+    def __init__(self, client: ApiClient) -> None:
+        self._client = client
+
+    @classmethod
+    async def connect(cls, context: str | None = None) -> Self:
+        configuration = Configuration()
+        if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
+            config.load_incluster_config(client_configuration=configuration)
+        else:
+            await config.load_kube_config(context=context, client_configuration=configuration)
+        return cls(ApiClient(configuration))
+
+    async def close(self) -> None:
+        await self._client.close()
+
+    async def _send(
+        self,
+        method: str,
+        path: str,
+        query: Mapping[str, object] | None = None,
+        body: object = None,
+        content_type: str = "application/json",
+    ) -> bytes:
+        request = await self._client.param_serialize(
+            method,
+            path,
+            query_params=[(key, value) for key, value in (query or {}).items() if value],
+            header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
+            body=body,
+            auth_settings=["BearerToken"],
+        )
+        try:
+            response = await self._client.call_api(*request, _request_timeout=_TIMEOUT_SECONDS)
+            data: bytes = await response.read()
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise ApiError(0, f"the API server did not answer: {error or type(error).__name__}") from error
+        if response.status >= 400:
+            details = json.loads(data) if data.startswith(b"{") else {"message": data.decode(errors="replace")}
+            raise ApiError(response.status, details.get("message", ""), details.get("reason", ""))
+        return data
+
+    async def _json(self, *arguments: Any, **keywords: Any) -> Json:
+        parsed: Json = json.loads(await self._send(*arguments, **keywords))
+        return parsed
+
+    async def get(self, ref: Ref) -> Json | None:
+        try:
+            return await self._json("GET", _path(ref))
+        except ApiError as error:
+            if error.status == 404:
+                return None
+            raise
+
+    async def find(self, ref: Ref, *, labels: str = "", fields: str = "") -> list[Json]:
+        """Lists the objects of a kind; none if the server does not know the kind."""
+        query = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE}
+        found: list[Json] = []
+        while True:
+            try:
+                page = await self._json("GET", _path(ref), query)
+            except ApiError as error:
+                if error.status == 404:
+                    return []
+                raise
+            found += [{"apiVersion": ref.api_version, "kind": ref.kind} | item for item in page["items"]]
+            if not page["metadata"].get("continue"):
+                return found
+            query["continue"] = page["metadata"]["continue"]
+
+    async def create(self, body: Json) -> Json:
+        # Strict, or an older CRD would drop a field in silence.
+        query = {"fieldManager": _FIELD_MANAGER, "fieldValidation": "Strict"}
+        return await self._json("POST", _path(Ref.of(body).collection), query, body)
+
+    async def ensure(self, body: Json) -> None:
+        """Creates it unless it is there."""
+        try:
+            await self.create(body)
+        except ApiError as error:
+            if error.reason != "AlreadyExists":
+                raise
+
+    async def replace(self, body: Json, subresource: str = "") -> Json:
+        """Fails with a conflict unless the body's resourceVersion is the stored one."""
+        return await self._json("PUT", _path(Ref.of(body), subresource), {"fieldManager": _FIELD_MANAGER}, body)
+
+    async def merge(self, ref: Ref, patch: Json) -> Json:
+        query = {"fieldManager": _FIELD_MANAGER}
+        return await self._json("PATCH", _path(ref), query, patch, "application/merge-patch+json")
+
+    async def delete(self, ref: Ref, *, labels: str = "") -> None:
+        """One object, or with no name all that match. A Job's pods go with it."""
+        try:
+            await self._send("DELETE", _path(ref), {"labelSelector": labels, "propagationPolicy": "Background"})
+        except ApiError as error:
+            if error.status != 404:
+                raise
+
+    async def last_log_line(self, pod: Ref) -> str:
+        # Not tailLines: the runtime cuts a long line into pieces, and the kubelet counts those.
+        lines = (await self._send("GET", _path(pod, "log"), {"limitBytes": 1 << 20})).decode(errors="replace")
+        return lines.rstrip().rpartition("\n")[2]

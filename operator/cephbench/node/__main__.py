@@ -1,0 +1,14 @@
+"""Takes its order from the variable ORDER, and prints its report as the last line."""
+
+import os
+import sys
+
+from cephbench.node.actions import carry_out
+from cephbench.protocol.node import Order
+
+order = Order.model_validate_json(os.environ["ORDER"])
+report = carry_out(order)
+if order.action == "link":
+    # Nobody reads this one's report: failing is what keeps the OSD from starting.
+    sys.exit("; ".join(report.problems) or None)
+print(report.model_dump_json())

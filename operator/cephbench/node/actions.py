@@ -1,0 +1,83 @@
+"""Carries out one order. Every action may be repeated."""
+
+import shutil
+import time
+from pathlib import Path
+
+from cephbench.node import borrowed, made
+from cephbench.node.blockdev import DeviceError, ensure_device_file, opened
+from cephbench.node.inspect import inspect
+from cephbench.node.partitions import kernel_partitions
+from cephbench.protocol.node import LINKS_DIR, Medium, Order, Part, Report, host_folder
+
+# A daemon that was just killed, or udev, can hold a device for a moment.
+_RELEASE_TRIES = 10
+
+
+def carry_out(order: Order) -> Report:
+    if order.action == "inspect":
+        return Report(devices=inspect(order))
+    return {"prepare": _prepare, "link": _link, "release": _release}[order.action](order)
+
+
+def _problem(medium: Medium, error: Exception) -> str:
+    return f"{medium.path or f'the {medium.kind} medium {medium.name}'} on {medium.node}: {error}"
+
+
+def _prepare(order: Order) -> Report:
+    ready = []
+    for medium in order.media:
+        try:
+            ready.append(borrowed.prepare(medium, order) if medium.borrowed else made.make(medium, order))
+        except (DeviceError, OSError) as error:
+            return Report(problems=[_problem(medium, error)])
+    return Report(media=ready)
+
+
+def _link(order: Order) -> Report:
+    media = {medium.name: medium for medium in order.media}
+    for name, part in order.links.items():
+        try:
+            Path(LINKS_DIR, name).symlink_to(_checked_path(media[part.medium], part, order))
+        except (DeviceError, OSError) as error:
+            return Report(problems=[_problem(media[part.medium], error)])
+    return Report()
+
+
+def _checked_path(medium: Medium, part: Part, order: Order) -> str:
+    # The OSDs on its other partitions may have started.
+    with opened(str(medium.path), exclusive=part.partition is None) as device:
+        borrowed.check_identity(device, medium)
+        borrowed.check_only_ours(device, order)
+        if part.partition is None:
+            return ensure_device_file(device.sysfs.name)
+        for name, partition in kernel_partitions(device).items():
+            if partition.number == part.partition and partition in medium.partitions:
+                return ensure_device_file(name)
+    raise DeviceError(f"its partition {part.partition} is not where it was made")
+
+
+def _release_one(medium: Medium, order: Order) -> None:
+    for tries_left in reversed(range(_RELEASE_TRIES)):
+        try:
+            return borrowed.wipe(medium, order) if medium.borrowed else made.remove(medium, order)
+        except (DeviceError, OSError):
+            if not tries_left:
+                raise
+            time.sleep(0.3)
+    return None
+
+
+def _release(order: Order) -> Report:
+    wiped, problems = [], []
+    for medium in order.media:
+        try:
+            _release_one(medium, order)
+            wiped += [medium.name] if medium.borrowed else []
+        except (DeviceError, OSError) as error:
+            problems.append(_problem(medium, error))
+    folder = Path(host_folder(order.run_id))
+    # It holds the notes by which a later try finds what this one could not remove.
+    if not problems and folder.exists():
+        shutil.rmtree(folder)
+    return Report(wiped=wiped, problems=problems)

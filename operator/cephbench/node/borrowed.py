@@ -1,0 +1,62 @@
+"""Every write to a device that the run did not make. Each first proves that the device is still the one claimed."""
+
+import os
+
+from cephbench.api.units import MIB
+from cephbench.node import partitions
+from cephbench.node.blockdev import BlockDevice, DeviceError, opened
+from cephbench.node.inspect import check_blank
+from cephbench.node.signatures import LABEL_OFFSETS, describe, find_signatures
+from cephbench.protocol.node import Medium, Order, Partition
+
+
+def check_identity(device: BlockDevice, medium: Medium) -> None:
+    if device.identity != medium.identity:
+        raise DeviceError(f"it is now {device.identity}, not the {medium.identity} that was claimed")
+
+
+def check_only_ours(device: BlockDevice, order: Order) -> bool:
+    """Whether it holds anything of ours. Raises if it holds anything else."""
+    signatures = find_signatures(device, order)
+    if foreign := [signature for signature in signatures if not signature.ours]:
+        raise DeviceError(f"{describe(foreign)}, which this run did not put there")
+    return bool(signatures)
+
+
+def _marked_ranges(extent: Partition) -> list[tuple[int, int]]:
+    """Wherever a label, a superblock or a table of ours can lie. The head is last: it is the proof of ownership."""
+    starts = [extent.size - MIB, *(offset for offset in reversed(LABEL_OFFSETS) if offset < extent.size)]
+    return [(extent.offset + start, min(MIB, extent.size - start)) for start in starts]
+
+
+def _zero(device: BlockDevice, extents: list[Partition]) -> None:
+    for offset, length in (marked for extent in extents for marked in _marked_ranges(extent)):
+        os.pwrite(device.descriptor, bytes(length), offset)
+        os.fsync(device.descriptor)
+        if device.read(offset, length) != bytes(length):
+            raise DeviceError(f"the zeros written at byte {offset} did not read back")
+
+
+def prepare(medium: Medium, order: Order) -> Medium:
+    with opened(str(medium.path), write=bool(medium.partitions)) as device:
+        check_identity(device, medium)
+        if medium.partitions and check_only_ours(device, order):
+            partitions.forget_partitions(device)
+        else:
+            check_blank(device, order, allow_loop_above=medium.kind == "volume")
+        if medium.partitions:
+            # What an earlier owner left at these offsets would show as a signature once a partition starts there.
+            _zero(device, medium.partitions)
+            partitions.write_table(device, medium.partitions, order.table_id)
+        return medium.but(kernel_name=device.sysfs.name)
+
+
+def wipe(medium: Medium, order: Order) -> None:
+    """Returns only if the device was read back free of signatures. A blank one is not written."""
+    with opened(str(medium.path), write=True) as device:
+        check_identity(device, medium)
+        if check_only_ours(device, order):
+            partitions.forget_partitions(device)
+            _zero(device, [*medium.partitions, Partition(number=0, offset=0, size=device.size)])
+        if left := find_signatures(device, order):
+            raise DeviceError(f"after the wipe {describe(left)}")

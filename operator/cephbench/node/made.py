@@ -1,0 +1,137 @@
+"""The devices that a run makes for itself: loop devices over RAM or a file, and zram."""
+
+import contextlib
+import errno
+import fcntl
+import os
+import struct
+from pathlib import Path
+
+from cephbench.node import partitions
+from cephbench.node.blockdev import (
+    LOOP_INFO,
+    SYS_BLOCK,
+    BlockDevice,
+    DeviceError,
+    drop_device_file,
+    ensure_device_file,
+    opened,
+    read_attribute,
+)
+from cephbench.protocol.node import Medium, Order, host_folder
+
+_LOOP_CLR_FD, _LOOP_CONFIGURE, _LOOP_CTL_ADD, _LOOP_CTL_REMOVE = 0x4C01, 0x4C0A, 0x4C80, 0x4C81
+_DIRECT_IO = 16
+_ZRAM_CONTROL = Path("/sys/class/zram-control")
+
+
+def make(medium: Medium, order: Order) -> Medium:
+    kernel_name = _make_zram(medium, order) if medium.kind == "zram" else _make_loop(medium, order)
+    path = ensure_device_file(kernel_name)
+    with opened(path, write=True) as device:
+        if medium.partitions:
+            partitions.write_table(device, medium.partitions, order.table_id)
+        return medium.but(path=path, kernel_name=kernel_name, identity=device.identity)
+
+
+def remove(medium: Medium, order: Order) -> None:
+    if medium.kind == "zram":
+        _remove_zram(medium, order)
+    else:
+        _remove_loop(medium, order)
+
+
+def _own_file(medium: Medium, order: Order) -> Path:
+    return Path(host_folder(order.run_id), medium.name)
+
+
+def _backing_name(medium: Medium, order: Order) -> str:
+    """Stored in the loop device as it is attached, which is how it is known to be ours."""
+    return f"cephbench-{order.run_id}-{medium.name}"
+
+
+def _is_own_loop(device: BlockDevice, medium: Medium, order: Order) -> bool:
+    return (backing := device.loop) is not None and backing.name == _backing_name(medium, order)
+
+
+def _loop_control(request: int, medium: Medium) -> None:
+    with Path("/dev/loop-control").open("rb") as control:
+        fcntl.ioctl(control, request, medium.loop_index or 0)
+
+
+def _open_backing(medium: Medium, order: Order) -> int:
+    if medium.kind == "tmpfs":
+        # A file in tmpfs with no path: it needs no mount, and its RAM is freed with the loop device.
+        backing = os.memfd_create(_backing_name(medium, order))
+        os.ftruncate(backing, medium.size)
+        return backing
+    path = _own_file(medium, order)
+    path.parent.mkdir(exist_ok=True)
+    backing = os.open(path, os.O_RDWR | os.O_CREAT | os.O_DIRECT | os.O_NOFOLLOW, 0o600)
+    os.posix_fallocate(backing, 0, medium.size)
+    return backing
+
+
+def _make_loop(medium: Medium, order: Order) -> str:
+    name = f"loop{medium.loop_index}"
+    with contextlib.suppress(FileExistsError):
+        _loop_control(_LOOP_CTL_ADD, medium)
+    with opened(ensure_device_file(name), write=True, exclusive=False) as device:
+        if device.loop and not _is_own_loop(device, medium, order):
+            raise DeviceError(f"{name} is someone else's; apply the benchmark again, and it will pick another")
+        if not device.loop:
+            backing = _open_backing(medium, order)
+            flags = _DIRECT_IO if medium.kind == "file" else 0
+            info = LOOP_INFO.pack(*[0] * 8, flags, _backing_name(medium, order).encode())
+            fcntl.ioctl(device.descriptor, _LOOP_CONFIGURE, struct.pack("II", backing, 0) + info + bytes(64))
+            os.close(backing)
+        if medium.kind == "file" and read_attribute(device.sysfs / "loop/dio") != "1":
+            raise DeviceError("the node's filesystem does no direct I/O, so its page cache would be measured")
+    return name
+
+
+def _remove_loop(medium: Medium, order: Order) -> None:
+    name = f"loop{medium.loop_index}"
+    if (SYS_BLOCK / name / "loop").exists():
+        path = ensure_device_file(name)
+        with opened(path, exclusive=False) as device:
+            if not _is_own_loop(device, medium, order):
+                return
+        with opened(path, write=True) as device:
+            partitions.forget_partitions(device)
+            fcntl.ioctl(device.descriptor, _LOOP_CLR_FD)
+    try:
+        _loop_control(_LOOP_CTL_REMOVE, medium)
+    except OSError as error:
+        if error.errno != errno.ENODEV:
+            raise DeviceError(f"{name} is still open") from error
+    drop_device_file(name)
+
+
+def _own_zram(medium: Medium, order: Order) -> str | None:
+    """A zram device carries no name, so a note on the node says which one is ours."""
+    name, _, identity = read_attribute(_own_file(medium, order)).partition(" ")
+    if not name or not (SYS_BLOCK / name).exists():
+        return None
+    with opened(ensure_device_file(name), exclusive=False) as device:
+        return name if device.identity == identity else None
+
+
+def _make_zram(medium: Medium, order: Order) -> str:
+    if not _ZRAM_CONTROL.exists():
+        raise DeviceError("the node's kernel has no zram: load the module, or use driver tmpfs")
+    if not (name := _own_zram(medium, order)):
+        note = _own_file(medium, order)
+        note.parent.mkdir(exist_ok=True)
+        name = "zram" + (_ZRAM_CONTROL / "hot_add").read_text().strip()
+        with opened(ensure_device_file(name), exclusive=False) as device:
+            note.write_text(f"{name} {device.identity}")
+    if read_attribute(SYS_BLOCK / name / "disksize") == "0":
+        (SYS_BLOCK / name / "disksize").write_text(str(medium.size))
+    return name
+
+
+def _remove_zram(medium: Medium, order: Order) -> None:
+    if name := _own_zram(medium, order):
+        (_ZRAM_CONTROL / "hot_remove").write_text(name.removeprefix("zram"))
+        drop_device_file(name)

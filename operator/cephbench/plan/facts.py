@@ -1,0 +1,85 @@
+"""What planning needs to know of the Kubernetes cluster, read out of its objects."""
+
+import re
+
+from cephbench.api.base import Json, Model
+from cephbench.api.media import SCRATCH_ANNOTATION
+from cephbench.api.units import parse_quantity
+
+HOSTNAME_LABEL = "kubernetes.io/hostname"
+
+
+class Taint(Model):
+    key: str
+    value: str = ""
+    effect: str
+
+
+class Node(Model):
+    name: str
+    hostname: str
+    # Nodes that share a kernel, as kind's do, have the same boot id.
+    host: str
+    address: str | None = None
+    kernel: str | None = None
+    memory: int
+    cores: float
+    usable: bool = True
+    labels: dict[str, str] = {}
+    taints: list[Taint] = []
+    scratch_devices: list[str] = []
+
+    @property
+    def tmpfs_takes_direct_io(self) -> bool:
+        version = re.match(r"([0-9]+)\.([0-9]+)", self.kernel or "")
+        return not version or (int(version[1]), int(version[2])) >= (6, 6)
+
+
+class Rook(Model):
+    namespace: str
+    running: bool
+    allows_loop_devices: bool
+    watches_all_namespaces: bool
+
+
+class Facts(Model):
+    nodes: list[Node]
+    rook: Rook | None = None
+    storage_classes: list[str] = []
+
+
+def read_node(node: Json) -> Node:
+    metadata, spec, status = node["metadata"], node.get("spec", {}), node.get("status", {})
+    labels, info, allocatable = (metadata.get("labels", {}), status.get("nodeInfo", {}), status.get("allocatable", {}))
+    ready = any(c["type"] == "Ready" and c["status"] == "True" for c in status.get("conditions", ()))
+    addresses = (a["address"] for a in status.get("addresses", ()) if a["type"] == "InternalIP")
+    return Node(
+        name=metadata["name"],
+        hostname=labels.get(HOSTNAME_LABEL, metadata["name"]),
+        host=info.get("bootID") or metadata["name"],
+        address=next(addresses, None),
+        kernel=info.get("kernelVersion") or None,
+        memory=int(parse_quantity(allocatable.get("memory", 0))),
+        cores=float(parse_quantity(allocatable.get("cpu", 0))),
+        usable=ready and not spec.get("unschedulable") and "deletionTimestamp" not in metadata,
+        labels=labels,
+        taints=[Taint.model_validate(taint) for taint in spec.get("taints", ())],
+        scratch_devices=read_scratch_list(metadata.get("annotations", {}).get(SCRATCH_ANNOTATION, "")),
+    )
+
+
+def read_scratch_list(text: str) -> list[str]:
+    """Entries apart by commas or white space. A JSON list of strings reads the same."""
+    return list(dict.fromkeys(re.findall(r'[^\s,"]+', text.strip().removeprefix("[").removesuffix("]"))))
+
+
+def read_rook(deployment: Json, config: Json | None) -> Rook:
+    variables = deployment["spec"]["template"]["spec"]["containers"][0].get("env", ())
+    # Rook's ConfigMap wins over its environment.
+    values = {variable["name"]: variable.get("value") for variable in variables} | (config or {}).get("data", {})
+    return Rook(
+        namespace=deployment["metadata"]["namespace"],
+        running=deployment["spec"].get("replicas", 1) > 0,
+        allows_loop_devices=values.get("ROOK_CEPH_ALLOW_LOOP_DEVICES") == "true",
+        watches_all_namespaces=values.get("ROOK_CURRENT_NAMESPACE_ONLY") != "true",
+    )

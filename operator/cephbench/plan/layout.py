@@ -1,0 +1,138 @@
+"""Cuts media into OSDs."""
+
+from collections import Counter
+
+from cephbench.api.base import Model
+from cephbench.api.cluster import Cluster
+from cephbench.api.media import Osds
+from cephbench.api.refusal import Refusal
+from cephbench.api.units import GIB, MIB, format_size
+from cephbench.protocol.node import Medium, Part, Partition
+
+MAX_OSDS = 2000
+MAX_PARTITIONS = 128
+SMALLEST_OSD = 500 * MIB
+METADATA = "metadata"
+
+
+class Osd(Model):
+    id: int
+    node: str
+    size: int
+    data: Part
+    metadata: Part | None = None
+    device_class: str | None = None
+
+
+class Layout(Model):
+    media: list[Medium] = []
+    osds: list[Osd] = []
+
+    @property
+    def osds_on(self) -> Counter[str]:
+        return Counter(osd.node for osd in self.osds)
+
+    def media_on(self, node: str) -> list[Medium]:
+        return [medium for medium in self.media if medium.node == node]
+
+
+def size_for(osd_size: int, osds: Osds) -> int:
+    """The smallest medium that gives each of its OSDs `osd_size`."""
+    return osd_size * osds.per_device + (2 * MIB if osds.partitioned else 0)
+
+
+def ordered_media(osds: Osds, nodes: list[str], default_osd_size: int, run_id: str) -> list[Medium]:
+    """The media that are made or claimed for the run, as opposed to chosen among a node's devices."""
+    source = osds.volumes or osds.file or osds.memory
+    size = (source.size if source else None) or size_for(default_osd_size, osds)
+    count = len(nodes) * (osds.per_node or 1)
+    _check_count(count * osds.per_device)
+    # Far from the low numbers that other programs are handed, so a name of ours never comes to mean their disk.
+    first_loop = 1024 + int(run_id, 16) % 12_000
+    return [
+        Medium(
+            name=f"data-{index}",
+            node=nodes[index // (osds.per_node or 1)],
+            kind=osds.kind,
+            size=size // 4096 * 4096,
+            loop_index=first_loop + index if osds.kind in ("tmpfs", "file") else None,
+        )
+        for index in range(count)
+    ]
+
+
+def lay_out(cluster: Cluster, media: list[Medium]) -> Layout:
+    spec = cluster.osd_spec
+    data = [medium for medium in media if medium.use != METADATA]
+    _check_count(len(data) * spec.per_device)
+    if spec.partitioned:
+        data = [m.but(partitions=_cut(spec.per_device, (m.size - 2 * MIB) // spec.per_device)) for m in data]
+    whole: list[Partition | None] = [None]
+    shares = [(medium, partition) for medium in data for partition in medium.partitions or whole]
+    osds = [
+        Osd(
+            id=index,
+            node=medium.node,
+            size=partition.size if partition else medium.size,
+            data=Part(medium=medium.name, partition=partition.number if partition else None),
+            device_class=medium.use if medium.kind == "device" else None,
+        )
+        for index, (medium, partition) in enumerate(shares)
+    ]
+    layout = _add_metadata(spec, Layout(media=data, osds=osds), [m for m in media if m.use == METADATA])
+    for osd in layout.osds:
+        if (left := usable_size(cluster, osd)) < SMALLEST_OSD:
+            problem = (
+                f"an OSD on {osd.node} would have {format_size(max(left, 0))} for data, and needs"
+                f" {format_size(SMALLEST_OSD)}: use larger media, a lower perDevice or a smaller journal"
+            )
+            raise Refusal("InvalidSpec", "spec.cluster.osds", problem)
+    return layout
+
+
+def _check_count(osds: int) -> None:
+    if osds > MAX_OSDS:
+        problem = f"this comes to {osds} OSDs, and the limit is {MAX_OSDS}: lower nodes, perNode or perDevice"
+        raise Refusal("TooLarge", "spec.cluster.osds", problem)
+
+
+def _cut(count: int, size: int) -> list[Partition]:
+    """Equal partitions on MiB bounds. The first and the last MiB of the medium are the table's."""
+    size = size // MIB * MIB
+    return [Partition(number=index + 1, offset=MIB + index * size, size=size) for index in range(count)]
+
+
+def _add_metadata(spec: Osds, layout: Layout, devices: list[Medium]) -> Layout:
+    if not spec.metadata:
+        return layout
+    size, users = spec.metadata.size, Counter[str]()
+    osds = []
+    for osd in layout.osds:
+        if spec.metadata.for_ not in (None, osd.device_class):
+            osds.append(osd)
+            continue
+        local = [device for device in devices if device.node == osd.node]
+        free = [d for d in local if users[d.name] < min(MAX_PARTITIONS, (d.size - 2 * MIB) // size)]
+        if not free:
+            problem = (
+                f"the metadata devices of {osd.node}, {format_size(sum(d.size for d in local))} in all, have no room"
+                f" for {format_size(size)} for each OSD: lower it, or match more devices"
+            )
+            raise Refusal("DevicesRefused", "spec.cluster.osds.metadata.size", problem)
+        chosen = min(free, key=lambda device: users[device.name]).name
+        users[chosen] += 1
+        osds.append(osd.but(metadata=Part(medium=chosen, partition=users[chosen])))
+    used = [device.but(partitions=_cut(users[device.name], size)) for device in devices if users[device.name]]
+    return Layout(media=layout.media + used, osds=osds)
+
+
+def journal_size(cluster: Cluster, osd: Osd) -> int:
+    """The journal that shares a FileStore OSD's own medium."""
+    if cluster.store != "filestore" or osd.metadata:
+        return 0
+    asked = cluster.filestore.journal_size if cluster.filestore else None
+    return (asked or min(max(osd.size // 8, 128 * MIB), 5 * GIB)) // MIB * MIB
+
+
+def usable_size(cluster: Cluster, osd: Osd) -> int:
+    return osd.size - journal_size(cluster, osd)

@@ -1,0 +1,96 @@
+"""Budgets RAM for each physical host. Kubernetes cannot: kind's nodes each advertise the same memory."""
+
+from collections import Counter, defaultdict
+
+from cephbench.api.cluster import Cluster
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.scheduling import Amounts, Resources, Scheduled
+from cephbench.api.units import GIB, MIB, format_size
+from cephbench.plan.options import Options, osd_size_option
+from cephbench.plan.run import RunPlan
+
+# The least that Ceph takes for osd_memory_target, and its own default.
+SMALL_OSD = 896 * MIB
+FULL_OSD = 4 * GIB
+_DAEMON = 256 * MIB
+_AGENT = 96 * MIB
+
+
+def osd_memory_target(cluster: Cluster, options: Options) -> int:
+    on_real_disks = cluster.osd_spec.kind in ("device", "volume")
+    return osd_size_option(options, "osd_memory_target", FULL_OSD if on_real_disks else SMALL_OSD, SMALL_OSD)
+
+
+def _reserved(part: Scheduled) -> int:
+    return (part.resources or Resources()).reserved.memory or 0
+
+
+def _agent_need(plan: RunPlan) -> int:
+    # librados copies what is in flight.
+    return _AGENT + 2 * max(point.key.concurrency * point.key.object_size_bytes for point in plan.points)
+
+
+def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
+    """Host → what → bytes."""
+    cluster, placement = plan.spec.cluster, plan.placement
+    osd = max(plan.osd_memory_target or 0, _reserved(cluster.osd_spec))
+    agent = max(_agent_need(plan), _reserved(plan.spec.clients))
+    items = [
+        *((m.node, "RAM disks", m.size) for m in plan.layout.media if m.kind in ("tmpfs", "zram")),
+        *((o.node, "OSDs", osd) for o in plan.layout.osds),
+        *((node, "other daemons", max(_DAEMON, _reserved(cluster.daemon_spec.mon))) for node in placement.mon),
+        *((node, "other daemons", max(_DAEMON, _reserved(cluster.daemon_spec.mgr))) for node in placement.mgr),
+        *((node, "clients", agent) for node, _ in placement.agent_slots),
+    ]
+    host_of = {node.name: node.host for node in plan.nodes}
+    needs: dict[str, Counter[str]] = defaultdict(Counter)
+    for node, what, size in items:
+        needs[host_of[node]][what] += size
+    return needs
+
+
+def _sum(needs: Counter[str]) -> str:
+    return (
+        " + ".join(f"{format_size(size)} of {what}" for what, size in needs.items())
+        + f" = {format_size(needs.total())}"
+    )
+
+
+def budget(plan: RunPlan, policy_limit: int) -> int:
+    """The RAM of the whole run."""
+    _check_limits(plan)
+    by_host = _needs(plan)
+    for host, needs in by_host.items():
+        nodes = [node for node in plan.nodes if node.host == host]
+        if needs.total() > (available := min(node.memory for node in nodes)):
+            shared = " are one machine that" if len(nodes) > 1 else ""
+            problem = f"{_sum(needs)}, and {listing(n.name for n in nodes)}{shared} has {format_size(available)}"
+            raise _too_much(needs, problem)
+    overall = sum(by_host.values(), Counter[str]())
+    if overall.total() > policy_limit:
+        raise _too_much(overall, f"{_sum(overall)}, and policy.maxMemory is {format_size(policy_limit)}")
+    return overall.total()
+
+
+def _too_much(needs: Counter[str], problem: str) -> Refusal:
+    field, mend = {
+        "RAM disks": ("spec.cluster.osds.memory.size", "use smaller or fewer RAM disks"),
+        "OSDs": ("spec.cluster.osds", "use fewer OSDs, or lower osd_memory_target in spec.cluster.config.osd"),
+        "other daemons": ("spec.cluster.daemons", "request less"),
+        "clients": ("spec.workloads", "lower clients, concurrency or the object size"),
+    }[needs.most_common(1)[0][0]]
+    return Refusal("NotEnoughMemory", field, f"the run needs {problem}: {mend}")
+
+
+def _check_limits(plan: RunPlan) -> None:
+    osds = plan.spec.cluster.osd_spec
+    # Pages of tmpfs count against whoever writes them.
+    disk = max((osd.size for osd in plan.layout.osds), default=0) if osds.kind == "tmpfs" else 0
+    for path, part, need, what in (
+        ("spec.cluster.osds", osds, (plan.osd_memory_target or 0) + disk, "osd_memory_target and any RAM disk"),
+        ("spec.clients", plan.spec.clients, _agent_need(plan), "the operations in flight"),
+    ):
+        limit = ((part.resources or Resources()).limits or Amounts()).memory
+        if limit and limit < need:
+            problem = f"the pods would be killed: {what} take {format_size(need)}, so raise it to that or more"
+            raise Refusal("NotEnoughMemory", f"{path}.resources.limits.memory", problem)

@@ -1,0 +1,93 @@
+"""The user's Ceph options. Some run a program or open a path, so only listed ones pass."""
+
+import re
+from fnmatch import fnmatchcase
+
+from cephbench.api.cluster import Cluster, Config
+from cephbench.api.refusal import Refusal, did_you_mean
+from cephbench.api.units import format_size
+from cephbench.plan.settings import Policy
+
+Options = dict[str, dict[str, str]]
+
+# A run depends on these, so not even the admin's patterns open them.
+_RESERVED = (
+    "fsid",
+    "mon_host*",
+    "key*",
+    "auth_*",
+    "*_addr",
+    "*_addrv",
+    "*_network",
+    "*_data",
+    "*_path",
+    "*_dir",
+    "*_file",
+    "*_hook",
+    "admin_socket*",
+    "crush_location*",
+    "osd_journal",
+    "osd_journal_size",
+    "osd_objectstore",
+    "osd_pool_default_pg_autoscale_mode",
+    "mon_allow_pool_*",
+    "bluestore_block_*",
+    "ms_*type",
+)
+# Nothing that ceph.conf would read as a comment, a quote, an escape, a variable or a new line.
+_VALUE = re.compile(r"[A-Za-z0-9_.,:=+/()-]([A-Za-z0-9_.,:=+/() -]{0,1022}[A-Za-z0-9_.,:=+/()-])?")
+_CEPH_SIZE = re.compile(r"([0-9]+)(?:([KMGTP])i?)?B?")
+
+
+def read_options(cluster: Cluster, policy: Policy) -> Options:
+    allowed = [*policy.ceph_options, *policy.extra_ceph_options]
+    options: Options = {}
+    for section, written in (cluster.config or Config()).to_json().items():
+        if written and cluster.existing and section != "client":
+            problem = "an existing cluster is measured as it is: keep only the client section"
+            raise Refusal("InvalidSpec", f"spec.cluster.config.{section}", problem)
+        for key, value in written.items():
+            field = f"spec.cluster.config.{section}[{key[:100]!r}]"
+            name = _allowed_name(key, allowed, field)
+            if not _VALUE.fullmatch(value):
+                problem = "a value is one line of at most 1024 letters, digits, inner spaces and _.,:=+/()-"
+                raise Refusal("InvalidSpec", field, problem)
+            if name in options.setdefault(section, {}):
+                raise Refusal("InvalidSpec", field, f"this is a second spelling of {name}: remove one")
+            options[section][name] = value
+    return options
+
+
+def _allowed_name(key: str, allowed: list[str], field: str) -> str:
+    # Ceph reads spaces and dashes in a name as underscores.
+    name = re.sub("[ -]+", "_", key.strip(" "))
+    if not re.fullmatch("[a-z][a-z0-9_]{0,99}", name):
+        problem = "an option's name is lower-case letters, digits and underscores."
+        raise Refusal("InvalidSpec", field, problem + did_you_mean(name.lower()[:100], allowed))
+    if any(fnmatchcase(name, pattern) for pattern in _RESERVED):
+        raise Refusal("NotAllowed", field, "cephbench keeps this option to itself: remove it")
+    if not any(fnmatchcase(name, pattern) for pattern in allowed):
+        problem = "the policy does not allow this option: remove it, or have it added to policy.extraCephOptions."
+        raise Refusal("NotAllowed", field, problem + did_you_mean(name, allowed))
+    return name
+
+
+def osd_option(options: Options, name: str) -> tuple[str, str] | None:
+    """The field and value that an OSD would end up with, if the user set one."""
+    for section in ("osd", "global"):
+        if name in options.get(section, {}):
+            return f"spec.cluster.config.{section}.{name}", options[section][name]
+    return None
+
+
+def osd_size_option(options: Options, name: str, default: int, least: int = 0) -> int:
+    if not (found := osd_option(options, name)):
+        return default
+    field, value = found
+    if not (match := _CEPH_SIZE.fullmatch(value)):
+        raise Refusal("InvalidSpec", field, f"Ceph cannot read {value!r} as a size: write a whole number, as in 1536Mi")
+    # Unlike Kubernetes, Ceph reads G as Gi.
+    size = int(match[1]) * 1024 ** ("KMGTP".index(match[2]) + 1 if match[2] else 0)
+    if size < least:
+        raise Refusal("InvalidSpec", field, f"Ceph takes no less than {format_size(least)}: raise it")
+    return int(size)

@@ -1,0 +1,148 @@
+"""Which node runs what. Nodes are taken in the order of their names, so that a rerun lands on the same ones."""
+
+from collections import Counter, defaultdict
+
+from cephbench.api.base import Model
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.media import SCRATCH_ANNOTATION
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.scheduling import Amounts, Resources, Scheduled, Toleration
+from cephbench.api.status import Role
+from cephbench.api.units import format_size
+from cephbench.plan.facts import Node, Taint
+from cephbench.plan.permissions import scheduled_parts
+from cephbench.plan.settings import Policy
+
+DEFAULT_NODES = 3
+
+
+class Placement(Model):
+    osd: list[str]
+    mon: list[str]
+    mgr: list[str]
+    client: list[str]
+    # Clients in all, dealt over the client nodes in turn.
+    agents: int
+
+    @property
+    def by_role(self) -> dict[Role, list[str]]:
+        return {"osd": self.osd, "mon": self.mon, "mgr": self.mgr, "client": self.client}
+
+    @property
+    def agent_slots(self) -> list[tuple[str, int]]:
+        """The node of each agent, and its rank among that node's agents."""
+        return [(self.client[index % len(self.client)], index // len(self.client)) for index in range(self.agents)]
+
+
+class _Candidates:
+    """The nodes that one part of the spec may use, and why each other one is out."""
+
+    def __init__(self, path: str, part: Scheduled, nodes: list[Node], policy: Policy) -> None:
+        self.path = path
+        self.names: list[str] = []
+        self._passed_over: defaultdict[str, list[str]] = defaultdict(list)
+        for node in sorted(nodes, key=lambda node: node.name):
+            if reason := _rules_out(node, path, part, policy):
+                self._passed_over[reason].append(node.name)
+            else:
+                self.names.append(node.name)
+
+    def drop(self, names: set[str], reason: str) -> None:
+        if dropped := [name for name in self.names if name in names]:
+            self._passed_over[reason] += dropped
+            self.names = [name for name in self.names if name not in names]
+
+    def prefer(self, names: set[str]) -> None:
+        self.names.sort(key=lambda name: name not in names)
+
+    def take(self, count: int, field: str) -> list[str]:
+        if not 0 < count <= len(self.names):
+            why = "; ".join(f"{listing(names, 4)}: {reason}" for reason, names in self._passed_over.items())
+            mend = "Ask for fewer, or make more fit" if self.names else "Make a node fit"
+            problem = f"needs {max(count, 1)} nodes, and {len(self.names)} fit. {mend}. Passed over: {why or 'none'}"
+            raise Refusal("NotEnoughNodes", f"{self.path}.{field}", problem)
+        return self.names[:count]
+
+
+def _rules_out(node: Node, path: str, part: Scheduled, policy: Policy) -> str | None:
+    if not node.usable:
+        return "not ready, or cordoned"
+    for owner, selector in (("the policy", policy.node_selector), (f"{path}.nodeSelector", part.node_selector or {})):
+        for key, value in selector.items():
+            if node.labels.get(key) != value:
+                return f"no label {key}={value}, which {owner} asks for"
+    for taint in node.taints:
+        if taint.effect != "PreferNoSchedule" and not any(_tolerates(t, taint) for t in part.tolerations or ()):
+            return f"taint {taint.key} is not in {path}.tolerations"
+    return None
+
+
+def _tolerates(toleration: Toleration, taint: Taint) -> bool:
+    return (
+        toleration.key == taint.key
+        and toleration.effect in (None, taint.effect)
+        and (toleration.operator == "Exists" or (toleration.value or "") == taint.value)
+    )
+
+
+def place(spec: BenchmarkSpec, nodes: list[Node], policy: Policy) -> Placement:
+    osds, mons, mgrs, clients = (_Candidates(path, part, nodes, policy) for path, part in scheduled_parts(spec).items())
+    osd_nodes: list[str] = []
+    mon_nodes: list[str] = []
+    mgr_nodes: list[str] = []
+    if not spec.cluster.existing:
+        if spec.cluster.osd_spec.uses_scratch_devices:
+            unlisted = {node.name for node in nodes if not node.scratch_devices}
+            osds.drop(unlisted, f"no device is listed in the annotation {SCRATCH_ANNOTATION}")
+        asked = spec.cluster.osd_spec.nodes or min(DEFAULT_NODES, len(osds.names))
+        osd_nodes = osds.take(len(osds.names) if asked == "All" else asked, "nodes")
+        for candidates in (mons, mgrs):
+            candidates.prefer(set(osd_nodes))
+        mon_nodes = mons.take(spec.cluster.daemon_spec.mon.count, "count")
+        mgr_nodes = mgrs.take(spec.cluster.daemon_spec.mgr.count, "count")
+
+    client_nodes = _place_clients(spec, clients, set(osd_nodes))
+    agents = max(max(workload.clients or [len(client_nodes)]) for workload in spec.workloads)
+    return Placement(osd=osd_nodes, mon=mon_nodes, mgr=mgr_nodes, client=client_nodes[:agents], agents=agents)
+
+
+def _place_clients(spec: BenchmarkSpec, candidates: _Candidates, osd_nodes: set[str]) -> list[str]:
+    placement, asked = spec.clients.placement, spec.clients.nodes
+    if placement and spec.cluster.existing:
+        problem = "where an existing cluster's OSDs run is not known here: use spec.clients.nodeSelector"
+        raise Refusal("InvalidSpec", "spec.clients.placement", problem)
+    if placement == "Separate":
+        candidates.drop(osd_nodes, "has OSDs, and spec.clients.placement is Separate")
+    preferred = osd_nodes if placement == "Shared" else set(candidates.names) - osd_nodes
+    candidates.prefer(preferred)
+    if asked:
+        return candidates.take(len(candidates.names) if asked == "All" else asked, "nodes")
+    if most := max((max(workload.clients) for workload in spec.workloads if workload.clients), default=0):
+        return candidates.take(min(most, len(candidates.names)), "nodes")
+    available = len(preferred & set(candidates.names)) or len(candidates.names)
+    return candidates.take(min(len(osd_nodes) or DEFAULT_NODES, available), "nodes")
+
+
+def check_requests(spec: BenchmarkSpec, placement: Placement, osds_on: Counter[str], nodes: list[Node]) -> None:
+    """Refuses requests that a node could not meet even if it were empty."""
+    pods_on = (osds_on, Counter(placement.mon), Counter(placement.mgr), Counter(n for n, _ in placement.agent_slots))
+    cores: defaultdict[str, float] = defaultdict(float)
+    memory: Counter[str] = Counter()
+    by_name = {node.name: node for node in nodes}
+    for (path, part), pods in zip(scheduled_parts(spec).items(), pods_on, strict=True):
+        resources = part.resources or Resources()
+        reserved, limits = resources.reserved, resources.limits or Amounts()
+        if (limits.cpu and reserved.cores > limits.cores) or (limits.memory and (reserved.memory or 0) > limits.memory):
+            raise Refusal(
+                "InvalidSpec", f"{path}.resources", "a request is above its limit: lower it, or raise the limit"
+            )
+        for name, count in pods.items():
+            cores[name] += count * reserved.cores
+            memory[name] += count * (reserved.memory or 0)
+            node = by_name[name]
+            if cores[name] > node.cores or memory[name] > node.memory:
+                problem = (
+                    f"the run's pods would request {cores[name]:g} cores and {format_size(memory[name])} on {name},"
+                    f" which offers {node.cores:g} and {format_size(node.memory)}: request less, or use more nodes"
+                )
+                raise Refusal("NotEnoughNodes", f"{path}.resources", problem)

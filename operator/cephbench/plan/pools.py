@@ -1,0 +1,129 @@
+"""Sizes the pools, and refuses those that could never go clean or hold their data."""
+
+import math
+from collections import Counter
+
+from cephbench.api.base import Json
+from cephbench.api.benchmark import DEFAULT_POOL, BenchmarkSpec
+from cephbench.api.pools import ErasureCoded, Pool, Replicated
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.units import GIB, KIB, format_size
+from cephbench.plan.layout import Layout, Osd, usable_size
+from cephbench.protocol.measurement import FILL_LIMIT, ErasureCode, Point, PoolPlan
+
+MAX_PGS_PER_OSD = 500
+FIRST_RELEASE_WITH_EC_OPTIMIZATIONS = 20
+
+
+def check_codes(spec: BenchmarkSpec, release: int | None) -> None:
+    """The checks that need no OSDs."""
+    for index, pool in enumerate(spec.pools or ()):
+        path, code = f"spec.pools[{index}]", pool.erasure_coded
+        classes = spec.cluster.osd_spec.devices or {}
+        if pool.device_class and not spec.cluster.existing and pool.device_class not in classes:
+            problem = f"{pool.device_class} is not a class in spec.cluster.osds.devices, which has: {listing(classes)}"
+            raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
+        if code and code.stripe_unit and code.stripe_unit % (step := stripe_unit_step(code)):
+            problem = f"Ceph would pad or reject it for this code: use a multiple of {format_size(step)}"
+            raise Refusal("PoolInfeasible", f"{path}.erasureCoded.stripeUnit", problem)
+        if code and code.optimizations and release and release < FIRST_RELEASE_WITH_EC_OPTIMIZATIONS:
+            problem = f"Ceph {release} has none: remove it, or use Ceph {FIRST_RELEASE_WITH_EC_OPTIMIZATIONS} or newer"
+            raise Refusal("PoolInfeasible", f"{path}.erasureCoded.optimizations", problem)
+
+
+def stripe_unit_step(code: ErasureCoded) -> int:
+    if code.plugin == "clay":
+        sub_chunks: int = code.m ** math.ceil((code.k + code.m) / code.m)
+        return math.lcm(4 * KIB, 32 * sub_chunks)
+    if code.plugin == "jerasure" and not code.technique.startswith("reed_sol"):
+        # These work on `w` packets of 2048 four-byte words.
+        return (7 if code.technique in ("liberation", "blaum_roth") else 8) * 8 * KIB
+    return 4 * KIB
+
+
+def _plan(pool: Pool, pgs: int | None) -> PoolPlan:
+    code = pool.erasure_coded
+    return PoolPlan(
+        name=pool.name,
+        size=pool.size,
+        erasure_code=code and ErasureCode(stripe_unit_bytes=code.stripe_unit, **_shared_fields(code)),
+        failure_domain=pool.failure_domain,
+        device_class=pool.device_class,
+        pgs=pgs,
+    )
+
+
+def _shared_fields(code: ErasureCoded) -> Json:
+    return code.model_dump(by_alias=False, exclude={"stripe_unit"})
+
+
+def plan_borrowed_pools(spec: BenchmarkSpec) -> list[PoolPlan]:
+    """For an existing cluster, whose OSDs only the conductor can count."""
+    return [_plan(pool, pool.pgs) for pool in spec.pools or [Pool(name=DEFAULT_POOL, replicated=Replicated())]]
+
+
+def plan_pools(spec: BenchmarkSpec, layout: Layout, points: list[Point]) -> list[PoolPlan]:
+    plans, load = [], Counter[int]()
+    for index, pool in enumerate(spec.pools or [_default_pool(layout)]):
+        path = f"spec.pools[{index}]"
+        osds = [osd for osd in layout.osds if pool.device_class in (None, osd.device_class)]
+        _check_width(pool, osds, path)
+        pgs = pool.pgs or _default_pgs(pool, osds)
+        load.update({osd.id: math.ceil(pgs * pool.size / len(osds)) for osd in osds})
+        if (most := max(load.values())) > MAX_PGS_PER_OSD:
+            problem = f"the pools come to {most} PGs on each OSD, and the limit is {MAX_PGS_PER_OSD}: set fewer"
+            raise Refusal("PoolInfeasible", f"{path}.pgs", problem)
+        _check_data(spec, pool, osds, points)
+        plans.append(_plan(pool, pgs))
+    return plans
+
+
+def _default_pool(layout: Layout) -> Pool:
+    hosts = len(layout.osds_on)
+    copies = Replicated(size=min(3, hosts if hosts > 1 else len(layout.osds)))
+    return Pool(name=DEFAULT_POOL, replicated=copies, failure_domain="host" if hosts > 1 else "osd")
+
+
+def _default_pgs(pool: Pool, osds: list[Osd]) -> int:
+    per_osd = 100 if min(osd.size for osd in osds) >= 16 * GIB else 32
+    return 1 << max(3, round(math.log2(per_osd * len(osds) / pool.size)))
+
+
+def check_hosts(pool: Pool, hosts: int, path: str) -> None:
+    if hosts < pool.hosts_needed:
+        also = ", or set erasureCoded.chunksPerHost" if pool.erasure_coded else ""
+        problem = (
+            f"pool {pool.name} needs {pool.hosts_needed} hosts and would have {hosts}, so it would never go clean:"
+            f" raise spec.cluster.osds.nodes, make it narrower, or set failureDomain: osd{also}"
+        )
+        raise Refusal("PoolInfeasible", path, problem)
+
+
+def _check_width(pool: Pool, osds: list[Osd], path: str) -> None:
+    per_host = Counter(osd.node for osd in osds)
+    check_hosts(pool, len(per_host), path)
+    # CRUSH may pick any host, and then takes chunksPerHost different OSDs from it.
+    if min(per_host.values()) < pool.per_host or len(osds) < pool.size:
+        need = f"{pool.per_host} OSDs on every host" if pool.per_host > 1 else f"{pool.size} OSDs"
+        problem = (
+            f"pool {pool.name} needs {need} and would have {len(osds)} on {len(per_host)} hosts, so it would never"
+            " go clean: raise spec.cluster.osds.perNode, or make it narrower"
+        )
+        raise Refusal("PoolInfeasible", path, problem)
+
+
+def _check_data(spec: BenchmarkSpec, pool: Pool, osds: list[Osd], points: list[Point]) -> None:
+    """By raw sizes only. The conductor checks again with Ceph's own figures."""
+    overhead = pool.size / (pool.erasure_coded.k if pool.erasure_coded else 1)
+    room = FILL_LIMIT * sum(usable_size(spec.cluster, osd) for osd in osds) / overhead
+    for point in points:
+        key = point.key
+        each = point.data_set_bytes or key.concurrency * key.object_size_bytes
+        if key.pool == pool.name and each * key.clients > room:
+            index = [workload.name for workload in spec.workloads].index(key.workload)
+            problem = (
+                f"{key.clients} clients with {format_size(each)} each need {format_size(each * key.clients)}, and pool"
+                f" {pool.name} has room for {format_size(room)} at {FILL_LIMIT:.0%} full: lower it, or use larger OSDs"
+            )
+            field = "dataSet" if point.data_set_bytes else "concurrency"
+            raise Refusal("DataSetTooLarge", f"spec.workloads[{index}].{field}", problem)

@@ -1,0 +1,120 @@
+"""Resolves a spec into a plan, or raises the Refusal that says why it cannot work."""
+
+from collections.abc import Mapping, Set
+
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.units import GIB
+from cephbench.plan import devices, layout, memory, permissions, placement, points, pools
+from cephbench.plan.facts import Facts
+from cephbench.plan.options import read_options
+from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
+from cephbench.plan.run import Owner, RunPlan
+from cephbench.plan.settings import Policy, Settings
+from cephbench.protocol.node import Device, Medium
+
+DEFAULT_OSD_SIZE = GIB
+
+
+def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings) -> RunPlan:
+    cluster, policy = spec.cluster, settings.policy
+    permissions.check_policy(spec, policy)
+    existing = cluster.existing and permissions.allowed_existing(cluster.existing.name, owner.namespace, policy)
+    image = None if existing else permissions.allowed_image(cluster, settings)
+    options = read_options(cluster, policy)
+    pools.check_codes(spec, permissions.ceph_release(image or ""))
+    _check_names(spec, facts)
+    placed = placement.place(spec, facts.nodes, policy)
+    for index, pool in enumerate(spec.pools or () if not existing else ()):
+        pools.check_hosts(pool, len(placed.osd), f"spec.pools[{index}]")
+    used = {name for names in placed.by_role.values() for name in names}
+    plan = RunPlan(
+        owner=owner,
+        spec=spec,
+        runtime=settings.runtime,
+        provisioner="existing" if existing else "direct",
+        reason="the spec asks for it",
+        image=image,
+        rook=facts.rook,
+        existing=existing,
+        nodes=sorted((n.but(labels={}, taints=[]) for n in facts.nodes if n.name in used), key=lambda n: n.name),
+        placement=placed,
+        options=options,
+        points=points.expand(spec, len(placed.client), options),
+        osd_memory_target=None if existing else memory.osd_memory_target(cluster, options),
+    )
+    if plan.old_kernels and not policy.privileged:
+        problem = (
+            f"before Linux 6.6, as on {listing(plan.old_kernels)}, an OSD in RAM needs a loop device: have the admin"
+            " set policy.privileged in the chart, or select newer nodes"
+        )
+        raise Refusal("NotAllowed", "spec.cluster.osds.memory", problem)
+    if existing:
+        return _budgeted(plan.but(pools=pools.plan_borrowed_pools(spec)), policy)
+    return _choose_provisioner(plan, policy, None, frozenset())
+
+
+def with_inspection(plan: RunPlan, policy: Policy, found: Mapping[str, list[Device]], claimed: Set[str]) -> RunPlan:
+    """Completes a plan that borrows devices or volumes. What they turn out to be may yet rule Rook out."""
+    if plan.provisioner == "direct":
+        return _fitted(plan, policy, found, claimed)
+    return _choose_provisioner(plan, policy, found, claimed)
+
+
+def _check_names(spec: BenchmarkSpec, facts: Facts) -> None:
+    osds = spec.cluster.osd_spec
+    if osds.volumes and osds.volumes.storage_class_name not in facts.storage_classes:
+        problem = f"there is no such storage class: use one of {listing(facts.storage_classes)}"
+        raise Refusal("InvalidSpec", "spec.cluster.osds.volumes.storageClassName", problem)
+    if layout.METADATA in (osds.devices or {}):
+        problem = "this name is kept for spec.cluster.osds.metadata: call the class something else"
+        raise Refusal("InvalidSpec", f"spec.cluster.osds.devices.{layout.METADATA}", problem)
+
+
+def _choose_provisioner(
+    plan: RunPlan, policy: Policy, found: Mapping[str, list[Device]] | None, claimed: Set[str]
+) -> RunPlan:
+    asked = plan.spec.cluster.provisioner
+    if asked == "direct":
+        return _fitted(plan, policy, found, claimed)
+    try:
+        on_rook = plan.but(provisioner="rook")
+        # Before sizing as well: there is no point in hearing that Rook's disks do not fit if there is no Rook.
+        check_rook(on_rook, policy)
+        on_rook = _fitted(on_rook, policy, found, claimed)
+        check_rook(on_rook, policy)
+    except Refusal as refusal:
+        if asked == "auto":
+            reason = refusal.problem if refusal.reason == "RookUnable" else f"on Rook, {refusal.problem}"
+            return _fitted(plan.but(provisioner="direct", reason=reason), policy, found, claimed)
+        if refusal.reason == "RookUnable":
+            raise Refusal(
+                "RookUnable", refusal.field, f"{refusal.problem}: change that, or use provisioner direct"
+            ) from None
+        raise
+    return on_rook.but(reason="Rook is installed and can do what is asked") if asked == "auto" else on_rook
+
+
+def _fitted(plan: RunPlan, policy: Policy, found: Mapping[str, list[Device]] | None, claimed: Set[str]) -> RunPlan:
+    cluster, nodes = plan.spec.cluster, plan.placement.osd
+    osds = cluster.osd_spec
+    media: list[Medium] = []
+    if not osds.devices:
+        size = SMALLEST_ROOK_OSD if plan.provisioner == "rook" else DEFAULT_OSD_SIZE
+        media = layout.ordered_media(osds, nodes, size, plan.owner.run_id)
+    if found is not None:
+        media = devices.identify_volumes(media, found, osds.partitioned)
+        media += devices.choose_devices(osds, nodes, found, claimed)
+    elif osds.devices:
+        return plan
+    elif osds.metadata:
+        # Until its devices are known, check all else as if the data media held nothing but data.
+        cluster = cluster.but(osds=osds.but(metadata=None), object_store=None)
+    laid_out = layout.lay_out(cluster, media)
+    sized = pools.plan_pools(plan.spec.but(cluster=cluster), laid_out, plan.points)
+    return _budgeted(plan.but(layout=laid_out, pools=sized), policy)
+
+
+def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:
+    placement.check_requests(plan.spec, plan.placement, plan.layout.osds_on, plan.nodes)
+    return plan.but(memory_bytes=memory.budget(plan, policy.max_memory))

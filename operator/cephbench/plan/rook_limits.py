@@ -1,0 +1,51 @@
+"""What Rook cannot do. `auto` falls back to `direct` for the same reasons that `rook` is refused."""
+
+from cephbench.api.refusal import Refusal
+from cephbench.api.scheduling import Resources
+from cephbench.api.units import GIB, format_size
+from cephbench.plan.options import osd_option
+from cephbench.plan.permissions import ceph_release
+from cephbench.plan.run import RunPlan
+from cephbench.plan.settings import Policy
+
+SMALLEST_ROOK_OSD = 5 * GIB
+OLDEST_ROOK_RELEASE = 19
+_PROVISIONER = "spec.cluster.provisioner"
+_OSDS = "spec.cluster.osds"
+
+
+def _unable(field: str, problem: str) -> Refusal:
+    return Refusal("RookUnable", field, problem)
+
+
+def check_rook(plan: RunPlan, policy: Policy) -> None:
+    cluster, osds = plan.spec.cluster, plan.spec.cluster.osd_spec
+    if cluster.store == "filestore":
+        raise _unable("spec.cluster.objectStore", "Rook cannot make FileStore OSDs")
+    if not plan.rook:
+        raise _unable(_PROVISIONER, "Rook is not installed (the chart's rook.install adds it)")
+    if not plan.rook.running:
+        raise _unable(_PROVISIONER, f"Rook's operator in {plan.rook.namespace} is scaled to zero")
+    if not plan.rook.watches_all_namespaces:
+        raise _unable(_PROVISIONER, "Rook watches only its own namespace (currentNamespaceOnly in its chart)")
+    if not policy.privileged:
+        raise _unable(_PROVISIONER, "Rook's pods are privileged, and policy.privileged is off")
+    if (release := ceph_release(plan.image or "")) and release < OLDEST_ROOK_RELEASE:
+        raise _unable("spec.cluster.image", f"Rook needs Ceph {OLDEST_ROOK_RELEASE} or newer, not {release}")
+    if osds.metadata:
+        raise _unable(f"{_OSDS}.metadata", "Rook would put such OSDs on LVM, which cephbench does not wipe")
+    if osds.kind == "zram":
+        raise _unable(f"{_OSDS}.memory.driver", "Rook's ceph-volume does not take zram devices")
+    if (osds.resources or Resources()).reserved.memory and osd_option(plan.options, "osd_memory_target"):
+        problem = "Rook sets osd_memory_target from these, which would override the one in spec.cluster.config"
+        raise _unable(f"{_OSDS}.resources", problem)
+    _check_media(plan)
+
+
+def _check_media(plan: RunPlan) -> None:
+    if (smallest := min((osd.size for osd in plan.layout.osds), default=SMALLEST_ROOK_OSD)) < SMALLEST_ROOK_OSD:
+        problem = f"Rook needs {format_size(SMALLEST_ROOK_OSD)} for each OSD, and these have {format_size(smallest)}"
+        raise _unable(_OSDS, problem)
+    loops = any(m.loop_index or (m.kernel_name or "").startswith("loop") for m in plan.layout.media)
+    if loops and plan.rook and not plan.rook.allows_loop_devices:
+        raise _unable(_OSDS, "these media are loop devices, and allowLoopDevices is off in Rook's chart")

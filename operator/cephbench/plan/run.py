@@ -1,0 +1,120 @@
+"""A resolved run. It is stored before anything is made, so that no upgrade or edit can change a run midway."""
+
+import re
+import uuid
+from collections import Counter
+
+from cephbench.api.base import Model
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.cluster import Background, Provisioner
+from cephbench.plan.facts import Node, Rook
+from cephbench.plan.layout import Layout
+from cephbench.plan.options import Options
+from cephbench.plan.permissions import needs_block_devices
+from cephbench.plan.placement import Placement
+from cephbench.plan.settings import ExistingCluster, Runtime
+from cephbench.protocol.measurement import ExpectedCluster, ExpectedHost, Measurement, Point, PoolPlan, agent_id
+
+
+class Owner(Model):
+    """The CephBenchmark. Every name in a run derives from its UID."""
+
+    namespace: str
+    name: str
+    uid: str
+
+    @property
+    def run_id(self) -> str:
+        return self.uid.replace("-", "")[:10]
+
+    @property
+    def run_namespace(self) -> str:
+        return f"cephbench-{self.short_name}-{self.run_id}"
+
+    @property
+    def short_name(self) -> str:
+        return re.sub("[^a-z0-9]+", "-", self.name)[:30].strip("-")
+
+    def derived_id(self, purpose: str) -> str:
+        return str(uuid.uuid5(uuid.UUID(self.uid), purpose))
+
+
+class RunPlan(Model):
+    owner: Owner
+    spec: BenchmarkSpec
+    runtime: Runtime
+    provisioner: Provisioner
+    reason: str
+    image: str | None = None
+    rook: Rook | None = None
+    existing: ExistingCluster | None = None
+    nodes: list[Node]
+    placement: Placement
+    options: Options
+    points: list[Point]
+    osd_memory_target: int | None = None
+    # With scratch devices, these three are complete only once the nodes have been inspected.
+    layout: Layout = Layout()
+    pools: list[PoolPlan] = []
+    memory_bytes: int | None = None
+
+    @property
+    def seed(self) -> int:
+        return int(self.owner.run_id[:7], 16)
+
+    @property
+    def on_block_devices(self) -> bool:
+        """False if the OSDs are files in their own pods' RAM, which takes no privilege."""
+        return self.provisioner == "rook" or bool(needs_block_devices(self.spec.cluster) or self.old_kernels)
+
+    @property
+    def old_kernels(self) -> list[str]:
+        """The OSD nodes on which BlueStore cannot open a file in tmpfs."""
+        return [node.name for node in self.nodes if node.name in self.placement.osd and not node.tmpfs_takes_direct_io]
+
+    @property
+    def metered(self) -> bool:
+        return self.on_block_devices and any(point.key.operation == "write" for point in self.points)
+
+    def node(self, name: str) -> Node:
+        return next(node for node in self.nodes if node.name == name)
+
+    def crush_host(self, name: str) -> str:
+        return self.node(name).hostname.replace(".", "-") if self.provisioner == "rook" else name
+
+    def measurement(self, ready_timeout_seconds: float) -> Measurement:
+        return Measurement(
+            run_id=self.owner.run_id,
+            seed=self.seed,
+            cluster=None if self.existing else self._expected_cluster(),
+            pools=self.pools,
+            points=self.points,
+            agents=[agent_id(node, rank) for node, rank in self.placement.agent_slots],
+            ready_timeout_seconds=ready_timeout_seconds,
+        )
+
+    def _expected_cluster(self) -> ExpectedCluster:
+        cluster = self.spec.cluster
+        background = cluster.background or Background()
+        return ExpectedCluster(
+            mons=len(self.placement.mon),
+            hosts=[self._expected_host(node) for node in self.placement.osd],
+            object_store=cluster.store,
+            separate_metadata=all(osd.metadata for osd in self.layout.osds),
+            public_cidr=cluster.network.public_cidr,
+            cluster_cidr=cluster.network.cluster_cidr,
+            config=self.options,
+            balancer=background.balancer,
+            scrub=background.scrub,
+        )
+
+    def _expected_host(self, node: str) -> ExpectedHost:
+        osds = [osd for osd in self.layout.osds if osd.node == node]
+        devices = [medium.kernel_name for medium in self.layout.media_on(node) if medium.kernel_name]
+        return ExpectedHost(
+            node=node,
+            crush_name=self.crush_host(node),
+            osds=len(osds),
+            classes=Counter(osd.device_class for osd in osds if osd.device_class),
+            metered_devices=devices if self.metered else [],
+        )

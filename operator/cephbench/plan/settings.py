@@ -1,0 +1,52 @@
+"""What the admin sets in the chart. The policy is closed unless a value opens it."""
+
+from typing import Annotated, Literal
+
+from cephbench.api.base import Input
+from cephbench.api.units import Size
+
+
+class SecretReference(Input):
+    namespace: str
+    name: str
+
+
+class RookReference(Input):
+    namespace: str
+
+
+class ExistingCluster(Input):
+    # The namespaces whose benchmarks may load it.
+    namespaces: list[str]
+    rook: RookReference | None = None
+    secret: SecretReference | None = None
+
+
+class Policy(Input):
+    images: list[str] = []
+    node_selector: dict[str, str] = {}
+    tolerations: list[str] = []
+    storage_classes: list[str] = []
+    max_memory: Annotated[int, Size("0")] = 0
+    max_file_size_per_node: Annotated[int, Size("0")] = 0
+    host_network: bool = False
+    privileged: bool = False
+    ceph_options: list[str] = []
+    extra_ceph_options: list[str] = []
+    existing_clusters: dict[str, ExistingCluster] = {}
+
+
+class Runtime(Input):
+    """How this installation runs its pods. A run keeps the one that it was admitted with."""
+
+    # The operator's namespace, and the name of its service account, which also prefixes its cluster roles.
+    namespace: str
+    name: str
+    client_image: str
+    image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+
+
+class Settings(Input):
+    runtime: Runtime
+    images: dict[str, str]
+    policy: Policy = Policy()

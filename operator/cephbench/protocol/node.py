@@ -1,0 +1,100 @@
+"""The operator's orders to the Jobs that handle a node's media, and their reports."""
+
+from typing import Literal
+
+from cephbench.api.base import Model
+
+MediumKind = Literal["tmpfs", "zram", "file", "volume", "device"]
+Action = Literal["inspect", "prepare", "link", "release"]
+
+# The same on the node and in the pods.
+HOST_ROOT = "/var/lib"
+# In the pods.
+VOLUMES_DIR = "/volumes"
+LINKS_DIR = "/media"
+
+
+class Partition(Model):
+    number: int
+    offset: int
+    size: int
+
+
+class Medium(Model):
+    """A block device for OSDs: one that the run makes (tmpfs, zram, file), or one that it borrows."""
+
+    # Unique within the run.
+    name: str
+    node: str
+    kind: MediumKind
+    size: int
+    # A CRUSH class, or "data" or "metadata".
+    use: str = "data"
+    partitions: list[Partition] = []
+    loop_index: int | None = None
+    # Known from inspection for a borrowed medium, and from preparation for a made one.
+    path: str | None = None
+    kernel_name: str | None = None
+    identity: str | None = None
+
+    @property
+    def borrowed(self) -> bool:
+        return self.kind in ("volume", "device")
+
+
+class Part(Model):
+    """All of a medium, or one of its partitions."""
+
+    medium: str
+    partition: int | None = None
+
+
+class Order(Model):
+    action: Action
+    run_id: str
+    media: list[Medium] = []
+    # The node's annotation. No other device is inspected or prepared.
+    listed: list[str] = []
+    # The GUID of our partition tables. With `other_ids` (fsid, OSD UUIDs), all that marks a signature as ours.
+    table_id: str
+    other_ids: list[str] = []
+    # For `link`: file name under LINKS_DIR → what it points at.
+    links: dict[str, Part] = {}
+
+
+class Device(Model):
+    """What inspection found behind one entry of the annotation, or behind one volume."""
+
+    entry: str
+    # Why it may not be written. None for a device that is free and blank.
+    refusal: str | None = None
+    # The most stable path, then every other one.
+    paths: list[str] = []
+    kernel_name: str = ""
+    identity: str = ""
+    size: int = 0
+    model: str = ""
+    transport: str = ""
+    rotational: bool = False
+    partitionable: bool = True
+
+
+class Report(Model):
+    devices: list[Device] = []
+    # After `prepare`: the media with their paths and identities.
+    media: list[Medium] = []
+    # After `release`: borrowed media that were read back clean.
+    wiped: list[str] = []
+    problems: list[str] = []
+
+
+def host_folder(run_id: str) -> str:
+    """All that a run keeps on a node's own disk."""
+    return f"{HOST_ROOT}/cephbench-{run_id}"
+
+
+def partition_path(disk_path: str, number: int) -> str:
+    """Names a partition as the kernel and udev do."""
+    if disk_path.startswith("/dev/disk/"):
+        return f"{disk_path}-part{number}"
+    return f"{disk_path}p{number}" if disk_path[-1].isdigit() else f"{disk_path}{number}"

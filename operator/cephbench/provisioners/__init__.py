@@ -1,0 +1,1 @@
+"""The Kubernetes objects of a run, as pure functions of its plan."""

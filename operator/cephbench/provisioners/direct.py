@@ -1,0 +1,168 @@
+"""Ceph as plain pods. Fsid, keys and mon addresses are fixed beforehand, so all daemons start at once."""
+
+import hashlib
+from collections.abc import Mapping
+
+from cephbench.api.base import Json
+from cephbench.api.cluster import Filestore
+from cephbench.api.scheduling import Scheduled
+from cephbench.api.units import MIB
+from cephbench.plan.layout import Osd, journal_size
+from cephbench.plan.run import RunPlan
+from cephbench.protocol.node import LINKS_DIR
+from cephbench.provisioners import ceph_conf, direct_scripts, media, objects
+
+SECRET = "ceph"
+DAEMON_ROLES = ("mon", "mgr", "osd")
+# Not Ceph's usual port, which a production mon on the host's network may hold.
+MON_PORT = 3330
+_DAEMON_LABEL = "cephbench.io/daemon"
+_ALL_CAPS = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
+
+
+def _named(nodes: list[str]) -> dict[str, str]:
+    return dict(zip("abcde", nodes, strict=False))
+
+
+def mon_services(plan: RunPlan) -> list[Json]:
+    if plan.spec.cluster.network.host_network:
+        return []
+    names = (f"mon-{name}" for name in _named(plan.placement.mon))
+    return [objects.service(plan, name, MON_PORT, {_DAEMON_LABEL: name}) for name in names]
+
+
+def _mon_addresses(plan: RunPlan, service_addresses: Mapping[str, str]) -> dict[str, str]:
+    on_host = plan.spec.cluster.network.host_network
+    return {
+        name: str(plan.node(node).address) if on_host else service_addresses[f"mon-{name}"]
+        for name, node in _named(plan.placement.mon).items()
+    }
+
+
+def _vector(address: str) -> str:
+    return f"[v2:{address}:{MON_PORT}]"
+
+
+def credentials(found: Json) -> ceph_conf.Credentials:
+    return ceph_conf.Credentials(objects.secret_value(found, "mon-host"), objects.secret_value(found, "admin-key"))
+
+
+def daemon_names(plan: RunPlan) -> list[str]:
+    return [
+        *(f"mon-{name}" for name in _named(plan.placement.mon)),
+        *(f"mgr-{name}" for name in _named(plan.placement.mgr)),
+        *(f"osd-{osd.id}" for osd in plan.layout.osds),
+    ]
+
+
+def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy: bytes) -> list[Json]:
+    mons = _mon_addresses(plan, service_addresses)
+    daemons = plan.spec.cluster.daemon_spec
+    shared = {"MON_ADDRESS": mons["a"], "MON_PORT": str(MON_PORT)}
+    monmap = {
+        "FSID": plan.owner.derived_id("fsid"),
+        "MONS": " ".join(f"{name}={_vector(address)}" for name, address in mons.items()),
+    }
+    return [
+        _secret(plan, ",".join(map(_vector, mons.values())), entropy),
+        *(
+            _pod(plan, "mon", name, node, daemons.mon, direct_scripts.MON, shared | monmap)
+            for name, node in _named(plan.placement.mon).items()
+        ),
+        *(
+            _pod(plan, "mgr", name, node, daemons.mgr, direct_scripts.MGR, shared)
+            for name, node in _named(plan.placement.mgr).items()
+        ),
+        *(_osd_pod(plan, osd, shared) for osd in plan.layout.osds),
+    ]
+
+
+def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
+    """One object for all keys: a repeated pass has other entropy, and must not mix its keys with the first's."""
+
+    def key(purpose: str) -> str:
+        return ceph_conf.cephx_key(hashlib.sha256(entropy + purpose.encode()).digest()[:16])
+
+    network = plan.spec.cluster.network
+    own = {
+        "fsid": plan.owner.derived_id("fsid"),
+        "mon_host": mon_host,
+        "keyring": f"{ceph_conf.CONF_DIR}/keyring",
+        "run_dir": "/tmp",
+        "crash_dir": "/tmp",
+        "log_to_file": "false",
+        "err_to_stderr": "true",
+        "mon_cluster_log_to_file": "false",
+        "mon_cluster_log_to_stderr": "true",
+        "mgr_initial_modules": "",
+        "ms_bind_msgr1": "false",
+        "ms_learn_addr_from_peer": "false",
+        "auth_allow_insecure_global_id_reclaim": "false",
+    }
+    cidrs = {"public_network": network.public_cidr, "cluster_network": network.cluster_cidr}
+    for_osds = {"osd": {name: cidr for name, cidr in cidrs.items() if cidr}}
+    caps = {"mon.": {"mon": "allow *"}, "client.admin": _ALL_CAPS}
+    caps |= {f"mgr.{name}": _ALL_CAPS for name in _named(plan.placement.mgr)}
+    files = {
+        "ceph.conf": ceph_conf.render(ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, plan.options),
+        "keyring": "".join(ceph_conf.keyring_entry(entity, key(entity), grants) for entity, grants in caps.items()),
+        "osd-key": key("osd"),
+        "admin-key": key("client.admin"),
+        "mon-host": mon_host,
+    }
+    return objects.secret(plan, SECRET, files)
+
+
+def _pod(
+    plan: RunPlan,
+    role: str,
+    identity: str,
+    node: str,
+    part: Scheduled,
+    script: str,
+    env: Mapping[str, str],
+    *,
+    data: Json | None = None,
+    link: Json | None = None,
+) -> Json:
+    volumes = {"conf": {"secret": {"secretName": SECRET}}, "data": {"emptyDir": data or {}}}
+    mounts = {"conf": ceph_conf.CONF_DIR, "data": "/data"}
+    if link:
+        volumes |= {"dev": media.HOST_DEV, "links": {"emptyDir": {}}}
+        mounts |= {"dev": "/dev", "links": LINKS_DIR}
+    main = objects.container(
+        plan,
+        role,
+        objects.shell(script),
+        image=plan.image,
+        env={"ID": identity, **env},
+        mounts=mounts,
+        privileged=bool(link),
+    )
+    spec = objects.pod_spec(
+        main | {"resources": objects.resources(part)},
+        volumes,
+        initContainers=[link] if link else [],
+        **objects.placed(plan, part, [node]),
+    )
+    pod = objects.namespaced(plan, "v1", "Pod", f"{role}-{identity}", role, spec=spec)
+    pod["metadata"]["labels"][_DAEMON_LABEL] = f"{role}-{identity}"
+    return pod
+
+
+def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str]) -> Json:
+    cluster = plan.spec.cluster
+    env = {
+        **shared,
+        "OSD_UUID": media.osd_uuid(plan, osd),
+        "STORE": cluster.store,
+        "SIZE": str(osd.size),
+        "CLASS": osd.device_class or "",
+        "PUBLIC_CIDR": cluster.network.public_cidr or "",
+        # Zero means all of the journal's own partition.
+        "JOURNAL_MIB": str(journal_size(cluster, osd) // MIB),
+        "MOUNT_OPTIONS": (cluster.filestore or Filestore()).mount_options or "noatime,inode64",
+    }
+    link = media.link_container(plan, osd) if plan.on_block_devices else None
+    in_ram = None if link else {"medium": "Memory", "sizeLimit": osd.size + 16 * MIB}
+    return _pod(plan, "osd", str(osd.id), osd.node, cluster.osd_spec, direct_scripts.OSD, env, data=in_ram, link=link)

@@ -1,0 +1,99 @@
+"""The Jobs that inspect, prepare and release a node's media, and the claims for volumes."""
+
+from collections.abc import Sequence
+
+from cephbench.api.base import Json
+from cephbench.plan.layout import Osd
+from cephbench.plan.run import RunPlan
+from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, Medium, Order
+from cephbench.provisioners import objects
+
+HOST_DEV: Json = {"hostPath": {"path": "/dev", "type": "Directory"}}
+HOLDER_ROLE = "volumes"
+_PROGRAM = ["python", "-m", "cephbench.node"]
+
+
+def osd_uuid(plan: RunPlan, osd: Osd) -> str:
+    return plan.owner.derived_id(f"osd-{osd.id}")
+
+
+def job_name(plan: RunPlan, action: str, node: str) -> str:
+    """By the node's place in the plan, since its name may be longer than a Job's can be."""
+    return f"{action}-{[each.name for each in plan.nodes].index(node)}"
+
+
+def nodes_to_release(plan: RunPlan) -> list[str]:
+    """Rook's mons and mgrs keep files on their nodes too."""
+    placement = plan.placement
+    return sorted({*placement.osd, *placement.mon, *placement.mgr} if plan.provisioner == "rook" else placement.osd)
+
+
+def _order(plan: RunPlan, action: Action, node: str, fsid: str | None) -> Order:
+    own_osds = [osd_uuid(plan, osd) for osd in plan.layout.osds if osd.node == node]
+    return Order(
+        action=action,
+        run_id=plan.owner.run_id,
+        media=plan.layout.media_on(node),
+        listed=plan.node(node).scratch_devices if plan.spec.cluster.osd_spec.uses_scratch_devices else [],
+        table_id=plan.owner.derived_id("partition-table"),
+        other_ids=[fsid or plan.owner.derived_id("fsid"), *own_osds],
+    )
+
+
+def _volumes_on(plan: RunPlan, node: str) -> list[Medium]:
+    return [medium for medium in plan.layout.media_on(node) if medium.kind == "volume"]
+
+
+def _attach(volumes: Sequence[Medium]) -> tuple[Json, dict[str, Json]]:
+    """A container's field, and its pod's volumes."""
+    devices = [{"name": volume.name, "devicePath": f"{VOLUMES_DIR}/{volume.name}"} for volume in volumes]
+    return {"volumeDevices": devices}, {v.name: {"persistentVolumeClaim": {"claimName": v.name}} for v in volumes}
+
+
+def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None) -> Json:
+    env = {"ORDER": _order(plan, action, node, fsid).model_dump_json()}
+    main = objects.container(plan, action, _PROGRAM, env=env, mounts={"dev": "/dev"}, privileged=True)
+    attached, volumes = _attach(_volumes_on(plan, node) if action == "inspect" else [])
+    if action != "inspect":
+        volumes["host"] = {"hostPath": {"path": HOST_ROOT, "type": "Directory"}}
+        # Without propagation this pod would pin whatever the kubelet unmounts below it meanwhile.
+        main["volumeMounts"].append({"name": "host", "mountPath": HOST_ROOT, "mountPropagation": "HostToContainer"})
+    # Past the scheduler, so that a node that was cordoned or tainted since can still be cleaned.
+    pod = objects.pod_spec(
+        main | attached, {"dev": HOST_DEV, **volumes}, nodeName=node, tolerations=[{"operator": "Exists"}]
+    )
+    return objects.job(plan, job_name(plan, action, node), action, pod)
+
+
+def link_container(plan: RunPlan, osd: Osd) -> Json:
+    """Checks an OSD's devices once more, right before the OSD writes to them."""
+    links = {"data": osd.data} | ({"metadata": osd.metadata} if osd.metadata else {})
+    order = _order(plan, "link", osd.node, None)
+    used = {part.medium for part in links.values()}
+    order = order.but(links=links, media=[medium for medium in order.media if medium.name in used])
+    mounts = {"dev": "/dev", "links": LINKS_DIR}
+    return objects.container(
+        plan, "link", _PROGRAM, env={"ORDER": order.model_dump_json()}, mounts=mounts, privileged=True
+    )
+
+
+def volume_objects(plan: RunPlan) -> list[Json]:
+    """The claims, and on each node a pod that keeps them attached from inspection until the wipe."""
+    osds = plan.spec.cluster.osd_spec
+    if not osds.volumes:
+        return []
+    claim = {
+        "storageClassName": osds.volumes.storage_class_name,
+        "volumeMode": "Block",
+        "accessModes": ["ReadWriteOnce"],
+        "resources": {"requests": {"storage": osds.volumes.size}},
+    }
+    made = []
+    for node in plan.placement.osd:
+        own = _volumes_on(plan, node)
+        attached, volumes = _attach(own)
+        main = objects.container(plan, "hold", ["sleep", "infinity"]) | attached
+        pod = objects.pod_spec(main, volumes, **objects.placed(plan, osds, [node]) | {"restartPolicy": "Always"})
+        made += [objects.namespaced(plan, "v1", "PersistentVolumeClaim", volume.name, spec=claim) for volume in own]
+        made.append(objects.namespaced(plan, "v1", "Pod", job_name(plan, HOLDER_ROLE, node), HOLDER_ROLE, spec=pod))
+    return made

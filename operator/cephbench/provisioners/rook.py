@@ -1,0 +1,105 @@
+"""A CephCluster for the Rook that is installed.
+
+Rook is given exact device names and never a filter, and is never asked to wipe: its clean-up picks OSDs by id,
+which other clusters on the node share, and reports success whatever happened.
+"""
+
+from cephbench.api.base import Json
+from cephbench.api.scheduling import Scheduled
+from cephbench.plan.facts import HOSTNAME_LABEL
+from cephbench.plan.layout import Osd
+from cephbench.plan.run import RunPlan
+from cephbench.protocol.node import host_folder, partition_path
+from cephbench.provisioners import ceph_conf, objects
+
+CLUSTER = "bench"
+MON_SECRET = "rook-ceph-mon"
+CONFIG_SECRET = "rook-ceph-config"
+ENDPOINTS = "rook-ceph-mon-endpoints"
+OSD_ACCOUNT = "rook-ceph-osd"
+_API_ACCOUNTS = ["rook-ceph-cmd-reporter", "rook-ceph-mgr", OSD_ACCOUNT]
+
+
+def credentials(mon_secret: Json, config_secret: Json) -> ceph_conf.Credentials:
+    user = objects.secret_value(mon_secret, "ceph-username").removeprefix("client.")
+    return ceph_conf.Credentials(
+        objects.secret_value(config_secret, "mon_host"), objects.secret_value(mon_secret, "ceph-secret"), user
+    )
+
+
+def cluster_objects(plan: RunPlan, rook_namespace: str) -> list[Json]:
+    conf = ceph_conf.render(ceph_conf.daemon_defaults(plan), plan.options)
+    return [
+        *(objects.service_account(plan, name) for name in (*_API_ACCOUNTS, "rook-ceph-default")),
+        objects.role_binding(plan, "rook-ceph-cluster-mgmt", ["rook-ceph-system"], rook_namespace),
+        objects.role_binding(plan, f"{plan.runtime.name}-rook-daemons", _API_ACCOUNTS),
+        _node_reader(plan),
+        # The daemons' ceph.conf. Unlike spec.cephConfig it holds from the first mon on.
+        objects.namespaced(plan, "v1", "ConfigMap", "rook-config-override", data={"config": conf}),
+        objects.namespaced(plan, "ceph.rook.io/v1", "CephCluster", CLUSTER, spec=_cluster_spec(plan)),
+    ]
+
+
+def _node_reader(plan: RunPlan) -> Json:
+    """Lets OSDs read their node's topology labels. It lies outside the run namespace, and bears its name."""
+    metadata = {"name": plan.owner.run_namespace, "labels": objects.labels(plan)}
+    binding = objects.role_binding(plan, "rook-ceph-osd", [OSD_ACCOUNT])
+    return binding | {"kind": "ClusterRoleBinding", "metadata": metadata}
+
+
+def _cluster_spec(plan: RunPlan) -> Json:
+    cluster, placement = plan.spec.cluster, plan.placement
+    parts = {
+        "mon": (cluster.daemon_spec.mon, placement.mon),
+        "mgr": (cluster.daemon_spec.mgr, placement.mgr),
+        "osd": (cluster.osd_spec, placement.osd),
+    }
+    placements = {name: _placement(plan, part, nodes) for name, (part, nodes) in parts.items()}
+    nodes = [
+        {
+            "name": plan.node(node).hostname,
+            "devices": [_device(plan, osd) for osd in plan.layout.osds if osd.node == node],
+        }
+        for node in placement.osd
+    ]
+    return {
+        "cephVersion": {"image": plan.image, "imagePullPolicy": plan.runtime.image_pull_policy},
+        "dataDirHostPath": host_folder(plan.owner.run_id),
+        "skipUpgradeChecks": True,
+        "mon": {"count": len(placement.mon)},
+        "mgr": {"count": len(placement.mgr)},
+        "dashboard": {"enabled": False},
+        "crashCollector": {"disable": True},
+        "monitoring": {"metricsDisabled": True},
+        # Rook would otherwise wait on any volume whose class names this namespace. There is none of ours.
+        "cleanupPolicy": {"allowUninstallWithVolumes": True},
+        "network": _network(plan),
+        "placement": placements | {"prepareosd": placements["osd"]},
+        "resources": {name: objects.resources(part) for name, (part, _) in parts.items() if part.resources},
+        "storage": {"useAllNodes": False, "useAllDevices": False, "nodes": nodes},
+    }
+
+
+def _placement(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
+    names = {"key": HOSTNAME_LABEL, "operator": "In", "values": [plan.node(node).hostname for node in nodes]}
+    required = {"nodeSelectorTerms": [{"matchExpressions": [names]}]}
+    return {
+        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required},
+        "tolerations": objects.tolerations(part),
+    }
+
+
+def _device(plan: RunPlan, osd: Osd) -> Json:
+    path = next(str(medium.path) for medium in plan.layout.media if medium.name == osd.data.medium)
+    name = partition_path(path, osd.data.partition) if osd.data.partition else path
+    return {"name": name} | ({"config": {"deviceClass": osd.device_class}} if osd.device_class else {})
+
+
+def _network(plan: RunPlan) -> Json:
+    network = plan.spec.cluster.network
+    if not network.host_network:
+        return {}
+    ranges = {
+        name: [cidr] for name, cidr in (("public", network.public_cidr), ("cluster", network.cluster_cidr)) if cidr
+    }
+    return {"provider": "host"} | ({"addressRanges": ranges} if ranges else {})
