@@ -33,7 +33,7 @@ def merge(histograms: Iterable[Mapping[int, int]]) -> dict[int, int]:
 
 
 def percentile(histogram: Mapping[int, int], share: Fraction) -> float | None:
-    """The nearest-rank value in nanoseconds. None unless a sample lies beyond it, or it would be the maximum."""
+    """The nearest-rank value in nanoseconds. None unless at least one sample lies beyond it."""
     samples = sum(histogram.values())
     rank = math.ceil(samples * share)
     if rank >= samples:

@@ -86,7 +86,7 @@ class TrialRecord(_Record):
     osd_ops: Tally | None = None
     client_cpu_seconds: Seconds | None = None
     device_writes: DeviceWrites | None = None
-    findings: Annotated[list[Finding], Field(max_length=32)] = []
+    findings: list[Finding] = Field(default=[], max_length=32)
 
 
 class OutcomeRecord(_Record):

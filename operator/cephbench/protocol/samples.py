@@ -84,5 +84,5 @@ class DeviceWrites(Model):
     device_bytes: Tally
     client_bytes: Annotated[int, Field(ge=1, le=MAX_TALLY)]
     # For each interval of the window.
-    device_bytes_series: TallySeries = []
-    client_bytes_series: TallySeries = []
+    device_bytes_series: TallySeries
+    client_bytes_series: TallySeries

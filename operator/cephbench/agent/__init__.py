@@ -1,0 +1,1 @@
+"""The agent: makes load, or reads device counters, on the conductor's orders."""

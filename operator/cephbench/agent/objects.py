@@ -1,0 +1,119 @@
+"""Single operations on numbered objects, each checked."""
+
+import errno
+import os
+
+from cephbench.agent.payload import Payload
+from cephbench.agent.task import StepFailed, Task
+from cephbench.librados.binding import FADVISE_DONTNEED, FADVISE_NOCACHE, ffi, librados
+from cephbench.librados.client import Client, Namespace
+from cephbench.librados.pipeline import Pipeline
+from cephbench.protocol.steps import DataSet
+
+_REMOVALS_IN_FLIGHT = 64
+
+
+class Faults:
+    def __init__(self) -> None:
+        self.failed = 0
+        self.mismatches = 0
+        self.first: str | None = None
+
+    def fail(self, action: str, result: int) -> bool:
+        self.failed += 1
+        self.first = self.first or f"{action}: {os.strerror(-result)}"
+        return False
+
+    def mismatch(self, problem: str) -> bool:
+        self.mismatches += 1
+        self.first = self.first or problem
+        return False
+
+
+class Writer:
+    def __init__(self, namespace: Namespace, data: DataSet, faults: Faults) -> None:
+        # Unlike a write at an offset, this also works on erasure-coded pools without overwrites.
+        self._write = librados().rados_aio_write_full
+        self._handle = namespace.handle
+        self._bytes = data.object_bytes
+        self._payload = Payload(data.namespace, data.object_bytes)
+        self._faults = faults
+
+    def submit(self, slot: int, index: int, completion: int) -> int:
+        result: int = self._write(
+            self._handle, b"%d" % index, completion, self._payload.of(index), self._bytes
+        )
+        return result
+
+    def succeeded(self, slot: int, index: int, result: int) -> bool:
+        return result >= 0 or self._faults.fail(f"write object {index}", result)
+
+
+class Reader:
+    def __init__(
+        self,
+        namespace: Namespace,
+        data: DataSet,
+        faults: Faults,
+        *,
+        depth: int,
+        verify: bool,
+        bypass_cache: bool,
+    ) -> None:
+        self._lib = librados()
+        self._handle = namespace.handle
+        self._bytes = data.object_bytes
+        self._payload = Payload(data.namespace, data.object_bytes) if verify else None
+        self._flags = FADVISE_DONTNEED | FADVISE_NOCACHE if bypass_cache else 0
+        self._faults = faults
+        self._buffers = [ffi.from_buffer(bytearray(data.object_bytes)) for _ in range(depth)]
+        self._lengths = [ffi.new("size_t *") for _ in range(depth)]
+        self._results = [ffi.new("int *") for _ in range(depth)]
+        self._requests = [0] * depth
+
+    def submit(self, slot: int, index: int, completion: int) -> int:
+        lib, length = self._lib, self._lengths[slot]
+        length[0] = 0
+        self._requests[slot] = request = lib.rados_create_read_op()
+        lib.rados_read_op_read(request, 0, self._bytes, self._buffers[slot], length, self._results[slot])
+        if self._flags:
+            lib.rados_read_op_set_flags(request, self._flags)
+        result: int = lib.rados_aio_read_op_operate(request, self._handle, completion, b"%d" % index, 0)
+        return result
+
+    def succeeded(self, slot: int, index: int, result: int) -> bool:
+        self._lib.rados_release_read_op(self._requests[slot])
+        if result < 0 or (result := self._results[slot][0]) < 0:
+            return self._faults.fail(f"read object {index}", result)
+        if (length := self._lengths[slot][0]) != self._bytes:
+            return self._faults.mismatch(f"object {index} has {length} bytes, not {self._bytes}")
+        if self._payload and not self._payload.matches(index, self._buffers[slot]):
+            return self._faults.mismatch(f"object {index} does not hold what was written")
+        return True
+
+
+class _Remover:
+    def __init__(self, namespace: Namespace, faults: Faults) -> None:
+        self._handle = namespace.handle
+        self._faults = faults
+
+    def submit(self, slot: int, name: bytes, completion: int) -> int:
+        return int(librados().rados_aio_remove(self._handle, name, completion))
+
+    def succeeded(self, slot: int, name: bytes, result: int) -> bool:
+        return result in (0, -errno.ENOENT) or self._faults.fail(f"remove {name!r}", result)
+
+
+def remove_all(client: Client, pool: str, name: str, task: Task) -> None:
+    faults, found = Faults(), list[bytes]()
+    with client.open(pool, name) as namespace:
+        pipeline = Pipeline(namespace, _Remover(namespace, faults), _REMOVALS_IN_FLIGHT)
+        task.progress = lambda: len(found) + pipeline.successes
+        # Listing blocks, which a completion callback must not.
+        for object_name in namespace.names():
+            found.append(object_name)
+            task.check()
+        pipeline.run(iter(found), task.aborted)
+    task.check()
+    if faults.first:
+        raise StepFailed(faults.first)

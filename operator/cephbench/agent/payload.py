@@ -1,0 +1,32 @@
+"""Object contents that do not compress, differ from object to object, and cost nothing to make."""
+
+import functools
+import hashlib
+import zlib
+from typing import Any
+
+from cephbench.librados.binding import ffi, libc
+
+# An object is a slice of one random block. The modulus is prime, so that many objects get a slice each.
+_OFFSETS = 4_194_301
+_STRIDE = 2_592_223
+
+
+@functools.lru_cache(maxsize=4)
+def _random_block(object_bytes: int) -> Any:
+    return ffi.from_buffer(hashlib.shake_128(b"cephbench").digest(_OFFSETS + object_bytes))
+
+
+class Payload:
+    """Depends only on its arguments, so a new agent can verify what an earlier one wrote."""
+
+    def __init__(self, namespace: str, object_bytes: int) -> None:
+        self._block = _random_block(object_bytes)
+        self._first = zlib.crc32(namespace.encode())
+        self._bytes = object_bytes
+
+    def of(self, index: int) -> Any:
+        return self._block + (self._first + index * _STRIDE) % _OFFSETS
+
+    def matches(self, index: int, buffer: Any) -> bool:
+        return bool(libc().memcmp(self.of(index), buffer, self._bytes) == 0)

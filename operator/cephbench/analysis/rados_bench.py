@@ -1,0 +1,52 @@
+"""Reads what `rados bench --show-time` prints. Its summary includes the drain, so only rows count."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+_ROW = re.compile(
+    r"(?P<time>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d+)(?:[+-]\d{4})?"
+    r"\s+(?P<second>\d+)\s+\d+\s+(?P<started>\d+)\s+(?P<finished>\d+)\s+\S+\s+\S+\s+\S+\s+(?P<mean>[\d.e+-]+)\s*"
+)
+_TOTAL = re.compile(r"Total (?:writes|reads) made:\s*(\d+)")
+_SIZE = re.compile(r"(?:Write|Read) size:\s*(\d+)")
+_MISMATCH = re.compile(r"\S+ is not correct!")
+
+
+@dataclass(frozen=True)
+class Row:
+    # Seconds since 1970. The tool must run with TZ=UTC.
+    time: float
+    second: int
+    started: int
+    finished: int
+    mean_latency: float
+
+
+@dataclass
+class BenchOutput:
+    rows: list[Row] = field(default_factory=list)
+    total_ops: int | None = None
+    op_bytes: int | None = None
+    mismatches: int = 0
+    last_message: str = ""
+
+    def read(self, line: str) -> None:
+        if row := _ROW.fullmatch(line):
+            time = datetime.fromisoformat(row["time"]).replace(tzinfo=UTC).timestamp()
+            second, started, finished = (int(row[name]) for name in ("second", "started", "finished"))
+            self.rows.append(Row(time, second, started, finished, float(row["mean"])))
+        elif total := _TOTAL.search(line):
+            self.total_ops = int(total[1])
+        elif size := _SIZE.search(line):
+            self.op_bytes = int(size[1])
+        elif _MISMATCH.search(line):
+            self.mismatches += 1
+        elif line.strip():
+            self.last_message = line.strip()
+
+    def rows_under_load(self, seconds: int, objects: int | None) -> list[Row]:
+        """The rows from before the tool stopped submitting, at its time limit or at the end of `objects`."""
+        return [
+            row for row in self.rows if row.second < seconds and (objects is None or row.started < objects)
+        ]

@@ -1,0 +1,1 @@
+"""The conductor: waits for Ceph, makes the pools, walks the plan and publishes each trial."""

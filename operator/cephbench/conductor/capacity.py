@@ -1,0 +1,182 @@
+"""Sizes data sets so that no OSD passes the fill limit."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from cephbench.api.results import Engine
+from cephbench.conductor.errors import RunFailed
+from cephbench.protocol.measurement import FILL_LIMIT, Point
+
+READ_OBJECTS_PER_OSD = 1000
+# An onode or inode with its attributes, as it lies in a database that has not been compacted.
+_OBJECT_OVERHEAD_BYTES = 4096
+# Checksums take 4 bytes for each 4 KiB, and for a while twice that.
+_CHECKSUM_SHARE = 1 / 512
+# For RocksDB's log and the PG logs, which grow with the work done and not with the data kept.
+_RESERVE_SHARE, _LARGEST_RESERVE_BYTES = 1 / 16, 4 * 2**30
+# Objects fall on OSDs by chance. Allow for this many standard deviations.
+_DEVIATIONS = 2
+# A default write set leaves some room, since a twin of its pool is laid out a little differently.
+_WRITE_SHARE = 0.9
+
+# Bytes, for each OSD.
+Space = Mapping[int, float]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How a pool turns objects into bytes on OSDs."""
+
+    shares: Mapping[int, float]
+    data_chunks: int
+    stripe_unit_bytes: int
+    allocation_bytes: int
+
+    def footprint(self, object_bytes: int, objects: int) -> Space:
+        chunk = math.ceil(object_bytes / (self.data_chunks * self.stripe_unit_bytes)) * self.stripe_unit_bytes
+        allocated = math.ceil(chunk / self.allocation_bytes) * self.allocation_bytes
+        cost = allocated * (1 + _CHECKSUM_SHARE) + _OBJECT_OVERHEAD_BYTES
+
+        def held(share: float) -> float:
+            deviation = math.sqrt(objects * share * max(1 - share, 0))
+            return min(objects * share + _DEVIATIONS * deviation, objects)
+
+        return {osd: held(share) * cost for osd, share in self.shares.items()}
+
+
+@dataclass(frozen=True)
+class Shape:
+    """A data set of all its clients. Read points with the same shape read the same objects."""
+
+    pool: str
+    engine: Engine
+    object_bytes: int
+    clients: int
+    # For each client.
+    objects: int
+
+    def footprint(self, layout: Layout) -> Space:
+        return layout.footprint(self.object_bytes, self.objects * self.clients)
+
+
+def room_on(size: int, used: int, limit: float) -> float:
+    return size * limit - used - min(size * _RESERVE_SHARE, _LARGEST_RESERVE_BYTES)
+
+
+def left(room: Space, footprints: Iterable[Space]) -> Space:
+    result = dict(room)
+    for footprint in footprints:
+        for osd, taken in footprint.items():
+            result[osd] -= taken
+    return result
+
+
+def fits(footprint: Space, room: Space) -> bool:
+    return all(taken <= room[osd] for osd, taken in footprint.items())
+
+
+def _largest(acceptable: Callable[[int], bool]) -> int:
+    """The largest acceptable number, or 0, if all below an acceptable one are."""
+    found = 0
+    for bit in reversed(range(56)):
+        if acceptable(found | 1 << bit):
+            found |= 1 << bit
+    return found
+
+
+@dataclass(frozen=True)
+class _Need:
+    """The smallest form of a data set, and the most objects that a client has any use for."""
+
+    least: Shape
+    most: int
+    writes: bool
+
+
+def size_data_sets(points: Sequence[Point], layouts: Mapping[str, Layout], room: Space) -> list[Shape]:
+    """Each point's data set. Defaults are chosen so that all read sets fit beside any one write set."""
+    needs = _needs(points, layouts)
+    reads = [need for need in dict.fromkeys(needs) if not need.writes]
+    writes = [need for need in dict.fromkeys(needs) if need.writes]
+
+    def footprint(shape: Shape) -> Space:
+        return shape.footprint(layouts[shape.pool])
+
+    def most_within(need: _Need, space: Space) -> int:
+        return _largest(lambda objects: fits(footprint(replace(need.least, objects=objects)), space))
+
+    def bounded(need: _Need, objects: int) -> Shape:
+        return replace(need.least, objects=max(min(objects, need.most), need.least.objects))
+
+    def scaled(need: _Need, fullest_bytes: int) -> Shape:
+        return bounded(need, int(fullest_bytes / per_object[need]))
+
+    def all_fit(fullest_bytes: int) -> bool:
+        rest = left(room, (footprint(scaled(need, fullest_bytes)) for need in reads))
+        return all(rest[osd] >= 0 for need in reads for osd in layouts[need.least.pool].shares) and all(
+            fits(footprint(scaled(need, 2 * fullest_bytes)), rest) for need in writes
+        )
+
+    for point, need in zip(points, needs, strict=True):
+        if not fits(footprint(need.least), room):
+            raise _too_large(point, need.least, most_within(need, room))
+    many = 10**6
+    per_object = {need: max(footprint(replace(need.least, objects=many)).values()) / many for need in needs}
+
+    if all_fit(0):
+        share = _largest(all_fit)
+        shapes = {need: scaled(need, share) for need in reads}
+        rest = left(room, map(footprint, shapes.values()))
+    else:
+        # The sets have to take turns.
+        rest = {osd: space / 2 for osd, space in room.items()}
+        shapes = {need: bounded(need, most_within(need, rest)) for need in reads}
+    shapes |= {need: bounded(need, int(most_within(need, rest) * _WRITE_SHARE)) for need in writes}
+    return [shapes[need] for need in needs]
+
+
+def _needs(points: Sequence[Point], layouts: Mapping[str, Layout]) -> list[_Need]:
+    def group(number: int) -> object:
+        point, key = points[number], points[number].key
+        if key.operation == "write":
+            return number
+        return key.pool, key.engine, key.object_size_bytes, point.data_set_bytes
+
+    groups: dict[object, list[Point]] = {}
+    for number, point in enumerate(points):
+        groups.setdefault(group(number), []).append(point)
+    needs = {name: _need(sharing, layouts[sharing[0].key.pool]) for name, sharing in groups.items()}
+    return [needs[group(number)] for number in range(len(points))]
+
+
+def _need(sharing: Sequence[Point], layout: Layout) -> _Need:
+    key, asked = sharing[0].key, sharing[0].data_set_bytes
+    clients = max(point.key.clients for point in sharing)
+    # With fewer objects than operations in flight, operations would queue on each other.
+    objects = max((asked or 0) // key.object_size_bytes, *(point.key.concurrency for point in sharing))
+    least = Shape(key.pool, key.engine, key.object_size_bytes, clients, objects)
+    if asked:
+        return _Need(least, objects, key.operation == "write")
+    if key.operation == "write":
+        # `rados bench` counts objects in 32 bits.
+        return _Need(least, 2**31 - 1, writes=True)
+    # `rados bench seq` stops at the end of its data, so it needs objects for every second.
+    passes = max(
+        math.ceil(point.warmup_seconds + point.duration_seconds) + 1
+        if (key.engine, point.key.operation) == ("radosBench", "seqRead")
+        else 1
+        for point in sharing
+    )
+    return _Need(least, READ_OBJECTS_PER_OSD * len(layout.shares) * passes // clients, writes=False)
+
+
+def _too_large(point: Point, least: Shape, fitting: int) -> RunFailed:
+    by_data_set = (point.data_set_bytes or 0) // least.object_bytes >= least.objects
+    mend = "lower dataSet" if by_data_set else "lower concurrency, clients or the object size"
+    return RunFailed(
+        "DataSetTooLarge",
+        f"workload {point.key.workload} needs {least.objects * least.object_bytes} bytes for each of "
+        f"{least.clients} clients in pool {least.pool}, and {fitting * least.object_bytes} fit before an OSD "
+        f"is {FILL_LIMIT:.0%} full: {mend}, or use larger OSDs",
+    )

@@ -1,0 +1,79 @@
+"""Ceph's commands, for coroutines."""
+
+import asyncio
+import errno
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.waiting import Wait
+from cephbench.librados.binding import RadosError
+from cephbench.librados.client import Client, Credentials, UnreadableKey
+
+T = TypeVar("T")
+
+COMMAND_TIMEOUT_SECONDS = 15
+_LONGEST_CONNECT_SECONDS = 10
+_THREADS = ThreadPoolExecutor(32)
+
+
+async def _in_thread(call: Callable[[], T]) -> T:
+    return await asyncio.wrap_future(_THREADS.submit(call))
+
+
+class Ceph:
+    """Each method raises RadosError, at the latest after COMMAND_TIMEOUT_SECONDS."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    async def mon(self, prefix: str, /, **arguments: object) -> Any:
+        return await _in_thread(lambda: self._client.mon_command({"prefix": prefix, **arguments}))
+
+    async def tell_mon(self, name: str, prefix: str, /, **arguments: object) -> Any:
+        return await _in_thread(lambda: self._client.tell_mon(name, {"prefix": prefix, **arguments}))
+
+    async def tell_osd(self, osd: int, prefix: str, /, **arguments: object) -> Any:
+        return await _in_thread(lambda: self._client.tell_osd(osd, {"prefix": prefix, **arguments}))
+
+    async def query_pg(self, pg: str) -> Any:
+        return await _in_thread(lambda: self._client.tell_pg(pg, {"prefix": "query", "pgid": pg}))
+
+    async def fetch_latest_map(self) -> None:
+        await _in_thread(self._client.fetch_latest_map)
+
+    def client_option(self, name: str) -> str | None:
+        return self._client.option(name)
+
+    async def mon_options(self, name: str) -> dict[str, str]:
+        """The value that each monitor in quorum runs with."""
+        quorum = (await self.mon("quorum_status"))["quorum_names"]
+        return {mon: (await self.tell_mon(mon, "config get", var=name))[name] for mon in quorum}
+
+
+async def connect(credentials: Credentials, wait: Wait) -> Ceph:
+    connected: list[Client] = []
+    # Short tries at first: within one try, librados waits longer and longer for a monitor that is starting.
+    patience = 1.0
+
+    def attempt() -> Client:
+        client = Client(credentials)
+        client.connect({}, within=int(patience), op_timeout=COMMAND_TIMEOUT_SECONDS)
+        return client
+
+    async def missing() -> str | None:
+        nonlocal patience
+        try:
+            connected.append(await _in_thread(attempt))
+        except UnreadableKey as error:
+            raise RunFailed("ClusterMismatch", str(error)) from None
+        except RadosError as error:
+            patience = min(patience * 1.1, _LONGEST_CONNECT_SECONDS)
+            if error.errno in (errno.EACCES, errno.EPERM):
+                return f"the monitors to accept the key of client.{credentials.user}"
+            return "a monitor to answer" + ("" if error.errno == errno.ETIMEDOUT else f" ({error})")
+        return None
+
+    await wait.until("a monitor to answer", missing)
+    return Ceph(connected[0])

@@ -1,0 +1,44 @@
+"""What the conductor asks of the OSDs around a trial. It leaves a cluster that is not ours alone."""
+
+import logging
+
+from cephbench.api.results import Operation
+from cephbench.conductor.site import Site
+from cephbench.conductor.tasks import each
+from cephbench.librados.binding import RadosError
+
+log = logging.getLogger(__name__)
+
+
+async def served_ops(site: Site, operation: Operation) -> int | None:
+    """How many such operations the OSDs have served. None where other clients are counted too."""
+    if not site.ours:
+        return None
+    counter = "op_w" if operation == "write" else "op_r"
+    dumps = await each(
+        site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds
+    )
+    counts = [dump.get("osd", {}).get(counter) for dump in dumps]
+    return None if None in counts else sum(counts)
+
+
+async def drop_caches(site: Site) -> bool:
+    """Whether the OSDs now hold none of our data in memory."""
+    # FileStore's cache is the page cache of the whole host, which is not ours to drop.
+    if site.has_filestore:
+        return False
+    # BlueStore caches neither writes nor reads that ask it not to, and the callers know of other reads.
+    if not site.ours:
+        return True
+    try:
+        await each(site.ceph.tell_osd(osd, "cache drop") for osd in site.osds)
+    except RadosError as error:
+        log.warning("Could not drop the OSDs' caches: %s", error)
+        return False
+    return True
+
+
+async def flush(site: Site) -> None:
+    """FileStore acknowledges from its journal, and writes the data a second time later."""
+    if site.ours and site.has_filestore:
+        await each(site.ceph.tell_osd(osd, "flush_journal") for osd in site.osds)

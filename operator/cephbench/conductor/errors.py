@@ -1,0 +1,13 @@
+"""The two ways in which things go wrong."""
+
+from cephbench.protocol.records import FailureReason
+
+
+class RunFailed(Exception):
+    def __init__(self, reason: FailureReason, message: str) -> None:
+        super().__init__(message)
+        self.reason: FailureReason = reason
+
+
+class AttemptVoid(RunFailed):
+    """Spoils one attempt. It ends the run only once there have been too many."""

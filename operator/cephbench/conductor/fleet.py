@@ -1,0 +1,180 @@
+"""The agents as the conductor sees them, and the server that they poll."""
+
+import asyncio
+import contextlib
+import hmac
+import time
+import uuid
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+
+from cephbench.conductor.errors import AttemptVoid
+from cephbench.conductor.tasks import some_of
+from cephbench.protocol import steps
+
+Expected = TypeVar("Expected", bound=steps.Answer)
+
+# How long a step may go on with no operation ending.
+_STUCK_SECONDS = 60
+_FAREWELL_SECONDS = 3
+
+
+@dataclass
+class _Member:
+    incarnation: str | None = None
+    replaced: set[str] = field(default_factory=set)
+    heard_at: float = 0
+    progress: int = 0
+    progressed_at: float = 0
+    order: steps.Order | None = None
+    ordered: asyncio.Event = field(default_factory=asyncio.Event)
+    answer: steps.Answer | None = None
+
+    @property
+    def present(self) -> bool:
+        return self.incarnation is not None and time.monotonic() - self.heard_at < steps.LOST_SECONDS
+
+
+class Fleet:
+    def __init__(self, agents: Iterable[str], token: str) -> None:
+        self.attempt = 0
+        self._members = {agent: _Member() for agent in agents}
+        self._authorization = f"Bearer {token}".encode()
+        self._epoch = uuid.uuid4().hex
+        self._serial = 0
+        self._news: set[asyncio.Event] = set()
+
+    def application(self) -> web.Application:
+        application = web.Application(middlewares=[self._authenticate], client_max_size=4 * 2**20)
+        application.router.add_post(steps.POLL_PATH, self._poll)
+        application.router.add_post(steps.REPORT_PATH, self._report)
+        application.router.add_post(steps.CLOCK_PATH, self._clock)
+        return application
+
+    def incarnation(self, agent: str) -> str | None:
+        return self._members[agent].incarnation
+
+    def absent(self, agents: Sequence[str]) -> str | None:
+        """A noun phrase for the wait, if any of `agents` is not there."""
+        missing = [agent for agent in agents if not self._members[agent].present]
+        return f"{len(agents)} agents (missing: {some_of(missing)})" if missing else None
+
+    async def ask(
+        self, orders: Mapping[str, steps.Step], expected: type[Expected], *, busy_until: float = 0
+    ) -> list[Expected]:
+        """Every agent's answer, in order, or AttemptVoid. Progress is demanded only after `busy_until`."""
+        given = {agent: self._give(agent, step) for agent, step in orders.items()}
+        answers: dict[str, Expected] = {}
+        news = asyncio.Event()
+        self._news.add(news)
+        try:
+            while True:
+                news.clear()
+                for agent in given.keys() - answers.keys():
+                    if (answer := self._answer(agent, given[agent], busy_until)) is not None:
+                        if not isinstance(answer, expected):
+                            raise AttemptVoid("TrialFailed", f"agent {agent} answered with {answer.kind}")
+                        answers[agent] = answer
+                if len(answers) == len(given):
+                    return [answers[agent] for agent in given]
+                with contextlib.suppress(TimeoutError):
+                    async with asyncio.timeout(0.5):
+                        await news.wait()
+        finally:
+            self._news.discard(news)
+            for agent in given.keys() - answers.keys():
+                if self._members[agent].order is given[agent]:
+                    self._give(agent, steps.Idle())
+
+    async def dismiss(self) -> None:
+        for agent in self._members:
+            self._give(agent, steps.Exit())
+        deadline = time.monotonic() + _FAREWELL_SECONDS
+        for member in self._members.values():
+            while member.present and not member.answer:
+                if time.monotonic() > deadline:
+                    return
+                await asyncio.sleep(0.02)
+
+    def _give(self, agent: str, step: steps.Step) -> steps.Order:
+        self._serial += 1
+        member = self._members[agent]
+        tag = steps.Tag(epoch=self._epoch, attempt=self.attempt, serial=self._serial)
+        member.order, member.answer = steps.Order(tag=tag, step=step), None
+        member.progressed_at = time.monotonic()
+        member.ordered.set()
+        member.ordered = asyncio.Event()
+        return member.order
+
+    def _answer(self, agent: str, order: steps.Order, busy_until: float) -> steps.Answer | None:
+        member = self._members[agent]
+        if member.order is not order:
+            raise AttemptVoid("ClientsLost", f"agent {agent} was restarted")
+        if isinstance(member.answer, steps.Failed):
+            raise AttemptVoid("TrialFailed", f"agent {agent} failed: {member.answer.reason}")
+        if member.answer is None and not member.present:
+            raise AttemptVoid("ClientsLost", f"agent {agent} was silent for {steps.LOST_SECONDS} s")
+        if (
+            member.answer is None
+            and time.monotonic() - max(member.progressed_at, busy_until) > _STUCK_SECONDS
+        ):
+            stuck = f"agent {agent} got no further with step {order.step.kind} for {_STUCK_SECONDS} s"
+            raise AttemptVoid("TrialFailed", stuck)
+        return member.answer
+
+    @web.middleware
+    async def _authenticate(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        offered = request.headers.get("Authorization", "").encode(errors="replace")
+        if not hmac.compare_digest(offered, self._authorization):
+            raise web.HTTPUnauthorized(text="the token is not this run's")
+        try:
+            return await handler(request)
+        except ValidationError as error:
+            raise web.HTTPBadRequest(text=f"{error.error_count()} fields are not valid") from None
+
+    def _heard_from(self, agent: str, incarnation: str) -> _Member:
+        member = self._members.get(agent)
+        if member is None:
+            raise web.HTTPForbidden(text="this run has no such agent")
+        if incarnation in member.replaced:
+            raise web.HTTPForbidden(text="a newer process has taken this agent's place")
+        if member.incarnation not in (None, incarnation):
+            member.replaced.add(member.incarnation)
+            if member.order and not isinstance(member.order.step, steps.Exit):
+                member.order = None
+            self._spread_news()
+        member.incarnation, member.heard_at = incarnation, time.monotonic()
+        return member
+
+    def _spread_news(self) -> None:
+        for news in self._news:
+            news.set()
+
+    async def _poll(self, request: web.Request) -> web.Response:
+        poll = steps.Poll.model_validate_json(await request.read())
+        member = self._heard_from(poll.agent, poll.incarnation)
+        if poll.progress != member.progress:
+            member.progress, member.progressed_at = poll.progress, time.monotonic()
+        if member.order is None or member.order.tag == poll.has:
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout(steps.POLL_SECONDS):
+                    await member.ordered.wait()
+        if member.order is None or member.order.tag == poll.has or member.incarnation != poll.incarnation:
+            return web.Response(status=204)
+        return web.json_response(text=member.order.model_dump_json())
+
+    async def _report(self, request: web.Request) -> web.Response:
+        report = steps.Report.model_validate_json(await request.read())
+        member = self._heard_from(report.agent, report.incarnation)
+        if member.order and member.order.tag == report.tag:
+            member.answer = report.answer
+            self._spread_news()
+        return web.Response(status=204)
+
+    async def _clock(self, request: web.Request) -> web.Response:
+        return web.Response(text=repr(time.monotonic()))

@@ -1,0 +1,31 @@
+"""The names of all that a run makes in Ceph. They hold the run's id and a number, never the user's text."""
+
+import re
+from dataclasses import dataclass
+
+APPLICATION = "cephbench"
+RUN_KEY = "run"
+
+
+@dataclass(frozen=True)
+class Names:
+    run_id: str
+
+    def pool(self, index: int) -> str:
+        return f"{APPLICATION}-{self.run_id}.{index}"
+
+    def scratch_pool(self, index: int, serial: int) -> str:
+        return f"{self.pool(index)}.scratch{serial}"
+
+    def rule(self, index: int) -> str:
+        return f"{self.pool(index)}.rule"
+
+    def profile(self, index: int) -> str:
+        return f"{self.pool(index)}.profile"
+
+    def rule_profile(self, index: int) -> str:
+        return f"{self.pool(index)}.steps"
+
+    def includes(self, name: str) -> bool:
+        ours = rf"{APPLICATION}-{re.escape(self.run_id)}\.\d+(\.(scratch\d+|rule|profile|steps))?"
+        return re.fullmatch(ours, name) is not None

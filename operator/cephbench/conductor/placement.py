@@ -1,0 +1,95 @@
+"""Where a pool's data lies, asked of each placement group's own primary. The manager's statistics lag."""
+
+import contextlib
+import errno
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+
+from cephbench.api.base import Json
+from cephbench.conductor.balance import Placement
+from cephbench.conductor.ceph import Ceph
+from cephbench.conductor.tasks import each
+from cephbench.conductor.waiting import Wait
+from cephbench.librados.binding import RadosError
+
+
+def pg_name(pool_id: int, number: int) -> str:
+    return f"{pool_id}.{number:x}"
+
+
+async def read_pool(ceph: Ceph, name: str) -> tuple[int, Json]:
+    """The map's epoch, and the pool's entry in it."""
+    dump = await ceph.mon("osd dump")
+    for pool in dump["pools"]:
+        if pool["pool_name"] == name:
+            return dump["epoch"], pool
+    raise RadosError(f"find pool {name}", errno.ENOENT)
+
+
+async def hand_out_map(ceph: Ceph, osds: Iterable[int]) -> None:
+    """Left alone, an idle OSD can take seconds to hear of a new map."""
+
+    async def nudge(osd: int) -> None:
+        with contextlib.suppress(RadosError):
+            await ceph.tell_osd(osd, "get_latest_osdmap")
+
+    await each([ceph.fetch_latest_map(), *(nudge(osd) for osd in osds)])
+
+
+async def await_clean(
+    ceph: Ceph, name: str, label: str, pgs: int, osds: Sequence[int], wait: Wait
+) -> Placement:
+    """Waits until every PG has seen the present map and is active+clean. `label` is the user's name."""
+    what = f"pool {label} to be active+clean"
+    clean: dict[int, list[int]] = {}
+    since: int | None = None
+
+    async def state_of(pool_id: int, number: int, epoch: int) -> str:
+        try:
+            pg = await ceph.query_pg(pg_name(pool_id, number))
+        except RadosError:
+            return "unknown"
+        state = str(pg["state"])
+        if not {"active", "clean"} <= set(state.split("+")) or pg["up"] != pg["acting"]:
+            return state
+        if pg["epoch"] < epoch:
+            return "on an old map"
+        clean[number] = pg["acting"]
+        return "clean"
+
+    async def missing() -> str | None:
+        nonlocal since
+        epoch, pool = await read_pool(ceph, name)
+        if not pool["pg_num"] == pool["pg_placement_num"] == pgs:
+            counts = f"pg_num {pool['pg_num']}, pgp_num {pool['pg_placement_num']}"
+            return f"pool {label} to have {pgs} PGs ({counts})"
+        since = since or epoch
+        await hand_out_map(ceph, osds)
+        pending = [number for number in range(pgs) if number not in clean]
+        states = Counter(await each(state_of(pool["pool"], number, since) for number in pending))
+        del states["clean"]
+        summary = ", ".join(f"{count} {state}" for state, count in states.most_common(4))
+        return f"{what} ({summary})" if states else None
+
+    await wait.until(what, missing)
+    return [clean[number] for number in range(pgs)]
+
+
+def shares(placement: Placement) -> dict[int, float]:
+    """For each OSD, the share of the pool's objects of which it holds a copy or a chunk."""
+    count = len(placement)
+    slices = 1 << (count - 1).bit_length()
+    result: dict[int, float] = {}
+    for hashed in range(slices):
+        # Short of a power of two, some PGs take two slices of the hash space.
+        for osd in placement[hashed if hashed < count else hashed - slices // 2]:
+            result[osd] = result.get(osd, 0) + 1 / slices
+    return result
+
+
+def host_spread(placement: Placement, hosts: Mapping[int, str], may_lose: int) -> tuple[int, int]:
+    """The most chunks of a PG on one host, and the hosts that any PG can lose with `may_lose` chunks."""
+    spreads = [sorted(Counter(hosts[osd] for osd in pg).values(), reverse=True) for pg in placement]
+    survives = min(sum(lost <= may_lose for lost in accumulate(spread)) for spread in spreads)
+    return max(spread[0] for spread in spreads), survives

@@ -1,0 +1,206 @@
+"""Makes the pools under test, and holds each to what was asked for."""
+
+import errno
+from dataclasses import dataclass
+
+from cephbench.api.base import Json
+from cephbench.api.results import ObservedErasureCode, ObservedPool
+from cephbench.conductor import placement, rules
+from cephbench.conductor.balance import Placement, balanced
+from cephbench.conductor.capacity import Layout
+from cephbench.conductor.ceph import Ceph
+from cephbench.conductor.feasibility import chunks_per_host, rejected
+from cephbench.conductor.names import APPLICATION, RUN_KEY, Names
+from cephbench.conductor.tasks import each
+from cephbench.conductor.topology import Osd, eligible
+from cephbench.conductor.waiting import Wait
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.measurement import PoolPlan
+
+# For an OSD that does not say; the largest default of any release.
+_ASSUMED_ALLOCATION_BYTES = 64 * 1024
+_FILESTORE_BLOCK_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Pool:
+    """A pool in Ceph that is clean and was read back."""
+
+    name: str
+    id: int
+    # Of its plan, among the measurement's.
+    index: int
+    plan: PoolPlan
+    layout: Layout
+    observed: ObservedPool
+
+
+@dataclass(frozen=True)
+class PoolMaker:
+    ceph: Ceph
+    names: Names
+    osds: dict[int, Osd]
+    root: str
+    balance: bool
+
+    async def create(self, index: int, plan: PoolPlan, pgs: int, wait: Wait) -> Pool:
+        name = self.names.pool(index)
+
+        async def missing() -> str | None:
+            try:
+                await rules.create(self.ceph, self.names, index, plan, self.root)
+                await self._create_pool(name, index, plan, pgs)
+            except RadosError as error:
+                # Every command can be repeated. Rook removes a rule that no pool uses yet.
+                rule_gone = error.errno == errno.ENOENT and self.names.rule(index) in str(error)
+                if rule_gone or error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
+                    raise
+                raise rejected(plan, f"Ceph refused {error}") from None
+            return None
+
+        await wait.until(f"pool {plan.name} to be created", missing)
+        return await self._settle(name, index, plan, pgs, wait)
+
+    async def create_twin(self, pool: Pool, name: str, wait: Wait) -> Pool:
+        """An empty pool with the same rule, profile and number of PGs."""
+        await self._create_pool(name, pool.index, pool.plan, pool.observed.pgs)
+        return await self._settle(name, pool.index, pool.plan, pool.observed.pgs, wait)
+
+    async def await_clean(self, pool: Pool, wait: Wait) -> None:
+        await self._await_clean(pool.name, pool.plan, pool.observed.pgs, wait)
+
+    def _usable(self, plan: PoolPlan) -> list[Osd]:
+        return eligible(self.osds, self.root, plan.device_class)
+
+    def _flags(self, plan: PoolPlan) -> dict[str, bool]:
+        if plan.erasure_code is None:
+            return {}
+        # Without overwrites, which FileStore cannot do, `rados bench` rounds sizes up to a stripe.
+        overwrites = all(osd.object_store == "bluestore" for osd in self._usable(plan))
+        return {"ec_overwrites": overwrites, "ec_optimizations": plan.erasure_code.optimizations}
+
+    async def _create_pool(self, name: str, index: int, plan: PoolPlan, pgs: int) -> None:
+        mon = self.ceph.mon
+        kind: Json = {"pool_type": "replicated", "size": max(plan.size, 2)}
+        if plan.erasure_code:
+            kind = {"pool_type": "erasure", "erasure_code_profile": self.names.profile(index)}
+        rule = self.names.rule(index)
+        await mon(
+            "osd pool create", pool=name, pg_num=pgs, pgp_num=pgs, rule=rule, autoscale_mode="off", **kind
+        )
+        # In turn: changes to one pool that share an epoch can overwrite each other.
+        await mon("osd pool application enable", pool=name, app=APPLICATION)
+        await mon(
+            "osd pool application set", pool=name, app=APPLICATION, key=RUN_KEY, value=self.names.run_id
+        )
+        for flag, wanted in self._flags(plan).items():
+            if wanted:
+                await mon("osd pool set", pool=name, var=f"allow_{flag}", val="true")
+        if plan.size == 1:
+            await mon("osd pool set", pool=name, var="size", val="1", yes_i_really_mean_it=True)
+
+    async def _await_clean(self, name: str, plan: PoolPlan, pgs: int, wait: Wait) -> Placement:
+        osds = [osd.id for osd in self._usable(plan)]
+        return await placement.await_clean(self.ceph, name, plan.name, pgs, osds, wait)
+
+    async def _settle(self, name: str, index: int, plan: PoolPlan, pgs: int, wait: Wait) -> Pool:
+        placed = await self._await_clean(name, plan, pgs, wait)
+        _, entry = await placement.read_pool(self.ceph, name)
+        if self.balance and await self._even_out(entry["pool"], plan, placed):
+            placed = await self._await_clean(name, plan, pgs, wait)
+        rule_id, profile = await rules.read_back(self.ceph, self.names, index, plan, self.root)
+        self._check(plan, entry, rule_id)
+        observed = self._observe(plan, entry, profile, placed)
+        if plan.failure_domain == "host" and observed.most_on_one_host > chunks_per_host(plan):
+            raise rejected(plan, f"Ceph put {observed.most_on_one_host} chunks of one PG on one host")
+        shares = placement.shares(placed)
+        layout = Layout(
+            shares=shares,
+            data_chunks=plan.erasure_code.k if plan.erasure_code else 1,
+            stripe_unit_bytes=observed.erasure_coded.stripe_unit_bytes if observed.erasure_coded else 1,
+            allocation_bytes=max(_allocation_bytes(self.osds[osd]) for osd in shares),
+        )
+        return Pool(name, entry["pool"], index, plan, layout, observed)
+
+    async def _even_out(self, pool_id: int, plan: PoolPlan, placed: Placement) -> bool:
+        per_host = chunks_per_host(plan) if plan.failure_domain == "host" else None
+        moves = {
+            placement.pg_name(pool_id, number): [
+                osd for pair in zip(before, after, strict=True) if pair[0] != pair[1] for osd in pair
+            ]
+            for number, (before, after) in enumerate(
+                zip(placed, balanced(placed, self._usable(plan), per_host), strict=True)
+            )
+            if list(before) != after
+        }
+        await each(self.ceph.mon("osd pg-upmap-items", pgid=pg, id=pairs) for pg, pairs in moves.items())
+        return bool(moves)
+
+    def _check(self, plan: PoolPlan, entry: Json, rule_id: int) -> None:
+        flags = entry["flags_names"].split(",")
+        facts = {
+            "size": (plan.size, entry["size"]),
+            "crush_rule": (rule_id, entry["crush_rule"]),
+            "pg_autoscale_mode": ("off", entry["pg_autoscale_mode"]),
+            "application": ({APPLICATION: {RUN_KEY: self.names.run_id}}, entry["application_metadata"]),
+            **{flag: (wanted, flag in flags) for flag, wanted in self._flags(plan).items()},
+        }
+        if (code := plan.erasure_code) and code.stripe_unit_bytes:
+            facts["stripe_width"] = (code.k * code.stripe_unit_bytes, entry["stripe_width"])
+        for setting, (wanted, found) in facts.items():
+            if wanted != found:
+                raise rejected(plan, f"Ceph reports {setting} {found}, not {wanted}")
+
+    def _observe(self, plan: PoolPlan, entry: Json, profile: Json, placed: Placement) -> ObservedPool:
+        code = None
+        if profile:
+            code = ObservedErasureCode(
+                k=int(profile["k"]),
+                m=int(profile["m"]),
+                plugin=profile["plugin"],
+                technique=profile.get("technique"),
+                stripe_unit_bytes=entry["stripe_width"] // int(profile["k"]),
+                optimizations="ec_optimizations" in entry["flags_names"].split(","),
+            )
+        needed = code.k if code else 1
+        hosts = {osd.id: osd.host or f"osd.{osd.id}" for osd in self.osds.values()}
+        most, survives = placement.host_spread(placed, hosts, entry["size"] - needed)
+        return ObservedPool(
+            name=plan.name,
+            size=entry["size"],
+            erasure_coded=code,
+            failure_domain=plan.failure_domain,
+            device_class=plan.device_class,
+            pgs=entry["pg_num"],
+            usable_ratio=round(needed / entry["size"], 4),
+            most_on_one_host=most,
+            survives_hosts=survives,
+        )
+
+
+def _allocation_bytes(osd: Osd) -> int:
+    if osd.object_store == "filestore":
+        return _FILESTORE_BLOCK_BYTES
+    return int(osd.metadata.get("bluestore_min_alloc_size", _ASSUMED_ALLOCATION_BYTES))
+
+
+async def delete(ceph: Ceph, name: str) -> None:
+    await ceph.mon("osd pool delete", pool=name, pool2=name, yes_i_really_really_mean_it=True)
+
+
+async def await_purged(ceph: Ceph, pool: Pool, osds: list[int], wait: Wait) -> None:
+    """Waits until no OSD has a PG of a deleted pool, for they remove its objects in the background."""
+    what = f"the OSDs to remove the last trial's data from pool {pool.plan.name}"
+    holders = osds
+
+    async def holds(osd: int) -> bool:
+        pgs = (await ceph.tell_osd(osd, "dump_pgstate_history"))["pgs"]
+        return any(pg["pg"].startswith(f"{pool.id}.") for pg in pgs)
+
+    async def missing() -> str | None:
+        nonlocal holders
+        holders = [osd for osd, held in zip(holders, await each(map(holds, holders)), strict=True) if held]
+        return what if holders else None
+
+    await placement.hand_out_map(ceph, osds)
+    await wait.until(what, missing)

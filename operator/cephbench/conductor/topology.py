@@ -1,0 +1,66 @@
+"""The OSDs as the monitors describe them."""
+
+from dataclasses import dataclass
+
+from cephbench.api.base import Json
+from cephbench.conductor.ceph import Ceph
+from cephbench.conductor.tasks import each
+
+
+@dataclass(frozen=True)
+class Osd:
+    id: int
+    host: str | None
+    root: str | None
+    device_class: str | None
+    # CRUSH weight times reweight.
+    weight: float
+    up: bool
+    is_in: bool
+    # Its entries in `osd dump` and `osd metadata`.
+    state: Json
+    metadata: Json
+
+    @property
+    def serving(self) -> bool:
+        return self.up and self.is_in
+
+    @property
+    def object_store(self) -> str | None:
+        return self.metadata.get("osd_objectstore")
+
+
+async def read_osds(ceph: Ceph) -> dict[int, Osd]:
+    dump, tree, metadata = await each(ceph.mon(prefix) for prefix in ("osd dump", "osd tree", "osd metadata"))
+    nodes = {node["id"]: node for node in tree["nodes"]}
+    parents = {child: node for node in tree["nodes"] for child in node.get("children", ())}
+    described = {entry["id"]: entry for entry in metadata}
+
+    def describe(state: Json) -> Osd:
+        number = state["osd"]
+        above: list[Json] = []
+        while parent := parents.get(above[-1]["id"] if above else number):
+            above.append(parent)
+        node = nodes.get(number, {})
+        return Osd(
+            id=number,
+            host=next((bucket["name"] for bucket in above if bucket["type"] == "host"), None),
+            root=above[-1]["name"] if above else None,
+            device_class=node.get("device_class"),
+            weight=node.get("crush_weight", 0) * state["weight"],
+            up=bool(state["up"]),
+            is_in=bool(state["in"]),
+            state=state,
+            metadata=described.get(number, {}),
+        )
+
+    return {state["osd"]: describe(state) for state in dump["osds"]}
+
+
+def eligible(osds: dict[int, Osd], root: str, device_class: str | None) -> list[Osd]:
+    """Those on which CRUSH can place a pool's data."""
+    return [
+        osd
+        for osd in osds.values()
+        if osd.root == root and osd.weight > 0 and device_class in (None, osd.device_class)
+    ]

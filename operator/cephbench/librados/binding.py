@@ -1,0 +1,82 @@
+"""The C declarations. Handles are declared as integers, which cffi passes faster than pointers."""
+
+import functools
+import os
+from typing import Any
+
+from cffi import FFI
+
+FADVISE_DONTNEED = 0x20
+FADVISE_NOCACHE = 0x40
+
+_COMMAND = "const char **, size_t, const char *, size_t, char **, size_t *, char **, size_t *"
+
+ffi = FFI()
+ffi.cdef(f"""
+typedef uintptr_t handle;
+typedef void (*callback)(handle, uintptr_t);
+
+int rados_create(handle *, const char *);
+int rados_conf_read_file(handle, const char *);
+int rados_conf_set(handle, const char *, const char *);
+int rados_conf_get(handle, const char *, char *, size_t);
+int rados_connect(handle);
+void rados_shutdown(handle);
+int rados_wait_for_latest_osdmap(handle);
+
+int rados_mon_command(handle, {_COMMAND});
+int rados_mon_command_target(handle, const char *, {_COMMAND});
+int rados_osd_command(handle, int, {_COMMAND});
+int rados_pg_command(handle, const char *, {_COMMAND});
+void rados_buffer_free(char *);
+
+int rados_ioctx_create(handle, const char *, handle *);
+void rados_ioctx_set_namespace(handle, const char *);
+void rados_ioctx_destroy(handle);
+int rados_nobjects_list_open(handle, handle *);
+int rados_nobjects_list_next(handle, const char **, const char **, const char **);
+void rados_nobjects_list_close(handle);
+
+int rados_aio_create_completion2(uintptr_t, callback, handle *);
+int rados_aio_get_return_value(handle);
+int rados_aio_cancel(handle, handle);
+void rados_aio_release(handle);
+int rados_aio_write_full(handle, const char *, handle, const char *, size_t);
+int rados_aio_remove(handle, const char *, handle);
+handle rados_create_read_op(void);
+void rados_read_op_read(handle, uint64_t, size_t, char *, size_t *, int *);
+void rados_read_op_set_flags(handle, int);
+int rados_aio_read_op_operate(handle, handle, handle, const char *, int);
+void rados_release_read_op(handle);
+
+int memcmp(const void *, const void *, size_t);
+int mallopt(int, int);
+""")
+
+
+class RadosError(Exception):
+    def __init__(self, action: str, result: int, detail: str = "") -> None:
+        self.errno = abs(result)
+        super().__init__(f"{action}: {detail or os.strerror(self.errno)}")
+
+
+@functools.cache
+def librados() -> Any:
+    return ffi.dlopen("librados.so.2")
+
+
+@functools.cache
+def libc() -> Any:
+    return ffi.dlopen(None)
+
+
+def checked(action: str, result: int) -> int:
+    if result < 0:
+        raise RadosError(action, result)
+    return result
+
+
+def text_at(pointer: Any) -> bytes:
+    text = ffi.string(pointer)
+    assert isinstance(text, bytes)
+    return text

@@ -1,0 +1,149 @@
+"""A connection to a cluster: options, commands and pools. Every call blocks, up to a timeout."""
+
+import errno
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from cephbench.librados.binding import RadosError, checked, ffi, librados, text_at
+
+# librados prints a key that it cannot parse.
+SILENT = {"log_to_stderr": "false", "err_to_stderr": "false", "log_file": "", "admin_socket": ""}
+# For I/O. Without it, an inactive placement group holds an operation for ever.
+OP_TIMEOUT_SECONDS = 300
+
+
+class UnreadableKey(Exception):
+    def __init__(self) -> None:
+        super().__init__(
+            'librados cannot read the cluster\'s key ("Malformed input"). Ceph 19.2.6 and 20.2.4 make keys '
+            "that older libraries do not know: use a client image at least as new as the cluster's image"
+        )
+
+
+@dataclass(frozen=True)
+class Credentials:
+    conf: Path
+    user: str
+
+
+class Client:
+    def __init__(self, credentials: Credentials) -> None:
+        """Reads the configuration, and does not connect yet."""
+        self._lib = librados()
+        created = ffi.new("handle *")
+        checked("start librados", self._lib.rados_create(created, credentials.user.encode()))
+        self._handle: int = created[0]
+        result = self._lib.rados_conf_read_file(self._handle, bytes(credentials.conf))
+        if result < 0:
+            self.close()
+            raise RadosError(f"read {credentials.conf}", result)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._lib.rados_shutdown(self._handle)
+
+    def option(self, name: str) -> str | None:
+        """None for an option that the library does not know."""
+        value = ffi.new("char[]", 65536)
+        result = self._lib.rados_conf_get(self._handle, name.encode(), value, len(value))
+        if result == -errno.ENOENT:
+            return None
+        checked(f"get {name}", result)
+        return text_at(value).decode()
+
+    def connect(self, options: Mapping[str, object], *, within: int, op_timeout: int) -> None:
+        """A client that fails to connect is closed."""
+        timeouts = {
+            "client_mount_timeout": within,
+            "rados_mon_op_timeout": op_timeout,
+            "rados_osd_op_timeout": op_timeout,
+        }
+        try:
+            for name, value in {**SILENT, **timeouts, **options}.items():
+                result = self._lib.rados_conf_set(self._handle, name.encode(), str(value).encode())
+                checked(f"set {name}", result)
+            result = self._lib.rados_connect(self._handle)
+            if result == -errno.EIO:
+                raise UnreadableKey
+            checked("connect", result)
+        except (RadosError, UnreadableKey):
+            self.close()
+            raise
+
+    def fetch_latest_map(self) -> None:
+        checked("fetch the OSD map", self._lib.rados_wait_for_latest_osdmap(self._handle))
+
+    def mon_command(self, command: Mapping[str, object]) -> Any:
+        """Also for the mgr's commands, which the mon passes on: only this way is their timeout safe."""
+        return self._command(self._lib.rados_mon_command, (), command)
+
+    def tell_mon(self, name: str, command: Mapping[str, object]) -> Any:
+        return self._command(self._lib.rados_mon_command_target, (name.encode(),), command)
+
+    def tell_osd(self, osd: int, command: Mapping[str, object]) -> Any:
+        return self._command(self._lib.rados_osd_command, (osd,), command)
+
+    def tell_pg(self, pg: str, command: Mapping[str, object]) -> Any:
+        return self._command(self._lib.rados_pg_command, (pg.encode(),), command)
+
+    def open(self, pool: str, namespace: str) -> "Namespace":
+        created = ffi.new("handle *")
+        checked(f"open pool {pool}", self._lib.rados_ioctx_create(self._handle, pool.encode(), created))
+        self._lib.rados_ioctx_set_namespace(created[0], namespace.encode())
+        return Namespace(created[0])
+
+    def _command(self, send: Any, target: tuple[object, ...], command: Mapping[str, object]) -> Any:
+        """The answer as JSON where it is that and no other format was asked for, else as text."""
+        request = ffi.new("char[]", json.dumps({"format": "json", **command}).encode())
+        buffers, lengths = ffi.new("char *[2]"), ffi.new("size_t[2]")
+        outputs = (buffers, lengths, buffers + 1, lengths + 1)
+        result = send(self._handle, *target, ffi.new("char *[]", [request]), 1, ffi.NULL, 0, *outputs)
+        answer, status = (self._take(buffers[n], lengths[n]) for n in range(2))
+        if result < 0:
+            raise RadosError(str(command["prefix"]), result, status)
+        try:
+            return answer if "format" in command else json.loads(answer)
+        except ValueError:
+            return answer
+
+    def _take(self, buffer: Any, length: int) -> str:
+        if not buffer:
+            return ""
+        text = ffi.buffer(buffer, length)[:].decode(errors="replace")
+        self._lib.rados_buffer_free(buffer)
+        return text.strip()
+
+
+@dataclass(frozen=True)
+class Namespace:
+    """One RADOS namespace of one pool."""
+
+    handle: int
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        librados().rados_ioctx_destroy(self.handle)
+
+    def names(self) -> Iterator[bytes]:
+        lib, listing, name = librados(), ffi.new("handle *"), ffi.new("char **")
+        checked("list objects", lib.rados_nobjects_list_open(self.handle, listing))
+        try:
+            while (result := lib.rados_nobjects_list_next(listing[0], name, ffi.NULL, ffi.NULL)) >= 0:
+                yield text_at(name[0])
+            if result != -errno.ENOENT:
+                raise RadosError("list objects", result)
+        finally:
+            lib.rados_nobjects_list_close(listing[0])

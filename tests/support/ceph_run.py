@@ -1,0 +1,153 @@
+"""Runs a real conductor and real agents as processes."""
+
+import contextlib
+import subprocess
+import sys
+import uuid
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from cephbench.analysis.rows import summarize
+from cephbench.api.results import PointKey, Result
+from cephbench.protocol.measurement import (
+    ErasureCode,
+    ExpectedCluster,
+    ExpectedHost,
+    Measurement,
+    Point,
+    PoolPlan,
+    agent_id,
+)
+from cephbench.protocol.records import OutcomeRecord, ReadyRecord, Record, TrialRecord, parse_record
+from tests.support.ceph import THREE_HOSTS, Osd, free_port, wait_until
+
+KIB, MIB = 2**10, 2**20
+R2 = PoolPlan(name="r2", size=2, pgs=16)
+EC21 = PoolPlan(name="ec21", size=3, pgs=16, erasure_code=ErasureCode(k=2, m=1))
+
+
+def point(operation: str = "write", size: int = 4 * KIB, **changes: Any) -> Point:
+    key = {"workload": "w", "pool": "r2", "engine": "native", "clients": 2, "concurrency": 4}
+    key |= {name: changes.pop(name) for name in key.keys() & changes.keys()}
+    return Point(
+        key=PointKey.model_validate(key | {"operation": operation, "object_size_bytes": size}),
+        **{"warmup_seconds": 0.5, "duration_seconds": 1.5, "repetitions": 1, **changes},
+    )
+
+
+def expected(osds: Sequence[Osd] = THREE_HOSTS, **changes: Any) -> ExpectedCluster:
+    names = [osd.host for osd in osds]
+    hosts = [
+        ExpectedHost(node=name, crush_name=name, osds=names.count(name)) for name in dict.fromkeys(names)
+    ]
+    return ExpectedCluster(**{"mons": 1, "hosts": hosts, **changes})
+
+
+def measurement(*points: Point, **changes: Any) -> Measurement:
+    clients = max((each.key.clients for each in points), default=0)
+    defaults = {
+        "run_id": uuid.uuid4().hex[:8],
+        "seed": 1,
+        "cluster": expected(),
+        "pools": [R2],
+        "agents": [agent_id("client", rank) for rank in range(clients)],
+        "ready_timeout_seconds": 90,
+    }
+    return Measurement(points=list(points), **defaults | changes)
+
+
+class Run:
+    def __init__(self, folder: Path, ceph_conf: Path, plan: Measurement) -> None:
+        self.plan = plan
+        self.folder = folder
+        self.agents: dict[int, subprocess.Popen[bytes]] = {}
+        self.processes: list[subprocess.Popen[bytes]] = []
+        self._ceph = ("--ceph-conf", ceph_conf)
+        self._address = f"127.0.0.1:{free_port()}"
+        folder.mkdir(parents=True)
+        (folder / "token").write_text(uuid.uuid4().hex)
+        (folder / "measurement.json").write_text(plan.model_dump_json())
+        self.conductor = self._start(
+            "conductor",
+            *("--measurement", folder / "measurement.json", *self._ceph, "--token-file", folder / "token"),
+            *("--listen", self._address, "--records-dir", folder / "records"),
+        )
+
+    def start_agent(self, rank: int, token: Path | None = None) -> subprocess.Popen[bytes]:
+        self.agents[rank] = self._start_agent(token, "--node", "client", "--rank", rank, *self._ceph)
+        return self.agents[rank]
+
+    def start_meter(self, node: str) -> None:
+        self._start_agent(None, "--node", node, "--meter")
+
+    def clean_up(self) -> int:
+        cleanup = ("--cleanup", "--measurement", self.folder / "measurement.json", *self._ceph)
+        return self._start("conductor", *cleanup).wait(timeout=150)
+
+    def records(self) -> list[Record]:
+        return [parse_record(path.read_text()) for path in sorted(self.folder.glob("records/record-*"))]
+
+    def trials(self) -> list[TrialRecord]:
+        return [record for record in self.records() if isinstance(record, TrialRecord)]
+
+    def rows(self) -> list[Result]:
+        trials = self.trials()
+        return [
+            summarize(each, [trial for trial in trials if trial.point == index])
+            for index, each in enumerate(self.plan.points)
+        ]
+
+    def log(self) -> str:
+        return (self.folder / "log").read_text()
+
+    def await_ready(self) -> ReadyRecord:
+        def found() -> list[Record]:
+            return [record for record in self.records() if isinstance(record, ReadyRecord | OutcomeRecord)]
+
+        wait_until(found, "the cluster to be ready", self.plan.ready_timeout_seconds + 30)
+        first = found()[0]
+        assert isinstance(first, ReadyRecord), first
+        return first
+
+    def outcome(self, seconds: float = 300) -> OutcomeRecord:
+        assert self.conductor.wait(timeout=seconds) == 0, self.log()
+        last = self.records()[-1]
+        assert isinstance(last, OutcomeRecord)
+        return last
+
+    def succeed(self) -> list[Result]:
+        outcome = self.outcome()
+        assert outcome.failure is None, f"{outcome}\n{self.log()}"
+        return self.rows()
+
+    def stop(self) -> None:
+        for process in self.processes:
+            process.kill()
+            process.wait()
+
+    def _start_agent(self, token: Path | None, *arguments: object) -> subprocess.Popen[bytes]:
+        link = ("--conductor", f"http://{self._address}", "--token-file", token or self.folder / "token")
+        return self._start("agent", *link, *arguments)
+
+    def _start(self, program: str, *arguments: object) -> subprocess.Popen[bytes]:
+        command = [sys.executable, "-m", f"cephbench.{program}", *map(str, arguments)]
+        with (self.folder / "log").open("ab") as log:
+            self.processes.append(subprocess.Popen(command, stdout=log, stderr=log))
+        return self.processes[-1]
+
+
+@contextlib.contextmanager
+def conduct(folder: Path, ceph_conf: Path, plan: Measurement, *, clean_up: bool = True) -> Iterator[Run]:
+    run = Run(folder / plan.run_id, ceph_conf, plan)
+    try:
+        for rank in range(len(plan.agents)):
+            run.start_agent(rank)
+        for host in plan.cluster.hosts if plan.cluster else ():
+            if host.metered_devices:
+                run.start_meter(host.node)
+        yield run
+    finally:
+        run.stop()
+        if clean_up:
+            run.clean_up()
