@@ -45,7 +45,9 @@ def _rows(path: str, schema: Json, seen: dict[str, str]) -> Iterator[str]:
         first = seen.setdefault(json.dumps(inner["properties"]), here) if nested else here
         if first != here:
             about += f" Fields as in `{first}`."
-        yield f"| `{here}` | {_type(field)} | {'required' if name in schema.get('required', ()) else default} | {about} |"
+        if name in schema.get("required", ()):
+            default = "required"
+        yield f"| `{here}` | {_type(field)} | {default} | {about} |"
         if nested and first == here:
             yield from _rows(f"{here}{suffix}.", inner, seen)
 

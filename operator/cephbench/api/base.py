@@ -32,6 +32,11 @@ class Model(BaseModel):
         return self.model_copy(update=changes)
 
 
+def written(default: object, alias: str | None = None) -> Any:
+    """A default in the form that people type, such as "30s", which is also how the CRD shows it."""
+    return Field(default=default, alias=alias)
+
+
 def rule(cel: str, message: str, field: str = "") -> Json:
     return {"rule": cel, "message": message} | ({"fieldPath": f".{field}"} if field else {})
 

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cephbench.api.base import Check, Distinct, Flag, Input
+from cephbench.api.base import Check, Distinct, Flag, Input, written
 from cephbench.api.cluster import Cluster
 from cephbench.api.pools import Pool
 from cephbench.api.units import Duration
@@ -19,13 +19,13 @@ EDITABLE = ("suspend", "keepCluster")
 class Timeouts(Input):
     """How long each stage may take before the run fails."""
 
-    queue: Annotated[float, Duration("1s", "8760h")] = Field(default="168h")  # type: ignore[assignment]
+    queue: Annotated[float, Duration("1s", "8760h")] = written("168h")
     """The wait for nodes that other benchmarks hold."""
-    provision: Annotated[float, Duration("1s", "24h")] = Field(default="15m")  # type: ignore[assignment]
+    provision: Annotated[float, Duration("1s", "24h")] = written("15m")
     """From admission until Ceph is ready for I/O."""
     run: Annotated[float, Duration("1s", "8760h")] | None = None
     """From then until the last trial. By default it follows from the plan, with room for prefills and retries."""
-    teardown: Annotated[float, Duration("1s", "24h")] = Field(default="10m")  # type: ignore[assignment]
+    teardown: Annotated[float, Duration("1s", "24h")] = written("10m")
     """Removing everything. After it the run fails and names what is left, and the operator keeps trying."""
 
 
@@ -34,7 +34,7 @@ class KeepCluster(Input):
 
     when: Literal["Never", "OnFailure", "Always"] = "Never"
     """After which runs."""
-    for_: Annotated[float, Duration("1s", "168h")] = Field(default="1h", alias="for")  # type: ignore[assignment]
+    for_: Annotated[float, Duration("1s", "168h")] = written("1h", alias="for")
     """For how long."""
 
 

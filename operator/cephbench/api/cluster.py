@@ -159,13 +159,7 @@ class Cluster(Input):
             "!has(self.existing) || !(has(self.image) || has(self.objectStore) || has(self.filestore)"
             " || has(self.osds) || has(self.daemons) || has(self.background) || has(self.network.publicCIDR)"
             " || has(self.network.clusterCIDR))",
-            lambda self: (
-                not self.existing
-                or not any(
-                    (self.image, self.object_store, self.filestore, self.osds, self.daemons, self.background)
-                    + (self.network.public_cidr, self.network.cluster_cidr)
-                )
-            ),
+            lambda self: not self.existing or not self.describes_a_build,
         ),
         Check(
             "objectStore",
@@ -190,6 +184,11 @@ class Cluster(Input):
             ),
         ),
     )
+
+    @property
+    def describes_a_build(self) -> bool:
+        own = (self.image, self.object_store, self.filestore, self.osds, self.daemons, self.background)
+        return any((*own, self.network.public_cidr, self.network.cluster_cidr))
 
     # These stay absent in the stored spec so that `existing` can refuse them.
     @property

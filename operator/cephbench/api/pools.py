@@ -70,7 +70,8 @@ class ErasureCoded(Input):
         Check(
             "k",
             "k may be at most 7 with liberation and blaum_roth, and 8 with liber8tion",
-            "self.technique in ['liberation', 'blaum_roth'] ? self.k <= 7 : self.technique != 'liber8tion' || self.k <= 8",
+            "self.technique in ['liberation', 'blaum_roth'] ? self.k <= 7"
+            " : self.technique != 'liber8tion' || self.k <= 8",
             lambda self: self.k <= {"liberation": 7, "blaum_roth": 7, "liber8tion": 8}.get(self.technique, self.k),
         ),
         Check(
@@ -92,7 +93,8 @@ class ErasureCoded(Input):
         Check(
             "optimizations",
             "the optimizations need plugin isa, or jerasure with reed_sol_van",
-            "!self.optimizations || self.plugin == 'isa' || (self.plugin == 'jerasure' && self.technique == 'reed_sol_van')",
+            "!self.optimizations || self.plugin == 'isa'"
+            " || (self.plugin == 'jerasure' && self.technique == 'reed_sol_van')",
             lambda self: (
                 not self.optimizations
                 or self.plugin == "isa"

@@ -29,7 +29,12 @@ _QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkM
 _QUANTITY_SCALE: dict[str, int | Decimal] = {
     **_BINARY,
     **_DECIMAL,
-    "n": Decimal("1e-9"), "u": Decimal("1e-6"), "m": Decimal("1e-3"), "k": 1000, "E": 10**18, "Ei": 1024**6,
+    "n": Decimal("1e-9"),
+    "u": Decimal("1e-6"),
+    "m": Decimal("1e-3"),
+    "k": 1000,
+    "E": 10**18,
+    "Ei": 1024**6,
 }
 
 

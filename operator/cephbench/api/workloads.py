@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cephbench.api.base import Count, Distinct, Flag, Input, Name
+from cephbench.api.base import Count, Distinct, Flag, Input, Name, written
 from cephbench.api.results import Engine, Operation
 from cephbench.api.scheduling import NodeCount, Scheduled
 from cephbench.api.units import Duration, Size
@@ -28,8 +28,8 @@ class Rados(Input):
     operations: Annotated[list[Operation], _AXIS, Distinct()] = ["write"]
     """What to do. Reads get data of their own, written beforehand and not measured."""
     object_sizes: Annotated[list[Annotated[int, Size("512", "128Mi", "Ceph's largest object")]], _AXIS, Distinct()] = (
-        Field(default=["4Mi"])
-    )  # type: ignore[list-item]
+        written(["4Mi"])
+    )
     """The size of each object, and so of each operation."""
     engine: Engine = "native"
     """native checks every result and keeps a histogram. radosBench is the tool that people publish."""
@@ -53,9 +53,9 @@ class Workload(Input):
     """Whether reads start with empty OSD caches and stay out of them."""
     verify: Flag = False
     """Check the content of the objects as well as each result and length."""
-    warmup: Annotated[float, Duration("0s", "24h")] = Field(default="2s")  # type: ignore[assignment]
+    warmup: Annotated[float, Duration("0s", "24h")] = written("2s")
     """Load before the window, not counted."""
-    duration: Annotated[float, Duration("1s", "24h")] = Field(default="10s")  # type: ignore[assignment]
+    duration: Annotated[float, Duration("1s", "24h")] = written("10s")
     """The window that is measured."""
     repetitions: Annotated[Count, Field(ge=1, le=100)] = 3
     """Trials for each point."""
