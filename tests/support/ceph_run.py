@@ -38,9 +38,7 @@ def point(operation: str = "write", size: int = 4 * KIB, **changes: Any) -> Poin
 
 def expected(osds: Sequence[Osd] = THREE_HOSTS, **changes: Any) -> ExpectedCluster:
     names = [osd.host for osd in osds]
-    hosts = [
-        ExpectedHost(node=name, crush_name=name, osds=names.count(name)) for name in dict.fromkeys(names)
-    ]
+    hosts = [ExpectedHost(node=name, crush_name=name, osds=names.count(name)) for name in dict.fromkeys(names)]
     return ExpectedCluster(**{"mons": 1, "hosts": hosts, **changes})
 
 

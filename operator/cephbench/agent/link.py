@@ -89,10 +89,7 @@ class Link:
             while not work.done():
                 before = time.monotonic()
                 await asyncio.wait([work], timeout=0.25)
-                if (
-                    isinstance(step, steps.Start)
-                    and (gap := time.monotonic() - before) > _LONGEST_PAUSE_SECONDS
-                ):
+                if isinstance(step, steps.Start) and (gap := time.monotonic() - before) > _LONGEST_PAUSE_SECONDS:
                     task.aborted.set()
                     raise StepFailed(f"its process stood still for {gap:.1f} s")
             return work.result()

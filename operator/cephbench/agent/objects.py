@@ -40,9 +40,7 @@ class Writer:
         self._faults = faults
 
     def submit(self, slot: int, index: int, completion: int) -> int:
-        result: int = self._write(
-            self._handle, b"%d" % index, completion, self._payload.of(index), self._bytes
-        )
+        result: int = self._write(self._handle, b"%d" % index, completion, self._payload.of(index), self._bytes)
         return result
 
     def succeeded(self, slot: int, index: int, result: int) -> bool:

@@ -47,6 +47,4 @@ class BenchOutput:
 
     def rows_under_load(self, seconds: int, objects: int | None) -> list[Row]:
         """The rows from before the tool stopped submitting, at its time limit or at the end of `objects`."""
-        return [
-            row for row in self.rows if row.second < seconds and (objects is None or row.started < objects)
-        ]
+        return [row for row in self.rows if row.second < seconds and (objects is None or row.started < objects)]

@@ -36,8 +36,7 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
 
     op_rates = [sum(work.ops) / work.seconds for work in works]
     byte_rates = [
-        rate * (record.op_bytes or point.key.object_size_bytes)
-        for rate, record in zip(op_rates, counted, strict=True)
+        rate * (record.op_bytes or point.key.object_size_bytes) for rate, record in zip(op_rates, counted, strict=True)
     ]
     skews = [record.start_skew_seconds for record in counted if record.start_skew_seconds is not None]
     figures = {

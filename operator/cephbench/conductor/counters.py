@@ -15,9 +15,7 @@ async def served_ops(site: Site, operation: Operation) -> int | None:
     if not site.ours:
         return None
     counter = "op_w" if operation == "write" else "op_r"
-    dumps = await each(
-        site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds
-    )
+    dumps = await each(site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds)
     counts = [dump.get("osd", {}).get(counter) for dump in dumps]
     return None if None in counts else sum(counts)
 

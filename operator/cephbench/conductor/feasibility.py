@@ -39,9 +39,7 @@ def check(plan: PoolPlan, osds: dict[int, Osd], root: str) -> None:
     if down := [f"osd.{osd.id}" for osd in usable if not osd.up]:
         raise rejected(plan, f"it cannot go clean while {some_of(down)} is down and in")
     if len(usable) < plan.size:
-        raise rejected(
-            plan, f"it needs {plan.size} {kind} and the cluster has {len(usable)}: make it narrower"
-        )
+        raise rejected(plan, f"it needs {plan.size} {kind} and the cluster has {len(usable)}: make it narrower")
     if plan.failure_domain == "osd":
         return
     share = chunks_per_host(plan)

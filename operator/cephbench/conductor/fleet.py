@@ -119,10 +119,7 @@ class Fleet:
             raise AttemptVoid("TrialFailed", f"agent {agent} failed: {member.answer.reason}")
         if member.answer is None and not member.present:
             raise AttemptVoid("ClientsLost", f"agent {agent} was silent for {steps.LOST_SECONDS} s")
-        if (
-            member.answer is None
-            and time.monotonic() - max(member.progressed_at, busy_until) > _STUCK_SECONDS
-        ):
+        if member.answer is None and time.monotonic() - max(member.progressed_at, busy_until) > _STUCK_SECONDS:
             stuck = f"agent {agent} got no further with step {order.step.kind} for {_STUCK_SECONDS} s"
             raise AttemptVoid("TrialFailed", stuck)
         return member.answer

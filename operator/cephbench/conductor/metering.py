@@ -63,9 +63,7 @@ class Meters:
         opens_in = window.opens_at - time.monotonic()
         readings = await self._ask(
             {
-                meter: steps.WatchDevices(
-                    devices=devices, opens_in_seconds=opens_in, duration_seconds=window.seconds
-                )
+                meter: steps.WatchDevices(devices=devices, opens_in_seconds=opens_in, duration_seconds=window.seconds)
                 for meter, devices in self._devices.items()
             },
             steps.DeviceSeries,

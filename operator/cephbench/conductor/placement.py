@@ -37,9 +37,7 @@ async def hand_out_map(ceph: Ceph, osds: Iterable[int]) -> None:
     await each([ceph.fetch_latest_map(), *(nudge(osd) for osd in osds)])
 
 
-async def await_clean(
-    ceph: Ceph, name: str, label: str, pgs: int, osds: Sequence[int], wait: Wait
-) -> Placement:
+async def await_clean(ceph: Ceph, name: str, label: str, pgs: int, osds: Sequence[int], wait: Wait) -> Placement:
     """Waits until every PG has seen the present map and is active+clean. `label` is the user's name."""
     what = f"pool {label} to be active+clean"
     clean: dict[int, list[int]] = {}
@@ -93,3 +91,26 @@ def host_spread(placement: Placement, hosts: Mapping[int, str], may_lose: int) -
     spreads = [sorted(Counter(hosts[osd] for osd in pg).values(), reverse=True) for pg in placement]
     survives = min(sum(lost <= may_lose for lost in accumulate(spread)) for spread in spreads)
     return max(spread[0] for spread in spreads), survives
+
+
+async def await_no_strays(ceph: Ceph, osds: Sequence[int], wait: Wait) -> None:
+    """Waits until the OSDs, which do it in the background, have removed the PGs that are no longer theirs.
+
+    It counts them: `dump_pgstate_history` would name them, but can crash an OSD that is removing one.
+    """
+    what = "the OSDs to remove the last trial's data"
+    mapped: Counter[int] = Counter()
+    epoch = None
+
+    async def missing() -> str | None:
+        nonlocal mapped, epoch
+        dump = await ceph.mon("osd dump")
+        if dump["epoch"] != epoch:
+            await hand_out_map(ceph, osds)
+            pgs = [pg_name(pool["pool"], n) for pool in dump["pools"] for n in range(pool["pg_num"])]
+            maps = await each(ceph.mon("pg map", pgid=pg) for pg in pgs)
+            mapped, epoch = Counter(osd for pg in maps for osd in pg["up"]), dump["epoch"]
+        statuses = await each(ceph.tell_osd(osd, "status") for osd in osds)
+        return what if any(status["num_pgs"] > mapped[status["whoami"]] for status in statuses) else None
+
+    await wait.until(what, missing)

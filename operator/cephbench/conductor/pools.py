@@ -85,14 +85,10 @@ class PoolMaker:
         if plan.erasure_code:
             kind = {"pool_type": "erasure", "erasure_code_profile": self.names.profile(index)}
         rule = self.names.rule(index)
-        await mon(
-            "osd pool create", pool=name, pg_num=pgs, pgp_num=pgs, rule=rule, autoscale_mode="off", **kind
-        )
+        await mon("osd pool create", pool=name, pg_num=pgs, pgp_num=pgs, rule=rule, autoscale_mode="off", **kind)
         # In turn: changes to one pool that share an epoch can overwrite each other.
         await mon("osd pool application enable", pool=name, app=APPLICATION)
-        await mon(
-            "osd pool application set", pool=name, app=APPLICATION, key=RUN_KEY, value=self.names.run_id
-        )
+        await mon("osd pool application set", pool=name, app=APPLICATION, key=RUN_KEY, value=self.names.run_id)
         for flag, wanted in self._flags(plan).items():
             if wanted:
                 await mon("osd pool set", pool=name, var=f"allow_{flag}", val="true")
@@ -186,21 +182,3 @@ def _allocation_bytes(osd: Osd) -> int:
 
 async def delete(ceph: Ceph, name: str) -> None:
     await ceph.mon("osd pool delete", pool=name, pool2=name, yes_i_really_really_mean_it=True)
-
-
-async def await_purged(ceph: Ceph, pool: Pool, osds: list[int], wait: Wait) -> None:
-    """Waits until no OSD has a PG of a deleted pool, for they remove its objects in the background."""
-    what = f"the OSDs to remove the last trial's data from pool {pool.plan.name}"
-    holders = osds
-
-    async def holds(osd: int) -> bool:
-        pgs = (await ceph.tell_osd(osd, "dump_pgstate_history"))["pgs"]
-        return any(pg["pg"].startswith(f"{pool.id}.") for pg in pgs)
-
-    async def missing() -> str | None:
-        nonlocal holders
-        holders = [osd for osd, held in zip(holders, await each(map(holds, holders)), strict=True) if held]
-        return what if holders else None
-
-    await placement.hand_out_map(ceph, osds)
-    await wait.until(what, missing)

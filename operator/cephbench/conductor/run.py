@@ -37,9 +37,7 @@ def trial_order(points: Sequence[Point], seed: int) -> Iterator[tuple[int, int]]
         yield from ((index, repetition) for index in due)
 
 
-async def measure(
-    measurement: Measurement, credentials: Credentials, fleet: Fleet, publisher: Publisher
-) -> None:
+async def measure(measurement: Measurement, credentials: Credentials, fleet: Fleet, publisher: Publisher) -> None:
     """Raises RunFailed unless every trial was measured."""
     notices = Notices(lambda what: publisher.publish(WaitingRecord(at=now(), waiting_for=sentence(what))))
     wait = Wait(measurement.ready_timeout_seconds, "ClusterNotReady", notices)
@@ -97,9 +95,7 @@ class _Sweep:
                 reason = record.void_reason or record.first_error or "no operation ended inside the window"
                 unmeasured.append(f"workload {record.key.workload}: {reason}")
         if unmeasured:
-            raise RunFailed(
-                "TrialFailed", f"{len(unmeasured)} of {len(order)} trials have no figure; {unmeasured[0]}"
-            )
+            raise RunFailed("TrialFailed", f"{len(unmeasured)} of {len(order)} trials have no figure; {unmeasured[0]}")
 
     def _wait(self) -> Wait:
         longest = max(point.warmup_seconds + point.duration_seconds for point in self._measurement.points)
@@ -120,9 +116,7 @@ class _Sweep:
         number = 0
         while True:
             self._fleet.attempt += 1
-            attempt = Attempt(
-                self._site, self._fleet, self._meters, self._measurement, index, repetition, number
-            )
+            attempt = Attempt(self._site, self._fleet, self._meters, self._measurement, index, repetition, number)
             try:
                 record = await self._attempt(attempt)
             except RunFailed as problem:
@@ -132,9 +126,7 @@ class _Sweep:
                 if not isinstance(problem, AttemptVoid):
                     raise
                 if number == MOST_ATTEMPTS:
-                    raise RunFailed(
-                        problem.reason, f"a trial failed {number} times; at last, {problem}"
-                    ) from None
+                    raise RunFailed(problem.reason, f"a trial failed {number} times; at last, {problem}") from None
                 self._store.discard(self._shapes[index])
                 await self._recover(self._measurement.agents[: self._shapes[index].clients])
             else:

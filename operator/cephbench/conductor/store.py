@@ -1,12 +1,11 @@
 """Puts in place the data that a trial needs, and takes away what the trial before it wrote."""
 
-import asyncio
 import itertools
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cephbench.conductor import pools
+from cephbench.conductor import placement, pools
 from cephbench.conductor.capacity import Shape, Space, fits, left
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.pools import Pool
@@ -52,6 +51,9 @@ class Store:
         self._kept: dict[Shape, _Placed] = {}
         # What has to go before the next trial. An entry leaves only once it has gone.
         self._spent: list[_Placed] = []
+        self._scratch: str | None = None
+        # Whether OSDs may still be removing PGs.
+        self._purging = False
 
     def has_room_for(self, shape: Shape) -> bool:
         return shape in self._kept or self._fits(shape, self._site.pools[shape.pool])
@@ -68,15 +70,14 @@ class Store:
             self.discard(shape)
         if shape not in self._kept:
             self._make_room(shape)
-        await self._reclaim(agents, wait)
+        await self._release(agents)
+        await self._await_purged(wait)
         placed = self._kept.pop(shape, None)
         if placed is None:
             placed = _Placed(shape, self._site.pools[shape.pool], f"read{next(self._serials)}", writers)
             log.info("Filling pool %s with %d objects for each client", shape.pool, shape.objects)
             self._spent.append(placed)
-            fills = {
-                agent: steps.Fill(data=data) for agent, data in zip(agents, placed.data_sets(), strict=True)
-            }
+            fills = {agent: steps.Fill(data=data) for agent, data in zip(agents, placed.data_sets(), strict=True)}
             await self._fleet.ask(fills, steps.Done)
             self._spent.remove(placed)
         self._kept[shape] = placed
@@ -86,35 +87,25 @@ class Store:
         agents, pool = self._agents[: shape.clients], self._site.pools[shape.pool]
         serial = next(self._serials)
         self._make_room(shape)
+        await self._release(agents)
         many = shape.objects * shape.clients > _SCRATCH_OBJECTS_PER_OSD * len(pool.layout.shares)
         if many and self._site.swaps_pools:
-            pool = await self._swap_in_twin(shape, pool, serial, wait)
-        else:
-            await self._reclaim(agents, wait)
-        self._spent.append(placed := _Placed(shape, pool, f"write{serial}"))
+            maker = self._site.maker
+            name = maker.names.scratch_pool(pool.index, serial)
+            self._scratch, self._purging = name, True
+            twin = await maker.create_twin(pool, name, wait)
+            if self._fits(shape, twin):
+                pool = twin
+            else:
+                await self._release(agents)
+        await self._await_purged(wait)
+        placed = _Placed(shape, pool, f"write{serial}")
+        if self._scratch is None:
+            self._spent.append(placed)
         return placed.data_sets()
 
-    async def _swap_in_twin(self, shape: Shape, pool: Pool, serial: int, wait: Wait) -> Pool:
-        maker, agents = self._site.maker, self._agents[: shape.clients]
-        making = asyncio.ensure_future(
-            maker.create_twin(pool, maker.names.scratch_pool(pool.index, serial), wait)
-        )
-        try:
-            await self._reclaim(agents, wait)
-        except BaseException:
-            making.cancel()
-            raise
-        twin = await making
-        if self._fits(shape, twin):
-            return twin
-        self._spent.append(_Placed(shape, twin, ""))
-        await self._reclaim(agents, wait)
-        return pool
-
     def _free(self) -> Space:
-        return left(
-            self._site.room, (shape.footprint(kept.pool.layout) for shape, kept in self._kept.items())
-        )
+        return left(self._site.room, (shape.footprint(kept.pool.layout) for shape, kept in self._kept.items()))
 
     def _fits(self, shape: Shape, pool: Pool) -> bool:
         return fits(shape.footprint(pool.layout), self._free())
@@ -123,17 +114,21 @@ class Store:
         while not self._fits(shape, self._site.pools[shape.pool]):
             self.discard(next(iter(self._kept)))
 
-    async def _reclaim(self, agents: Sequence[str], wait: Wait) -> None:
+    async def _release(self, agents: Sequence[str]) -> None:
+        if self._scratch:
+            await pools.delete(self._site.ceph, self._scratch)
+            self._scratch, self._purging = None, True
         while self._spent:
             placed = self._spent[-1]
-            if placed.pool is self._site.pools[placed.shape.pool]:
-                names = [data.namespace for data in placed.data_sets()]
-                removals = {
-                    agent: steps.Remove(pool=placed.pool.name, namespaces=names[turn :: len(agents)])
-                    for turn, agent in enumerate(agents)
-                }
-                await self._fleet.ask(removals, steps.Done)
-            else:
-                await pools.delete(self._site.ceph, placed.pool.name)
-                await pools.await_purged(self._site.ceph, placed.pool, list(self._site.osds), wait)
+            names = [data.namespace for data in placed.data_sets()]
+            removals = {
+                agent: steps.Remove(pool=placed.pool.name, namespaces=names[turn :: len(agents)])
+                for turn, agent in enumerate(agents)
+            }
+            await self._fleet.ask(removals, steps.Done)
             self._spent.pop()
+
+    async def _await_purged(self, wait: Wait) -> None:
+        if self._purging:
+            await placement.await_no_strays(self._site.ceph, list(self._site.osds), wait)
+            self._purging = False

@@ -60,7 +60,5 @@ async def read_osds(ceph: Ceph) -> dict[int, Osd]:
 def eligible(osds: dict[int, Osd], root: str, device_class: str | None) -> list[Osd]:
     """Those on which CRUSH can place a pool's data."""
     return [
-        osd
-        for osd in osds.values()
-        if osd.root == root and osd.weight > 0 and device_class in (None, osd.device_class)
+        osd for osd in osds.values() if osd.root == root and osd.weight > 0 and device_class in (None, osd.device_class)
     ]

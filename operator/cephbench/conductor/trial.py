@@ -118,17 +118,11 @@ class Attempt:
         }
         await self.fleet.ask(orders, steps.Done)
 
-    async def _load(
-        self, starts_at: float, window: Window, *, metered: bool
-    ) -> tuple[list[Sample], list[int]]:
-        start = steps.Start(
-            at=starts_at, warmup_seconds=self.point.warmup_seconds, duration_seconds=window.seconds
-        )
+    async def _load(self, starts_at: float, window: Window, *, metered: bool) -> tuple[list[Sample], list[int]]:
+        start = steps.Start(at=starts_at, warmup_seconds=self.point.warmup_seconds, duration_seconds=window.seconds)
         watching = asyncio.ensure_future(self.meters.series(window)) if metered else None
         try:
-            samples = await self.fleet.ask(
-                dict.fromkeys(self.agents, start), Sample, busy_until=window.closes_at
-            )
+            samples = await self.fleet.ask(dict.fromkeys(self.agents, start), Sample, busy_until=window.closes_at)
             # A tool that ran out of data ends early, and the meters are not waited for.
             series = await watching if watching and time.monotonic() >= window.closes_at else []
         finally:

@@ -55,9 +55,7 @@ class Wait:
                     latest, now = still, time.monotonic()
                     if self._notices and now - self._began > _NOTICE_AFTER_SECONDS:
                         self._notices.waiting_for(latest)
-                    await asyncio.sleep(
-                        min(_QUICKEST_POLL_SECONDS + (now - began) / 40, _SLOWEST_POLL_SECONDS)
-                    )
+                    await asyncio.sleep(min(_QUICKEST_POLL_SECONDS + (now - began) / 40, _SLOWEST_POLL_SECONDS))
         except TimeoutError:
             raise RunFailed(reason or self._reason, f"waited {self._seconds:g} s for {latest}") from None
 
