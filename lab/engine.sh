@@ -46,5 +46,5 @@ pull() { has_image "$1" || "$ENGINE" pull "$1" >&2; }
 # in_node NODE COMMAND...
 in_node() { "$ENGINE" exec -i "$@"; }
 
-# load IMAGE: the control plane is tainted and runs none of our pods, so only the workers get it.
-load() { python3 "$LAB/load_image.py" "$ENGINE" "$1" "${WORKERS[@]}"; }
+# load IMAGE...: the control plane is tainted and runs none of our pods, so only the workers get them.
+load() { python3 "$LAB/load_image.py" --engine "$ENGINE" --nodes "${WORKERS[@]}" --images "$@"; }

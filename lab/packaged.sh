@@ -54,7 +54,7 @@ make_node_image() {
 }
 
 ceph_image() {
-  local suite=${CEPH_SUITES[$1]} built version
+  local suite=${CEPH_SUITES[$1]} built image
   built=$REPOSITORY/ceph-build:$suite-$(fingerprint "$RECIPES/ceph")
   if ! has_image "$built"; then
     make_debian "$suite"
@@ -62,9 +62,11 @@ ceph_image() {
       -t "$built" "$RECIPES/ceph" >&2
   fi
   # The tag is whatever Debian ships today, so that it never lies.
-  version=$(timeout 120 podman run --rm --network none "$built" ceph-mon --version | cut -d' ' -f3)
-  podman tag "$built" "$REPOSITORY/ceph:v$version"
-  echo "$REPOSITORY/ceph:v$version"
+  if ! image=$(podman image inspect -f '{{range .RepoTags}}{{println .}}{{end}}' "$built" | grep /ceph:); then
+    image=$REPOSITORY/ceph:v$(timeout 120 podman run --rm --network none "$built" ceph-mon --version | cut -d' ' -f3)
+    podman tag "$built" "$image"
+  fi
+  echo "$image"
 }
 
 create_cluster() {
