@@ -72,5 +72,5 @@ venv:
 	@lab/install-venv
 
 test-tools:
-	@lab/install-tools kubectl helm kube-apiserver etcd
+	@lab/install-tools kubectl helm kube-apiserver kube-controller-manager etcd
 	@type -P ceph-mon ceph-osd ceph-mgr ceph >/dev/null || lab/install-packages ceph-mon ceph-osd ceph-mgr ceph-common

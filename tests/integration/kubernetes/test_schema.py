@@ -1,0 +1,162 @@
+"""What the API server refuses at apply. The models must refuse the same, so each case goes through both."""
+
+import pytest
+import yaml
+
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.crd import definitions
+from cephbench.api.refusal import Refusal, parse
+from tests.support.kubectl import KubectlError
+from tests.support.specs import ROOT, benchmark, erasure, merged, osds, spec, workload
+
+DRY = ("--dry-run=server",)
+
+
+def load(**fields):
+    return {"workloads": [workload(**fields)]}
+
+
+def sized(size):
+    return load(rados={"objectSizes": [size]})
+
+
+def cluster_of(**fields):
+    return {"cluster": fields}
+
+
+# The spec, the field that the error names, and a part of the mend.
+REFUSED = [
+    *((sized(typo), "objectSizes", "4Mi") for typo in ("4MB", "4MiB", "4m", "4k", "4K", "4 Mi", "4mi", "1e3", "", -1)),
+    *((sized(size), "objectSizes", "512 to 128Mi") for size in (0, 4, "129Mi", "1Gi")),
+    (osds(memory={"size": 6}), "memory.size", "512Mi"),
+    (osds(resources={"limits": {"memory": "512m"}}), "limits.memory", "Mi"),
+    *((load(duration=typo), "duration", "30s") for typo in (30, "30", "30sec", "1d", "-5s", "30 s")),
+    (load(duration="0s"), "duration", "from 1s"),
+    (load(repetitions=0), "repetitions", "1"),
+    (load(concurrency=[]), "concurrency", "1"),
+    (load(concurrency=[4, 4]), "concurrency", "4"),
+    (load(verify="yes"), "verify", "bool"),
+    (load(rados={"operations": ["read"]}), "operations", "seqRead"),
+    (load(pools=["nope"]), "workloads", "names from spec.pools"),
+    ({"workloads": []}, "workloads", "1"),
+    ({"workloads": [workload(), workload()]}, "workloads", "w"),
+    ({"workloads": [{"name": "w"}]}, "rados", "equired"),
+    (load(name="two\nlines"), "name", "match"),
+    (osds(nodes="all"), "nodes", "All"),
+    (osds(nodes=0), "nodes", "from 1"),
+    (osds(memory={}, file={"size": "1Gi"}), "osds", "only one of"),
+    (osds(perDevice=2, layout="Whole"), "layout", "Partitions"),
+    (osds(perDevice=2, memory={"driver": "zram"}), "driver", "perNode"),
+    (osds(metadata={"size": "1Gi", "for": "hdd"}), "metadata", "osds.devices"),
+    (osds(devices={"a b": {}}), "devices", "match"),
+    (osds(tolerations=[{"key": "a", "operator": "Exists", "value": "b"}]), "value", "Equal"),
+    (cluster_of(objectStore="BlueStore"), "objectStore", "bluestore"),
+    (cluster_of(objectStore="filestore", provisioner="rook"), "objectStore", "Rook cannot make FileStore"),
+    (cluster_of(filestore={"journalSize": "1Gi"}), "filestore", "objectStore: filestore"),
+    (cluster_of(objectStore="filestore", filestore={"mountOptions": "logdev=/dev/sda"}), "mountOptions", "match"),
+    (
+        cluster_of(objectStore="filestore", filestore={"journalSize": "1Gi"}, osds={"metadata": {"size": "1Gi"}}),
+        "journalSize",
+        "osds.metadata.size",
+    ),
+    (cluster_of(provisioner="existing"), "existing", "existing.name"),
+    (cluster_of(provisioner="rook", existing={"name": "a"}), "existing", "existing or auto"),
+    (cluster_of(existing={"name": "a"}, osds={"nodes": 3}), "existing", "as it is"),
+    (cluster_of(daemons={"mon": {"count": 2}}), "count", "3"),
+    (cluster_of(network={"publicCIDR": "10.0.0.0/8"}), "hostNetwork", "hostNetwork: true"),
+    (cluster_of(network={"hostNetwork": True, "publicCIDR": "10.0.0.1/8"}), "publicCIDR", "10.1.0.0/16"),
+    (cluster_of(network={"hostNetwork": True, "clusterCIDR": "10.0.0.0"}), "clusterCIDR", "10.1.0.0/16"),
+    ({"pools": [{"name": "p"}]}, "pools[0]", "one of replicated and erasureCoded"),
+    (erasure(2, 1, {"replicated": {}}), "pools[0]", "one of replicated and erasureCoded"),
+    (erasure(2, 1, {"pgs": 100}), "pgs", "power of two"),
+    (erasure(1, 1), "k", "2"),
+    (erasure(2, 1, plugin="isa", technique="cauchy_good"), "technique", "reed_sol_van, cauchy"),
+    (erasure(4, 3, technique="liberation"), "m", "m: 2"),
+    (erasure(8, 2, technique="liberation"), "k", "at most 7"),
+    (erasure(4, 5, plugin="isa"), "technique", "cauchy"),
+    (erasure(4, 1, plugin="clay"), "m", "2 or more"),
+    (erasure(2, 1, technique="cauchy_good", optimizations=True), "optimizations", "reed_sol_van"),
+    (erasure(2, 1, chunksPerHost=4), "chunksPerHost", "k + m"),
+    (erasure(4, 2, {"failureDomain": "osd"}, chunksPerHost=2), "failureDomain", "host"),
+    (osds(nodes=8) | erasure(8, 2), "pools", "chunksPerHost"),
+    (osds(nodes=1) | {"pools": [{"name": "p", "replicated": {"size": 3}}]}, "pools", "failureDomain"),
+]
+
+
+@pytest.mark.parametrize(("fields", "field", "mend"), REFUSED)
+def test_bad_input_is_refused_with_its_field_and_mend(cluster, fields, field, mend):
+    with pytest.raises(KubectlError) as by_server:
+        cluster.apply(benchmark("bad", **fields), flags=DRY)
+    with pytest.raises(Refusal) as by_model:
+        parse(BenchmarkSpec, spec(**fields))
+    for error in (by_server, by_model):
+        assert field in str(error.value)
+        assert mend in str(error.value)
+
+
+def test_a_misspelt_key_is_refused(cluster):
+    with pytest.raises(KubectlError, match="objectSize"):
+        cluster.apply(benchmark("bad", **load(rados={"objectSize": "4Mi"})), flags=DRY)
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {},
+        load(rados={"objectSizes": [4096, "8192", "1.5Mi", "1M"]}, warmup="0s", duration="1h30m"),
+        osds(nodes="All", memory={}, resources={"requests": {"cpu": "500m", "memory": "2Gi"}, "limits": {"cpu": 2}}),
+        osds(nodes=8, perNode=2) | erasure(8, 2, chunksPerHost=2),
+        osds(devices={"hdd": {}}, metadata={"size": "1Gi", "for": "hdd"}),
+        cluster_of(config={"osd": {"a": 1, "b": 0.5, "c": True, "d": "2Gi"}}),
+        cluster_of(existing={"name": "production"}),
+    ],
+)
+def test_the_servers_defaults_are_the_models(cluster, fields):
+    stored = cluster.apply(benchmark("good", **fields), flags=DRY)
+    assert parse(BenchmarkSpec, stored["spec"]) == parse(BenchmarkSpec, spec(**fields))
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "manifests/examples").glob("*.yaml")), ids=lambda path: path.name)
+def test_the_examples_are_accepted(cluster, path):
+    documents = list(yaml.safe_load_all(path.read_text()))
+    assert cluster("apply", "-f", path, "-o", "name", *DRY).count("\n") == len(documents)
+
+
+SUSPENDED = benchmark("held", suspend=True, cluster={"config": {"osd": {"osd_op_num_shards": 4}}})
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        load(duration="1m"),
+        osds(nodes=2),
+        cluster_of(config={"osd": {"osd_op_num_shards": 5}}),
+        cluster_of(config={"mon": {"debug_mon": 5}}),
+        erasure(2, 1),
+        {"clients": {"nodes": 1}},
+        {"timeouts": {"run": "1h"}},
+    ],
+)
+def test_what_is_measured_cannot_be_edited(kubectl, edit):
+    kubectl.apply(SUSPENDED)
+    with pytest.raises(KubectlError, match=f"spec.{next(iter(edit))}.*under a new name"):
+        kubectl.apply(merged(SUSPENDED, {"spec": edit}))
+
+
+def test_applying_again_changes_nothing_and_keep_cluster_may_be_edited(kubectl):
+    kubectl.apply(SUSPENDED)
+    assert kubectl.apply(SUSPENDED)["metadata"]["generation"] == 1
+    edited = merged(SUSPENDED, {"spec": {"keepCluster": {"when": "Always"}}})
+    assert kubectl.apply(edited)["metadata"]["generation"] == 2
+
+
+def undescribed(schema, path=""):
+    for name, field in schema.get("properties", {}).items():
+        yield from [] if field.get("description") else [f"{path}.{name}"]
+        yield from undescribed(field.get("items") or field.get("additionalProperties") or field, f"{path}.{name}")
+
+
+def test_kubectl_explains_every_field(cluster):
+    for definition in definitions():
+        assert not list(undescribed(definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]))
+    assert "Operations in flight" in cluster("explain", "cb.spec.workloads.concurrency")

@@ -1,0 +1,115 @@
+"""A real Kubernetes control plane on loopback, with no nodes behind it, and the operator as a process."""
+
+import contextlib
+import json
+import socket
+import subprocess
+import sys
+import urllib.request
+from pathlib import Path
+
+from tests.support.kubectl import Kubectl, KubectlError, eventually
+from tests.support.specs import ALLOWED, ROOT
+
+SYSTEM = "cephbench-system"
+
+
+def free_port():
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return listener.getsockname()[1]
+
+
+@contextlib.contextmanager
+def process(log: Path, *command, env=None):
+    with log.open("ab") as output:
+        running = subprocess.Popen(list(map(str, command)), stdout=output, stderr=output, env=env)
+    try:
+        yield running
+    finally:
+        running.kill()
+        running.wait()
+
+
+def write_kubeconfig(path, server, token):
+    config = {
+        "apiVersion": "v1",
+        "kind": "Config",
+        "clusters": [{"name": "test", "cluster": {"server": server, "insecure-skip-tls-verify": True}}],
+        "users": [{"name": "test", "user": {"token": token}}],
+        "contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}],
+        "current-context": "test",
+    }
+    path.write_text(json.dumps(config))
+    return path
+
+
+def _answers(kubectl):
+    with contextlib.suppress(KubectlError):
+        return kubectl("get", "namespace", "default")
+
+
+@contextlib.contextmanager
+def control_plane(folder: Path):
+    client, peer, port = free_port(), free_port(), free_port()
+    key, tokens = folder / "accounts.key", folder / "tokens.csv"
+    subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
+    tokens.write_text("admin-token,admin,admin,system:masters\n")
+    kubectl = Kubectl(write_kubeconfig(folder / "admin", f"https://127.0.0.1:{port}", "admin-token"))
+    etcd = f"""etcd --data-dir {folder}/etcd --unsafe-no-fsync --listen-peer-urls http://127.0.0.1:{peer}
+        --listen-client-urls http://127.0.0.1:{client} --advertise-client-urls http://127.0.0.1:{client}"""
+    server = f"""kube-apiserver --etcd-servers http://127.0.0.1:{client} --cert-dir {folder}/certs
+        --bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none --secure-port {port}
+        --authorization-mode RBAC --token-auth-file {tokens} --allow-privileged --service-cluster-ip-range 10.96.0.0/16
+        --service-account-key-file {key} --service-account-signing-key-file {key} --service-account-issuer test"""
+    controllers = f"""kube-controller-manager --kubeconfig {kubectl.kubeconfig} --leader-elect=false --secure-port 0
+        --kube-api-qps 500 --kube-api-burst 500 --controllers namespace,garbagecollector,job,serviceaccount"""
+    with process(folder / "etcd.log", *etcd.split()), process(folder / "server.log", *server.split()):
+        eventually(lambda: _answers(kubectl), "the API server", 120)
+        with process(folder / "controllers.log", *controllers.split()):
+            yield kubectl
+
+
+def install_chart(kubectl, *flags):
+    command = ["helm", "upgrade", "--install", "cephbench", ROOT / "charts/cephbench", "--create-namespace"]
+    subprocess.run([*command, "-n", SYSTEM, "--kubeconfig", kubectl.kubeconfig, *flags], check=True, timeout=120)
+    kubectl("wait", "--for=condition=Established", "crd", "--all")
+
+
+def add_node(kubectl, name, *, memory="64Gi", host=None, labels=ALLOWED):
+    status = {
+        "allocatable": {"cpu": "16", "memory": memory},
+        "conditions": [{"type": "Ready", "status": "True"}],
+        "nodeInfo": {"bootID": host or name, "kernelVersion": "6.12.0"},
+    }
+    node = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": name, "labels": labels}, "status": status}
+    kubectl("create", "-f", "-", stdin=json.dumps(node))
+    kubectl.patch("node", name, {"spec": {"taints": None}})
+
+
+class OperatorProcess:
+    """Runs with the chart's settings and under its service account, so the chart's RBAC is tested with it."""
+
+    def __init__(self, kubectl, folder):
+        server = json.loads(kubectl.kubeconfig.read_text())["clusters"][0]["cluster"]["server"]
+        token = kubectl("-n", SYSTEM, "create", "token", "cephbench", "--duration", "2h").strip()
+        self.kubectl = Kubectl(write_kubeconfig(folder / "operator", server, token))
+        self.log = folder / "operator.log"
+        self.url = f"http://127.0.0.1:{free_port()}"
+        self._settings = folder / "settings.json"
+        self._settings.write_text(kubectl.get("-n", SYSTEM, "configmap", "cephbench-settings")["data"]["settings.json"])
+        self._running = contextlib.ExitStack()
+
+    def get(self, path):
+        with contextlib.suppress(OSError), urllib.request.urlopen(self.url + path, timeout=10) as response:
+            return response.read().decode()
+
+    def start(self):
+        command = [sys.executable, "-m", "cephbench.controller", "--settings", self._settings]
+        command += ["--listen", self.url.removeprefix("http://")]
+        env = {"KUBECONFIG": str(self.kubectl.kubeconfig)}
+        self.process = self._running.enter_context(process(self.log, *command, env=env))
+        eventually(lambda: self.get("/readyz"), f"the operator to be ready; see {self.log}")
+
+    def kill(self):
+        self._running.close()

@@ -1,0 +1,111 @@
+"""The kind lab, as the end-to-end tests use it."""
+
+import contextlib
+import json
+import subprocess
+from pathlib import Path
+
+from tests.support.kubectl import condition, eventually
+from tests.support.specs import ROOT, benchmark, merged, workload
+
+SYSTEM = "cephbench-system"
+WORKERS = ("cephbench-worker", "cephbench-worker2", "cephbench-worker3")
+# Long enough for Rook on a busy machine.
+PATIENCE = 600
+
+
+def brief(**fields):
+    """A workload that is over in seconds."""
+    return workload(**{"warmup": "1s", "duration": "2s", "repetitions": 1} | fields)
+
+
+def on_node(node, script):
+    done = subprocess.run(
+        [ROOT / "lab/node-exec", node, "sh", "-ec", script], capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def _block_devices():
+    """The nodes share this machine's kernel."""
+    return {device.name for device in Path("/sys/class/block").iterdir()}
+
+
+def succeeded(ended):
+    assert ended["status"]["phase"] == "Succeeded", condition(ended, "Ready")
+    return ended["status"]
+
+
+def stalled(ended):
+    assert ended["status"]["phase"] == "Failed"
+    return condition(ended, "Stalled")["reason"], condition(ended, "Stalled")["message"]
+
+
+class Lab:
+    def __init__(self, kubectl, provisioner):
+        self.kubectl = kubectl
+        self.provisioner = provisioner
+        self.undo = contextlib.ExitStack()
+        # The loop devices that the test itself has made.
+        self.scratch_names = set()
+        self._uids = []
+        self._devices_before = _block_devices()
+
+    def manifest(self, name, **fields):
+        own = benchmark(name, **merged({"cluster": {"provisioner": self.provisioner}, "workloads": [brief()]}, fields))
+        return merged(own, {"metadata": {"labels": {"cephbench.io/e2e": "true"}}})
+
+    def start(self, name, **fields):
+        self._uids.append(self.kubectl.apply(self.manifest(name, **fields))["metadata"]["uid"])
+
+    def finished(self, name):
+        return self.kubectl.finished(name, PATIENCE)
+
+    def run(self, name, **fields):
+        self.start(name, **fields)
+        return self.finished(name)
+
+    def until(self, name, check, what):
+        return self.kubectl.until(name, check, what, PATIENCE, pause=0.5)
+
+    def until_phase(self, name, phase):
+        return self.until(name, lambda status: status["phase"] == phase, f"phase {phase}")
+
+    def until_done(self, name, trials):
+        return self.until(name, lambda status: status.get("progress", {}).get("done", 0) >= trials, f"{trials} trials")
+
+    def records(self, ended, kind):
+        selector = f"cephbench.io/benchmark-uid={ended['metadata']['uid']},cephbench.io/record={kind}"
+        return [json.loads(found["data"]["record.json"]) for found in self.kubectl.items("configmaps", "-l", selector)]
+
+    def ceph(self, running, *words):
+        """Asks a kept `direct` cluster, from its mon's pod."""
+        command = ("exec", "mon-a", "--", "timeout", 60, "ceph", "--format", "json", *words)
+        return json.loads(self.kubectl("-n", running["status"]["runNamespace"], *command) or "null")
+
+    def kill_operator(self):
+        pod = self.kubectl.items("-n", SYSTEM, "pods", "-l", "app.kubernetes.io/name=cephbench")[0]
+        self.kubectl("-n", SYSTEM, "delete", "pod", pod["metadata"]["name"], "--force", "--grace-period=0")
+
+    def scale(self, deployment, replicas):
+        self.kubectl("-n", SYSTEM, "scale", "deployment", deployment, f"--replicas={replicas}")
+        self.kubectl("-n", SYSTEM, "rollout", "status", "deployment", deployment)
+
+    def delete_benchmarks(self):
+        self.kubectl("delete", "cb", "-l", "cephbench.io/e2e", f"--timeout={PATIENCE}s", seconds=PATIENCE + 10)
+
+    def assert_nothing_left(self):
+        """Every name in a run holds the start of its benchmark's UID."""
+        kinds = "namespaces,clusterrolebindings,rolebindings"
+        if self.provisioner == "rook":
+            kinds += ",cephconnections,clientprofiles,cephclusters"
+        seen = [self.kubectl("get", kinds, "--all-namespaces")]
+        seen += [file.read_text() for file in Path("/sys/block").glob("loop*/loop/backing_file")]
+        seen += [on_node(node, "ls /var/lib; cat /proc/mounts") for node in WORKERS]
+        for uid in self._uids:
+            assert not [line for line in "\n".join(seen).splitlines() if uid.replace("-", "")[:10] in line]
+        made_here = {name for node in WORKERS for name in on_node(node, "find /dev -type b -printf '%f\\n'").split()}
+        assert made_here == self.scratch_names
+        assert _block_devices() - self._devices_before <= self.scratch_names
+        eventually(lambda: "-run-" not in self.kubectl("-n", SYSTEM, "get", "configmaps"), "the stored plans to go")
