@@ -47,4 +47,6 @@ pull() { has_image "$1" || "$ENGINE" pull "$1" >&2; }
 in_node() { "$ENGINE" exec -i "$@"; }
 
 # load IMAGE...: the control plane is tainted and runs none of our pods, so only the workers get them.
-load() { python3 "$LAB/load_image.py" --engine "$ENGINE" --nodes "${WORKERS[@]}" --images "$@"; }
+load() {
+  python3 "$LAB/load_image.py" --engine "$ENGINE" --cache "$STATE/layers" --nodes "${WORKERS[@]}" --images "$@"
+}

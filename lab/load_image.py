@@ -24,15 +24,10 @@ COMPRESSIONS = {b"\x1f\x8b": "+gzip", b"\x28\xb5": "+zstd"}
 class Blob:
     media_type: str
     digest: str
-    size: int
-    offset: int = 0  # in the engine's archive
+    file: Path
 
     def descriptor(self) -> dict[str, object]:
-        return {"mediaType": self.media_type, "digest": self.digest, "size": self.size}
-
-    @property
-    def path(self) -> str:
-        return "blobs/" + self.digest.replace(":", "/")
+        return {"mediaType": self.media_type, "digest": self.digest, "size": self.file.stat().st_size}
 
 
 @dataclass(frozen=True)
@@ -55,27 +50,34 @@ def sha256(data: bytes) -> str:
     return "sha256:" + hashlib.sha256(data).hexdigest()
 
 
-def read_blobs(saved: Path, image: str) -> list[Blob]:
-    """The image's configuration, then its layers, from an archive that `docker save` would write."""
-    with tarfile.open(saved) as archive:
+def blob_path(digest: str) -> str:
+    return "blobs/" + digest.replace(":", "/")
 
-        def read(name: str, size: int = -1) -> bytes:
-            member = archive.extractfile(name)
-            assert member is not None, name
-            return member.read(size)
 
-        def blob(kind: str, digest: str, name: str) -> Blob:
-            member = archive.getmember(name)
-            return Blob(f"{OCI}.{kind}", digest, member.size, member.offset_data)
+def export_from_podman(image: str, folder: Path, cache: Path) -> list[Blob]:
+    """The image's configuration, then its layers. podman skips those that the cache already holds."""
+    (folder / "blobs").symlink_to(cache)
+    output("podman", "save", "--quiet", "--format=oci-dir", "--uncompressed", f"--output={folder}", image)
+    (entry,) = json.loads((folder / "index.json").read_bytes())["manifests"]
+    manifest = json.loads((folder / blob_path(entry["digest"])).read_bytes())
+    parts = [manifest["config"], *manifest["layers"]]
+    return [Blob(part["mediaType"], part["digest"], folder / blob_path(part["digest"])) for part in parts]
 
-        (entry,) = (entry for entry in json.loads(read("manifest.json")) if image in entry["RepoTags"])
-        config = read(entry["Config"])
-        blobs = [blob("config.v1+json", sha256(config), entry["Config"])]
-        for name, diff_id in zip(entry["Layers"], json.loads(config)["rootfs"]["diff_ids"], strict=True):
-            # Docker's containerd store keeps a pulled layer compressed, under its digest.
-            compression = COMPRESSIONS.get(read(name, 2), "")
-            digest = "sha256:" + Path(name).name if compression else diff_id
-            blobs.append(blob(f"layer.v1.tar{compression}", digest, name))
+
+def export_from_docker(image: str, folder: Path) -> list[Blob]:
+    """The same from Docker, which can only write out the whole image."""
+    saved = folder / "image.tar"
+    output("docker", "save", f"--output={saved}", image)
+    output("tar", "--extract", f"--file={saved}", f"--directory={folder}")
+    (entry,) = json.loads((folder / "manifest.json").read_bytes())
+    config = (folder / entry["Config"]).read_bytes()
+    blobs = [Blob(f"{OCI}.config.v1+json", sha256(config), folder / entry["Config"])]
+    for name, diff_id in zip(entry["Layers"], json.loads(config)["rootfs"]["diff_ids"], strict=True):
+        # Docker's containerd store keeps a pulled layer compressed, under its digest.
+        with (folder / name).open("rb") as layer:
+            compression = COMPRESSIONS.get(layer.read(2), "")
+        digest = "sha256:" + Path(name).name if compression else diff_id
+        blobs.append(Blob(f"{OCI}.layer.v1.tar{compression}", digest, folder / name))
     return blobs
 
 
@@ -88,13 +90,13 @@ def describe(images: dict[str, list[Blob]]) -> dict[str, bytes]:
         config, *layers = (blob.descriptor() for blob in blobs)
         fields = {"schemaVersion": 2, "mediaType": media_type, "config": config, "layers": layers}
         content = json.dumps(fields).encode()
-        manifest = Blob(media_type, sha256(content), len(content))
-        files[manifest.path] = content
-        manifests.append(manifest.descriptor() | {"annotations": {"io.containerd.image.name": image}})
+        files[blob_path(sha256(content))] = content
+        manifest = {"mediaType": media_type, "digest": sha256(content), "size": len(content)}
+        manifests.append(manifest | {"annotations": {"io.containerd.image.name": image}})
     return files | {"index.json": json.dumps({"schemaVersion": 2, "manifests": manifests}).encode()}
 
 
-def write_archive(pipe: IO[bytes], files: dict[str, bytes], saved: Path, blobs: list[Blob]) -> None:
+def write_archive(pipe: IO[bytes], files: dict[str, bytes], blobs: list[Blob]) -> None:
     """By hand, so that the kernel does the copying: tarfile would be the slowest part of a first start."""
 
     def header(name: str, size: int) -> bytes:
@@ -107,29 +109,29 @@ def write_archive(pipe: IO[bytes], files: dict[str, bytes], saved: Path, blobs: 
 
     for name, data in files.items():
         pipe.write(header(name, len(data)) + data + padding(len(data)))
-    with saved.open("rb") as source:
-        for blob in blobs:
-            pipe.write(header(blob.path, blob.size))
-            pipe.flush()
-            sent = 0
-            while sent < blob.size:
-                sent += os.sendfile(pipe.fileno(), source.fileno(), blob.offset + sent, blob.size - sent)
-            pipe.write(padding(blob.size))
+    for blob in blobs:
+        size = blob.file.stat().st_size
+        pipe.write(header(blob_path(blob.digest), size))
+        pipe.flush()
+        with blob.file.open("rb") as source:
+            while os.sendfile(pipe.fileno(), source.fileno(), None, size):
+                pass
+        pipe.write(padding(size))
     pipe.write(bytes(2 * tarfile.BLOCKSIZE))
 
 
-def send(node: Node, saved: Path, images: dict[str, list[Blob]]) -> None:
+def send(node: Node, images: dict[str, list[Blob]]) -> None:
     present = set(node.ctr("content", "list", "--quiet"))
     missing = {blob.digest: blob for blobs in images.values() for blob in blobs if blob.digest not in present}
     command = node.command("images", "import", "-")
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as importer:
         assert importer.stdin is not None
-        write_archive(importer.stdin, describe(images), saved, list(missing.values()))
+        write_archive(importer.stdin, describe(images), list(missing.values()))
     if importer.returncode:
         raise subprocess.CalledProcessError(importer.returncode, command)
 
 
-def load(engine: str, nodes: list[Node], names: list[str]) -> None:
+def load(engine: str, nodes: list[Node], names: list[str], cache: Path) -> None:
     ids = dict(zip(names, output(engine, "image", "inspect", "--format", "{{.Id}}", *names), strict=True))
     # A name alone is not enough: a rebuilt Ceph image keeps its tag.
     current = [f'name=="{name}",labels."{ID_LABEL}"=="{id_}"' for name, id_ in ids.items()]
@@ -137,14 +139,18 @@ def load(engine: str, nodes: list[Node], names: list[str]) -> None:
     if not stale:
         return
 
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder, ThreadPoolExecutor() as pool:
-        saved = Path(folder, "images.tar")
-        several = ["--multi-image-archive"] if engine == "podman" else []
-        output(engine, "save", *several, "--output", str(saved), *names)
-        images = {name: read_blobs(saved, name) for name in names}
+    cache.mkdir(parents=True, exist_ok=True)
+    # Beside the cache, because podman moves each new layer from one to the other.
+    with tempfile.TemporaryDirectory(dir=cache.parent) as work, ThreadPoolExecutor() as pool:
+
+        def export(name: str) -> list[Blob]:
+            folder = Path(tempfile.mkdtemp(dir=work))
+            return export_from_podman(name, folder, cache) if engine == "podman" else export_from_docker(name, folder)
+
+        images = {name: export(name) for name in names}
 
         def update(node: Node) -> None:
-            send(node, saved, images)
+            send(node, images)
             for name, id_ in ids.items():
                 node.ctr("images", "label", name, f"{ID_LABEL}={id_}")
 
@@ -156,5 +162,8 @@ if __name__ == "__main__":
     parser.add_argument("--engine", required=True, choices=["docker", "podman"])
     parser.add_argument("--nodes", required=True, nargs="+")
     parser.add_argument("--images", required=True, nargs="+", help="full references, with host and tag")
+    parser.add_argument("--cache", required=True, type=Path, help="a folder that keeps exported layers")
     options = parser.parse_args()
-    load(options.engine, [Node(options.engine, name) for name in options.nodes], options.images)
+    load(
+        options.engine, [Node(options.engine, name) for name in options.nodes], options.images, options.cache.resolve()
+    )
