@@ -3,10 +3,12 @@
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from cephbench.api.base import Distinct, Model
 from cephbench.api.cluster import Provisioner
 from cephbench.api.results import ObjectStore, ObservedPool, Result
+from cephbench.api.verdicts import MAX_COMPARISONS, Comparison, Expectation
 
 MAX_ROWS = 200
 MAX_LISTED = 200
@@ -30,6 +32,19 @@ class Condition(Model):
     """When status last changed."""
     observed_generation: int
     """The generation that it speaks of."""
+
+
+class Conditioned(Model):
+    observed_generation: int = -1
+    phase: str | None = None
+    conditions: list[Condition] | None = None
+
+    def condition(self, kind: str) -> Condition | None:
+        return next((condition for condition in self.conditions or () if condition.type == kind), None)
+
+    def holds(self, kind: str) -> bool:
+        condition = self.condition(kind)
+        return condition is not None and condition.status == "True"
 
 
 class PlanSummary(Model):
@@ -135,7 +150,7 @@ class Teardown(Model):
     """What could not be removed in time. A device named here stays claimed."""
 
 
-class BenchmarkStatus(Model):
+class BenchmarkStatus(Conditioned):
     """What happened. Only the operator writes it."""
 
     observed_generation: int = -1
@@ -165,10 +180,9 @@ class BenchmarkStatus(Model):
     results_omitted: int | None = None
     """Rows past that limit, which only the records hold."""
     teardown: Teardown | None = None
-
-    def condition(self, kind: str) -> Condition | None:
-        return next((condition for condition in self.conditions or () if condition.type == kind), None)
-
-    def holds(self, kind: str) -> bool:
-        condition = self.condition(kind)
-        return condition is not None and condition.status == "True"
+    comparisons: SkipJsonSchema[Annotated[list[Comparison], Field(max_length=MAX_COMPARISONS)] | None] = None
+    """What spec.compare came to, worst first, up to 200."""
+    comparisons_omitted: SkipJsonSchema[int | None] = None
+    """Comparisons past that limit."""
+    expectations: SkipJsonSchema[list[Expectation] | None] = None
+    """What each rule of spec.expect came to."""
