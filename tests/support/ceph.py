@@ -62,6 +62,8 @@ class Osd:
     block: Path | None = None
     # Where FileStore's filesystem is mounted.
     filestore: Path | None = None
+    # FileStore's journal. Without one it is a file in that filesystem.
+    journal: Path | None = None
 
 
 THREE_HOSTS = (Osd("host-a"), Osd("host-b"), Osd("host-c"))
@@ -89,6 +91,10 @@ def run(*command: object) -> str:
     return done.stdout
 
 
+def ceph_release() -> int:
+    return int(run("ceph-osd", "--version").split()[2].partition(".")[0])
+
+
 @dataclass
 class LoopbackCeph:
     folder: Path
@@ -110,6 +116,18 @@ class LoopbackCeph:
 
     def rados(self, *words: object) -> str:
         return run("rados", "-c", self.conf, *words)
+
+    def set_choose_total_tries(self, tries: int) -> None:
+        crush_map = self.folder / "crushmap"
+        self.ceph("osd", "getcrushmap", "-o", crush_map)
+        run("crushtool", "-i", crush_map, "--set-choose-total-tries", tries, "-o", crush_map)
+        self.ceph("osd", "setcrushmap", "-i", crush_map)
+
+    def await_up(self) -> None:
+        def up() -> bool:
+            return self.ceph("osd", "stat")["num_up_osds"] == len(self.osds) and self.ceph("mgr", "stat")["available"]
+
+        wait_until(up, "the OSDs and the manager", 120)
 
     def start(self, osd_bytes: int, extra_conf: str) -> None:
         fsid, port = uuid.uuid4(), free_port()
@@ -158,6 +176,8 @@ class LoopbackCeph:
                     conf.write(f"bluestore_block_path = {osd.block}\n")
                 if osd.filestore:
                     conf.write(f"osd_objectstore = filestore\nosd_data = {osd.filestore}\n")
+                if osd.journal:
+                    conf.write(f"osd_journal = {osd.journal}\n")
 
         def make(number: int) -> None:
             name, identity = f"osd.{number}", uuid.uuid4()

@@ -1,6 +1,7 @@
 """Makes the pools under test, and holds each to what was asked for."""
 
 import errno
+import logging
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
@@ -16,6 +17,8 @@ from cephbench.conductor.topology import Osd, eligible
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.measurement import PoolPlan
+
+log = logging.getLogger(__name__)
 
 # For an OSD that does not say; the largest default of any release.
 _ASSUMED_ALLOCATION_BYTES = 64 * 1024
@@ -80,6 +83,7 @@ class PoolMaker:
         return {"ec_overwrites": overwrites, "ec_optimizations": plan.erasure_code.optimizations}
 
     async def _create_pool(self, name: str, index: int, plan: PoolPlan, pgs: int) -> None:
+        log.info("Creating pool %s for %s", name, plan.name)
         mon = self.ceph.mon
         kind: Json = {"pool_type": "replicated", "size": max(plan.size, 2)}
         if plan.erasure_code:

@@ -130,7 +130,6 @@ class _Sweep:
                 self._store.discard(self._shapes[index])
                 await self._recover(self._measurement.agents[: self._shapes[index].clients])
             else:
-                log.info("Measured point %d, repetition %d", index, repetition)
                 self._publisher.publish(record)
                 return record
 

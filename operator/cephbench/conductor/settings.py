@@ -18,7 +18,11 @@ _HOUSEKEEPING = {
         "mon_allow_pool_size_one": "true",
     },
     "global": {"mon_max_pg_per_osd": "1000", "osd_pool_default_pg_autoscale_mode": "off"},
-    "osd": {f"osd_delete_sleep_{medium}": "0" for medium in ("hdd", "ssd", "hybrid")},
+    "osd": {
+        **{f"osd_delete_sleep_{medium}": "0" for medium in ("hdd", "ssd", "hybrid")},
+        # mClock charges this for each object, and by default lets an idle disk remove 135 a second.
+        "osd_pg_delete_cost": "1",
+    },
 }
 
 

@@ -1,6 +1,7 @@
 """One attempt at one trial."""
 
 import asyncio
+import logging
 import random
 import time
 from dataclasses import dataclass
@@ -19,6 +20,8 @@ from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import Measurement, Point
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import DeviceWrites, Sample
+
+log = logging.getLogger(__name__)
 
 # Time for the order to start to reach every agent.
 _LEAD_SECONDS, _LEAD_SECONDS_PER_AGENT = 0.1, 0.002
@@ -62,6 +65,7 @@ class Attempt:
         ops_before = await counters.served_ops(self.site, point.key.operation)
 
         self.starts_at = time.monotonic() + _LEAD_SECONDS + _LEAD_SECONDS_PER_AGENT * len(self.agents)
+        log.info("Starting point %d, repetition %d", self.point_index, self.repetition)
         planned = Window(self.starts_at + point.warmup_seconds, point.duration_seconds)
         samples, device_series = await self._load(self.starts_at, planned, metered=quiet_before is not None)
         ops_after = await counters.served_ops(self.site, point.key.operation)

@@ -1,0 +1,104 @@
+"""Trouble during a trial never yields a figure that looks right."""
+
+import signal
+import time
+
+import pytest
+
+from cephbench.protocol.records import TrialRecord
+from tests.support.ceph import wait_until
+from tests.support.ceph_run import KIB, MIB, measurement, point
+
+
+def await_load(run, trials=1):
+    wait_until(lambda: run.log().count("Starting point") >= trials, "the load to start", 120)
+    time.sleep(0.5)
+
+
+def assert_void_then_measured(run, reason):
+    (row,) = run.succeed()
+    void, good = run.trials()
+    assert reason in void.void_reason
+    assert (void.work, void.attempt, good.attempt) == (None, 0, 1)
+    assert (row.valid, row.trials, row.void_trials) == (True, 1, 1)
+    assert row.counter_ratio == pytest.approx(1, abs=0.02)
+
+
+def test_a_killed_agent_voids_the_attempt_and_its_successor_repeats_it(start):
+    run = start(measurement(point(duration_seconds=3)))
+    await_load(run)
+    run.agents[1].kill()
+    run.start_agent(1)
+    assert_void_then_measured(run, "agent client/1 was restarted")
+
+
+def test_an_agent_that_stood_still_voids_the_attempt(start):
+    run = start(measurement(point("randRead", duration_seconds=2, data_set_bytes=256 * KIB)))
+    await_load(run)
+    run.agents[0].send_signal(signal.SIGSTOP)
+    time.sleep(2.5)
+    run.agents[0].send_signal(signal.SIGCONT)
+    assert_void_then_measured(run, "stood still")
+
+
+def test_an_osd_that_restarts_voids_the_attempt(start, ceph):
+    run = start(measurement(point(duration_seconds=2)))
+    await_load(run)
+    ceph.kill_daemon("osd.1")
+    ceph.start_daemon("osd.1")
+    assert_void_then_measured(run, "osd.1")
+
+
+def test_a_full_osd_ends_the_run(start, ceph):
+    run = start(measurement(point(size=MIB, duration_seconds=60)))
+    await_load(run)
+    ceph.ceph("osd", "set-full-ratio", "0.01")
+    try:
+        assert run.outcome(45).failure == "OsdFull"
+    finally:
+        ceph.ceph("osd", "set-full-ratio", "0.95")
+        wait_until(lambda: all("full" not in osd["state"] for osd in ceph.ceph("osd", "dump")["osds"]), "room")
+    assert not run.rows()[0].valid
+
+
+@pytest.mark.parametrize("damage", ["flipped", "swapped", "removed"])
+def test_verify_catches_one_bad_object(start, ceph, tmp_path, damage):
+    run = start(measurement(point("seqRead", verify=True, data_set_bytes=64 * KIB, clients=1, repetitions=2)))
+    await_load(run)
+    objects = ("-p", f"cephbench-{run.plan.run_id}.0", "-N", "read0.0")
+    copy = tmp_path / "object"
+    ceph.rados(*objects, "get", "4" if damage == "swapped" else "3", copy)
+    if damage == "flipped":
+        content = bytearray(copy.read_bytes())
+        content[2000] ^= 1
+        copy.write_bytes(content)
+    ceph.rados(*objects, *(("rm", "3") if damage == "removed" else ("put", "3", copy)))
+
+    (row,) = run.succeed()
+
+    assert not row.valid
+    assert row.errors > 0
+    assert ("IoErrors" if damage == "removed" else "VerifyMismatch") in row.findings
+    assert "object 3" in run.trials()[-1].first_error
+
+
+def test_sigterm_ends_with_an_outcome_and_dismisses_the_agents(start, tmp_path):
+    run = start(measurement(point(duration_seconds=60)))
+    await_load(run)
+
+    (tmp_path / "other-token").write_text("another run's")
+    assert run.start_agent(9, tmp_path / "other-token").wait(timeout=30) == 1
+    assert "the token is not this run's" in run.log()
+
+    run.conductor.terminate()
+    assert run.outcome(20).failure == "ConductorError"
+    assert [run.agents[rank].wait(timeout=10) for rank in (0, 1)] == [0, 0]
+    assert not any(isinstance(record, TrialRecord) for record in run.records())
+
+
+def test_an_agent_that_loses_the_conductor_stops_its_load(start):
+    run = start(measurement(point("randRead", duration_seconds=600, clients=1, data_set_bytes=64 * KIB)))
+    await_load(run)
+    run.conductor.kill()
+    wait_until(lambda: "Step start failed: the step was called off" in run.log(), "the load to stop", 20)
+    assert run.agents[0].poll() is None

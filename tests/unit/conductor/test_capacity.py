@@ -1,0 +1,69 @@
+import pytest
+
+from cephbench.conductor.capacity import Layout, fits, left, room_on, size_data_sets
+from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.placement import shares
+from tests.support.ceph_run import KIB, MIB, point
+
+LAYOUTS = {
+    "r2": Layout(dict.fromkeys(range(3), 2 / 3), data_chunks=1, stripe_unit_bytes=1, allocation_bytes=4096),
+    "ec21": Layout(dict.fromkeys(range(3), 1), data_chunks=2, stripe_unit_bytes=4096, allocation_bytes=4096),
+}
+
+
+def room(size=2**30):
+    return dict.fromkeys(range(3), room_on(size, 30 * MIB, 0.6))
+
+
+def footprint(shape):
+    return shape.footprint(LAYOUTS[shape.pool])
+
+
+def test_a_default_sweep_keeps_every_read_set_beside_each_write_set():
+    points = [
+        point(operation, size, pool=pool, clients=3, concurrency=16)
+        for operation in ("write", "seqRead", "randRead")
+        for pool in LAYOUTS
+        for size in (4 * KIB, 4 * MIB)
+    ]
+    shapes = size_data_sets(points, LAYOUTS, room())
+    assert shapes[4:8] == shapes[8:]
+    rest = left(room(), map(footprint, shapes[4:8]))
+    assert all(fits(footprint(shape), rest) for shape in shapes[:4])
+    assert min(shape.objects for shape in shapes) >= 16
+
+
+def test_on_large_osds_reads_are_bounded_and_writes_take_the_room():
+    read, write = size_data_sets([point("seqRead", MIB), point("write", MIB)], LAYOUTS, room(2**40))
+    assert read.objects * read.clients == 3000
+    assert 0.5 < footprint(write)[0] / 2**40 < 0.6
+
+
+def test_sets_that_fit_only_in_turns_keep_their_size():
+    points = [point("seqRead", size, data_set_bytes=300 * MIB) for size in (MIB, 2 * MIB)]
+    assert [shape.objects for shape in size_data_sets(points, LAYOUTS, room())] == [300, 150]
+
+
+def test_padding_and_allocation_count():
+    coarse = Layout({0: 1}, data_chunks=4, stripe_unit_bytes=16 * KIB, allocation_bytes=64 * KIB)
+    assert coarse.footprint(1, 1000)[0] > 1000 * 64 * KIB
+    assert coarse.footprint(256 * KIB + 1, 1000)[0] > 1000 * 128 * KIB
+
+
+@pytest.mark.parametrize(
+    ("changes", "mend"), [({"data_set_bytes": 2**30}, "lower dataSet"), ({"concurrency": 512}, "lower concurrency")]
+)
+def test_what_cannot_fit_is_refused_with_the_mend(changes, mend):
+    with pytest.raises(RunFailed, match=mend) as refusal:
+        size_data_sets([point("write", 4 * MIB, **changes)], LAYOUTS, room())
+    assert refusal.value.reason == "DataSetTooLarge"
+
+
+def test_one_nearly_full_osd_decides():
+    with pytest.raises(RunFailed, match="and 0 fit"):
+        size_data_sets([point()], LAYOUTS, room() | {1: room_on(2**30, 700 * MIB, 0.6)})
+
+
+def test_pgs_are_unequal_short_of_a_power_of_two():
+    assert shares([[0], [1], [2]]) == {0: 0.25, 1: 0.5, 2: 0.25}
+    assert shares([[0, 1]]) == {0: 1, 1: 1}

@@ -1,0 +1,63 @@
+import asyncio
+
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
+
+from cephbench.conductor.publishing import ConfigMapSink, FolderSink, Publisher, now
+from cephbench.conductor.tasks import guarded
+from cephbench.conductor.waiting import Notices
+from cephbench.protocol.records import RECORD_KEY, WaitingRecord, parse_record
+
+
+def publish_through(statuses, token_file):
+    """Publishes two records to an API server that answers with `statuses`. Returns what it was sent."""
+    requests = []
+
+    async def create(request):
+        requests.append((request.headers["Authorization"], await request.json()))
+        token_file.write_text(f"token{len(requests)}")
+        return web.Response(status=statuses[len(requests) - 1])
+
+    async def scenario():
+        application = web.Application()
+        application.router.add_post("/api/v1/namespaces/run/configmaps", create)
+        async with TestServer(application) as server:
+            publisher = Publisher(ConfigMapSink(f"http://127.0.0.1:{server.port}", "run", token_file, True))
+            for what in ("one", "two"):
+                publisher.publish(WaitingRecord(at=now(), waiting_for=what))
+            await guarded(publisher.flush(), publisher.deliver())
+
+    token_file.write_text("token0")
+    asyncio.run(scenario())
+    return requests
+
+
+def test_records_outlast_an_outage_in_order_and_with_a_fresh_token(tmp_path):
+    requests = publish_through([503, 401, 409, 201], tmp_path / "token")
+    assert [token for token, _ in requests] == [f"Bearer token{number}" for number in range(4)]
+    assert [body["metadata"]["name"] for _, body in requests] == ["record-000000"] * 3 + ["record-000001"]
+    last = requests[-1][1]
+    assert last["immutable"]
+    assert parse_record(last["data"][RECORD_KEY]).waiting_for == "two"
+
+
+def test_another_conductors_record_is_not_taken_for_ours(tmp_path):
+    with pytest.raises(FileExistsError):
+        publish_through([409], tmp_path / "token")
+
+
+def test_a_folder_never_has_a_record_replaced(tmp_path):
+    sink = FolderSink(tmp_path)
+    asyncio.run(sink.create("record", "first"))
+    with pytest.raises(FileExistsError):
+        asyncio.run(sink.create("record", "second"))
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["first"]
+
+
+def test_a_burst_of_changes_gives_one_notice():
+    sent = []
+    notices = Notices(sent.append)
+    for count in range(100):
+        notices.waiting_for(f"{count} PGs")
+    assert sent == ["0 PGs"]
