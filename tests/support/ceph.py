@@ -37,8 +37,8 @@ mgr_stats_period = 1
 mgr_tick_period = 1
 paxos_propose_interval = 0.1
 osd_pool_default_size = 2
-osd_crush_update_on_start = false
 osd_class_update_on_start = false
+{extra}
 [mon]
 mon_data = {folder}/$name
 [mgr]
@@ -50,7 +50,6 @@ osd_mclock_skip_benchmark = true
 bluestore_block_size = {osd_bytes}
 bluestore_rocksdb_options_annex = max_total_wal_size=33554432
 osd_journal_size = 256
-{extra}
 """
 
 
@@ -171,13 +170,12 @@ class LoopbackCeph:
         with self._daemon_conf.open("a") as conf:
             for number, osd in enumerate(self.osds):
                 conf.write(f"[osd.{number}]\ncrush_location = root=default host={osd.host}\n")
-                conf.write("osd_crush_update_on_start = true\nosd_crush_initial_weight = 1\n")
+                conf.write("osd_crush_initial_weight = 1\n")
                 if osd.block:
                     conf.write(f"bluestore_block_path = {osd.block}\n")
                 if osd.filestore:
                     conf.write(f"osd_objectstore = filestore\nosd_data = {osd.filestore}\n")
-                if osd.journal:
-                    conf.write(f"osd_journal = {osd.journal}\n")
+                    conf.write(f"osd_journal = {osd.journal or osd.filestore / 'journal'}\n")
 
         def make(number: int) -> None:
             name, identity = f"osd.{number}", uuid.uuid4()

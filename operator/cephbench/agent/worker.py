@@ -1,5 +1,7 @@
 """Carries out steps, one at a time. Every call blocks."""
 
+import gc
+
 from cephbench.agent import meter, native, objects, rados_bench
 from cephbench.agent.task import Cluster, Engine, Load, Schedule, StepFailed, Task
 from cephbench.analysis.window import Window
@@ -51,6 +53,8 @@ class Worker:
                 for namespace in step.namespaces:
                     objects.remove_all(self._cluster().client, step.pool, namespace, task)
             case steps.Prepare(load=load):
+                # The last load's buffers hang in a reference cycle, and are better freed now than in a window.
+                gc.collect()
                 self._prepared = ENGINES[load.data.engine].prepare(self._cluster(), load)
             case steps.Start():
                 if prepared is None:

@@ -42,6 +42,7 @@ async def await_clean(ceph: Ceph, name: str, label: str, pgs: int, osds: Sequenc
     what = f"pool {label} to be active+clean"
     clean: dict[int, list[int]] = {}
     since: int | None = None
+    handed_out = 0
 
     async def state_of(pool_id: int, number: int, epoch: int) -> str:
         try:
@@ -57,13 +58,15 @@ async def await_clean(ceph: Ceph, name: str, label: str, pgs: int, osds: Sequenc
         return "clean"
 
     async def missing() -> str | None:
-        nonlocal since
+        nonlocal since, handed_out
         epoch, pool = await read_pool(ceph, name)
         if not pool["pg_num"] == pool["pg_placement_num"] == pgs:
             counts = f"pg_num {pool['pg_num']}, pgp_num {pool['pg_placement_num']}"
             return f"pool {label} to have {pgs} PGs ({counts})"
         since = since or epoch
-        await hand_out_map(ceph, osds)
+        if epoch != handed_out:
+            await hand_out_map(ceph, osds)
+            handed_out = epoch
         pending = [number for number in range(pgs) if number not in clean]
         states = Counter(await each(state_of(pool["pool"], number, since) for number in pending))
         del states["clean"]

@@ -80,8 +80,9 @@ def mismatches(expected: ExpectedCluster, osds: Sequence[Osd]) -> Iterator[str]:
 def _has_separate_metadata(osd: Osd) -> bool:
     if osd.object_store == "bluestore":
         return osd.metadata.get("bluefs_dedicated_db") == "1"
-    # FileStore names its journal's device only among all its devices, and none that is a plain file.
-    return len(osd.metadata.get("devices", "").split(",")) > 1
+    # FileStore names its journal's disk only among all its disks.
+    data = osd.metadata.get("backend_filestore_dev_node", "").rpartition("/")[2]
+    return bool(set(osd.metadata.get("devices", "").split(",")) - {data, ""})
 
 
 def _within(address: str, cidr: str) -> bool:

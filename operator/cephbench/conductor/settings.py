@@ -1,13 +1,12 @@
 """Every cluster-wide change that the conductor makes. Only for a cluster that was built for the run."""
 
 from cephbench.conductor.ceph import Ceph
-from cephbench.conductor.options import canonical
+from cephbench.conductor.options import canonical, same_value
 from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol.measurement import ExpectedCluster
 
 _SCRUB_FLAGS = ("noscrub", "nodeep-scrub")
-_BALANCER = "mgr/balancer/active"
 
 # None of these is on the path of a client's I/O. They let pools come and go quickly between trials.
 _HOUSEKEEPING = {
@@ -27,26 +26,36 @@ _HOUSEKEEPING = {
 
 
 async def apply(ceph: Ceph, cluster: ExpectedCluster, wait: Wait) -> None:
+    """Changes only what differs, so it can be repeated after Rook has had its own say."""
     users = {canonical(name) for options in cluster.config.values() for name in options}
-    balancing = str(cluster.balancer == "Always").lower()
-    config = [
-        (who, name, value)
+    config = {
+        (who, name): value
         for who, options in _HOUSEKEEPING.items()
         for name, value in options.items()
         if name not in users
-    ]
-    config += [("mgr", _BALANCER, balancing), ("mgr", "mgr/balancer/mode", "upmap")]
-    flags = () if cluster.scrub else _SCRUB_FLAGS
+    }
+    config["mgr", "mgr/balancer/active"] = str(cluster.balancer == "Always").lower()
+    config["mgr", "mgr/balancer/mode"] = "upmap"
     what = "the scrub and balancer settings to take hold"
 
     async def missing() -> str | None:
-        # Forced, since the monitors learn a module's options only from a running manager.
-        await each(ceph.mon("config set", who=w, name=n, value=v, force=True) for w, n, v in config)
-        upmap = ceph.mon("osd set-require-min-compat-client", version="luminous", yes_i_really_mean_it=True)
-        await each([upmap, *(ceph.mon("osd set", key=flag) for flag in flags)])
-        dump, stored = await each([ceph.mon("osd dump"), ceph.mon("config dump")])
-        scrub_flags = set(_SCRUB_FLAGS) & set(dump["flags"].split(","))
-        balancer = {entry["value"].lower() for entry in stored if entry["name"] == _BALANCER}
-        return None if scrub_flags == set(flags) and balancer == {balancing} else what
+        dump, entries = await each([ceph.mon("osd dump"), ceph.mon("config dump")])
+        stored = {(entry["section"], entry["name"]): entry["value"].lower() for entry in entries}
+        changes = [
+            # Forced, since the monitors learn a module's options only from a running manager.
+            ceph.mon("config set", who=who, name=name, value=value, force=True)
+            for (who, name), value in config.items()
+            if not same_value("float", value, stored.get((who, name), ""))
+        ]
+        changes += [
+            ceph.mon("osd unset" if cluster.scrub else "osd set", key=flag)
+            for flag in _SCRUB_FLAGS
+            if (flag in dump["flags"].split(",")) == cluster.scrub
+        ]
+        # Upmaps need it. Releases are named in alphabetical order.
+        if dump["require_min_compat_client"] < "luminous" or dump["require_min_compat_client"] == "unknown":
+            changes.append(ceph.mon("osd set-require-min-compat-client", version="luminous", yes_i_really_mean_it=True))
+        await each(changes)
+        return what if changes else None
 
     await wait.until(what, missing)

@@ -83,6 +83,8 @@ async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
     pools = await each(maker.create(n, plan, pgs[n], wait) for n, plan in enumerate(measurement.pools))
     await readiness.await_mgr(ceph, wait)
     if cluster:
+        # Rook switches the balancer on once its manager runs.
+        await settings.apply(ceph, cluster, wait)
         await options.check(ceph, cluster.config, osds)
     usage = await await_usage(ceph, list(in_use), wait)
     limit = min(FILL_LIMIT, _NEARFULL_SHARE * (await ceph.mon("osd dump"))["nearfull_ratio"])

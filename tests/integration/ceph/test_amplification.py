@@ -46,7 +46,7 @@ def test_large_writes_cost_what_the_store_and_the_pool_imply(tmp_path, store, se
         run = stack.enter_context(conduct(tmp_path, ceph.conf, plan, clean_up=False))
         replicated, coded, read = run.succeed()
 
-    print(store, replicated.write_amplification, coded.write_amplification)
+    print(f"{store}: {replicated.write_amplification} at 2x, {coded.write_amplification} on EC 2+1")
     assert run.await_ready().object_store == store
     assert replicated.write_amplification == pytest.approx(2 * writes_per_copy, rel=0.1)
     assert coded.write_amplification == pytest.approx(1.5 * writes_per_copy, rel=0.1)

@@ -1,4 +1,4 @@
-"""A cluster that is not ours is as it was afterwards. It also has the hosts for wide erasure codes."""
+"""A cluster that is not ours is as it was afterwards."""
 
 from collections import Counter
 

@@ -52,11 +52,15 @@ def test_an_osd_that_restarts_voids_the_attempt(start, ceph):
 def test_a_full_osd_ends_the_run(start, ceph):
     run = start(measurement(point(size=MIB, duration_seconds=60)))
     await_load(run)
-    ceph.ceph("osd", "set-full-ratio", "0.01")
+    # An OSD takes the highest of the three for its full ratio.
+    defaults = {"nearfull": 0.85, "backfillfull": 0.9, "full": 0.95}
+    for name in defaults:
+        ceph.ceph("osd", f"set-{name}-ratio", 0.01)
     try:
         assert run.outcome(45).failure == "OsdFull"
     finally:
-        ceph.ceph("osd", "set-full-ratio", "0.95")
+        for name, ratio in defaults.items():
+            ceph.ceph("osd", f"set-{name}-ratio", ratio)
         wait_until(lambda: all("full" not in osd["state"] for osd in ceph.ceph("osd", "dump")["osds"]), "room")
     assert not run.rows()[0].valid
 
