@@ -73,4 +73,5 @@ venv:
 
 test-tools:
 	@lab/install-tools kubectl helm kube-apiserver kube-controller-manager etcd
+	@PATH=$$PATH:/usr/sbin type -P sfdisk >/dev/null || lab/install-packages fdisk
 	@type -P ceph-mon ceph-osd ceph-mgr ceph >/dev/null || lab/install-packages ceph-mon ceph-osd ceph-mgr ceph-common

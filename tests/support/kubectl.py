@@ -46,7 +46,7 @@ class Kubectl:
         command = ["kubectl", "--kubeconfig", str(self.kubeconfig), "--namespace", self.namespace, *map(str, words)]
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=seconds)
         if done.returncode:
-            raise KubectlError(done.stderr)
+            raise KubectlError(done.stderr + done.stdout)
         return done.stdout
 
     def apply(self, *objects, flags=()):

@@ -1,5 +1,6 @@
 """The kind lab, as the end-to-end tests use it."""
 
+import base64
 import contextlib
 import json
 import subprocess
@@ -10,8 +11,6 @@ from tests.support.specs import ROOT, benchmark, merged, workload
 
 SYSTEM = "cephbench-system"
 WORKERS = ("cephbench-worker", "cephbench-worker2", "cephbench-worker3")
-# Long enough for Rook on a busy machine.
-PATIENCE = 600
 
 
 def brief(**fields):
@@ -27,9 +26,10 @@ def on_node(node, script):
     return done.stdout.strip()
 
 
-def _block_devices():
-    """The nodes share this machine's kernel."""
-    return {device.name for device in Path("/sys/class/block").iterdir()}
+def _made_devices():
+    """Those of the kind that runs make. The nodes share this machine's kernel."""
+    zram = {size.parent.name for size in Path("/sys/block").glob("zram*/size") if int(size.read_text())}
+    return zram | {loop.name for loop in Path("/sys/block").glob("loop[0-9][0-9][0-9][0-9]*")}
 
 
 def succeeded(ended):
@@ -46,11 +46,13 @@ class Lab:
     def __init__(self, kubectl, provisioner):
         self.kubectl = kubectl
         self.provisioner = provisioner
+        # In seconds, for any one thing, on a busy machine.
+        self.patience = 600 if provisioner == "rook" else 300
         self.undo = contextlib.ExitStack()
         # The loop devices that the test itself has made.
         self.scratch_names = set()
         self._uids = []
-        self._devices_before = _block_devices()
+        self._devices_before = _made_devices()
 
     def manifest(self, name, **fields):
         own = benchmark(name, **merged({"cluster": {"provisioner": self.provisioner}, "workloads": [brief()]}, fields))
@@ -60,14 +62,14 @@ class Lab:
         self._uids.append(self.kubectl.apply(self.manifest(name, **fields))["metadata"]["uid"])
 
     def finished(self, name):
-        return self.kubectl.finished(name, PATIENCE)
+        return self.kubectl.finished(name, self.patience)
 
     def run(self, name, **fields):
         self.start(name, **fields)
         return self.finished(name)
 
     def until(self, name, check, what):
-        return self.kubectl.until(name, check, what, PATIENCE, pause=0.5)
+        return self.kubectl.until(name, check, what, self.patience, pause=0.5)
 
     def until_phase(self, name, phase):
         return self.until(name, lambda status: status["phase"] == phase, f"phase {phase}")
@@ -80,9 +82,23 @@ class Lab:
         return [json.loads(found["data"]["record.json"]) for found in self.kubectl.items("configmaps", "-l", selector)]
 
     def ceph(self, running, *words):
-        """Asks a kept `direct` cluster, from its mon's pod."""
-        command = ("exec", "mon-a", "--", "timeout", 60, "ceph", "--format", "json", *words)
-        return json.loads(self.kubectl("-n", running["status"]["runNamespace"], *command) or "null")
+        """Asks a kept cluster, from its mon's pod."""
+        namespace = running["status"]["runNamespace"]
+        where, login = ["mon-a"], []
+        if self.provisioner == "rook":
+            mon_host = base64.b64decode(
+                self.kubectl.get("-n", namespace, "secret", "rook-ceph-config")["data"]["mon_host"]
+            )
+            where = ["deployment/rook-ceph-mon-a", "-c", "mon"]
+            login = ["-m", mon_host.decode(), "--keyring", "/etc/ceph/keyring-store/keyring"]
+        command = ("timeout", 60, "ceph", *login, "--format", "json", *words)
+        return json.loads(self.kubectl("-n", namespace, "exec", *where, "--", *command) or "null")
+
+    def forget_claims(self):
+        self.kubectl("-n", SYSTEM, "delete", "configmap", "cephbench-ledger")
+
+    def settings(self):
+        return json.loads(self.kubectl.get("-n", SYSTEM, "configmap", "cephbench-settings")["data"]["settings.json"])
 
     def kill_operator(self):
         pod = self.kubectl.items("-n", SYSTEM, "pods", "-l", "app.kubernetes.io/name=cephbench")[0]
@@ -93,7 +109,9 @@ class Lab:
         self.kubectl("-n", SYSTEM, "rollout", "status", "deployment", deployment)
 
     def delete_benchmarks(self):
-        self.kubectl("delete", "cb", "-l", "cephbench.io/e2e", f"--timeout={PATIENCE}s", seconds=PATIENCE + 10)
+        self.kubectl(
+            "delete", "cb", "-l", "cephbench.io/e2e", f"--timeout={self.patience}s", seconds=self.patience + 10
+        )
 
     def assert_nothing_left(self):
         """Every name in a run holds the start of its benchmark's UID."""
@@ -105,7 +123,11 @@ class Lab:
         seen += [on_node(node, "ls /var/lib; cat /proc/mounts") for node in WORKERS]
         for uid in self._uids:
             assert not [line for line in "\n".join(seen).splitlines() if uid.replace("-", "")[:10] in line]
-        made_here = {name for node in WORKERS for name in on_node(node, "find /dev -type b -printf '%f\\n'").split()}
+        made_here = {
+            name
+            for node in WORKERS
+            for name in on_node(node, "find /dev -type b -name 'loop*' -printf '%f\\n'").split()
+        }
         assert made_here == self.scratch_names
-        assert _block_devices() - self._devices_before <= self.scratch_names
+        assert _made_devices() == self._devices_before
         eventually(lambda: "-run-" not in self.kubectl("-n", SYSTEM, "get", "configmaps"), "the stored plans to go")

@@ -108,30 +108,55 @@ def _remove_loop(medium: Medium, order: Order) -> None:
     drop_device_file(name)
 
 
-def _own_zram(medium: Medium, order: Order) -> str | None:
-    """A zram device carries no name, so a note on the node says which one is ours."""
-    name, _, identity = read_attribute(_own_file(medium, order)).partition(" ")
-    if not name or not (SYS_BLOCK / name).exists():
-        return None
+def _zram_identity(name: str) -> str:
     with opened(ensure_device_file(name), exclusive=False) as device:
-        return name if device.identity == identity else None
+        return f"{device.identity}:{device.size}"
+
+
+def _own_zram(medium: Medium, order: Order) -> tuple[str, bool] | None:
+    """A zram device carries no name, so a note on the node says which is ours, and whether we added it."""
+    if not (note := read_attribute(_own_file(medium, order))):
+        return None
+    name, identity, origin = note.split()
+    return (name, origin == "added") if (SYS_BLOCK / name).exists() and _zram_identity(name) == identity else None
+
+
+def _set_up_zram(name: str, size: int) -> bool:
+    """The kernel gives a size only to a device that has none, so this either claims it or leaves it alone."""
+    try:
+        (SYS_BLOCK / name / "disksize").write_text(str(size))
+    except OSError as error:
+        if error.errno != errno.EBUSY:
+            raise
+        return False
+    return True
 
 
 def _make_zram(medium: Medium, order: Order) -> str:
-    if not _ZRAM_CONTROL.exists():
-        raise DeviceError("the node's kernel has no zram: load the module, or use driver tmpfs")
-    if not (name := _own_zram(medium, order)):
-        note = _own_file(medium, order)
-        note.parent.mkdir(exist_ok=True)
-        name = "zram" + (_ZRAM_CONTROL / "hot_add").read_text().strip()
-        with opened(ensure_device_file(name), exclusive=False) as device:
-            note.write_text(f"{name} {device.identity}")
-    if read_attribute(SYS_BLOCK / name / "disksize") == "0":
-        (SYS_BLOCK / name / "disksize").write_text(str(medium.size))
+    if own := _own_zram(medium, order):
+        return own[0]
+    # As zramctl does: one that has not been set up, or else a new one.
+    unused = sorted(found.name for found in SYS_BLOCK.glob("zram*") if read_attribute(found / "disksize") == "0")
+    name = next((name for name in unused if _set_up_zram(name, medium.size)), None)
+    origin = "found" if name else "added"
+    if not name:
+        try:
+            name = "zram" + (_ZRAM_CONTROL / "hot_add").read_text().strip()
+        except OSError as error:
+            mend = "load the module with enough devices, or use driver tmpfs"
+            raise DeviceError(f"no zram device is free, and none can be added ({error.strerror}): {mend}") from error
+        if not _set_up_zram(name, medium.size):
+            raise DeviceError(f"another program took {name} as it was added")
+    note = _own_file(medium, order)
+    note.parent.mkdir(exist_ok=True)
+    note.write_text(f"{name} {_zram_identity(name)} {origin}")
     return name
 
 
 def _remove_zram(medium: Medium, order: Order) -> None:
-    if name := _own_zram(medium, order):
-        (_ZRAM_CONTROL / "hot_remove").write_text(name.removeprefix("zram"))
-        drop_device_file(name)
+    if own := _own_zram(medium, order):
+        name, added = own
+        (SYS_BLOCK / name / "reset").write_text("1")
+        if added:
+            (_ZRAM_CONTROL / "hot_remove").write_text(name.removeprefix("zram"))
+            drop_device_file(name)

@@ -54,6 +54,9 @@ def daemon_defaults(plan: RunPlan) -> Options:
     if min(osd.size for osd in plan.layout.osds) < 16 * GIB:
         # RocksDB lets its log grow to 1 GiB, which would fill a small OSD by itself.
         options["bluestore_rocksdb_options_annex"] = f"max_total_wal_size={32 * MIB}"
+    if not plan.on_block_devices:
+        # BlueStore takes a file for a spinning disk, and would queue, defer and schedule its I/O as for one.
+        options["bluestore_debug_enforce_settings"] = "ssd"
     return {"global": options}
 
 

@@ -157,7 +157,7 @@ def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str]) -> Json:
         "OSD_UUID": media.osd_uuid(plan, osd),
         "STORE": cluster.store,
         "SIZE": str(osd.size),
-        "CLASS": osd.device_class or "",
+        "CLASS": osd.device_class or ("" if plan.on_block_devices else "ssd"),
         "PUBLIC_CIDR": cluster.network.public_cidr or "",
         # Zero means all of the journal's own partition.
         "JOURNAL_MIB": str(journal_size(cluster, osd) // MIB),

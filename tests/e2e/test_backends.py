@@ -1,0 +1,63 @@
+"""Object stores, codes, releases and networks."""
+
+from collections import Counter
+
+import pytest
+
+from tests.support.lab import WORKERS, brief, on_node, succeeded
+
+POOLS = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCoded": {"k": 2, "m": 1}}]
+
+
+@pytest.mark.parametrize(
+    ("store", "expected"),
+    [("bluestore", [2, 1.5]), pytest.param("filestore", [4, 3], marks=pytest.mark.only_on("direct"))],
+)
+def test_write_amplification_on_files(lab, store, expected):
+    # Rook cannot run the release that has both stores.
+    image = "filestore" if lab.provisioner == "direct" else "default"
+    cluster = {"objectStore": store, "image": image, "osds": {"file": {"size": "5Gi"}}}
+    status = succeeded(lab.run(store, cluster=cluster, pools=POOLS, workloads=[brief(concurrency=[2], duration="3s")]))
+    assert status["cluster"]["objectStore"] == store
+    assert [row["writeAmplification"] for row in status["results"]] == pytest.approx(expected, rel=0.1)
+
+
+@pytest.mark.only_on("direct")
+def test_a_code_wider_than_the_cluster_lies_as_asked_in_cephs_own_map(lab):
+    code = {"k": 4, "m": 2, "chunksPerHost": 2, "plugin": "isa", "technique": "cauchy", "stripeUnit": "16Ki"}
+    pools = [{"name": "wide", "erasureCoded": code | {"optimizations": True}}]
+    ended = lab.run("wide", cluster={"osds": {"perDevice": 2}}, pools=pools, keepCluster={"when": "Always"})
+    (pool,) = succeeded(ended)["pools"]
+    asked = {"k": 4, "m": 2, "plugin": "isa", "technique": "cauchy", "stripeUnitBytes": 16384, "optimizations": True}
+    assert pool["erasureCoded"] == asked
+    assert (pool["survivesHosts"], round(pool["usableRatio"], 2)) == (1, 0.67)
+
+    crush_host = {
+        osd: n["name"] for n in lab.ceph(ended, "osd", "tree")["nodes"] if n["type"] == "host" for osd in n["children"]
+    }
+    assert len(crush_host) == 6
+    groups = [pg["acting"] for pg in lab.ceph(ended, "pg", "ls")["pg_stats"] if len(pg["acting"]) == 6]
+    assert len(groups) == pool["pgs"]
+    assert all(Counter(crush_host[osd] for osd in acting) == dict.fromkeys(WORKERS, 2) for acting in groups)
+
+
+@pytest.mark.only_on("direct")
+def test_reef_on_zram(lab):
+    status = succeeded(lab.run("reef", cluster={"image": "reef", "osds": {"nodes": 1, "memory": {"driver": "zram"}}}))
+    assert status["cluster"]["cephVersion"].startswith("18.")
+    assert status["results"][0]["writeAmplification"] == pytest.approx(1, rel=0.1)
+
+
+@pytest.mark.thorough
+def test_public_and_cluster_networks(lab):
+    """The conductor fails a run whose OSDs have addresses outside the ranges."""
+    for number, node in enumerate(WORKERS, 1):
+        for network in (1, 2):
+            address = f"172.31.{network}.{number}/24 dev eth0"
+            on_node(node, f"ip address add {address}")
+            lab.undo.callback(on_node, node, f"ip address delete {address}")
+    network = {"hostNetwork": True, "publicCIDR": "172.31.1.0/24", "clusterCIDR": "172.31.2.0/24"}
+    succeeded(lab.run("networks", cluster={"network": network}, keepCluster={"when": "Always"}))
+    for number, node in enumerate(WORKERS, 1):
+        listening = on_node(node, "ss -Hltn")
+        assert all(f"172.31.{network}.{number}:68" in listening for network in (1, 2))

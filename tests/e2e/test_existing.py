@@ -1,0 +1,66 @@
+"""Measuring a cluster that is already there. A kept one plays that part."""
+
+import base64
+import json
+import subprocess
+
+from tests.support.lab import SYSTEM, brief, succeeded
+from tests.support.specs import ROOT
+
+QUESTIONS = (
+    "osd pool ls",
+    "osd crush rule ls",
+    "osd erasure-code-profile ls",
+    "auth ls",
+    "config dump",
+    "balancer status",
+)
+
+
+def set_policy(existing_clusters):
+    command = ["helm", "upgrade", "cephbench", ROOT / ".lab/chart", "-n", SYSTEM, "--reuse-values", "--wait"]
+    value = f"policy.existingClusters={json.dumps(existing_clusters)}"
+    subprocess.run([*command, "--force-conflicts", "--set-json", value], check=True, timeout=300)
+
+
+def way_in(lab, namespace):
+    if lab.provisioner == "rook":
+        return {"rook": {"namespace": namespace}}
+    data = lab.kubectl.get("-n", namespace, "secret", "ceph")["data"]
+    values = (
+        f"--from-literal={k}={base64.b64decode(data[v]).decode()}"
+        for k, v in (("monHost", "mon-host"), ("key", "admin-key"))
+    )
+    lab.kubectl("-n", namespace, "create", "secret", "generic", "access", *values)
+    return {"secret": {"namespace": namespace, "name": "access"}}
+
+
+def state_of(lab, host):
+    flags = lab.ceph(host, "osd", "dump")
+    answers = {question: lab.ceph(host, *question.split()) for question in QUESTIONS}
+    return answers | {key: flags[key] for key in ("flags", "pg_upmap_items", "full_ratio")}
+
+
+def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab):
+    host = lab.run("host", keepCluster={"when": "Always"})
+    namespace = succeeded(host)["runNamespace"]
+    # To the operator it is now someone else's cluster, on nodes that no benchmark holds.
+    lab.forget_claims()
+    lab.undo.callback(set_policy, {"production": None})
+    set_policy({"production": {"namespaces": ["default"], **way_in(lab, namespace)}})
+    before = state_of(lab, host)
+
+    cluster = {"provisioner": "existing", "existing": {"name": "production"}}
+    pools = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCoded": {"k": 2, "m": 1}}]
+    load = brief(rados={"operations": ["write", "randRead"], "objectSizes": ["64Ki"]})
+    status = succeeded(lab.run("guest", cluster=cluster, pools=pools, workloads=[load]))
+    assert status["cluster"]["fsid"] == host["status"]["cluster"]["fsid"]
+    assert len(status["results"]) == 4
+    assert not any("writeAmplification" in row for row in status["results"])
+    assert state_of(lab, host) == before
+
+    lab.start("cut-short", cluster=cluster, pools=pools, workloads=[brief(duration="5m", concurrency=[2])])
+    lab.until_phase("cut-short", "Running")
+    assert state_of(lab, host) != before
+    lab.kubectl("delete", "cb", "cut-short")
+    assert state_of(lab, host) == before

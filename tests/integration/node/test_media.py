@@ -1,0 +1,221 @@
+"""The node program on loop devices that these tests make. They need root, as the program does."""
+
+import contextlib
+import hashlib
+import os
+import secrets
+import subprocess
+import uuid
+import zlib
+from pathlib import Path
+
+import pytest
+
+from cephbench.api.units import GIB, MIB
+from cephbench.node.actions import carry_out
+from cephbench.node.blockdev import SYS_BLOCK, read_attribute
+from cephbench.protocol.node import Medium, Order, Partition, host_folder
+
+pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="making loop devices needs root")
+
+FSID, OSD_UUID = str(uuid.UUID(int=1)), str(uuid.UUID(int=2))
+LABELS = [0, GIB, 10 * GIB, 100 * GIB, 1000 * GIB]
+HALVES = [Partition(number=n + 1, offset=MIB + n * 2 * GIB, size=2 * GIB) for n in range(2)]
+
+
+def run(*command, stdin=None):
+    return subprocess.run(command, input=stdin, check=True, capture_output=True, text=True, timeout=60).stdout.strip()
+
+
+def order(action, **fields):
+    return Order(
+        action=action, table_id=str(uuid.UUID(int=3)), other_ids=[FSID, OSD_UUID], **{"run_id": "test"} | fields
+    )
+
+
+class Disk:
+    def __init__(self, file, size):
+        self.file = file
+        file.touch()
+        os.truncate(file, size)
+        self.path = run("losetup", "--find", "--show", file)
+
+    def write(self, offset, data, path=None):
+        with Path(path or self.path).open("r+b") as device:
+            device.seek(offset)
+            device.write(data)
+            device.flush()
+            os.fsync(device.fileno())
+
+    def label(self, offset, fsid, path=None):
+        """The parts of a BlueStore label that are read. The end-to-end tests use real ones."""
+        self.write(offset, f"bluestore block device\n{uuid.uuid4()}\n\4\0\0\0main ceph_fsid {fsid}".encode(), path)
+
+    def extents(self):
+        """Offset → content, of all that was ever written."""
+        found, offset = {}, 0
+        with self.file.open("rb") as file, contextlib.suppress(OSError):
+            os.fsync(file.fileno())
+            while True:
+                start = os.lseek(file.fileno(), offset, os.SEEK_DATA)
+                offset = os.lseek(file.fileno(), start, os.SEEK_HOLE)
+                found[start] = os.pread(file.fileno(), offset - start, start)
+        return found
+
+    def fingerprint(self):
+        sectors_written = (SYS_BLOCK / self.path[5:] / "stat").read_text().split()[6]
+        return sectors_written, hashlib.sha256(b"".join(self.extents().values()).replace(b"\0", b"")).hexdigest()
+
+    def is_all_zeros(self):
+        return not any(data.strip(b"\0") for data in self.extents().values())
+
+    def inspect(self):
+        (device,) = carry_out(order("inspect", listed=[self.path])).devices
+        return device
+
+    def claim(self, partitions=()):
+        device = self.inspect()
+        assert device.refusal is None
+        identified = {"path": self.path, "identity": device.identity, "size": device.size}
+        return Medium(name=self.file.name, node="n", kind="device", partitions=list(partitions), **identified)
+
+
+@pytest.fixture
+def disks(tmp_path):
+    made = []
+
+    def make(size=5 * GIB):
+        made.append(Disk(tmp_path / f"disk{len(made)}", size))
+        return made[-1]
+
+    yield make
+    for disk in made:
+        subprocess.run(["partx", "--delete", disk.path], capture_output=True, check=False)
+        run("losetup", "--detach", disk.path)
+
+
+def lvm_volume(disk):
+    """LVM's label in the second sector, with the checksum that blkid insists on."""
+    body = (32).to_bytes(4, "little") + b"LVM2 001" + b"a" * 32
+    body = body.ljust(512 - 20, b"\0")
+    checksum = zlib.crc32(body, 0xF597A6CF ^ 0xFFFFFFFF) ^ 0xFFFFFFFF
+    disk.write(512, b"LABELONE" + (1).to_bytes(8, "little") + checksum.to_bytes(4, "little") + body)
+
+
+FOREIGN = {
+    "a filesystem (ext4)": lambda disk: run("mkfs.ext4", "-q", "-E", "nodiscard,lazy_journal_init", disk.path),
+    "swap": lambda disk: run("mkswap", disk.path),
+    "a partition table": lambda disk: run("sfdisk", "--no-tell-kernel", disk.path, stdin="label: gpt\n,1M\n"),
+    "an LVM physical volume": lvm_volume,
+    "a Ceph OSD": lambda disk: disk.label(0, uuid.uuid4()),
+    "a Ceph OSD (label at 1 GiB)": lambda disk: disk.label(GIB, uuid.uuid4()),
+    "a FileStore journal": lambda disk: disk.write(0, b"\4\0\0\0\x40\0\0\0"),
+}
+
+
+@pytest.mark.parametrize("what", FOREIGN)
+def test_a_foreign_signature_is_never_written_over_whenever_it_appears(disks, what):
+    disk = disks()
+    whole, cut = disk.claim(), disk.claim(HALVES)
+    FOREIGN[what](disk)
+    before = disk.fingerprint()
+    assert disk.inspect().refusal == f"it holds {what}"
+    for action, medium in (("prepare", whole), ("prepare", cut), ("release", cut)):
+        report = carry_out(order(action, media=[medium]))
+        assert not report.wiped
+        assert report.problems[0].startswith(f"{disk.path} on n: it holds {what}")
+    assert disk.fingerprint() == before
+
+
+def test_a_device_in_use_is_refused(disks, tmp_path):
+    mounted, held, covered = disks(), disks(), disks()
+    FOREIGN["a filesystem (ext4)"](mounted)
+    with contextlib.ExitStack() as undo:
+        (tmp_path / "mnt").mkdir()
+        run("mount", mounted.path, tmp_path / "mnt")
+        undo.callback(run, "umount", tmp_path / "mnt")
+        undo.callback(os.close, os.open(held.path, os.O_RDONLY | os.O_EXCL))
+        above = run("losetup", "--find", "--show", covered.path)
+        undo.callback(run, "losetup", "--detach", above)
+        assert mounted.inspect().refusal == held.inspect().refusal == "it is mounted or in use"
+        assert covered.inspect().refusal.startswith(f"it is in use under {above[5:]}")
+
+
+@pytest.mark.parametrize(
+    ("entry", "why"),
+    [
+        ("/dev/loop*", "not patterns"),
+        ("/dev/cephbench-absent", "no such device"),
+        ("/dev/null", "not a block device"),
+        ("/dev/../tmp", "not under /dev"),
+        ("cephbench-absent", "0 devices have this serial"),
+    ],
+)
+def test_an_entry_is_one_block_device(entry, why):
+    assert why in carry_out(order("inspect", listed=[entry])).devices[0].refusal
+
+
+def test_every_label_of_each_device_is_wiped(disks):
+    three = [disks(1001 * GIB) for _ in range(3)]
+    media = [disk.claim() for disk in three]
+    for disk in three:
+        for offset in LABELS:
+            disk.label(offset, FSID)
+    # As another tool's clean-up leaves it: the first label gone, the copies still there.
+    three[1].write(0, bytes(MIB))
+    assert carry_out(order("release", media=media)).wiped == [medium.name for medium in media]
+    assert all(disk.is_all_zeros() for disk in three)
+
+
+def test_a_blank_device_is_released_without_a_write(disks):
+    disk = disks()
+    assert carry_out(order("release", media=[disk.claim()])).wiped
+    assert not disk.extents()
+
+
+def test_partitions_are_made_again_after_a_crash_and_wiped_inside_too(disks):
+    disk = disks()
+    medium = disk.claim(HALVES)
+    for _ in range(2):
+        assert not carry_out(order("prepare", media=[medium])).problems
+    for number in (1, 2):
+        for offset in LABELS[:2]:
+            disk.label(offset, FSID, f"{disk.path}p{number}")
+
+    with Path(f"{disk.path}p2").open("rb"):
+        assert "is in use" in carry_out(order("release", media=[medium])).problems[0]
+    assert carry_out(order("release", media=[medium])).wiped
+    assert disk.is_all_zeros()
+    assert disk.inspect().refusal is None
+
+
+def test_a_name_that_now_means_another_disk_is_neither_written_nor_wiped(disks):
+    claimed, other = disks(), disks()
+    medium = claimed.claim(HALVES).but(path=other.path)
+    # Even with our own cluster's label on it.
+    other.label(0, FSID)
+    before = other.fingerprint()
+    for action in ("prepare", "release"):
+        assert "that was claimed" in carry_out(order(action, media=[medium])).problems[0]
+    assert other.fingerprint() == before
+
+
+@pytest.mark.parametrize("kind", ["tmpfs", "file", "zram"])
+def test_a_made_medium_comes_once_and_goes_whole(kind):
+    if kind == "zram" and not Path("/sys/class/zram-control").exists():
+        pytest.skip("this kernel has no zram")
+    run_id = secrets.token_hex(5)
+    medium = Medium(name="data-0", node="n", kind=kind, size=64 * MIB, loop_index=None if kind == "zram" else 900)
+    try:
+        first, again = (carry_out(order("prepare", run_id=run_id, media=[medium])) for _ in range(2))
+        assert first == again
+        (made,) = first.media
+        assert run("blockdev", "--getsize64", made.path) == str(medium.size)
+        # Another run that happens on the same number leaves it alone.
+        carry_out(order("release", run_id="another", media=[medium]))
+        assert run("blockdev", "--getsize64", made.path) == str(medium.size)
+    finally:
+        assert not carry_out(order("release", run_id=run_id, media=[medium])).problems
+    assert not Path(host_folder(run_id)).exists()
+    assert read_attribute(SYS_BLOCK / made.kernel_name / "size") in ("", "0")
+    assert kind == "zram" or not Path(made.path).exists()

@@ -1,0 +1,146 @@
+import re
+
+import pytest
+
+from cephbench.api.refusal import Refusal
+from cephbench.api.units import GIB
+from cephbench.plan.resolve import with_inspection
+from cephbench.protocol.node import Device
+from cephbench.provisioners import rook
+from tests.support.specs import ROOK, ROOT, merged, nodes, osds, planned, settings
+
+OPEN = {"privileged": True, "maxMemory": "1Pi", "maxFileSizePerNode": "1Ti", "storageClasses": ["fast"]}
+
+
+def disk(name, **fields):
+    return {"entry": f"/dev/{name}", "paths": [f"/dev/{name}"], "kernel_name": name, "size": 100 * GIB} | fields
+
+
+HDD = {"rotational": True, "transport": "sas", "model": "ST8000", "size": 8000 * GIB}
+SHELF = [
+    disk("nvme0n1", transport="nvme pcie"),
+    disk("nvme1n1", transport="nvme pcie"),
+    disk("sda", **HDD),
+    disk("sdb", **HDD),
+]
+
+
+def inspected(fields, shelf=SHELF, claimed=frozenset(), **cluster):
+    on = nodes(2, scratch_devices=["listed"])
+    found = {n.name: [Device(**{"identity": f"{n.name}-{d['entry']}"} | d) for d in shelf] for n in on}
+    return with_inspection(planned(fields, on=on, policy=OPEN, **cluster), settings(**OPEN).policy, found, claimed)
+
+
+def chosen(plan, node="n0"):
+    return [(medium.kernel_name, medium.use) for medium in plan.layout.media_on(node)]
+
+
+@pytest.mark.parametrize(
+    ("match", "names"),
+    [
+        ({}, ["nvme0n1", "nvme1n1", "sda", "sdb"]),
+        ({"path": "/dev/nvme1*"}, ["nvme1n1"]),
+        ({"model": "ST*"}, ["sda", "sdb"]),
+        ({"rotational": False}, ["nvme0n1", "nvme1n1"]),
+        ({"transport": "pcie"}, ["nvme0n1", "nvme1n1"]),
+        ({"minSize": "1T"}, ["sda", "sdb"]),
+        ({"maxSize": "1T"}, ["nvme0n1", "nvme1n1"]),
+    ],
+)
+def test_matching(match, names):
+    assert chosen(inspected(osds(devices={"c": {"match": match}}))) == [(name, "c") for name in names]
+
+
+def test_a_total_is_spread_evenly():
+    assert inspected(osds(devices={"c": {"total": 5}})).layout.osds_on == {"n0": 3, "n1": 2}
+
+
+def test_metadata_is_shared_out_and_only_for_its_class():
+    devices = {"hdd": {"match": {"rotational": True}}, "nvme": {"match": {"path": "/dev/nvme0n1"}}}
+    plan = inspected(osds(devices=devices, metadata={"size": "40Gi", "for": "hdd"}))
+    assert chosen(plan) == [("sda", "hdd"), ("sdb", "hdd"), ("nvme0n1", "nvme"), ("nvme1n1", "metadata")]
+    assert [osd.metadata and osd.metadata.partition for osd in plan.layout.osds[:3]] == [1, 2, None]
+
+
+def test_metadata_that_does_not_fit_is_refused():
+    with pytest.raises(Refusal, match=r"metadata\.size: .* no room for 60Gi"):
+        inspected(
+            osds(devices={"hdd": {"match": {"rotational": True}}}, metadata={"match": {"path": "*0n1"}, "size": "60Gi"})
+        )
+
+
+def test_a_disk_that_two_entries_or_two_nodes_reach_is_used_once():
+    shelf = [disk("sda", identity="lun"), disk("sdb", identity="lun"), disk("sdc")]
+    plan = inspected(osds(devices={"c": {}}), shelf)
+    assert (chosen(plan), chosen(plan, "n1")) == ([("sda", "c"), ("sdc", "c")], [("sdc", "c")])
+
+
+def test_too_few_says_why_each_device_was_passed_over():
+    shelf = [disk("a"), disk("b", refusal="it is mounted or in use"), disk("c", **HDD), disk("d")]
+    with pytest.raises(Refusal) as refused:
+        inspected(osds(nodes=1, devices={"c": {"perNode": 2, "match": {"rotational": False}}}), shelf, {"n0-/dev/d"})
+    assert refused.value.field == "spec.cluster.osds.devices.c"
+    for part in (
+        "found 1 on n0",
+        "/dev/b on n0: it is mounted",
+        "/dev/c on n0: it is rotational",
+        "/dev/d on n0: it is claimed",
+    ):
+        assert part in refused.value.problem
+
+
+def test_an_unlisted_device_is_refused_by_name():
+    with pytest.raises(Refusal, match=r"scratch-devices count, so list /dev/sdz there"):
+        inspected(osds(devices={"c": {"match": {"path": "/dev/sdz"}}}))
+
+
+def test_small_devices_turn_auto_from_rook_to_direct():
+    plan = inspected(osds(devices={"c": {}}), [disk("a", size=2 * GIB)], rook=ROOK)
+    assert (plan.provisioner, plan.reason) == ("direct", "Rook needs 5Gi for each OSD, and these have 2Gi")
+
+
+def test_rook_is_given_exact_names_and_no_leave_to_wipe():
+    shelf = [disk("sda", paths=["/dev/disk/by-id/wwn-1", "/dev/sda"]), disk("nvme0n1")]
+    plan = inspected(osds(devices={"c": {}}, perDevice=2), shelf, rook=ROOK)
+    spec = rook.cluster_objects(plan, "rook-ceph")[-1]["spec"]
+    names = ["/dev/disk/by-id/wwn-1-part1", "/dev/disk/by-id/wwn-1-part2", "/dev/nvme0n1p1", "/dev/nvme0n1p2"]
+    devices = [{"name": name, "config": {"deviceClass": "c"}} for name in names]
+    listed = [{"name": node, "devices": devices} for node in ("n0", "n1")]
+    assert spec["storage"] == {"useAllNodes": False, "useAllDevices": False, "nodes": listed}
+    assert spec["cleanupPolicy"] == {"allowUninstallWithVolumes": True}
+
+
+# By the first cell of each row in the manual's table.
+FEATURES = {
+    "BlueStore": {},
+    "FileStore": {"cluster": {"objectStore": "filestore"}},
+    "Ceph before 19": {"cluster": {"image": "reef"}},
+    "OSDs under 5Gi": osds(memory={"size": "4Gi"}),
+    "`memory` on tmpfs": osds(memory={}),
+    "`memory` on zram": osds(memory={"driver": "zram"}),
+    "`file`": osds(file={"size": "5Gi"}),
+    "`volumes`": osds(volumes={"storageClassName": "fast", "size": "5Gi"}),
+    "`devices`": osds(devices={"c": {}}),
+    "`perDevice`, `layout: Partitions`": osds(perDevice=2),
+    "`metadata`": osds(metadata={"size": "1Gi"}),
+}
+
+
+def can(provisioner, fields):
+    try:
+        planned(
+            merged(fields, {"cluster": {"provisioner": provisioner}}),
+            on=nodes(scratch_devices=["a"]),
+            rook=ROOK,
+            policy=OPEN,
+        )
+    except Refusal:
+        return "no"
+    return "yes"
+
+
+def test_the_manual_says_what_each_provisioner_can_do():
+    rows = re.findall(
+        r"^\| (.+?) \| (yes|no).*? \| (yes|no).*\|$", (ROOT / "docs/backends.md").read_text(), re.MULTILINE
+    )
+    assert rows == [(name, can("direct", fields), can("rook", fields)) for name, fields in FEATURES.items()]
