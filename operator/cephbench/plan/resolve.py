@@ -1,10 +1,11 @@
 """Resolves a spec into a plan, or raises the Refusal that says why it cannot work."""
 
+import contextlib
 from collections.abc import Mapping, Set
 
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
-from cephbench.api.units import GIB
+from cephbench.api.units import GIB, KIB
 from cephbench.plan import devices, layout, memory, permissions, placement, points, pools
 from cephbench.plan.facts import Facts
 from cephbench.plan.options import read_options
@@ -14,6 +15,7 @@ from cephbench.plan.settings import Policy, Settings
 from cephbench.protocol.node import Device, Medium
 
 DEFAULT_OSD_SIZE = GIB
+LARGEST_DEFAULT_OSD_SIZE = 8 * GIB
 
 
 def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings) -> RunPlan:
@@ -95,13 +97,30 @@ def _choose_provisioner(
     return on_rook.but(reason="Rook is installed and can do what is asked") if asked == "auto" else on_rook
 
 
+def _default_osd_sizes(plan: RunPlan) -> range:
+    """Best first. `rados bench` stops at the end of its data, so with large objects it gets the RAM that there is."""
+    smallest = SMALLEST_ROOK_OSD if plan.provisioner == "rook" else DEFAULT_OSD_SIZE
+    keys = (point.key for point in plan.points if point.key.engine == "radosBench")
+    hungry = any(key.operation != "randRead" and key.object_size_bytes > 16 * KIB for key in keys)
+    return range(LARGEST_DEFAULT_OSD_SIZE if hungry else smallest, smallest - 1, -GIB)
+
+
 def _fitted(plan: RunPlan, policy: Policy, found: Mapping[str, list[Device]] | None, claimed: Set[str]) -> RunPlan:
+    *larger, smallest = _default_osd_sizes(plan)
+    for size in larger:
+        with contextlib.suppress(Refusal):
+            return _sized(plan, policy, size, found, claimed)
+    return _sized(plan, policy, smallest, found, claimed)
+
+
+def _sized(
+    plan: RunPlan, policy: Policy, default_size: int, found: Mapping[str, list[Device]] | None, claimed: Set[str]
+) -> RunPlan:
     cluster, nodes = plan.spec.cluster, plan.placement.osd
     osds = cluster.osd_spec
     media: list[Medium] = []
     if not osds.devices:
-        size = SMALLEST_ROOK_OSD if plan.provisioner == "rook" else DEFAULT_OSD_SIZE
-        media = layout.ordered_media(osds, nodes, size, plan.owner.run_id)
+        media = layout.ordered_media(osds, nodes, default_size, plan.owner.run_id)
     if found is not None:
         media = devices.identify_volumes(media, found, osds.partitioned)
         media += devices.choose_devices(osds, nodes, found, claimed)

@@ -26,6 +26,11 @@ def test_the_smallest_spec_is_a_small_cluster_that_fits_a_laptop():
     assert plan.measurement(60).agents == ["n0/0", "n1/0", "n2/0"]
 
 
+def test_rados_bench_gets_the_ram_that_there_is():
+    tool = load(rados={"engine": "radosBench"})
+    assert planned(tool, on=nodes(host="one", memory=20 * GIB)).layout.osds[0].size == 5 * GIB
+
+
 def test_a_stored_plan_reads_back_the_same():
     fields = merged(osds(perDevice=2, resources={"requests": {"cpu": 1}}), config(**{"global": {"debug_ms": 0}}))
     plan = planned(fields | {"keepCluster": {"for": "90s"}}, policy=OPEN)
