@@ -61,8 +61,8 @@ spec:
         - spec
         properties:
           spec:
-            description: 'What to build and measure. Like a Job it runs once: only suspend and keepCluster may be
-              edited.'
+            description: 'What to build and measure. It runs once: only suspend, keepCluster, expect and compare
+              may be edited.'
             properties:
               cluster:
                 description: The cluster under test. By default three small OSDs in RAM.
@@ -1181,6 +1181,193 @@ spec:
                 x-kubernetes-list-map-keys:
                 - name
                 x-kubernetes-list-type: map
+              compare:
+                items:
+                  description: Sets each row against the row that differs from it only in having the reference on
+                    this axis.
+                  properties:
+                    axis:
+                      description: The axis.
+                      enum:
+                      - workload
+                      - pool
+                      - operation
+                      - objectSize
+                      - clients
+                      - concurrency
+                      type: string
+                    reference:
+                      description: 'One of its values: a name, an operation, a size or a count.'
+                      maxLength: 63
+                      x-kubernetes-int-or-string: true
+                    metrics:
+                      default:
+                      - bytesPerSecond
+                      description: What to compare. Each one more makes all the intervals wider.
+                      items:
+                        enum:
+                        - bytesPerSecond
+                        - opsPerSecond
+                        - latencyMicroseconds.mean
+                        - latencyMicroseconds.p50
+                        - latencyMicroseconds.p99
+                        - latencyMicroseconds.p999
+                        - latencyMicroseconds.max
+                        - writeAmplification
+                        type: string
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                    marginPercent:
+                      default: 5
+                      description: A difference up to this counts as Same.
+                      maximum: 100
+                      minimum: 0
+                      type: number
+                  required:
+                  - axis
+                  - reference
+                  type: object
+                  x-kubernetes-validations:
+                  - fieldPath: .reference
+                    message: on the axes clients and concurrency it must be a count, with no quotes
+                    rule: '!(self.axis in [''clients'', ''concurrency'']) || (type(self.reference) == int && self.reference
+                      >= 1)'
+                  - fieldPath: .reference
+                    message: on the axis objectSize it must be a size, as in 4096, 4Ki or 4Mi
+                    rule: 'self.axis != ''objectSize'' || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
+                  - fieldPath: .reference
+                    message: 'on the axis operation it must be one of: write, seqRead, randRead'
+                    rule: self.axis != 'operation' || (type(self.reference) == string && self.reference in ['write',
+                      'seqRead', 'randRead'])
+                maxItems: 6
+                type: array
+                x-kubernetes-list-map-keys:
+                - axis
+                x-kubernetes-list-type: map
+                description: Comparisons between this benchmark's own rows. An edit after the run is judged from
+                  the records.
+              expect:
+                items:
+                  description: Limits that every chosen row must keep. A rule that matches nothing, or only void
+                    rows, fails.
+                  properties:
+                    name:
+                      description: What status.expectations calls it.
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                      type: string
+                    of:
+                      enum:
+                      - results
+                      default: results
+                      description: What it is about.
+                      type: string
+                    where:
+                      description: A choice of rows. All given fields must match.
+                      properties:
+                        workload:
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                          type: string
+                          description: A name from spec.workloads.
+                        pool:
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                          type: string
+                          description: A name from spec.pools.
+                        operation:
+                          enum:
+                          - write
+                          - seqRead
+                          - randRead
+                          type: string
+                          description: What the clients did.
+                        engine:
+                          enum:
+                          - native
+                          - radosBench
+                          type: string
+                          description: What made the load.
+                        objectSize:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi, Ti
+                              (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                            rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                              && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                          description: The size of each object.
+                        clients:
+                          minimum: 1
+                          type: integer
+                          description: How many clients worked at once.
+                          format: int64
+                        concurrency:
+                          minimum: 1
+                          type: integer
+                          description: Operations in flight, for each client.
+                          format: int64
+                      type: object
+                    metric:
+                      description: The figure. writeAmplification applies to writes only.
+                      enum:
+                      - bytesPerSecond
+                      - opsPerSecond
+                      - latencyMicroseconds.mean
+                      - latencyMicroseconds.p50
+                      - latencyMicroseconds.p99
+                      - latencyMicroseconds.p999
+                      - latencyMicroseconds.max
+                      - writeAmplification
+                      type: string
+                    atLeast:
+                      maxLength: 24
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us,
+                          10ms or 2s'
+                        rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]+([.][0-9]+)?(([KMGTP]i|[MGTP])|(us|ms|s))?$'')'
+                      description: The lower limit. bytesPerSecond takes a size, as in 100Mi; a latency takes microseconds
+                        or a time, as in 10ms.
+                    atMost:
+                      maxLength: 24
+                      x-kubernetes-int-or-string: true
+                      x-kubernetes-validations:
+                      - message: 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us,
+                          10ms or 2s'
+                        rule: 'type(self) == int ? self >= 0 : self.matches(''^[0-9]+([.][0-9]+)?(([KMGTP]i|[MGTP])|(us|ms|s))?$'')'
+                      description: The upper limit, written alike.
+                  required:
+                  - name
+                  - metric
+                  type: object
+                  x-kubernetes-validations:
+                  - message: give atLeast, atMost or both
+                    rule: has(self.atLeast) || has(self.atMost)
+                  - fieldPath: .atLeast
+                    message: 'a size goes only with bytesPerSecond, and a time only with a latency: write a plain
+                      number'
+                    rule: '!has(self.atLeast) || type(self.atLeast) == int || self.atLeast.matches(''^[0-9]+([.][0-9]+)?$'')
+                      || (self.metric == ''bytesPerSecond'' && self.atLeast.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP])$''))
+                      || (self.metric.startsWith(''latency'') && self.atLeast.matches(''^[0-9]+([.][0-9]+)?(us|ms|s)$''))'
+                  - fieldPath: .atMost
+                    message: 'a size goes only with bytesPerSecond, and a time only with a latency: write a plain
+                      number'
+                    rule: '!has(self.atMost) || type(self.atMost) == int || self.atMost.matches(''^[0-9]+([.][0-9]+)?$'')
+                      || (self.metric == ''bytesPerSecond'' && self.atMost.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP])$''))
+                      || (self.metric.startsWith(''latency'') && self.atMost.matches(''^[0-9]+([.][0-9]+)?(us|ms|s)$''))'
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                description: Limits on the results; the benchmark fails unless all are kept. An edit after the run
+                  is judged alike.
               timeouts:
                 description: How long each stage may take before the run fails.
                 properties:
@@ -1236,7 +1423,7 @@ spec:
                 properties:
                   when:
                     default: Never
-                    description: After which runs.
+                    description: After which runs. A missed expectation is a failure.
                     enum:
                     - Never
                     - OnFailure
@@ -1268,6 +1455,16 @@ spec:
               message: a workload's pools must be names from spec.pools, or default if that is absent
               rule: 'self.workloads.all(w, !has(w.pools) || w.pools.all(name, has(self.pools) ? self.pools.exists(p,
                 p.name == name) : name == ''default''))'
+            - fieldPath: .expect
+              message: where.pool and where.workload must be names from spec.pools and spec.workloads
+              rule: '!has(self.expect) || self.expect.all(e, !has(e.where) || ((!has(e.where.pool) || (has(self.pools)
+                ? self.pools.exists(p, p.name == e.where.pool) : e.where.pool == ''default'')) && (!has(e.where.workload)
+                || self.workloads.exists(w, w.name == e.where.workload))))'
+            - fieldPath: .compare
+              message: on the axes pool and workload the reference must be a name from spec.pools or spec.workloads
+              rule: '!has(self.compare) || self.compare.all(c, !(c.axis in [''pool'', ''workload'']) || (type(c.reference)
+                == string && (c.axis == ''pool'' ? (has(self.pools) ? self.pools.exists(p, p.name == c.reference)
+                : c.reference == ''default'') : self.workloads.exists(w, w.name == c.reference))))'
             - fieldPath: .pools
               message: 'a pool needs more hosts than cluster.osds.nodes and would never go clean: add nodes, make
                 the pool narrower, or set its failureDomain to osd or its erasureCoded.chunksPerHost'
@@ -1315,7 +1512,7 @@ spec:
                   description: One fact about the resource, by the conventions of kstatus.
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled, Finished or Valid.
+                      description: Ready, Reconciling, Stalled, Finished, Valid or ExpectationsMet.
                       type: string
                     status:
                       description: Whether it holds.
@@ -1780,6 +1977,241 @@ spec:
                     items:
                       type: string
                     type: array
+                type: object
+              comparisons:
+                items:
+                  description: One metric at one point, against its reference. docs/comparing.md has the method.
+                  properties:
+                    variant:
+                      type: string
+                      description: In a campaign with variants, the one that is judged.
+                    cell:
+                      additionalProperties:
+                        type: string
+                      type: object
+                      description: In a campaign with a matrix, its values.
+                    axis:
+                      enum:
+                      - workload
+                      - pool
+                      - operation
+                      - objectSize
+                      - clients
+                      - concurrency
+                      type: string
+                      description: In a benchmark, the axis along which the two sides differ.
+                    against:
+                      default: Reference
+                      description: History sets a scheduled round against the same variant and cell in the rounds
+                        before it.
+                      enum:
+                      - Reference
+                      - History
+                      type: string
+                    reference:
+                      type: string
+                      description: The variant, cell or value of the axis on the other side. Absent against History.
+                    point:
+                      description: One combination of a workload's axes.
+                      properties:
+                        workload:
+                          description: The workload's name.
+                          type: string
+                        pool:
+                          description: The pool's name.
+                          type: string
+                        operation:
+                          description: What the clients did.
+                          enum:
+                          - write
+                          - seqRead
+                          - randRead
+                          type: string
+                        engine:
+                          description: What made the load.
+                          enum:
+                          - native
+                          - radosBench
+                          type: string
+                        objectSizeBytes:
+                          description: The size of each object and operation.
+                          type: integer
+                          format: int64
+                        clients:
+                          description: How many clients worked at once.
+                          type: integer
+                          format: int64
+                        concurrency:
+                          description: Operations in flight, for each client.
+                          type: integer
+                          format: int64
+                      required:
+                      - workload
+                      - pool
+                      - operation
+                      - engine
+                      - objectSizeBytes
+                      - clients
+                      - concurrency
+                      type: object
+                    referencePoint:
+                      description: The other side's point, where it is not the same.
+                      properties:
+                        workload:
+                          description: The workload's name.
+                          type: string
+                        pool:
+                          description: The pool's name.
+                          type: string
+                        operation:
+                          description: What the clients did.
+                          enum:
+                          - write
+                          - seqRead
+                          - randRead
+                          type: string
+                        engine:
+                          description: What made the load.
+                          enum:
+                          - native
+                          - radosBench
+                          type: string
+                        objectSizeBytes:
+                          description: The size of each object and operation.
+                          type: integer
+                          format: int64
+                        clients:
+                          description: How many clients worked at once.
+                          type: integer
+                          format: int64
+                        concurrency:
+                          description: Operations in flight, for each client.
+                          type: integer
+                          format: int64
+                      required:
+                      - workload
+                      - pool
+                      - operation
+                      - engine
+                      - objectSizeBytes
+                      - clients
+                      - concurrency
+                      type: object
+                    metric:
+                      description: What is compared. More is better for the two rates, and less for the rest.
+                      enum:
+                      - bytesPerSecond
+                      - opsPerSecond
+                      - latencyMicroseconds.mean
+                      - latencyMicroseconds.p50
+                      - latencyMicroseconds.p99
+                      - latencyMicroseconds.p999
+                      - latencyMicroseconds.max
+                      - writeAmplification
+                      type: string
+                    value:
+                      type: number
+                      description: The geometric mean of this side's samples, in the metric's unit.
+                    referenceValue:
+                      type: number
+                      description: The same for the other side.
+                    samples:
+                      description: The builds on this side, or in a benchmark the trials.
+                      type: integer
+                      format: int64
+                    referenceSamples:
+                      description: The same for the other side, or against History the rounds.
+                      type: integer
+                      format: int64
+                    ratio:
+                      type: number
+                      description: value over referenceValue.
+                    low:
+                      type: number
+                      description: The lower end of the ratio's interval. All the intervals together hold 95% of
+                        the time.
+                    high:
+                      type: number
+                      description: The upper end.
+                    scaling:
+                      type: number
+                      description: 'Where the sides differ in a count, a rate''s ratio over the counts'' ratio:
+                        1 is linear.'
+                    verdict:
+                      description: Same needs the whole interval inside the margin; otherwise Better and Worse need
+                        it on one side of 1.
+                      enum:
+                      - Worse
+                      - Inconclusive
+                      - Better
+                      - Same
+                      type: string
+                    lacks:
+                      type: string
+                      description: What was left out, or why there is no interval.
+                  required:
+                  - point
+                  - metric
+                  - samples
+                  - referenceSamples
+                  - verdict
+                  type: object
+                maxItems: 200
+                type: array
+                description: What spec.compare came to, worst first, up to 200.
+              comparisonsOmitted:
+                type: integer
+                description: Comparisons past that limit.
+                format: int64
+              expectations:
+                items:
+                  description: What one rule of spec.expect came to.
+                  properties:
+                    name:
+                      description: The rule's name.
+                      type: string
+                    met:
+                      description: True if it matched a valid row, and no valid row failed.
+                      type: boolean
+                    matched:
+                      description: The rows that it applies to, void ones included.
+                      type: integer
+                      format: int64
+                    failed:
+                      description: The valid rows that are outside the limits, or lack the figure.
+                      type: integer
+                      format: int64
+                    worst:
+                      type: number
+                      description: The figure that is nearest to a limit or furthest past it, in the metric's unit.
+                    message:
+                      description: The same for people.
+                      type: string
+                  required:
+                  - name
+                  - met
+                  - matched
+                  - failed
+                  - message
+                  type: object
+                type: array
+                description: What each rule of spec.expect came to.
+              judged:
+                description: What expectations and comparisons rest on. Absent until every trial has been measured.
+                properties:
+                  records:
+                    description: A digest of the records. Their copies are used only if they still come to it.
+                    type: string
+                  rules:
+                    description: A digest of spec.expect and spec.compare. When it changes, the records are judged
+                      again.
+                    type: string
+                  problem:
+                    type: string
+                    description: Why they could not be.
+                required:
+                - records
+                - rules
                 type: object
             type: object
             default:

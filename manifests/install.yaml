@@ -164,13 +164,19 @@ metadata:
 rules:
   - apiGroups: [cephbench.io]
     resources: [cephbenchmarks]
-    verbs: [get, list, watch, patch]
+    verbs: [get, list, watch, patch, create, delete]
   - apiGroups: [cephbench.io]
-    resources: [cephbenchmarks/status]
+    resources: [cephbenchmarkcampaigns]
+    verbs: [get, list, watch]
+  - apiGroups: [cephbench.io]
+    resources: [cephbenchmarks/status, cephbenchmarkcampaigns/status]
     verbs: [update]
-  # ConfigMaps are the copies of records, beside each benchmark.
+  # The copies of records, beside each benchmark. They are read back by name, so the operator cannot list ConfigMaps.
   - apiGroups: [""]
-    resources: [configmaps, events]
+    resources: [configmaps]
+    verbs: [create, get]
+  - apiGroups: [""]
+    resources: [events]
     verbs: [create]
   - apiGroups: [""]
     resources: [nodes]
@@ -193,10 +199,6 @@ rules:
     resources: [deployments]
     resourceNames: [rook-ceph-operator]
     verbs: [list]
-  - apiGroups: [""]
-    resources: [configmaps]
-    resourceNames: [rook-ceph-operator-config]
-    verbs: [get]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [clusterrolebindings]
     resourceNames: [rook-ceph-global]
@@ -293,7 +295,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 rules:
   - apiGroups: [cephbench.io]
-    resources: [cephbenchmarks]
+    resources: [cephbenchmarks, cephbenchmarkcampaigns]
     verbs: [get, list, watch, create, update, patch, delete]
 ---
 # Source: cephbench/templates/user-roles.yaml
@@ -308,7 +310,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [cephbench.io]
-    resources: [cephbenchmarks]
+    resources: [cephbenchmarks, cephbenchmarkcampaigns]
     verbs: [get, list, watch]
 ---
 # Source: cephbench/templates/operator-rbac.yaml

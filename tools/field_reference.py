@@ -23,7 +23,7 @@ def _type(schema: Json) -> str:
     if "enum" in schema:
         return ", ".join(f"`{value}`" for value in schema["enum"])
     if schema.get("x-kubernetes-int-or-string"):
-        message = schema["x-kubernetes-validations"][0]["message"]
+        message = schema.get("x-kubernetes-validations", [{"message": "integer or string"}])[0]["message"]
         return re.sub(r"^must be (a )?|(: write| \(| with no quotes|, as in).*", "", message)
     if schema.get("type") == "array":
         return f"list of {_type(schema['items'])}"
@@ -48,7 +48,8 @@ def _rows(path: str, schema: Json, seen: dict[str, str]) -> Iterator[str]:
         if name in schema.get("required", ()):
             default = "required"
         yield f"| `{here}` | {_type(field)} | {default} | {about} |"
-        if nested and first == here:
+        # A campaign's template is a benchmark's spec again.
+        if nested and first == here != "template.spec":
             yield from _rows(f"{here}{suffix}.", inner, seen)
 
 

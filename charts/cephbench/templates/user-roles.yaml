@@ -6,7 +6,7 @@ metadata:
   labels: {{- include "cephbench.labels" . | nindent 4 }}
 rules:
   - apiGroups: [cephbench.io]
-    resources: [cephbenchmarks]
+    resources: [cephbenchmarks, cephbenchmarkcampaigns]
     verbs: [get, list, watch, create, update, patch, delete]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -17,5 +17,5 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [cephbench.io]
-    resources: [cephbenchmarks]
+    resources: [cephbenchmarks, cephbenchmarkcampaigns]
     verbs: [get, list, watch]

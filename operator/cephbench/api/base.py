@@ -1,5 +1,7 @@
 """Base classes, and the annotations that carry Kubernetes' schema extensions."""
 
+import hashlib
+import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self
@@ -30,6 +32,11 @@ class Model(BaseModel):
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
+
+
+def digest(value: object) -> str:
+    """Short, and the same for equal JSON."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
 def written(default: object, alias: str | None = None) -> Any:

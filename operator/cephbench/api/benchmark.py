@@ -7,13 +7,18 @@ from pydantic import Field
 from cephbench.api.base import Check, Distinct, Flag, Input, written
 from cephbench.api.cluster import Cluster
 from cephbench.api.pools import Pool
+from cephbench.api.rules import Compare, Expect
 from cephbench.api.units import Duration
 from cephbench.api.workloads import Clients, Workload
 
 KIND = "CephBenchmark"
 PLURAL = "cephbenchmarks"
 DEFAULT_POOL = "default"
-EDITABLE = ("suspend", "keepCluster")
+EDITABLE = ("suspend", "keepCluster", "expect", "compare")
+
+
+def _is_pool(name: str) -> str:
+    return f"(has(self.pools) ? self.pools.exists(p, p.name == {name}) : {name} == '{DEFAULT_POOL}')"
 
 
 class Timeouts(Input):
@@ -33,13 +38,13 @@ class KeepCluster(Input):
     """Keep the cluster for a look after the run. It holds its nodes meanwhile; set when to Never to end that."""
 
     when: Literal["Never", "OnFailure", "Always"] = "Never"
-    """After which runs."""
+    """After which runs. A missed expectation is a failure."""
     for_: Annotated[float, Duration("1s", "168h")] = written("1h", alias="for")
     """For how long."""
 
 
 class BenchmarkSpec(Input):
-    """What to build and measure. Like a Job it runs once: only suspend and keepCluster may be edited."""
+    """What to build and measure. It runs once: only suspend, keepCluster, expect and compare may be edited."""
 
     cluster: Cluster = Cluster()
     pools: Annotated[list[Pool], Field(min_length=1, max_length=16), Distinct("name")] | None = None
@@ -47,6 +52,10 @@ class BenchmarkSpec(Input):
     clients: Clients = Clients()
     workloads: Annotated[list[Workload], Field(min_length=1, max_length=32), Distinct("name")]
     """The loads to measure."""
+    compare: Annotated[list[Compare], Field(max_length=6), Distinct("axis")] | None = None
+    """Comparisons between this benchmark's own rows. An edit after the run is judged from the records."""
+    expect: Annotated[list[Expect], Field(max_length=32), Distinct("name")] | None = None
+    """Limits on the results; the benchmark fails unless all are kept. An edit after the run is judged alike."""
     timeouts: Timeouts = Timeouts()
     keep_cluster: KeepCluster = KeepCluster()
     suspend: Flag = False
@@ -59,6 +68,30 @@ class BenchmarkSpec(Input):
             "self.workloads.all(w, !has(w.pools) || w.pools.all(name,"
             f" has(self.pools) ? self.pools.exists(p, p.name == name) : name == '{DEFAULT_POOL}'))",
             lambda self: all(set(workload.pools or ()) <= set(self.pool_names) for workload in self.workloads),
+        ),
+        Check(
+            "expect",
+            "where.pool and where.workload must be names from spec.pools and spec.workloads",
+            "!has(self.expect) || self.expect.all(e, !has(e.where)"
+            f" || ((!has(e.where.pool) || {_is_pool('e.where.pool')})"
+            " && (!has(e.where.workload) || self.workloads.exists(w, w.name == e.where.workload))))",
+            lambda self: all(
+                rule.where.pool in (None, *self.pool_names) and rule.where.workload in (None, *self.workload_names)
+                for rule in self.expect or ()
+                if rule.where
+            ),
+        ),
+        Check(
+            "compare",
+            "on the axes pool and workload the reference must be a name from spec.pools or spec.workloads",
+            "!has(self.compare) || self.compare.all(c, !(c.axis in ['pool', 'workload'])"
+            f" || (type(c.reference) == string && (c.axis == 'pool' ? {_is_pool('c.reference')}"
+            " : self.workloads.exists(w, w.name == c.reference))))",
+            lambda self: all(
+                rule.reference in (self.pool_names if rule.axis == "pool" else self.workload_names)
+                for rule in self.compare or ()
+                if rule.axis in ("pool", "workload")
+            ),
         ),
         Check(
             "pools",
@@ -75,6 +108,10 @@ class BenchmarkSpec(Input):
             ),
         ),
     )
+
+    @property
+    def workload_names(self) -> list[str]:
+        return [workload.name for workload in self.workloads]
 
     @property
     def pool_names(self) -> list[str]:

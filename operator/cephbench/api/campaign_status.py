@@ -73,7 +73,7 @@ class CampaignStatus(Conditioned):
     next_round_at: AwareDatetime | None = None
     """When the schedule next starts a round."""
     last_missed_at: AwareDatetime | None = None
-    """The last scheduled time that was skipped, because a round was running or the operator was not."""
+    """When the schedule was last not kept, because a round was still running or the operator was not."""
     rounds: list[Round] | None = None
     """Newest first: the one that runs, and up to spec.history that have ended."""
     comparisons: Annotated[list[Comparison], Field(max_length=MAX_COMPARISONS)] | None = None

@@ -1,9 +1,12 @@
 """Turns the models into CustomResourceDefinitions, whose schemas must be structural."""
 
+from collections.abc import Sequence
+
 from pydantic import BaseModel
 
-from cephbench.api import GROUP, VERSION, benchmark
+from cephbench.api import GROUP, VERSION, benchmark, campaign_status
 from cephbench.api.base import Json, rule
+from cephbench.api.campaign import CampaignSpec
 from cephbench.api.status import BenchmarkStatus
 
 _KEPT = {
@@ -143,5 +146,37 @@ def benchmark_definition() -> Json:
     return _definition(benchmark.KIND, benchmark.PLURAL, "cb", about, spec, structural_schema(BenchmarkStatus), columns)
 
 
+def _partial(schema: Json, keys: Sequence[str] = ()) -> Json:
+    """For a spec that a variant completes: each value is checked, but nothing is filled in or checked as a whole."""
+    partial = {key: value for key, value in schema.items() if key != "default"}
+    if "properties" in schema:
+        partial = {key: value for key, value in partial.items() if key not in ("required", "x-kubernetes-validations")}
+        partial["properties"] = {name: _partial(field) for name, field in schema["properties"].items()}
+    for key in ("items", "additionalProperties"):
+        if key in schema:
+            partial[key] = _partial(schema[key], schema.get("x-kubernetes-list-map-keys", ()))
+    return partial | ({"required": list(keys)} if keys else {})
+
+
+def campaign_definition() -> Json:
+    spec, template = structural_schema(CampaignSpec), _partial(structural_schema(benchmark.BenchmarkSpec))
+    del template["properties"]["suspend"]
+    holder = spec["properties"]["template"]["properties"]
+    holder["spec"] = template | {"description": holder["spec"]["description"]}
+    columns = [
+        _column("Phase", "string", ".status.phase"),
+        _column("Reason", "string", '.status.conditions[?(@.type=="Ready")].reason'),
+        _column("Round", "integer", ".status.rounds[0].number"),
+        _column("Done", "integer", ".status.progress.done"),
+        _column("Builds", "integer", ".status.progress.total"),
+        _column("Verdict", "string", ".status.rounds[0].verdict"),
+        _column("Next", "string", ".status.nextRoundAt", wide=True),
+        _column("Message", "string", '.status.conditions[?(@.type=="Ready")].message', wide=True),
+    ]
+    about = "Runs variants of a benchmark on fresh clusters, several times each, and says which is better."
+    status = structural_schema(campaign_status.CampaignStatus)
+    return _definition(campaign_status.KIND, campaign_status.PLURAL, "cbc", about, spec, status, columns)
+
+
 def definitions() -> list[Json]:
-    return [benchmark_definition()]
+    return [benchmark_definition(), campaign_definition()]

@@ -3,7 +3,6 @@
 from typing import Annotated, Literal
 
 from pydantic import AwareDatetime, Field
-from pydantic.json_schema import SkipJsonSchema
 
 from cephbench.api.base import Distinct, Model
 from cephbench.api.cluster import Provisioner
@@ -21,7 +20,7 @@ class Condition(Model):
     """One fact about the resource, by the conventions of kstatus."""
 
     type: str
-    """Ready, Reconciling, Stalled, Finished or Valid."""
+    """Ready, Reconciling, Stalled, Finished, Valid or ExpectationsMet."""
     status: Literal["True", "False", "Unknown"]
     """Whether it holds."""
     reason: str
@@ -150,6 +149,17 @@ class Teardown(Model):
     """What could not be removed in time. A device named here stays claimed."""
 
 
+class Judged(Model):
+    """What expectations and comparisons rest on. Absent until every trial has been measured."""
+
+    records: str
+    """A digest of the records. Their copies are used only if they still come to it."""
+    rules: str
+    """A digest of spec.expect and spec.compare. When it changes, the records are judged again."""
+    problem: str | None = None
+    """Why they could not be."""
+
+
 class BenchmarkStatus(Conditioned):
     """What happened. Only the operator writes it."""
 
@@ -180,9 +190,10 @@ class BenchmarkStatus(Conditioned):
     results_omitted: int | None = None
     """Rows past that limit, which only the records hold."""
     teardown: Teardown | None = None
-    comparisons: SkipJsonSchema[Annotated[list[Comparison], Field(max_length=MAX_COMPARISONS)] | None] = None
+    comparisons: Annotated[list[Comparison], Field(max_length=MAX_COMPARISONS)] | None = None
     """What spec.compare came to, worst first, up to 200."""
-    comparisons_omitted: SkipJsonSchema[int | None] = None
+    comparisons_omitted: int | None = None
     """Comparisons past that limit."""
-    expectations: SkipJsonSchema[list[Expectation] | None] = None
+    expectations: list[Expectation] | None = None
     """What each rule of spec.expect came to."""
+    judged: Judged | None = None

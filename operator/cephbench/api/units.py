@@ -18,7 +18,7 @@ MAX_TEXT = 24
 _BINARY = {"Ki": KIB, "Mi": MIB, "Gi": GIB, "Ti": TIB, "Pi": PIB}
 _DECIMAL = {"M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 # Kubernetes also takes `m` (thousandths) and `k` (1000). People who type those mean Mi and Ki.
-_SIZE = "^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$"
+SIZE_PATTERN = "^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$"
 _SIZE_HELP = "write bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi"
 
 _SECONDS: dict[str, int | Decimal] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
@@ -48,7 +48,7 @@ def parse_quantity(value: int | str) -> Decimal:
 
 def parse_size(value: object) -> int:
     text = str(value)
-    if type(value) not in (int, str) or len(text) > MAX_TEXT or not re.fullmatch(_SIZE, text):
+    if type(value) not in (int, str) or len(text) > MAX_TEXT or not re.fullmatch(SIZE_PATTERN, text):
         raise ValueError(f"{text[:MAX_TEXT]!r} is not a size: {_SIZE_HELP}")
     return math.ceil(parse_quantity(text))
 
@@ -104,7 +104,7 @@ class Size:
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         return _int_or_string(
             f"type(self) == int ? self >= {parse_size(self.least)} && self <= {parse_size(self.most)}"
-            f" : self.matches('{_SIZE}') && !quantity(self).isLessThan(quantity('{self.least}'))"
+            f" : self.matches('{SIZE_PATTERN}') && !quantity(self).isLessThan(quantity('{self.least}'))"
             f" && !quantity(self).isGreaterThan(quantity('{self.most}'))",
             f"must be a size {self._range}: {_SIZE_HELP}",
         )

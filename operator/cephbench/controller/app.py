@@ -7,8 +7,10 @@ from typing import Any
 import kopf
 from aiohttp import web
 
-from cephbench.api import FINALIZER, GROUP, VERSION
+from cephbench.api import FINALIZER, GROUP, VERSION, campaign_status
 from cephbench.api.benchmark import PLURAL
+from cephbench.controller.campaigns import CampaignReconciler
+from cephbench.controller.decide.campaign.builds import campaign_of
 from cephbench.controller.reconcile import Reconciler
 from cephbench.controller.work_queue import WorkQueue
 from cephbench.kube.client import ApiError, Kube
@@ -17,6 +19,7 @@ from cephbench.plan.settings import Settings
 
 logger = logging.getLogger(__name__)
 _WORKERS = 4
+_CAMPAIGN_WORKERS = 2
 _SWEEP_SECONDS = 60
 _STUCK_SECONDS = 600
 
@@ -35,17 +38,29 @@ def _kopf_settings() -> kopf.OperatorSettings:
     return settings
 
 
+def _has_ended(body: kopf.Body) -> bool:
+    return body.status.get("phase") in ("Succeeded", "Failed")
+
+
 def _is_at_rest(body: kopf.Body) -> bool:
     """Finished, torn down and up to date, so not worth reading again."""
-    ended = body.status.get("phase") in ("Succeeded", "Failed")
     current = body.status.get("observedGeneration") == body.metadata.get("generation")
-    return ended and current and FINALIZER not in body.metadata.get("finalizers", ())
+    return _has_ended(body) and current and FINALIZER not in body.metadata.get("finalizers", ())
+
+
+def _campaign_is_at_rest(body: kopf.Body) -> bool:
+    """Also with no round to finish, prune or wait for, and no refusal to check again."""
+    rounds, progress = body.status.get("rounds", ()), body.status.get("progress")
+    settled = all("finishedAt" in round_ for round_ in rounds) and len(rounds) <= body.spec["history"]
+    return _is_at_rest(body) and settled and bool(progress) and "schedule" not in body.spec
 
 
 class Operator:
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self._queue: WorkQueue[Owner] = WorkQueue()
         self._reconciler = Reconciler(kube, settings, self._queue.add)
+        self._campaigns: WorkQueue[Owner] = WorkQueue()
+        self._campaign_reconciler = CampaignReconciler(kube, settings)
         self._reaches_api = False
         self._watching = asyncio.Event()
 
@@ -61,6 +76,18 @@ class Operator:
             if not _is_at_rest(body):
                 self._queue.add(Owner.model_validate(dict(body.metadata)))
 
+        @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
+        async def build_ended(event: kopf.RawEvent, body: kopf.Body, **_: Any) -> None:
+            # A listing has no type. It shows nothing that the campaign's own first pass will not see.
+            ended = event["type"] == "DELETED" or (event["type"] and _has_ended(body))
+            if ended and (campaign := campaign_of(dict(body.metadata))):
+                self._campaigns.add(campaign)
+
+        @kopf.on.event(GROUP, VERSION, campaign_status.PLURAL, registry=registry)
+        async def campaign_changed(body: kopf.Body, **_: Any) -> None:
+            if not _campaign_is_at_rest(body):
+                self._campaigns.add(Owner.model_validate(dict(body.metadata)))
+
         return registry
 
     async def _sweep(self) -> None:
@@ -74,7 +101,7 @@ class Operator:
             await asyncio.sleep(_SWEEP_SECONDS if self._reaches_api else 2)
 
     async def _live(self, _: web.Request) -> web.Response:
-        stuck = self._queue.longest_pass_seconds > _STUCK_SECONDS
+        stuck = max(self._queue.longest_pass_seconds, self._campaigns.longest_pass_seconds) > _STUCK_SECONDS
         return web.Response(status=503, text="a pass is stuck") if stuck else web.Response(text="ok")
 
     async def _ready(self, _: web.Request) -> web.Response:
@@ -90,6 +117,8 @@ class Operator:
         await web.TCPSite(server, host, port).start()
         async with asyncio.TaskGroup() as group:
             own = [group.create_task(self._queue.work(self._reconciler.reconcile)) for _ in range(_WORKERS)]
+            campaign_pass = self._campaign_reconciler.reconcile
+            own += [group.create_task(self._campaigns.work(campaign_pass)) for _ in range(_CAMPAIGN_WORKERS)]
             own.append(group.create_task(self._sweep()))
             # kopf leaves alone the tasks that it finds running, and cancels any that start later.
             await kopf.operator(

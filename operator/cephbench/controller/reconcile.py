@@ -11,7 +11,7 @@ from cephbench.api.base import Json
 from cephbench.api.benchmark import KIND
 from cephbench.api.reference import Ref
 from cephbench.api.status import BenchmarkStatus
-from cephbench.controller import observe, store
+from cephbench.controller import judging, observe, store
 from cephbench.controller.decide import status
 from cephbench.controller.decide.admission import plainly_blocked
 from cephbench.controller.decide.benchmark import decide, finalizers
@@ -47,6 +47,7 @@ class Reconciler:
         ledger = store.ledger_slot(self._kube, self._settings.runtime)
         state = store.state_slot(self._kube, self._settings.runtime, owner)
         seen = await self._observe(owner, await state.load(), await ledger.load() or Ledger())
+        seen = await judging.with_judgement(self._kube, seen)
         decision = decide(seen)
         try:
             for action in decision.actions:

@@ -48,8 +48,13 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: Options) -> list[Poi
 
 def _point(workload: Workload, *values: object) -> Point:
     axes = dict(zip(("pool", "operation", "object_size_bytes", "clients", "concurrency"), values, strict=True))
+    key = PointKey.model_validate({"workload": workload.name, "engine": workload.rados.engine, **axes})
+    return point_of(workload, key)
+
+
+def point_of(workload: Workload, key: PointKey) -> Point:
     return Point(
-        key=PointKey.model_validate({"workload": workload.name, "engine": workload.rados.engine, **axes}),
+        key=key,
         data_set_bytes=workload.data_set,
         drop_cache=workload.cache == "Drop",
         verify=workload.verify,

@@ -33,4 +33,5 @@ def kubectl(cluster):
     cluster("create", "namespace", name)
     own = dataclasses.replace(cluster, namespace=name)
     yield own
+    own("delete", "cbc", "--all")
     own("delete", "cb", "--all", "--timeout=100s")

@@ -1,29 +1,38 @@
 """Conditions by the rules of kstatus: Ready is always there, and Reconciling and Stalled only while true."""
 
-from cephbench.api.status import BenchmarkStatus, Condition, Phase
+from datetime import datetime
+
+from cephbench.api.status import BenchmarkStatus, Condition, Conditioned, Phase
+from cephbench.controller.decide import judgement
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Outcome
 
 _MAX_MESSAGE = 4000
-_Facts = dict[str, tuple[bool, str, str]]
+# A condition's type → whether it holds, its reason and its message.
+Statements = dict[str, tuple[bool, str, str]]
 
 
-def at_work(seen: Snapshot, status: BenchmarkStatus, phase: Phase, message: str, valid: _Facts) -> BenchmarkStatus:
-    facts: _Facts = {"Ready": (False, phase, message), "Finished": (False, phase, "the run has not ended")}
+def at_work(seen: Snapshot, status: BenchmarkStatus, phase: Phase, message: str, valid: Statements) -> BenchmarkStatus:
+    facts: Statements = {"Ready": (False, phase, message), "Finished": (False, phase, "the run has not ended")}
     if phase != "Suspended":
         facts["Reconciling"] = (True, phase, message)
     return _stamped(seen, status.but(phase=phase), facts | valid)
 
 
-def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: _Facts) -> BenchmarkStatus:
+def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: Statements) -> BenchmarkStatus:
     why = (outcome.reason, outcome.message)
-    facts: _Facts = {"Ready": (outcome.succeeded, *why), "Finished": (True, *why)}
+    facts: Statements = {"Ready": (outcome.succeeded, *why), "Finished": (True, *why)}
     if not outcome.succeeded:
         facts["Stalled"] = (True, *why)
+    status = status.but(expectations=judgement.final_expectations(seen))
+    if status.expectations:
+        missed = judgement.missed(status.expectations)
+        met = (True, "AllMet", f"all {len(status.expectations)} rules of spec.expect are met")
+        facts["ExpectationsMet"] = (False, "ExpectationsNotMet", missed) if missed else met
     return _stamped(seen, status.but(phase="Succeeded" if outcome.succeeded else "Failed"), facts | valid)
 
 
-def validity(rows: int, void: int) -> _Facts:
+def validity(rows: int, void: int) -> Statements:
     if not rows:
         return {}
     if void:
@@ -31,33 +40,35 @@ def validity(rows: int, void: int) -> _Facts:
     return {"Valid": (True, "NoVoidResults", "no row carries a finding that voids it")}
 
 
-def validity_so_far(status: BenchmarkStatus) -> _Facts:
+def validity_so_far(status: BenchmarkStatus) -> Statements:
     valid = status.condition("Valid")
     return {"Valid": (valid.status == "True", valid.reason, valid.message)} if valid else {}
 
 
 def restamped(seen: Snapshot) -> BenchmarkStatus:
-    """The same verdict for a new generation, or kstatus would hide it."""
-    facts = {c.type: (c.status == "True", c.reason, c.message) for c in seen.status.conditions or ()}
-    return _stamped(seen, seen.status, facts)
+    """The verdict for a new generation, or kstatus would hide it. Only an edit of the rules can change it."""
+    status = judgement.shown(seen, seen.status)
+    return finished(seen, status, judgement.outcome(seen, judgement.own_outcome(status)), validity_so_far(status))
 
 
-def _stamped(seen: Snapshot, status: BenchmarkStatus, facts: _Facts) -> BenchmarkStatus:
+def _stamped(seen: Snapshot, status: BenchmarkStatus, facts: Statements) -> BenchmarkStatus:
     generation = seen.benchmark["metadata"]["generation"] if seen.benchmark else -1
+    return status.but(observed_generation=generation, conditions=stamp(facts, seen.status, generation, seen.now))
+
+
+def stamp(facts: Statements, before: Conditioned, generation: int, now: datetime) -> list[Condition]:
     conditions = []
     for kind, (holds, reason, message) in facts.items():
-        before = seen.status.condition(kind)
-        unchanged = before is not None and seen.status.holds(kind) == holds
+        was = before.condition(kind)
+        since = was.last_transition_time if was and before.holds(kind) == holds else now.replace(microsecond=0)
         conditions.append(
             Condition(
                 type=kind,
                 status="True" if holds else "False",
                 reason=reason,
                 message=message[:_MAX_MESSAGE],
-                last_transition_time=before.last_transition_time
-                if before and unchanged
-                else seen.now.replace(microsecond=0),
+                last_transition_time=since,
                 observed_generation=generation,
             )
         )
-    return status.but(observed_generation=generation, conditions=conditions)
+    return conditions

@@ -4,10 +4,15 @@ from cephbench.api import API_VERSION, GROUP
 from cephbench.api.base import Json
 from cephbench.api.benchmark import KIND
 from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY, record_name
 from cephbench.provisioners.objects import OWNER_LABEL
 
 RECORD_LABEL = f"{GROUP}/record"
+
+
+def copy_name(owner: Owner, number: int) -> str:
+    return f"{owner.short_name}-{owner.run_id}-{record_name(number)}"
 
 
 def missing_copies(seen: Snapshot) -> list[Json]:
@@ -20,7 +25,7 @@ def missing_copies(seen: Snapshot) -> list[Json]:
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {
-                "name": f"{owner.short_name}-{owner.run_id}-{record_name(number)}",
+                "name": copy_name(owner, number),
                 "namespace": owner.namespace,
                 "labels": {OWNER_LABEL: owner.uid, RECORD_LABEL: kind},
                 "ownerReferences": [{"apiVersion": API_VERSION, "kind": KIND, "name": owner.name, "uid": owner.uid}],

@@ -1,11 +1,28 @@
 """The records of a run so far, checked as they arrive, and the rows that they come to."""
 
+import hashlib
 from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
+from cephbench.analysis.along_axis import MeasuredPoint
 from cephbench.analysis.rows import summarize
 from cephbench.api.results import Result
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import OutcomeRecord, ReadyRecord, TrialRecord, WaitingRecord, parse_record
+
+
+def fingerprint(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def seal(fingerprints: Iterable[bytes]) -> str:
+    """Kept in status, which only the operator writes, to tell true copies of the records from any others."""
+    return hashlib.sha256(b"".join(fingerprints)).hexdigest()
+
+
+def measured_point(point: Point, records: Sequence[TrialRecord]) -> MeasuredPoint:
+    trials = [summarize(point, [record]) for record in records if record.void_reason is None]
+    return MeasuredPoint(summarize(point, records), trials)
 
 
 class RecordLog:
@@ -16,6 +33,7 @@ class RecordLog:
         self._trials: defaultdict[int, list[TrialRecord]] = defaultdict(list)
         self._rows: dict[int, Result] = {}
         self._texts: dict[int, tuple[str, str]] = {}
+        self.fingerprints: list[bytes] = []
         self.count = 0
         self.done = 0
         self.measuring_seconds = 0.0
@@ -33,6 +51,14 @@ class RecordLog:
     def rows(self) -> list[Result]:
         return [self._rows[point] for point in sorted(self._rows)]
 
+    @property
+    def is_complete(self) -> bool:
+        ended_well = self.outcome is not None and not self.outcome.failure
+        return ended_well and self.done == sum(point.repetitions for point in self._points)
+
+    def measured(self) -> list[MeasuredPoint]:
+        return [measured_point(self._points[index], self._trials[index]) for index in sorted(self._rows)]
+
     def add(self, text: str) -> None:
         try:
             record = parse_record(text)
@@ -48,6 +74,7 @@ class RecordLog:
             self.outcome = record
         if not isinstance(record, WaitingRecord):
             self._texts[self.count] = (record.kind, text)
+            self.fingerprints.append(fingerprint(text))
         self.count += 1
 
     def _add_trial(self, record: TrialRecord) -> None:

@@ -55,6 +55,8 @@ class Snapshot:
     outside: list[Ref] = field(default_factory=list)
     # An existing cluster's Secrets, or None if one is missing.
     borrowed_secrets: list[Json] | None = None
+    # Only what spec.expect and spec.compare come to, and only in a pass that has judged them afresh.
+    judgement: BenchmarkStatus | None = None
 
     @cached_property
     def status(self) -> BenchmarkStatus:

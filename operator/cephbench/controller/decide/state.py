@@ -15,6 +15,8 @@ Step = Literal[
 RunReason = Literal[
     "Succeeded",
     "InvalidResults",
+    "ExpectationsNotMet",
+    "NotJudged",
     "QueueTimeout",
     "ProvisionTimeout",
     "RunTimeout",

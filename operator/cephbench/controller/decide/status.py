@@ -17,7 +17,7 @@ from cephbench.api.status import (
     Timings,
 )
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import conditions, teardown
+from cephbench.controller.decide import conditions, judgement, teardown
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Outcome, RunState
@@ -128,12 +128,13 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
         teardown=state.outcome
         and Teardown(kept_until=kept_until, devices_wiped=state.devices_wiped, leftovers=left[:MAX_LISTED]),
     )
-    if state.outcome and state.finished_at:
-        return conditions.finished(seen, status, _final(state, state.outcome, left), valid)
+    status, outcome = judgement.shown(seen, status), state.outcome and judgement.outcome(seen, state.outcome)
+    if outcome and state.finished_at:
+        return conditions.finished(seen, status, _final(state, outcome, left), valid)
     phase: Phase = "TearingDown" if state.outcome else "Running" if state.ready_at else "Provisioning"
     message = f"waiting for {waiting_for}" if waiting_for else "at work"
-    if state.outcome:
-        message = f"{state.outcome.reason}: {state.outcome.message}. Now {message}"
+    if outcome:
+        message = f"{outcome.reason}: {outcome.message}. Now {message}"
     return conditions.at_work(seen, status, phase, message, valid)
 
 

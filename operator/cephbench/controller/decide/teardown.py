@@ -7,7 +7,7 @@ from cephbench.api import GROUP
 from cephbench.api.benchmark import KeepCluster
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import listing
-from cephbench.controller.decide import node_jobs, pods, provisioning
+from cephbench.controller.decide import judgement, node_jobs, pods, provisioning
 from cephbench.controller.decide.snapshot import (
     Action,
     Delete,
@@ -36,7 +36,9 @@ def kept_until(seen: Snapshot, state: RunState) -> datetime | None:
     if seen.deleted or not (seen.benchmark and state.outcome and state.ended_at and state.has_reached("Clients")):
         return None
     keep = KeepCluster.model_validate(seen.benchmark["spec"].get("keepCluster", {}))
-    wanted = keep.when == "Always" or (keep.when == "OnFailure" and not state.outcome.succeeded)
+    wanted = keep.when == "Always" or (
+        keep.when == "OnFailure" and not judgement.outcome(seen, state.outcome).succeeded
+    )
     intact = seen.namespace and not is_deleting(seen.namespace)
     return state.ended_at + timedelta(seconds=keep.for_) if wanted and intact else None
 

@@ -1,0 +1,117 @@
+"""From two sets of figures to a ratio, an interval and a verdict. All of it works on logarithms.
+
+It takes two steps, since the quantiles of Student's t come from a library that is too heavy to keep loaded.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, variance
+from typing import get_args
+
+from cephbench.analysis.figures import is_rate, resolution
+from cephbench.api.verdicts import Comparison, Metric, Verdict
+
+# The chance that any one interval of a round, or of a benchmark, misses its true ratio.
+FALSE_ALARMS = 0.05
+_DIGITS = 6
+# An interval's ends must stay finite. A millionfold says "anything" well enough.
+_WIDEST = math.log(1e6)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    log_ratio: float
+    error: float
+    freedom: float
+    # What rounding may have added to the ratio. Unlike noise, it does not shrink with more samples.
+    rounding: float
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A comparison that awaits its interval. Without an estimate it stays Inconclusive."""
+
+    draft: Comparison
+    margin_percent: float
+    estimate: Estimate | None = None
+
+
+def geometric_mean(values: Sequence[float]) -> float:
+    return math.exp(fmean(map(math.log, values)))
+
+
+def _variance(metric: Metric, values: Sequence[float]) -> float:
+    """Equal figures show only that the noise is within their rounding."""
+    return max(variance(map(math.log, values)), resolution(metric, min(values)) ** 2 / 12)
+
+
+def _estimate(metric: Metric, ours: Sequence[float], theirs: Sequence[float], error: float, freedom: float) -> Estimate:
+    rounding = (resolution(metric, min(ours)) + resolution(metric, min(theirs))) / 2
+    return Estimate(math.log(geometric_mean(ours) / geometric_mean(theirs)), error, freedom, rounding)
+
+
+def welch(metric: Metric, ours: Sequence[float], theirs: Sequence[float]) -> Estimate | None:
+    if min(len(ours), len(theirs)) < 2:
+        return None
+    a, b = (_variance(metric, side) / len(side) for side in (ours, theirs))
+    freedom = (a + b) ** 2 / (a**2 / (len(ours) - 1) + b**2 / (len(theirs) - 1))
+    return _estimate(metric, ours, theirs, math.sqrt(a + b), freedom)
+
+
+def prediction(metric: Metric, ours: Sequence[float], rounds: Sequence[float], builds: int) -> Estimate | None:
+    """One round's builds against the means of earlier rounds, which had up to `builds` each.
+
+    A round's builds share its night, so only the scatter between rounds tells how far one may stray.
+    """
+    if not ours or len(rounds) < 2:
+        return None
+    share = max(1, builds / len(ours)) + 1 / len(rounds)
+    return _estimate(metric, ours, rounds, math.sqrt(_variance(metric, rounds) * share), len(rounds) - 1)
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.{_DIGITS}g}")
+
+
+def with_means(draft: Comparison, ours: Sequence[float], theirs: Sequence[float], growth: float | None) -> Comparison:
+    """`growth` is the ratio of the count in which the sides differ, if they do."""
+    value, reference = (geometric_mean(side) if side else None for side in (ours, theirs))
+    ratio = value / reference if value and reference else None
+    return draft.but(
+        value=value and _short(value),
+        reference_value=reference and _short(reference),
+        ratio=ratio and _short(ratio),
+        scaling=_short(ratio / growth) if ratio and growth and is_rate(draft.metric) else None,
+    )
+
+
+def quantiles_needed(contrasts: Sequence[Contrast]) -> tuple[list[float], float]:
+    """Degrees of freedom, and the probability: two-sided, and shared out among the comparisons (Bonferroni)."""
+    freedoms = [contrast.estimate.freedom for contrast in contrasts if contrast.estimate]
+    return freedoms, 1 - FALSE_ALARMS / 2 / max(1, len(freedoms))
+
+
+def conclude(contrasts: Sequence[Contrast], quantiles: Sequence[float]) -> list[Comparison]:
+    """Worst first."""
+    estimated = [(contrast, contrast.estimate) for contrast in contrasts if contrast.estimate]
+    judged = [_judge(*pair, quantile) for pair, quantile in zip(estimated, quantiles, strict=True)]
+    return sorted([*judged, *(contrast.draft for contrast in contrasts if not contrast.estimate)], key=_badness)
+
+
+def _judge(contrast: Contrast, estimate: Estimate, quantile: float) -> Comparison:
+    reach = quantile * estimate.error + estimate.rounding
+    low, high = estimate.log_ratio - reach, estimate.log_ratio + reach
+    margin = math.log1p(contrast.margin_percent / 100)
+    verdict: Verdict = "Inconclusive"
+    if -margin <= low and high <= margin:
+        verdict = "Same"
+    elif low > 0 or high < 0:
+        verdict = "Better" if (low > 0) == is_rate(contrast.draft.metric) else "Worse"
+    ends = {"low": math.exp(low) if low > -_WIDEST else 0, "high": math.exp(min(high, estimate.log_ratio + _WIDEST))}
+    return contrast.draft.but(verdict=verdict, **{end: _short(value) for end, value in ends.items()})
+
+
+def _badness(comparison: Comparison) -> tuple[int, float]:
+    gain = math.log(comparison.ratio or 1) * (1 if is_rate(comparison.metric) else -1)
+    return get_args(Verdict).index(comparison.verdict), gain

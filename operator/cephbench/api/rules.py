@@ -1,0 +1,162 @@
+"""What a benchmark's results are held to: spec.expect and spec.compare."""
+
+import re
+from decimal import Decimal
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from cephbench.api.base import Check, Count, Distinct, Input, Name, rule, rules
+from cephbench.api.results import Engine, Operation
+from cephbench.api.units import MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
+from cephbench.api.verdicts import Axis, Metric
+
+_NUMBER = "[0-9]+([.][0-9]+)?"
+_SIZE_UNIT = "([KMGTP]i|[MGTP])"
+_TIME_UNIT = "(us|ms|s)"
+_MICROSECONDS = {"us": 1, "ms": 1000, "s": 1_000_000}
+_LIMIT = f"^{_NUMBER}({_SIZE_UNIT}|{_TIME_UNIT})?$"
+_LIMIT_HELP = 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us, 10ms or 2s'
+_OPERATIONS = list(get_args(Operation))
+
+
+def _read_limit(value: object) -> int | str:
+    if type(value) is int and value >= 0:
+        return value
+    if isinstance(value, str) and len(value) <= MAX_TEXT and re.fullmatch(_LIMIT, value):
+        return value
+    raise ValueError(_LIMIT_HELP)
+
+
+def _read_axis_value(value: object) -> int | str:
+    if type(value) is int or (isinstance(value, str) and len(value) <= 63):
+        return value
+    raise ValueError("must be a name, a size or a count")
+
+
+Limit = Annotated[
+    int | str,
+    PlainValidator(_read_limit),
+    WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT}
+        | rules(rule(f"type(self) == int ? self >= 0 : self.matches('{_LIMIT}')", _LIMIT_HELP))
+    ),
+]
+_AxisValue = Annotated[
+    int | str, PlainValidator(_read_axis_value), WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 63})
+]
+Metrics = Annotated[list[Metric], Field(min_length=1, max_length=len(get_args(Metric))), Distinct()]
+MarginPercent = Annotated[float, Field(strict=True, ge=0, le=100)]
+
+
+def limit_value(limit: int | str) -> float:
+    """In the metric's own unit."""
+    if time := re.fullmatch(f"({_NUMBER}){_TIME_UNIT}", str(limit)):
+        return float(Decimal(time[1]) * _MICROSECONDS[time[3]])
+    return float(parse_quantity(limit))
+
+
+def _unit_fits(field: str) -> Check:
+    name, plain = to_camel(field), f"^{_NUMBER}$"
+    size, time = f"^{_NUMBER}{_SIZE_UNIT}$", f"^{_NUMBER}{_TIME_UNIT}$"
+
+    def holds(self: "Expect") -> object:
+        limit = str(getattr(self, field) or 0)
+        return (
+            re.fullmatch(plain, limit)
+            or (self.metric == "bytesPerSecond" and re.fullmatch(size, limit))
+            or (self.metric.startswith("latency") and re.fullmatch(time, limit))
+        )
+
+    return Check(
+        name,
+        "a size goes only with bytesPerSecond, and a time only with a latency: write a plain number",
+        f"!has(self.{name}) || type(self.{name}) == int || self.{name}.matches('{plain}')"
+        f" || (self.metric == 'bytesPerSecond' && self.{name}.matches('{size}'))"
+        f" || (self.metric.startsWith('latency') && self.{name}.matches('{time}'))",
+        holds,
+    )
+
+
+class Where(Input):
+    """A choice of rows. All given fields must match."""
+
+    workload: Name | None = None
+    """A name from spec.workloads."""
+    pool: Name | None = None
+    """A name from spec.pools."""
+    operation: Operation | None = None
+    """What the clients did."""
+    engine: Engine | None = None
+    """What made the load."""
+    object_size: Annotated[int, Size("512", "128Mi")] | None = None
+    """The size of each object."""
+    clients: Annotated[Count, Field(ge=1)] | None = None
+    """How many clients worked at once."""
+    concurrency: Annotated[Count, Field(ge=1)] | None = None
+    """Operations in flight, for each client."""
+
+
+class Expect(Input):
+    """Limits that every chosen row must keep. A rule that matches nothing, or only void rows, fails."""
+
+    name: Name
+    """What status.expectations calls it."""
+    of: Literal["results"] = "results"
+    """What it is about."""
+    where: Where | None = None
+    metric: Metric
+    """The figure. writeAmplification applies to writes only."""
+    at_least: Limit | None = None
+    """The lower limit. bytesPerSecond takes a size, as in 100Mi; a latency takes microseconds or a time, as in 10ms."""
+    at_most: Limit | None = None
+    """The upper limit, written alike."""
+
+    checks = (
+        Check(
+            "",
+            "give atLeast, atMost or both",
+            "has(self.atLeast) || has(self.atMost)",
+            lambda self: self.at_least is not None or self.at_most is not None,
+        ),
+        _unit_fits("at_least"),
+        _unit_fits("at_most"),
+    )
+
+
+class Compare(Input):
+    """Sets each row against the row that differs from it only in having the reference on this axis."""
+
+    axis: Axis
+    """The axis."""
+    reference: _AxisValue
+    """One of its values: a name, an operation, a size or a count."""
+    metrics: Metrics = ["bytesPerSecond"]
+    """What to compare. Each one more makes all the intervals wider."""
+    margin_percent: MarginPercent = 5
+    """A difference up to this counts as Same."""
+
+    checks = (
+        Check(
+            "reference",
+            "on the axes clients and concurrency it must be a count, with no quotes",
+            "!(self.axis in ['clients', 'concurrency']) || (type(self.reference) == int && self.reference >= 1)",
+            lambda self: (
+                self.axis not in ("clients", "concurrency") or (isinstance(self.reference, int) and self.reference >= 1)
+            ),
+        ),
+        Check(
+            "reference",
+            "on the axis objectSize it must be a size, as in 4096, 4Ki or 4Mi",
+            "self.axis != 'objectSize'"
+            f" || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches('{SIZE_PATTERN}'))",
+            lambda self: self.axis != "objectSize" or re.fullmatch(SIZE_PATTERN, str(self.reference)),
+        ),
+        Check(
+            "reference",
+            f"on the axis operation it must be one of: {', '.join(_OPERATIONS)}",
+            f"self.axis != 'operation' || (type(self.reference) == string && self.reference in {_OPERATIONS})",
+            lambda self: self.axis != "operation" or self.reference in _OPERATIONS,
+        ),
+    )

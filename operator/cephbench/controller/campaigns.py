@@ -1,0 +1,127 @@
+"""One pass over one CephBenchmarkCampaign. It has no finalizer: its benchmarks go with it, and each has its own."""
+
+import contextlib
+import logging
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from cephbench.analysis.across_builds import Build, Means, Side, against_history, against_reference, means
+from cephbench.api import API_VERSION, benchmark
+from cephbench.api.base import Json
+from cephbench.api.campaign_status import KIND, CampaignStatus, Round
+from cephbench.api.reference import Ref
+from cephbench.api.status import BenchmarkStatus
+from cephbench.controller.decide.campaign import builds, rounds
+from cephbench.controller.decide.campaign.snapshot import (
+    Assessment,
+    CampaignSnapshot,
+    baseline,
+    expired,
+    to_assess,
+    wants_round,
+)
+from cephbench.controller.decide.campaign.status import events_between
+from cephbench.controller.decide.snapshot import Create, is_deleting
+from cephbench.controller.event_sink import emit
+from cephbench.controller.judging import RecordsLost, read_copies
+from cephbench.controller.student_t import concluded
+from cephbench.kube.client import ApiError, Kube
+from cephbench.kube.facts import read_facts
+from cephbench.plan.campaign import Outline
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Settings
+
+logger = logging.getLogger(__name__)
+
+
+class CampaignReconciler:
+    def __init__(self, kube: Kube, settings: Settings) -> None:
+        self._kube = kube
+        self._settings = settings
+
+    async def reconcile(self, owner: Owner) -> float | None:
+        campaign = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
+        if not campaign or campaign["metadata"]["uid"] != owner.uid or is_deleting(campaign):
+            return None
+        seen = await self._observe(CampaignSnapshot.of(campaign, self._settings, datetime.now(UTC)))
+        decision = rounds.decide(seen)
+        try:
+            for action in decision.actions:
+                await (self._kube.create(action.body) if isinstance(action, Create) else self._kube.delete(action.ref))
+        except ApiError as error:
+            if error.status != 409:
+                with contextlib.suppress(ApiError):
+                    await self._write_status(seen, rounds.hindered(seen, decision, str(error)))
+            raise
+        await self._write_status(seen, decision.status)
+        return decision.again_in
+
+    async def _child(self, seen: CampaignSnapshot, name: str) -> Json | None:
+        return await self._kube.get(Ref(API_VERSION, benchmark.KIND, seen.owner.namespace, name))
+
+    async def _observe(self, seen: CampaignSnapshot) -> CampaignSnapshot:
+        outline = seen.outline
+        if not isinstance(outline, Outline):
+            return seen
+        # By name, not by label: anyone can set or remove a label.
+        of_interest = [*(r for r in seen.rounds if not r.finished_at), *expired(seen.rounds, outline)]
+        children = {
+            name: builds.standing(seen.owner, child)
+            for round_ in of_interest
+            for name in seen.names(round_)
+            if (child := await self._child(seen, name))
+        }
+        seen = replace(seen, children=children)
+        if round_ := to_assess(seen, outline):
+            return replace(seen, assessment=await self._assess(seen, outline, round_))
+        return replace(seen, facts=await read_facts(self._kube)) if wants_round(seen, outline) else seen
+
+    async def _assess(self, seen: CampaignSnapshot, outline: Outline, round_: Round) -> Assessment:
+        metrics, margin = outline.spec.metrics, outline.spec.margin_percent
+        earlier: list[list[Means]] = []
+        for before in baseline(seen.rounds, outline, round_):
+            sides, _ = await self._read_round(seen, outline, before)
+            earlier.append([means(side, metrics) for side in sides])
+        sides, met = await self._read_round(seen, outline, round_)
+        contrasts = [
+            contrast
+            for pair in outline.pairs
+            for contrast in against_reference(sides[pair.arm], sides[pair.reference], metrics, margin, pair.growth)
+        ]
+        for index, side in enumerate(sides if earlier else ()):
+            contrasts += against_history(side, [found[index] for found in earlier], metrics, margin)
+        troubles = {name: why for side in sides for name, why in side.troubles.items()}
+        return Assessment(round_.number, await concluded(contrasts), troubles, met.count(False) if met else None)
+
+    async def _read_round(
+        self, seen: CampaignSnapshot, outline: Outline, round_: Round
+    ) -> tuple[list[Side], list[bool]]:
+        """Its sides, and for each build with expectations whether it met them."""
+        made, met = [], []
+        for name, arm in zip(seen.names(round_), outline.order(round_.seed), strict=True):
+            child = await self._child(seen, name)
+            ours = child if child and builds.standing(seen.owner, child) != "Foreign" else None
+            status = BenchmarkStatus.model_validate(ours["status"] if ours else {})
+            if outline.arms[arm].written.get("expect"):
+                met.append(status.holds("ExpectationsMet"))
+            made.append(await self._build(ours, status) if ours else Build(name, "NameTaken" if child else "Deleted"))
+        return builds.sides(outline, round_, made), met
+
+    async def _build(self, child: Json, status: BenchmarkStatus) -> Build:
+        name, rows = child["metadata"]["name"], status.results or []
+        if failure := builds.failure(status):
+            return Build(name, failure)
+        if status.results_omitted:
+            try:
+                rows = [point.row for point in await read_copies(self._kube, child)]
+            except RecordsLost:
+                return Build(name, "RecordsLost")
+        return builds.build(name, status, rows)
+
+    async def _write_status(self, seen: CampaignSnapshot, new: CampaignStatus) -> None:
+        if new.to_json() == seen.status.to_json():
+            return
+        await self._kube.replace(seen.campaign | {"status": new.to_json()}, "status")
+        for event in events_between(seen.status, new):
+            logger.info("%s/%s %s: %s", seen.owner.namespace, seen.owner.name, event.reason, event.note)
+            await emit(self._kube, seen.campaign, event)

@@ -1,0 +1,76 @@
+"""A campaign's benchmarks: how one is made, recognised and read."""
+
+from collections.abc import Sequence
+
+from cephbench.analysis.across_builds import Build, Side
+from cephbench.analysis.figures import key_of
+from cephbench.api import API_VERSION, GROUP, benchmark, campaign_status
+from cephbench.api.base import Json
+from cephbench.api.campaign_status import Round
+from cephbench.api.results import Result
+from cephbench.api.status import BenchmarkStatus
+from cephbench.controller.decide.campaign.feasibility import pinned
+from cephbench.controller.decide.campaign.snapshot import Standing
+from cephbench.controller.decide.snapshot import is_deleting
+from cephbench.plan.campaign import Arm, Outline
+from cephbench.plan.run import Owner
+
+CAMPAIGN_LABEL = f"{GROUP}/campaign-uid"
+ROUND_LABEL = f"{GROUP}/round"
+VARIANT_LABEL = f"{GROUP}/variant"
+ARM_ANNOTATION = f"{GROUP}/build-of"
+# A build that missed an expectation counts: leaving out the slow ones would flatter their variant.
+_MEASURED = ("Succeeded", "ExpectationsNotMet", "NotJudged", "InvalidResults")
+
+
+def manifest(owner: Owner, round_: Round, name: str, arm: Arm) -> Json:
+    variant = {VARIANT_LABEL: arm.variant} if arm.variant else {}
+    parent = {"apiVersion": API_VERSION, "kind": campaign_status.KIND, "name": owner.name, "uid": owner.uid}
+    return {
+        "apiVersion": API_VERSION,
+        "kind": benchmark.KIND,
+        "metadata": {
+            "name": name,
+            "namespace": owner.namespace,
+            "labels": {CAMPAIGN_LABEL: owner.uid, ROUND_LABEL: str(round_.number), **variant},
+            "annotations": {ARM_ANNOTATION: arm.label},
+            "ownerReferences": [parent | {"controller": True}],
+        },
+        "spec": pinned(arm, round_.provisioner),
+    }
+
+
+def campaign_of(metadata: Json) -> Owner | None:
+    for parent in metadata.get("ownerReferences", ()):
+        if (parent["apiVersion"], parent["kind"]) == (API_VERSION, campaign_status.KIND):
+            return Owner(namespace=metadata["namespace"], name=parent["name"], uid=parent["uid"])
+    return None
+
+
+def standing(owner: Owner, child: Json) -> Standing:
+    if campaign_of(child["metadata"]) != owner:
+        return "Foreign"
+    if is_deleting(child):
+        return "Deleting"
+    return "Finished" if child.get("status", {}).get("phase") in ("Succeeded", "Failed") else "Unfinished"
+
+
+def failure(status: BenchmarkStatus) -> str | None:
+    ended = status.condition("Finished")
+    return None if ended and ended.reason in _MEASURED else ended.reason if ended else "Unfinished"
+
+
+def build(name: str, status: BenchmarkStatus, rows: Sequence[Result]) -> Build:
+    cluster = status.cluster
+    pools = tuple((pool.name, pool.size) for pool in status.pools or ())
+    layout = cluster and (cluster.provisioner, cluster.object_store, cluster.osds, pools)
+    return Build(name, None, {key_of(row): row for row in rows}, cluster.ceph_version if cluster else None, layout)
+
+
+def sides(outline: Outline, round_: Round, builds: Sequence[Build]) -> list[Side]:
+    """`builds` are in the order in which they ran."""
+    placed = list(zip(outline.order(round_.seed), builds, strict=True))
+    return [
+        Side(arm.variant, arm.cell, arm.label, [made for of, made in placed if of == index])
+        for index, arm in enumerate(outline.arms)
+    ]

@@ -1,0 +1,141 @@
+"""Starts, advances, ends and prunes a campaign's rounds. A round is stored before its first benchmark is made."""
+
+from dataclasses import dataclass, field
+
+from cephbench.api import API_VERSION
+from cephbench.api.benchmark import KIND
+from cephbench.api.campaign_status import CampaignProgress, CampaignStatus, Round
+from cephbench.api.reference import Ref
+from cephbench.api.refusal import Refusal
+from cephbench.api.verdicts import MAX_COMPARISONS
+from cephbench.controller.decide.campaign import builds, verdict
+from cephbench.controller.decide.campaign.feasibility import check_round
+from cephbench.controller.decide.campaign.snapshot import (
+    Assessment,
+    CampaignSnapshot,
+    Standing,
+    due_at,
+    expired,
+    own_rounds,
+    running,
+)
+from cephbench.controller.decide.campaign.status import concluded, refused, waiting
+from cephbench.controller.decide.snapshot import Create, Delete
+from cephbench.plan.campaign import Outline
+from cephbench.plan.facts import Facts
+
+# A benchmark that ends wakes its campaign. This covers what that misses, and a wall clock that has jumped.
+_POLL_SECONDS = 300.0
+# Nodes and policy change with no edit of the campaign.
+_RECHECK_SECONDS = 60.0
+_RESUMING = "spec.suspend to be set to false"
+
+
+@dataclass(frozen=True)
+class CampaignDecision:
+    status: CampaignStatus
+    actions: list[Create | Delete] = field(default_factory=list)
+    again_in: float | None = None
+
+
+def decide(seen: CampaignSnapshot) -> CampaignDecision:
+    outline = seen.outline
+    if isinstance(outline, Refusal):
+        # A round that is running only pauses, so that a typo does not cost its builds.
+        return CampaignDecision(refused(seen, outline))
+    if seen.assessment:
+        return _end(seen, outline, seen.assessment)
+    if seen.facts:
+        return _start(seen, outline, seen.facts)
+
+    gone = expired(seen.rounds, outline)
+    actions = [action for round_ in gone for action in _deletions(seen, round_, "Unfinished", "Finished")]
+    status = _on_schedule(seen, outline, seen.status).but(rounds=[r for r in seen.rounds if r not in gone])
+    current, again_in = running(seen.rounds, outline), None
+    if current:
+        made, waiting_for = _next_build(seen, outline, current)
+        actions += made
+        progress = CampaignProgress(done=seen.done(current), total=current.builds, waiting_for=waiting_for)
+    else:
+        progress = CampaignProgress(done=seen.rounds[0].builds, total=seen.rounds[0].builds)
+    if status.next_round_at:
+        again_in = min(_POLL_SECONDS, (status.next_round_at - seen.now).total_seconds())
+    elif current and not outline.spec.suspend:
+        again_in = _POLL_SECONDS
+    return CampaignDecision(concluded(seen, outline, status.but(progress=progress)), actions, again_in)
+
+
+def hindered(seen: CampaignSnapshot, decision: CampaignDecision, error: str) -> CampaignStatus:
+    """For a pass whose actions failed: it says why, and forgets no round whose benchmarks may still be there."""
+    status = waiting(decision.status.but(rounds=seen.status.rounds), f"Kubernetes to accept a request ({error[:600]})")
+    return concluded(seen, seen.outline, status) if isinstance(seen.outline, Outline) else decision.status
+
+
+def _deletions(seen: CampaignSnapshot, round_: Round, *which: Standing) -> list[Create | Delete]:
+    names = [name for name in seen.names(round_) if seen.children.get(name) in which]
+    return [Delete(Ref(API_VERSION, KIND, seen.owner.namespace, name)) for name in names]
+
+
+def _on_schedule(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) -> CampaignStatus:
+    if not outline.schedule or outline.spec.suspend:
+        return status.but(next_round_at=None)
+    was = seen.status.next_round_at
+    missed = was and was <= seen.now and outline.schedule.includes(was) and was != due_at(seen, outline)
+    return status.but(
+        next_round_at=outline.schedule.after(seen.now), last_missed_at=was if missed else status.last_missed_at
+    )
+
+
+def _next_build(seen: CampaignSnapshot, outline: Outline, current: Round) -> tuple[list[Create | Delete], str]:
+    """One at a time. A benchmark that was deleted is missing again, and so is made again."""
+    arms = {name: outline.arms[i] for name, i in zip(seen.names(current), outline.order(current.seed), strict=True)}
+    name = next((name for name in arms if seen.children.get(name) in ("Unfinished", "Deleting")), None)
+    if name:
+        return [], f"benchmark {name} ({arms[name].label})"
+    if outline.spec.suspend:
+        return [], _RESUMING
+    name = next(name for name in arms if name not in seen.children)
+    return [Create(builds.manifest(seen.owner, current, name, arms[name]))], f"benchmark {name} ({arms[name].label})"
+
+
+def _start(seen: CampaignSnapshot, outline: Outline, facts: Facts) -> CampaignDecision:
+    now, total = seen.now.replace(microsecond=0), len(outline.arms) * outline.spec.builds
+    new = Round(
+        number=seen.rounds[0].number + 1 if seen.rounds else 1,
+        trigger="Schedule" if own_rounds(seen.rounds, outline) else "Spec",
+        recipe=outline.recipe,
+        seed=outline.spec.seed,
+        builds=total,
+        started_at=now,
+    )
+    try:
+        new = new.but(provisioner=check_round(seen.owner, outline, facts, seen.settings))
+    except Refusal as refusal:
+        if new.trigger == "Spec":
+            return CampaignDecision(refused(seen, refusal), again_in=_RECHECK_SECONDS)
+        new = new.but(builds=0, finished_at=now, reason=refusal.reason, message=str(refusal)[: verdict.MAX_MESSAGE])
+
+    status = _on_schedule(seen, outline, seen.status).but(progress=CampaignProgress(done=0, total=new.builds))
+    if outline.spec.suspend:
+        return CampaignDecision(concluded(seen, outline, waiting(status, _RESUMING)))
+    actions, rounds = [], [new]
+    for round_ in seen.rounds:
+        if round_.finished_at:
+            rounds.append(round_)
+        else:
+            actions += _deletions(seen, round_, "Unfinished")
+            message = f"the spec was edited after {seen.done(round_)} of {round_.builds} builds"
+            rounds.append(round_.but(finished_at=now, reason="Superseded", message=message))
+    return CampaignDecision(concluded(seen, outline, waiting(status, "the first build").but(rounds=rounds)), actions, 0)
+
+
+def _end(seen: CampaignSnapshot, outline: Outline, found: Assessment) -> CampaignDecision:
+    rounds = [verdict.judged(r, outline, found, seen.now) if r.number == found.number else r for r in seen.rounds]
+    status = seen.status.but(
+        rounds=rounds,
+        comparisons=found.comparisons[:MAX_COMPARISONS] or None,
+        comparisons_omitted=len(found.comparisons[MAX_COMPARISONS:]) or None,
+    )
+    if rounds[0].finished_at:
+        status = status.but(progress=CampaignProgress(done=rounds[0].builds, total=rounds[0].builds))
+    return CampaignDecision(concluded(seen, outline, status), again_in=0)

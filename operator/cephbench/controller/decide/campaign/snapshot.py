@@ -1,0 +1,110 @@
+"""What a pass over a campaign has seen. Its status is its only stored state, and its benchmarks tell the rest."""
+
+import itertools
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, Self
+
+from cephbench.api.base import Json
+from cephbench.api.campaign_status import CampaignStatus, Round
+from cephbench.api.refusal import Refusal
+from cephbench.api.verdicts import Comparison
+from cephbench.plan.campaign import Outline, outline
+from cephbench.plan.facts import Facts
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Settings
+
+# Foreign: it has the name of one of the campaign's benchmarks, but the campaign does not own it.
+Standing = Literal["Unfinished", "Deleting", "Finished", "Foreign"]
+_BASELINE_ROUNDS = 10
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """What a round's benchmarks come to."""
+
+    number: int
+    comparisons: list[Comparison]
+    # Benchmark → why it is left out, in whole or in part.
+    troubles: dict[str, str]
+    missed_expectations: int | None
+
+
+@dataclass(frozen=True)
+class CampaignSnapshot:
+    campaign: Json
+    settings: Settings
+    now: datetime
+    owner: Owner
+    status: CampaignStatus
+    outline: Outline | Refusal
+    # Each of these is read only in a pass that needs it.
+    facts: Facts | None = None
+    children: dict[str, Standing] = field(default_factory=dict)
+    assessment: Assessment | None = None
+
+    @classmethod
+    def of(cls, campaign: Json, settings: Settings, now: datetime) -> Self:
+        try:
+            spelt_out: Outline | Refusal = outline(campaign["spec"], now)
+        except Refusal as refusal:
+            spelt_out = refusal
+        status = CampaignStatus.model_validate(campaign.get("status", {}))
+        return cls(campaign, settings, now, Owner.model_validate(campaign["metadata"]), status, spelt_out)
+
+    @property
+    def rounds(self) -> list[Round]:
+        return self.status.rounds or []
+
+    def names(self, round_: Round) -> list[str]:
+        """Its benchmarks, in the order in which they run."""
+        prefix = f"{self.owner.short_name}-{self.owner.run_id}-{round_.number}"
+        return [f"{prefix}-{position + 1:03d}" for position in range(round_.builds)]
+
+    def done(self, round_: Round) -> int:
+        return sum(self.children.get(name) in ("Finished", "Foreign") for name in self.names(round_))
+
+
+def own_rounds(rounds: list[Round], plan: Outline) -> list[Round]:
+    """The newest rounds, as far back as they ran the present spec."""
+    wanted = plan.recipe, plan.spec.seed
+    return list(itertools.takewhile(lambda r: (r.recipe, r.seed) == wanted and r.reason != "Superseded", rounds))
+
+
+def running(rounds: list[Round], plan: Outline) -> Round | None:
+    return next((round_ for round_ in own_rounds(rounds, plan) if not round_.finished_at), None)
+
+
+def last_finished(rounds: list[Round], plan: Outline) -> Round | None:
+    return next((round_ for round_ in own_rounds(rounds, plan) if round_.finished_at), None)
+
+
+def expired(rounds: list[Round], plan: Outline) -> list[Round]:
+    return [round_ for round_ in rounds if round_.finished_at][plan.spec.history :]
+
+
+def baseline(rounds: list[Round], plan: Outline, judged: Round) -> list[Round]:
+    """The rounds that a scheduled one is compared with. Only ones that outlive it, so it can be judged again."""
+    kept = [round_ for round_ in rounds if round_.number < judged.number][: plan.spec.history - 1]
+    alike = [r for r in kept if (r.recipe, r.provisioner) == (judged.recipe, judged.provisioner) and r.builds]
+    return [r for r in alike if r.reason != "Superseded"][:_BASELINE_ROUNDS] if judged.trigger == "Schedule" else []
+
+
+def due_at(seen: CampaignSnapshot, plan: Outline) -> datetime | None:
+    """The scheduled time that a round should now be started for."""
+    since = seen.status.next_round_at
+    if not (plan.schedule and since) or plan.spec.suspend or running(seen.rounds, plan):
+        return None
+    return plan.schedule.due(since, seen.now)
+
+
+def wants_round(seen: CampaignSnapshot, plan: Outline) -> bool:
+    return not own_rounds(seen.rounds, plan) or due_at(seen, plan) is not None
+
+
+def to_assess(seen: CampaignSnapshot, plan: Outline) -> Round | None:
+    """A round whose builds have all ended, or else the last one if an edit has changed what it is judged by."""
+    current, last = running(seen.rounds, plan), last_finished(seen.rounds, plan)
+    if current and seen.done(current) == current.builds:
+        return current
+    return last if last and last.builds and last.judged_by != plan.rules else None

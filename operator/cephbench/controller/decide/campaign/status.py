@@ -1,0 +1,78 @@
+"""A campaign's conditions and Events."""
+
+from collections.abc import Iterator
+
+from cephbench.api.campaign_status import CampaignPhase, CampaignStatus, Round
+from cephbench.api.refusal import Refusal
+from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, last_finished
+from cephbench.controller.decide.conditions import Statements, stamp
+from cephbench.controller.decide.events import Event
+from cephbench.plan.campaign import Outline
+
+
+def waiting(status: CampaignStatus, waiting_for: str | None) -> CampaignStatus:
+    return status.but(progress=status.progress and status.progress.but(waiting_for=waiting_for))
+
+
+def refused(seen: CampaignSnapshot, refusal: Refusal) -> CampaignStatus:
+    status = _without_comparisons(seen.status).but(progress=None, next_round_at=None)
+    return _stamped(seen, status, "Failed", _ended(refusal.reason, str(refusal)))
+
+
+def concluded(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) -> CampaignStatus:
+    """A scheduled round leaves the conditions alone until it ends, or a GitOps tool would see them flap nightly."""
+    if last := last_finished(status.rounds or [], outline):
+        facts = _ended(str(last.reason), f"round {last.number}: {last.message}") | _soundness(last)
+        status = status if last.builds else status.but(comparisons=None, comparisons_omitted=None)
+        return _stamped(seen, status, "Succeeded" if last.reason == "Succeeded" else "Failed", facts)
+    phase: CampaignPhase = "Suspended" if outline.spec.suspend else "Running"
+    message = f"waiting for {status.progress and status.progress.waiting_for}"
+    facts = {"Ready": (False, phase, message), "Finished": (False, phase, "no round of this spec has ended")}
+    if phase == "Running":
+        facts["Reconciling"] = (True, phase, message)
+    return _stamped(seen, _without_comparisons(status), phase, facts)
+
+
+def _without_comparisons(status: CampaignStatus) -> CampaignStatus:
+    """They would pass for the new spec's. If the edit is taken back, their round is judged again."""
+    rounds = status.rounds and [round_.but(judged_by=None) for round_ in status.rounds]
+    return status.but(comparisons=None, comparisons_omitted=None, rounds=rounds)
+
+
+def _ended(reason: str, message: str) -> Statements:
+    facts = {"Ready": (reason == "Succeeded", reason, message), "Finished": (True, reason, message)}
+    return facts if reason == "Succeeded" else facts | {"Stalled": (True, reason, message)}
+
+
+def _soundness(last: Round) -> Statements:
+    facts: Statements = {}
+    if (failed := last.failed_builds) is not None:
+        reason = "BuildsFailed" if failed else "NoVoidResults"
+        facts["Valid"] = (not failed, reason, f"{failed} of {last.builds} builds failed or have void rows")
+    if (missed := last.missed_expectations) is not None:
+        reason = "ExpectationsNotMet" if missed else "AllMet"
+        facts["ExpectationsMet"] = (not missed, reason, f"{missed} of {last.builds} builds missed an expectation")
+    return facts
+
+
+def _stamped(seen: CampaignSnapshot, status: CampaignStatus, phase: CampaignPhase, facts: Statements) -> CampaignStatus:
+    generation = seen.campaign["metadata"]["generation"]
+    conditions = stamp(facts, seen.status, generation, seen.now)
+    return status.but(phase=phase, observed_generation=generation, conditions=conditions)
+
+
+def events_between(old: CampaignStatus, new: CampaignStatus) -> Iterator[Event]:
+    before = {round_.number: round_ for round_ in old.rounds or ()}
+    for round_ in reversed(new.rounds or ()):
+        was = before.get(round_.number)
+        if not was and round_.builds:
+            on = f", on provisioner {round_.provisioner}" if round_.provisioner else ""
+            yield Event("RoundStarted", f"round {round_.number} has {round_.builds} builds{on}")
+        if round_.reason and not (was and (was.reason, was.message) == (round_.reason, round_.message)):
+            warning = round_.reason not in ("Succeeded", "Superseded")
+            yield Event(round_.reason, f"round {round_.number}: {round_.message}", warning)
+    if new.last_missed_at != old.last_missed_at:
+        yield Event("RoundMissed", f"no round was started for {new.last_missed_at:%F %R} UTC", warning=True)
+    stalled, was_stalled = new.condition("Stalled"), old.condition("Stalled")
+    if stalled and not new.progress and not (was_stalled and was_stalled.message == stalled.message):
+        yield Event(stalled.reason, stalled.message, warning=True)

@@ -1,0 +1,83 @@
+"""Judges spec.expect and spec.compare: from the run's records while it has them, and later from their copies."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from cephbench.analysis.along_axis import MeasuredPoint, contrasts_along
+from cephbench.analysis.expectations import judge
+from cephbench.api.base import Json
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.reference import Ref
+from cephbench.api.refusal import Refusal, parse
+from cephbench.api.status import BenchmarkStatus, Judged
+from cephbench.api.verdicts import MAX_COMPARISONS
+from cephbench.controller.decide import judgement
+from cephbench.controller.decide.record_copies import copy_name
+from cephbench.controller.decide.record_log import fingerprint, measured_point, seal
+from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.controller.student_t import concluded
+from cephbench.kube.client import Kube
+from cephbench.plan.points import point_of
+from cephbench.plan.run import Owner
+from cephbench.protocol.records import RECORD_KEY, TrialRecord, parse_record
+
+
+class RecordsLost(Exception):
+    def __init__(self) -> None:
+        super().__init__(
+            "a ConfigMap with one of its records was deleted or replaced: restore it and edit the rules again,"
+            " or run the benchmark anew"
+        )
+
+
+async def with_judgement(kube: Kube, seen: Snapshot) -> Snapshot:
+    log = seen.log if seen.log and seen.log.is_complete else None
+    rules, before = judgement.rules_digest(seen), seen.status.judged
+    records = seal(log.fingerprints) if log else before and before.records
+    if not seen.benchmark or seen.deleted or not records or (before and before.rules == rules):
+        return seen
+    judged = Judged(records=records, rules=rules)
+    if not judgement.has_rules(seen):
+        return replace(seen, judgement=BenchmarkStatus(judged=judged))
+    try:
+        spec = parse(BenchmarkSpec, seen.benchmark["spec"])
+        points = log.measured() if log else await read_copies(kube, seen.benchmark)
+        comparisons = await concluded([found for rule in spec.compare or () for found in contrasts_along(rule, points)])
+    except (Refusal, RecordsLost, OSError) as error:
+        # Not raised: a pass that fails here would never get to the teardown.
+        problem = f"spec.expect and spec.compare cannot be judged, since {error or type(error).__name__}"
+        return replace(seen, judgement=BenchmarkStatus(judged=judged.but(problem=problem)))
+    rows = [point.row for point in points]
+    found = BenchmarkStatus(
+        judged=judged,
+        expectations=[judge(rule, rows) for rule in spec.expect or ()] or None,
+        comparisons=comparisons[:MAX_COMPARISONS] or None,
+        comparisons_omitted=len(comparisons[MAX_COMPARISONS:]) or None,
+    )
+    return replace(seen, judgement=found)
+
+
+async def read_copies(kube: Kube, benchmark: Json) -> list[MeasuredPoint]:
+    """Every point of a benchmark that measured them all. Raises RecordsLost unless the copies are whole and true."""
+    owner, status = Owner.model_validate(benchmark["metadata"]), BenchmarkStatus.model_validate(benchmark["status"])
+
+    async def read(number: int) -> str:
+        found = await kube.get(Ref("v1", "ConfigMap", owner.namespace, copy_name(owner, number)))
+        return str((found or {}).get("data", {}).get(RECORD_KEY, ""))
+
+    # Twice over, so that nothing is parsed or held in memory before it is known to be ours.
+    numbers = range(status.progress.records if status.progress else 0)
+    fingerprints = {number: fingerprint(text) for number in numbers if (text := await read(number))}
+    if not status.judged or seal(fingerprints.values()) != status.judged.records:
+        raise RecordsLost
+    trials: defaultdict[int, list[TrialRecord]] = defaultdict(list)
+    for number, expected in fingerprints.items():
+        if fingerprint(text := await read(number)) != expected:
+            raise RecordsLost
+        if isinstance(record := parse_record(text), TrialRecord):
+            trials[record.point].append(record)
+    workloads = {workload.name: workload for workload in parse(BenchmarkSpec, benchmark["spec"]).workloads}
+    return [
+        measured_point(point_of(workloads[records[0].key.workload], records[0].key), records)
+        for _, records in sorted(trials.items())
+    ]

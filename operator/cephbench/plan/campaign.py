@@ -1,0 +1,168 @@
+"""Spells a campaign out: a whole spec for each variant and cell, what is compared with what, and in which order."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import datetime
+
+from cephbench.api.base import Json, digest
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.campaign import MAX_BUILDS, CampaignSpec, Variant
+from cephbench.api.refusal import Refusal, parse
+from cephbench.plan.patches import merge, patch_for
+from cephbench.plan.schedule import Schedule, read_zone
+
+_COUNT = re.compile(r"cluster\.osds\.(nodes|perNode|perDevice)|clients\.nodes|workloads\..+\.(clients|concurrency)")
+
+
+@dataclass(frozen=True)
+class Arm:
+    """One variant in one cell."""
+
+    variant: str | None
+    values: dict[str, object]
+    # As written, with no default filled in.
+    written: Json
+
+    @property
+    def cell(self) -> dict[str, str] | None:
+        return {path: _text(value) for path, value in self.values.items()} or None
+
+    @property
+    def label(self) -> str:
+        cell = [f"{path}={value}" for path, value in (self.cell or {}).items()]
+        return ", ".join(filter(None, [self.variant, *cell])) or "the template"
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Indexes of two arms, and the ratio of the count in which they differ, if they do in just one."""
+
+    arm: int
+    reference: int
+    growth: float | None = None
+
+
+@dataclass(frozen=True)
+class Outline:
+    spec: CampaignSpec
+    arms: list[Arm]
+    pairs: list[Pair]
+    schedule: Schedule | None
+
+    @property
+    def recipe(self) -> str:
+        return digest([self.spec.builds, [(arm.variant, arm.values, arm.written) for arm in self.arms]])
+
+    @property
+    def rules(self) -> str:
+        pairs = [(pair.arm, pair.reference) for pair in self.pairs]
+        return digest([pairs, self.spec.metrics, self.spec.margin_percent, self.spec.fail_on])
+
+    def order(self, seed: int) -> list[int]:
+        """The arm of each build. Every arm has its turn before any has another, so that drift falls on all alike."""
+        return [
+            arm
+            for turn in range(self.spec.builds)
+            # By a hash, which unlike random.shuffle cannot change with Python's version in the middle of a round.
+            for _, arm in sorted(
+                (hashlib.sha256(f"{seed}/{turn}/{i}".encode()).digest(), i) for i in range(len(self.arms))
+            )
+        ]
+
+
+def _text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return text if len(text) <= 100 else f"{text[:80]}…{digest(text)}"
+
+
+@contextlib.contextmanager
+def blamed_on(arm: Arm) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(refusal.reason, f"in {arm.label}, {refusal.field}", refusal.problem) from None
+
+
+def outline(written: Json, now: datetime) -> Outline:
+    """All that can be checked without a look at the cluster."""
+    spec = parse(CampaignSpec, written)
+    zone = read_zone(spec.time_zone)
+    schedule = Schedule.read(spec.schedule, zone, now) if spec.schedule else None
+    matrix = dict(sorted((spec.matrix or {}).items()))
+    variants: list[Variant | None] = [*spec.variants] if spec.variants else [None]
+    cells = math.prod(map(len, matrix.values()))
+    if (builds := len(variants) * cells * spec.builds) > MAX_BUILDS:
+        problem = (
+            f"{len(variants)} variants, {cells} cells and {spec.builds} builds of each come to {builds} benchmarks,"
+            f" and the limit is {MAX_BUILDS}: use fewer, or split the campaign"
+        )
+        raise Refusal("TooLarge", "spec.builds", problem)
+    arms = [
+        _arm(spec.template.spec, variant, dict(zip(matrix, values, strict=True)))
+        for values in itertools.product(*matrix.values())
+        for variant in variants
+    ]
+    pairs = _pairs(spec, arms)
+    _check_gate(spec, pairs)
+    return Outline(spec, arms, pairs, schedule)
+
+
+def _arm(template: Json, variant: Variant | None, values: dict[str, object]) -> Arm:
+    name, patch = (variant.name, variant.patch or {}) if variant else (None, {})
+    with blamed_on(Arm(name, {}, {})):
+        written = merge(template, patch)
+    laid = {f"variant {name}": patch}
+    for path, value in values.items():
+        field = f"spec.matrix[{path}]"
+        try:
+            step = patch_for(path, value, written)
+        except ValueError as error:
+            raise Refusal("InvalidSpec", field, str(error)) from None
+        with blamed_on(Arm(name, values, {})):
+            written = merge(written, step)
+        for source, earlier in laid.items():
+            if merge(written, earlier, strict=False) != written:
+                raise Refusal("InvalidSpec", field, f"this would undo what {source} sets: set it in only one of them")
+        laid[path] = step
+    arm = Arm(name, values, written)
+    with blamed_on(arm):
+        if "suspend" in written:
+            raise Refusal("InvalidSpec", "spec.suspend", "it would hold the round up for ever: suspend the campaign")
+        parse(BenchmarkSpec, written)
+    return arm
+
+
+def _pairs(spec: CampaignSpec, arms: list[Arm]) -> list[Pair]:
+    names = [variant.name for variant in spec.variants or ()]
+    if len(names) < 2:
+        return [Pair(index, 0, _growth(arm, arms[0])) for index, arm in enumerate(arms) if index]
+    offset = names.index(spec.reference or names[0])
+    pairs = (Pair(index, index - index % len(names) + offset) for index in range(len(arms)))
+    return [pair for pair in pairs if pair.arm != pair.reference]
+
+
+def _growth(arm: Arm, reference: Arm) -> float | None:
+    differing = [path for path, value in arm.values.items() if value != reference.values[path]]
+    if len(differing) != 1 or not _COUNT.fullmatch(differing[0]):
+        return None
+    match [side.values[differing[0]] for side in (arm, reference)]:
+        case [int(ours) | [int(ours)], int(theirs) | [int(theirs)]]:
+            return ours / theirs
+    return None
+
+
+def _check_gate(spec: CampaignSpec, pairs: list[Pair]) -> None:
+    """A gate that could never close would look like one that was passed."""
+    if not spec.fail_on:
+        return
+    if pairs and spec.builds < 2:
+        raise Refusal("InvalidSpec", "spec.failOn", "with one build a side every verdict is Inconclusive: raise builds")
+    if not pairs and not (spec.schedule and spec.history >= 3):
+        problem = "there is nothing to compare: add a variant, a matrix, or a schedule with a history of 3 or more"
+        raise Refusal("InvalidSpec", "spec.failOn", problem)
