@@ -43,6 +43,8 @@ def test_a_code_wider_than_the_cluster_lies_as_asked_in_cephs_own_map(lab):
 
 @pytest.mark.only_on("direct")
 def test_reef_on_zram(lab):
+    if not on_node(WORKERS[0], "test ! -w /sys/block/zram0/disksize || echo usable"):
+        pytest.skip("the nodes have no zram device that they may set up")
     status = succeeded(lab.run("reef", cluster={"image": "reef", "osds": {"nodes": 1, "memory": {"driver": "zram"}}}))
     assert status["cluster"]["cephVersion"].startswith("18.")
     assert status["results"][0]["writeAmplification"] == pytest.approx(1, rel=0.1)

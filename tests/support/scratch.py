@@ -58,7 +58,8 @@ def with_ceph_tools(lab, node, script):
     container = {
         "name": "tools",
         "image": image,
-        "command": ["timeout", "90", "bash", "-ec", script],
+        # Not as process 1, where some releases of `timeout` give up at once.
+        "command": ["bash", "-ec", f"timeout 90 {script}; exit"],
         "securityContext": {"privileged": True},
         "volumeMounts": [{"name": "dev", "mountPath": "/dev"}],
     }

@@ -12,7 +12,7 @@ from cephbench.api.benchmark import KIND
 from cephbench.api.reference import Ref
 from cephbench.api.status import BenchmarkStatus
 from cephbench.cli.table import results_table
-from cephbench.kube.client import ApiError, Kube
+from cephbench.kube.client import ApiError, Kube, current_namespace
 
 app = typer.Typer(add_completion=False, no_args_is_help=True)
 
@@ -34,10 +34,10 @@ async def _read_status(ref: Ref) -> BenchmarkStatus:
 
 
 @app.command()
-def results(name: str, namespace: Annotated[str, typer.Option("--namespace", "-n")] = "default") -> None:
+def results(name: str, namespace: Annotated[str, typer.Option("--namespace", "-n")] = "") -> None:
     """Print a benchmark's results."""
     try:
-        status = asyncio.run(_read_status(Ref(API_VERSION, KIND, namespace, name)))
+        status = asyncio.run(_read_status(Ref(API_VERSION, KIND, namespace or current_namespace(), name)))
     except ApiError as error:
         sys.exit(str(error))
     # Wide, since a figure that is cut off to fit would be a wrong one.

@@ -40,6 +40,14 @@ def _path(ref: Ref, subresource: str = "") -> str:
     return "".join(f"/{quote(step, safe='')}" for step in steps)
 
 
+def current_namespace() -> str:
+    """The one that kubectl would use."""
+    try:
+        return str(config.list_kube_config_contexts()[1]["context"].get("namespace", "default"))
+    except config.ConfigException as error:
+        raise ApiError(0, f"no cluster is configured: {error}") from error
+
+
 class Kube:
     def __init__(self, client: ApiClient) -> None:
         self._client = client

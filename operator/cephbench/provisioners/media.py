@@ -58,6 +58,10 @@ def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None) 
         volumes["host"] = {"hostPath": {"path": HOST_ROOT, "type": "Directory"}}
         # Without propagation this pod would pin whatever the kubelet unmounts below it meanwhile.
         main["volumeMounts"].append({"name": "host", "mountPath": HOST_ROOT, "mountPropagation": "HostToContainer"})
+    if plan.spec.cluster.osd_spec.kind == "zram":
+        # zram is set up through sysfs, and a pod's own is read-only even with privilege.
+        volumes["sys"] = {"hostPath": {"path": "/sys", "type": "Directory"}}
+        main["volumeMounts"].append({"name": "sys", "mountPath": "/sys"})
     # Past the scheduler, so that a node that was cordoned or tainted since can still be cleaned.
     pod = objects.pod_spec(
         main | attached, {"dev": HOST_DEV, **volumes}, nodeName=node, tolerations=[{"operator": "Exists"}]
