@@ -256,8 +256,8 @@ spec:
                                       rule: 'type(self) == int ? self >= 536870912 && self <= 1125899906842624 :
                                         self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'') && !quantity(self).isLessThan(quantity(''512Mi''))
                                         && !quantity(self).isGreaterThan(quantity(''1Pi''))'
-                                    description: The size of each medium. By default 1Gi for each OSD, and on Rook
-                                      the 5Gi that it needs.
+                                    description: The size of each medium. By default 1Gi for each OSD, 5Gi on Rook,
+                                      and for radosBench with large objects as much as fits, up to 8Gi.
                                   driver:
                                     description: A file in tmpfs, or a zram block device.
                                     enum:

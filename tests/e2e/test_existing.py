@@ -17,10 +17,16 @@ QUESTIONS = (
 )
 
 
-def set_policy(existing_clusters):
-    command = ["helm", "upgrade", "cephbench", ROOT / ".lab/chart", "-n", SYSTEM, "--reuse-values", "--wait"]
-    value = f"policy.existingClusters={json.dumps(existing_clusters)}"
-    subprocess.run([*command, "--force-conflicts", "--set-json", value], check=True, timeout=300)
+def helm(verb, *words):
+    subprocess.run(
+        ["helm", verb, "cephbench", *words, "-n", SYSTEM, "--wait", "--force-conflicts"], check=True, timeout=300
+    )
+
+
+def allow(lab, cluster):
+    value = f"policy.existingClusters.production={json.dumps({'namespaces': ['default'], **cluster})}"
+    helm("upgrade", ROOT / ".lab/chart", "--reuse-values", "--set-json", value)
+    lab.undo.callback(helm, "rollback")
 
 
 def way_in(lab, namespace):
@@ -46,8 +52,7 @@ def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab
     namespace = succeeded(host)["runNamespace"]
     # To the operator it is now someone else's cluster, on nodes that no benchmark holds.
     lab.forget_claims()
-    lab.undo.callback(set_policy, {"production": None})
-    set_policy({"production": {"namespaces": ["default"], **way_in(lab, namespace)}})
+    allow(lab, way_in(lab, namespace))
     before = state_of(lab, host)
 
     cluster = {"provisioner": "existing", "existing": {"name": "production"}}

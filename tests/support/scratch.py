@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass
+from pathlib import Path
 
 from tests.support.kubectl import eventually
 from tests.support.lab import on_node
@@ -33,7 +34,10 @@ class Disk:
 
 
 def _show_free_loop(lab, node):
-    name = on_node(node, "losetup --find").split()[0].removeprefix("/dev/")
+    """The lowest that is unattached and not yet shown, which is the order in which losetup hands them out."""
+    on_node(node, "losetup --find")
+    free = {loop.name for loop in Path("/sys/block").glob("loop*") if not (loop / "loop").exists()}
+    name = min(free - lab.scratch_names, key=lambda name: int(name.removeprefix("loop")))
     on_node(node, f"mknod /dev/{name} b $(tr : ' ' </sys/block/{name}/dev)")
     lab.scratch_names.add(name)
     lab.undo.callback(on_node, node, f"rm /dev/{name}")
@@ -79,8 +83,9 @@ def make_foreign_osd(lab, disk):
 
 
 def offer_as_volume(lab, disk, storage_class):
-    # The kubelet lays a loop device of its own over a block volume.
-    _show_free_loop(lab, disk.node)
+    # The kubelet lays a loop device over a block volume for each pod: the one that holds it, and the inspection.
+    for _ in range(2):
+        _show_free_loop(lab, disk.node)
 
     here = {"key": "kubernetes.io/hostname", "operator": "In", "values": [disk.node]}
     spec = {

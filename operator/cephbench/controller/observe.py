@@ -18,6 +18,7 @@ from cephbench.provisioners import direct, existing, rook
 from cephbench.provisioners.namespace import binding_name
 from cephbench.provisioners.objects import OWNER_LABEL, RBAC
 
+_SLOW_STEP_SECONDS = 10
 _NOT_YET_ADMITTED = ",".join(
     f"status.phase!={phase}" for phase in ("Succeeded", "Failed", "Provisioning", "Running", "TearingDown")
 )
@@ -38,7 +39,7 @@ async def with_run(kube: Kube, seen: Snapshot, state: RunState, log: RecordLog) 
     try:
         if namespace and state.step != "Namespace":
             # Pods first: a conductor that is seen to have ended has published all that it will.
-            seen = replace(seen, inside=await _inside(kube, state))
+            seen = replace(seen, inside=await _inside(kube, state, seen.seconds_since(state.stepped_at)))
             if measuring:
                 await _read_records(kube, seen.owner.run_namespace, log)
     except ApiError as error:
@@ -57,7 +58,7 @@ def _is_ours(body: Json, seen: Snapshot) -> bool:
     return bool(body["metadata"].get("labels", {}).get(OWNER_LABEL) == seen.owner.uid)
 
 
-async def _inside(kube: Kube, state: RunState) -> Inside:
+async def _inside(kube: Kube, state: RunState, step_seconds: float) -> Inside:
     namespace = state.plan.owner.run_namespace
     found = await kube.find(Ref("v1", "Pod", namespace))
     inside = Inside(
@@ -65,6 +66,8 @@ async def _inside(kube: Kube, state: RunState) -> Inside:
         jobs={pods.name(job): job for job in await kube.find(Ref("batch/v1", "Job", namespace))},
         reports=await _reports(kube, [pod for pod in found if pods.role(pod) == state.step.lower()]),
     )
+    if step_seconds > _SLOW_STEP_SECONDS and (state.step == "Release" or not (state.ready_at or state.outcome)):
+        inside = replace(inside, warnings=await kube.find(Ref("v1", "Event", namespace), fields="type=Warning"))
     if state.step in ("Daemons", "Clients"):
         services = await kube.find(Ref("v1", "Service", namespace))
         inside = replace(inside, service_addresses={pods.name(s): s["spec"]["clusterIP"] for s in services})

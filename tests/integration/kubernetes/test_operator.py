@@ -141,6 +141,15 @@ def test_a_run_in_ram_passes_the_restricted_pod_security_level(kubectl):
     assert [pod["metadata"]["labels"]["cephbench.io/role"] for pod in with_token] == ["conductor"]
 
 
+def test_a_job_whose_pods_are_refused_says_so(kubectl):
+    kubectl.apply(benchmark("unadmitted", **osds(memory={"driver": "zram"})))
+    namespace = kubectl.until_phase("unadmitted", "Provisioning")["status"]["runNamespace"]
+    eventually(lambda: len(kubectl.items("-n", namespace, "pods")) == 3, "the Jobs that prepare the media")
+    kubectl("label", "--overwrite", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
+    kubectl("-n", namespace, "delete", "job", "prepare-0")
+    kubectl.until("unadmitted", lambda status: "PodSecurity" in status["progress"]["waitingFor"], "the reason")
+
+
 def test_a_conductor_that_measured_nothing_does_not_succeed(kubectl):
     kubectl.apply(benchmark("empty"))
     namespace = provisioned(kubectl, "empty")["status"]["runNamespace"]

@@ -1,8 +1,10 @@
 """The decision for one pass over a CephBenchmark."""
 
+from dataclasses import replace
+
 from cephbench.api import FINALIZER
 from cephbench.api.base import Json
-from cephbench.controller.decide import admission, conditions, running, status, teardown
+from cephbench.controller.decide import admission, conditions, pods, running, status, teardown
 from cephbench.controller.decide.record_copies import missing_copies
 from cephbench.controller.decide.snapshot import (
     Action,
@@ -56,6 +58,8 @@ def _run(seen: Snapshot, state: RunState) -> Decision:
 
     move = _remember_fsid(seen, state) or (teardown if state.outcome else running).advance(seen, state)
     new_state = teardown.begin(seen, state, move.outcome) if move.outcome else move.state
+    if move.waiting_for and (inside := seen.inside):
+        move = replace(move, waiting_for=move.waiting_for + pods.complaint(inside.warnings, inside.pods, inside.jobs))
     # Copies come last: a full quota beside the benchmark must not keep a cluster running.
     actions = [*move.actions, *([SaveState(new_state)] if new_state else []), *create(missing_copies(seen))]
     # Status speaks only of what is stored. The next pass, which follows at once, shows the new state.

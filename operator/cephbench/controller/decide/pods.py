@@ -1,5 +1,7 @@
 """Reads pods and Jobs for what a person would want to be told."""
 
+from collections.abc import Iterable
+
 from cephbench.api.base import Json
 from cephbench.provisioners.objects import ROLE_LABEL
 
@@ -54,6 +56,17 @@ def hindrance(pods: list[Json]) -> str | None:
             if wait.get("reason", _ORDINARY[0]) not in _ORDINARY:
                 return f"{_described(pod)} to start ({wait['reason']}: {wait.get('message', '')[:400]})"
     return None
+
+
+def complaint(warnings: list[Json], pods: list[Json], jobs: Iterable[str]) -> str:
+    """What only Events tell: a volume that will not attach, or a Job whose pods admission refuses."""
+    stuck = {("Pod", name(pod)) for pod in pods if phase(pod) == "Pending"}
+    stuck |= {("Job", job) for job in jobs if not of_job(pods, job)}
+    for event in reversed(warnings):
+        kind, subject = event["involvedObject"].get("kind"), event["involvedObject"].get("name")
+        if (kind, subject) in stuck or (stuck and kind == "PersistentVolumeClaim"):
+            return f" ({kind} {subject}, {event.get('reason')}: {event.get('message', '')[:400]})"
+    return ""
 
 
 def missing_image(pods: list[Json]) -> str | None:

@@ -28,7 +28,7 @@ def _inspect(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     plan = state.plan
     holders = [pod for pod in inside.pods if pods.role(pod) == media.HOLDER_ROLE]
     if any(pods.phase(pod) != "Running" for pod in holders):
-        return Move(waiting_for=pods.hindrance(holders) or "the volumes to be attached; their pods' Events say more")
+        return Move(waiting_for=pods.hindrance(holders) or "the volumes to be attached")
     jobs = node_jobs.run(state, inside, "inspect", plan.placement.osd)
     if jobs.problems:
         return fail("MediaFailed", listing(jobs.problems.values(), 3, "; "))

@@ -25,6 +25,8 @@ class Inside:
     jobs: dict[str, Json] = field(default_factory=dict)
     # By Job, for the node Jobs that have ended well.
     reports: dict[str, Report] = field(default_factory=dict)
+    # Warning Events, once a step has taken long.
+    warnings: list[Json] = field(default_factory=list)
     service_addresses: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, Json] = field(default_factory=dict)
     ceph_cluster: Json | None = None
