@@ -128,7 +128,7 @@ def _pod(
     volumes = {"conf": {"secret": {"secretName": SECRET}}, "data": {"emptyDir": data or {}}}
     mounts = {"conf": ceph_conf.CONF_DIR, "data": "/data"}
     if link:
-        volumes |= {"dev": media.HOST_DEV, "links": {"emptyDir": {}}}
+        volumes |= {"dev": media.host_path("/dev"), "links": {"emptyDir": {}}}
         mounts |= {"dev": "/dev", "links": LINKS_DIR}
     main = objects.container(
         plan,

@@ -8,9 +8,19 @@ from cephbench.plan.run import RunPlan
 from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, Medium, Order
 from cephbench.provisioners import objects
 
-HOST_DEV: Json = {"hostPath": {"path": "/dev", "type": "Directory"}}
 HOLDER_ROLE = "volumes"
 _PROGRAM = ["python", "-m", "cephbench.node"]
+# A privileged container is not given its block volumes, so a plain one says which of the node's devices they are.
+_FIND_VOLUMES = f"""
+for volume in {VOLUMES_DIR}/*; do
+  device=$(readlink -e "/sys/dev/block/$(stat -c %Hr:%Lr "$volume")")
+  ln -s "/dev/${{device##*/}}" "/links/${{volume##*/}}"
+done
+"""
+
+
+def host_path(path: str) -> Json:
+    return {"hostPath": {"path": path, "type": "Directory"}}
 
 
 def osd_uuid(plan: RunPlan, osd: Osd) -> str:
@@ -52,20 +62,25 @@ def _attach(volumes: Sequence[Medium]) -> tuple[Json, dict[str, Json]]:
 
 def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None) -> Json:
     env = {"ORDER": _order(plan, action, node, fsid).model_dump_json()}
-    main = objects.container(plan, action, _PROGRAM, env=env, mounts={"dev": "/dev"}, privileged=True)
-    attached, volumes = _attach(_volumes_on(plan, node) if action == "inspect" else [])
-    if action != "inspect":
-        volumes["host"] = {"hostPath": {"path": HOST_ROOT, "type": "Directory"}}
-        # Without propagation this pod would pin whatever the kubelet unmounts below it meanwhile.
-        main["volumeMounts"].append({"name": "host", "mountPath": HOST_ROOT, "mountPropagation": "HostToContainer"})
+    host_paths = ["/dev"] if action == "inspect" else ["/dev", HOST_ROOT]
     if plan.spec.cluster.osd_spec.kind == "zram":
         # zram is set up through sysfs, and a pod's own is read-only even with privilege.
-        volumes["sys"] = {"hostPath": {"path": "/sys", "type": "Directory"}}
-        main["volumeMounts"].append({"name": "sys", "mountPath": "/sys"})
+        host_paths.append("/sys")
+    mounts = {path.rpartition("/")[2]: path for path in host_paths}
+    volumes: dict[str, Json] = {name: host_path(path) for name, path in mounts.items()}
+    first = []
+    if action == "inspect" and (claims := _volumes_on(plan, node)):
+        attached, claimed = _attach(claims)
+        volumes |= claimed | {"links": {"emptyDir": {}}}
+        mounts["links"] = VOLUMES_DIR
+        first = [objects.container(plan, "find", objects.shell(_FIND_VOLUMES), mounts={"links": "/links"}) | attached]
+    main = objects.container(plan, action, _PROGRAM, env=env, mounts=mounts, privileged=True)
+    for mount in main["volumeMounts"]:
+        if mount["mountPath"] == HOST_ROOT:
+            # Without it this pod would pin whatever the kubelet unmounts below that folder meanwhile.
+            mount["mountPropagation"] = "HostToContainer"
     # Past the scheduler, so that a node that was cordoned or tainted since can still be cleaned.
-    pod = objects.pod_spec(
-        main | attached, {"dev": HOST_DEV, **volumes}, nodeName=node, tolerations=[{"operator": "Exists"}]
-    )
+    pod = objects.pod_spec(main, volumes, initContainers=first, nodeName=node, tolerations=[{"operator": "Exists"}])
     return objects.job(plan, job_name(plan, action, node), action, pod)
 
 
