@@ -5,12 +5,17 @@ import os
 
 from cephbench.agent.payload import Payload
 from cephbench.agent.task import StepFailed, Task
-from cephbench.librados.binding import FADVISE_DONTNEED, FADVISE_NOCACHE, ffi, librados
+from cephbench.librados import binding
+from cephbench.librados.binding import ffi, librados
 from cephbench.librados.client import Client, Namespace
 from cephbench.librados.pipeline import Pipeline
 from cephbench.protocol.steps import DataSet
 
 _REMOVALS_IN_FLIGHT = 64
+# The hints that `rados bench` gives. BlueStore answers them with larger blobs and checksums, which cost less.
+_WHOLE_OBJECTS = (
+    binding.HINT_SEQUENTIAL_WRITE | binding.HINT_SEQUENTIAL_READ | binding.HINT_APPEND_ONLY | binding.HINT_IMMUTABLE
+)
 
 
 class Faults:
@@ -32,15 +37,20 @@ class Faults:
 
 class Writer:
     def __init__(self, namespace: Namespace, data: DataSet, faults: Faults) -> None:
-        # Unlike a write at an offset, this also works on erasure-coded pools without overwrites.
-        self._write = librados().rados_aio_write_full
+        self._lib = librados()
         self._handle = namespace.handle
         self._bytes = data.object_bytes
         self._payload = Payload(data.namespace, data.object_bytes)
         self._faults = faults
 
     def submit(self, slot: int, index: int, completion: int) -> int:
-        result: int = self._write(self._handle, b"%d" % index, completion, self._payload.of(index), self._bytes)
+        lib = self._lib
+        request = lib.rados_create_write_op()
+        lib.rados_write_op_set_alloc_hint2(request, self._bytes, self._bytes, _WHOLE_OBJECTS)
+        # Unlike a write at an offset, this also works on erasure-coded pools without overwrites.
+        lib.rados_write_op_write_full(request, self._payload.of(index), self._bytes)
+        result: int = lib.rados_aio_write_op_operate(request, self._handle, completion, b"%d" % index, 0, 0)
+        lib.rados_release_write_op(request)
         return result
 
     def succeeded(self, slot: int, index: int, result: int) -> bool:
@@ -62,7 +72,7 @@ class Reader:
         self._handle = namespace.handle
         self._bytes = data.object_bytes
         self._payload = Payload(data.namespace, data.object_bytes) if verify else None
-        self._flags = FADVISE_DONTNEED | FADVISE_NOCACHE if bypass_cache else 0
+        self._flags = binding.FADVISE_DONTNEED | binding.FADVISE_NOCACHE if bypass_cache else 0
         self._faults = faults
         self._buffers = [ffi.from_buffer(bytearray(data.object_bytes)) for _ in range(depth)]
         self._lengths = [ffi.new("size_t *") for _ in range(depth)]

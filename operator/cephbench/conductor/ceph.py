@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
-from cephbench.librados.client import Client, Credentials, UnreadableKey
+from cephbench.librados.client import Client, Credentials, UnreadableKey, check_key_is_readable
 
 T = TypeVar("T")
 
@@ -59,7 +59,12 @@ async def connect(credentials: Credentials, wait: Wait) -> Ceph:
 
     def attempt() -> Client:
         client = Client(credentials)
-        client.connect({}, within=int(patience), op_timeout=COMMAND_TIMEOUT_SECONDS)
+        try:
+            client.connect({}, within=int(patience), op_timeout=COMMAND_TIMEOUT_SECONDS)
+        except RadosError as error:
+            if error.errno == errno.EACCES:
+                check_key_is_readable(credentials)
+            raise
         return client
 
     async def missing() -> str | None:

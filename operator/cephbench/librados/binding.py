@@ -8,6 +8,10 @@ from cffi import FFI
 
 FADVISE_DONTNEED = 0x20
 FADVISE_NOCACHE = 0x40
+HINT_SEQUENTIAL_WRITE = 0x01
+HINT_SEQUENTIAL_READ = 0x04
+HINT_APPEND_ONLY = 0x10
+HINT_IMMUTABLE = 0x20
 
 _COMMAND = "const char **, size_t, const char *, size_t, char **, size_t *, char **, size_t *"
 
@@ -41,7 +45,11 @@ int rados_aio_create_completion2(uintptr_t, callback, handle *);
 int rados_aio_get_return_value(handle);
 int rados_aio_cancel(handle, handle);
 void rados_aio_release(handle);
-int rados_aio_write_full(handle, const char *, handle, const char *, size_t);
+handle rados_create_write_op(void);
+void rados_write_op_set_alloc_hint2(handle, uint64_t, uint64_t, uint32_t);
+void rados_write_op_write_full(handle, const char *, size_t);
+int rados_aio_write_op_operate(handle, handle, handle, const char *, uintptr_t, int);
+void rados_release_write_op(handle);
 int rados_aio_remove(handle, const char *, handle);
 handle rados_create_read_op(void);
 void rados_read_op_read(handle, uint64_t, size_t, char *, size_t *, int *);

@@ -122,6 +122,19 @@ class Client:
         return text.strip()
 
 
+def check_key_is_readable(credentials: Credentials) -> None:
+    """Newer libraries go on without a key that they cannot parse, and are then merely denied."""
+    client = Client(credentials)
+    has_keyring = Path(client.option("keyring") or "").is_file()
+    try:
+        client.connect({"auth_client_required": "cephx"}, within=1, op_timeout=1)
+    except RadosError as error:
+        if error.errno == errno.ENOENT and has_keyring:
+            raise UnreadableKey from None
+    else:
+        client.close()
+
+
 @dataclass(frozen=True)
 class Namespace:
     """One RADOS namespace of one pool."""
