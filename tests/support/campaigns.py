@@ -1,13 +1,14 @@
 """Builders for campaigns, and for the rows and records that their benchmarks would give."""
 
-import asyncio
 from datetime import UTC, datetime
 
+from scipy.special import stdtrit
+
 from cephbench.analysis.across_builds import Build, Side
+from cephbench.analysis.contrasts import conclude, quantiles_needed
 from cephbench.analysis.figures import key_of
 from cephbench.api.results import PointKey, Result
 from cephbench.api.units import MIB
-from cephbench.controller.student_t import concluded
 from cephbench.protocol.records import OutcomeRecord, ReadyRecord, TrialRecord
 from cephbench.protocol.samples import Work
 from tests.support.kubectl import condition, eventually
@@ -56,7 +57,8 @@ def side(name, *builds):
 
 
 def verdicts(contrasts):
-    return asyncio.run(concluded(list(contrasts)))
+    contrasts = list(contrasts)
+    return conclude(contrasts, stdtrit(*quantiles_needed(contrasts)).tolist())
 
 
 def records(trials):

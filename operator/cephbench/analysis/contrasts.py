@@ -6,7 +6,7 @@ It takes two steps, since the quantiles of Student's t come from a library that 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean, variance
+from statistics import fmean
 from typing import get_args
 
 from cephbench.analysis.figures import is_rate, resolution
@@ -43,7 +43,9 @@ def geometric_mean(values: Sequence[float]) -> float:
 
 def _variance(metric: Metric, values: Sequence[float]) -> float:
     """Equal figures show only that the noise is within their rounding."""
-    return max(variance(map(math.log, values)), resolution(metric, min(values)) ** 2 / 12)
+    logs = [math.log(value) for value in values]
+    mean = fmean(logs)
+    return max(sum((value - mean) ** 2 for value in logs) / (len(logs) - 1), resolution(metric, min(values)) ** 2 / 12)
 
 
 def _estimate(metric: Metric, ours: Sequence[float], theirs: Sequence[float], error: float, freedom: float) -> Estimate:

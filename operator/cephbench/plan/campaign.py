@@ -36,7 +36,7 @@ class Arm:
     @property
     def label(self) -> str:
         cell = [f"{path}={value}" for path, value in (self.cell or {}).items()]
-        return ", ".join(filter(None, [self.variant, *cell])) or "the template"
+        return _cut(", ".join(filter(None, [self.variant, *cell])) or "the template", 200)
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,12 @@ class Outline:
 
 def _text(value: object) -> str:
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, separators=(",", ":"))
-    return text if len(text) <= 100 else f"{text[:80]}…{digest(text)}"
+    return _cut(text, 80)
+
+
+def _cut(text: str, most: int) -> str:
+    """Each comparison in status repeats these. The digest keeps two long ones apart."""
+    return text if len(text) <= most else f"{text[: most - 15]}...{digest(text)}"
 
 
 @contextlib.contextmanager
