@@ -177,10 +177,10 @@ class Cluster(Input):
             "filestore.journalSize",
             "the journal fills its partition on the metadata device: give only osds.metadata.size",
             "!has(self.filestore) || !has(self.filestore.journalSize) || !has(self.osds) || !has(self.osds.metadata)"
-            " || has(self.osds.metadata.__for__)",
+            " || (has(self.osds.metadata.__for__) && has(self.osds.devices) && size(self.osds.devices) > 1)",
             lambda self: (
                 not (self.filestore and self.filestore.journal_size and self.osds and self.osds.metadata)
-                or self.osds.metadata.for_
+                or (self.osds.metadata.for_ and len(self.osds.devices or ()) > 1)
             ),
         ),
     )

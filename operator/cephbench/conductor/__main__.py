@@ -90,15 +90,15 @@ def _outcome(error: Exception) -> OutcomeRecord:
 
 
 async def _conduct(arguments: argparse.Namespace, publisher: Publisher) -> None:
-    fleet = None
+    fleet, connected = None, asyncio.Event()
     try:
         measurement = Measurement.model_validate_json(arguments.measurement.read_bytes())
         fleet = await _serve_agents(arguments, measurement)
         credentials = Credentials(arguments.ceph_conf, arguments.ceph_user)
-        await guarded(measure(measurement, credentials, fleet, publisher), _until_stopped())
+        await guarded(measure(measurement, credentials, fleet, publisher, connected), _until_stopped())
         outcome = OutcomeRecord(at=now())
     except Exception as error:
-        outcome = _outcome(error)
+        outcome = _outcome(error).but(reached_ceph=connected.is_set())
     log.info("%s %s", outcome.failure or "Every trial was measured", outcome.message)
     publisher.publish(outcome)
     if fleet:

@@ -1,5 +1,6 @@
 """A whole measurement: from waiting for Ceph to the last trial."""
 
+import asyncio
 import logging
 import random
 from collections.abc import Iterator, Sequence
@@ -37,11 +38,15 @@ def trial_order(points: Sequence[Point], seed: int) -> Iterator[tuple[int, int]]
         yield from ((index, repetition) for index in due)
 
 
-async def measure(measurement: Measurement, credentials: Credentials, fleet: Fleet, publisher: Publisher) -> None:
+async def measure(
+    measurement: Measurement, credentials: Credentials, fleet: Fleet, publisher: Publisher, connected: asyncio.Event
+) -> None:
     """Raises RunFailed unless every trial was measured."""
     notices = Notices(lambda what: publisher.publish(WaitingRecord(at=now(), waiting_for=sentence(what))))
     wait = Wait(measurement.ready_timeout_seconds, "ClusterNotReady", notices)
-    site = await establish(await connect(credentials, wait), measurement, wait)
+    ceph = await connect(credentials, wait)
+    connected.set()
+    site = await establish(ceph, measurement, wait)
     layouts = {name: pool.layout for name, pool in site.pools.items()}
     shapes = size_data_sets(measurement.points, layouts, site.room)
     await _await_agents(fleet, list(metered_devices(measurement)), steps.Idle(), wait)

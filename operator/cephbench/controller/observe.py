@@ -1,5 +1,6 @@
 """Reads what the decision for a run's present step needs, and no more."""
 
+import logging
 from dataclasses import replace
 
 from cephbench.api import API_VERSION
@@ -18,6 +19,7 @@ from cephbench.provisioners import direct, existing, rook
 from cephbench.provisioners.namespace import binding_name
 from cephbench.provisioners.objects import OWNER_LABEL, RBAC
 
+logger = logging.getLogger(__name__)
 _SLOW_STEP_SECONDS = 10
 _NOT_YET_ADMITTED = ",".join(
     f"status.phase!={phase}" for phase in ("Succeeded", "Failed", "Provisioning", "Running", "TearingDown")
@@ -47,11 +49,23 @@ async def with_run(kube: Kube, seen: Snapshot, state: RunState, log: RecordLog) 
             raise
         seen = replace(seen, inside=None)
     if plan.existing and state.step in ("Clients", "Release"):
-        found = [await kube.get(Ref("v1", "Secret", *where)) for where in existing.secrets_of(plan.existing)]
+        found = [
+            await _get_if_allowed(kube, Ref("v1", "Secret", *where)) for where in existing.secrets_of(plan.existing)
+        ]
         seen = replace(seen, borrowed_secrets=[secret for secret in found if secret] if all(found) else None)
     if plan.provisioner == "rook" and plan.rook and state.step == "Remove":
         seen = replace(seen, outside=await _outside(kube, seen, plan.rook.namespace))
     return replace(seen, log=log if measuring else None)
+
+
+async def _get_if_allowed(kube: Kube, ref: Ref, otherwise: Json | None = None) -> Json | None:
+    """These rights come and go with the policy. A pass that failed on them would never reach its deadline."""
+    try:
+        return await kube.get(ref)
+    except ApiError as error:
+        if error.status != 403:
+            raise
+        return otherwise
 
 
 def _is_ours(body: Json, seen: Snapshot) -> bool:
@@ -107,7 +121,11 @@ async def _reports(kube: Kube, node_pods: list[Json]) -> dict[str, Report]:
         if pods.phase(pod) == "Succeeded":
             try:
                 report = Report.model_validate_json(await kube.last_log_line(Ref.of(pod)))
-            except (ValueError, ApiError) as error:
+            except ApiError as error:
+                # The kubelet may answer next time; the step's deadline bounds the wait.
+                logger.warning("the log of pod %s cannot be read: %s", pods.name(pod), error)
+                continue
+            except ValueError as error:
                 report = Report(problems=[f"the report of pod {pods.name(pod)} cannot be read: {str(error)[:200]}"])
             reports[pod["metadata"]["labels"]["batch.kubernetes.io/job-name"]] = report
     return reports
@@ -122,6 +140,8 @@ async def _outside(kube: Kube, seen: Snapshot, rook_namespace: str) -> list[Ref]
     """What a Rook run has beyond its namespace: our binding, and two objects that Rook makes and never removes."""
     name = seen.owner.run_namespace
     binding = Ref(RBAC, "ClusterRoleBinding", name=name)
-    left = [binding] if (found := await kube.get(binding)) and _is_ours(found, seen) else []
+    # What may not be read cannot be called gone.
+    unseen = {"metadata": {"labels": {OWNER_LABEL: seen.owner.uid}}}
+    left = [binding] if (found := await _get_if_allowed(kube, binding, unseen)) and _is_ours(found, seen) else []
     leaked = (Ref("csi.ceph.io/v1", kind, rook_namespace, name) for kind in ("ClientProfile", "CephConnection"))
-    return left + [ref for ref in leaked if await kube.get(ref)]
+    return left + [ref for ref in leaked if await _get_if_allowed(kube, ref, unseen)]

@@ -48,7 +48,7 @@ def _checked_path(medium: Medium, part: Part, order: Order) -> str:
     # The OSDs on its other partitions may have started.
     with opened(str(medium.path), exclusive=part.partition is None) as device:
         borrowed.check_identity(device, medium)
-        borrowed.check_only_ours(device, order)
+        borrowed.check_only_ours(device, medium, order)
         if part.partition is None:
             return ensure_device_file(device.sysfs.name)
         for name, partition in kernel_partitions(device).items():

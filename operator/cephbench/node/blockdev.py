@@ -96,13 +96,17 @@ class BlockDevice:
             return f"boot:{read_attribute(Path('/proc/sys/kernel/random/boot_id'))}:{sequence}"
         raise DeviceError("it has no serial or other identity by which to know it again")
 
-    def read(self, offset: int, length: int) -> bytes:
-        """From the device itself: OSDs write past the page cache, and a read-back must not be served from it."""
+    def _forget_cache(self) -> None:
+        """OSDs write past the page cache, and a read-back must not be served from it."""
         os.posix_fadvise(self.descriptor, 0, 0, os.POSIX_FADV_DONTNEED)
+
+    def read(self, offset: int, length: int) -> bytes:
+        self._forget_cache()
         return os.pread(self.descriptor, length, offset)
 
-    def run(self, *command: str, stdin: str = "") -> str:
+    def run(self, *command: str, stdin: str = "", fine: tuple[int, ...] = (0,)) -> str:
         """Runs a tool on this very descriptor, whatever its path has come to mean."""
+        self._forget_cache()
         try:
             done = subprocess.run(
                 [*command, f"/proc/self/fd/{self.descriptor}"],
@@ -114,7 +118,7 @@ class BlockDevice:
             )
         except subprocess.TimeoutExpired:
             raise DeviceError(f"{command[0]} did not finish in {_TOOL_TIMEOUT_SECONDS} s") from None
-        if done.returncode:
+        if done.returncode not in fine:
             raise DeviceError(f"{command[0]} failed: {done.stderr.strip()[-300:]}")
         return done.stdout
 

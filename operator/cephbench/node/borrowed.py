@@ -6,7 +6,7 @@ from cephbench.api.units import MIB
 from cephbench.node import partitions
 from cephbench.node.blockdev import BlockDevice, DeviceError, opened
 from cephbench.node.inspect import check_blank
-from cephbench.node.signatures import LABEL_OFFSETS, describe, find_signatures
+from cephbench.node.signatures import LABEL_OFFSETS, describe, find_in_partition, find_signatures
 from cephbench.protocol.node import Medium, Order, Partition
 
 
@@ -15,9 +15,14 @@ def check_identity(device: BlockDevice, medium: Medium) -> None:
         raise DeviceError(f"it is now {device.identity}, not the {medium.identity} that was claimed")
 
 
-def check_only_ours(device: BlockDevice, order: Order) -> bool:
-    """Whether it holds anything of ours. Raises if it holds anything else."""
+def check_only_ours(device: BlockDevice, medium: Medium, order: Order) -> bool:
+    """Whether it holds anything of ours. Raises if it, or a partition of ours on it, holds anything else."""
     signatures = find_signatures(device, order)
+    if medium.partitions and signatures and all(signature.ours for signature in signatures):
+        # fdisk keeps a table's GUID whatever it does to the partitions.
+        if partitions.table_on_disk(device) != [(part.offset, part.size) for part in medium.partitions]:
+            raise DeviceError("its partitions are no longer those that this run made")
+        signatures += [found for part in medium.partitions for found in find_in_partition(device, part, order)]
     if foreign := [signature for signature in signatures if not signature.ours]:
         raise DeviceError(f"{describe(foreign)}, which this run did not put there")
     return bool(signatures)
@@ -40,7 +45,7 @@ def _zero(device: BlockDevice, extents: list[Partition]) -> None:
 def prepare(medium: Medium, order: Order) -> Medium:
     with opened(str(medium.path), write=bool(medium.partitions)) as device:
         check_identity(device, medium)
-        if medium.partitions and check_only_ours(device, order):
+        if medium.partitions and check_only_ours(device, medium, order):
             partitions.forget_partitions(device)
         else:
             check_blank(device, order, allow_loop_above=medium.kind == "volume")
@@ -55,7 +60,7 @@ def wipe(medium: Medium, order: Order) -> None:
     """Returns only if the device was read back free of signatures. A blank one is not written."""
     with opened(str(medium.path), write=True) as device:
         check_identity(device, medium)
-        if check_only_ours(device, order):
+        if check_only_ours(device, medium, order):
             partitions.forget_partitions(device)
             _zero(device, [*medium.partitions, Partition(number=0, offset=0, size=device.size)])
         if left := find_signatures(device, order):

@@ -156,7 +156,9 @@ def _make_zram(medium: Medium, order: Order) -> str:
 def _remove_zram(medium: Medium, order: Order) -> None:
     if own := _own_zram(medium, order):
         name, added = own
-        (SYS_BLOCK / name / "reset").write_text("1")
+        # Removal resets it too. In one step, a try that finds it busy leaves it recognisably ours.
         if added:
             (_ZRAM_CONTROL / "hot_remove").write_text(name.removeprefix("zram"))
             drop_device_file(name)
+        else:
+            (SYS_BLOCK / name / "reset").write_text("1")

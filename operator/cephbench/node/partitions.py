@@ -4,9 +4,11 @@ import contextlib
 import ctypes
 import errno
 import fcntl
+import json
 import struct
 from pathlib import Path
 
+from cephbench.api.units import MIB
 from cephbench.node.blockdev import BlockDevice, DeviceError, drop_device_file, ensure_device_file, read_attribute
 from cephbench.protocol.node import Partition
 
@@ -32,10 +34,18 @@ def kernel_partitions(device: BlockDevice) -> dict[str, Partition]:
     }
 
 
+def table_on_disk(device: BlockDevice) -> list[tuple[int, int]]:
+    """Each partition's offset and size."""
+    output = device.run("sfdisk", "--json")
+    table = json.loads(output[output.index("{") :])["partitiontable"]
+    sector = table["sectorsize"]
+    return [(entry["start"] * sector, entry["size"] * sector) for entry in table.get("partitions", ())]
+
+
 def write_table(device: BlockDevice, partitions: list[Partition], table_id: str) -> None:
     sector = int(read_attribute(device.sysfs / "queue/logical_block_size"))
     lines = [f"start={p.offset // sector}, size={p.size // sector}, name=cephbench" for p in partitions]
-    script = "\n".join(["label: gpt", f"label-id: {table_id}", *lines, ""])
+    script = "\n".join(["label: gpt", f"label-id: {table_id}", f"first-lba: {MIB // sector}", *lines, ""])
     device.run("sfdisk", "--quiet", "--no-reread", "--no-tell-kernel", "--lock=no", stdin=script)
     for partition in partitions:
         # udev may have had the kernel read the new table already; the result is checked either way.

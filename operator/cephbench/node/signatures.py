@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cephbench.api.units import GIB, KIB
 from cephbench.node.blockdev import BlockDevice
-from cephbench.protocol.node import Order
+from cephbench.protocol.node import Order, Partition
 
 # Since Ceph 19 an OSD survives the loss of its first label, so tools that look only there call its disk blank.
 LABEL_OFFSETS = (0, GIB, 10 * GIB, 100 * GIB, 1000 * GIB)
@@ -32,16 +32,27 @@ class Signature:
 
 
 def find_signatures(device: BlockDevice, order: Order) -> list[Signature]:
-    head = device.read(0, 2 * LABEL_SIZE)
     listed = json.loads(device.run("wipefs", "--no-act", "--json") or "{}").get("signatures", ())
-    types = dict.fromkeys(entry["type"] for entry in listed if entry["type"] != "ceph_bluestore")
+    return _signatures(device, Partition(number=0, offset=0, size=device.size), [e["type"] for e in listed], order)
+
+
+def find_in_partition(device: BlockDevice, partition: Partition, order: Order) -> list[Signature]:
+    """Through the whole device, which is the one that is open and was checked."""
+    where = ("--offset", str(partition.offset), "--size", str(partition.size))
+    tags = ("--match-tag", "TYPE", "--match-tag", "PTTYPE", "--output", "value")
+    return _signatures(device, partition, device.run("blkid", "--probe", *where, *tags, fine=(0, 2)).split(), order)
+
+
+def _signatures(device: BlockDevice, extent: Partition, types: list[str], order: Order) -> list[Signature]:
+    head = device.read(extent.offset, 2 * LABEL_SIZE)
+    known = (kind for kind in types if kind != "ceph_bluestore")
     found = [
-        Signature(_DESCRIPTIONS.get(kind, f"a filesystem ({kind})"), _is_ours(kind, head, order)) for kind in types
+        Signature(_DESCRIPTIONS.get(kind, f"a filesystem ({kind})"), _is_ours(kind, head, order)) for kind in known
     ]
     if head.startswith(_JOURNAL_HEADER):
-        found.append(Signature("a FileStore journal"))
+        found.append(Signature("a FileStore journal", str(uuid.UUID(bytes=head[16:32])) in order.other_ids))
     for offset in LABEL_OFFSETS:
-        label = device.read(offset, LABEL_SIZE) if offset < device.size else b""
+        label = device.read(extent.offset + offset, LABEL_SIZE) if offset < extent.size else b""
         if label.startswith(_BLUESTORE_MAGIC):
             where = f" (label at {offset // GIB} GiB)" if offset else ""
             found.append(Signature(f"a Ceph OSD{where}", _label_is_ours(label, order)))
@@ -55,10 +66,8 @@ def _is_ours(kind: str, head: bytes, order: Order) -> bool:
 
 
 def _label_is_ours(label: bytes, order: Order) -> bool:
-    # Rook picks its OSDs' UUIDs itself, and a label gets the cluster's id only as mkfs ends. So a data label
-    # with no cluster at all, on a device that was blank when we claimed it, is an OSD of ours that was cut short.
     unfinished = b"ceph_fsid" not in label and b"\4\0\0\0main" in label
-    return unfinished or any(own.encode() in label for own in order.other_ids)
+    return (unfinished and order.unfinished_osds_are_ours) or any(own.encode() in label for own in order.other_ids)
 
 
 def describe(signatures: list[Signature]) -> str:

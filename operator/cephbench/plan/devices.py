@@ -45,7 +45,9 @@ class _Chooser:
         """Takes the node's first match, in the order of its annotation."""
         device = next((d for d in self._found[node] if not self._why_not(d, match, partitioned)), None)
         if device:
-            self._taken[device.identity] = f"it is already taken for {use}"
+            self._taken[device.identity] = (
+                f"it fits, and {device.identity} is taken for {use} as {device.entry} on {node}"
+            )
             medium = Medium(name=f"device-{len(self.media)}", node=node, kind="device", size=device.size, use=use)
             self.media.append(_identified(medium, device))
         return device is not None
@@ -81,7 +83,7 @@ class _Chooser:
 
 
 def _identified(medium: Medium, device: Device) -> Medium:
-    return medium.but(path=device.paths[0], kernel_name=device.kernel_name, identity=device.identity)
+    return medium.but(path=device.paths[0], kernel_name=device.kernel_name, identity=device.identity, size=device.size)
 
 
 def choose_devices(osds: Osds, nodes: list[str], found: Mapping[str, list[Device]], claimed: Set[str]) -> list[Medium]:

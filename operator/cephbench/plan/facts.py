@@ -57,7 +57,7 @@ def read_node(node: Json) -> Node:
         name=metadata["name"],
         hostname=labels.get(HOSTNAME_LABEL, metadata["name"]),
         host=info.get("bootID") or metadata["name"],
-        address=next(addresses, None),
+        address=min(addresses, key=lambda address: ":" in address, default=None),
         kernel=info.get("kernelVersion") or None,
         memory=int(parse_quantity(allocatable.get("memory", 0))),
         cores=float(parse_quantity(allocatable.get("cpu", 0))),

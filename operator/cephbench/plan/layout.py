@@ -61,6 +61,15 @@ def ordered_media(osds: Osds, nodes: list[str], default_osd_size: int, run_id: s
     ]
 
 
+def least_of_devices(cluster: Cluster, nodes: list[str]) -> Layout:
+    """The OSDs that there will be at least, whatever inspection finds. Only their number and nodes mean anything."""
+    spec = cluster.osd_spec
+    counts = (g.total or (g.per_node or spec.per_node or 1) * len(nodes) for g in (spec.devices or {}).values())
+    count = sum(counts) * spec.per_device
+    _check_count(count)
+    return Layout(osds=[Osd(id=n, node=nodes[n % len(nodes)], size=0, data=Part(medium="")) for n in range(count)])
+
+
 def lay_out(cluster: Cluster, media: list[Medium]) -> Layout:
     spec = cluster.osd_spec
     data = [medium for medium in media if medium.use != METADATA]

@@ -21,6 +21,13 @@ def osd_memory_target(cluster: Cluster, options: Options) -> int:
     return osd_size_option(options, "osd_memory_target", FULL_OSD if on_real_disks else SMALL_OSD, SMALL_OSD)
 
 
+def target_on_rook(plan: RunPlan) -> int | None:
+    """Rook hands a pod's memory resources to Ceph, which prefers them to any option."""
+    resources = plan.spec.cluster.osd_spec.resources or Resources()
+    request, limit = resources.reserved.memory, (resources.limits or Amounts()).memory
+    return min(request, int(limit * 0.8) if limit else request) if request else plan.osd_memory_target
+
+
 def _reserved(part: Scheduled) -> int:
     return (part.resources or Resources()).reserved.memory or 0
 

@@ -80,7 +80,7 @@ def _choose_provisioner(
     if asked == "direct":
         return _fitted(plan, policy, found, claimed)
     try:
-        on_rook = plan.but(provisioner="rook")
+        on_rook = plan.but(provisioner="rook", osd_memory_target=memory.target_on_rook(plan))
         # Before sizing as well: there is no point in hearing that Rook's disks do not fit if there is no Rook.
         check_rook(on_rook, policy)
         on_rook = _fitted(on_rook, policy, found, claimed)
@@ -125,6 +125,7 @@ def _sized(
         media = devices.identify_volumes(media, found, osds.partitioned)
         media += devices.choose_devices(osds, nodes, found, claimed)
     elif osds.devices:
+        _budgeted(plan.but(layout=layout.least_of_devices(cluster, nodes)), policy)
         return plan
     elif osds.metadata:
         # Until its devices are known, check all else as if the data media held nothing but data.

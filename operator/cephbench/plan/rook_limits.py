@@ -46,6 +46,13 @@ def _check_media(plan: RunPlan) -> None:
     if (smallest := min((osd.size for osd in plan.layout.osds), default=SMALLEST_ROOK_OSD)) < SMALLEST_ROOK_OSD:
         problem = f"Rook needs {format_size(SMALLEST_ROOK_OSD)} for each OSD, and these have {format_size(smallest)}"
         raise _unable(_OSDS, problem)
+    for medium in plan.layout.media:
+        name, path = medium.kernel_name or "", medium.path or ""
+        if medium.borrowed and name.startswith(("dm-", "md", "ram", "rbd", "zram")):
+            raise _unable(_OSDS, f"Rook would skip {path} on {medium.node}, or put it under LVM")
+        # Rook prepares again at every reconcile, by name alone. A loop device does not outlive a reboot.
+        if medium.borrowed and path and not (path.startswith("/dev/disk/by-id/") or name.startswith("loop")):
+            raise _unable(_OSDS, f"{path} on {medium.node} has no name by id, and Rook could take another disk for it")
     loops = any(m.loop_index or (m.kernel_name or "").startswith("loop") for m in plan.layout.media)
     if loops and plan.rook and not plan.rook.allows_loop_devices:
         raise _unable(_OSDS, "these media are loop devices, and allowLoopDevices is off in Rook's chart")

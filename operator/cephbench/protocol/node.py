@@ -58,6 +58,9 @@ class Order(Model):
     # The GUID of our partition tables. With `other_ids` (fsid, OSD UUIDs), all that marks a signature as ours.
     table_id: str
     other_ids: list[str] = []
+    # Rook picks its OSDs' UUIDs itself, and a label gets the cluster's id only as mkfs ends. So on Rook a data
+    # label with no cluster at all, on a device that was blank when claimed, is an OSD of ours that was cut short.
+    unfinished_osds_are_ours: bool = False
     # For `link`: file name under LINKS_DIR → what it points at.
     links: dict[str, Part] = {}
 

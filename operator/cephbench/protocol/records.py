@@ -96,6 +96,8 @@ class OutcomeRecord(_Record):
     # None if every trial was measured.
     failure: FailureReason | None = None
     message: Sentence = ""
+    # False if it never got in, and so made nothing that would have to be removed.
+    reached_ceph: bool = True
 
 
 Record = WaitingRecord | ReadyRecord | TrialRecord | OutcomeRecord

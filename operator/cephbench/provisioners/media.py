@@ -47,6 +47,7 @@ def _order(plan: RunPlan, action: Action, node: str, fsid: str | None) -> Order:
         listed=plan.node(node).scratch_devices if plan.spec.cluster.osd_spec.uses_scratch_devices else [],
         table_id=plan.owner.derived_id("partition-table"),
         other_ids=[fsid or plan.owner.derived_id("fsid"), *own_osds],
+        unfinished_osds_are_ours=plan.provisioner == "rook",
     )
 
 
@@ -60,8 +61,9 @@ def _attach(volumes: Sequence[Medium]) -> tuple[Json, dict[str, Json]]:
     return {"volumeDevices": devices}, {v.name: {"persistentVolumeClaim": {"claimName": v.name}} for v in volumes}
 
 
-def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None) -> Json:
-    env = {"ORDER": _order(plan, action, node, fsid).model_dump_json()}
+def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, skip: Sequence[str] = ()) -> Json:
+    order = _order(plan, action, node, fsid)
+    env = {"ORDER": order.but(media=[m for m in order.media if m.name not in skip]).model_dump_json()}
     host_paths = ["/dev"] if action == "inspect" else ["/dev", HOST_ROOT]
     if plan.spec.cluster.osd_spec.kind == "zram":
         # zram is set up through sysfs, and a pod's own is read-only even with privilege.

@@ -189,6 +189,32 @@ def test_partitions_are_made_again_after_a_crash_and_wiped_inside_too(disks):
     assert disk.inspect().refusal is None
 
 
+@pytest.mark.parametrize(
+    ("meddle", "why"),
+    [
+        (lambda disk: run("mkswap", f"{disk.path}p2"), "it holds swap"),
+        (lambda disk: disk.label(GIB, uuid.uuid4(), f"{disk.path}p1"), "it holds a Ceph OSD"),
+        (lambda disk: run("sfdisk", "--no-tell-kernel", "--delete", disk.path, "2"), "no longer those"),
+    ],
+)
+def test_what_someone_else_did_under_our_partition_table_is_not_wiped(disks, meddle, why):
+    disk = disks()
+    medium = disk.claim(HALVES)
+    assert not carry_out(order("prepare", media=[medium])).problems
+    meddle(disk)
+    before = disk.fingerprint()
+    assert why in carry_out(order("release", media=[medium])).problems[0]
+    assert disk.fingerprint() == before
+
+
+def test_an_osd_cut_short_in_mkfs_is_ours_only_on_rook(disks):
+    disk = disks()
+    medium = disk.claim()
+    disk.write(0, f"bluestore block device\n{uuid.uuid4()}\n\4\0\0\0main".encode())
+    assert not carry_out(order("release", media=[medium])).wiped
+    assert carry_out(order("release", media=[medium], unfinished_osds_are_ours=True)).wiped
+
+
 def test_a_name_that_now_means_another_disk_is_neither_written_nor_wiped(disks):
     claimed, other = disks(), disks()
     medium = claimed.claim(HALVES).but(path=other.path)

@@ -25,7 +25,10 @@ def body(kind, name, **metadata):
 
 def seen_at(step, seconds=0, *, rook=None, **inside):
     fields = osds(nodes=1, devices={"ssd": {}})
-    found = [Device(entry=p, paths=[p], identity=f"serial{p[-1]}", size=10 << 30) for p in ("/dev/sda", "/dev/sdb")]
+    found = [
+        Device(entry=p, paths=[p], kernel_name="loop0", identity=f"serial{p[-1]}", size=10 << 30)
+        for p in ("/dev/sda", "/dev/sdb")
+    ]
     plan = planned(fields, on=nodes(1, scratch_devices=["a"]), policy=OPEN, rook=rook)
     plan = with_inspection(plan, settings(**OPEN).policy, {"n0": found}, set())
     times = dict.fromkeys(("admitted_at", "stepped_at", "ended_at", "teardown_at"), START)
@@ -50,10 +53,27 @@ def settled(seen):
     return settled(replace(seen, state=saved[0])) if saved and saved[0] else (seen.state, decision)
 
 
+def order_in(decision):
+    (job,) = (action.body for action in decision.actions if isinstance(action, Create))
+    return Order.model_validate_json(job["spec"]["template"]["spec"]["containers"][0]["env"][-1]["value"])
+
+
+def test_a_node_that_is_down_keeps_only_itself_claimed():
+    stuck = body("Pod", "agent", deletionTimestamp=START.isoformat()) | {"spec": {"nodeName": "elsewhere"}}
+    _, decision = settled(seen_at("Stop", 3600, pods=[stuck]))
+    assert len(order_in(decision).media) == 2
+    assert decision.actions[0].ledger.claims[0].holds == []
+
+
+def test_the_deadline_is_stored_even_if_every_other_action_is_refused():
+    (action,) = decide(seen_at("Release", 601)).actions
+    assert action.state.finished_at
+
+
 def test_nothing_is_wiped_while_a_pod_could_still_write_however_long_that_takes():
-    stuck = body("Pod", "osd-0", deletionTimestamp=START.isoformat())
+    stuck = body("Pod", "osd-0", deletionTimestamp=START.isoformat()) | {"spec": {"nodeName": "n0"}}
     state, decision = settled(seen_at("Stop", 3600, pods=[stuck]))
-    assert (state.step, decision.actions) == ("Stop", [])
+    assert (state.step, decision.actions) == ("Release", [])
     assert decision.status.condition("Stalled").reason == "TeardownIncomplete"
     assert decision.status.teardown.leftovers[:2] == ["/dev/sda on n0", "/dev/sdb on n0"]
 
@@ -61,8 +81,7 @@ def test_nothing_is_wiped_while_a_pod_could_still_write_however_long_that_takes(
 def test_rooks_going_is_no_wipe_and_our_job_knows_its_cluster():
     secret = {"data": {"fsid": "Um9va3M="}}
     _, decision = settled(seen_at("Stop", rook=ROOK, secrets={"rook-ceph-mon": secret}))
-    (job,) = (action.body for action in decision.actions if isinstance(action, Create))
-    order = Order.model_validate_json(job["spec"]["template"]["spec"]["containers"][0]["env"][-1]["value"])
+    order = order_in(decision)
     assert (order.action, order.other_ids[0], len(order.media)) == ("release", "Rooks", 2)
     assert (decision.status.phase, decision.status.teardown.devices_wiped) == ("TearingDown", 0)
 
@@ -86,6 +105,16 @@ def test_past_the_deadline_only_the_unwiped_device_stays_claimed_and_the_wipe_is
     assert (type(retry), retry.ref.name, state.step) == (Delete, "release-0", "Release")
     assert decision.status.holds("Finished")
     assert decision.status.teardown.devices_wiped == 1
+    again = decide(replace(seen_at("Release", 602), state=state))
+    assert [medium.path for medium in order_in(again).media] == ["/dev/sdb"]
+
+
+def test_what_was_abandoned_untried_is_never_called_clean():
+    seen = seen_at("Release", 601)
+    asked = merged(seen.benchmark, {"metadata": {"annotations": {"cephbench.io/abandon-leftovers": "true"}}})
+    state, decision = settled(replace(seen, benchmark=asked, namespace=None))
+    assert (state.step, decision.status.phase) == ("Done", "Failed")
+    assert decision.status.teardown.leftovers == ["/dev/sda on n0", "/dev/sdb on n0"]
 
 
 @pytest.mark.parametrize(("seconds", "step"), [(60, "Release"), (601, "Remove")])

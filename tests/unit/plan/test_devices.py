@@ -99,11 +99,25 @@ def test_small_devices_turn_auto_from_rook_to_direct():
     assert (plan.provisioner, plan.reason) == ("direct", "Rook needs 5Gi for each OSD, and these have 2Gi")
 
 
+@pytest.mark.parametrize(
+    ("name", "why"), [("vdb", "no name by id"), ("dm-3", "LVM"), ("rbd0", "skip"), ("md0", "skip")]
+)
+def test_rook_is_not_given_what_it_could_mistake_or_mishandle(name, why):
+    plan = inspected(osds(devices={"c": {}}), [disk(name)], rook=ROOK)
+    assert plan.provisioner == "direct"
+    assert why in plan.reason
+
+
+def test_memory_for_a_known_number_of_devices_is_refused_before_inspection():
+    with pytest.raises(Refusal, match="200Gi of OSDs"):
+        planned(osds(nodes=1, devices={"c": {"perNode": 50}}), on=nodes(scratch_devices=["a"]), policy=OPEN)
+
+
 def test_rook_is_given_exact_names_and_no_leave_to_wipe():
-    shelf = [disk("sda", paths=["/dev/disk/by-id/wwn-1", "/dev/sda"]), disk("nvme0n1")]
+    shelf = [disk("sda", paths=["/dev/disk/by-id/wwn-1", "/dev/sda"]), disk("loop1")]
     plan = inspected(osds(devices={"c": {}}, perDevice=2), shelf, rook=ROOK)
     spec = rook.cluster_objects(plan, "rook-ceph")[-1]["spec"]
-    names = ["/dev/disk/by-id/wwn-1-part1", "/dev/disk/by-id/wwn-1-part2", "/dev/nvme0n1p1", "/dev/nvme0n1p2"]
+    names = ["/dev/disk/by-id/wwn-1-part1", "/dev/disk/by-id/wwn-1-part2", "/dev/loop1p1", "/dev/loop1p2"]
     devices = [{"name": name, "config": {"deviceClass": "c"}} for name in names]
     listed = [{"name": node, "devices": devices} for node in ("n0", "n1")]
     assert spec["storage"] == {"useAllNodes": False, "useAllDevices": False, "nodes": listed}

@@ -201,6 +201,11 @@ def test_auto_falls_back_for_the_reason_that_rook_is_refused(fields, cluster, wh
         planned(merged(fields, {"cluster": {"provisioner": "rook"}}), **cluster)
 
 
+def test_on_rook_the_memory_target_follows_the_pods_resources():
+    fields = osds(file={"size": "5Gi"}, resources={"limits": {"memory": "10Gi"}})
+    assert planned(fields, rook=ROOK, policy=OPEN).osd_memory_target == 8 * GIB
+
+
 def test_rook_gets_the_size_that_it_needs_for_each_partition():
     plan = planned(osds(perDevice=2), rook=ROOK, policy=OPEN)
     assert plan.provisioner == "rook"

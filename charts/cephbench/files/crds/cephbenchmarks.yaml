@@ -766,7 +766,7 @@ spec:
                 - fieldPath: .filestore.journalSize
                   message: 'the journal fills its partition on the metadata device: give only osds.metadata.size'
                   rule: '!has(self.filestore) || !has(self.filestore.journalSize) || !has(self.osds) || !has(self.osds.metadata)
-                    || has(self.osds.metadata.__for__)'
+                    || (has(self.osds.metadata.__for__) && has(self.osds.devices) && size(self.osds.devices) > 1)'
                 default:
                   provisioner: auto
                   network:

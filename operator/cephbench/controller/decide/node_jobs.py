@@ -41,5 +41,5 @@ def run(state: RunState, inside: Inside, action: Action, nodes: list[str]) -> No
             jobs.hindrance = jobs.hindrance or pods.hindrance(own)
             # The pod of a Job that was deleted for another try has to be gone first.
             if not job and not own:
-                jobs.to_create.append(media.node_job(state.plan, action, node, state.fsid))
+                jobs.to_create.append(media.node_job(state.plan, action, node, state.fsid, skip=state.wiped))
     return jobs

@@ -62,8 +62,20 @@ class RunState(Model):
     # Rook picks it, and the wipe needs it to know our OSDs.
     fsid: str | None = None
     image_digest: str | None = None
-    devices_wiped: int = 0
-    release_problems: list[str] = []
+    # Media by name; then nodes, or "pools", that are wholly done; then why each other one is not.
+    wiped: list[str] = []
+    released: list[str] = []
+    release_problems: dict[str, str] = {}
+    abandoned: list[str] = []
+
+    @property
+    def devices_wiped(self) -> int:
+        return len(self.wiped)
+
+    def is_overdue(self, now: datetime) -> bool:
+        """Whether the teardown is past its deadline."""
+        spent = (now - self.teardown_at).total_seconds() if self.teardown_at and self.step != "Done" else 0
+        return spent > self.plan.spec.timeouts.teardown
 
     def at(self, step: Step, now: datetime, **changes: object) -> Self:
         ending = self.outcome or "outcome" in changes

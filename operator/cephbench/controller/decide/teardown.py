@@ -7,7 +7,7 @@ from cephbench.api import GROUP
 from cephbench.api.benchmark import KeepCluster
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import listing
-from cephbench.controller.decide import judgement, node_jobs, pods, provisioning
+from cephbench.controller.decide import judgement, pods, release
 from cephbench.controller.decide.snapshot import (
     Action,
     Delete,
@@ -27,8 +27,8 @@ from cephbench.provisioners.objects import ROLE_LABEL
 ABANDON_ANNOTATION = f"{GROUP}/abandon-leftovers"
 # Rook does nothing for our cluster on deletion but lift its finalizers, so past this they are lifted for it.
 _ROOK_GRACE_SECONDS = 20
-_RETRY_SECONDS = 15
-_OVERDUE_RETRY_SECONDS = 60
+# What a namespace is given to go, even once the leftovers have been abandoned.
+_REMOVAL_SECONDS = 60
 
 
 def kept_until(seen: Snapshot, state: RunState) -> datetime | None:
@@ -51,39 +51,38 @@ def begin(seen: Snapshot, state: RunState, outcome: Outcome) -> RunState:
     return ended.at("Stop" if state.has_reached("Inspect") else "Remove", seen.now, teardown_at=seen.now)
 
 
-def is_overdue(seen: Snapshot, state: RunState) -> bool:
-    limit = state.plan.spec.timeouts.teardown
-    return state.step != "Done" and state.teardown_at is not None and seen.seconds_since(state.teardown_at) > limit
-
-
 def advance(seen: Snapshot, state: RunState) -> Move:
     if state.step == "Keep":
         return _keep(seen, state)
-    if state.step != "Remove" and _abandoned(seen, state):
-        return Move(state=state.at("Remove", seen.now))
-    move = {"Stop": _stop, "Release": _release, "Remove": _remove}[state.step](seen, state)
-    if not is_overdue(seen, state) or move.state:
-        return move
+    if not state.is_overdue(seen.now):
+        return _STEPS[state.step](seen, state)
+    # By itself, since whatever holds the teardown up may well be an action that Kubernetes refuses.
     if not state.finished_at:
-        return replace(move, state=state.but(finished_at=seen.now))
-    return replace(move, actions=[*_let_others_run(seen, state), *move.actions], again_in=5)
+        return Move(state=state.but(finished_at=seen.now))
+    move = _abandon(seen, state) or _STEPS[state.step](seen, state)
+    return move if move.state else replace(move, actions=[*_let_others_run(seen, state), *move.actions], again_in=2)
 
 
-def _abandoned(seen: Snapshot, state: RunState) -> bool:
+def _abandon(seen: Snapshot, state: RunState) -> Move | None:
     annotations = seen.benchmark["metadata"].get("annotations", {}) if seen.benchmark else {}
-    return annotations.get(ABANDON_ANNOTATION) == "true" and is_overdue(seen, state)
+    if annotations.get(ABANDON_ANNOTATION) != "true":
+        return None
+    if state.step != "Remove":
+        return Move(state=state.at("Remove", seen.now, abandoned=release.unreleased(seen, state)))
+    overstayed = seen.seconds_since(state.stepped_at) > _REMOVAL_SECONDS
+    return Move(state=state.at("Done", seen.now, abandoned=leftovers(seen, state))) if overstayed else None
 
 
 def _let_others_run(seen: Snapshot, state: RunState) -> list[Action]:
-    """Once nothing of the run is running, only its unwiped devices stay claimed."""
+    """Only unwiped devices stay claimed, and the nodes where something of the run may still be running."""
     claim = seen.ledger.of(seen.owner)
-    if not claim or not claim.holds or state.step == "Stop":
+    if not claim or state.step == "Stop":
         return []
-    reports = seen.inside.reports.values() if seen.inside else ()
-    wiped = {name for report in reports for name in report.wiped}
-    unwiped = [str(m.identity) for m in state.plan.layout.media if m.borrowed and m.name not in wiped]
-    devices = unwiped if state.step == "Release" else []
-    return [SaveLedger(seen.ledger.with_claim(claim.but(holds=[], devices=devices)))]
+    busy = {pod["spec"].get("nodeName") for pod in release.lingering(seen.inside)}
+    occupied = {hold for n in state.plan.nodes if n.name in busy for hold in (f"node/{n.name}", f"host/{n.host}")}
+    unwiped = [str(m.identity) for m in release.media_left(state) if m.borrowed and state.step == "Release"]
+    smaller = claim.but(holds=[hold for hold in claim.holds if hold in occupied], devices=unwiped)
+    return [SaveLedger(seen.ledger.with_claim(smaller))] if smaller != claim else []
 
 
 def _keep(seen: Snapshot, state: RunState) -> Move:
@@ -113,7 +112,8 @@ def _stop(seen: Snapshot, state: RunState) -> Move:
     if inside.ceph_cluster:
         return _stop_rook(seen, state, inside)
     running = [pod for pod in inside.pods if pods.role(pod) != media.HOLDER_ROLE]
-    if not (running or inside.jobs or inside.rook_deployments):
+    # Those that are on their way out are waited for in the next step, node by node.
+    if all(map(is_deleting, running)) and not (inside.jobs or inside.rook_deployments):
         return Move(state=state.at("Release", seen.now))
     actions: list[Action] = []
     if state.plan.provisioner == "rook":
@@ -124,7 +124,7 @@ def _stop(seen: Snapshot, state: RunState) -> Move:
         actions.append(Delete(Ref("batch/v1", "Job", namespace)))
     if not all(map(is_deleting, running)):
         actions.append(Delete(Ref("v1", "Pod", namespace), f"{ROLE_LABEL}!={media.HOLDER_ROLE}"))
-    return Move(actions, waiting_for=f"pods to stop ({listing(map(pods.name, running), 4)})")
+    return Move(actions, waiting_for=release.waiting_for_pods(inside))
 
 
 def _stop_rook(seen: Snapshot, state: RunState, inside: Inside) -> Move:
@@ -137,59 +137,16 @@ def _stop_rook(seen: Snapshot, state: RunState, inside: Inside) -> Move:
 
 
 def _release(seen: Snapshot, state: RunState) -> Move:
-    has_media = state.plan.on_block_devices and state.has_reached("Prepare")
-    has_pools = state.plan.existing and state.has_reached("Clients") and _may_have_pools(seen, state)
-    if has_media or has_pools:
+    if release.nodes_left(state) or release.pools_left(seen, state):
         if not seen.inside or not seen.namespace or is_deleting(seen.namespace):
             return _regain_namespace(seen, state)
-        if move := (_release_media if has_media else _release_pools)(seen, state, seen.inside):
-            return move
+        return (release.release_pools if state.plan.existing else release.release_media)(seen, state, seen.inside)
+    if release.lingering(seen.inside):
+        return Move(waiting_for=release.waiting_for_pods(seen.inside))
     progress = seen.status.progress
     if not seen.deleted and seen.log and progress and progress.records < seen.log.count:
         return Move(waiting_for="the records to be copied beside the benchmark")
-    return Move(state=state.at("Remove", seen.now, release_problems=[]))
-
-
-def _may_have_pools(seen: Snapshot, state: RunState) -> bool:
-    return not (state.outcome and state.outcome.reason == "BadCredentials")
-
-
-def _retry(seen: Snapshot, state: RunState, inside: Inside, jobs: list[str]) -> list[Action]:
-    pause = _OVERDUE_RETRY_SECONDS if is_overdue(seen, state) else _RETRY_SECONDS
-    made_at = {name: datetime.fromisoformat(inside.jobs[name]["metadata"]["creationTimestamp"]) for name in jobs}
-    return [Delete(Ref.of(inside.jobs[name])) for name in jobs if seen.seconds_since(made_at[name]) > pause]
-
-
-def _release_media(seen: Snapshot, state: RunState, inside: Inside) -> Move | None:
-    jobs = node_jobs.run(state, inside, "release", media.nodes_to_release(state.plan))
-    if jobs.pending:
-        wait = jobs.wait("the media to be released")
-        return replace(wait, waiting_for=_mended(state) or wait.waiting_for)
-    wiped, problems = sum(len(report.wiped) for report in jobs.reports.values()), list(jobs.problems.values())
-    if (wiped, problems) != (state.devices_wiped, state.release_problems):
-        return Move(state=state.but(devices_wiped=wiped, release_problems=problems))
-    failed = [media.job_name(state.plan, "release", node) for node in jobs.problems]
-    return Move(_retry(seen, state, inside, failed), waiting_for=_mended(state), again_in=2) if failed else None
-
-
-def _release_pools(seen: Snapshot, state: RunState, inside: Inside) -> Move | None:
-    job, own = inside.jobs.get(clients.CLEANUP), pods.of_job(inside.pods, clients.CLEANUP)
-    if any(pods.phase(pod) == "Succeeded" for pod in own):
-        return None
-    waiting_for = _mended(state) or pods.hindrance(own) or "the run's pools to be removed from the existing cluster"
-    if not job and not own and (credentials := provisioning.borrowed_credentials(seen, state)):
-        made = [*clients.inputs(state.plan, credentials, 60, seen.entropy), clients.cleanup_job(state.plan)]
-        return Move(create(made), waiting_for=waiting_for)
-    if not job or not pods.job_failed(job):
-        return Move(waiting_for=waiting_for)
-    if not state.release_problems:
-        problem = f"pools named after {seen.owner.run_id} in the existing cluster: {pods.last_words(own)}"
-        return Move(state=state.but(release_problems=[problem]))
-    return Move(_retry(seen, state, inside, [clients.CLEANUP]), waiting_for=waiting_for, again_in=2)
-
-
-def _mended(state: RunState) -> str | None:
-    return f"another try at {listing(state.release_problems, 3, '; ')}" if state.release_problems else None
+    return Move(state=state.at("Remove", seen.now))
 
 
 def _lift_finalizers(inside: Inside | None) -> list[Action]:
@@ -218,11 +175,13 @@ def _remove(seen: Snapshot, state: RunState) -> Move:
     return Move(state=state.at("Done", seen.now, finished_at=state.finished_at or seen.now))
 
 
+_STEPS = {"Stop": _stop, "Release": _release, "Remove": _remove}
+
+
 def leftovers(seen: Snapshot, state: RunState) -> list[str]:
     """What is still there past the deadline, or was given up on."""
-    if not is_overdue(seen, state):
-        return state.release_problems if state.step == "Done" else []
-    unreleased = state.step in ("Stop", "Release") and state.plan.on_block_devices and state.has_reached("Prepare")
-    media_left = [f"{m.path or m.name} on {m.node}" for m in state.plan.layout.media] if unreleased else []
+    if not state.is_overdue(seen.now):
+        return state.abandoned
+    borrowed = state.abandoned if state.step == "Remove" else release.unreleased(seen, state)
     namespace = [f"Namespace {seen.owner.run_namespace}"] if seen.namespace else []
-    return [*(state.release_problems or media_left), *namespace, *map(str, seen.outside)]
+    return [*borrowed, *namespace, *map(str, seen.outside)]

@@ -1,0 +1,112 @@
+"""Gives back what a run borrowed: each node's media, or the room that its pools take in an existing cluster."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref
+from cephbench.api.refusal import listing
+from cephbench.controller.decide import node_jobs, pods, provisioning
+from cephbench.controller.decide.snapshot import Action, Delete, Inside, Move, Snapshot, create
+from cephbench.controller.decide.state import RunState
+from cephbench.protocol.node import Medium
+from cephbench.provisioners import clients, media
+
+_RETRY_SECONDS = 15
+_OVERDUE_RETRY_SECONDS = 60
+_POOLS = "pools"
+
+
+def nodes_left(state: RunState) -> list[str]:
+    if not (state.plan.on_block_devices and state.has_reached("Prepare")):
+        return []
+    return [node for node in media.nodes_to_release(state.plan) if node not in state.released]
+
+
+def media_left(state: RunState) -> list[Medium]:
+    nodes = set(nodes_left(state))
+    return [m for m in state.plan.layout.media if m.node in nodes and m.name not in state.wiped]
+
+
+def pools_left(seen: Snapshot, state: RunState) -> bool:
+    never_got_in = seen.log and seen.log.outcome and not seen.log.outcome.reached_ceph
+    started = state.plan.existing and state.has_reached("Clients") and _POOLS not in state.released
+    return bool(started and not never_got_in and not (state.outcome and state.outcome.reason == "BadCredentials"))
+
+
+def unreleased(seen: Snapshot, state: RunState) -> list[str]:
+    """For people: each thing that is still out, with the reason where one is known."""
+    problems = state.release_problems
+    untried = [f"{m.path or m.name} on {m.node}" for m in media_left(state) if m.node not in problems]
+    pools = [_pools_of(seen)] if pools_left(seen, state) and _POOLS not in problems else []
+    return [*problems.values(), *untried, *pools]
+
+
+def _pools_of(seen: Snapshot) -> str:
+    return f"pools, rules and profiles named cephbench-{seen.owner.run_id}* in the existing cluster"
+
+
+def lingering(inside: Inside | None) -> list[Json]:
+    """The pods that could still write."""
+    helpers = (media.HOLDER_ROLE, "release", clients.CLEANUP)
+    return [pod for pod in (inside.pods if inside else ()) if pods.role(pod) not in helpers]
+
+
+def _another_try(state: RunState) -> str | None:
+    return f"another try at {listing(state.release_problems.values(), 3, '; ')}" if state.release_problems else None
+
+
+def _retry(seen: Snapshot, state: RunState, jobs: list[Json]) -> list[Action]:
+    pause = _OVERDUE_RETRY_SECONDS if state.is_overdue(seen.now) else _RETRY_SECONDS
+    ages = (seen.seconds_since(datetime.fromisoformat(job["metadata"]["creationTimestamp"])) for job in jobs)
+    return [Delete(Ref.of(job)) for job, age in zip(jobs, ages, strict=True) if age > pause]
+
+
+def release_media(seen: Snapshot, state: RunState, inside: Inside) -> Move:
+    """Node by node, so that one that is down keeps no other's disks dirty."""
+    busy = {pod["spec"].get("nodeName") for pod in lingering(inside)}
+    jobs = node_jobs.run(state, inside, "release", [node for node in nodes_left(state) if node not in busy])
+    # A device that has been wiped may be someone else's at once, so no later Job hears of it.
+    wiped = sorted({*state.wiped, *(name for report in jobs.reports.values() for name in report.wiped)})
+    released = sorted({*state.released, *jobs.reports.keys() - jobs.problems.keys()})
+    problems = {node: why for node, why in (state.release_problems | jobs.problems).items() if node not in released}
+    if (progress := state.but(wiped=wiped, released=released, release_problems=problems)) != state:
+        return Move(state=progress)
+    wait = jobs.wait("the media to be released")
+    failed = [inside.jobs[media.job_name(state.plan, "release", node)] for node in jobs.problems]
+    return Move(
+        [*wait.actions, *_retry(seen, state, failed), *create(_lost_holders(state, inside))],
+        waiting_for=_another_try(state) or (wait.waiting_for if jobs.pending else waiting_for_pods(inside)),
+        again_in=wait.again_in if jobs.pending or busy else 2,
+    )
+
+
+def _lost_holders(state: RunState, inside: Inside) -> list[Json]:
+    """Without its pod a volume is detached, and cannot be wiped."""
+    present = set(map(pods.name, inside.pods))
+    return [
+        body for body in media.volume_objects(state.plan) if body["kind"] == "Pod" and pods.name(body) not in present
+    ]
+
+
+def waiting_for_pods(inside: Inside | None) -> str:
+    return f"pods to stop ({listing(map(pods.name, lingering(inside)), 4)})"
+
+
+def release_pools(seen: Snapshot, state: RunState, inside: Inside) -> Move:
+    if lingering(inside):
+        return Move(waiting_for=waiting_for_pods(inside))
+    job, own = inside.jobs.get(clients.CLEANUP), pods.of_job(inside.pods, clients.CLEANUP)
+    if any(pods.phase(pod) == "Succeeded" for pod in own):
+        return Move(state=state.but(released=[_POOLS], release_problems={}))
+    wait = Move(waiting_for=_another_try(state) or pods.hindrance(own) or f"the removal of {_pools_of(seen)}")
+    if not job and not own:
+        if not (credentials := provisioning.borrowed_credentials(seen, state)):
+            return Move(waiting_for="the existing cluster's Secret, which is missing or may not be read", again_in=5)
+        made = [*clients.inputs(state.plan, credentials, 60, seen.entropy), clients.cleanup_job(state.plan)]
+        return replace(wait, actions=create(made))
+    if not job or not pods.job_failed(job):
+        return wait
+    if not state.release_problems:
+        return Move(state=state.but(release_problems={_POOLS: f"{_pools_of(seen)}: {pods.last_words(own)}"}))
+    return replace(wait, actions=_retry(seen, state, [job]), again_in=2)
