@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import sys
+import urllib.request
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ from typing import Any
 
 from cephbench.analysis.rows import summarize
 from cephbench.api.results import PointKey, Result
+from cephbench.protocol.live import LIVE_PATH, Reading
 from cephbench.protocol.measurement import (
     ErasureCode,
     ExpectedCluster,
@@ -95,6 +97,13 @@ class Run:
             summarize(each, [trial for trial in trials if trial.point == index])
             for index, each in enumerate(self.plan.points)
         ]
+
+    def live(self) -> Reading | None:
+        headers = {"Authorization": f"Bearer {(self.folder / 'token').read_text()}"}
+        request = urllib.request.Request(f"http://{self._address}{LIVE_PATH}", headers=headers)
+        with contextlib.suppress(OSError), urllib.request.urlopen(request, timeout=10) as reply:
+            return Reading.model_validate_json(reply.read()) if reply.status == 200 else None
+        return None
 
     def log(self) -> str:
         return (self.folder / "log").read_text()

@@ -45,7 +45,7 @@ class Link:
         tag: steps.Tag | None = None
         heard_at, reachable = time.monotonic(), True
         while True:
-            poll = steps.Poll(**self._sender, has=tag, progress=self._task.progress())
+            poll = steps.Poll(**self._sender, has=tag, progress=self._task.progress(), mark=self._task.mark())
             try:
                 reply = await self._post(steps.POLL_PATH, poll, steps.POLL_SECONDS + 2)
             except _UNREACHABLE as error:

@@ -45,6 +45,7 @@ class NativeLoad:
         counter, indices = WindowCounter(schedule.window), self._indices()
         pipeline = Pipeline(self._namespace, self._operation, self._load.concurrency)
         task.progress = lambda: pipeline.successes
+        task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
         task.sleep_until(schedule.starts_at)
         started_at, cpu_before = time.monotonic(), time.process_time()
         pipeline.run(indices, task.aborted, until=round(schedule.window.closes_at * 1e9), timed=counter.add)

@@ -40,7 +40,9 @@ class BenchLoad:
         task.sleep_until(schedule.starts_at)
         to_conductor = time.monotonic() + schedule.clock_offset - time.time()
         cpu_before = _children_cpu_seconds()
-        output = self._bench(task, mode, seconds)
+        output = BenchOutput()
+        task.mark = lambda: _marks(output.rows[-1:], to_conductor)[0] if output.rows else None
+        self._bench(task, mode, seconds, output)
         cpu_seconds = _children_cpu_seconds() - cpu_before
         if not output.rows or output.total_ops is None or output.op_bytes is None:
             raise StepFailed(f"rados bench printed no rows or no totals: {output.last_message}")
@@ -61,9 +63,9 @@ class BenchLoad:
             cpu_seconds=cpu_seconds,
         )
 
-    def _bench(self, task: Task, mode: str, seconds: int) -> BenchOutput:
+    def _bench(self, task: Task, mode: str, seconds: int, into: BenchOutput | None = None) -> BenchOutput:
         load = self._load
-        return _bench(self._cluster, load.data, task, mode, seconds, load.concurrency, verify=load.verify)
+        return _bench(self._cluster, load.data, task, mode, seconds, load.concurrency, verify=load.verify, into=into)
 
 
 def prepare(cluster: Cluster, load: RadosLoad) -> BenchLoad:
@@ -84,7 +86,15 @@ def _children_cpu_seconds() -> float:
 
 
 def _bench(
-    cluster: Cluster, data: DataSet, task: Task, mode: str, seconds: int, depth: int, *, verify: bool
+    cluster: Cluster,
+    data: DataSet,
+    task: Task,
+    mode: str,
+    seconds: int,
+    depth: int,
+    *,
+    verify: bool,
+    into: BenchOutput | None = None,
 ) -> BenchOutput:
     options = {**SILENT, **cluster.options, "rados_osd_op_timeout": OP_TIMEOUT_SECONDS}
     command = [
@@ -101,7 +111,7 @@ def _bench(
     elif not verify:
         command.append("--no-verify")
 
-    output = BenchOutput()
+    output = into or BenchOutput()
     task.progress = lambda: output.rows[-1].finished if output.rows else 0
     with subprocess.Popen(
         command,

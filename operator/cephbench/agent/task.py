@@ -8,7 +8,7 @@ from typing import Protocol
 
 from cephbench.analysis.window import Window
 from cephbench.librados.client import Client, Credentials
-from cephbench.protocol.samples import Sample
+from cephbench.protocol.samples import Mark, Sample
 from cephbench.protocol.steps import DataSet, RadosLoad
 
 
@@ -22,6 +22,7 @@ class Task:
 
     aborted: threading.Event = field(default_factory=threading.Event)
     progress: Callable[[], int] = lambda: 0
+    mark: Callable[[], Mark | None] = lambda: None
 
     def sleep_until(self, moment: float) -> None:
         self.aborted.wait(max(moment - time.monotonic(), 0))

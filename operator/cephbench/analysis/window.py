@@ -49,9 +49,12 @@ class WindowCounter:
         self._slowest = 0
         # What turns the sum of latencies into time in flight inside the window.
         self._overhang = 0
+        self._warmup_ops = self._warmup_latency = 0
 
     def add(self, began: int, ended: int) -> None:
         if ended < self._opens:
+            self._warmup_ops += 1
+            self._warmup_latency += ended - began
             return
         if ended >= self._closes:
             self._overhang += max(self._closes - max(began, self._opens), 0)
@@ -66,6 +69,11 @@ class WindowCounter:
         self._histogram[bucket] = self._histogram.get(bucket, 0) + 1
         if latency > self._slowest:
             self._slowest = latency
+
+    def mark(self, at: float) -> Mark:
+        """The totals so far, warm-up included. Safe beside `add`, but for the one operation that it is counting."""
+        ops, latency = self._warmup_ops + sum(self._ops), self._warmup_latency + sum(self._latency)
+        return Mark(at=at, ops=ops, latency_seconds=latency / 1e9)
 
     def work(self) -> Work:
         return Work(
@@ -112,7 +120,7 @@ def total_work(window: Window, samples: Sequence[Sample]) -> Work:
 
 
 def _cut(marks: Sequence[Mark], window: Window) -> Work:
-    totals = [_totals_at(marks, edge) for edge in window.edges()]
+    totals = [totals_at(marks, edge) for edge in window.edges()]
     # A tool prints its mean with few digits, so the sum that it implies can dip.
     latencies = [max(after - before, 0) for (_, before), (_, after) in pairwise(totals)]
     return Work(
@@ -124,7 +132,7 @@ def _cut(marks: Sequence[Mark], window: Window) -> Work:
     )
 
 
-def _totals_at(marks: Sequence[Mark], moment: float) -> tuple[float, float]:
+def totals_at(marks: Sequence[Mark], moment: float) -> tuple[float, float]:
     """Operations and summed latency, on the straight line between the marks on either side."""
     following = min(max(bisect_right(marks, moment, key=lambda mark: mark.at), 1), len(marks) - 1)
     before, after = marks[following - 1], marks[following]

@@ -5,6 +5,7 @@ import contextlib
 import hmac
 import time
 import uuid
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
@@ -13,9 +14,12 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
+from cephbench.analysis.live import Underway
 from cephbench.conductor.errors import AttemptVoid
 from cephbench.conductor.tasks import some_of
 from cephbench.protocol import steps
+from cephbench.protocol.live import LIVE_PATH
+from cephbench.protocol.samples import Mark
 
 Expected = TypeVar("Expected", bound=steps.Answer)
 
@@ -34,6 +38,8 @@ class _Member:
     order: steps.Order | None = None
     ordered: asyncio.Event = field(default_factory=asyncio.Event)
     answer: steps.Answer | None = None
+    # The newest of its present order, enough to span what a reading may cover.
+    marks: deque[Mark] = field(default_factory=lambda: deque(maxlen=6))
 
     @property
     def present(self) -> bool:
@@ -43,6 +49,7 @@ class _Member:
 class Fleet:
     def __init__(self, agents: Iterable[str], token: str) -> None:
         self.attempt = 0
+        self.underway: Underway | None = None
         self._members = {agent: _Member() for agent in agents}
         self._authorization = f"Bearer {token}".encode()
         self._epoch = uuid.uuid4().hex
@@ -54,6 +61,7 @@ class Fleet:
         application.router.add_post(steps.POLL_PATH, self._poll)
         application.router.add_post(steps.REPORT_PATH, self._report)
         application.router.add_post(steps.CLOCK_PATH, self._clock)
+        application.router.add_get(LIVE_PATH, self._live)
         return application
 
     def incarnation(self, agent: str) -> str | None:
@@ -106,6 +114,7 @@ class Fleet:
         member = self._members[agent]
         tag = steps.Tag(epoch=self._epoch, attempt=self.attempt, serial=self._serial)
         member.order, member.answer = steps.Order(tag=tag, step=step), None
+        member.marks.clear()
         member.progressed_at = time.monotonic()
         member.ordered.set()
         member.ordered = asyncio.Event()
@@ -157,6 +166,9 @@ class Fleet:
         member = self._heard_from(poll.agent, poll.incarnation)
         if poll.progress != member.progress:
             member.progress, member.progressed_at = poll.progress, time.monotonic()
+        current = member.order and member.order.tag == poll.has
+        if current and poll.mark and (not member.marks or member.marks[-1].at < poll.mark.at):
+            member.marks.append(poll.mark)
         if member.order is None or member.order.tag == poll.has:
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(steps.POLL_SECONDS):
@@ -172,6 +184,11 @@ class Fleet:
             member.answer = report.answer
             self._spread_news()
         return web.Response(status=204)
+
+    async def _live(self, request: web.Request) -> web.Response:
+        trial = self.underway
+        reading = trial and trial.reading((self._members[agent].marks for agent in trial.clients), time.monotonic())
+        return web.json_response(text=reading.model_dump_json()) if reading else web.Response(status=204)
 
     async def _clock(self, request: web.Request) -> web.Response:
         return web.Response(text=repr(time.monotonic()))

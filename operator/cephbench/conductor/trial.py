@@ -7,6 +7,7 @@ import time
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
+from cephbench.analysis.live import Underway
 from cephbench.analysis.trials import Evidence, findings, missed_seconds
 from cephbench.analysis.window import Window, shared_window, total_work
 from cephbench.conductor import counters
@@ -125,11 +126,13 @@ class Attempt:
     async def _load(self, starts_at: float, window: Window, *, metered: bool) -> tuple[list[Sample], list[int]]:
         start = steps.Start(at=starts_at, warmup_seconds=self.point.warmup_seconds, duration_seconds=window.seconds)
         watching = asyncio.ensure_future(self.meters.series(window)) if metered else None
+        self.fleet.underway = Underway(self.point_index, self.agents, starts_at, window)
         try:
             samples = await self.fleet.ask(dict.fromkeys(self.agents, start), Sample, busy_until=window.closes_at)
             # A tool that ran out of data ends early, and the meters are not waited for.
             series = await watching if watching and time.monotonic() >= window.closes_at else []
         finally:
+            self.fleet.underway = None
             if watching:
                 watching.cancel()
         for agent, sample in zip(self.agents, samples, strict=True):

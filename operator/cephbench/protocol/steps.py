@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cephbench.api.base import Model
 from cephbench.api.results import Engine, Operation
-from cephbench.protocol.samples import Sample, Tally, TallySeries
+from cephbench.protocol.samples import Mark, Sample, Tally, TallySeries
 
 POLL_PATH = "/poll"
 REPORT_PATH = "/report"
@@ -149,6 +149,8 @@ class Poll(_FromAgent):
     has: Tag | None = None
     # Changes for as long as the work gets on.
     progress: int = 0
+    # The running totals of the load that `has` started.
+    mark: Mark | None = None
 
 
 class Report(_FromAgent):
