@@ -56,6 +56,7 @@ lab-down: ## Remove the lab: nodes, network, fence, images and RAM disks
 	@$(LOCKED) lab/down
 
 e2e: venv lab ## Run the end-to-end tests on the lab (PYTEST_ARGS)
+	@lab/install-tools prometheus promtool
 	$(PYTHON) -m pytest tests/e2e --provisioner direct $(PYTEST_ARGS)
 
 e2e-rook: venv ## Run them through Rook, or say why Rook cannot be had here
@@ -72,6 +73,7 @@ venv:
 	@lab/install-venv
 
 test-tools:
-	@lab/install-tools kubectl helm kube-apiserver kube-controller-manager etcd
+	@lab/install-tools kubectl helm kube-apiserver kube-controller-manager etcd prometheus promtool
+	@lab/build-health
 	@PATH=$$PATH:/usr/sbin type -P sfdisk >/dev/null || lab/install-packages fdisk
 	@type -P ceph-mon ceph-osd ceph-mgr ceph >/dev/null || lab/install-packages ceph-mon ceph-osd ceph-mgr ceph-common

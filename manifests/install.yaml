@@ -363,6 +363,24 @@ subjects:
     name: cephbench
     namespace: cephbench-system
 ---
+# Source: cephbench/templates/metrics.yaml
+apiVersion: v1
+kind: Service
+metadata:
+  name: cephbench-metrics
+  namespace: cephbench-system
+  labels:
+    app.kubernetes.io/name: cephbench
+    app.kubernetes.io/instance: cephbench
+    app.kubernetes.io/version: "0.1.0"
+spec:
+  selector:
+    app.kubernetes.io/name: cephbench
+  ports:
+    - name: metrics
+      port: 8080
+      targetPort: http
+---
 # Source: cephbench/templates/operator.yaml
 apiVersion: apps/v1
 kind: Deployment

@@ -10,6 +10,7 @@ import yaml
 
 from cephbench.api.crd import definitions
 from tools.field_reference import field_reference
+from tools.monitoring import monitoring_files
 
 ROOT = Path(__file__).parent.parent
 NAMESPACE = "cephbench-system"
@@ -40,6 +41,7 @@ def generated() -> Iterator[tuple[str, str]]:
         for folder in ("crds", "charts/cephbench/files/crds"):
             yield f"{folder}/{name}.yaml", _HEADER + _dump(definition)
     yield "docs/api.md", field_reference(definitions())
+    yield from monitoring_files(ROOT)
     yield "manifests/install.yaml", _plain_manifests()
 
 

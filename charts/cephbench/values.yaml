@@ -17,6 +17,27 @@ images:
   reef: quay.io/ceph/ceph:v18.2.7
   filestore: quay.io/ceph/ceph:v16.2.15
 
+metrics:
+  # Each of these needs something that this chart does not install; docs/metrics.md says what.
+  serviceMonitor:
+    enabled: false
+    # Those that your Prometheus selects by, such as release: kube-prometheus-stack.
+    labels: {}
+    # Use 5s to follow short trials live.
+    interval: 30s
+  alerts:
+    enabled: false
+    labels: {}
+    # How long past its longest trial a run may show no progress. Raise it for prefills that take longer.
+    stuckAfterSeconds: 1800
+  dashboards:
+    enabled: false
+    # Where Grafana's sidecar looks. By default the release's namespace.
+    namespace: ""
+    labels:
+      grafana_dashboard: "1"
+    annotations: {}
+
 crds:
   # They are kept on uninstall, and with them every benchmark's results.
   install: true

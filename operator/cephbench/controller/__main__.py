@@ -25,9 +25,13 @@ async def serve(settings: Settings, host: str, port: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m cephbench.controller", description=__doc__)
     parser.add_argument("--settings", type=Path, required=True, help="the file that the chart renders")
-    parser.add_argument("--listen", default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes")
+    parser.add_argument(
+        "--listen", default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes and the metrics"
+    )
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
+    # It would log a line for each handler and each change.
+    logging.getLogger("kopf.objects").setLevel(logging.WARNING)
     try:
         settings = parse(Settings, yaml.safe_load(arguments.settings.read_text()), "values")
     except Refusal as refusal:

@@ -8,9 +8,10 @@ import kopf
 from aiohttp import web
 
 from cephbench.api import FINALIZER, GROUP, VERSION, campaign_status
-from cephbench.api.benchmark import PLURAL
+from cephbench.api.benchmark import KIND, PLURAL
 from cephbench.controller.campaigns import CampaignReconciler
 from cephbench.controller.decide.campaign.builds import campaign_of
+from cephbench.controller.metrics.exporter import Exporter
 from cephbench.controller.reconcile import Reconciler
 from cephbench.controller.work_queue import WorkQueue
 from cephbench.kube.client import ApiError, Kube
@@ -58,7 +59,8 @@ def _campaign_is_at_rest(body: kopf.Body) -> bool:
 class Operator:
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self._queue: WorkQueue[Owner] = WorkQueue()
-        self._reconciler = Reconciler(kube, settings, self._queue.add)
+        self._metrics = Exporter(kube)
+        self._reconciler = Reconciler(kube, settings, self._queue.add, self._metrics.on_pass)
         self._campaigns: WorkQueue[Owner] = WorkQueue()
         self._campaign_reconciler = CampaignReconciler(kube, settings)
         self._reaches_api = False
@@ -88,6 +90,11 @@ class Operator:
             if not _campaign_is_at_rest(body):
                 self._campaigns.add(Owner.model_validate(dict(body.metadata)))
 
+        @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
+        @kopf.on.event(GROUP, VERSION, campaign_status.PLURAL, registry=registry)
+        async def show_in_metrics(event: kopf.RawEvent, resource: kopf.Resource, **_: Any) -> None:
+            self._metrics.on_event(str(resource.kind), event["type"], dict(event["object"]))
+
         return registry
 
     async def _sweep(self) -> None:
@@ -112,14 +119,17 @@ class Operator:
         """Returns on a signal. If any of its tasks dies, so does the process, and Kubernetes starts another."""
         app = web.Application()
         app.add_routes([web.get("/healthz", self._live), web.get("/readyz", self._ready)])
+        app.add_routes([web.get("/metrics", self._metrics.scrape)])
         server = web.AppRunner(app, access_log=None)
         await server.setup()
         await web.TCPSite(server, host, port).start()
         async with asyncio.TaskGroup() as group:
-            own = [group.create_task(self._queue.work(self._reconciler.reconcile)) for _ in range(_WORKERS)]
-            campaign_pass = self._campaign_reconciler.reconcile
+            measured = self._metrics.measured
+            benchmark_pass = measured(KIND, self._queue, self._reconciler.reconcile)
+            own = [group.create_task(self._queue.work(benchmark_pass)) for _ in range(_WORKERS)]
+            campaign_pass = measured(campaign_status.KIND, self._campaigns, self._campaign_reconciler.reconcile)
             own += [group.create_task(self._campaigns.work(campaign_pass)) for _ in range(_CAMPAIGN_WORKERS)]
-            own.append(group.create_task(self._sweep()))
+            own += [group.create_task(self._sweep()), group.create_task(self._metrics.run())]
             # kopf leaves alone the tasks that it finds running, and cancels any that start later.
             await kopf.operator(
                 registry=self._registry(),

@@ -28,10 +28,13 @@ logger = logging.getLogger(__name__)
 
 
 class Reconciler:
-    def __init__(self, kube: Kube, settings: Settings, wake: Callable[[Owner], None]) -> None:
+    def __init__(
+        self, kube: Kube, settings: Settings, wake: Callable[[Owner], None], on_pass: Callable[[Snapshot], None]
+    ) -> None:
         self._kube = kube
         self._settings = settings
         self._wake = wake
+        self._on_pass = on_pass
         self._logs: dict[Owner, RecordLog] = {}
         # Ordered, so that the oldest is woken first.
         self._queued: dict[Owner, None] = {}
@@ -47,6 +50,7 @@ class Reconciler:
         ledger = store.ledger_slot(self._kube, self._settings.runtime)
         state = store.state_slot(self._kube, self._settings.runtime, owner)
         seen = await self._observe(owner, await state.load(), await ledger.load() or Ledger())
+        self._on_pass(seen)
         seen = await judging.with_judgement(self._kube, seen)
         decision = decide(seen)
         try:

@@ -32,6 +32,10 @@ class WorkQueue(Generic[_Key]):
                 self._ready.put_nowait(key)
 
     @property
+    def depth(self) -> int:
+        return len(self._wanted)
+
+    @property
     def longest_pass_seconds(self) -> float:
         now = time.monotonic()
         return now - min(self._started_at.values(), default=now)

@@ -5,7 +5,7 @@ Its generated models cost about 90 MiB and know no custom kind, so only its logi
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -19,6 +19,7 @@ from cephbench.api.reference import Ref
 _TIMEOUT_SECONDS = 30.0
 _PAGE = 200
 _FIELD_MANAGER = "cephbench"
+_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
 class ApiError(Exception):
@@ -71,12 +72,13 @@ class Kube:
         query: Mapping[str, object] | None = None,
         body: object = None,
         content_type: str = "application/json",
+        accept: str = "application/json, */*",
     ) -> bytes:
         request = await self._client.param_serialize(
             method,
             path,
             query_params=[(key, value) for key, value in (query or {}).items() if value],
-            header_params={"Content-Type": content_type, "Accept": "application/json, */*"},
+            header_params={"Content-Type": content_type, "Accept": accept},
             body=body,
             auth_settings=["BearerToken"],
         )
@@ -102,21 +104,27 @@ class Kube:
                 return None
             raise
 
-    async def find(self, ref: Ref, *, labels: str = "", fields: str = "") -> list[Json]:
-        """Lists the objects of a kind; none if the server does not know the kind."""
-        query = {"labelSelector": labels, "fieldSelector": fields, "limit": _PAGE}
-        found: list[Json] = []
+    async def _items(self, ref: Ref, query: Json, **keywords: str) -> AsyncIterator[Json]:
         while True:
             try:
-                page = await self._json("GET", _path(ref), query)
+                page = await self._json("GET", _path(ref), query | {"limit": _PAGE}, **keywords)
             except ApiError as error:
-                if error.status == 404:
-                    return []
+                if error.status == 404 and "continue" not in query:
+                    return
                 raise
-            found += [{"apiVersion": ref.api_version, "kind": ref.kind} | item for item in page["items"]]
+            for item in page["items"] or ():
+                yield item
             if not page["metadata"].get("continue"):
-                return found
-            query["continue"] = page["metadata"]["continue"]
+                return
+            query = query | {"continue": page["metadata"]["continue"]}
+
+    async def find(self, ref: Ref, *, labels: str = "", fields: str = "") -> list[Json]:
+        """Lists the objects of a kind; none if the server does not know the kind."""
+        items = self._items(ref, {"labelSelector": labels, "fieldSelector": fields})
+        return [{"apiVersion": ref.api_version, "kind": ref.kind} | item async for item in items]
+
+    async def uids(self, ref: Ref) -> set[str]:
+        return {item["metadata"]["uid"] async for item in self._items(ref, {}, accept=_METADATA_ONLY)}
 
     async def create(self, body: Json) -> Json:
         # Strict, or an older CRD would drop a field in silence.

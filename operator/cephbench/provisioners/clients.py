@@ -13,7 +13,7 @@ CONDUCTOR = "conductor"
 CLEANUP = "cleanup"
 SECRET = "clients"
 _MEASUREMENT = "measurement"
-_PORT = 8470
+PORT = 8470
 _TOKEN_ARGUMENT = ["--token-file", "/run/cephbench/token"]
 _CONF_ARGUMENT = ["--ceph-conf", f"{ceph_conf.CONF_DIR}/ceph.conf"]
 # A lost agent voids only its trial; the conductor bounds the retries.
@@ -21,7 +21,7 @@ _REPLACEMENTS = 5
 
 
 def conductor_service(plan: RunPlan) -> Json:
-    return objects.service(plan, CONDUCTOR, _PORT, {objects.ROLE_LABEL: CONDUCTOR})
+    return objects.service(plan, CONDUCTOR, PORT, {objects.ROLE_LABEL: CONDUCTOR})
 
 
 def inputs(plan: RunPlan, credentials: ceph_conf.Credentials, ready_timeout: float, entropy: bytes) -> list[Json]:
@@ -34,7 +34,7 @@ def inputs(plan: RunPlan, credentials: ceph_conf.Credentials, ready_timeout: flo
 
 
 def client_objects(plan: RunPlan, conductor_address: str) -> list[Json]:
-    agent = ["python", "-m", "cephbench.agent", "--conductor", f"http://{conductor_address}:{_PORT}"]
+    agent = ["python", "-m", "cephbench.agent", "--conductor", f"http://{conductor_address}:{PORT}"]
     agent += ["--node", "$(NODE_NAME)", *_TOKEN_ARGUMENT]
     nodes_of_rank: defaultdict[int, list[str]] = defaultdict(list)
     for node, rank in plan.placement.agent_slots:
@@ -90,7 +90,7 @@ def _conductor_pod(plan: RunPlan, nodes: list[str], arguments: list[str]) -> Jso
 
 
 def _conductor_job(plan: RunPlan) -> Json:
-    arguments = [*_TOKEN_ARGUMENT, "--listen", f"$(POD_IP):{_PORT}", "--records-namespace", plan.owner.run_namespace]
+    arguments = [*_TOKEN_ARGUMENT, "--listen", f"$(POD_IP):{PORT}", "--records-namespace", plan.owner.run_namespace]
     pod = _conductor_pod(plan, plan.placement.client[-1:], arguments)
     pod |= {"serviceAccountName": CONDUCTOR, "automountServiceAccountToken": True}
     return objects.job(plan, CONDUCTOR, CONDUCTOR, pod)

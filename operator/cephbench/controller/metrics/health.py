@@ -1,0 +1,57 @@
+"""The operator's own health."""
+
+import time
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
+
+from cephbench import __version__
+from cephbench.kube.client import ApiError
+
+_Key = TypeVar("_Key")
+_Pass = Callable[[_Key], Awaitable[float | None]]
+_BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+
+
+class Health:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+        Info("cephbench_operator", "The operator's release.", registry=registry).info({"version": __version__})
+
+        def gauge(name: str, about: str) -> Gauge:
+            return Gauge(f"cephbench_operator_{name}", about, ["kind"], registry=registry)
+
+        self.queue_depth = gauge("queue_depth", "Resources that wait for a pass.")
+        self.longest_pass = gauge("longest_pass_seconds", "How long the oldest pass that is under way has taken.")
+        self.unreadable = gauge("unreadable_resources", "Resources with no series, since their status cannot be read.")
+        self._passes = Counter(
+            "cephbench_operator_passes",
+            "Passes over a resource that ended in success, a conflict with another writer, or an error.",
+            ["kind", "result"],
+            registry=registry,
+        )
+        self._durations = Histogram(
+            "cephbench_operator_pass_seconds", "How long passes took.", ["kind"], buckets=_BUCKETS, registry=registry
+        )
+
+    def timed(self, kind: str, handle: _Pass[_Key]) -> _Pass[_Key]:
+        # Made beforehand, or rate() would miss the first of each.
+        counters = {result: self._passes.labels(kind, result) for result in ("success", "conflict", "error")}
+        durations = self._durations.labels(kind)
+
+        async def one_pass(key: _Key) -> float | None:
+            started, result = time.monotonic(), "error"
+            try:
+                again_in = await handle(key)
+                result = "success"
+                return again_in
+            except ApiError as error:
+                result = "conflict" if error.status == 409 else "error"
+                raise
+            finally:
+                counters[result].inc()
+                durations.observe(time.monotonic() - started)
+
+        return one_pass

@@ -1,0 +1,123 @@
+"""Asks the conductors how their trials go. It has a task of its own, so neither a pass nor a scrape waits for one."""
+
+import asyncio
+import contextlib
+import logging
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import aiohttp
+
+from cephbench.api.reference import Ref
+from cephbench.api.results import ObservedPool, PointKey
+from cephbench.controller.decide import pods
+from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.controller.metrics.gauge import Gauge, Sample
+from cephbench.controller.metrics.points import point_labels
+from cephbench.kube.client import ApiError, Kube
+from cephbench.plan.run import Owner
+from cephbench.protocol.live import LIVE_PATH, MAX_READING_BYTES, Reading
+from cephbench.protocol.measurement import Point
+from cephbench.provisioners import clients
+from cephbench.provisioners.objects import secret_value
+
+logger = logging.getLogger(__name__)
+
+THROUGHPUT = Gauge(
+    "cephbench_live_bytes_per_second",
+    "The rate of all clients in the last seconds of a trial. stage is warmup or window.",
+    ("stage",),
+)
+OPERATIONS = Gauge("cephbench_live_operations_per_second", "The same, in operations.", ("stage",))
+LATENCY = Gauge("cephbench_live_mean_latency_seconds", "The mean latency of those operations.", ("stage",))
+
+_PAUSE_SECONDS = 1
+_TIMEOUT_SECONDS = 2
+_FRESH_SECONDS = 4
+# With no Prometheus, no conductor is disturbed.
+_WANTED_SECONDS = 600
+
+
+@dataclass
+class _Run:
+    url: str
+    points: list[Point]
+    pools: list[ObservedPool]
+    token: str | None = field(default=None, repr=False)
+    reading: Reading | None = None
+    read_at: float = -math.inf
+
+
+def _conductor_url(seen: Snapshot) -> str | None:
+    """By the pod's address, which only the kubelet sets."""
+    for pod in pods.of_job(seen.inside.pods, clients.CONDUCTOR) if seen.inside else ():
+        if pods.phase(pod) == "Running" and (address := pod["status"].get("podIP")):
+            host = f"[{address}]" if ":" in address else address
+            return f"http://{host}:{clients.PORT}{LIVE_PATH}"
+    return None
+
+
+def _keeps_its_size(key: PointKey, pools: list[ObservedPool]) -> bool:
+    """rados bench rounds a size up to whole stripes, and says so only when it ends."""
+    code = next((pool.erasure_coded for pool in pools if pool.name == key.pool), None)
+    stripe = code.k * code.stripe_unit_bytes if code and key.engine == "radosBench" else 1
+    return stripe > 0 and key.object_size_bytes % stripe == 0
+
+
+class Live:
+    def __init__(self, kube: Kube) -> None:
+        self._kube = kube
+        self._runs: dict[Owner, _Run] = {}
+        self._scraped_at = -math.inf
+
+    def note(self, seen: Snapshot) -> None:
+        state, ready = seen.state, seen.log.ready if seen.log else None
+        if state and ready and not (state.outcome or seen.deleted) and (url := _conductor_url(seen)):
+            self._runs.setdefault(seen.owner, _Run(url, state.plan.points, ready.pools)).url = url
+        else:
+            self._runs.pop(seen.owner, None)
+
+    def samples(self) -> Iterator[Sample]:
+        self._scraped_at = now = time.monotonic()
+        for owner, run in self._runs.items():
+            if (reading := run.reading) and now - run.read_at < _FRESH_SECONDS:
+                key = run.points[reading.point].key
+                labels = {"namespace": owner.namespace, "benchmark": owner.name, "stage": reading.stage}
+                labels |= point_labels(key)
+                if _keeps_its_size(key, run.pools):
+                    yield THROUGHPUT.of(reading.ops_per_second * key.object_size_bytes, labels)
+                yield OPERATIONS.of(reading.ops_per_second, labels)
+                yield LATENCY.of(reading.mean_latency_seconds, labels)
+
+    async def run(self) -> None:
+        async with aiohttp.ClientSession() as session:
+            while True:
+                if time.monotonic() - self._scraped_at < _WANTED_SECONDS:
+                    await asyncio.gather(*(self._refresh(session, owner, run) for owner, run in self._runs.items()))
+                await asyncio.sleep(_PAUSE_SECONDS)
+
+    async def _refresh(self, session: aiohttp.ClientSession, owner: Owner, run: _Run) -> None:
+        if run.token is None:
+            with contextlib.suppress(ApiError):
+                secret = await self._kube.get(Ref("v1", "Secret", owner.run_namespace, clients.SECRET))
+                run.token = secret_value(secret, "token") if secret else None
+        if run.token:
+            run.reading, run.read_at = await ask(session, run.url, run.token, len(run.points)), time.monotonic()
+
+
+async def ask(session: aiohttp.ClientSession, url: str, token: str, points: int) -> Reading | None:
+    """None for anything but a prompt, short and well-formed answer about one of the run's points."""
+    headers, timeout = {"Authorization": f"Bearer {token}"}, aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS)
+    try:
+        async with session.get(
+            url, headers=headers, timeout=timeout, allow_redirects=False, auto_decompress=False
+        ) as reply:
+            if reply.status != 200 or not 0 < (reply.content_length or 0) <= MAX_READING_BYTES:
+                return None
+            reading = Reading.model_validate_json(await reply.read())
+    except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+        logger.debug("%s gave no live figures: %r", url, error)
+        return None
+    return reading if reading.point < points else None
