@@ -1,0 +1,88 @@
+"""A real Prometheus scrapes the lab's operator while a campaign runs."""
+
+import statistics
+
+import pytest
+
+from tests.support.campaigns import campaign, variants
+from tests.support.control_plane import free_port, process
+from tests.support.kubectl import condition
+from tests.support.lab import SYSTEM, brief, succeeded
+from tests.support.metrics import (
+    assert_benchmark_equals_status,
+    assert_campaign_equals_status,
+    assert_promtool_passes,
+    prometheus,
+)
+
+pytestmark = pytest.mark.only_on("direct")
+
+TEMPLATE = {
+    "cluster": {"provisioner": "direct", "osds": {"nodes": 2, "file": {"size": "5Gi"}}},
+    "pools": [{"name": "p", "replicated": {"size": 2}}],
+    "workloads": [brief(rados={"objectSizes": ["1Mi"]}, clients=[1, 2], concurrency=[2], duration="4s", repetitions=2)],
+    "compare": [{"axis": "clients", "reference": 1}],
+    "expect": [{"name": "moves", "metric": "bytesPerSecond", "atLeast": 1}],
+}
+ONE_COPY = {
+    "pools": [{"name": "p", "replicated": {"size": 1}}],
+    "workloads": [{"name": "w", "duration": "1s", "repetitions": 1}],
+}
+
+
+@pytest.fixture
+def scraping(lab, tmp_path):
+    port = free_port()
+    forward = ("-n", SYSTEM, "port-forward", "--address", "127.0.0.1", "service/cephbench-metrics", f"{port}:metrics")
+    with (
+        process(tmp_path / "forward.log", "kubectl", "--kubeconfig", lab.kubectl.kubeconfig, *forward),
+        prometheus(tmp_path, f"127.0.0.1:{port}") as running,
+    ):
+        running.at_next_scrape()
+        yield running
+
+
+def test_prometheus_shows_what_status_says_and_feeds_every_panel(lab, scraping):
+    kubectl, wait = lab.kubectl, (f"--timeout={lab.patience}s",)
+    metrics = ["bytesPerSecond", "latencyMicroseconds.p99", "writeAmplification"]
+    lab.undo.callback(kubectl, "delete", "cbc", "watched", "--ignore-not-found", "--cascade=foreground")
+    kubectl.apply(campaign("watched", TEMPLATE, variants=variants(two={}, one=ONE_COPY), metrics=metrics, builds=1))
+    kubectl("wait", "--for=condition=Finished", "cbc/watched", *wait, seconds=lab.patience + 10)
+    ended, scraped = kubectl.get("cbc", "watched"), scraping.at_next_scrape()
+    assert ended["status"]["phase"] == "Succeeded", condition(ended, "Ready")
+    builds = kubectl.items("cb", "-l", f"cephbench.io/campaign-uid={ended['metadata']['uid']}")
+    (full,) = [build for build in builds if build["metadata"]["labels"]["cephbench.io/variant"] == "two"]
+
+    series, name = scraped.series(), full["metadata"]["name"]
+    assert_campaign_equals_status(series, ended)
+    assert series.value("benchmark_info", campaign="watched", variant="two", benchmark=name) == 1
+    for build in builds:
+        assert_benchmark_equals_status(series, build)
+    assert_promtool_passes(
+        kubectl("get", "--raw", f"/api/v1/namespaces/{SYSTEM}/services/cephbench-metrics:metrics/proxy/metrics")
+    )
+    scraped.assert_alerts_run()
+    assert scraped.alerts() == []
+
+    for row in succeeded(full)["results"]:
+        own = f'{{benchmark="{name}", clients="{row["clients"]}", stage="window"}}'
+        rates = [rate for _, rate in scraped.since_start(f"cephbench_live_bytes_per_second{own}")]
+        assert statistics.median(rates) == pytest.approx(row["bytesPerSecond"], rel=0.5)
+        in_flight = scraped.since_start(
+            f"cephbench_live_operations_per_second{own} * cephbench_live_mean_latency_seconds"
+        )
+        assert statistics.median(depth for _, depth in in_flight) == pytest.approx(2 * row["clients"], rel=0.25)
+
+    # A sound run has no finding to show.
+    unfed = [] if any(row.get("findings") for row in full["status"]["results"]) else ["Findings"]
+    for dashboard, variables, empty in (
+        ("benchmark", {"benchmark": name}, unfed),
+        ("campaign", {"campaign": "watched"}, []),
+        ("operator", {}, []),
+    ):
+        panels = scraped.panels(dashboard, namespace=kubectl.namespace, **variables)
+        assert [title for title, answers in panels.items() if not any(answers)] == empty
+
+    kubectl("delete", "cbc", "watched", "--cascade=foreground")
+    left = scraping.at_next_scrape().series()
+    assert not left.where(campaign="watched").samples + left.where(benchmark=name).samples
