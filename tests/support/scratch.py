@@ -18,10 +18,9 @@ class Disk:
     file: str
 
     def checksum(self):
-        """Of the blocks that the file has, with their offsets, so that a write of zeros into a hole shows too."""
-        return on_node(
-            self.node, f"sync {self.path}; tar --sparse --mtime=@0 -cf - {self.file} 2>/dev/null | sha256sum"
-        )
+        """Of all its bytes, with the kernel's counts of sectors written and discarded, so that zeros show too."""
+        counters = on_node(self.node, f"sync {self.path}; cat /sys/block/{self.path[5:]}/stat").split()
+        return counters[6], counters[13], on_node(self.node, f"cksum <{self.file}")
 
     def is_blank(self):
         """By our own reading of the places where a table, a superblock or one of BlueStore's labels would be."""
