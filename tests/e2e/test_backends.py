@@ -17,7 +17,7 @@ def test_write_amplification_on_files(lab, store, expected):
     # Rook cannot run the release that has both stores.
     image = "filestore" if lab.provisioner == "direct" else "default"
     cluster = {"objectStore": store, "image": image, "osds": {"file": {"size": "5Gi"}}}
-    status = succeeded(lab.run(store, cluster=cluster, pools=POOLS, workloads=[brief(concurrency=[2], duration="3s")]))
+    status = succeeded(lab.run(store, cluster=cluster, pools=POOLS, workloads=[brief(duration="3s")]))
     assert status["cluster"]["objectStore"] == store
     assert [row["writeAmplification"] for row in status["results"]] == pytest.approx(expected, rel=0.1)
 

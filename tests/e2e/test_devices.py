@@ -3,11 +3,10 @@
 import pytest
 
 from tests.support.kubectl import condition
-from tests.support.lab import WORKERS, brief, on_node, stalled, succeeded
+from tests.support.lab import WORKERS, on_node, stalled, succeeded
 from tests.support.scratch import add_disk, make_foreign_osd, offer_as_volume, with_ceph_tools
 
 ONE = WORKERS[0]
-LIGHT = [brief(concurrency=[2])]
 
 
 def test_two_runs_in_a_row_leave_their_neighbours_alone(lab):
@@ -20,7 +19,7 @@ def test_two_runs_in_a_row_leave_their_neighbours_alone(lab):
     before = [disk.checksum() for disk in (filesystem, foreign, unlisted)]
 
     def on(group):
-        return {"cluster": {"osds": {"nodes": 1, "devices": {"fast": group}}}, "workloads": LIGHT}
+        return {"cluster": {"osds": {"nodes": 1, "devices": {"fast": group}}}}
 
     reason, message = stalled(lab.run("greedy", **on({"perNode": 4})))
     assert reason == "DevicesRefused"
@@ -46,7 +45,7 @@ def test_classes_partitions_and_metadata_on_other_devices(lab, store):
         "metadata": {"match": {"maxSize": "2Gi"}, "size": "500Mi"},
     }
     pool = {"name": "p", "replicated": {"size": 2}, "failureDomain": "osd", "deviceClass": "small"}
-    status = succeeded(lab.run("tiers", cluster={"objectStore": store, "osds": osds}, pools=[pool], workloads=LIGHT))
+    status = succeeded(lab.run("tiers", cluster={"objectStore": store, "osds": osds}, pools=[pool]))
     assert [device["use"] for device in status["devices"]] == ["large", "small", "metadata"]
     assert (status["cluster"]["osds"], status["pools"][0]["deviceClass"]) == (4, "small")
     assert status["results"][0]["writeAmplification"] == pytest.approx(2 if store == "bluestore" else 4, rel=0.1)
@@ -57,7 +56,7 @@ def test_partitioned_volumes_from_a_storage_class(lab):
     disk = add_disk(lab, ONE, "11G", listed=False)
     offer_as_volume(lab, disk, "cephbench-lab")
     osds = {"nodes": 1, "perDevice": 2, "volumes": {"storageClassName": "cephbench-lab", "size": "11Gi"}}
-    status = succeeded(lab.run("claimed", cluster={"osds": osds}, workloads=LIGHT))
+    status = succeeded(lab.run("claimed", cluster={"osds": osds}))
     assert (status["cluster"]["osds"], status["teardown"]["devicesWiped"]) == (2, 1)
     assert disk.is_blank()
 
@@ -66,7 +65,7 @@ def test_partitioned_volumes_from_a_storage_class(lab):
 @pytest.mark.thorough
 def test_a_name_that_comes_to_mean_another_disk_is_not_wiped_and_ours_stays_claimed(lab):
     disk, other = add_disk(lab, ONE, "2G"), add_disk(lab, ONE, "2G", listed=False)
-    fields = {"cluster": {"osds": {"nodes": 1, "devices": {"ssd": {}}}}, "workloads": LIGHT}
+    fields = {"cluster": {"osds": {"nodes": 1, "devices": {"ssd": {}}}}}
     succeeded(lab.run("moved", **fields, keepCluster={"when": "Always"}, timeouts={"teardown": "20s"}))
     untouched = other.checksum()
 

@@ -64,7 +64,7 @@ def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab
     assert not any("writeAmplification" in row for row in status["results"])
     assert state_of(lab, host) == before
 
-    lab.start("cut-short", cluster=cluster, pools=pools, workloads=[brief(duration="5m", concurrency=[2])])
+    lab.start("cut-short", cluster=cluster, pools=pools, workloads=[brief(duration="5m")])
     lab.until_phase("cut-short", "Running")
     assert state_of(lab, host) != before
     lab.kubectl("delete", "cb", "cut-short")

@@ -52,7 +52,7 @@ def test_two_benchmarks_applied_together_take_turns(lab):
     tolerant = {"tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]}
     shapes = {"daemons": {"mon": {"count": 3}, "mgr": {"count": 2}}, "network": {"hostNetwork": True}}
     lab.start("one", cluster={"osds": {"nodes": 1, "perNode": 2}}, clients={"placement": "Separate", **tolerant})
-    lab.start("two", cluster=shapes, workloads=[brief(clients=[5], concurrency=[2])])
+    lab.start("two", cluster=shapes, workloads=[brief(clients=[5])])
     first, second = (succeeded(lab.finished(name)) for name in ("one", "two"))
     assert first["finishedAt"] <= second["startedAt"]
     assert first["pools"][0].items() >= {"size": 2, "failureDomain": "osd"}.items()

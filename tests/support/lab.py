@@ -15,7 +15,7 @@ WORKERS = ("cephbench-worker", "cephbench-worker2", "cephbench-worker3")
 
 def brief(**fields):
     """A workload that is over in seconds."""
-    return workload(**{"warmup": "1s", "duration": "2s", "repetitions": 1} | fields)
+    return workload(**{"warmup": "1s", "duration": "2s", "repetitions": 1, "concurrency": [2]} | fields)
 
 
 def on_node(node, script):
