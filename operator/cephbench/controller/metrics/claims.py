@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from cephbench.controller.decide import teardown
+from cephbench.controller.decide import release
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Claim
 from cephbench.controller.metrics.gauge import Gauge, Sample
@@ -36,9 +36,7 @@ class Claims:
 
 def _unwiped(seen: Snapshot, claim: Claim) -> int:
     state = seen.state
-    if not state or not claim.holds:
+    if not state:
         return len(claim.devices)
-    # The claim is still for whole nodes, as while pods will not stop on a dead one, and lists no device.
-    if state.step in ("Stop", "Release") and state.has_reached("Prepare") and teardown.is_overdue(seen, state):
-        return sum(medium.borrowed for medium in state.plan.layout.media) - state.devices_wiped
-    return 0
+    overdue = state.step in ("Stop", "Release") and state.is_overdue(seen.now)
+    return sum(medium.borrowed for medium in release.media_left(state)) if overdue else 0
