@@ -52,6 +52,7 @@ def test_classes_partitions_and_metadata_on_other_devices(lab, store):
     assert all(disk.is_blank() for disk in disks)
 
 
+@pytest.mark.thorough
 def test_partitioned_volumes_from_a_storage_class(lab):
     disk = add_disk(lab, ONE, "11G", listed=False)
     offer_as_volume(lab, disk, "cephbench-lab")

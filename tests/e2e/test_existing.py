@@ -4,6 +4,8 @@ import base64
 import json
 import subprocess
 
+import pytest
+
 from tests.support.lab import SYSTEM, brief, succeeded
 from tests.support.specs import ROOT
 
@@ -47,6 +49,7 @@ def state_of(lab, host):
     return answers | {key: flags[key] for key in ("flags", "pg_upmap_items", "full_ratio")}
 
 
+@pytest.mark.thorough
 def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab):
     host = lab.run("host", keepCluster={"when": "Always"})
     namespace = succeeded(host)["runNamespace"]
