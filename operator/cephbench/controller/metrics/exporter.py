@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -22,6 +23,7 @@ from cephbench.controller.metrics.mirror import Mirror
 from cephbench.controller.work_queue import WorkQueue
 from cephbench.kube.client import Kube
 
+logger = logging.getLogger(__name__)
 _Pass = Callable[[Any], Awaitable[float | None]]
 
 
@@ -38,8 +40,12 @@ class Exporter:
         self._mirrors[kind].on_event(event_type, body)
 
     def on_pass(self, seen: Snapshot) -> None:
-        self._claims.note(seen)
-        self._live.note(seen)
+        # No fault in the metrics may keep a run from being torn down.
+        try:
+            self._claims.note(seen)
+            self._live.note(seen)
+        except Exception:
+            logger.exception("the metrics of %s could not be updated", seen.owner)
 
     def measured(self, kind: str, queue: WorkQueue[Any], handle: _Pass) -> _Pass:
         """`handle`, with its passes and their queue in the metrics."""
