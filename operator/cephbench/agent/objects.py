@@ -12,6 +12,7 @@ from cephbench.librados.pipeline import Pipeline
 from cephbench.protocol.steps import DataSet
 
 _REMOVALS_IN_FLIGHT = 64
+_BLOCK_BYTES = 4096
 # The hints that `rados bench` gives. BlueStore answers them with larger blobs and checksums, which cost less.
 _WHOLE_OBJECTS = (
     binding.HINT_SEQUENTIAL_WRITE | binding.HINT_SEQUENTIAL_READ | binding.HINT_APPEND_ONLY | binding.HINT_IMMUTABLE
@@ -44,12 +45,15 @@ class Writer:
         self._faults = faults
 
     def submit(self, slot: int, index: int, completion: int) -> int:
-        lib = self._lib
+        lib, name, content = self._lib, b"%d" % index, self._payload.of(index)
+        # Hints change nothing for a single block, where their four extra calls would weigh most.
+        if self._bytes <= _BLOCK_BYTES:
+            return int(lib.rados_aio_write_full(self._handle, name, completion, content, self._bytes))
         request = lib.rados_create_write_op()
         lib.rados_write_op_set_alloc_hint2(request, self._bytes, self._bytes, _WHOLE_OBJECTS)
         # Unlike a write at an offset, this also works on erasure-coded pools without overwrites.
-        lib.rados_write_op_write_full(request, self._payload.of(index), self._bytes)
-        result: int = lib.rados_aio_write_op_operate(request, self._handle, completion, b"%d" % index, 0, 0)
+        lib.rados_write_op_write_full(request, content, self._bytes)
+        result: int = lib.rados_aio_write_op_operate(request, self._handle, completion, name, 0, 0)
         lib.rados_release_write_op(request)
         return result
 

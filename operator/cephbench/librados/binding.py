@@ -45,6 +45,7 @@ int rados_aio_create_completion2(uintptr_t, callback, handle *);
 int rados_aio_get_return_value(handle);
 int rados_aio_cancel(handle, handle);
 void rados_aio_release(handle);
+int rados_aio_write_full(handle, const char *, handle, const char *, size_t);
 handle rados_create_write_op(void);
 void rados_write_op_set_alloc_hint2(handle, uint64_t, uint64_t, uint32_t);
 void rados_write_op_write_full(handle, const char *, size_t);

@@ -9,6 +9,8 @@ from tests.support.ceph import Osd, ceph_release, loopback_ceph, wait_until
 from tests.support.ceph_run import KIB, conduct, measurement, point
 
 OSDS = [Osd(f"host-{name}", kind) for name in "abc" for kind in ("ssd", "hdd")]
+# A manager makes its pool when it likes.
+MANAGERS_POOLS = (".mgr", "device_health_metrics")
 ON_HDD = PoolPlan(name="r2", size=2, device_class="hdd")
 WIDE = PoolPlan(
     name="ec42",
@@ -25,7 +27,6 @@ def theirs():
         cluster.ceph("config", "set", "mon", "mon_allow_pool_delete", "true")
         cluster.ceph("osd", "pool", "create", "precious", 8)
         cluster.rados("-p", "precious", "put", "object", cluster.conf)
-        wait_until(lambda: len(cluster.ceph("osd", "pool", "ls")) == 2, "the manager's own pool")
         yield cluster
 
 
@@ -34,7 +35,11 @@ def state(cluster):
     kept = ("flags", "erasure_code_profiles", "pg_upmap_items", "require_min_compat_client", "full_ratio")
     return {
         **{key: dump[key] for key in kept},
-        "pools": [(pool["pool"], pool["pool_name"], pool["size"], pool["crush_rule"]) for pool in dump["pools"]],
+        "pools": [
+            (pool["pool"], pool["pool_name"], pool["size"], pool["crush_rule"])
+            for pool in dump["pools"]
+            if pool["pool_name"] not in MANAGERS_POOLS
+        ],
         "crush": cluster.ceph("osd", "crush", "dump"),
         "users": [(user["entity"], user["caps"]) for user in cluster.ceph("auth", "ls")["auth_dump"]],
         "config": cluster.ceph("config", "dump"),
