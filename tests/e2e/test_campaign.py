@@ -4,9 +4,10 @@ import pytest
 
 from tests.support.campaigns import campaign, campaign_ended, variants
 from tests.support.kubectl import eventually
-from tests.support.lab import PATIENCE, brief, succeeded
+from tests.support.lab import brief, succeeded
 
 pytestmark = pytest.mark.only_on("direct")
+PATIENCE = 600
 
 
 @pytest.fixture

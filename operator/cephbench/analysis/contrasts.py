@@ -12,8 +12,9 @@ from typing import get_args
 from cephbench.analysis.figures import is_rate, resolution
 from cephbench.api.verdicts import Comparison, Metric, Verdict
 
-# The chance that any one interval of a round, or of a benchmark, misses its true ratio.
-FALSE_ALARMS = 0.05
+# The chance that any one interval of a round, or of a benchmark, misses its true ratio if the noise is normal.
+# Measured noise is skewed, and this is what keeps it under 5% in benchmarks/verdicts.py.
+FALSE_ALARMS = 0.03
 _DIGITS = 6
 # An interval's ends must stay finite. A millionfold says "anything" well enough.
 _WIDEST = math.log(1e6)

@@ -51,7 +51,7 @@ class Comparison(Model):
     ratio: float | None = None
     """value over referenceValue."""
     low: float | None = None
-    """The lower end of the ratio's interval. All the intervals together hold 95% of the time."""
+    """The lower end of the ratio's interval. All the intervals together hold at least 95% of the time."""
     high: float | None = None
     """The upper end."""
     scaling: float | None = None

@@ -2128,8 +2128,8 @@ spec:
                       description: value over referenceValue.
                     low:
                       type: number
-                      description: The lower end of the ratio's interval. All the intervals together hold 95% of
-                        the time.
+                      description: The lower end of the ratio's interval. All the intervals together hold at least
+                        95% of the time.
                     high:
                       type: number
                       description: The upper end.
