@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.kubectl import eventually
 from tests.support.lab import WORKERS, brief, on_node, stalled
-from tests.support.scratch import add_disk
+from tests.support.scratch import add_disk, make_foreign_osd, with_ceph_tools
 
 
 @pytest.mark.only_on("direct")
@@ -58,7 +58,11 @@ def test_a_run_ends_at_its_deadline_with_the_rows_it_had_and_a_kept_cluster_goes
 def test_rook_being_ready_with_an_osd_short_is_no_cluster(lab):
     """A signature appears on a disk after our inspection. Rook skips the disk, and so must the wipe."""
     disks = [add_disk(lab, node, "6G") for node in WORKERS]
-    limits = {"provision": "3m", "teardown": "45s"}
+    filesystem, foreign = (add_disk(lab, WORKERS[0], "6G") for _ in range(2))
+    with_ceph_tools(lab, filesystem.node, f"mkfs.xfs -q {filesystem.path}")
+    make_foreign_osd(lab, foreign)
+    neighbours = [disk.checksum() for disk in (filesystem, foreign)]
+    limits = {"provision": "160s", "teardown": "40s"}
     pool = {"name": "r2", "replicated": {"size": 2}}
     lab.start("short", cluster={"osds": {"devices": {"ssd": {}}}}, pools=[pool], timeouts=limits)
     namespace = lab.until_phase("short", "Provisioning")["status"]["runNamespace"]
@@ -75,5 +79,6 @@ def test_rook_being_ready_with_an_osd_short_is_no_cluster(lab):
     assert reason == "TeardownIncomplete"
     assert all(part in message for part in ("ProvisionTimeout", "2 up", disks[2].path, "swap"))
     assert "results" not in ended["status"]
-    assert disks[2].checksum() == untouched
+    assert [disk.checksum() for disk in (disks[2], filesystem, foreign)] == [untouched, *neighbours]
+    assert all(disk.is_blank() for disk in disks[:2])
     lab.kubectl("annotate", "cb", "short", "cephbench.io/abandon-leftovers=true")
