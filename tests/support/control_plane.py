@@ -70,10 +70,19 @@ def control_plane(folder: Path):
             yield kubectl
 
 
+def await_crds(kubectl):
+    """Not `kubectl wait`, which fails on a CRD that has no conditions yet."""
+
+    def established(crd):
+        return any(c["type"] == "Established" and c["status"] == "True" for c in crd["status"].get("conditions") or ())
+
+    eventually(lambda: all(map(established, kubectl.items("crds"))), "the CRDs")
+
+
 def install_chart(kubectl, *flags):
     command = ["helm", "upgrade", "--install", "cephbench", ROOT / "charts/cephbench", "--create-namespace"]
     subprocess.run([*command, "-n", SYSTEM, "--kubeconfig", kubectl.kubeconfig, *flags], check=True, timeout=120)
-    kubectl("wait", "--for=condition=Established", "crd", "--all")
+    await_crds(kubectl)
 
 
 def add_node(kubectl, name, *, memory="64Gi", host=None, labels=ALLOWED):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.control_plane import SYSTEM
 from tests.support.kubectl import KubectlError, condition, eventually
-from tests.support.specs import benchmark, erasure, osds
+from tests.support.specs import benchmark, erasure, merged, osds
 
 pytestmark = pytest.mark.usefixtures("operator")
 
@@ -142,12 +142,24 @@ def test_a_run_in_ram_passes_the_restricted_pod_security_level(kubectl):
 
 
 def test_a_job_whose_pods_are_refused_says_so(kubectl):
-    kubectl.apply(benchmark("unadmitted", **osds(memory={"driver": "zram"})))
-    namespace = kubectl.until_phase("unadmitted", "Provisioning")["status"]["runNamespace"]
-    eventually(lambda: len(kubectl.items("-n", namespace, "pods")) == 3, "the Jobs that prepare the media")
-    kubectl("label", "--overwrite", "namespace", namespace, "pod-security.kubernetes.io/enforce=restricted")
-    kubectl("-n", namespace, "delete", "job", "prepare-0")
-    kubectl.until("unadmitted", lambda status: "PodSecurity" in status["progress"]["waitingFor"], "the reason")
+    kubectl.apply(benchmark("unadmitted"))
+    namespace = provisioned(kubectl, "unadmitted")["status"]["runNamespace"]
+    # No controller counts usage here, so the API server admits no pod under any quota.
+    kubectl("-n", namespace, "create", "quota", "none", "--hard", "pods=0")
+    kubectl(
+        "-n", namespace, "patch", "quota", "none", "--subresource", "status", "-p", '{"status":{"hard":{"pods":"0"}}}'
+    )
+    job = kubectl.get("-n", namespace, "job", "clients-0")
+    template = merged(job["spec"]["template"], {"metadata": {"labels": None}})
+    kubectl(
+        "-n",
+        namespace,
+        "create",
+        "-f",
+        "-",
+        stdin=json.dumps({**job, "metadata": {"name": "late"}, "spec": {"template": template}}),
+    )
+    kubectl.until("unadmitted", lambda status: "FailedCreate" in status["progress"]["waitingFor"], "the reason")
 
 
 def test_a_conductor_that_measured_nothing_does_not_succeed(kubectl):

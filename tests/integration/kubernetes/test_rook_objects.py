@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from cephbench.provisioners import rook
+from tests.support.control_plane import await_crds
 from tests.support.specs import ROOK, merged, osds, planned
 
 CRDS = os.environ.get("ROOK_CRDS_DIR")
@@ -17,7 +18,7 @@ def test_rook_knows_every_field_that_we_set(cluster):
         text for text in Path(CRDS, "crds.yaml").read_text().split("\n---") if "name: cephclusters." in text
     )
     cluster("apply", "--server-side", "-f", "-", stdin=definition)
-    cluster("wait", "--for=condition=Established", "crd/cephclusters.ceph.rook.io")
+    await_crds(cluster)
     network = {"hostNetwork": True, "publicCIDR": "10.1.0.0/16", "clusterCIDR": "10.2.0.0/16"}
     shaped = osds(perDevice=2, resources={"requests": {"cpu": 1, "memory": "8Gi"}}, tolerations=[{"key": "a"}])
     policy = {"privileged": True, "hostNetwork": True, "tolerations": ["a"], "maxMemory": "1Ti"}
