@@ -75,6 +75,8 @@ def time_by_hand(lab: Lab, objects: list[dict[str, Any]]) -> float:
             name, device = node["name"], node["devices"][0]["name"]
             ram = "/mnt/by-hand"
             on_node(name, f"mkdir -p {ram}; mount -t tmpfs -o size=6G tmpfs {ram}; truncate -s 5G {ram}/disk")
+            # The first try only has the kernel make the device, for which a node gets no file by itself.
+            on_node(name, f"losetup {device} {ram}/disk || true")
             on_node(name, f"mknod {device} b 7 {device.removeprefix('/dev/loop')}; losetup {device} {ram}/disk")
             lab.undo.callback(subprocess.run, [ROOT / "lab/release-devices", device.removeprefix("/dev/")], check=True)
             lab.undo.callback(
