@@ -69,15 +69,16 @@ def _release_one(medium: Medium, order: Order) -> None:
 
 
 def _release(order: Order) -> Report:
-    wiped, problems = [], []
+    wiped, problems, all_removed = [], [], True
     for medium in order.media:
         try:
             _release_one(medium, order)
             wiped += [medium.name] if medium.borrowed else []
         except (DeviceError, OSError) as error:
             problems.append(_problem(medium, error))
+            all_removed &= medium.borrowed
     folder = Path(host_folder(order.run_id))
     # It holds the notes by which a later try finds what this one could not remove.
-    if not problems and folder.exists():
+    if all_removed and folder.exists():
         shutil.rmtree(folder)
     return Report(wiped=wiped, problems=problems)

@@ -167,6 +167,15 @@ def test_every_label_of_each_device_is_wiped(disks):
     assert all(disk.is_all_zeros() for disk in three)
 
 
+def test_a_device_that_cannot_be_wiped_does_not_keep_the_runs_folder(disks):
+    disk, run_id = disks(), secrets.token_hex(5)
+    medium = disk.claim()
+    FOREIGN["swap"](disk)
+    Path(host_folder(run_id)).mkdir()
+    assert carry_out(order("release", run_id=run_id, media=[medium])).problems
+    assert not Path(host_folder(run_id)).exists()
+
+
 def test_a_blank_device_is_released_without_a_write(disks):
     disk = disks()
     assert carry_out(order("release", media=[disk.claim()])).wiped
