@@ -105,7 +105,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     lab = Lab(Kubectl(Path(os.environ["KUBECONFIG"])), arguments.provisioner)
-    spec = yaml.safe_load((ROOT / "manifests/examples/replication-and-ec.yaml").read_text())["spec"]
+    spec = yaml.safe_load((ROOT / "manifests/examples/sweep.yaml").read_text())["spec"]
     for _ in range(arguments.rounds):
         ended = lab.run("harness", **merged(spec, {"keepCluster": {"when": "Always"}}))
         status = succeeded(ended)

@@ -1,8 +1,8 @@
-# Two copies against 2+1 erasure coding, by object size, with three clients on three nodes.
+# Writes and reads on two copies and on 2+1 erasure coding, by object size, with three clients on three nodes.
 apiVersion: cephbench.io/v1alpha1
 kind: CephBenchmark
 metadata:
-  name: replication-and-ec
+  name: sweep
 spec:
   cluster:
     osds: {nodes: 3}
