@@ -17,6 +17,7 @@ DAEMON_ROLES = ("mon", "mgr", "osd")
 # Not Ceph's usual port, which a production mon on the host's network may hold.
 MON_PORT = 3330
 _DAEMON_LABEL = "cephbench.io/daemon"
+_OSD_CAPS = {"mon": "allow profile osd", "mgr": "allow profile osd", "osd": "allow *"}
 _ALL_CAPS = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
 
 
@@ -103,9 +104,12 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
     for_osds = {"osd": {name: cidr for name, cidr in cidrs.items() if cidr}}
     caps = {"mon.": {"mon": "allow *"}, "client.admin": _ALL_CAPS}
     caps |= {f"mgr.{name}": _ALL_CAPS for name in _named(plan.placement.mgr)}
+    keyring = [ceph_conf.keyring_entry(entity, key(entity), grants) for entity, grants in caps.items()]
+    # Known to the mons from the start: `osd new` can return before the key that it adds has been committed.
+    keyring += [ceph_conf.keyring_entry(f"osd.{osd.id}", key("osd"), _OSD_CAPS) for osd in plan.layout.osds]
     files = {
         "ceph.conf": ceph_conf.render(ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, plan.options),
-        "keyring": "".join(ceph_conf.keyring_entry(entity, key(entity), grants) for entity, grants in caps.items()),
+        "keyring": "".join(keyring),
         "osd-key": key("osd"),
         "admin-key": key("client.admin"),
         "mon-host": mon_host,
