@@ -96,6 +96,8 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
         "mon_cluster_log_to_file": "false",
         "mon_cluster_log_to_stderr": "true",
         "mgr_initial_modules": "",
+        # The mgr would make a pool of its own and write to it during the first trial.
+        "mgr_pool": "false",
         "ms_bind_msgr1": "false",
         "ms_learn_addr_from_peer": "false",
         "auth_allow_insecure_global_id_reclaim": "false",
