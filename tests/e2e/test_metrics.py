@@ -48,6 +48,9 @@ def test_prometheus_shows_what_status_says_and_feeds_every_panel(lab, scraping):
     lab.undo.callback(kubectl, "delete", "cbc", "watched", "--ignore-not-found", "--cascade=foreground")
     kubectl.apply(campaign("watched", TEMPLATE, variants=variants(two={}, one=ONE_COPY), metrics=metrics, builds=1))
     kubectl("wait", "--for=condition=Finished", "cbc/watched", *wait, seconds=lab.patience + 10)
+    # A range query's last step can fall before the newest scrape, so the results have to be in earlier ones too.
+    for _ in range(5):
+        scraping.at_next_scrape()
     ended, scraped = kubectl.get("cbc", "watched"), scraping.at_next_scrape()
     assert ended["status"]["phase"] == "Succeeded", condition(ended, "Ready")
     builds = kubectl.items("cb", "-l", f"cephbench.io/campaign-uid={ended['metadata']['uid']}")
