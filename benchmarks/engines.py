@@ -26,7 +26,7 @@ from cephbench.agent.worker import connect
 from cephbench.analysis.window import Window
 from cephbench.api.results import Operation
 from cephbench.librados.client import Credentials
-from cephbench.protocol.steps import DataSet, RadosLoad
+from cephbench.protocol.data import ClientLoad, DataSet
 
 DEPTH = 16
 # Size → objects. Few enough for OSDs of 1 GiB.
@@ -69,7 +69,7 @@ def run_native(cluster: Cluster, data: DataSet, operation: Operation, seconds: f
     if operation == "randRead":
         native.fill(cluster, data, Task())
     load = native.prepare(
-        cluster, RadosLoad(data=data, operation=operation, concurrency=DEPTH, verify=False, bypass_cache=False, seed=1)
+        cluster, ClientLoad(data=data, operation=operation, concurrency=DEPTH, verify=False, bypass_cache=False, seed=1)
     )
     with contextlib.closing(load):
         began = time.monotonic()

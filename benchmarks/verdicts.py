@@ -17,8 +17,8 @@ from pathlib import Path
 from scipy.special import stdtrit
 
 from cephbench.analysis.contrasts import Contrast, Estimate, conclude, prediction, quantiles_needed, welch
-from cephbench.analysis.figures import describe, key_of
-from cephbench.api.results import PointKey
+from cephbench.analysis.figures import key_of
+from cephbench.api.results import PointKey, describe
 from cephbench.api.status import BenchmarkStatus
 from cephbench.api.verdicts import Comparison, Verdict
 

@@ -9,8 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 
-from cephbench.agent.task import StepFailed, Task
-from cephbench.agent.worker import Worker
+from cephbench.agent.task import Obedient, StepFailed, Task
 from cephbench.api.base import Model
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import UnreadableKey
@@ -31,7 +30,7 @@ class Refused(Exception):
 
 
 class Link:
-    def __init__(self, session: aiohttp.ClientSession, agent: str, worker: Worker) -> None:
+    def __init__(self, session: aiohttp.ClientSession, agent: str, worker: Obedient) -> None:
         self._session = session
         self._sender = {"agent": agent, "incarnation": uuid.uuid4().hex}
         self._worker = worker
@@ -74,7 +73,7 @@ class Link:
 
     async def _obey(self, order: steps.Order, task: Task) -> None:
         try:
-            if isinstance(order.step, steps.Prepare):
+            if isinstance(order.step, steps.Prepare | steps.Connect):
                 self._worker.clock_offset = await self._clock_offset()
             answer = await self._carry_out(order.step, task)
         except Exception as error:

@@ -5,12 +5,12 @@ import random
 import time
 from collections.abc import Iterator
 
-from cephbench.agent.objects import Faults, Reader, Writer
+from cephbench.agent.objects import Faults, Reader, Writer, remove_all
 from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
 from cephbench.analysis.window import WindowCounter
 from cephbench.librados.pipeline import Operation, Pipeline
+from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
-from cephbench.protocol.steps import DataSet, RadosLoad
 
 
 def fill_depth(data: DataSet) -> int:
@@ -28,8 +28,12 @@ def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
         raise StepFailed(faults.first)
 
 
+def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
+    remove_all(cluster.client, data.pool, data.namespace, task)
+
+
 class NativeLoad:
-    def __init__(self, cluster: Cluster, load: RadosLoad) -> None:
+    def __init__(self, cluster: Cluster, load: ClientLoad) -> None:
         self._load = load
         self._faults = Faults()
         self._namespace = cluster.client.open(load.data.pool, load.data.namespace)
@@ -90,5 +94,5 @@ class NativeLoad:
         pipeline.run(iter(range(objects)), task.aborted)
 
 
-def prepare(cluster: Cluster, load: RadosLoad) -> NativeLoad:
+def prepare(cluster: Cluster, load: ClientLoad) -> NativeLoad:
     return NativeLoad(cluster, load)

@@ -9,7 +9,7 @@ from cephbench.librados import binding
 from cephbench.librados.binding import ffi, librados
 from cephbench.librados.client import Client, Namespace
 from cephbench.librados.pipeline import Pipeline
-from cephbench.protocol.steps import DataSet
+from cephbench.protocol.data import DataSet
 
 _REMOVALS_IN_FLIGHT = 64
 _BLOCK_BYTES = 4096

@@ -7,12 +7,13 @@ import subprocess
 import threading
 import time
 
+from cephbench.agent import native
 from cephbench.agent.native import fill_depth
 from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
 from cephbench.analysis.rados_bench import BenchOutput, Row
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
+from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import MAX_INTERVALS, Logged, Mark, Sample
-from cephbench.protocol.steps import DataSet, RadosLoad
 
 _MODES = {"write": "write", "seqRead": "seq", "randRead": "rand"}
 # For runs that end when their objects do.
@@ -25,8 +26,11 @@ def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
         raise StepFailed(f"rados bench wrote {output.total_ops} of {data.objects} objects")
 
 
+remove = native.remove
+
+
 class BenchLoad:
-    def __init__(self, cluster: Cluster, load: RadosLoad) -> None:
+    def __init__(self, cluster: Cluster, load: ClientLoad) -> None:
         self._cluster = cluster
         self._load = load
 
@@ -68,7 +72,7 @@ class BenchLoad:
         return _bench(self._cluster, load.data, task, mode, seconds, load.concurrency, verify=load.verify, into=into)
 
 
-def prepare(cluster: Cluster, load: RadosLoad) -> BenchLoad:
+def prepare(cluster: Cluster, load: ClientLoad) -> BenchLoad:
     return BenchLoad(cluster, load)
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from cephbench.analysis.window import Window
+from cephbench.analysis.window import Window, WindowCounter
 from cephbench.librados.client import Client, Credentials
+from cephbench.protocol import steps
+from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Mark, Sample
-from cephbench.protocol.steps import DataSet, RadosLoad
 
 
 class StepFailed(Exception):
@@ -33,14 +34,36 @@ class Task:
             raise StepFailed("the step was called off")
 
 
-@dataclass(frozen=True)
+@dataclass
 class Schedule:
-    """On this process's monotonic clock."""
+    """On this process's monotonic clock.
+
+    While a load waits for a steady state its window is the latest possible. It may be moved forward once, at least
+    a second before it then opens. So a load reads `window` anew, and gets its counters from `counter`.
+    """
 
     starts_at: float
     window: Window
     # Add it to get the conductor's time.
     clock_offset: float
+    movable: bool = False
+    # In an open loop, the time between this client's operations, and before its first.
+    interval: float | None = None
+    phase: float = 0
+    _counters: list[WindowCounter] = field(default_factory=list)
+
+    def counter(self) -> WindowCounter:
+        self._counters.append(WindowCounter(self.window))
+        return self._counters[-1]
+
+    def move(self, window: Window) -> None:
+        self.window = window
+        for counter in self._counters:
+            counter.move(window)
+
+    def due(self, number: int) -> float | None:
+        """In an open loop, when this client's operation of that number is to start. Its latency counts from then."""
+        return None if self.interval is None else self.starts_at + self.phase + number * self.interval
 
 
 @dataclass(frozen=True)
@@ -57,7 +80,17 @@ class Load(Protocol):
     def close(self) -> None: ...
 
 
+class Obedient(Protocol):
+    """Carries out steps, one at a time. Every call blocks."""
+
+    clock_offset: float
+
+    def carry_out(self, step: steps.Step, task: Task) -> steps.Answer: ...
+
+
 class Engine(Protocol):
     def fill(self, cluster: Cluster, data: DataSet, task: Task) -> None: ...
 
-    def prepare(self, cluster: Cluster, load: RadosLoad) -> Load: ...
+    def remove(self, cluster: Cluster, data: DataSet, task: Task) -> None: ...
+
+    def prepare(self, cluster: Cluster, load: ClientLoad) -> Load: ...

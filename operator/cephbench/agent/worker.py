@@ -2,14 +2,13 @@
 
 import gc
 
-from cephbench.agent import meter, native, objects, rados_bench
-from cephbench.agent.task import Cluster, Engine, Load, Schedule, StepFailed, Task
+from cephbench.agent import meter
+from cephbench.agent.engines import ENGINES
+from cephbench.agent.task import Cluster, Load, Schedule, StepFailed, Task
 from cephbench.analysis.window import Window
 from cephbench.librados.binding import libc
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, Client, Credentials
 from cephbench.protocol import steps
-
-ENGINES: dict[str, Engine] = {"native": native, "radosBench": rados_bench}
 
 _CONNECT_SECONDS = 10
 # By default librados would hold 4 MiB operations to 25 in flight, whatever depth was asked for.
@@ -50,8 +49,8 @@ class Worker:
             case steps.Fill(data=data):
                 ENGINES[data.engine].fill(self._cluster(), data, task)
             case steps.Remove():
-                for namespace in step.namespaces:
-                    objects.remove_all(self._cluster().client, step.pool, namespace, task)
+                for data in step.data:
+                    ENGINES[data.engine].remove(self._cluster(), data, task)
             case steps.Prepare(load=load):
                 # The last load's buffers hang in a reference cycle, and are better freed now than in a window.
                 gc.collect()

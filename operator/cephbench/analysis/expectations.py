@@ -3,8 +3,8 @@
 import math
 from collections.abc import Sequence
 
-from cephbench.analysis.figures import applies, describe, figure
-from cephbench.api.results import Result
+from cephbench.analysis.figures import applies, figure
+from cephbench.api.results import Result, describe
 from cephbench.api.rules import Expect, Where, limit_value
 from cephbench.api.verdicts import Expectation
 

@@ -3,7 +3,6 @@
 from pydantic.alias_generators import to_snake
 
 from cephbench.api.results import PointKey, Result
-from cephbench.api.units import format_size
 from cephbench.api.verdicts import Metric
 
 _PERCENTILES = ("latencyMicroseconds.p50", "latencyMicroseconds.p99", "latencyMicroseconds.p999")
@@ -23,7 +22,9 @@ def is_rate(metric: Metric) -> bool:
 
 
 def applies(metric: Metric, point: PointKey) -> bool:
-    return metric != "writeAmplification" or point.operation == "write"
+    if metric == "bytesPerSecond":
+        return point.op_bytes > 0
+    return metric != "writeAmplification" or point.only_writes
 
 
 def needs_histogram(metric: Metric) -> bool:
@@ -38,8 +39,3 @@ def resolution(metric: Metric, value: float) -> float:
 
 def key_of(row: PointKey) -> PointKey:
     return PointKey(**{name: getattr(row, name) for name in PointKey.model_fields})
-
-
-def describe(point: PointKey) -> str:
-    size, load = format_size(point.object_size_bytes), f"{point.clients}x{point.concurrency}"
-    return f"{point.workload} on {point.pool}, {point.operation} {size} {load}"

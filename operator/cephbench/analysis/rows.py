@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from cephbench.analysis import histogram
-from cephbench.api.results import Latency, Result, Spread
+from cephbench.analysis.window import total_files
+from cephbench.api.results import Direction, Files, FileSeconds, Latency, Result, Spread
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import MAX_TALLY, Work
+from cephbench.protocol.samples import MAX_TALLY, FileTimes, Work
 
 _WANTED_CONFIDENCE = 0.95
 
@@ -36,14 +37,18 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
 
     op_rates = [sum(work.ops) / work.seconds for work in works]
     byte_rates = [
-        rate * (record.op_bytes or point.key.object_size_bytes) for rate, record in zip(op_rates, counted, strict=True)
+        rate * (record.op_bytes or point.key.op_bytes) for rate, record in zip(op_rates, counted, strict=True)
     ]
+    moves_data = point.key.op_bytes > 0
     skews = [record.start_skew_seconds for record in counted if record.start_skew_seconds is not None]
     figures = {
-        "bytes_per_second": _whole(statistics.median(byte_rates)),
+        "bytes_per_second": _whole(statistics.median(byte_rates)) if moves_data else None,
         "ops_per_second": round(statistics.median(op_rates), 3),
-        "spread": median_interval(byte_rates),
+        "spread": median_interval(byte_rates) if moves_data else None,
         "latency_microseconds": _latency(works),
+        "read": _direction([record.reads for record in counted], point.key.op_bytes),
+        "write": _direction([record.writes for record in counted], point.key.op_bytes),
+        "files": _files(total_files([record.files for record in counted])),
         "start_skew_milliseconds": round(max(skews) * 1e3, 2) if skews else None,
         "window_seconds": round(min(work.seconds for work in works), 3),
         "data_set_bytes": min((r.data_set_bytes for r in counted if r.data_set_bytes), default=None),
@@ -92,8 +97,35 @@ def _latency(works: Sequence[Work]) -> Latency:
     )
 
 
+def _direction(parts: Sequence[Work | None], op_bytes: int) -> Direction | None:
+    works = [part for part in parts if part]
+    if not any(any(work.ops) for work in works):
+        return None
+    rate = statistics.median(sum(work.ops) / work.seconds for work in works)
+    return Direction(
+        bytes_per_second=_whole(rate * op_bytes), ops_per_second=round(rate, 3), latency_microseconds=_latency(works)
+    )
+
+
+def _files(times: FileTimes | None) -> Files | None:
+    count = sum(times.histogram.values()) if times else 0
+    if not (times and count and times.seconds):
+        return None
+    mean = times.seconds / count
+    variance = max(times.squared_seconds - count * mean**2, 0) / (count - 1) if count > 1 else None
+    p99 = histogram.percentile(times.histogram, Fraction(99, 100))
+    seconds = FileSeconds(
+        mean=round(mean, 6),
+        stddev=None if variance is None else round(math.sqrt(variance), 6),
+        p99=None if p99 is None else round(min(p99 / 1e9, times.max_seconds), 6),
+        max=round(times.max_seconds, 6),
+    )
+    return Files(count=_whole(count), bytes_per_second=_whole(times.file_bytes / mean), seconds=seconds)
+
+
 def _counter_ratio(records: Sequence[TrialRecord]) -> float | None:
     ratios = [r.osd_ops / r.client_ops for r in records if r.osd_ops is not None and r.client_ops]
+    ratios += [r.osd_bytes / r.client_bytes for r in records if r.osd_bytes is not None and r.client_bytes]
     return round(max(ratios, key=lambda ratio: abs(ratio - 1)), 4) if ratios else None
 
 

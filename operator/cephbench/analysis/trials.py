@@ -24,6 +24,19 @@ class Evidence:
     osd_ops: int | None
     # Whether the OSDs may have held the data in memory when the trial began.
     started_warm: bool
+    # In place of `osd_ops`, above RADOS.
+    osd_bytes: int | None = None
+
+    @property
+    def client_bytes(self) -> int:
+        return sum(sample.total_ops * sample.op_bytes for sample in self.samples)
+
+    @property
+    def counts(self) -> tuple[int, int] | None:
+        """Ceph's and the clients', in the same unit."""
+        if self.osd_bytes is not None:
+            return self.osd_bytes, self.client_bytes
+        return None if self.osd_ops is None else (self.osd_ops, self.client_ops)
 
     @property
     def client_ops(self) -> int:
@@ -51,15 +64,17 @@ def findings(evidence: Evidence) -> list[Finding]:
 
 
 def _osds_counted_fewer(trial: Evidence) -> bool:
-    return trial.osd_ops is not None and trial.osd_ops < trial.client_ops * (1 - COUNTER_TOLERANCE)
+    return trial.counts is not None and trial.counts[0] < trial.counts[1] * (1 - COUNTER_TOLERANCE)
 
 
 def _osds_counted_more(trial: Evidence) -> bool:
-    return trial.osd_ops is not None and trial.osd_ops > trial.client_ops * (1 + COUNTER_TOLERANCE)
+    return trial.counts is not None and trial.counts[0] > trial.counts[1] * (1 + COUNTER_TOLERANCE)
 
 
 def _depth_not_reached(trial: Evidence) -> bool:
     key = trial.point.key
+    if key.stream_bytes_per_second or key.offered_ops_per_second:
+        return False
     return trial.work.busy_seconds / trial.work.seconds < DEPTH_SHARE * key.clients * key.concurrency
 
 
@@ -69,7 +84,7 @@ def _stalled(trial: Evidence) -> bool:
 
 
 def _cache_not_dropped(trial: Evidence) -> bool:
-    wanted = trial.point.drop_cache and trial.point.key.operation != "write"
+    wanted = trial.point.drop_cache and trial.point.key.read_share > 0
     return wanted and (trial.started_warm or any(sample.rereads_cache for sample in trial.samples))
 
 
@@ -78,9 +93,7 @@ _RULES: dict[Finding, Callable[[Evidence], bool]] = {
     Finding.VERIFY_MISMATCH: lambda trial: any(sample.mismatches for sample in trial.samples),
     Finding.COUNTER_MISMATCH: _osds_counted_fewer,
     Finding.NO_OPERATIONS: lambda trial: not any(trial.work.ops),
-    Finding.SIZE_ROUNDED: lambda trial: any(
-        sample.op_bytes != trial.point.key.object_size_bytes for sample in trial.samples
-    ),
+    Finding.SIZE_ROUNDED: lambda trial: any(sample.op_bytes != trial.point.key.op_bytes for sample in trial.samples),
     Finding.OTHER_TRAFFIC: _osds_counted_more,
     # A tool's window is moved to where all had started, so its slow start does no harm.
     Finding.LATE_START: lambda trial: (

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cephbench.analysis import histogram
-from cephbench.protocol.samples import MAX_INTERVALS, Counted, Logged, Mark, Sample, Work
+from cephbench.protocol.samples import MAX_INTERVALS, Counted, FileTimes, Logged, Mark, Sample, Work
 
 # Running totals come once a second, and say little about less.
 _SHORTEST_LOGGED_SECONDS = 0.5
@@ -39,9 +39,7 @@ class WindowCounter:
     """Counts one client's operations by when they ended. Times are nanoseconds; the caller serialises."""
 
     def __init__(self, window: Window) -> None:
-        self._window = window
-        self._opens = round(window.opens_at * 1e9)
-        self._closes = self._opens + math.floor(window.seconds * 1e9)
+        self.move(window)
         self._interval = window.interval_seconds * 10**9
         self._ops = [0] * window.intervals
         self._latency = [0] * window.intervals
@@ -50,6 +48,12 @@ class WindowCounter:
         # What turns the sum of latencies into time in flight inside the window.
         self._overhang = 0
         self._warmup_ops = self._warmup_latency = 0
+
+    def move(self, window: Window) -> None:
+        """To a window of the same length, before either has opened."""
+        self._window = window
+        self._opens = round(window.opens_at * 1e9)
+        self._closes = self._opens + math.floor(window.seconds * 1e9)
 
     def add(self, began: int, ended: int) -> None:
         if ended < self._opens:
@@ -104,11 +108,34 @@ def total_work(window: Window, samples: Sequence[Sample]) -> Work:
         sample.progress.work if isinstance(sample.progress, Counted) else _cut(sample.progress.marks, window)
         for sample in samples
     ]
+    return merged(works)
+
+
+def total_part(parts: Sequence[Work | None]) -> Work | None:
+    """All clients' reads, or all their writes."""
+    works = [part for part in parts if part]
+    return merged(works) if works else None
+
+
+def total_files(parts: Sequence[FileTimes | None]) -> FileTimes | None:
+    if not (times := [part for part in parts if part and part.histogram]):
+        return None
+    return FileTimes(
+        file_bytes=times[0].file_bytes,
+        seconds=sum(part.seconds for part in times),
+        squared_seconds=sum(part.squared_seconds for part in times),
+        max_seconds=max(part.max_seconds for part in times),
+        histogram=histogram.merge(part.histogram for part in times),
+    )
+
+
+def merged(works: Sequence[Work]) -> Work:
+    """The sum of works that share a window."""
     histograms = [work.histogram for work in works if work.histogram is not None]
     slowest = [work.max_latency_seconds for work in works if work.max_latency_seconds is not None]
     return Work(
-        seconds=window.seconds,
-        interval_seconds=window.interval_seconds,
+        seconds=works[0].seconds,
+        interval_seconds=works[0].interval_seconds,
         ops=[sum(column) for column in zip(*(work.ops for work in works), strict=True)],
         latency_seconds=[
             round(sum(column), 6) for column in zip(*(work.latency_seconds for work in works), strict=True)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cephbench.api.base import Check, Distinct, Flag, Input, written
+from cephbench.api.baseline import Baseline
 from cephbench.api.cluster import Cluster
 from cephbench.api.pools import Pool
 from cephbench.api.rules import Compare, Expect
@@ -50,8 +51,9 @@ class BenchmarkSpec(Input):
     pools: Annotated[list[Pool], Field(min_length=1, max_length=16), Distinct("name")] | None = None
     """The pools under test. By default one, named default, with three copies or as many as the OSDs allow."""
     clients: Clients = Clients()
-    workloads: Annotated[list[Workload], Field(min_length=1, max_length=32), Distinct("name")]
-    """The loads to measure."""
+    baseline: Baseline | None = None
+    workloads: Annotated[list[Workload], Field(max_length=32), Distinct("name")] = []
+    """The loads to measure. With none, the baseline alone is measured and no cluster is built."""
     compare: Annotated[list[Compare], Field(max_length=6), Distinct("axis")] | None = None
     """Comparisons between this benchmark's own rows. An edit after the run is judged from the records."""
     expect: Annotated[list[Expect], Field(max_length=32), Distinct("name")] | None = None
@@ -62,6 +64,12 @@ class BenchmarkSpec(Input):
     """Plan the run but start nothing. It does not stop a run that has started."""
 
     checks = (
+        Check(
+            "workloads",
+            "there is nothing to measure: add a workload, or a baseline",
+            "size(self.workloads) > 0 || has(self.baseline)",
+            lambda self: self.workloads or self.baseline,
+        ),
         Check(
             "workloads",
             f"a workload's pools must be names from spec.pools, or {DEFAULT_POOL} if that is absent",

@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
 from cephbench.api.base import Check, Count, Flag, Input, Name, rule, rules
-from cephbench.api.media import Osds
+from cephbench.api.media import DeviceClass, Osds
 from cephbench.api.results import ObjectStore
 from cephbench.api.scheduling import Scheduled
 from cephbench.api.units import Size
@@ -76,11 +76,36 @@ class Mgrs(Scheduled):
     """How many."""
 
 
+class MetadataServers(Scheduled):
+    """CephFS's metadata servers, all active, each on a node of its own. Only a cephfs workload starts them."""
+
+    count: Annotated[Count, Field(ge=1, le=5)] = 1
+    """How many."""
+
+
+class Gateways(Scheduled):
+    """The S3 gateways, dealt over the nodes in turn. Only an s3 workload starts them."""
+
+    count: Annotated[Count, Field(ge=1, le=64)] = 1
+    """How many."""
+
+
 class Daemons(Input):
     """The daemons beside the OSDs. They go on the OSDs' nodes where their selectors allow."""
 
     mon: Mons = Mons()
     mgr: Mgrs = Mgrs()
+    mds: MetadataServers | None = None
+    rgw: Gateways | None = None
+
+
+class MetadataPools(Input):
+    """The replicated pools that CephFS, RGW, and RBD on an erasure code need beside the one under test."""
+
+    size: Annotated[Count, Field(ge=1, le=10)] | None = None
+    """Copies. By default three, or as many as the OSDs allow."""
+    device_class: DeviceClass | None = None
+    """The CRUSH class to confine them to."""
 
 
 class Network(Input):
@@ -141,6 +166,7 @@ class Cluster(Input):
     filestore: Filestore | None = None
     osds: Osds | None = None
     daemons: Daemons | None = None
+    metadata_pools: MetadataPools | None = None
     network: Network = Network()
     background: Background | None = None
     config: Config | None = None

@@ -5,9 +5,13 @@ from typing import Literal
 from pydantic import Field
 
 from cephbench.api.base import Model
+from cephbench.api.units import format_size
 
-Operation = Literal["write", "seqRead", "randRead"]
-Engine = Literal["native", "radosBench"]
+Operation = Literal[
+    "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat"
+]
+Engine = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
+Mount = Literal["fuse"]
 ObjectStore = Literal["bluestore", "filestore"]
 FailureDomain = Literal["host", "osd"]
 
@@ -22,13 +26,61 @@ class PointKey(Model):
     operation: Operation
     """What the clients did."""
     engine: Engine
-    """What made the load."""
+    """What made the load: native and radosBench for RADOS, or else the layer."""
     object_size_bytes: int
-    """The size of each object and operation."""
+    """The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of S3."""
     clients: int
     """How many clients worked at once."""
     concurrency: int
     """Operations in flight, for each client."""
+    block_size_bytes: int | None = None
+    """On RBD and CephFS, the size of each operation. Elsewhere an operation is a whole object."""
+    read_percent: int | None = None
+    """The share of reads in a mixed load."""
+    mount: Mount | None = None
+    """The CephFS client."""
+    stream_bytes_per_second: int | None = None
+    """The limit on each CephFS stream."""
+    offered_ops_per_second: int | None = None
+    """The load that an open loop offered, all clients together."""
+    fill_percent: int | None = None
+    """How full the OSDs were to be."""
+    fault: str | None = None
+    """The name of the entry in faults."""
+    beside: str | None = None
+    """In the row of a background load, the point that it ran alongside."""
+
+    @property
+    def read_share(self) -> float:
+        if self.operation == "randMixed":
+            return (self.read_percent or 0) / 100
+        return float(self.operation in ("seqRead", "randRead", "get", "stat"))
+
+    @property
+    def only_writes(self) -> bool:
+        """Whether it writes data and reads none."""
+        return self.operation in ("write", "seqWrite", "randWrite", "put")
+
+    @property
+    def op_bytes(self) -> int:
+        """What one operation moves."""
+        return 0 if self.operation in ("create", "stat") else self.block_size_bytes or self.object_size_bytes
+
+
+def describe(point: PointKey) -> str:
+    size = point.op_bytes and format_size(point.op_bytes)
+    words = [point.operation, size, f"{point.clients}x{point.concurrency}"]
+    details = [
+        point.block_size_bytes and point.engine == "cephfs" and f"objects of {format_size(point.object_size_bytes)}",
+        point.read_percent and f"{point.read_percent}% reads",
+        point.stream_bytes_per_second and f"streams of {format_size(point.stream_bytes_per_second)}/s",
+        point.offered_ops_per_second and f"{point.offered_ops_per_second} op/s offered",
+        point.fill_percent is not None and f"{point.fill_percent}% full",
+        point.fault,
+        point.beside and f"beside {point.beside}",
+    ]
+    parts = [f"{point.workload} on {point.pool}", " ".join(str(word) for word in words if word), *details]
+    return ", ".join(str(part) for part in parts if part)
 
 
 class Spread(Model):
@@ -57,6 +109,50 @@ class Latency(Model):
     """The slowest operation."""
 
 
+class Direction(Model):
+    """The reads or the writes of a mixed load."""
+
+    bytes_per_second: int
+    """The median of the trials' rates."""
+    ops_per_second: float
+    """The same median, in operations."""
+    latency_microseconds: Latency
+
+
+class FileSeconds(Model):
+    """The time for one file, from its opening to the end of its close."""
+
+    mean: float
+    """The arithmetic mean."""
+    stddev: float | None = None
+    """The standard deviation. It needs two files."""
+    p99: float | None = None
+    """The 99th percentile. It needs 100 files."""
+    max: float
+    """The slowest file."""
+
+
+class Files(Model):
+    """Whole files, as one CephFS stream saw them."""
+
+    count: int
+    """The files that were finished inside the windows."""
+    bytes_per_second: int
+    """A file's size over the mean time for it."""
+    seconds: FileSeconds
+
+
+class Efficiency(Model):
+    """The rate against what the baseline says that the hardware can do. docs/baselines.md has the formula."""
+
+    ratio: float
+    """bytesPerSecond over the ceiling."""
+    ceiling: Literal["disk", "network"]
+    """Which ceiling is the lowest."""
+    ceiling_bytes_per_second: int
+    """That ceiling, in client bytes."""
+
+
 class Result(PointKey):
     """What one point measured. Void trials are left out of every figure."""
 
@@ -70,6 +166,11 @@ class Result(PointKey):
     """The same median, in operations."""
     spread: Spread | None = None
     latency_microseconds: Latency | None = None
+    read: Direction | None = None
+    """Of a mixed load, the reads alone."""
+    write: Direction | None = None
+    """Of a mixed load, the writes alone."""
+    files: Files | None = None
     errors: int
     """Operations that failed or read back wrong data."""
     start_skew_milliseconds: float | None = None
@@ -79,13 +180,27 @@ class Result(PointKey):
     data_set_bytes: int | None = None
     """How much data each client worked within."""
     counter_ratio: float | None = None
-    """Operations that the OSDs counted over those that the clients counted, in the trial furthest from 1."""
+    """What Ceph counted over what the clients counted, in the trial furthest from 1. Above RADOS, in bytes."""
     write_amplification: float | None = None
     """Bytes written to the OSDs' devices for each byte that clients wrote. Absent where the media cannot show it."""
+    efficiency: Efficiency | None = None
     valid: bool
     """False if a finding voids the row."""
     findings: list[str] = Field(default=[], max_length=32)
     """Codes for what makes the figures doubtful; docs/method.md explains each."""
+    evidence: dict[str, str] | None = None
+    """For each finding, a sentence that quotes what it rests on."""
+
+
+class Capacity(PointKey):
+    """The highest offered load that was reached and kept to the target. With none, opsPerSecond is absent."""
+
+    ops_per_second: float | None = None
+    """The rate that was measured at that load."""
+    p99_microseconds: int | None = None
+    """The 99th percentile of the latency there."""
+    message: str
+    """The same for people, with what stopped the next load."""
 
 
 class ObservedErasureCode(Model):

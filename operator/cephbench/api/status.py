@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from cephbench.api.base import Distinct, Model
+from cephbench.api.baseline import BaselineStatus
 from cephbench.api.cluster import Provisioner
-from cephbench.api.results import ObjectStore, ObservedPool, Result
+from cephbench.api.provenance import Host, Provenance
+from cephbench.api.results import Capacity, ObjectStore, ObservedPool, Result
 from cephbench.api.verdicts import MAX_COMPARISONS, Comparison, Expectation
 
 MAX_ROWS = 200
@@ -97,7 +99,7 @@ class ClusterStatus(Model):
     """OSDs up and in."""
 
 
-class NodeStatus(Model):
+class NodeStatus(Host):
     """A node of the run."""
 
     name: str
@@ -106,8 +108,6 @@ class NodeStatus(Model):
     """What runs on it."""
     osds: int | None = None
     """How many OSDs."""
-    kernel: str | None = None
-    """Its kernel's version."""
 
 
 class DeviceStatus(Model):
@@ -185,10 +185,14 @@ class BenchmarkStatus(Conditioned):
     pools: list[ObservedPool] | None = None
     """The pools under test."""
     timings: Timings | None = None
+    baseline: BaselineStatus | None = None
     results: Annotated[list[Result], Field(max_length=MAX_ROWS)] | None = None
     """A row for each point that has had a trial, up to 200."""
     results_omitted: int | None = None
     """Rows past that limit, which only the records hold."""
+    capacity: Annotated[list[Capacity], Field(max_length=MAX_ROWS)] | None = None
+    """For each workload with a latencyTarget, and each combination of its other axes, the highest load that met it."""
+    provenance: Provenance | None = None
     teardown: Teardown | None = None
     comparisons: Annotated[list[Comparison], Field(max_length=MAX_COMPARISONS)] | None = None
     """What spec.compare came to, worst first, up to 200."""

@@ -21,9 +21,9 @@ _DECIMAL = {"M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 SIZE_PATTERN = "^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$"
 _SIZE_HELP = "write bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi"
 
-_SECONDS: dict[str, int | Decimal] = {"ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
-_DURATION = "^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$"
-_DURATION_HELP = "write a number with its unit (ms, s, m or h), as in 30s, 5m or 1h30m"
+_SECONDS: dict[str, int | Decimal] = {"us": Decimal("0.000001"), "ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
+_DURATION = "^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$"
+_DURATION_HELP = "write a number with its unit (us, ms, s, m or h), as in 30s, 5m or 1h30m"
 
 _QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE])?")
 _QUANTITY_SCALE: dict[str, int | Decimal] = {
@@ -56,7 +56,7 @@ def parse_size(value: object) -> int:
 def parse_duration(value: object) -> float:
     if not isinstance(value, str) or len(value) > MAX_TEXT or not re.fullmatch(_DURATION, value):
         raise ValueError(f"{str(value)[:MAX_TEXT]!r} is not a duration: {_DURATION_HELP}")
-    parts = re.findall("([0-9.]+)(ms|s|m|h)", value)
+    parts = re.findall("([0-9.]+)(us|ms|s|m|h)", value)
     return float(sum(Decimal(number) * _SECONDS[unit] for number, unit in parts))
 
 
@@ -69,10 +69,10 @@ def format_size(size: float) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """Exact to the millisecond, in the form that `parse_duration` reads: 1h30m, 2.5s."""
-    minutes, milliseconds = divmod(round(seconds * 1000), 60_000)
+    """Exact to the microsecond, in the form that `parse_duration` reads: 1h30m, 2.5s."""
+    minutes, microseconds = divmod(round(seconds * 10**6), 60 * 10**6)
     hours, minutes = divmod(minutes, 60)
-    parts = ((hours, "h"), (minutes, "m"), (milliseconds / 1000, "s"))
+    parts = ((hours, "h"), (minutes, "m"), (Decimal(microseconds) / 10**6, "s"))
     return "".join(f"{number:g}{unit}" for number, unit in parts if number) or "0s"
 
 

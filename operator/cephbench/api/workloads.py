@@ -4,13 +4,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from cephbench.api.base import Count, Distinct, Flag, Input, Name, written
-from cephbench.api.results import Engine, Operation
+from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, written
+from cephbench.api.conditions import Fault, LatencyTarget, SteadyState
+from cephbench.api.engines import AXIS, S3, CephFs, Layer, Rados, Rbd
 from cephbench.api.scheduling import NodeCount, Scheduled
 from cephbench.api.units import Duration, Size
 
 MAX_CLIENTS = 1000
-_AXIS = Field(min_length=1, max_length=32)
 
 
 class Clients(Scheduled):
@@ -22,31 +22,30 @@ class Clients(Scheduled):
     """Separate keeps off the OSDs' nodes; Shared takes those first. By default free nodes first, then the OSDs'."""
 
 
-class Rados(Input):
-    """Whole objects, through librados."""
-
-    operations: Annotated[list[Operation], _AXIS, Distinct()] = ["write"]
-    """What to do. Reads get data of their own, written beforehand and not measured."""
-    object_sizes: Annotated[list[Annotated[int, Size("512", "128Mi", "Ceph's largest object")]], _AXIS, Distinct()] = (
-        written(["4Mi"])
-    )
-    """The size of each object, and so of each operation."""
-    engine: Engine = "native"
-    """native checks every result and keeps a histogram. radosBench is the tool that people publish."""
-
-
 class Workload(Input):
     """A load. Each combination of its lists is a point, and gets a row in status.results."""
 
     name: Name
     """What results call it."""
-    rados: Rados
-    pools: Annotated[list[Name], _AXIS, Distinct()] | None = None
+    rados: Rados | None = None
+    rbd: Rbd | None = None
+    cephfs: CephFs | None = None
+    s3: S3 | None = None
+    pools: Annotated[list[Name], AXIS, Distinct()] | None = None
     """The pools to load, by name. By default all."""
-    clients: Annotated[list[Annotated[Count, Field(ge=1, le=MAX_CLIENTS)]], _AXIS, Distinct()] | None = None
+    clients: Annotated[list[Annotated[Count, Field(ge=1, le=MAX_CLIENTS)]], AXIS, Distinct()] | None = None
     """How many clients work at once, dealt over the client nodes in turn. By default one on each."""
-    concurrency: Annotated[list[Annotated[Count, Field(ge=1, le=4096)]], _AXIS, Distinct()] = [16]
+    concurrency: Annotated[list[Annotated[Count, Field(ge=1, le=4096)]], AXIS, Distinct()] = [16]
     """Operations in flight, for each client."""
+    offered_ops_per_second: Annotated[list[Annotated[Count, Field(ge=1, le=10**9)]], AXIS, Distinct()] | None = None
+    """An open loop: operations fall due at this rate, all clients together, and latency counts from then."""
+    latency_target: LatencyTarget | None = None
+    fill_percent: Annotated[list[Annotated[Count, Field(ge=0, le=90)]], AXIS, Distinct()] | None = None
+    """How full the OSDs are when a trial starts. 0 adds nothing."""
+    faults: Annotated[list[Fault], Field(min_length=1, max_length=8), Distinct("name")] | None = None
+    """Faults to measure under. The cluster is whole again before the next trial."""
+    alongside: Name | None = None
+    """A workload of one point that runs in the background, on clients of its own, and gets a row for each time."""
     data_set: Annotated[int, Size("512")] | None = None
     """How much data each client works within. By default it follows from the capacity."""
     cache: Literal["Drop", "Keep"] = "Drop"
@@ -55,7 +54,39 @@ class Workload(Input):
     """Check the content of the objects as well as each result and length."""
     warmup: Annotated[float, Duration("0s", "24h")] = written("2s")
     """Load before the window, not counted."""
+    steady_state: SteadyState | None = None
     duration: Annotated[float, Duration("1s", "24h")] = written("10s")
     """The window that is measured."""
     repetitions: Annotated[Count, Field(ge=1, le=100)] = 3
     """Trials for each point."""
+
+    checks = (
+        Check(
+            "",
+            "give exactly one of rados, rbd, cephfs and s3",
+            "[has(self.rados), has(self.rbd), has(self.cephfs), has(self.s3)].filter(x, x).size() == 1",
+            lambda self: sum(layer is not None for layer in (self.rados, self.rbd, self.cephfs, self.s3)) == 1,
+        ),
+        Check(
+            "offeredOpsPerSecond",
+            "only s3 and the native engine of rados have an open loop: use one of them, or remove it",
+            "!has(self.offeredOpsPerSecond) || has(self.s3) || (has(self.rados) && self.rados.engine == 'native')",
+            lambda self: not self.offered_ops_per_second or self.s3 or (self.rados and self.rados.engine == "native"),
+        ),
+        Check(
+            "latencyTarget",
+            "it chooses among offered loads: add offeredOpsPerSecond",
+            "!has(self.latencyTarget) || has(self.offeredOpsPerSecond)",
+            lambda self: not self.latency_target or self.offered_ops_per_second,
+        ),
+        Check(
+            "steadyState",
+            "rados bench is told its time beforehand: use the native engine, or remove it",
+            "!has(self.steadyState) || !has(self.rados) || self.rados.engine == 'native'",
+            lambda self: not self.steady_state or not self.rados or self.rados.engine == "native",
+        ),
+    )
+
+    @property
+    def layer(self) -> Layer:
+        return next(layer for layer in (self.rados, self.rbd, self.cephfs, self.s3) if layer)

@@ -52,4 +52,9 @@ def results(name: str, namespace: Annotated[str, typer.Option("--namespace", "-n
         console.print(results_table(status.results))
 
 
-app()
+def main() -> None:
+    app()
+
+
+if __name__ == "__main__":
+    main()

@@ -11,14 +11,14 @@ from cephbench.conductor.ceph import connect
 from cephbench.conductor.cleanup import clean_up
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.fleet import Fleet
-from cephbench.conductor.names import Names
 from cephbench.conductor.publishing import ConfigMapSink, FolderSink, Publisher, now, sentence
 from cephbench.conductor.run import measure
 from cephbench.conductor.tasks import guarded
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Credentials
-from cephbench.protocol.measurement import Measurement, meter_id
+from cephbench.protocol.measurement import Measurement
+from cephbench.protocol.names import Names
 from cephbench.protocol.records import OutcomeRecord
 
 log = logging.getLogger("cephbench.conductor")
@@ -63,7 +63,7 @@ async def _serve_agents(arguments: argparse.Namespace, measurement: Measurement)
     token = arguments.token_file.read_text().strip()
     if not token:
         raise RunFailed("ConductorError", "the token file is empty")
-    meters = [meter_id(host.node) for host in measurement.cluster.hosts] if measurement.cluster else []
+    meters = measurement.meters
     fleet = Fleet([*measurement.agents, *meters], token)
     runner = web.AppRunner(fleet.application(), access_log=None)
     await runner.setup()

@@ -7,10 +7,10 @@ from cephbench.api.base import Json
 from cephbench.conductor import pools
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.errors import RunFailed
-from cephbench.conductor.names import APPLICATION, RUN_KEY, Names
 from cephbench.conductor.tasks import each, some_of
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
+from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
 
 log = logging.getLogger(__name__)
 

@@ -2,22 +2,23 @@
 
 import logging
 
-from cephbench.api.results import Operation
+from cephbench.api.results import PointKey
 from cephbench.conductor.site import Site
 from cephbench.conductor.tasks import each
 from cephbench.librados.binding import RadosError
+from cephbench.protocol.samples import Served
 
 log = logging.getLogger(__name__)
 
 
-async def served_ops(site: Site, operation: Operation) -> int | None:
-    """How many such operations the OSDs have served. None where other clients are counted too."""
+async def served(site: Site, key: PointKey) -> Served:
+    """How much of this point's kind of work Ceph has served. Nothing where other clients are counted too."""
     if not site.ours:
-        return None
-    counter = "op_w" if operation == "write" else "op_r"
+        return Served()
+    counter = "op_w" if key.only_writes else "op_r"
     dumps = await each(site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds)
     counts = [dump.get("osd", {}).get(counter) for dump in dumps]
-    return None if None in counts else sum(counts)
+    return Served(ops=None if None in counts else sum(counts))
 
 
 async def drop_caches(site: Site) -> bool:

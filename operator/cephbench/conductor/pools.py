@@ -11,12 +11,12 @@ from cephbench.conductor.balance import Placement, balanced
 from cephbench.conductor.capacity import Layout
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.feasibility import chunks_per_host, rejected
-from cephbench.conductor.names import APPLICATION, RUN_KEY, Names
 from cephbench.conductor.tasks import each
 from cephbench.conductor.topology import Osd, eligible
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.measurement import PoolPlan
+from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
 
 log = logging.getLogger(__name__)
 

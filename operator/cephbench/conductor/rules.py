@@ -6,8 +6,8 @@ import math
 from cephbench.api.base import Json
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.feasibility import chunks_per_host, rejected
-from cephbench.conductor.names import Names
 from cephbench.protocol.measurement import ErasureCode, PoolPlan
+from cephbench.protocol.names import Names
 
 
 def _profile(plan: PoolPlan, code: ErasureCode, root: str) -> dict[str, str]:

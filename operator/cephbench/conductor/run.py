@@ -108,10 +108,10 @@ class _Sweep:
 
     async def _prefill(self, indices: Sequence[int]) -> None:
         points = self._measurement.points
-        for shape in dict.fromkeys(self._shapes[n] for n in indices if points[n].key.operation != "write"):
+        for shape, point in {self._shapes[n]: points[n] for n in indices if self._store.keeps(points[n])}.items():
             if self._store.has_room_for(shape):
                 try:
-                    await guarded(self._store.for_reading(shape, self._wait()), self._watch.keep_checking())
+                    await guarded(self._store.place(point, shape, self._wait()), self._watch.keep_checking())
                 except (AttemptVoid, RadosError) as problem:
                     log.warning("A prefill is left to the trial that needs it: %s", problem)
                     await self._recover(self._measurement.agents[: shape.clients])
@@ -154,8 +154,7 @@ class _Sweep:
 
     async def _place_and_measure(self, attempt: Attempt) -> TrialRecord:
         point, shape = attempt.point, self._shapes[attempt.point_index]
-        place = self._store.for_writing if point.key.operation == "write" else self._store.for_reading
-        data = await place(shape, self._wait())
+        data = await self._store.place(point, shape, self._wait())
         cached_before = shape in self._cached
         if not point.drop_cache or point.key.engine == "radosBench":
             self._cached.add(shape)

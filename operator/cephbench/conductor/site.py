@@ -9,13 +9,13 @@ from cephbench.conductor.capacity import Space, room_on
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.cleanup import named_for_run
 from cephbench.conductor.errors import RunFailed
-from cephbench.conductor.names import Names
 from cephbench.conductor.pools import Pool, PoolMaker
 from cephbench.conductor.publishing import now
 from cephbench.conductor.tasks import each, some_of
 from cephbench.conductor.topology import Osd, eligible, read_osds
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol.measurement import FILL_LIMIT, ExpectedCluster, Measurement
+from cephbench.protocol.names import Names
 from cephbench.protocol.records import ReadyRecord
 
 # Where an admin has lowered the nearfull ratio, our limit falls with it.

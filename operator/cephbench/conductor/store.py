@@ -12,6 +12,8 @@ from cephbench.conductor.pools import Pool
 from cephbench.conductor.site import Site
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol import steps
+from cephbench.protocol.data import DataSet
+from cephbench.protocol.measurement import Point
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +30,9 @@ class _Placed:
     # The processes that wrote it.
     writers: tuple[str | None, ...] = ()
 
-    def data_sets(self) -> list[steps.DataSet]:
+    def data_sets(self) -> list[DataSet]:
         return [
-            steps.DataSet(
+            DataSet(
                 pool=self.pool.name,
                 namespace=f"{self.prefix}.{client}",
                 engine=self.shape.engine,
@@ -42,7 +44,9 @@ class _Placed:
 
 
 class Store:
-    def __init__(self, site: Site, fleet: Fleet, agents: Sequence[str]) -> None:
+    def __init__(self, site: Site, fleet: Fleet, agents: Sequence[str], label: str = "") -> None:
+        """Stores with different labels keep out of each other's data. Each plans within its own site's room."""
+        self._label = label
         self._site = site
         self._fleet = fleet
         self._agents = agents
@@ -62,7 +66,22 @@ class Store:
         if placed := self._kept.pop(shape, None):
             self._spent.append(placed)
 
-    async def for_reading(self, shape: Shape, wait: Wait) -> list[steps.DataSet]:
+    def keeps(self, point: Point) -> bool:
+        """Whether the point's data is written beforehand, and stays from trial to trial."""
+        return not point.key.only_writes
+
+    async def place(self, point: Point, shape: Shape, wait: Wait) -> list[DataSet]:
+        """What each client is to work on."""
+        return await (self._for_reading if self.keeps(point) else self._for_writing)(shape, wait)
+
+    async def clear(self, wait: Wait) -> None:
+        """Takes away all of this store's data, and returns once the space is back."""
+        for shape in list(self._kept):
+            self.discard(shape)
+        await self._release(self._agents[: max((placed.shape.clients for placed in self._spent), default=0)])
+        await self._await_purged(wait)
+
+    async def _for_reading(self, shape: Shape, wait: Wait) -> list[DataSet]:
         agents = self._agents[: shape.clients]
         writers = tuple(map(self._fleet.incarnation, agents))
         # `rados bench` finds only objects that were written under the reader's own host name.
@@ -74,7 +93,7 @@ class Store:
         await self._await_purged(wait)
         placed = self._kept.pop(shape, None)
         if placed is None:
-            placed = _Placed(shape, self._site.pools[shape.pool], f"read{next(self._serials)}", writers)
+            placed = _Placed(shape, self._site.pools[shape.pool], f"{self._label}read{next(self._serials)}", writers)
             log.info("Filling pool %s with %d objects for each client", shape.pool, shape.objects)
             self._spent.append(placed)
             fills = {agent: steps.Fill(data=data) for agent, data in zip(agents, placed.data_sets(), strict=True)}
@@ -83,7 +102,7 @@ class Store:
         self._kept[shape] = placed
         return placed.data_sets()
 
-    async def for_writing(self, shape: Shape, wait: Wait) -> list[steps.DataSet]:
+    async def _for_writing(self, shape: Shape, wait: Wait) -> list[DataSet]:
         agents, pool = self._agents[: shape.clients], self._site.pools[shape.pool]
         serial = next(self._serials)
         self._make_room(shape)
@@ -99,7 +118,7 @@ class Store:
             else:
                 await self._release(agents)
         await self._await_purged(wait)
-        placed = _Placed(shape, pool, f"write{serial}")
+        placed = _Placed(shape, pool, f"{self._label}write{serial}")
         if self._scratch is None:
             self._spent.append(placed)
         return placed.data_sets()
@@ -120,11 +139,8 @@ class Store:
             self._scratch, self._purging = None, True
         while self._spent:
             placed = self._spent[-1]
-            names = [data.namespace for data in placed.data_sets()]
-            removals = {
-                agent: steps.Remove(pool=placed.pool.name, namespaces=names[turn :: len(agents)])
-                for turn, agent in enumerate(agents)
-            }
+            data = placed.data_sets()
+            removals = {agent: steps.Remove(data=data[turn :: len(agents)]) for turn, agent in enumerate(agents)}
             await self._fleet.ask(removals, steps.Done)
             self._spent.pop()
 

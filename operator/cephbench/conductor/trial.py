@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from cephbench.analysis.live import Underway
 from cephbench.analysis.trials import Evidence, findings, missed_seconds
-from cephbench.analysis.window import Window, shared_window, total_work
+from cephbench.analysis.window import Window, shared_window, total_files, total_part, total_work
 from cephbench.conductor import counters
 from cephbench.conductor.errors import AttemptVoid
 from cephbench.conductor.fleet import Fleet
@@ -17,10 +17,11 @@ from cephbench.conductor.metering import Meters, written_between
 from cephbench.conductor.publishing import now, sentence
 from cephbench.conductor.site import Site
 from cephbench.protocol import steps
+from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import Measurement, Point
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import DeviceWrites, Sample
+from cephbench.protocol.samples import Counted, DeviceWrites, Sample
 
 log = logging.getLogger(__name__)
 
@@ -34,6 +35,10 @@ _NO_SHARED_WINDOW = (
 
 def _wall_time(moment: float) -> datetime:
     return now() + timedelta(seconds=moment - time.monotonic())
+
+
+def _growth(before: int | None, after: int | None) -> int | None:
+    return None if before is None or after is None else max(after - before, 0)
 
 
 @dataclass
@@ -56,20 +61,20 @@ class Attempt:
     def agents(self) -> list[str]:
         return self.measurement.agents[: self.point.key.clients]
 
-    async def measure(self, data: list[steps.DataSet], *, cached_before: bool) -> TrialRecord:
+    async def measure(self, data: list[DataSet], *, cached_before: bool) -> TrialRecord:
         """`cached_before` says that an earlier trial may have left this data in the OSDs' caches."""
-        point, writing = self.point, self.point.key.operation == "write"
+        point, writing = self.point, self.point.key.only_writes
         await counters.flush(self.site)
         cold = point.drop_cache and not writing and await counters.drop_caches(self.site)
         quiet_before = await self.meters.when_quiet() if writing else None
         await self._prepare(data)
-        ops_before = await counters.served_ops(self.site, point.key.operation)
+        before = await counters.served(self.site, point.key)
 
         self.starts_at = time.monotonic() + _LEAD_SECONDS + _LEAD_SECONDS_PER_AGENT * len(self.agents)
         log.info("Starting point %d, repetition %d", self.point_index, self.repetition)
         planned = Window(self.starts_at + point.warmup_seconds, point.duration_seconds)
         samples, device_series = await self._load(self.starts_at, planned, metered=quiet_before is not None)
-        ops_after = await counters.served_ops(self.site, point.key.operation)
+        after = await counters.served(self.site, point.key)
         window = shared_window(planned, samples)
         if window is None:
             return self.void(_NO_SHARED_WINDOW, Finding.NO_SHARED_WINDOW)
@@ -78,7 +83,8 @@ class Attempt:
             point=point,
             samples=samples,
             work=total_work(window, samples),
-            osd_ops=None if ops_before is None or ops_after is None else max(ops_after - ops_before, 0),
+            osd_ops=_growth(before.ops, after.ops),
+            osd_bytes=_growth(before.bytes, after.bytes),
             started_warm=not cold or (cached_before and not self.site.ours),
         )
         device_writes = None
@@ -105,18 +111,21 @@ class Attempt:
             findings=list(raised),
         )
 
-    async def _prepare(self, data: list[steps.DataSet]) -> None:
+    async def _prepare(self, data: list[DataSet]) -> None:
         point = self.point
         seeds = random.Random(f"{self.measurement.seed}/{self.point_index}/{self.repetition}")
         orders = {
             agent: steps.Prepare(
-                load=steps.RadosLoad(
+                load=ClientLoad(
                     data=data[client],
                     operation=point.key.operation,
                     concurrency=point.key.concurrency,
                     verify=point.verify,
                     bypass_cache=point.drop_cache,
                     seed=seeds.getrandbits(48),
+                    block_bytes=point.key.block_size_bytes,
+                    read_percent=point.key.read_percent,
+                    stream_bytes_per_second=point.key.stream_bytes_per_second,
                 )
             )
             for client, agent in enumerate(self.agents)
@@ -145,10 +154,11 @@ class Attempt:
         starts_at: float,
         window: Window,
         evidence: Evidence,
-        data: steps.DataSet,
+        data: DataSet,
         device_writes: DeviceWrites | None,
     ) -> TrialRecord:
         samples = evidence.samples
+        parts = [sample.progress for sample in samples if isinstance(sample.progress, Counted)]
         return TrialRecord(
             at=now(),
             point=self.point_index,
@@ -159,13 +169,18 @@ class Attempt:
             started_at=_wall_time(starts_at),
             ended_at=_wall_time(window.closes_at),
             work=evidence.work,
-            op_bytes=samples[0].op_bytes,
+            reads=total_part([counted.reads for counted in parts]),
+            writes=total_part([counted.writes for counted in parts]),
+            files=total_files([counted.files for counted in parts]),
+            op_bytes=samples[0].op_bytes or None,
             data_set_bytes=data.objects * data.object_bytes,
             errors=evidence.errors,
             first_error=next((sample.first_error for sample in samples if sample.first_error), None),
             start_skew_seconds=evidence.start_skew_seconds,
             client_ops=evidence.client_ops,
             osd_ops=evidence.osd_ops,
+            client_bytes=evidence.client_bytes,
+            osd_bytes=evidence.osd_bytes,
             client_cpu_seconds=sum(sample.cpu_seconds for sample in samples),
             device_writes=device_writes,
             findings=findings(evidence),
@@ -173,7 +188,7 @@ class Attempt:
 
 
 def _device_writes(evidence: Evidence, written: int | None, series: list[int]) -> DeviceWrites | None:
-    client_bytes = sum(sample.total_ops * sample.op_bytes for sample in evidence.samples)
+    client_bytes = evidence.client_bytes
     if written is None or not client_bytes:
         return None
     return DeviceWrites(

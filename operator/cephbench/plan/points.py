@@ -5,11 +5,13 @@ import math
 from collections.abc import Sequence
 
 from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.engines import Axes
 from cephbench.api.refusal import Refusal
-from cephbench.api.results import PointKey
-from cephbench.api.units import MIB, format_size
+from cephbench.api.results import PointKey, describe
+from cephbench.api.units import MIB
 from cephbench.api.workloads import Workload
-from cephbench.plan.options import Options, osd_size_option
+from cephbench.plan.options import Options
+from cephbench.plan.workload_checks import check_workload
 from cephbench.protocol.measurement import Point
 
 MAX_POINTS = 1000
@@ -17,19 +19,37 @@ MAX_TRIALS = 5000
 PAUSE_SECONDS = 2
 
 
-def expand(spec: BenchmarkSpec, client_nodes: int, options: Options) -> list[Point]:
-    axes: list[tuple[Sequence[object], ...]] = [
-        (
-            workload.pools or spec.pool_names,
-            workload.rados.operations,
-            workload.rados.object_sizes,
-            workload.clients or [client_nodes],
-            workload.concurrency,
+def _axes(workload: Workload, operation: str, client_nodes: int) -> Axes:
+    return {
+        **workload.layer.axes(operation),
+        "clients": workload.clients or [client_nodes],
+        "concurrency": workload.concurrency,
+        "offered_ops_per_second": workload.offered_ops_per_second or [None],
+        "fill_percent": workload.fill_percent or [None],
+        "fault": [fault.name for fault in workload.faults or ()] or [None],
+    }
+
+
+def _count(spec: BenchmarkSpec, workload: Workload) -> int:
+    sweeps = (_axes(workload, operation, 1) for operation in workload.layer.operations)
+    return len(workload.pools or spec.pool_names) * sum(math.prod(map(len, axes.values())) for axes in sweeps)
+
+
+def _keys(spec: BenchmarkSpec, workload: Workload, client_nodes: int) -> list[PointKey]:
+    return [
+        PointKey.model_validate(
+            {"workload": workload.name, "pool": pool, "operation": operation, **dict(zip(axes, values, strict=True))}
         )
-        for workload in spec.workloads
+        for pool in workload.pools or spec.pool_names
+        for operation in workload.layer.operations
+        for axes in [_axes(workload, operation, client_nodes)]
+        for values in itertools.product(*axes.values())
     ]
+
+
+def expand(spec: BenchmarkSpec, client_nodes: int, options: Options) -> list[Point]:
     # Counted before anything is expanded, so that a huge sweep is refused at once.
-    counts = [math.prod(map(len, lists)) for lists in axes]
+    counts = [_count(spec, workload) * (2 if workload.alongside else 1) for workload in spec.workloads]
     trials = sum(count * workload.repetitions for count, workload in zip(counts, spec.workloads, strict=True))
     if sum(counts) > MAX_POINTS or trials > MAX_TRIALS:
         problem = (
@@ -38,18 +58,40 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: Options) -> list[Poi
         )
         raise Refusal("TooLarge", "spec.workloads", problem)
 
-    largest_write = osd_size_option(options, "osd_max_write_size", 90, least=4) * MIB
-    points = []
-    for index, (workload, lists) in enumerate(zip(spec.workloads, axes, strict=True)):
-        _check_sizes(workload, f"spec.workloads[{index}]", largest_write)
-        points += [_point(workload, *values) for values in itertools.product(*lists)]
+    points: list[Point] = []
+    for index, workload in enumerate(spec.workloads):
+        path = f"spec.workloads[{index}]"
+        check_workload(spec, workload, path, options)
+        background = _background(spec, workload, path, client_nodes)
+        for key in _keys(spec, workload, client_nodes):
+            point = point_of(workload, key)
+            points += [point.but(alongside=len(points) + 1), _beside(background, point)] if background else [point]
     return points
 
 
-def _point(workload: Workload, *values: object) -> Point:
-    axes = dict(zip(("pool", "operation", "object_size_bytes", "clients", "concurrency"), values, strict=True))
-    key = PointKey.model_validate({"workload": workload.name, "engine": workload.rados.engine, **axes})
-    return point_of(workload, key)
+def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes: int) -> Point | None:
+    if not workload.alongside:
+        return None
+    other = next((each for each in spec.workloads if each.name == workload.alongside), None)
+    if other is None or other is workload:
+        problem = "it must name another workload in spec.workloads"
+    elif (count := _count(spec, other)) != 1:
+        problem = f"workload {other.name} has {count} points: give each of its lists, and its pools, one value"
+    elif other.alongside or other.faults or other.fill_percent or other.steady_state:
+        problem = (
+            f"this one sets the conditions: remove alongside, faults, fillPercent and steadyState from {other.name}"
+        )
+    elif any(each.rados and each.rados.engine == "radosBench" for each in (workload, other)):
+        problem = "rados bench cannot be held to another load's window: use the native engine in both"
+    else:
+        return point_of(other, _keys(spec, other, client_nodes)[0])
+    raise Refusal("InvalidSpec", f"{path}.alongside", problem)
+
+
+def _beside(background: Point, point: Point) -> Point:
+    shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
+    key = background.key.but(beside=describe(point.key), fill_percent=point.key.fill_percent, fault=point.key.fault)
+    return background.but(key=key, **{name: getattr(point, name) for name in shared})
 
 
 def point_of(workload: Workload, key: PointKey) -> Point:
@@ -61,39 +103,37 @@ def point_of(workload: Workload, key: PointKey) -> Point:
         warmup_seconds=workload.warmup,
         duration_seconds=workload.duration,
         repetitions=workload.repetitions,
+        rbd=workload.rbd,
+        cephfs=workload.cephfs,
+        s3=workload.s3,
+        fault=next((fault for fault in workload.faults or () if fault.name == key.fault), None),
+        steady_state=workload.steady_state,
     )
 
 
-def _check_sizes(workload: Workload, path: str, largest_write: int) -> None:
-    size, depth = max(workload.rados.object_sizes), max(workload.concurrency)
-    if size > largest_write:
-        problem = (
-            f"OSDs refuse a write of {format_size(size)}: use at most {format_size(largest_write)}, or raise"
-            " osd_max_write_size (in MiB) under spec.cluster.config.global"
-        )
-        raise Refusal("InvalidSpec", f"{path}.rados.objectSizes", problem)
-    if workload.data_set and workload.data_set < size * depth:
-        problem = (
-            f"{format_size(workload.data_set)} cannot hold the {depth} objects of {format_size(size)} that a client"
-            f" has in flight: use at least {format_size(size * depth)}"
-        )
-        raise Refusal("InvalidSpec", f"{path}.dataSet", problem)
-
-
-def count_trials(points: list[Point]) -> int:
+def count_trials(points: Sequence[Point]) -> int:
     return sum(point.repetitions for point in points)
 
 
-def estimate_seconds(points: list[Point]) -> int:
-    return math.ceil(sum((p.warmup_seconds + p.duration_seconds + PAUSE_SECONDS) * p.repetitions for p in points))
+def estimate_seconds(points: Sequence[Point]) -> int:
+    def trial(point: Point) -> float:
+        warmup = max(point.warmup_seconds, point.steady_state.window if point.steady_state else 0)
+        return warmup + point.duration_seconds + PAUSE_SECONDS
+
+    return math.ceil(sum(trial(point) * point.repetitions for point in points if not point.key.beside))
 
 
-def default_run_timeout(points: list[Point]) -> float:
+def default_run_timeout(points: Sequence[Point], raw_bytes: int = 0) -> float:
     """A backstop, not an estimate: the conductor has its own deadline for each step."""
-    slow_prefill_rate = 10 * MIB
-    prefills = sum(
-        (600 + (point.data_set_bytes or 0) * point.key.clients / slow_prefill_rate) * point.repetitions
-        for point in points
-        if point.key.operation != "write"
-    )
-    return 600 + 3 * estimate_seconds(points) + prefills
+    slow_rate = 10 * MIB
+
+    def around(point: Point) -> float:
+        seconds = point.steady_state.give_up_after if point.steady_state else 0
+        if not point.key.only_writes or point.key.engine not in ("native", "radosBench"):
+            seconds += 600 + (point.data_set_bytes or 0) * point.key.clients / slow_rate
+        if point.fault and point.fault.harms:
+            seconds += 600 + raw_bytes / slow_rate
+        return seconds
+
+    filling = raw_bytes / slow_rate if any(point.key.fill_percent for point in points) else 0
+    return 600 + 3 * estimate_seconds(points) + filling + sum(around(point) * point.repetitions for point in points)

@@ -16,6 +16,7 @@ class Finding(StrEnum):
     DEPTH_NOT_REACHED = "DepthNotReached"
     STALLED = "Stalled"
     CACHE_NOT_DROPPED = "CacheNotDropped"
+    SERVED_FROM_CACHE = "ServedFromCache"
 
     @property
     def voids_row(self) -> bool:

@@ -3,6 +3,8 @@
 from typing import Literal
 
 from cephbench.api.base import Model
+from cephbench.api.conditions import Fault, SteadyState
+from cephbench.api.engines import S3, CephFs, Rbd
 from cephbench.api.results import FailureDomain, ObjectStore, PointKey
 
 # Our data stays under this share of the fullest OSD.
@@ -17,6 +19,8 @@ class ExpectedHost(Model):
     classes: dict[str, int] = {}
     # Kernel names of the block devices under this host's OSDs. Empty where the media cannot show writes.
     metered_devices: list[str] = []
+    # The agents that watch this host's OSDs: one for the node, or one beside each OSD.
+    meters: list[str] = []
 
 
 class ExpectedCluster(Model):
@@ -65,6 +69,15 @@ class Point(Model):
     warmup_seconds: float
     duration_seconds: float
     repetitions: int
+    # The workload's own, for what is not an axis.
+    rbd: Rbd | None = None
+    cephfs: CephFs | None = None
+    s3: S3 | None = None
+    fault: Fault | None = None
+    steady_state: SteadyState | None = None
+    # The index of the point that runs in the background of this one. That one has `key.beside`, shares this one's
+    # times, repetitions, fill and fault, runs on the agents that follow this one's, and has no trials of its own.
+    alongside: int | None = None
 
 
 class Measurement(Model):
@@ -79,6 +92,19 @@ class Measurement(Model):
     # A point with n clients uses the first n.
     agents: list[str]
     ready_timeout_seconds: float
+    # The form of the pools that RBD on an erasure code, CephFS and RGW need beside the one under test.
+    metadata_pools: PoolPlan | None = None
+    # How many metadata servers and gateways were started, and where the gateways answer.
+    metadata_servers: int = 0
+    gateways: int = 0
+    s3_endpoint: str | None = None
+
+    @property
+    def meters(self) -> list[str]:
+        hosts = self.cluster.hosts if self.cluster else []
+        # A run that an earlier release planned names none, and has one wherever it names devices.
+        named = (host.meters or ([meter_id(host.node)] if host.metered_devices else []) for host in hosts)
+        return list(dict.fromkeys(meter for meters in named for meter in meters))
 
 
 def agent_id(node: str, rank: int) -> str:
@@ -86,6 +112,6 @@ def agent_id(node: str, rank: int) -> str:
     return f"{node}/{rank}"
 
 
-def meter_id(node: str) -> str:
-    """Names the agent that makes no load and reads a node's block device counters."""
-    return f"{node}/meter"
+def meter_id(node: str, osd: int | None = None) -> str:
+    """Names an agent that makes no load, and watches a node's OSDs or the one that it shares a pod with."""
+    return f"{node}/meter" if osd is None else f"{node}/meter/{osd}"

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field, TypeAdapter
 
 from cephbench.api.base import Model
+from cephbench.api.baseline import DeviceResult, LinkResult
+from cephbench.api.provenance import Host, Provenance, Text
 from cephbench.api.results import ObjectStore, ObservedPool, PointKey
 from cephbench.protocol.findings import Finding
-from cephbench.protocol.samples import DeviceWrites, Seconds, Tally, Work
+from cephbench.protocol.samples import DeviceWrites, FileTimes, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
 # The key that holds a record's JSON in its ConfigMap.
@@ -25,6 +27,7 @@ FailureReason = Literal[
     "ClusterLost",
     "OsdFull",
     "TrialFailed",
+    "BaselineFailed",
     "ConductorError",
 ]
 
@@ -54,6 +57,18 @@ class ReadyRecord(_Record):
     object_store: ObjectStore | None
     osds: int
     pools: Annotated[list[ObservedPool], Field(max_length=64)]
+    provenance: Provenance | None = None
+    # By node name.
+    hosts: Annotated[dict[Text, Host], Field(max_length=200)] = {}
+
+
+class BaselineRecord(_Record):
+    """Part of the baseline. These come before all other records."""
+
+    kind: Literal["baseline"] = "baseline"
+    devices: Annotated[list[DeviceResult], Field(max_length=1000)] = []
+    links: Annotated[list[LinkResult], Field(max_length=1000)] = []
+    last: bool = False
 
 
 class TrialRecord(_Record):
@@ -74,7 +89,11 @@ class TrialRecord(_Record):
     ended_at: AwareDatetime | None = None
     # All clients together. Absent in a void attempt, so that nobody can take a part for the whole.
     work: Work | None = None
-    # The size that the engine really used.
+    # Of a mixed load, its two parts.
+    reads: Work | None = None
+    writes: Work | None = None
+    files: FileTimes | None = None
+    # The size that the engine really used. Absent for operations that move no data.
     op_bytes: Annotated[int, Field(ge=1, le=2**32)] | None = None
     # For each client.
     data_set_bytes: Tally | None = None
@@ -84,6 +103,9 @@ class TrialRecord(_Record):
     # Operations from first to last, warm-up and drain included, as the clients and the OSDs counted them.
     client_ops: Tally | None = None
     osd_ops: Tally | None = None
+    # The same in bytes, above RADOS, where one operation of a client is not one of an OSD.
+    client_bytes: Tally | None = None
+    osd_bytes: Tally | None = None
     client_cpu_seconds: Seconds | None = None
     device_writes: DeviceWrites | None = None
     findings: list[Finding] = Field(default=[], max_length=32)
@@ -100,7 +122,7 @@ class OutcomeRecord(_Record):
     reached_ceph: bool = True
 
 
-Record = WaitingRecord | ReadyRecord | TrialRecord | OutcomeRecord
+Record = WaitingRecord | BaselineRecord | ReadyRecord | TrialRecord | OutcomeRecord
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
 
 

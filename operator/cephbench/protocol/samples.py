@@ -35,11 +35,26 @@ class Work(Model):
     max_latency_seconds: Seconds | None = None
 
 
+class FileTimes(Model):
+    """The whole files that were finished inside a window."""
+
+    file_bytes: Tally
+    seconds: Seconds
+    squared_seconds: Annotated[float, Field(ge=0, le=1e24)]
+    max_seconds: Seconds
+    # Of nanoseconds, like any other.
+    histogram: Histogram
+
+
 class Counted(Model):
     """From an engine that knows the window, and counted what fell inside it."""
 
     kind: Literal["counted"] = "counted"
     work: Work
+    # Of a mixed load, the two parts of `work`.
+    reads: Work | None = None
+    writes: Work | None = None
+    files: FileTimes | None = None
 
 
 class Mark(Model):
@@ -76,6 +91,13 @@ class Sample(Model):
     # Whether reads may have been served from an OSD's cache that this load itself filled.
     rereads_cache: bool = False
     cpu_seconds: Seconds
+
+
+class Served(Model):
+    """Ceph's own count of what it has served: operations where they map one to one, else bytes."""
+
+    ops: Tally | None = None
+    bytes: Tally | None = None
 
 
 class DeviceWrites(Model):

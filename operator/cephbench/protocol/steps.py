@@ -5,7 +5,8 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cephbench.api.base import Model
-from cephbench.api.results import Engine, Operation
+from cephbench.protocol import probes
+from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Mark, Sample, Tally, TallySeries
 
 POLL_PATH = "/poll"
@@ -19,25 +20,6 @@ LEASE_SECONDS = 8
 LOST_SECONDS = 12
 
 DeviceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9!._-]*$")]
-
-
-class DataSet(Model):
-    """One client's objects, alone in their RADOS namespace."""
-
-    pool: str
-    namespace: str
-    engine: Engine
-    object_bytes: int
-    objects: int
-
-
-class RadosLoad(Model):
-    data: DataSet
-    operation: Operation
-    concurrency: int
-    verify: bool
-    bypass_cache: bool
-    seed: int
 
 
 class Idle(Model):
@@ -57,15 +39,14 @@ class Fill(Model):
 
 class Remove(Model):
     kind: Literal["remove"] = "remove"
-    pool: str
-    namespaces: list[str]
+    data: list[DataSet]
 
 
 class Prepare(Model):
     """Do all that a load needs beforehand, and learn the conductor's clock."""
 
     kind: Literal["prepare"] = "prepare"
-    load: RadosLoad
+    load: ClientLoad
 
 
 class Start(Model):
@@ -95,7 +76,7 @@ class Exit(Model):
     kind: Literal["exit"] = "exit"
 
 
-Step = Idle | Connect | Fill | Remove | Prepare | Start | AwaitQuiet | WatchDevices | Exit
+Step = Idle | Connect | Fill | Remove | Prepare | Start | AwaitQuiet | WatchDevices | Exit | probes.Step
 
 
 class Done(Model):
@@ -117,7 +98,7 @@ class DeviceSeries(Model):
     written_bytes: TallySeries
 
 
-Answer = Done | Failed | Sample | DeviceTotals | DeviceSeries
+Answer = Done | Failed | Sample | DeviceTotals | DeviceSeries | probes.Answer
 
 
 class Tag(Model):

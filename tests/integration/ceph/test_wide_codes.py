@@ -9,10 +9,10 @@ import pytest
 
 from cephbench.conductor import rules
 from cephbench.conductor.ceph import connect
-from cephbench.conductor.names import Names
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.client import Credentials
 from cephbench.protocol.measurement import ErasureCode, PoolPlan
+from cephbench.protocol.names import Names
 from tests.support.ceph import loopback_ceph, run
 
 HOSTS, OSDS_PER_HOST = 8, 6

@@ -6,11 +6,11 @@ import pytest
 from cephbench.conductor import feasibility
 from cephbench.conductor.balance import balanced
 from cephbench.conductor.errors import RunFailed
-from cephbench.conductor.names import Names
 from cephbench.conductor.placement import host_spread
 from cephbench.conductor.readiness import missing_osds
 from cephbench.conductor.topology import Osd
 from cephbench.protocol.measurement import ErasureCode, ExpectedHost, PoolPlan
+from cephbench.protocol.names import Names
 
 
 def cluster(*per_host, down=()):

@@ -646,6 +646,223 @@ spec:
                                     type: integer
                                     format: int64
                                 type: object
+                              mds:
+                                description: CephFS's metadata servers, all active, each on a node of its own. Only
+                                  a cephfs workload starts them.
+                                properties:
+                                  nodeSelector:
+                                    additionalProperties:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxProperties: 16
+                                    type: object
+                                    description: Labels that a node must have, on top of those in the admin's policy.
+                                  tolerations:
+                                    items:
+                                      description: A taint that the pods put up with.
+                                      properties:
+                                        key:
+                                          description: The taint's key. The admin's policy must list it.
+                                          maxLength: 317
+                                          minLength: 1
+                                          type: string
+                                        operator:
+                                          enum:
+                                          - Equal
+                                          - Exists
+                                          type: string
+                                          description: Equal, the default, compares the value too.
+                                        value:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                          type: string
+                                          description: The taint's value.
+                                        effect:
+                                          enum:
+                                          - NoSchedule
+                                          - PreferNoSchedule
+                                          - NoExecute
+                                          type: string
+                                          description: The taint's effect; any if absent.
+                                      type: object
+                                    maxItems: 16
+                                    type: array
+                                    description: Taints that do not rule a node out.
+                                  resources:
+                                    description: What each pod requests and is limited to. By default neither is
+                                      set.
+                                    properties:
+                                      requests:
+                                        description: What the scheduler sets aside for each pod.
+                                        properties:
+                                          cpu:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: must be cores, as in 2, "0.5" or 500m
+                                              rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                            description: Cores, as in 2 or 500m.
+                                          memory:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or
+                                                use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
+                                                as in 4Ki or 4Mi'
+                                              rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600
+                                                : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                                && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                            description: Bytes, as in 4Gi.
+                                        type: object
+                                      limits:
+                                        description: What each pod may not exceed. A CPU limit throttles, and so
+                                          shapes the results.
+                                        properties:
+                                          cpu:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: must be cores, as in 2, "0.5" or 500m
+                                              rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                            description: Cores, as in 2 or 500m.
+                                          memory:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or
+                                                use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
+                                                as in 4Ki or 4Mi'
+                                              rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600
+                                                : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                                && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                            description: Bytes, as in 4Gi.
+                                        type: object
+                                    type: object
+                                  count:
+                                    description: How many.
+                                    maximum: 5
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                type: object
+                              rgw:
+                                description: The S3 gateways, dealt over the nodes in turn. Only an s3 workload
+                                  starts them.
+                                properties:
+                                  nodeSelector:
+                                    additionalProperties:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxProperties: 16
+                                    type: object
+                                    description: Labels that a node must have, on top of those in the admin's policy.
+                                  tolerations:
+                                    items:
+                                      description: A taint that the pods put up with.
+                                      properties:
+                                        key:
+                                          description: The taint's key. The admin's policy must list it.
+                                          maxLength: 317
+                                          minLength: 1
+                                          type: string
+                                        operator:
+                                          enum:
+                                          - Equal
+                                          - Exists
+                                          type: string
+                                          description: Equal, the default, compares the value too.
+                                        value:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                          type: string
+                                          description: The taint's value.
+                                        effect:
+                                          enum:
+                                          - NoSchedule
+                                          - PreferNoSchedule
+                                          - NoExecute
+                                          type: string
+                                          description: The taint's effect; any if absent.
+                                      type: object
+                                    maxItems: 16
+                                    type: array
+                                    description: Taints that do not rule a node out.
+                                  resources:
+                                    description: What each pod requests and is limited to. By default neither is
+                                      set.
+                                    properties:
+                                      requests:
+                                        description: What the scheduler sets aside for each pod.
+                                        properties:
+                                          cpu:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: must be cores, as in 2, "0.5" or 500m
+                                              rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                            description: Cores, as in 2 or 500m.
+                                          memory:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or
+                                                use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
+                                                as in 4Ki or 4Mi'
+                                              rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600
+                                                : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                                && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                            description: Bytes, as in 4Gi.
+                                        type: object
+                                      limits:
+                                        description: What each pod may not exceed. A CPU limit throttles, and so
+                                          shapes the results.
+                                        properties:
+                                          cpu:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: must be cores, as in 2, "0.5" or 500m
+                                              rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                            description: Cores, as in 2 or 500m.
+                                          memory:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or
+                                                use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
+                                                as in 4Ki or 4Mi'
+                                              rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600
+                                                : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                                && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                            description: Bytes, as in 4Gi.
+                                        type: object
+                                    type: object
+                                  count:
+                                    description: How many.
+                                    maximum: 64
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                type: object
+                            type: object
+                          metadataPools:
+                            description: The replicated pools that CephFS, RGW, and RBD on an erasure code need
+                              beside the one under test.
+                            properties:
+                              size:
+                                maximum: 10
+                                minimum: 1
+                                type: integer
+                                description: Copies. By default three, or as many as the OSDs allow.
+                                format: int64
+                              deviceClass:
+                                maxLength: 32
+                                minLength: 1
+                                pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*$
+                                type: string
+                                description: The CRUSH class to confine them to.
                             type: object
                           network:
                             description: How daemons and clients reach each other.
@@ -921,8 +1138,100 @@ spec:
                             description: Separate keeps off the OSDs' nodes; Shared takes those first. By default
                               free nodes first, then the OSDs'.
                         type: object
+                      baseline:
+                        description: Measured before the OSDs exist. With neither field, both are measured; with
+                          one, only that one.
+                        properties:
+                          disk:
+                            description: fio on the very media that the OSDs will get.
+                            properties:
+                              scopes:
+                                description: 'What is loaded at once: one medium, all of one node, or all.'
+                                items:
+                                  enum:
+                                  - Device
+                                  - Node
+                                  - Cluster
+                                  type: string
+                                maxItems: 3
+                                minItems: 1
+                                type: array
+                                x-kubernetes-list-type: set
+                              duration:
+                                description: The window of each test, in each scope.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: 'must be a duration from 1s to 24h: write a number with its unit (us,
+                                    ms, s, m or h), as in 30s, 5m or 1h30m'
+                                  rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                    && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                              precondition:
+                                description: How many times each medium is written whole beforehand.
+                                maximum: 10
+                                minimum: 0
+                                type: integer
+                                format: int64
+                              tests:
+                                description: The loads. The fastest that writes, and the fastest that reads, give
+                                  the disks' ceilings.
+                                items:
+                                  description: One load on the raw media, by fio with direct I/O.
+                                  properties:
+                                    operation:
+                                      description: What to do. Writes erase nothing but media that the OSDs would
+                                        overwrite anyway.
+                                      enum:
+                                      - seqWrite
+                                      - seqRead
+                                      - randWrite
+                                      - randRead
+                                      type: string
+                                    blockSize:
+                                      description: 'The size of each operation: a multiple of 4Ki.'
+                                      maxLength: 24
+                                      x-kubernetes-int-or-string: true
+                                      x-kubernetes-validations:
+                                      - message: 'must be a size from 4Ki to 64Mi: write bytes (4096), or use Ki,
+                                          Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
+                                          4Mi'
+                                        rule: 'type(self) == int ? self >= 4096 && self <= 67108864 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                          && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''64Mi''))'
+                                    concurrency:
+                                      description: Operations in flight, on each medium.
+                                      maximum: 1024
+                                      minimum: 1
+                                      type: integer
+                                      format: int64
+                                  type: object
+                                maxItems: 8
+                                minItems: 1
+                                type: array
+                            type: object
+                          network:
+                            description: iperf3 between clients and OSD nodes and among OSD nodes, in pairs and
+                              all at once.
+                            properties:
+                              streams:
+                                description: TCP connections on each link.
+                                maximum: 64
+                                minimum: 1
+                                type: integer
+                                format: int64
+                              duration:
+                                description: The length of each test, rounded up to whole seconds.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: 'must be a duration from 1s to 1h: write a number with its unit (us,
+                                    ms, s, m or h), as in 30s, 5m or 1h30m'
+                                  rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                    && duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                            type: object
+                        type: object
                       workloads:
-                        description: The loads to measure.
+                        description: The loads to measure. With none, the baseline alone is measured and no cluster
+                          is built.
                         items:
                           description: A load. Each combination of its lists is a point, and gets a row in status.results.
                           properties:
@@ -971,6 +1280,192 @@ spec:
                                   - radosBench
                                   type: string
                               type: object
+                            rbd:
+                              description: Block images, through fio and librbd with the client's cache off. Images
+                                are written whole beforehand.
+                              properties:
+                                operations:
+                                  description: What to do.
+                                  items:
+                                    enum:
+                                    - seqWrite
+                                    - seqRead
+                                    - randWrite
+                                    - randRead
+                                    - randMixed
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                blockSizes:
+                                  description: 'The size of each operation: a multiple of 512.'
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
+                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                readPercent:
+                                  description: The share of reads in randMixed.
+                                  items:
+                                    maximum: 99
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                images:
+                                  description: Images for each client. They share its dataSet and its concurrency.
+                                  maximum: 64
+                                  minimum: 1
+                                  type: integer
+                                  format: int64
+                                objectSize:
+                                  description: 'The size of an image''s objects: a power of two.'
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a size from 4Ki to 32Mi (RBD''s limits): write bytes (4096),
+                                      or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in
+                                      4Ki or 4Mi'
+                                    rule: 'type(self) == int ? self >= 4096 && self <= 33554432 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                      && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''32Mi''))'
+                              type: object
+                            cephfs:
+                              description: Files. A client has `concurrency` streams, and each goes through whole
+                                files, one after another.
+                              properties:
+                                operations:
+                                  description: What to do. create and stat work on empty files, and so load the
+                                    MDS.
+                                  items:
+                                    enum:
+                                    - write
+                                    - seqRead
+                                    - create
+                                    - stat
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                blockSizes:
+                                  description: The size of each read or write.
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
+                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                objectSizes:
+                                  description: 'The directory''s layout: a multiple of 64Ki.'
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write
+                                        bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers
+                                        of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                fileSize:
+                                  description: 'The size of each file: a multiple of every block size.'
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi,
+                                      Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                    rule: 'type(self) == int ? self >= 512 && self <= 1099511627776 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                      && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Ti''))'
+                                mounts:
+                                  description: The client. It needs privileged pods.
+                                  items:
+                                    enum:
+                                    - fuse
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                fsync:
+                                  description: Whether a written file is flushed before it is closed, inside the
+                                    timing.
+                                  type: boolean
+                                readFrom:
+                                  description: Whose files a client reads. One client alone reads its own.
+                                  enum:
+                                  - OtherClient
+                                  - Self
+                                  type: string
+                                streamBytesPerSecond:
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki,
+                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 1024 && self <= 112589990684262400 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''1Ki'')) && !quantity(self).isGreaterThan(quantity(''100Pi''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: A limit on each stream's rate.
+                              type: object
+                            s3:
+                              description: Whole objects, through RGW over HTTP.
+                              properties:
+                                operations:
+                                  description: What to do. get has data of its own, written beforehand and not measured.
+                                  items:
+                                    enum:
+                                    - put
+                                    - get
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                objectSizes:
+                                  description: The size of each object, and so of each request.
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi,
+                                        Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                buckets:
+                                  description: The buckets that all clients spread their objects over.
+                                  maximum: 256
+                                  minimum: 1
+                                  type: integer
+                                  format: int64
+                              type: object
                             pools:
                               items:
                                 maxLength: 63
@@ -1005,6 +1500,142 @@ spec:
                               minItems: 1
                               type: array
                               x-kubernetes-list-type: set
+                            offeredOpsPerSecond:
+                              items:
+                                maximum: 1000000000
+                                minimum: 1
+                                type: integer
+                                format: int64
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: set
+                              description: 'An open loop: operations fall due at this rate, all clients together,
+                                and latency counts from then.'
+                            latencyTarget:
+                              description: The latency that an offered load must keep to. status.capacity gives
+                                the highest load that did.
+                              properties:
+                                mean:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
+                                      ms, s, m or h), as in 30s, 5m or 1h30m'
+                                    rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                      && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                                  description: A limit on the mean.
+                                p50:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
+                                      ms, s, m or h), as in 30s, 5m or 1h30m'
+                                    rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                      && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                                  description: A limit on the median.
+                                p99:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
+                                      ms, s, m or h), as in 30s, 5m or 1h30m'
+                                    rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                      && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                                  description: A limit on the 99th percentile.
+                                p999:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
+                                      ms, s, m or h), as in 30s, 5m or 1h30m'
+                                    rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                      && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                                  description: A limit on the 99.9th percentile.
+                              type: object
+                            fillPercent:
+                              items:
+                                maximum: 90
+                                minimum: 0
+                                type: integer
+                                format: int64
+                              maxItems: 32
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-type: set
+                              description: How full the OSDs are when a trial starts. 0 adds nothing.
+                            faults:
+                              items:
+                                description: Something wrong with the cluster. With only a name, it is the healthy
+                                  case.
+                                properties:
+                                  name:
+                                    description: What results call it.
+                                    maxLength: 63
+                                    minLength: 1
+                                    pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                                    type: string
+                                  osdDown:
+                                    description: OSDs that Ceph is told are down. Their processes stay, and come
+                                      back after the trial.
+                                    properties:
+                                      count:
+                                        description: How many.
+                                        maximum: 64
+                                        minimum: 1
+                                        type: integer
+                                        format: int64
+                                      recover:
+                                        description: Mark them out as well, so that their data is rebuilt elsewhere
+                                          during the load.
+                                        type: boolean
+                                    type: object
+                                  slowOsd:
+                                    description: OSDs that wait before they handle each message.
+                                    properties:
+                                      count:
+                                        description: How many.
+                                        maximum: 64
+                                        minimum: 1
+                                        type: integer
+                                        format: int64
+                                      delay:
+                                        description: For how long.
+                                        maxLength: 24
+                                        x-kubernetes-int-or-string: true
+                                        x-kubernetes-validations:
+                                        - message: 'must be a duration from 1ms to 5s: write a number with its unit
+                                            (us, ms, s, m or h), as in 30s, 5m or 1h30m'
+                                          rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                            && duration(self) >= duration('1ms') && duration(self) <= duration('5s')
+                                    type: object
+                                  after:
+                                    description: How far into the window it strikes. At 0s it is there before the
+                                      load starts.
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a duration from 0s to 24h: write a number with its unit
+                                        (us, ms, s, m or h), as in 30s, 5m or 1h30m'
+                                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                        && duration(self) >= duration('0s') && duration(self) <= duration('24h')
+                                type: object
+                                required:
+                                - name
+                              maxItems: 8
+                              minItems: 1
+                              type: array
+                              x-kubernetes-list-map-keys:
+                              - name
+                              x-kubernetes-list-type: map
+                              description: Faults to measure under. The cluster is whole again before the next trial.
+                            alongside:
+                              maxLength: 63
+                              minLength: 1
+                              pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                              type: string
+                              description: A workload of one point that runs in the background, on clients of its
+                                own, and gets a row for each time.
                             dataSet:
                               maxLength: 24
                               x-kubernetes-int-or-string: true
@@ -1029,18 +1660,46 @@ spec:
                               maxLength: 24
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
-                              - message: 'must be a duration from 0s to 24h: write a number with its unit (ms, s,
-                                  m or h), as in 30s, 5m or 1h30m'
-                                rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$')
+                              - message: 'must be a duration from 0s to 24h: write a number with its unit (us, ms,
+                                  s, m or h), as in 30s, 5m or 1h30m'
+                                rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                   && duration(self) >= duration('0s') && duration(self) <= duration('24h')
+                            steadyState:
+                              description: Extends the warm-up until the rate of all clients together has settled.
+                              properties:
+                                window:
+                                  description: For how long it must have been settled.
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a duration from 4s to 1h: write a number with its unit (us,
+                                      ms, s, m or h), as in 30s, 5m or 1h30m'
+                                    rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                      && duration(self) >= duration('4s') && duration(self) <= duration('1h')
+                                tolerancePercent:
+                                  description: How far it may stray from its mean meanwhile.
+                                  maximum: 100
+                                  minimum: 0.1
+                                  type: number
+                                giveUpAfter:
+                                  description: The longest warm-up. After it the window is measured all the same,
+                                    with the finding NotSteady.
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a duration from 4s to 24h: write a number with its unit (us,
+                                      ms, s, m or h), as in 30s, 5m or 1h30m'
+                                    rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                      && duration(self) >= duration('4s') && duration(self) <= duration('24h')
+                              type: object
                             duration:
                               description: The window that is measured.
                               maxLength: 24
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
-                              - message: 'must be a duration from 1s to 24h: write a number with its unit (ms, s,
-                                  m or h), as in 30s, 5m or 1h30m'
-                                rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$')
+                              - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms,
+                                  s, m or h), as in 30s, 5m or 1h30m'
+                                rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                   && duration(self) >= duration('1s') && duration(self) <= duration('24h')
                             repetitions:
                               description: Trials for each point.
@@ -1052,7 +1711,6 @@ spec:
                           required:
                           - name
                         maxItems: 32
-                        minItems: 1
                         type: array
                         x-kubernetes-list-map-keys:
                         - name
@@ -1144,12 +1802,22 @@ spec:
                                   - write
                                   - seqRead
                                   - randRead
+                                  - seqWrite
+                                  - randWrite
+                                  - randMixed
+                                  - put
+                                  - get
+                                  - create
+                                  - stat
                                   type: string
                                   description: What the clients did.
                                 engine:
                                   enum:
                                   - native
                                   - radosBench
+                                  - rbd
+                                  - cephfs
+                                  - s3
                                   type: string
                                   description: What made the load.
                                 objectSize:
@@ -1219,26 +1887,26 @@ spec:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a duration from 1s to 8760h: write a number with its unit (ms, s,
-                                m or h), as in 30s, 5m or 1h30m'
-                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$')
+                            - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms,
+                                s, m or h), as in 30s, 5m or 1h30m'
+                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                 && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                           provision:
                             description: From admission until Ceph is ready for I/O.
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a duration from 1s to 24h: write a number with its unit (ms, s,
-                                m or h), as in 30s, 5m or 1h30m'
-                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$')
+                            - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms,
+                                s, m or h), as in 30s, 5m or 1h30m'
+                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                 && duration(self) >= duration('1s') && duration(self) <= duration('24h')
                           run:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a duration from 1s to 8760h: write a number with its unit (ms, s,
-                                m or h), as in 30s, 5m or 1h30m'
-                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$')
+                            - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms,
+                                s, m or h), as in 30s, 5m or 1h30m'
+                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                 && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                             description: From then until the last trial. By default it follows from the plan, with
                               room for prefills and retries.
@@ -1248,9 +1916,9 @@ spec:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a duration from 1s to 24h: write a number with its unit (ms, s,
-                                m or h), as in 30s, 5m or 1h30m'
-                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$')
+                            - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms,
+                                s, m or h), as in 30s, 5m or 1h30m'
+                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                 && duration(self) >= duration('1s') && duration(self) <= duration('24h')
                         type: object
                       keepCluster:
@@ -1269,9 +1937,9 @@ spec:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a duration from 1s to 168h: write a number with its unit (ms, s,
-                                m or h), as in 30s, 5m or 1h30m'
-                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$')
+                            - message: 'must be a duration from 1s to 168h: write a number with its unit (us, ms,
+                                s, m or h), as in 30s, 5m or 1h30m'
+                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                 && duration(self) >= duration('1s') && duration(self) <= duration('168h')
                         type: object
                     type: object
@@ -1617,15 +2285,26 @@ spec:
                           - write
                           - seqRead
                           - randRead
+                          - seqWrite
+                          - randWrite
+                          - randMixed
+                          - put
+                          - get
+                          - create
+                          - stat
                           type: string
                         engine:
-                          description: What made the load.
+                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
                           enum:
                           - native
                           - radosBench
+                          - rbd
+                          - cephfs
+                          - s3
                           type: string
                         objectSizeBytes:
-                          description: The size of each object and operation.
+                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
+                            or of S3.'
                           type: integer
                           format: int64
                         clients:
@@ -1636,6 +2315,38 @@ spec:
                           description: Operations in flight, for each client.
                           type: integer
                           format: int64
+                        blockSizeBytes:
+                          type: integer
+                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
+                            a whole object.
+                          format: int64
+                        readPercent:
+                          type: integer
+                          description: The share of reads in a mixed load.
+                          format: int64
+                        mount:
+                          enum:
+                          - fuse
+                          type: string
+                          description: The CephFS client.
+                        streamBytesPerSecond:
+                          type: integer
+                          description: The limit on each CephFS stream.
+                          format: int64
+                        offeredOpsPerSecond:
+                          type: integer
+                          description: The load that an open loop offered, all clients together.
+                          format: int64
+                        fillPercent:
+                          type: integer
+                          description: How full the OSDs were to be.
+                          format: int64
+                        fault:
+                          type: string
+                          description: The name of the entry in faults.
+                        beside:
+                          type: string
+                          description: In the row of a background load, the point that it ran alongside.
                       required:
                       - workload
                       - pool
@@ -1660,15 +2371,26 @@ spec:
                           - write
                           - seqRead
                           - randRead
+                          - seqWrite
+                          - randWrite
+                          - randMixed
+                          - put
+                          - get
+                          - create
+                          - stat
                           type: string
                         engine:
-                          description: What made the load.
+                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
                           enum:
                           - native
                           - radosBench
+                          - rbd
+                          - cephfs
+                          - s3
                           type: string
                         objectSizeBytes:
-                          description: The size of each object and operation.
+                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
+                            or of S3.'
                           type: integer
                           format: int64
                         clients:
@@ -1679,6 +2401,38 @@ spec:
                           description: Operations in flight, for each client.
                           type: integer
                           format: int64
+                        blockSizeBytes:
+                          type: integer
+                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
+                            a whole object.
+                          format: int64
+                        readPercent:
+                          type: integer
+                          description: The share of reads in a mixed load.
+                          format: int64
+                        mount:
+                          enum:
+                          - fuse
+                          type: string
+                          description: The CephFS client.
+                        streamBytesPerSecond:
+                          type: integer
+                          description: The limit on each CephFS stream.
+                          format: int64
+                        offeredOpsPerSecond:
+                          type: integer
+                          description: The load that an open loop offered, all clients together.
+                          format: int64
+                        fillPercent:
+                          type: integer
+                          description: How full the OSDs were to be.
+                          format: int64
+                        fault:
+                          type: string
+                          description: The name of the entry in faults.
+                        beside:
+                          type: string
+                          description: In the row of a background load, the point that it ran alongside.
                       required:
                       - workload
                       - pool

@@ -664,6 +664,228 @@ spec:
                         type: object
                         default:
                           count: 1
+                      mds:
+                        description: CephFS's metadata servers, all active, each on a node of its own. Only a cephfs
+                          workload starts them.
+                        properties:
+                          nodeSelector:
+                            additionalProperties:
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                              type: string
+                            maxProperties: 16
+                            type: object
+                            description: Labels that a node must have, on top of those in the admin's policy.
+                          tolerations:
+                            items:
+                              description: A taint that the pods put up with.
+                              properties:
+                                key:
+                                  description: The taint's key. The admin's policy must list it.
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  enum:
+                                  - Equal
+                                  - Exists
+                                  type: string
+                                  description: Equal, the default, compares the value too.
+                                value:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                  type: string
+                                  description: The taint's value.
+                                effect:
+                                  enum:
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
+                                  type: string
+                                  description: The taint's effect; any if absent.
+                              required:
+                              - key
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .value
+                                message: 'operator Exists takes no value: remove it, or use Equal'
+                                rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) ||
+                                  self.value == '''''
+                            maxItems: 16
+                            type: array
+                            description: Taints that do not rule a node out.
+                          resources:
+                            description: What each pod requests and is limited to. By default neither is set.
+                            properties:
+                              requests:
+                                description: What the scheduler sets aside for each pod.
+                                properties:
+                                  cpu:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: must be cores, as in 2, "0.5" or 500m
+                                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                    description: Cores, as in 2 or 500m.
+                                  memory:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
+                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                    description: Bytes, as in 4Gi.
+                                type: object
+                              limits:
+                                description: What each pod may not exceed. A CPU limit throttles, and so shapes
+                                  the results.
+                                properties:
+                                  cpu:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: must be cores, as in 2, "0.5" or 500m
+                                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                    description: Cores, as in 2 or 500m.
+                                  memory:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
+                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                    description: Bytes, as in 4Gi.
+                                type: object
+                            type: object
+                          count:
+                            default: 1
+                            description: How many.
+                            maximum: 5
+                            minimum: 1
+                            type: integer
+                            format: int64
+                        type: object
+                      rgw:
+                        description: The S3 gateways, dealt over the nodes in turn. Only an s3 workload starts them.
+                        properties:
+                          nodeSelector:
+                            additionalProperties:
+                              maxLength: 63
+                              pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                              type: string
+                            maxProperties: 16
+                            type: object
+                            description: Labels that a node must have, on top of those in the admin's policy.
+                          tolerations:
+                            items:
+                              description: A taint that the pods put up with.
+                              properties:
+                                key:
+                                  description: The taint's key. The admin's policy must list it.
+                                  maxLength: 317
+                                  minLength: 1
+                                  type: string
+                                operator:
+                                  enum:
+                                  - Equal
+                                  - Exists
+                                  type: string
+                                  description: Equal, the default, compares the value too.
+                                value:
+                                  maxLength: 63
+                                  pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                  type: string
+                                  description: The taint's value.
+                                effect:
+                                  enum:
+                                  - NoSchedule
+                                  - PreferNoSchedule
+                                  - NoExecute
+                                  type: string
+                                  description: The taint's effect; any if absent.
+                              required:
+                              - key
+                              type: object
+                              x-kubernetes-validations:
+                              - fieldPath: .value
+                                message: 'operator Exists takes no value: remove it, or use Equal'
+                                rule: '!has(self.operator) || self.operator != ''Exists'' || !has(self.value) ||
+                                  self.value == '''''
+                            maxItems: 16
+                            type: array
+                            description: Taints that do not rule a node out.
+                          resources:
+                            description: What each pod requests and is limited to. By default neither is set.
+                            properties:
+                              requests:
+                                description: What the scheduler sets aside for each pod.
+                                properties:
+                                  cpu:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: must be cores, as in 2, "0.5" or 500m
+                                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                    description: Cores, as in 2 or 500m.
+                                  memory:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
+                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                    description: Bytes, as in 4Gi.
+                                type: object
+                              limits:
+                                description: What each pod may not exceed. A CPU limit throttles, and so shapes
+                                  the results.
+                                properties:
+                                  cpu:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: must be cores, as in 2, "0.5" or 500m
+                                      rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                    description: Cores, as in 2 or 500m.
+                                  memory:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
+                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                      rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                    description: Bytes, as in 4Gi.
+                                type: object
+                            type: object
+                          count:
+                            default: 1
+                            description: How many.
+                            maximum: 64
+                            minimum: 1
+                            type: integer
+                            format: int64
+                        type: object
+                    type: object
+                  metadataPools:
+                    description: The replicated pools that CephFS, RGW, and RBD on an erasure code need beside the
+                      one under test.
+                    properties:
+                      size:
+                        maximum: 10
+                        minimum: 1
+                        type: integer
+                        description: Copies. By default three, or as many as the OSDs allow.
+                        format: int64
+                      deviceClass:
+                        maxLength: 32
+                        minLength: 1
+                        pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*$
+                        type: string
+                        description: The CRUSH class to confine them to.
                     type: object
                   network:
                     description: How daemons and clients reach each other.
@@ -1034,8 +1256,113 @@ spec:
                       first, then the OSDs'.
                 type: object
                 default: {}
+              baseline:
+                description: Measured before the OSDs exist. With neither field, both are measured; with one, only
+                  that one.
+                properties:
+                  disk:
+                    description: fio on the very media that the OSDs will get.
+                    properties:
+                      scopes:
+                        default:
+                        - Device
+                        - Node
+                        - Cluster
+                        description: 'What is loaded at once: one medium, all of one node, or all.'
+                        items:
+                          enum:
+                          - Device
+                          - Node
+                          - Cluster
+                          type: string
+                        maxItems: 3
+                        minItems: 1
+                        type: array
+                        x-kubernetes-list-type: set
+                      duration:
+                        default: 10s
+                        description: The window of each test, in each scope.
+                        maxLength: 24
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s,
+                            m or h), as in 30s, 5m or 1h30m'
+                          rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                            && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                      precondition:
+                        default: 0
+                        description: How many times each medium is written whole beforehand.
+                        maximum: 10
+                        minimum: 0
+                        type: integer
+                        format: int64
+                      tests:
+                        default:
+                        - operation: seqWrite
+                        - operation: seqRead
+                        description: The loads. The fastest that writes, and the fastest that reads, give the disks'
+                          ceilings.
+                        items:
+                          description: One load on the raw media, by fio with direct I/O.
+                          properties:
+                            operation:
+                              description: What to do. Writes erase nothing but media that the OSDs would overwrite
+                                anyway.
+                              enum:
+                              - seqWrite
+                              - seqRead
+                              - randWrite
+                              - randRead
+                              type: string
+                            blockSize:
+                              default: 4Mi
+                              description: 'The size of each operation: a multiple of 4Ki.'
+                              maxLength: 24
+                              x-kubernetes-int-or-string: true
+                              x-kubernetes-validations:
+                              - message: 'must be a size from 4Ki to 64Mi: write bytes (4096), or use Ki, Mi, Gi,
+                                  Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                rule: 'type(self) == int ? self >= 4096 && self <= 67108864 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                  && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''64Mi''))'
+                            concurrency:
+                              default: 8
+                              description: Operations in flight, on each medium.
+                              maximum: 1024
+                              minimum: 1
+                              type: integer
+                              format: int64
+                          required:
+                          - operation
+                          type: object
+                        maxItems: 8
+                        minItems: 1
+                        type: array
+                    type: object
+                  network:
+                    description: iperf3 between clients and OSD nodes and among OSD nodes, in pairs and all at once.
+                    properties:
+                      streams:
+                        default: 4
+                        description: TCP connections on each link.
+                        maximum: 64
+                        minimum: 1
+                        type: integer
+                        format: int64
+                      duration:
+                        default: 5s
+                        description: The length of each test, rounded up to whole seconds.
+                        maxLength: 24
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: 'must be a duration from 1s to 1h: write a number with its unit (us, ms, s, m
+                            or h), as in 30s, 5m or 1h30m'
+                          rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                            && duration(self) >= duration('1s') && duration(self) <= duration('1h')
+                    type: object
+                type: object
               workloads:
-                description: The loads to measure.
+                default: []
+                description: The loads to measure. With none, the baseline alone is measured and no cluster is built.
                 items:
                   description: A load. Each combination of its lists is a point, and gets a row in status.results.
                   properties:
@@ -1088,6 +1415,213 @@ spec:
                           - radosBench
                           type: string
                       type: object
+                    rbd:
+                      description: Block images, through fio and librbd with the client's cache off. Images are
+                        written whole beforehand.
+                      properties:
+                        operations:
+                          default:
+                          - randWrite
+                          description: What to do.
+                          items:
+                            enum:
+                            - seqWrite
+                            - seqRead
+                            - randWrite
+                            - randRead
+                            - randMixed
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        blockSizes:
+                          default:
+                          - 4Ki
+                          description: 'The size of each operation: a multiple of 512.'
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi,
+                                Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        readPercent:
+                          default:
+                          - 70
+                          description: The share of reads in randMixed.
+                          items:
+                            maximum: 99
+                            minimum: 1
+                            type: integer
+                            format: int64
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        images:
+                          default: 1
+                          description: Images for each client. They share its dataSet and its concurrency.
+                          maximum: 64
+                          minimum: 1
+                          type: integer
+                          format: int64
+                        objectSize:
+                          default: 4Mi
+                          description: 'The size of an image''s objects: a power of two.'
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 4Ki to 32Mi (RBD''s limits): write bytes (4096), or use
+                              Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                            rule: 'type(self) == int ? self >= 4096 && self <= 33554432 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                              && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''32Mi''))'
+                      type: object
+                    cephfs:
+                      description: Files. A client has `concurrency` streams, and each goes through whole files,
+                        one after another.
+                      properties:
+                        operations:
+                          default:
+                          - write
+                          description: What to do. create and stat work on empty files, and so load the MDS.
+                          items:
+                            enum:
+                            - write
+                            - seqRead
+                            - create
+                            - stat
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        blockSizes:
+                          default:
+                          - 1Mi
+                          description: The size of each read or write.
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi,
+                                Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        objectSizes:
+                          default:
+                          - 4Mi
+                          description: 'The directory''s layout: a multiple of 64Ki.'
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write bytes (4096),
+                                or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
+                                4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        fileSize:
+                          default: 8Mi
+                          description: 'The size of each file: a multiple of every block size.'
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi, Gi, Ti
+                              (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                            rule: 'type(self) == int ? self >= 512 && self <= 1099511627776 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                              && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Ti''))'
+                        mounts:
+                          default:
+                          - fuse
+                          description: The client. It needs privileged pods.
+                          items:
+                            enum:
+                            - fuse
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        fsync:
+                          default: true
+                          description: Whether a written file is flushed before it is closed, inside the timing.
+                          type: boolean
+                        readFrom:
+                          default: OtherClient
+                          description: Whose files a client reads. One client alone reads its own.
+                          enum:
+                          - OtherClient
+                          - Self
+                          type: string
+                        streamBytesPerSecond:
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki, Mi, Gi,
+                                Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                              rule: 'type(self) == int ? self >= 1024 && self <= 112589990684262400 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                && !quantity(self).isLessThan(quantity(''1Ki'')) && !quantity(self).isGreaterThan(quantity(''100Pi''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: A limit on each stream's rate.
+                      type: object
+                    s3:
+                      description: Whole objects, through RGW over HTTP.
+                      properties:
+                        operations:
+                          default:
+                          - put
+                          description: What to do. get has data of its own, written beforehand and not measured.
+                          items:
+                            enum:
+                            - put
+                            - get
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        objectSizes:
+                          default:
+                          - 1Mi
+                          description: The size of each object, and so of each request.
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi, Gi, Ti
+                                (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        buckets:
+                          default: 1
+                          description: The buckets that all clients spread their objects over.
+                          maximum: 256
+                          minimum: 1
+                          type: integer
+                          format: int64
+                      type: object
                     pools:
                       items:
                         maxLength: 63
@@ -1124,6 +1658,151 @@ spec:
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: set
+                    offeredOpsPerSecond:
+                      items:
+                        maximum: 1000000000
+                        minimum: 1
+                        type: integer
+                        format: int64
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                      description: 'An open loop: operations fall due at this rate, all clients together, and latency
+                        counts from then.'
+                    latencyTarget:
+                      description: The latency that an offered load must keep to. status.capacity gives the highest
+                        load that did.
+                      properties:
+                        mean:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
+                              m or h), as in 30s, 5m or 1h30m'
+                            rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                              && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                          description: A limit on the mean.
+                        p50:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
+                              m or h), as in 30s, 5m or 1h30m'
+                            rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                              && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                          description: A limit on the median.
+                        p99:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
+                              m or h), as in 30s, 5m or 1h30m'
+                            rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                              && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                          description: A limit on the 99th percentile.
+                        p999:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
+                              m or h), as in 30s, 5m or 1h30m'
+                            rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                              && duration(self) >= duration('1us') && duration(self) <= duration('1h')
+                          description: A limit on the 99.9th percentile.
+                      type: object
+                      x-kubernetes-validations:
+                      - message: give mean, p50, p99 or p999
+                        rule: has(self.mean) || has(self.p50) || has(self.p99) || has(self.p999)
+                    fillPercent:
+                      items:
+                        maximum: 90
+                        minimum: 0
+                        type: integer
+                        format: int64
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                      description: How full the OSDs are when a trial starts. 0 adds nothing.
+                    faults:
+                      items:
+                        description: Something wrong with the cluster. With only a name, it is the healthy case.
+                        properties:
+                          name:
+                            description: What results call it.
+                            maxLength: 63
+                            minLength: 1
+                            pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                            type: string
+                          osdDown:
+                            description: OSDs that Ceph is told are down. Their processes stay, and come back after
+                              the trial.
+                            properties:
+                              count:
+                                default: 1
+                                description: How many.
+                                maximum: 64
+                                minimum: 1
+                                type: integer
+                                format: int64
+                              recover:
+                                default: false
+                                description: Mark them out as well, so that their data is rebuilt elsewhere during
+                                  the load.
+                                type: boolean
+                            type: object
+                          slowOsd:
+                            description: OSDs that wait before they handle each message.
+                            properties:
+                              count:
+                                default: 1
+                                description: How many.
+                                maximum: 64
+                                minimum: 1
+                                type: integer
+                                format: int64
+                              delay:
+                                default: 50ms
+                                description: For how long.
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: 'must be a duration from 1ms to 5s: write a number with its unit (us,
+                                    ms, s, m or h), as in 30s, 5m or 1h30m'
+                                  rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                    && duration(self) >= duration('1ms') && duration(self) <= duration('5s')
+                            type: object
+                          after:
+                            default: 0s
+                            description: How far into the window it strikes. At 0s it is there before the load starts.
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a duration from 0s to 24h: write a number with its unit (us, ms,
+                                s, m or h), as in 30s, 5m or 1h30m'
+                              rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                && duration(self) >= duration('0s') && duration(self) <= duration('24h')
+                        required:
+                        - name
+                        type: object
+                        x-kubernetes-validations:
+                        - message: give osdDown or slowOsd, not both
+                          rule: '[has(self.osdDown), has(self.slowOsd)].filter(x, x).size() <= 1'
+                      maxItems: 8
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-map-keys:
+                      - name
+                      x-kubernetes-list-type: map
+                      description: Faults to measure under. The cluster is whole again before the next trial.
+                    alongside:
+                      maxLength: 63
+                      minLength: 1
+                      pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                      type: string
+                      description: A workload of one point that runs in the background, on clients of its own, and
+                        gets a row for each time.
                     dataSet:
                       maxLength: 24
                       x-kubernetes-int-or-string: true
@@ -1150,20 +1829,51 @@ spec:
                       maxLength: 24
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
-                      - message: 'must be a duration from 0s to 24h: write a number with its unit (ms, s, m or h),
-                          as in 30s, 5m or 1h30m'
-                        rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
-                          >= duration('0s') && duration(self) <= duration('24h')
+                      - message: 'must be a duration from 0s to 24h: write a number with its unit (us, ms, s, m
+                          or h), as in 30s, 5m or 1h30m'
+                        rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
+                          duration(self) >= duration('0s') && duration(self) <= duration('24h')
+                    steadyState:
+                      description: Extends the warm-up until the rate of all clients together has settled.
+                      properties:
+                        window:
+                          default: 60s
+                          description: For how long it must have been settled.
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a duration from 4s to 1h: write a number with its unit (us, ms, s,
+                              m or h), as in 30s, 5m or 1h30m'
+                            rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                              && duration(self) >= duration('4s') && duration(self) <= duration('1h')
+                        tolerancePercent:
+                          default: 10
+                          description: How far it may stray from its mean meanwhile.
+                          maximum: 100
+                          minimum: 0.1
+                          type: number
+                        giveUpAfter:
+                          default: 20m
+                          description: The longest warm-up. After it the window is measured all the same, with the
+                            finding NotSteady.
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a duration from 4s to 24h: write a number with its unit (us, ms, s,
+                              m or h), as in 30s, 5m or 1h30m'
+                            rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                              && duration(self) >= duration('4s') && duration(self) <= duration('24h')
+                      type: object
                     duration:
                       default: 10s
                       description: The window that is measured.
                       maxLength: 24
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
-                      - message: 'must be a duration from 1s to 24h: write a number with its unit (ms, s, m or h),
-                          as in 30s, 5m or 1h30m'
-                        rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
-                          >= duration('1s') && duration(self) <= duration('24h')
+                      - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s, m
+                          or h), as in 30s, 5m or 1h30m'
+                        rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
+                          duration(self) >= duration('1s') && duration(self) <= duration('24h')
                     repetitions:
                       default: 3
                       description: Trials for each point.
@@ -1173,10 +1883,23 @@ spec:
                       format: int64
                   required:
                   - name
-                  - rados
                   type: object
+                  x-kubernetes-validations:
+                  - message: give exactly one of rados, rbd, cephfs and s3
+                    rule: '[has(self.rados), has(self.rbd), has(self.cephfs), has(self.s3)].filter(x, x).size()
+                      == 1'
+                  - fieldPath: .offeredOpsPerSecond
+                    message: 'only s3 and the native engine of rados have an open loop: use one of them, or remove
+                      it'
+                    rule: '!has(self.offeredOpsPerSecond) || has(self.s3) || (has(self.rados) && self.rados.engine
+                      == ''native'')'
+                  - fieldPath: .latencyTarget
+                    message: 'it chooses among offered loads: add offeredOpsPerSecond'
+                    rule: '!has(self.latencyTarget) || has(self.offeredOpsPerSecond)'
+                  - fieldPath: .steadyState
+                    message: 'rados bench is told its time beforehand: use the native engine, or remove it'
+                    rule: '!has(self.steadyState) || !has(self.rados) || self.rados.engine == ''native'''
                 maxItems: 32
-                minItems: 1
                 type: array
                 x-kubernetes-list-map-keys:
                 - name
@@ -1238,9 +1961,10 @@ spec:
                     message: on the axis objectSize it must be a size, as in 4096, 4Ki or 4Mi
                     rule: 'self.axis != ''objectSize'' || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
                   - fieldPath: .reference
-                    message: 'on the axis operation it must be one of: write, seqRead, randRead'
+                    message: 'on the axis operation it must be one of: write, seqRead, randRead, seqWrite, randWrite,
+                      randMixed, put, get, create, stat'
                     rule: self.axis != 'operation' || (type(self.reference) == string && self.reference in ['write',
-                      'seqRead', 'randRead'])
+                      'seqRead', 'randRead', 'seqWrite', 'randWrite', 'randMixed', 'put', 'get', 'create', 'stat'])
                 maxItems: 6
                 type: array
                 x-kubernetes-list-map-keys:
@@ -1285,12 +2009,22 @@ spec:
                           - write
                           - seqRead
                           - randRead
+                          - seqWrite
+                          - randWrite
+                          - randMixed
+                          - put
+                          - get
+                          - create
+                          - stat
                           type: string
                           description: What the clients did.
                         engine:
                           enum:
                           - native
                           - radosBench
+                          - rbd
+                          - cephfs
+                          - s3
                           type: string
                           description: What made the load.
                         objectSize:
@@ -1377,28 +2111,28 @@ spec:
                     maxLength: 24
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'must be a duration from 1s to 8760h: write a number with its unit (ms, s, m or h),
-                        as in 30s, 5m or 1h30m'
-                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
-                        >= duration('1s') && duration(self) <= duration('8760h')
+                    - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms, s, m
+                        or h), as in 30s, 5m or 1h30m'
+                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
+                        duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                   provision:
                     default: 15m
                     description: From admission until Ceph is ready for I/O.
                     maxLength: 24
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'must be a duration from 1s to 24h: write a number with its unit (ms, s, m or h),
-                        as in 30s, 5m or 1h30m'
-                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
-                        >= duration('1s') && duration(self) <= duration('24h')
+                    - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s, m or
+                        h), as in 30s, 5m or 1h30m'
+                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
+                        duration(self) >= duration('1s') && duration(self) <= duration('24h')
                   run:
                     maxLength: 24
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'must be a duration from 1s to 8760h: write a number with its unit (ms, s, m or h),
-                        as in 30s, 5m or 1h30m'
-                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
-                        >= duration('1s') && duration(self) <= duration('8760h')
+                    - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms, s, m
+                        or h), as in 30s, 5m or 1h30m'
+                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
+                        duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                     description: From then until the last trial. By default it follows from the plan, with room
                       for prefills and retries.
                   teardown:
@@ -1408,10 +2142,10 @@ spec:
                     maxLength: 24
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'must be a duration from 1s to 24h: write a number with its unit (ms, s, m or h),
-                        as in 30s, 5m or 1h30m'
-                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
-                        >= duration('1s') && duration(self) <= duration('24h')
+                    - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s, m or
+                        h), as in 30s, 5m or 1h30m'
+                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
+                        duration(self) >= duration('1s') && duration(self) <= duration('24h')
                 type: object
                 default:
                   queue: 168h
@@ -1435,10 +2169,10 @@ spec:
                     maxLength: 24
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
-                    - message: 'must be a duration from 1s to 168h: write a number with its unit (ms, s, m or h),
-                        as in 30s, 5m or 1h30m'
-                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
-                        >= duration('1s') && duration(self) <= duration('168h')
+                    - message: 'must be a duration from 1s to 168h: write a number with its unit (us, ms, s, m or
+                        h), as in 30s, 5m or 1h30m'
+                      rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
+                        duration(self) >= duration('1s') && duration(self) <= duration('168h')
                 type: object
                 default:
                   when: Never
@@ -1447,10 +2181,11 @@ spec:
                 default: false
                 description: Plan the run but start nothing. It does not stop a run that has started.
                 type: boolean
-            required:
-            - workloads
             type: object
             x-kubernetes-validations:
+            - fieldPath: .workloads
+              message: 'there is nothing to measure: add a workload, or a baseline'
+              rule: size(self.workloads) > 0 || has(self.baseline)
             - fieldPath: .workloads
               message: a workload's pools must be names from spec.pools, or default if that is absent
               rule: 'self.workloads.all(w, !has(w.pools) || w.pools.all(name, has(self.pools) ? self.pools.exists(p,
@@ -1481,6 +2216,9 @@ spec:
             - rule: has(self.clients) == has(oldSelf.clients) && (!has(self.clients) || self.clients == oldSelf.clients)
               message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first'
               fieldPath: .clients
+            - rule: has(self.baseline) == has(oldSelf.baseline) && (!has(self.baseline) || self.baseline == oldSelf.baseline)
+              message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first'
+              fieldPath: .baseline
             - rule: has(self.workloads) == has(oldSelf.workloads) && (!has(self.workloads) || self.workloads ==
                 oldSelf.workloads)
               message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first'
@@ -1660,6 +2398,30 @@ spec:
                 items:
                   description: A node of the run.
                   properties:
+                    kernel:
+                      maxLength: 300
+                      type: string
+                      description: Its kernel's version.
+                    cpu:
+                      maxLength: 300
+                      type: string
+                      description: Its processor, and how many threads it has.
+                    governor:
+                      maxLength: 300
+                      type: string
+                      description: Its CPU frequency governors. Absent where the kernel has no say, as in most virtual
+                        machines.
+                    mitigations:
+                      maxLength: 300
+                      type: string
+                      description: The CPU vulnerabilities that its kernel mitigates.
+                    devices:
+                      items:
+                        maxLength: 300
+                        type: string
+                      maxItems: 64
+                      type: array
+                      description: The kinds of device under its OSDs, as Ceph reports them.
                     name:
                       description: Its name.
                       type: string
@@ -1677,9 +2439,6 @@ spec:
                       type: integer
                       description: How many OSDs.
                       format: int64
-                    kernel:
-                      type: string
-                      description: Its kernel's version.
                   required:
                   - name
                   - roles
@@ -1809,6 +2568,145 @@ spec:
                     type: number
                     description: Removing everything.
                 type: object
+              baseline:
+                description: What the hardware can do.
+                properties:
+                  diskReadBytesPerSecond:
+                    type: integer
+                    description: All data media together, in the fastest test that reads.
+                    format: int64
+                  diskWriteBytesPerSecond:
+                    type: integer
+                    description: The same for writes.
+                    format: int64
+                  networkBytesPerSecond:
+                    type: integer
+                    description: All clients to the OSD nodes at once.
+                    format: int64
+                  devices:
+                    items:
+                      description: One test on one medium, or the sum over a node's or over all.
+                      properties:
+                        bytesPerSecond:
+                          description: The rate.
+                          type: integer
+                          format: int64
+                        ratioToPeers:
+                          type: number
+                          description: The rate over the median of the others of its kind. Absent with no others.
+                        findings:
+                          items:
+                            type: string
+                          type: array
+                          description: SlowDevice, SlowLink or DepthNotReached; docs/baselines.md explains each.
+                        scope:
+                          description: What was loaded at once.
+                          enum:
+                          - Device
+                          - Node
+                          - Cluster
+                          type: string
+                        node:
+                          type: string
+                          description: Where. Absent for the scope Cluster.
+                        device:
+                          type: string
+                          description: For the scope Device, the medium's path on its node, or its name if it has
+                            none.
+                        use:
+                          description: The media's CRUSH class, data, or metadata.
+                          type: string
+                        operation:
+                          description: What fio did.
+                          enum:
+                          - seqWrite
+                          - seqRead
+                          - randWrite
+                          - randRead
+                          type: string
+                        blockSizeBytes:
+                          description: The size of each operation.
+                          type: integer
+                          format: int64
+                        concurrency:
+                          description: Operations in flight, on each medium.
+                          type: integer
+                          format: int64
+                        opsPerSecond:
+                          description: The rate, in operations.
+                          type: number
+                        meanLatencyMicroseconds:
+                          type: integer
+                          description: The mean latency.
+                          format: int64
+                        p99LatencyMicroseconds:
+                          type: integer
+                          description: The 99th percentile of the latency, on the medium where it is highest.
+                          format: int64
+                      required:
+                      - bytesPerSecond
+                      - scope
+                      - use
+                      - operation
+                      - blockSizeBytes
+                      - concurrency
+                      - opsPerSecond
+                      type: object
+                    maxItems: 200
+                    type: array
+                    description: 'Up to 200: those with findings first, then the widest scopes.'
+                  links:
+                    items:
+                      description: One direction of one link alone, or the sum over the links of a kind at once.
+                      properties:
+                        bytesPerSecond:
+                          description: The rate.
+                          type: integer
+                          format: int64
+                        ratioToPeers:
+                          type: number
+                          description: The rate over the median of the others of its kind. Absent with no others.
+                        findings:
+                          items:
+                            type: string
+                          type: array
+                          description: SlowDevice, SlowLink or DepthNotReached; docs/baselines.md explains each.
+                        scope:
+                          description: What was loaded at once.
+                          enum:
+                          - Pair
+                          - All
+                          type: string
+                        kind:
+                          description: The roles of the sender and the receiver.
+                          enum:
+                          - ClientToOsd
+                          - OsdToClient
+                          - OsdToOsd
+                          type: string
+                        sender:
+                          type: string
+                          description: For the scope Pair, the node that sent.
+                        receiver:
+                          type: string
+                          description: For the scope Pair, the node that received.
+                        retransmits:
+                          type: integer
+                          description: TCP segments that were sent again.
+                          format: int64
+                      required:
+                      - bytesPerSecond
+                      - scope
+                      - kind
+                      type: object
+                    maxItems: 200
+                    type: array
+                    description: Up to 200, in the same order.
+                  omitted:
+                    type: integer
+                    description: Entries past those limits, which only the records hold.
+                    format: int64
+                type: object
               results:
                 items:
                   description: What one point measured. Void trials are left out of every figure.
@@ -1825,15 +2723,26 @@ spec:
                       - write
                       - seqRead
                       - randRead
+                      - seqWrite
+                      - randWrite
+                      - randMixed
+                      - put
+                      - get
+                      - create
+                      - stat
                       type: string
                     engine:
-                      description: What made the load.
+                      description: 'What made the load: native and radosBench for RADOS, or else the layer.'
                       enum:
                       - native
                       - radosBench
+                      - rbd
+                      - cephfs
+                      - s3
                       type: string
                     objectSizeBytes:
-                      description: The size of each object and operation.
+                      description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of
+                        S3.'
                       type: integer
                       format: int64
                     clients:
@@ -1844,6 +2753,38 @@ spec:
                       description: Operations in flight, for each client.
                       type: integer
                       format: int64
+                    blockSizeBytes:
+                      type: integer
+                      description: On RBD and CephFS, the size of each operation. Elsewhere an operation is a whole
+                        object.
+                      format: int64
+                    readPercent:
+                      type: integer
+                      description: The share of reads in a mixed load.
+                      format: int64
+                    mount:
+                      enum:
+                      - fuse
+                      type: string
+                      description: The CephFS client.
+                    streamBytesPerSecond:
+                      type: integer
+                      description: The limit on each CephFS stream.
+                      format: int64
+                    offeredOpsPerSecond:
+                      type: integer
+                      description: The load that an open loop offered, all clients together.
+                      format: int64
+                    fillPercent:
+                      type: integer
+                      description: How full the OSDs were to be.
+                      format: int64
+                    fault:
+                      type: string
+                      description: The name of the entry in faults.
+                    beside:
+                      type: string
+                      description: In the row of a background load, the point that it ran alongside.
                     trials:
                       description: The trials that the figures rest on.
                       type: integer
@@ -1908,6 +2849,125 @@ spec:
                       required:
                       - mean
                       type: object
+                    read:
+                      description: Of a mixed load, the reads alone.
+                      properties:
+                        bytesPerSecond:
+                          description: The median of the trials' rates.
+                          type: integer
+                          format: int64
+                        opsPerSecond:
+                          description: The same median, in operations.
+                          type: number
+                        latencyMicroseconds:
+                          description: Microseconds from submission to completion, over all clients and trials.
+                            radosBench has no percentiles.
+                          properties:
+                            mean:
+                              description: The arithmetic mean.
+                              type: integer
+                              format: int64
+                            p50:
+                              type: integer
+                              description: The median.
+                              format: int64
+                            p99:
+                              type: integer
+                              description: The 99th percentile.
+                              format: int64
+                            p999:
+                              type: integer
+                              description: The 99.9th percentile.
+                              format: int64
+                            max:
+                              type: integer
+                              description: The slowest operation.
+                              format: int64
+                          required:
+                          - mean
+                          type: object
+                      required:
+                      - bytesPerSecond
+                      - opsPerSecond
+                      - latencyMicroseconds
+                      type: object
+                    write:
+                      description: Of a mixed load, the writes alone.
+                      properties:
+                        bytesPerSecond:
+                          description: The median of the trials' rates.
+                          type: integer
+                          format: int64
+                        opsPerSecond:
+                          description: The same median, in operations.
+                          type: number
+                        latencyMicroseconds:
+                          description: Microseconds from submission to completion, over all clients and trials.
+                            radosBench has no percentiles.
+                          properties:
+                            mean:
+                              description: The arithmetic mean.
+                              type: integer
+                              format: int64
+                            p50:
+                              type: integer
+                              description: The median.
+                              format: int64
+                            p99:
+                              type: integer
+                              description: The 99th percentile.
+                              format: int64
+                            p999:
+                              type: integer
+                              description: The 99.9th percentile.
+                              format: int64
+                            max:
+                              type: integer
+                              description: The slowest operation.
+                              format: int64
+                          required:
+                          - mean
+                          type: object
+                      required:
+                      - bytesPerSecond
+                      - opsPerSecond
+                      - latencyMicroseconds
+                      type: object
+                    files:
+                      description: Whole files, as one CephFS stream saw them.
+                      properties:
+                        count:
+                          description: The files that were finished inside the windows.
+                          type: integer
+                          format: int64
+                        bytesPerSecond:
+                          description: A file's size over the mean time for it.
+                          type: integer
+                          format: int64
+                        seconds:
+                          description: The time for one file, from its opening to the end of its close.
+                          properties:
+                            mean:
+                              description: The arithmetic mean.
+                              type: number
+                            stddev:
+                              type: number
+                              description: The standard deviation. It needs two files.
+                            p99:
+                              type: number
+                              description: The 99th percentile. It needs 100 files.
+                            max:
+                              description: The slowest file.
+                              type: number
+                          required:
+                          - mean
+                          - max
+                          type: object
+                      required:
+                      - count
+                      - bytesPerSecond
+                      - seconds
+                      type: object
                     errors:
                       description: Operations that failed or read back wrong data.
                       type: integer
@@ -1924,12 +2984,34 @@ spec:
                       format: int64
                     counterRatio:
                       type: number
-                      description: Operations that the OSDs counted over those that the clients counted, in the
-                        trial furthest from 1.
+                      description: What Ceph counted over what the clients counted, in the trial furthest from 1.
+                        Above RADOS, in bytes.
                     writeAmplification:
                       type: number
                       description: Bytes written to the OSDs' devices for each byte that clients wrote. Absent where
                         the media cannot show it.
+                    efficiency:
+                      description: The rate against what the baseline says that the hardware can do. docs/baselines.md
+                        has the formula.
+                      properties:
+                        ratio:
+                          description: bytesPerSecond over the ceiling.
+                          type: number
+                        ceiling:
+                          description: Which ceiling is the lowest.
+                          enum:
+                          - disk
+                          - network
+                          type: string
+                        ceilingBytesPerSecond:
+                          description: That ceiling, in client bytes.
+                          type: integer
+                          format: int64
+                      required:
+                      - ratio
+                      - ceiling
+                      - ceilingBytesPerSecond
+                      type: object
                     valid:
                       description: False if a finding voids the row.
                       type: boolean
@@ -1940,6 +3022,11 @@ spec:
                         type: string
                       maxItems: 32
                       type: array
+                    evidence:
+                      additionalProperties:
+                        type: string
+                      type: object
+                      description: For each finding, a sentence that quotes what it rests on.
                   required:
                   - workload
                   - pool
@@ -1959,6 +3046,137 @@ spec:
                 type: integer
                 description: Rows past that limit, which only the records hold.
                 format: int64
+              capacity:
+                items:
+                  description: The highest offered load that was reached and kept to the target. With none, opsPerSecond
+                    is absent.
+                  properties:
+                    workload:
+                      description: The workload's name.
+                      type: string
+                    pool:
+                      description: The pool's name.
+                      type: string
+                    operation:
+                      description: What the clients did.
+                      enum:
+                      - write
+                      - seqRead
+                      - randRead
+                      - seqWrite
+                      - randWrite
+                      - randMixed
+                      - put
+                      - get
+                      - create
+                      - stat
+                      type: string
+                    engine:
+                      description: 'What made the load: native and radosBench for RADOS, or else the layer.'
+                      enum:
+                      - native
+                      - radosBench
+                      - rbd
+                      - cephfs
+                      - s3
+                      type: string
+                    objectSizeBytes:
+                      description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of
+                        S3.'
+                      type: integer
+                      format: int64
+                    clients:
+                      description: How many clients worked at once.
+                      type: integer
+                      format: int64
+                    concurrency:
+                      description: Operations in flight, for each client.
+                      type: integer
+                      format: int64
+                    blockSizeBytes:
+                      type: integer
+                      description: On RBD and CephFS, the size of each operation. Elsewhere an operation is a whole
+                        object.
+                      format: int64
+                    readPercent:
+                      type: integer
+                      description: The share of reads in a mixed load.
+                      format: int64
+                    mount:
+                      enum:
+                      - fuse
+                      type: string
+                      description: The CephFS client.
+                    streamBytesPerSecond:
+                      type: integer
+                      description: The limit on each CephFS stream.
+                      format: int64
+                    offeredOpsPerSecond:
+                      type: integer
+                      description: The load that an open loop offered, all clients together.
+                      format: int64
+                    fillPercent:
+                      type: integer
+                      description: How full the OSDs were to be.
+                      format: int64
+                    fault:
+                      type: string
+                      description: The name of the entry in faults.
+                    beside:
+                      type: string
+                      description: In the row of a background load, the point that it ran alongside.
+                    opsPerSecond:
+                      type: number
+                      description: The rate that was measured at that load.
+                    p99Microseconds:
+                      type: integer
+                      description: The 99th percentile of the latency there.
+                      format: int64
+                    message:
+                      description: The same for people, with what stopped the next load.
+                      type: string
+                  required:
+                  - workload
+                  - pool
+                  - operation
+                  - engine
+                  - objectSizeBytes
+                  - clients
+                  - concurrency
+                  - message
+                  type: object
+                maxItems: 200
+                type: array
+                description: For each workload with a latencyTarget, and each combination of its other axes, the
+                  highest load that met it.
+              provenance:
+                description: The software and its settings. The seed is in plan, and the Ceph image in cluster.
+                properties:
+                  clientImageDigest:
+                    maxLength: 300
+                    type: string
+                    description: The image that made the load.
+                  tools:
+                    additionalProperties:
+                      maxLength: 300
+                      type: string
+                    default: {}
+                    description: The version of cephbench and of each tool and library that made load.
+                    maxProperties: 16
+                    type: object
+                  options:
+                    additionalProperties:
+                      additionalProperties:
+                        maxLength: 300
+                        type: string
+                      maxProperties: 200
+                      type: object
+                    default: {}
+                    description: For each kind of daemon, the options that differ from their defaults, but for paths,
+                      addresses and keys.
+                    maxProperties: 8
+                    type: object
+                type: object
               teardown:
                 description: What became of the cluster.
                 properties:
@@ -2026,15 +3244,26 @@ spec:
                           - write
                           - seqRead
                           - randRead
+                          - seqWrite
+                          - randWrite
+                          - randMixed
+                          - put
+                          - get
+                          - create
+                          - stat
                           type: string
                         engine:
-                          description: What made the load.
+                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
                           enum:
                           - native
                           - radosBench
+                          - rbd
+                          - cephfs
+                          - s3
                           type: string
                         objectSizeBytes:
-                          description: The size of each object and operation.
+                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
+                            or of S3.'
                           type: integer
                           format: int64
                         clients:
@@ -2045,6 +3274,38 @@ spec:
                           description: Operations in flight, for each client.
                           type: integer
                           format: int64
+                        blockSizeBytes:
+                          type: integer
+                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
+                            a whole object.
+                          format: int64
+                        readPercent:
+                          type: integer
+                          description: The share of reads in a mixed load.
+                          format: int64
+                        mount:
+                          enum:
+                          - fuse
+                          type: string
+                          description: The CephFS client.
+                        streamBytesPerSecond:
+                          type: integer
+                          description: The limit on each CephFS stream.
+                          format: int64
+                        offeredOpsPerSecond:
+                          type: integer
+                          description: The load that an open loop offered, all clients together.
+                          format: int64
+                        fillPercent:
+                          type: integer
+                          description: How full the OSDs were to be.
+                          format: int64
+                        fault:
+                          type: string
+                          description: The name of the entry in faults.
+                        beside:
+                          type: string
+                          description: In the row of a background load, the point that it ran alongside.
                       required:
                       - workload
                       - pool
@@ -2069,15 +3330,26 @@ spec:
                           - write
                           - seqRead
                           - randRead
+                          - seqWrite
+                          - randWrite
+                          - randMixed
+                          - put
+                          - get
+                          - create
+                          - stat
                           type: string
                         engine:
-                          description: What made the load.
+                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
                           enum:
                           - native
                           - radosBench
+                          - rbd
+                          - cephfs
+                          - s3
                           type: string
                         objectSizeBytes:
-                          description: The size of each object and operation.
+                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
+                            or of S3.'
                           type: integer
                           format: int64
                         clients:
@@ -2088,6 +3360,38 @@ spec:
                           description: Operations in flight, for each client.
                           type: integer
                           format: int64
+                        blockSizeBytes:
+                          type: integer
+                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
+                            a whole object.
+                          format: int64
+                        readPercent:
+                          type: integer
+                          description: The share of reads in a mixed load.
+                          format: int64
+                        mount:
+                          enum:
+                          - fuse
+                          type: string
+                          description: The CephFS client.
+                        streamBytesPerSecond:
+                          type: integer
+                          description: The limit on each CephFS stream.
+                          format: int64
+                        offeredOpsPerSecond:
+                          type: integer
+                          description: The load that an open loop offered, all clients together.
+                          format: int64
+                        fillPercent:
+                          type: integer
+                          description: How full the OSDs were to be.
+                          format: int64
+                        fault:
+                          type: string
+                          description: The name of the entry in faults.
+                        beside:
+                          type: string
+                          description: In the row of a background load, the point that it ran alongside.
                       required:
                       - workload
                       - pool

@@ -87,7 +87,7 @@ class Live:
                 labels = {"namespace": owner.namespace, "benchmark": owner.name, "stage": reading.stage}
                 labels |= point_labels(key)
                 if _keeps_its_size(key, run.pools):
-                    yield THROUGHPUT.of(reading.ops_per_second * key.object_size_bytes, labels)
+                    yield THROUGHPUT.of(reading.ops_per_second * key.op_bytes, labels)
                 yield OPERATIONS.of(reading.ops_per_second, labels)
                 yield LATENCY.of(reading.mean_latency_seconds, labels)
 

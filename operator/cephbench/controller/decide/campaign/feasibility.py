@@ -3,10 +3,11 @@
 from typing import Literal
 
 from cephbench.analysis.across_builds import pair_points
-from cephbench.analysis.figures import describe, needs_histogram
+from cephbench.analysis.figures import needs_histogram
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing, parse
+from cephbench.api.results import describe
 from cephbench.plan.campaign import Arm, Outline, blamed_on
 from cephbench.plan.facts import Facts
 from cephbench.plan.patches import merge

@@ -4,9 +4,9 @@ from collections import Counter
 from datetime import datetime
 from typing import get_args
 
-from cephbench.analysis.figures import describe
 from cephbench.api.campaign_status import Round
 from cephbench.api.refusal import listing
+from cephbench.api.results import describe
 from cephbench.api.verdicts import Comparison, Verdict
 from cephbench.controller.decide.campaign.snapshot import Assessment
 from cephbench.plan.campaign import Outline

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 APPLICATION = "cephbench"
 RUN_KEY = "run"
+# Only a cluster that was built for the run gets one.
+FILESYSTEM = "bench"
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,14 @@ class Names:
 
     def pool(self, index: int) -> str:
         return f"{APPLICATION}-{self.run_id}.{index}"
+
+    def gateway_pool(self) -> str:
+        """All that RGW keeps but the objects' data, in RADOS namespaces."""
+        return f"{APPLICATION}-{self.run_id}.rgw"
+
+    def placement(self, index: int) -> str:
+        """RGW's placement target that keeps data in the pool under test with this index."""
+        return f"pool-{index}"
 
     def scratch_pool(self, index: int, serial: int) -> str:
         return f"{self.pool(index)}.scratch{serial}"

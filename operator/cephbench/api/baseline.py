@@ -1,0 +1,130 @@
+"""What the disks and links can do with no Ceph on them: spec.baseline and status.baseline."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cephbench.api.base import Count, Distinct, Input, Model, written
+from cephbench.api.units import Duration, Size
+
+MAX_DEVICES = MAX_LINKS = 200
+
+DiskOperation = Literal["seqWrite", "seqRead", "randWrite", "randRead"]
+Scope = Literal["Device", "Node", "Cluster"]
+LinkKind = Literal["ClientToOsd", "OsdToClient", "OsdToOsd"]
+
+
+class DiskTest(Input):
+    """One load on the raw media, by fio with direct I/O."""
+
+    operation: DiskOperation
+    """What to do. Writes erase nothing but media that the OSDs would overwrite anyway."""
+    block_size: Annotated[int, Size("4Ki", "64Mi")] = written("4Mi")
+    """The size of each operation: a multiple of 4Ki."""
+    concurrency: Annotated[Count, Field(ge=1, le=1024)] = 8
+    """Operations in flight, on each medium."""
+
+
+class DiskBaseline(Input):
+    """fio on the very media that the OSDs will get."""
+
+    scopes: Annotated[list[Scope], Field(min_length=1, max_length=3), Distinct()] = ["Device", "Node", "Cluster"]
+    """What is loaded at once: one medium, all of one node, or all."""
+    duration: Annotated[float, Duration("1s", "24h")] = written("10s")
+    """The window of each test, in each scope."""
+    precondition: Annotated[Count, Field(ge=0, le=10)] = 0
+    """How many times each medium is written whole beforehand."""
+    tests: Annotated[list[DiskTest], Field(min_length=1, max_length=8)] = written(
+        [{"operation": "seqWrite"}, {"operation": "seqRead"}]
+    )
+    """The loads. The fastest that writes, and the fastest that reads, give the disks' ceilings."""
+
+
+class NetworkBaseline(Input):
+    """iperf3 between clients and OSD nodes and among OSD nodes, in pairs and all at once."""
+
+    streams: Annotated[Count, Field(ge=1, le=64)] = 4
+    """TCP connections on each link."""
+    duration: Annotated[float, Duration("1s", "1h")] = written("5s")
+    """The length of each test, rounded up to whole seconds."""
+
+
+class Baseline(Input):
+    """Measured before the OSDs exist. With neither field, both are measured; with one, only that one."""
+
+    disk: DiskBaseline | None = None
+    network: NetworkBaseline | None = None
+
+    @property
+    def disks(self) -> DiskBaseline | None:
+        return self.disk or (None if self.network else DiskBaseline())
+
+    @property
+    def links(self) -> NetworkBaseline | None:
+        return self.network or (None if self.disk else NetworkBaseline())
+
+
+class _Measured(Model):
+    bytes_per_second: int
+    """The rate."""
+    ratio_to_peers: float | None = None
+    """The rate over the median of the others of its kind. Absent with no others."""
+    findings: list[str] | None = None
+    """SlowDevice, SlowLink or DepthNotReached; docs/baselines.md explains each."""
+
+
+class DeviceResult(_Measured):
+    """One test on one medium, or the sum over a node's or over all."""
+
+    scope: Scope
+    """What was loaded at once."""
+    node: str | None = None
+    """Where. Absent for the scope Cluster."""
+    device: str | None = None
+    """For the scope Device, the medium's path on its node, or its name if it has none."""
+    use: str
+    """The media's CRUSH class, data, or metadata."""
+    operation: DiskOperation
+    """What fio did."""
+    block_size_bytes: int
+    """The size of each operation."""
+    concurrency: int
+    """Operations in flight, on each medium."""
+    ops_per_second: float
+    """The rate, in operations."""
+    mean_latency_microseconds: int | None = None
+    """The mean latency."""
+    p99_latency_microseconds: int | None = None
+    """The 99th percentile of the latency, on the medium where it is highest."""
+
+
+class LinkResult(_Measured):
+    """One direction of one link alone, or the sum over the links of a kind at once."""
+
+    scope: Literal["Pair", "All"]
+    """What was loaded at once."""
+    kind: LinkKind
+    """The roles of the sender and the receiver."""
+    sender: str | None = None
+    """For the scope Pair, the node that sent."""
+    receiver: str | None = None
+    """For the scope Pair, the node that received."""
+    retransmits: int | None = None
+    """TCP segments that were sent again."""
+
+
+class BaselineStatus(Model):
+    """What the hardware can do."""
+
+    disk_read_bytes_per_second: int | None = None
+    """All data media together, in the fastest test that reads."""
+    disk_write_bytes_per_second: int | None = None
+    """The same for writes."""
+    network_bytes_per_second: int | None = None
+    """All clients to the OSD nodes at once."""
+    devices: Annotated[list[DeviceResult], Field(max_length=MAX_DEVICES)] | None = None
+    """Up to 200: those with findings first, then the widest scopes."""
+    links: Annotated[list[LinkResult], Field(max_length=MAX_LINKS)] | None = None
+    """Up to 200, in the same order."""
+    omitted: int | None = None
+    """Entries past those limits, which only the records hold."""

@@ -1,0 +1,81 @@
+"""The conditions that a workload can be measured under."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from cephbench.api.base import Check, Count, Flag, Input, Name, at_most_one, written
+from cephbench.api.units import Duration
+
+_OsdCount = Annotated[Count, Field(ge=1, le=64)]
+
+
+class OsdDown(Input):
+    """OSDs that Ceph is told are down. Their processes stay, and come back after the trial."""
+
+    count: _OsdCount = 1
+    """How many."""
+    recover: Flag = False
+    """Mark them out as well, so that their data is rebuilt elsewhere during the load."""
+
+
+class SlowOsd(Input):
+    """OSDs that wait before they handle each message."""
+
+    count: _OsdCount = 1
+    """How many."""
+    delay: Annotated[float, Duration("1ms", "5s")] = written("50ms")
+    """For how long."""
+
+
+class Fault(Input):
+    """Something wrong with the cluster. With only a name, it is the healthy case."""
+
+    name: Name
+    """What results call it."""
+    osd_down: OsdDown | None = None
+    slow_osd: SlowOsd | None = None
+    after: Annotated[float, Duration("0s", "24h")] = written("0s")
+    """How far into the window it strikes. At 0s it is there before the load starts."""
+
+    checks = (at_most_one("osd_down", "slow_osd", message="give osdDown or slowOsd, not both"),)
+
+    @property
+    def harms(self) -> bool:
+        return bool(self.osd_down or self.slow_osd)
+
+
+class SteadyState(Input):
+    """Extends the warm-up until the rate of all clients together has settled."""
+
+    window: Annotated[float, Duration("4s", "1h")] = written("60s")
+    """For how long it must have been settled."""
+    tolerance_percent: Annotated[float, Field(strict=True, ge=0.1, le=100)] = 10
+    """How far it may stray from its mean meanwhile."""
+    give_up_after: Annotated[float, Duration("4s", "24h")] = written("20m")
+    """The longest warm-up. After it the window is measured all the same, with the finding NotSteady."""
+
+
+_Latency = Annotated[float, Duration("1us", "1h")]
+
+
+class LatencyTarget(Input):
+    """The latency that an offered load must keep to. status.capacity gives the highest load that did."""
+
+    mean: _Latency | None = None
+    """A limit on the mean."""
+    p50: _Latency | None = None
+    """A limit on the median."""
+    p99: _Latency | None = None
+    """A limit on the 99th percentile."""
+    p999: _Latency | None = None
+    """A limit on the 99.9th percentile."""
+
+    checks = (
+        Check(
+            "",
+            "give mean, p50, p99 or p999",
+            "has(self.mean) || has(self.p50) || has(self.p99) || has(self.p999)",
+            lambda self: any(limit for _, limit in self),
+        ),
+    )
