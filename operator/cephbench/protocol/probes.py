@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cephbench.api.base import Model
 from cephbench.api.baseline import DiskOperation
-from cephbench.protocol.samples import Seconds, Tally
+from cephbench.protocol.samples import MAX_TALLY, Seconds, Tally
 
 Address = Annotated[str, Field(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){3}$")]
 Port = Annotated[int, Field(ge=1024, le=65535)]
@@ -86,3 +86,11 @@ class Rates(Model):
 
 Step = FillMedia | LoadMedia | Listen | Send
 Answer = Listening | Rates
+
+
+class Ceiling(Model):
+    """The most that the hardware could deliver at one point, in client bytes."""
+
+    kind: Literal["disk", "network"]
+    bytes_per_second: Annotated[int, Field(ge=1, le=MAX_TALLY)]
+    limited_by: Annotated[str, Field(max_length=400)]
