@@ -19,7 +19,9 @@ def _arguments() -> argparse.Namespace:
     parser.add_argument("--node", required=True)
     role = parser.add_mutually_exclusive_group(required=True)
     role.add_argument("--rank", type=int, help="which of this node's load agents to be")
-    role.add_argument("--meter", action="store_true", help="read this node's block device counters")
+    role.add_argument("--meter", action="store_true", help="make no load, and watch this node's OSDs")
+    parser.add_argument("--osd", type=int, metavar="ID", help="with --meter, the one OSD whose pod this is")
+    parser.add_argument("--cgroups", type=Path, metavar="DIR", help="with --meter, the host's /sys/fs/cgroup")
     parser.add_argument("--token-file", required=True, type=Path)
     parser.add_argument("--ceph-conf", type=Path)
     parser.add_argument("--ceph-user", default="admin")
@@ -30,7 +32,7 @@ def _arguments() -> argparse.Namespace:
 
 
 async def _serve(arguments: argparse.Namespace, token: str) -> int:
-    name = meter_id(arguments.node) if arguments.meter else agent_id(arguments.node, arguments.rank)
+    name = meter_id(arguments.node, arguments.osd) if arguments.meter else agent_id(arguments.node, arguments.rank)
     worker = Worker(None if arguments.meter else Credentials(arguments.ceph_conf, arguments.ceph_user))
     headers = {"Authorization": f"Bearer {token}"}
     async with aiohttp.ClientSession(arguments.conductor, headers=headers) as session:

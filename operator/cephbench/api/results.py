@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from cephbench.api.base import Model
+from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability, Usage
 from cephbench.api.units import format_size
 
 Operation = Literal[
@@ -184,6 +185,13 @@ class Result(PointKey):
     write_amplification: float | None = None
     """Bytes written to the OSDs' devices for each byte that clients wrote. Absent where the media cannot show it."""
     efficiency: Efficiency | None = None
+    stability: Stability | None = None
+    usage: Usage | None = None
+    slowest_osds: list[OsdLatency] | None = Field(default=None, max_length=MOST_SLOW_OSDS)
+    """With the finding SlowOsd, the OSDs that it means, the slowest first."""
+    filled_percent: float | None = None
+    """With fillPercent, how full Ceph said that the pool's OSDs were, in the trial furthest from it."""
+    harm: Harm | None = None
     valid: bool
     """False if a finding voids the row."""
     findings: list[str] = Field(default=[], max_length=32)

@@ -1,35 +1,191 @@
-"""What can make a figure doubtful. docs/method.md explains each code."""
+"""What can make a figure doubtful, or explain it. docs/method.md has the same table."""
 
 from enum import StrEnum
+from typing import Self
+
+MAX_EVIDENCE_LENGTH = 240
 
 
 class Finding(StrEnum):
-    IO_ERRORS = "IoErrors"
-    VERIFY_MISMATCH = "VerifyMismatch"
-    COUNTER_MISMATCH = "CounterMismatch"
-    NO_OPERATIONS = "NoOperations"
-    NO_SHARED_WINDOW = "NoSharedWindow"
-    SIZE_ROUNDED = "SizeRounded"
-    OTHER_TRAFFIC = "OtherTraffic"
-    LATE_START = "LateStart"
-    SHORT_WINDOW = "ShortWindow"
-    DEPTH_NOT_REACHED = "DepthNotReached"
-    STALLED = "Stalled"
-    CACHE_NOT_DROPPED = "CacheNotDropped"
-    SERVED_FROM_CACHE = "ServedFromCache"
+    voids_row: bool
+    meaning: str
+    next_step: str
 
-    @property
-    def voids_row(self) -> bool:
-        return self in _VOIDING
+    def __new__(cls, code: str, voids_row: bool = False, meaning: str = "", next_step: str = "") -> Self:
+        finding = str.__new__(cls, code)
+        finding._value_ = code
+        finding.voids_row, finding.meaning, finding.next_step = voids_row, meaning, next_step
+        return finding
 
-
-_VOIDING = frozenset(
-    {
-        Finding.IO_ERRORS,
-        Finding.VERIFY_MISMATCH,
-        Finding.COUNTER_MISMATCH,
-        Finding.NO_OPERATIONS,
-        Finding.NO_SHARED_WINDOW,
-        Finding.SIZE_ROUNDED,
-    }
-)
+    IO_ERRORS = "IoErrors", True, "Operations failed.", "Look up the first error, which the evidence quotes."
+    VERIFY_MISMATCH = "VerifyMismatch", True, "Data had the wrong length or content.", "Suspect the media."
+    COUNTER_MISMATCH = (
+        "CounterMismatch",
+        True,
+        "Ceph counted over 2% less work than the clients.",
+        "Report it: this should not happen.",
+    )
+    NO_OPERATIONS = "NoOperations", True, "Nothing ended inside a window.", "Raise duration."
+    NO_SHARED_WINDOW = (
+        "NoSharedWindow",
+        True,
+        "rados bench ran out of data before all clients shared a window.",
+        "Raise dataSet, or use the native engine.",
+    )
+    SIZE_ROUNDED = (
+        "SizeRounded",
+        True,
+        "rados bench rounded the size up to a stripe, as it does on FileStore. The rate is for that size.",
+        "Use a multiple of the stripe, or the native engine.",
+    )
+    RECOVERY = (
+        "Recovery",
+        True,
+        "The OSDs recovered or backfilled data, over 1% of the clients' work, though nothing asked for it.",
+        "Run again when the cluster is clean.",
+    )
+    PGS_CHANGED = (
+        "PgsChanged",
+        True,
+        "The pool's placement groups were moved, split or merged during a trial, though nothing asked for it.",
+        "Pause the balancer and other changes to the cluster, and run again.",
+    )
+    FILL_MISSED = (
+        "FillMissed",
+        True,
+        "The OSDs were over 3 points from fillPercent.",
+        "Use larger OSDs, or a smaller dataSet.",
+    )
+    SLOW_OSD = (
+        "SlowOsd",
+        False,
+        "An OSD took over 4 times as long as its peers, and at least 5 ms longer.",
+        "Check its device and its node, or run without it.",
+    )
+    CLIENT_BOUND = (
+        "ClientBound",
+        False,
+        "A client used over 90% of the CPU that it can use.",
+        "Add clients, or give them more CPU.",
+    )
+    OSD_CPU_BOUND = (
+        "OsdCpuBound",
+        False,
+        "An OSD used over 90% of the CPU that it may use, or one of its threads did of a core.",
+        "Give the OSDs more CPU, or put more OSDs on each device.",
+    )
+    HOST_CPU_BOUND = (
+        "HostCpuBound",
+        False,
+        "The CPUs of a host with OSDs or clients were over 90% busy.",
+        "Read the figure as that host's limit, or spread the work over more hosts.",
+    )
+    CPU_THROTTLED = (
+        "CpuThrottled",
+        False,
+        "A CPU limit stopped an OSD or a client in over 5% of the scheduler's periods.",
+        "Raise or remove its CPU limit.",
+    )
+    NETWORK_BOUND = (
+        "NetworkBound",
+        False,
+        "The traffic was near the speed of a link, or near the network's measured ceiling.",
+        "Read the figure as the network's limit, or add links or nodes.",
+    )
+    SERVED_FROM_CACHE = (
+        "ServedFromCache",
+        False,
+        "Most reads came from the OSDs' memory, or the rate is above what the disks were measured to do.",
+        "To measure the disks, use cache: Drop and a dataSet larger than memory.",
+    )
+    CACHE_NOT_DROPPED = (
+        "CacheNotDropped",
+        False,
+        "Despite cache: Drop, reads may have come from an OSD's memory.",
+        "Use the native engine on BlueStore, or a dataSet larger than memory.",
+    )
+    LOAD_MISSED = (
+        "LoadMissed",
+        False,
+        "Under 97% of the offered operations ended inside the window.",
+        "Offer less, or raise concurrency if the cluster is not the limit.",
+    )
+    NOT_STEADY = (
+        "NotSteady",
+        False,
+        "The rate never settled, or moved by over 20% between the first and last third of the window.",
+        "Add steadyState, or raise warmup or giveUpAfter.",
+    )
+    STALLED = (
+        "Stalled",
+        False,
+        "In a whole second, next to no operation ended.",
+        "Find the second in the record's series, and read the OSDs' logs of that time.",
+    )
+    NOISY_REPETITIONS = (
+        "NoisyRepetitions",
+        False,
+        "The standard deviation of the trials' rates is over 10% of their mean.",
+        "Raise duration or repetitions, and look for other work on the nodes.",
+    )
+    TOO_FEW_SAMPLES = (
+        "TooFewSamples",
+        False,
+        "Under 1,000 operations ended, so fewer than 10 lie beyond p99.",
+        "Raise duration or repetitions before trusting a percentile.",
+    )
+    LATE_START = "LateStart", False, "The clients started over 20 ms apart.", "Give the clients more CPU."
+    SHORT_WINDOW = (
+        "ShortWindow",
+        False,
+        "rados bench ran out of data. The figure is for windowSeconds.",
+        "Raise dataSet.",
+    )
+    DEPTH_NOT_REACHED = (
+        "DepthNotReached",
+        False,
+        "On average under 90% of the asked operations were in flight.",
+        "Add clients, or give them more CPU.",
+    )
+    OTHER_TRAFFIC = (
+        "OtherTraffic",
+        False,
+        "Ceph counted over 2% more work than the clients.",
+        "Look for another client, such as the manager.",
+    )
+    SCRUB = (
+        "Scrub",
+        False,
+        "Placement groups were scrubbed during a trial.",
+        "Turn scrubbing off to measure without it.",
+    )
+    DAEMON_RESTARTED = (
+        "DaemonRestarted",
+        False,
+        "A daemon went down or restarted. If it carried data, the attempt was thrown away and repeated.",
+        "Read its log, and check its memory limit.",
+    )
+    UNEVEN_DATA = (
+        "UnevenData",
+        False,
+        "An OSD holds over 25% more of the pool than its weight calls for, and so limits the others.",
+        "Raise pgs, or use balancer: BeforeRun.",
+    )
+    NEARLY_FULL = (
+        "NearlyFull",
+        False,
+        "An OSD was over 80% full, where allocation gets slower.",
+        "Compare with a row at a lower fillPercent.",
+    )
+    SHARED_HOST = (
+        "SharedHost",
+        False,
+        "Clients ran on the same machine as OSDs: they compete for CPU, and part of the traffic crosses no network.",
+        "Use clients.placement: Separate, on machines of their own.",
+    )
+    NOT_RECOVERED = (
+        "NotRecovered",
+        False,
+        "Recovery had not ended when the window closed, so part of recoverySeconds had no load.",
+        "Raise duration, or lower dataSet.",
+    )

@@ -6,10 +6,11 @@ from pydantic import AwareDatetime, Field, TypeAdapter
 
 from cephbench.api.base import Model
 from cephbench.api.baseline import DeviceResult, LinkResult
+from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
 from cephbench.api.provenance import Host, Provenance, Text
 from cephbench.api.results import ObjectStore, ObservedPool, PointKey
-from cephbench.protocol.findings import Finding
-from cephbench.protocol.samples import DeviceWrites, FileTimes, Seconds, Tally, Work
+from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
 # The key that holds a record's JSON in its ConfigMap.
@@ -28,6 +29,7 @@ FailureReason = Literal[
     "OsdFull",
     "TrialFailed",
     "BaselineFailed",
+    "FaultRefused",
     "ConductorError",
 ]
 
@@ -108,7 +110,15 @@ class TrialRecord(_Record):
     osd_bytes: Tally | None = None
     client_cpu_seconds: Seconds | None = None
     device_writes: DeviceWrites | None = None
+    # With steadyState: whether the warm-up ended because the rate had settled.
+    settled: bool | None = None
+    usage: Usage | None = None
+    osd_series: OsdSeries | None = None
+    slowest_osds: Annotated[list[OsdLatency], Field(max_length=MOST_SLOW_OSDS)] | None = None
+    filled_percent: Annotated[float, Field(ge=0, le=100)] | None = None
+    harm: Harm | None = None
     findings: list[Finding] = Field(default=[], max_length=32)
+    evidence: dict[Finding, Annotated[str, Field(max_length=MAX_EVIDENCE_LENGTH)]] | None = None
 
 
 class OutcomeRecord(_Record):

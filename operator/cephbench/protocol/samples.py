@@ -8,6 +8,7 @@ from cephbench.api.base import Model
 
 # A longer window gets wider intervals.
 MAX_INTERVALS = 3600
+MAX_OSD_CELLS = 2400
 HISTOGRAM_BUCKETS = 2816
 MAX_TALLY = 2**62
 
@@ -98,6 +99,25 @@ class Served(Model):
 
     ops: Tally | None = None
     bytes: Tally | None = None
+
+
+_OsdRows = Annotated[list[list[Tally | None]], Field(max_length=MAX_OSD_CELLS)]
+
+
+class OsdSeries(Model):
+    """What each OSD did in the window: a row for each of `ids`, an entry for each interval, null where unknown."""
+
+    ids: Annotated[list[Tally], Field(max_length=MAX_OSD_CELLS)]
+    # Wider than a second where OSDs times seconds would pass MAX_OSD_CELLS. The last interval may be shorter.
+    interval_seconds: Annotated[int, Field(ge=1, le=10**6)]
+    # Its own time for an operation, without its wait for other OSDs.
+    latency_microseconds: _OsdRows | None = None
+    # At its devices.
+    read_bytes_per_second: _OsdRows | None = None
+    written_bytes_per_second: _OsdRows | None = None
+    millicores: _OsdRows | None = None
+    rx_bytes_per_second: _OsdRows | None = None
+    tx_bytes_per_second: _OsdRows | None = None
 
 
 class DeviceWrites(Model):

@@ -1,0 +1,81 @@
+"""The parts of a result that say how even the work was, what it cost, and who held it back."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from cephbench.api.base import Model
+
+_Amount = Annotated[float, Field(ge=0, le=1e15)]
+_Whole = Annotated[int, Field(ge=0, le=2**62)]
+_Label = Annotated[str, Field(max_length=253)]
+MOST_SLOW_OSDS = 3
+
+
+class Stability(Model):
+    """How even the rate was inside the windows."""
+
+    steady: bool | None = None
+    """Whether the rate had settled and stayed so. Absent for a window under 4 s without steadyState."""
+    last_to_first_ratio: float | None = None
+    """The rate in the last third of the window over that in the first: the median of the trials."""
+    stall_seconds: float
+    """Seconds in which next to nothing ended, in all trials together."""
+    warmup_seconds: float | None = None
+    """With steadyState, the longest warm-up."""
+
+
+class Cost(Model):
+    """What all OSDs, or all clients, used together during the window."""
+
+    user_cores: _Amount | None = None
+    """CPU seconds outside the kernel, for each second."""
+    system_cores: _Amount | None = None
+    """CPU seconds in the kernel, for each second."""
+    cpu_microseconds_per_op: _Amount | None = None
+    """Both, for each operation of the clients."""
+    rx_bytes_per_second: _Whole | None = None
+    """Received over the network."""
+    tx_bytes_per_second: _Whole | None = None
+    """Sent over the network."""
+
+
+class MdsCost(Model):
+    """What the metadata servers held as the window closed."""
+
+    memory_bytes: _Whole | None = None
+    """Resident memory."""
+    caps: _Whole | None = None
+    """Capabilities that clients held."""
+
+
+class Usage(Model):
+    """What the work cost: medians of the trials. With a load alongside, the OSDs' part covers both."""
+
+    osd: Cost | None = None
+    client: Cost | None = None
+    mds: MdsCost | None = None
+
+
+class OsdLatency(Model):
+    """An OSD's own time for an operation, without its wait for other OSDs."""
+
+    id: _Whole
+    """The OSD's number."""
+    node: _Label | None = None
+    """Where it runs."""
+    device: _Label | None = None
+    """The devices under it, as Ceph reports them."""
+    latency_microseconds: _Whole
+    """The mean over the window."""
+    ratio_to_peers: _Amount
+    """That over the median of the other OSDs of its device class."""
+
+
+class Harm(Model):
+    """What a fault did."""
+
+    osds: Annotated[list[_Whole], Field(max_length=64)]
+    """The OSDs that it struck."""
+    recovery_seconds: _Amount | None = None
+    """With recover, from the fault until every placement group was clean without them: the median of the trials."""
