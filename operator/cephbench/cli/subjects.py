@@ -1,12 +1,28 @@
 """What the reading commands read: a resource with all its records, from a cluster or from an export."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
+from cephbench.api import campaign_status
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign_status import CampaignStatus
+from cephbench.api.refusal import Refusal, parse
 from cephbench.api.status import BenchmarkStatus
-from cephbench.protocol.records import Record
+from cephbench.cli.errors import BadInput
+from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
+from cephbench.plan.points import MAX_POINTS, point_of
+from cephbench.protocol.measurement import Point
+from cephbench.protocol.records import Record, TrialRecord, parse_record
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A resource and its records to the letter, since status holds a digest of them."""
+
+    resource: Json
+    records: list[str] = field(default_factory=list)
+    # A campaign's.
+    benchmarks: list["Stored"] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -18,6 +34,8 @@ class Benchmark:
     # With every row, those past the limit of the stored status too.
     status: BenchmarkStatus
     records: list[Record]
+    # Why the records are left out, if they are.
+    records_problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -30,3 +48,55 @@ class Campaign:
 
 
 Subject = Benchmark | Campaign
+
+
+def subject_of(stored: Stored) -> Subject:
+    resource = stored.resource
+    try:
+        if resource["kind"] != campaign_status.KIND:
+            return _benchmark(stored)
+        status = CampaignStatus.model_validate(resource.get("status", {}))
+        return Campaign(resource["metadata"]["name"], resource, status, list(map(_benchmark, stored.benchmarks)))
+    except (Refusal, ValueError, KeyError, TypeError) as error:
+        problem = f"this is damaged, or needs a newer cephbench: {str(error)[:300]}"
+        raise BadInput(problem) from None
+
+
+def benchmarks_of(subject: Subject) -> list[Benchmark]:
+    return subject.benchmarks if isinstance(subject, Campaign) else [subject]
+
+
+def _benchmark(stored: Stored) -> Benchmark:
+    resource = stored.resource
+    status = BenchmarkStatus.model_validate(resource.get("status", {}))
+    bare = Benchmark(resource["metadata"]["name"], resource, parse(BenchmarkSpec, resource["spec"]), status, [])
+    if status.results and not stored.records:
+        return replace(bare, records_problem="its records are gone, or may not be read")
+    if status.judged and seal(map(fingerprint, stored.records)) != status.judged.records:
+        return replace(bare, records_problem="one of its records was deleted or changed")
+    whole = replace(bare, records=list(map(parse_record, stored.records)))
+    if not status.results_omitted:
+        return whole
+    shown = status.results or []
+    rows = [*shown, *replay(whole).rows[len(shown) :]]
+    omitted = max(len(shown) + status.results_omitted - len(rows), 0)
+    return replace(whole, status=status.but(results=rows, results_omitted=omitted or None))
+
+
+def replay(benchmark: Benchmark) -> RecordLog:
+    """The records as the operator read them. The points come from their keys, since no plan outlives its run."""
+    workloads = {workload.name: workload for workload in benchmark.spec.workloads}
+    keys = {r.point: r.key for r in benchmark.records if isinstance(r, TrialRecord) and r.point < MAX_POINTS}
+    points: list[Point] = []
+    for index in range(max(keys, default=-1) + 1):
+        # A point that had no trial only holds its place.
+        key = keys.get(index) or keys[max(keys)]
+        point = point_of(workloads[key.workload], key)
+        if key.beside and points:
+            shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
+            point = point.but(**{name: getattr(points[-1], name) for name in shared})
+        points.append(point)
+    log = RecordLog(points)
+    for record in benchmark.records:
+        log.add(record.model_dump_json())
+    return log

@@ -1,0 +1,28 @@
+"""How a command ends, and what it says when it cannot go on."""
+
+from enum import IntEnum
+
+
+class Exit(IntEnum):
+    OK = 0
+    RUN_FAILED = 1
+    # The argument parser uses the same number.
+    BAD_INPUT = 2
+    EXPECTATION_MISSED = 3
+    UNAVAILABLE = 4
+
+
+class Problem(Exception):
+    """Shown as one message, with no traceback."""
+
+    code = Exit.RUN_FAILED
+
+
+class BadInput(Problem):
+    code = Exit.BAD_INPUT
+
+
+class Unavailable(Problem):
+    """The cluster, a right or a program is missing."""
+
+    code = Exit.UNAVAILABLE

@@ -1,0 +1,69 @@
+"""Tidy tables for programs: a row for each observation, and a column for each field of the models, in base units."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from cephbench.api.base import Json, Model
+from cephbench.cli.subjects import Benchmark, Campaign, Subject, benchmarks_of, replay
+from cephbench.controller.decide.campaign.builds import ARM_ANNOTATION, ROUND_LABEL
+
+Part = Literal["results", "trials", "devices", "links", "capacity", "comparisons", "expectations"]
+
+
+def flattened(value: Json, prefix: str = "") -> Json:
+    """Nested fields get dotted names, as in spec.expect."""
+    flat: Json = {}
+    for name, item in value.items():
+        if isinstance(item, list) and any(isinstance(each, dict) for each in item):
+            flat |= flattened(dict(enumerate(item)), f"{prefix}{name}.")  # type: ignore[arg-type]
+        else:
+            flat |= flattened(item, f"{prefix}{name}.") if isinstance(item, dict) else {f"{prefix}{name}": item}
+    return flat
+
+
+def build_of(benchmark: Benchmark) -> Json:
+    """Its place in a campaign, if it has one."""
+    metadata = benchmark.resource["metadata"]
+    place = {
+        "round": metadata.get("labels", {}).get(ROUND_LABEL),
+        "buildOf": metadata.get("annotations", {}).get(ARM_ANNOTATION),
+    }
+    return {name: value for name, value in place.items() if value}
+
+
+def _entries(benchmark: Benchmark, part: Part) -> Sequence[Model]:
+    if part == "trials":
+        return [trial for point in replay(benchmark).measured() for trial in point.trials]
+    holder = benchmark.status.baseline if part in ("devices", "links") else benchmark.status
+    return getattr(holder, part, None) or []
+
+
+def rows(subject: Subject, part: Part) -> Iterator[Json]:
+    if isinstance(subject, Campaign) and part == "comparisons":
+        yield from ({"campaign": subject.name} | flattened(c.to_json()) for c in subject.status.comparisons or ())
+        return
+    for benchmark in benchmarks_of(subject):
+        for entry in _entries(benchmark, part):
+            yield {"benchmark": benchmark.name} | build_of(benchmark) | flattened(entry.to_json())
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        value = " ".join(map(str, value))
+    # A spreadsheet would run it as a formula.
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
+def as_csv(table: Sequence[Json]) -> str:
+    """A figure that was not measured is an empty cell."""
+    if not table:
+        return ""
+    text = io.StringIO()
+    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in table for name in row)))
+    writer.writeheader()
+    writer.writerows({name: _cell(value) for name, value in row.items()} for row in table)
+    return text.getvalue()
