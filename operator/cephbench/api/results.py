@@ -152,6 +152,8 @@ class Efficiency(Model):
     """Which ceiling is the lowest."""
     ceiling_bytes_per_second: int
     """That ceiling, in client bytes."""
+    limited_by: str
+    """The device, node or link that sets it."""
 
 
 class Result(PointKey):

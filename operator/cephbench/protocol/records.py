@@ -10,6 +10,7 @@ from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
 from cephbench.api.provenance import Host, Provenance, Text
 from cephbench.api.results import ObjectStore, ObservedPool, PointKey
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.probes import Ceiling
 from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
@@ -70,6 +71,8 @@ class BaselineRecord(_Record):
     kind: Literal["baseline"] = "baseline"
     devices: Annotated[list[DeviceResult], Field(max_length=1000)] = []
     links: Annotated[list[LinkResult], Field(max_length=1000)] = []
+    # By the index of the point; in the last record only.
+    ceilings: Annotated[dict[Index, Ceiling], Field(max_length=1000)] = {}
     last: bool = False
 
 
