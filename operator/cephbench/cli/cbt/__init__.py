@@ -1,0 +1,119 @@
+"""Turns a plan for the Ceph Benchmarking Tool into manifests. docs/cbt.md has the mapping."""
+
+import re
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from cephbench.api import API_VERSION
+from cephbench.api.base import Json
+from cephbench.api.benchmark import KIND, BenchmarkSpec
+from cephbench.api.refusal import Refusal, did_you_mean, parse
+from cephbench.cli.cbt.ceph_conf import default_policy
+from cephbench.cli.cbt.cluster import Site
+from cephbench.cli.cbt.fio import fio, librbdfio
+from cephbench.cli.cbt.gateway import cosbench, hsbench
+from cephbench.cli.cbt.keys import Notes, Section, as_name, combinations
+from cephbench.cli.cbt.loads import Load, fold
+from cephbench.cli.cbt.radosbench import radosbench
+from cephbench.plan.options import read_options
+from cephbench.plan.points import MAX_POINTS, MAX_TRIALS, count_trials, expand
+
+_READERS = {reader.__name__: reader for reader in (radosbench, librbdfio, fio, hsbench, cosbench)}
+_MAX_WORKLOADS = 32
+
+
+@dataclass(frozen=True)
+class Converted:
+    manifests: list[Json]
+    # What was dropped or guessed, one line each.
+    notes: list[str]
+
+
+def convert(plan: object, name: str, read_beside: Callable[[str], str | None]) -> Converted:
+    notes = Notes()
+    top = _unwrap(Section("", plan, notes))
+    if not top.has("benchmarks"):
+        raise top.refuse("benchmarks", "it is missing, so this is not a CBT plan")
+    site = Site(top, read_beside)
+    loads = list(_loads(top.section("benchmarks"), site))
+    if not loads:
+        why = [note for note in notes.said if note.startswith(top.field("benchmarks")) and ": dropped" in note]
+        raise top.refuse("benchmarks", "; ".join([f"it has no load of {', '.join(_READERS)} to import", *why]))
+    workloads = fold(loads, site.repetitions())
+    shared = {"cluster": site.build(loads), "pools": site.pools.all, "clients": site.clients()}
+    site.pools.note_unused()
+    top.section("client_endpoints").note_unused()
+
+    batches = _batches(shared, workloads)
+    if len(batches) > 1:
+        top.note("benchmarks", f"too large for one benchmark, so split into {len(batches)}")
+    manifests = [
+        {
+            "apiVersion": API_VERSION,
+            "kind": KIND,
+            "metadata": {"name": as_name(name) + (f"-{number}" if len(batches) > 1 else "")},
+            "spec": _spec(shared, batch),
+        }
+        for number, batch in enumerate(batches, 1)
+    ]
+    return Converted(manifests, notes.all())
+
+
+def _unwrap(top: Section) -> Section:
+    """Ceph's own plans are a task of a teuthology job."""
+    if top.has("benchmarks") or not isinstance(tasks := top.value("tasks"), list):
+        return top
+    plans = [task["cbt"] for task in tasks if isinstance(task, Mapping) and "cbt" in task]
+    if len(plans) != 1:
+        raise top.refuse("tasks", f"it has {len(plans)} cbt tasks: keep exactly one")
+    if len(tasks) > 1:
+        top.note("tasks", "dropped all but cbt")
+    return Section("cbt", plans[0], top.notes)
+
+
+def _loads(benchmarks: Section, site: Site) -> Iterator[Load]:
+    for kind in sorted(benchmarks.data):
+        if kind not in _READERS:
+            close = did_you_mean(kind[:80].lower(), list(_READERS))
+            benchmarks.note(kind, f"dropped with all its keys: it cannot be imported.{close}")
+            continue
+        benchmark = benchmarks.section(kind)
+        named = benchmark.section("workloads") if kind == "librbdfio" else None
+        parts = {name: [benchmark, named.section(name)] for name in named.data} if named else {}
+        if parts:
+            benchmark.note("workloads", "trials run in a shuffled order, so no workload prepares for another")
+        for name, layers in (parts or {kind: [benchmark]}).items():
+            source = layers[-1].path
+            loads = [load for run in combinations(*layers) for load in _READERS[kind](run, site, name, source)]
+            distinct = {repr(load): load for load in loads}
+            if len(distinct) < len(loads):
+                site.plan.notes.add(source, f"its {len(loads)} runs come to {len(distinct)} points; repeats dropped")
+            yield from distinct.values()
+
+
+def _spec(shared: Json, workloads: list[Json]) -> Json:
+    used = {name for workload in workloads for name in workload["pools"]}
+    pools = [pool for pool in shared["pools"] if pool["name"] in used]
+    if len(pools) == 1:
+        workloads = [{key: value for key, value in workload.items() if key != "pools"} for workload in workloads]
+    return shared | {"pools": pools, "workloads": workloads}
+
+
+def _batches(shared: Json, workloads: list[tuple[str, Json]]) -> list[list[Json]]:
+    """Checks each workload as the operator will, and fills benchmarks up to its limits."""
+    policy = default_policy()
+    batches: list[list[Json]] = [[]]
+    points = trials = 0
+    for source, workload in workloads:
+        try:
+            spec = parse(BenchmarkSpec, _spec(shared, [workload]))
+            own = expand(spec, shared["clients"]["nodes"], read_options(spec.cluster, policy))
+        except Refusal as refusal:
+            field = re.sub(r"^spec\.workloads\[0\]\.|\[\d+\]", "", refusal.field)
+            raise Refusal(refusal.reason, source, f"it cannot be imported as {field}: {refusal.problem}") from None
+        points, trials = points + len(own), trials + count_trials(own)
+        if points > MAX_POINTS or trials > MAX_TRIALS or len(batches[-1]) == _MAX_WORKLOADS:
+            batches.append([])
+            points, trials = len(own), count_trials(own)
+        batches[-1].append(workload)
+    return batches

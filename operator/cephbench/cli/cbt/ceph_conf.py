@@ -1,0 +1,88 @@
+"""The ceph.conf that lies beside a plan."""
+
+import configparser
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from importlib import resources
+
+import yaml
+
+from cephbench.api.base import Json
+from cephbench.api.cluster import Cluster, Config
+from cephbench.api.refusal import Refusal, parse
+from cephbench.cli.cbt.keys import Notes, Section, printable
+from cephbench.plan.options import read_options
+from cephbench.plan.settings import Policy
+
+_SECTIONS = [field.alias or name for name, field in Config.model_fields.items()]
+_DAEMON = re.compile(r"(osd|mon|mgr|mds|client)\..*")
+
+
+def default_policy() -> Policy:
+    values = yaml.safe_load(resources.files(__package__).joinpath("chart-values.yaml").read_text())
+    return Policy(ceph_options=values["policy"]["cephOptions"])
+
+
+class CephConf:
+    def __init__(self, name: str, text: str, notes: Notes) -> None:
+        self.name, self._notes = printable(name), notes
+        parser = configparser.RawConfigParser(
+            delimiters="=", inline_comment_prefixes=("#", ";"), strict=False, default_section="\n"
+        )
+        # Ceph reads spaces and dashes in a name as underscores, and an indent as nothing.
+        parser.optionxform = lambda key: re.sub(r"[\s-]+", "_", key)  # type: ignore[assignment,method-assign]
+        lines = re.sub(r"\\\r?\n", "", text.removeprefix("\ufeff")).splitlines()
+        try:
+            parser.read_file(line.strip() for line in lines)
+        except configparser.ParsingError as error:
+            line = getattr(error, "lineno", None) or error.errors[0][0]
+            problem = "write `name = value`, under a section such as [global]"
+            raise Refusal("InvalidSpec", f"{self.name}, line {line}", problem) from None
+        self._left = {name: {k: v.strip("\"'") for k, v in parser.items(name)} for name in parser.sections()}
+
+    @classmethod
+    def beside(cls, cluster: Section, read_beside: Callable[[str], str | None]) -> "CephConf":
+        named = re.split(r"[/\\]", cluster.text("conf_file", "ceph.conf"))[-1]
+        for name in dict.fromkeys((named, "ceph.conf")):
+            if re.fullmatch(r"\w[\w.+-]{0,200}", name) and (text := read_beside(name)) is not None:
+                if name != named or not cluster.has("conf_file"):
+                    cluster.note("conf_file", "guessed that the ceph.conf beside the plan is the one")
+                return cls(name, text, cluster.notes)
+        cluster.note("conf_file", "no such file lies beside the plan; guessed BlueStore with Ceph's default options")
+        return cls("", "", cluster.notes)
+
+    def take(self, option: str, daemon: str) -> str | None:
+        """An option that becomes a field of the spec, as that kind of daemon would see it."""
+        found = [self._left.get(section, {}).pop(option, None) for section in (daemon, "global")]
+        return next(filter(None, found), None)
+
+    def note(self, option: str, text: str) -> None:
+        self._notes.add(f"{self.name} {option}", text)
+
+    def config(self) -> Json:
+        """The options that the chart allows by default. All others are noted, by name alone."""
+        policy, config = default_policy(), defaultdict[str, Json](dict)
+        dropped = defaultdict[tuple[str, str], dict[str, None]](dict)
+        for section, options in self._left.items():
+            where = _DAEMON.sub(r"\1.*", section) if _DAEMON.fullmatch(section) else printable(section)
+            for key, value in options.items():
+                if problem := _problem(section, key, value, policy):
+                    dropped[where, problem][printable(key)] = None
+                else:
+                    config[section][key] = int(value) if re.fullmatch("0|[1-9][0-9]{0,14}", value) else value
+        for (where, problem), keys in dropped.items():
+            self.note(f"[{where}]", f"dropped {', '.join(keys)}: {problem}")
+        return dict(config)
+
+
+def _problem(section: str, key: str, value: str, policy: Policy) -> str | None:
+    if section not in _SECTIONS:
+        return f"only the sections {', '.join(_SECTIONS)} carry over"
+    try:
+        read_options(parse(Cluster, {"config": {section: {key: value}}}), policy)
+    except Refusal as refusal:
+        if "extraCephOptions" in refusal.problem:
+            return "not on the chart's allow-list; policy.extraCephOptions opens more"
+        return refusal.problem.removesuffix(": remove it").partition(" Did you mean")[0]
+    return None

@@ -1,0 +1,1 @@
+../../../../charts/cephbench/values.yaml

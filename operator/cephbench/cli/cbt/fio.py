@@ -1,0 +1,169 @@
+"""CBT's librbdfio, and its fio on endpoints."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from cephbench.api.base import Json
+from cephbench.api.units import MIB
+from cephbench.cli.cbt.cluster import Site
+from cephbench.cli.cbt.keys import Section
+from cephbench.cli.cbt.loads import Load, size_text
+
+GUESSED_SECONDS = 60
+_ON_RBD = {"write": "seqWrite", "read": "seqRead", "randwrite": "randWrite", "randread": "randRead"}
+_ON_CEPHFS = {"write": "write", "read": "seqRead"}
+_MIXED = ("randrw", "rw", "readwrite")
+_MODES = (*_ON_RBD, *_MIXED, "trim", "randtrim", "trimwrite", "randtrimwrite")
+_DRIVERS = ("librbd", "rbd-kernel", "rbd-nbd", "rbd-fuse", "rbd-tcmu", "cephfs-kernel", "cephfs-fuse")
+
+
+@dataclass(frozen=True)
+class _Images:
+    """Those of one client host."""
+
+    pool: str
+    count: int
+    mebibytes_each: int
+    order: int
+    # Of one job on each image, all together.
+    depth: int
+    jobs_each: int
+
+
+def librbdfio(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
+    volumes = run.count("volumes_per_client", 1, most=64)
+    if run.has("total_iodepth"):
+        depth = run.count("total_iodepth", 16)
+        if run.has("iodepth"):
+            run.note("iodepth", "dropped where total_iodepth is set, as in CBT")
+    else:
+        depth = run.count("iodepth", 16) * volumes
+    images = _Images(
+        site.pools.for_data(run),
+        min(volumes, depth),
+        run.count("vol_size", 65536),
+        _order(run, "vol_object_size"),
+        depth,
+        _jobs(run, "procs_per_volume"),
+    )
+    yield from _on_rbd(run, site, name, source, images, run.size("op_size", 4 * MIB, with_i=None))
+
+
+def fio(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
+    endpoint = site.endpoint(run)
+    if not endpoint.has("driver"):
+        raise endpoint.refuse("driver", f"it is missing: give one of {', '.join(_DRIVERS)}")
+    driver, count = endpoint.choice("driver", "", _DRIVERS), endpoint.count("endpoints_per_client", 1, most=64)
+    block = run.size("bs" if run.has("bs") else "op_size", 4 * MIB, with_i=None)
+    for key in filter(run.has, ("bssplit", "bsrange")):
+        run.note(key, "dropped: a point has one block size, that of bs or op_size")
+    if endpoint.has("endpoint_size"):
+        endpoint.note("endpoint_size", "dropped: only the part that fio's size covers is made")
+    if driver.startswith("cephfs"):
+        if driver == "cephfs-kernel":
+            endpoint.note("driver", "cephbench has no kernel client; guessed ceph-fuse, which is slower")
+        yield from _on_cephfs(run, site, name, source, endpoint, block)
+        return
+    jobs, size = _jobs(run, "procs_per_endpoint"), run.count("size", 4096)
+    if driver != "librbd":
+        endpoint.note("driver", f"guessed librbd for {driver}: no device is mapped, and no file system made")
+        # There each job has a file of its own; through librbd they share the image's start.
+        size *= jobs
+    depth = run.count("iodepth", 16) * count
+    images = _Images(site.pools.for_data(endpoint), count, size, _order(endpoint, "order"), depth, jobs)
+    yield from _on_rbd(run, site, name, source, images, block)
+
+
+def _order(section: Section, key: str) -> int:
+    if not section.text(key, "22").isdecimal():
+        raise section.refuse(key, "must be an RBD order, not a size: 22 means 4 MiB")
+    return section.count(key, 22, least=12, most=25)
+
+
+def _jobs(run: Section, procs: str) -> int:
+    counts = {key: run.count(key, 1) for key in ("numjobs", procs)}
+    for key in (key for key, count in counts.items() if count > 1):
+        run.note(key, "multiplied into concurrency: as many operations are in flight, from fewer processes")
+    return counts["numjobs"] * counts[procs]
+
+
+def _timing(run: Section) -> Json:
+    if not run.has("time"):
+        run.note("time", f"absent, so fio would go through its data once; guessed {GUESSED_SECONDS} s")
+    elif not run.flag("time_based", False):
+        run.note("time_based", "fio would stop at the end of its data; guessed that it runs for all of time")
+    return {"duration": run.seconds("time", GUESSED_SECONDS), "warmup": run.seconds("ramp", 0)}
+
+
+def _under_recovery(run: Section, site: Site, load: Load) -> Load:
+    if not site.cluster.has("recovery_test"):
+        return load
+    kind = run.choice("recov_test_type", "blocking", ("blocking", "background"))
+    return site.under_recovery(load, background=kind == "background")
+
+
+def _rbd_operation(run: Section) -> tuple[str | None, Json]:
+    mode = run.choice("mode", "write", _MODES)
+    if mode not in _MIXED:
+        if mode not in _ON_RBD:
+            run.note("mode", f"dropped {mode}: nothing is trimmed")
+        return _ON_RBD.get(mode), {}
+    reads = run.count("rwmixread", 50, least=0, most=100)
+    if reads in (0, 100):
+        return _ON_RBD[("rand" if mode == "randrw" else "") + ("read" if reads else "write")], {}
+    if mode != "randrw":
+        run.note("mode", f"there is no sequential mix; guessed randMixed for {mode}")
+    return "randMixed", {"readPercent": reads}
+
+
+def _on_rbd(run: Section, site: Site, name: str, source: str, images: _Images, block: int) -> Iterator[Load]:
+    operation, mix = _rbd_operation(run)
+    if not operation:
+        return
+    load = Load(
+        name,
+        source,
+        "rbd",
+        operation,
+        images.pool,
+        clients=site.client_hosts,
+        concurrency=images.depth * images.jobs_each,
+        data_set=images.count * images.mebibytes_each * MIB,
+        fields={
+            "blockSizes": size_text(block),
+            **mix,
+            "images": images.count,
+            "objectSize": size_text(1 << images.order),
+        },
+        **_timing(run),
+    )
+    yield _under_recovery(run, site, load)
+
+
+def _on_cephfs(run: Section, site: Site, name: str, source: str, endpoint: Section, block: int) -> Iterator[Load]:
+    if (mode := run.choice("mode", "write", _MODES)) not in _ON_CEPHFS:
+        run.note("mode", f"dropped {mode}: on CephFS whole files are read or written in order")
+        return
+    run.note("iodepth", "dropped: on CephFS each job is a stream with one operation in flight")
+    streams, size = run.count("numjobs", 1) * run.count("procs_per_endpoint", 1), run.count("size", 4096) * MIB
+    limit = run.count("rate_iops", 0, least=0)
+    load = Load(
+        name,
+        source,
+        "cephfs",
+        _ON_CEPHFS[mode],
+        site.pools.for_data(endpoint),
+        # Each endpoint is a mount, and so a client.
+        clients=site.client_hosts * endpoint.count("endpoints_per_client", 1),
+        concurrency=streams,
+        data_set=streams * size,
+        fields={
+            "blockSizes": size_text(block),
+            **({"streamBytesPerSecond": size_text(limit * block)} if limit else {}),
+            "fileSize": size_text(size),
+            "fsync": run.flag("end_fsync", False),
+            "readFrom": "Self",
+        },
+        **_timing(run),
+    )
+    yield _under_recovery(run, site, load)
