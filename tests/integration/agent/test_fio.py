@@ -1,0 +1,103 @@
+"""The fio runner, against the real fio on files of the test's own."""
+
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from cephbench.agent import fio, fio_window
+from cephbench.agent.task import Schedule, StepFailed, Task
+from cephbench.analysis.window import Window
+from tests.support.ceph import wait_until
+
+MIB = 2**20
+PACED = {"ioengine": "null", "size": MIB, "bs": 4096, "rw": "randrw", "rate_iops": 500, **fio.ENDLESS}
+
+
+@pytest.fixture
+def job(tmp_path):
+    (tmp_path / "disk").write_bytes(bytes(4 * MIB))
+    return {"ioengine": "psync", "filename": tmp_path / "disk", "size": 4 * MIB, "bs": 4096, "direct": 0}
+
+
+def soon(warmup=0.2, seconds=1.0):
+    at = time.monotonic() + 0.1
+    return Schedule(at, Window(at + warmup, seconds), clock_offset=0)
+
+
+def children_of(pid):
+    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
+
+
+def is_alive(pid):
+    stat = Path(f"/proc/{pid}/stat")
+    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
+
+
+def test_only_the_window_counts_and_it_can_be_moved():
+    task = Task()
+    with fio.ready([PACED, PACED], task) as jobs:
+        # Held, they make no load, and have none to catch up on.
+        time.sleep(0.5)
+        schedule = soon(warmup=1000, seconds=1.5)
+        threading.Timer(0.1, schedule.move, [Window(schedule.starts_at + 1.2, 1.5)]).start()
+        results = fio_window.measure(jobs, schedule, task)
+
+    for result in results:
+        assert result.started_at == pytest.approx(schedule.starts_at, abs=0.2)
+        assert result.work.ops == pytest.approx([1000, 500], abs=200)
+        assert sum(result.reads.histogram.values()) == sum(result.reads.ops) > 0
+        assert result.totals.ops == pytest.approx(2700, abs=400)
+    assert 4000 < task.mark().ops <= task.progress()
+
+
+def test_a_synchronous_engine_shows_its_real_depth(job):
+    with fio.ready([job | {"rw": "randread", "iodepth": 32, **fio.ENDLESS}], Task()) as jobs:
+        (result,) = fio_window.measure(jobs, soon(warmup=0, seconds=0.3), Task())
+    assert 0 < result.depth < 1.5
+
+
+def test_sizes_are_plain_bytes_and_verify_counts_a_changed_block(job):
+    (written,) = fio.run([job | {"rw": "write", "verify": "crc32c", "do_verify": 0}], Task())
+    with job["filename"].open("r+b") as disk:
+        disk.seek(MIB + 100)
+        disk.write(b"changed")
+    (read,) = fio.run([job | {"rw": "read", "verify": "crc32c", "continue_on_error": "verify"}], Task())
+    assert (written.writes.bytes, written.ops, written.mismatches, read.mismatches) == (4 * MIB, 1024, 0, 1)
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [({"rw": "write", "filename": "/dev/full"}, "ENOSPC"), ({"ioengine": "nonesuch"}, "nonesuch")],
+)
+def test_an_error_gives_no_figure(job, change, said):
+    with pytest.raises(StepFailed, match=said), fio.ready([job | change | fio.ENDLESS], Task()) as jobs:
+        fio_window.measure(jobs, soon(), Task())
+
+
+@pytest.mark.parametrize(("patience", "said"), [(2, "hung"), (60, "called off")])
+def test_one_job_that_hangs_fails_all_and_is_killed(patience, said):
+    task, before = Task(), set(children_of(os.getpid()))
+    with fio.ready([PACED, PACED], task, patience=patience) as jobs:
+        started = set(children_of(os.getpid())) - before
+        os.kill(min(started), signal.SIGSTOP)
+        if said == "called off":
+            threading.Timer(0.5, task.aborted.set).start()
+        with pytest.raises(StepFailed, match=said):
+            fio_window.measure(jobs, soon(), task)
+    assert len(started) == 2
+    assert not any(map(is_alive, started))
+
+
+def test_fio_dies_with_the_agent(tmp_path):
+    script = f"from cephbench.agent import fio, task; fio.run([{PACED}], task.Task())"
+    with subprocess.Popen([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}) as agent:
+        wait_until(lambda: list(tmp_path.glob("*/job.prerun.txt")), "fio to start")
+        (tool,) = children_of(agent.pid)
+        agent.kill()
+    wait_until(lambda: not is_alive(tool), "fio to die", 10)
