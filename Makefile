@@ -43,7 +43,7 @@ generate: venv ## Rewrite the generated files
 	$(PYTHON) -m tools.generate
 
 lock: venv ## Resolve pyproject.toml into requirements/*.lock
-	$(COMPILE) pyproject.toml -o requirements/runtime.lock
+	$(COMPILE) pyproject.toml --excludes requirements/not-in-images.txt -o requirements/runtime.lock
 	$(COMPILE) pyproject.toml --extra dev -c requirements/runtime.lock -o requirements/dev.lock
 
 images: ## Build the operator and client images
@@ -76,4 +76,5 @@ test-tools:
 	@lab/install-tools kubectl helm kube-apiserver kube-controller-manager etcd prometheus promtool
 	@lab/build-health
 	@PATH=$$PATH:/usr/sbin type -P sfdisk >/dev/null || lab/install-packages fdisk
-	@type -P ceph-mon ceph-osd ceph-mgr ceph >/dev/null || lab/install-packages ceph-mon ceph-osd ceph-mgr ceph-common
+	@type -P ceph-{mon,osd,mgr,mds,fuse} radosgw ceph fio iperf3 chromium >/dev/null || \
+	  lab/install-packages ceph-{mon,osd,mgr,mds,fuse,common} radosgw fio iperf3 chromium

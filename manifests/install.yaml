@@ -243,7 +243,7 @@ rules:
     resources: [deployments]
     verbs: [list, deletecollection]
   - apiGroups: [ceph.rook.io]
-    resources: [cephclusters]
+    resources: [cephclusters, cephfilesystems, cephobjectstores, cephobjectstoreusers]
     verbs: [get, create, patch, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]

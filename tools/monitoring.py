@@ -8,7 +8,7 @@ from types import ModuleType
 import yaml
 
 from cephbench.api import GROUP, benchmark, campaign_status
-from cephbench.controller.metrics import benchmarks, campaigns, claims, live, results, verdicts
+from cephbench.controller.metrics import baseline, benchmarks, campaigns, claims, live, results, verdicts
 from cephbench.controller.metrics.gauge import Gauge
 from cephbench.controller.metrics.health import Health
 from cephbench.controller.metrics.points import POINT_LABELS
@@ -51,8 +51,9 @@ def _reference(root: Path) -> str:
     named, point = "Labelled `namespace` and `benchmark`", f"the point: {_code(POINT_LABELS)}"
     compared = (
         "Labelled `namespace`, and `benchmark` or `campaign`. A comparison also has the point and, where they apply,"
-        f" {_code(verdicts.COMPARISON_LABELS)}. `metric` is `throughput`, `operations`, `write_amplification` or"
-        " `latency_` and a statistic. `side` is `judged` or `reference`."
+        f" {_code(verdicts.COMPARISON_LABELS)}. `metric` is `throughput`, `operations`, `write_amplification`,"
+        " `efficiency`, `osd_cpu`, `client_cpu`, or `latency_` or `file_` and a statistic."
+        " `side` is `judged` or `reference`."
     )
     return "".join(
         [
@@ -63,6 +64,7 @@ def _reference(root: Path) -> str:
                 alerts,
             ),
             _section("Benchmarks", f"{named}.", head, _gauges(benchmarks, claims)),
+            _section("Baselines", f"{named}.", head, _gauges(baseline)),
             _section("Results", f"{named}, and with {point}.", head, _gauges(results, live)),
             _section("Comparisons and expectations", compared, head, _gauges(verdicts)),
             _section("Campaigns", "Labelled `namespace` and `campaign`.", head, _gauges(campaigns)),

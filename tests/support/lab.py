@@ -59,7 +59,9 @@ class Lab:
         return merged(own, {"metadata": {"labels": {"cephbench.io/e2e": "true"}}})
 
     def start(self, name, **fields):
+        """Returns its UID."""
         self._uids.append(self.kubectl.apply(self.manifest(name, **fields))["metadata"]["uid"])
+        return self._uids[-1]
 
     def finished(self, name):
         return self.kubectl.finished(name, self.patience)

@@ -26,7 +26,8 @@ def merged(base, patch):
 
 
 def workload(**fields):
-    return merged({"name": "w", "rados": {}}, fields)
+    layer = {} if fields.keys() & {"rbd", "cephfs", "s3"} else {"rados": {}}
+    return merged({"name": "w", **layer}, fields)
 
 
 def spec(**fields):

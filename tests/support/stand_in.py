@@ -12,7 +12,7 @@ from cephbench.analysis.histogram import bucket_of
 from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.records import RECORD_KEY, OutcomeRecord, ReadyRecord, TrialRecord, record_name
 from cephbench.protocol.samples import DeviceWrites, Work
-from cephbench.provisioners.clients import PORT
+from cephbench.provisioners.calling import PORT
 from tests.support.kubectl import eventually
 
 
@@ -59,7 +59,7 @@ class StandIn:
     @contextlib.contextmanager
     def answering(self):
         """Yields the server, whose `answer` is what it sends to whoever has the run's token."""
-        secret = self._kubectl.get("-n", self._namespace, "secret", "clients")
+        secret = self._kubectl.get("-n", self._namespace, "secret", "token")
         # The port is fixed, so the address keeps tests that run at once apart.
         server = ThreadingHTTPServer((f"127.0.{random.randint(1, 254)}.{random.randint(1, 254)}", PORT), _Handler)
         server.token, server.answer = base64.b64decode(secret["data"]["token"]).decode(), None

@@ -7,17 +7,20 @@ from cephbench.controller.metrics import benchmarks, live, results, verdicts
 from cephbench.controller.metrics.gauge import Gauge
 from cephbench.controller.metrics.points import POINT_LABELS
 from cephbench.controller.metrics.points import READABLE_POINT_LABELS as POINT
+from tools.dashboards.causes import cause_panels, hardware_panels
 from tools.dashboards.comparisons import comparison_table
 from tools.dashboards.panels import Column, Selection, bars, choice, joined, lines, number, page, rows, word, worded
 
 _own = Selection('namespace="$namespace", benchmark="$benchmark"')
 # An axis, and the label that sorts it by number.
-_AXES = {"object_size": "object_size_bytes", "pool": None, "clients": "clients"}
-_LIVE_LEGEND = "{{workload}} {{pool}} {{operation}} {{object_size}} {{clients}}x{{concurrency}} {{stage}}"
+_AXES = {"object_size": "object_size_bytes", "block_size": "block_size_bytes", "pool": None, "clients": "clients"}
+_LIVE_LEGEND = (
+    "{{workload}} {{pool}} {{operation}} {{object_size}} {{block_size}} {{clients}}x{{concurrency}} {{stage}}"
+)
 
 
 def _along(axis: str, title: str, unit: str, gauge: Gauge, **equal: str) -> barchart.Panel:
-    query, order = _own(gauge, POINT_LABELS, **equal), _AXES[axis]
+    query, order = _own(gauge, POINT_LABELS, **equal).replace("{", f'{{{axis}!="", ', 1), _AXES[axis]
     query = worded(joined(query, "order", [order]) if order else query)
     return bars(
         f"{title} by {axis.replace('_', ' ')}",
@@ -90,5 +93,10 @@ def build() -> Dashboard:
         board.with_panel(_along(axis, "Throughput", "binBps", results.THROUGHPUT))
         board.with_panel(_along(axis, "Mean latency", "s", results.LATENCY, statistic="mean"))
         board.with_panel(_along(axis, "p99 latency", "s", results.LATENCY, statistic="p99"))
-    board.with_panel(_results()).with_row(Row("Verdicts")).with_panel(comparison_table(_own, ("axis",)))
+    board.with_panel(_results())
+    for title, panels in (("Hardware", hardware_panels(_own)), ("Causes", cause_panels(_own))):
+        board.with_row(Row(title))
+        for panel in panels:
+            board.with_panel(panel)
+    board.with_row(Row("Verdicts")).with_panel(comparison_table(_own, ("axis",)))
     return board.with_panel(_expectations()).with_panel(_findings())

@@ -6,10 +6,11 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from cephbench.analysis.contrasts import Contrast, geometric_mean, prediction, welch, with_means
+from cephbench.analysis.differences import Facts, between
 from cephbench.analysis.figures import applies, figure
 from cephbench.api.refusal import listing
 from cephbench.api.results import PointKey, Result
-from cephbench.api.verdicts import Comparison, Metric
+from cephbench.api.verdicts import MAX_DIFFERENCES, Comparison, Differences, Metric
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Build:
     # What all builds of a side must agree on: the release that ran, and what followed from the nodes at the time.
     release: str | None = None
     layout: Hashable = None
+    provenance: Facts = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,19 @@ def pair_points(
 
     left, right = ({place(point): point for point in points} for points in (ours, theirs))
     return [(left.get(where), right.get(where)) for where in left | right]
+
+
+def what_differed(side: Side, other: Facts, reference: str) -> Differences | None:
+    """Of a side's typical build against another's, the intended change included."""
+    if not (side.typical.provenance and other and (lines := between(side.typical.provenance, other))):
+        return None
+    return Differences(
+        variant=side.variant,
+        cell=side.cell,
+        reference=reference,
+        differed=[line[:300] for line in lines[:MAX_DIFFERENCES]],
+        omitted=len(lines[MAX_DIFFERENCES:]) or None,
+    )
 
 
 def _draft(side: Side, point: PointKey, metric: Metric, ours: Sequence[float], theirs: Sequence[float]) -> Comparison:

@@ -3,12 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from pydantic.alias_generators import to_snake
-
 from cephbench.analysis.contrasts import Contrast, welch, with_means
-from cephbench.analysis.figures import applies, figure, key_of
+from cephbench.analysis.figures import applies, field_of, figure, key_of
 from cephbench.api.results import PointKey, Result
-from cephbench.api.rules import Compare
+from cephbench.api.rules import SIZE_AXES, Compare
 from cephbench.api.units import parse_quantity
 from cephbench.api.verdicts import Comparison, Metric
 
@@ -24,8 +22,8 @@ class MeasuredPoint:
 
 
 def contrasts_along(rule: Compare, points: Sequence[MeasuredPoint]) -> Iterator[Contrast]:
-    field = "object_size_bytes" if rule.axis == "objectSize" else to_snake(rule.axis)
-    wanted = round(parse_quantity(rule.reference)) if rule.axis == "objectSize" else rule.reference
+    field = field_of(rule.axis)
+    wanted = round(parse_quantity(rule.reference)) if rule.axis in SIZE_AXES else rule.reference
     # A workload brings its engine with it.
     varying = (field, "engine") if rule.axis == "workload" else (field,)
 
@@ -33,7 +31,7 @@ def contrasts_along(rule: Compare, points: Sequence[MeasuredPoint]) -> Iterator[
         return tuple(getattr(row, name) for name in PointKey.model_fields if name not in varying)
 
     references = {rest(point.row): point for point in points if getattr(point.row, field) == wanted}
-    others = [point for point in points if getattr(point.row, field) != wanted]
+    others = [point for point in points if getattr(point.row, field) not in (wanted, None) and not point.row.beside]
     for metric in rule.metrics:
         # With nothing to compare, one row says so: an empty list would look like no difference.
         comparable = [point for point in others if applies(metric, point.row)]

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import get_args
 
-from cephbench.analysis.figures import is_rate, resolution
+from cephbench.analysis.figures import is_rate, more_is_better, resolution
 from cephbench.api.verdicts import Comparison, Metric, Verdict
 
 # The chance that any one interval of a round, or of a benchmark, misses its true ratio if the noise is normal.
@@ -110,11 +110,11 @@ def _judge(contrast: Contrast, estimate: Estimate, quantile: float) -> Compariso
     if -margin <= low and high <= margin:
         verdict = "Same"
     elif low > 0 or high < 0:
-        verdict = "Better" if (low > 0) == is_rate(contrast.draft.metric) else "Worse"
+        verdict = "Better" if (low > 0) == more_is_better(contrast.draft.metric) else "Worse"
     ends = {"low": math.exp(low) if low > -_WIDEST else 0, "high": math.exp(min(high, estimate.log_ratio + _WIDEST))}
     return contrast.draft.but(verdict=verdict, **{end: _short(value) for end, value in ends.items()})
 
 
 def _badness(comparison: Comparison) -> tuple[int, float]:
-    gain = math.log(comparison.ratio or 1) * (1 if is_rate(comparison.metric) else -1)
+    gain = math.log(comparison.ratio or 1) * (1 if more_is_better(comparison.metric) else -1)
     return get_args(Verdict).index(comparison.verdict), gain

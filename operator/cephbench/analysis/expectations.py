@@ -1,21 +1,75 @@
-"""Holds rows to the rules of spec.expect."""
+"""Holds rows, devices, links and capacities to the rules of spec.expect."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
-from cephbench.analysis.figures import applies, figure
-from cephbench.api.results import Result, describe
+from cephbench.analysis.baseline import Hardware
+from cephbench.analysis.figures import applies, field_of, figure
+from cephbench.api.baseline import DeviceResult, LinkResult
+from cephbench.api.results import Capacity, Result, describe
 from cephbench.api.rules import Expect, Where, limit_value
+from cephbench.api.units import format_size
 from cephbench.api.verdicts import Expectation
+
+_Entry = Result | Capacity | DeviceResult | LinkResult
+_FIELDS = {
+    "devices": {
+        "latencyMicroseconds.mean": "mean_latency_microseconds",
+        "latencyMicroseconds.p99": "p99_latency_microseconds",
+    },
+    "capacity": {"latencyMicroseconds.p99": "p99_microseconds"},
+}
+
+
+@dataclass(frozen=True)
+class _Match:
+    where: str
+    value: float | None
+    valid: bool = True
 
 
 def unmet(name: str, why: str, matched: int = 0) -> Expectation:
     return Expectation(name=name, met=False, matched=matched, failed=0, message=why)
 
 
-def _chosen(where: Where, row: Result) -> bool:
-    wanted = {"object_size_bytes" if name == "object_size" else name: value for name, value in where}
-    return all(value is None or getattr(row, name) == value for name, value in wanted.items())
+def _chosen(where: Where, entry: _Entry) -> bool:
+    def holds(name: str, wanted: object) -> bool:
+        if name == "background":
+            return bool(getattr(entry, "beside", None)) == wanted
+        if name == "node" and isinstance(entry, LinkResult):
+            return wanted in (entry.sender, entry.receiver)
+        return bool(getattr(entry, field_of(name), None) == wanted)
+
+    return all(wanted is None or holds(name, wanted) for name, wanted in where)
+
+
+def _described(entry: _Entry) -> str:
+    if isinstance(entry, LinkResult):
+        return f"{entry.sender} to {entry.receiver}" if entry.sender else f"all {entry.kind} links"
+    if isinstance(entry, DeviceResult):
+        test = f"{entry.operation} {format_size(entry.block_size_bytes)}"
+        return f"{entry.device or f'the {entry.use} media'} on {entry.node or 'all nodes'}, {test}"
+    return describe(entry)
+
+
+def _matches(
+    rule: Expect, rows: Sequence[Result], hardware: Hardware, capacities: Sequence[Capacity]
+) -> Iterator[_Match]:
+    where = rule.where or Where()
+    if rule.of == "results":
+        for row in rows:
+            if _chosen(where, row) and applies(rule.metric, row):
+                yield _Match(_described(row), figure(row, rule.metric), row.valid)
+        return
+    subjects: dict[str, Sequence[_Entry]] = {
+        "devices": hardware.devices,
+        "links": hardware.links,
+        "capacity": capacities,
+    }
+    where = where.but(scope=where.scope or {"devices": "Device", "links": "Pair"}.get(rule.of))
+    name = "ratio_to_peers" if rule.relative_to else _FIELDS.get(rule.of, {}).get(rule.metric, field_of(rule.metric))
+    yield from (_Match(_described(each), getattr(each, name)) for each in subjects[rule.of] if _chosen(where, each))
 
 
 def _room(rule: Expect, value: float | None) -> float:
@@ -27,24 +81,27 @@ def _room(rule: Expect, value: float | None) -> float:
     return min(above, below)
 
 
-def judge(rule: Expect, rows: Sequence[Result]) -> Expectation:
-    matched = [row for row in rows if _chosen(rule.where or Where(), row) and applies(rule.metric, row)]
-    valid = [row for row in matched if row.valid]
+def judge(
+    rule: Expect, rows: Sequence[Result], hardware: Hardware | None = None, capacities: Sequence[Capacity] = ()
+) -> Expectation:
+    matched = list(_matches(rule, rows, hardware or Hardware(), capacities))
+    valid = [match for match in matched if match.valid]
+    noun = {"results": "row", "devices": "device", "links": "link", "capacity": "capacity row"}[rule.of]
     if not valid:
-        why = "every row that it matches is void" if matched else f"no row with {rule.metric} matches: check its where"
-        return unmet(rule.name, why, len(matched))
+        unmatched = f"no {noun} with {rule.metric} matches: check its where"
+        return unmet(rule.name, "every row that it matches is void" if matched else unmatched, len(matched))
 
-    failed = sum(_room(rule, figure(row, rule.metric)) < 0 for row in valid)
-    worst_row = min(valid, key=lambda row: _room(rule, figure(row, rule.metric)))
-    worst = figure(worst_row, rule.metric)
+    failed = sum(_room(rule, match.value) < 0 for match in valid)
+    worst = min(valid, key=lambda match: _room(rule, match.value))
     bounds = {"at least": rule.at_least, "at most": rule.at_most}
     limits = " and ".join(f"{side} {limit}" for side, limit in bounds.items() if limit is not None)
+    found = "was not measured" if worst.value is None else f"is {worst.value}"
     message = (
-        f"{rule.metric} is {limits} in {len(valid) - failed} of {len(valid)} rows;"
-        f" at {describe(worst_row)} it {'was not measured' if worst is None else f'is {worst}'}"
+        f"{rule.metric} is {limits}{' of its peers' if rule.relative_to else ''} in {len(valid) - failed} of"
+        f" {len(valid)} {noun}s; at {worst.where} it {found}"
     )
     if void := len(matched) - len(valid):
         message += f"; {void} void rows were left out"
     return Expectation(
-        name=rule.name, met=not failed, matched=len(matched), failed=failed, worst=worst, message=message
+        name=rule.name, met=not failed, matched=len(matched), failed=failed, worst=worst.value, message=message
     )

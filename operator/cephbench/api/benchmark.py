@@ -1,15 +1,16 @@
 """The spec of a CephBenchmark."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from cephbench.api.base import Check, Distinct, Flag, Input, written
 from cephbench.api.baseline import Baseline
-from cephbench.api.cluster import Cluster
+from cephbench.api.cluster import Cluster, Gateways, MetadataServers
 from cephbench.api.pools import Pool
 from cephbench.api.rules import Compare, Expect
 from cephbench.api.units import Duration
+from cephbench.api.verdicts import Axis
 from cephbench.api.workloads import Clients, Workload
 
 KIND = "CephBenchmark"
@@ -28,7 +29,7 @@ class Timeouts(Input):
     queue: Annotated[float, Duration("1s", "8760h")] = written("168h")
     """The wait for nodes that other benchmarks hold."""
     provision: Annotated[float, Duration("1s", "24h")] = written("15m")
-    """From admission until Ceph is ready for I/O."""
+    """From admission until Ceph is ready for I/O. A baseline gets its own time on top."""
     run: Annotated[float, Duration("1s", "8760h")] | None = None
     """From then until the last trial. By default it follows from the plan, with room for prefills and retries."""
     teardown: Annotated[float, Duration("1s", "24h")] = written("10m")
@@ -54,7 +55,7 @@ class BenchmarkSpec(Input):
     baseline: Baseline | None = None
     workloads: Annotated[list[Workload], Field(max_length=32), Distinct("name")] = []
     """The loads to measure. With none, the baseline alone is measured and no cluster is built."""
-    compare: Annotated[list[Compare], Field(max_length=6), Distinct("axis")] | None = None
+    compare: Annotated[list[Compare], Field(max_length=len(get_args(Axis))), Distinct("axis")] | None = None
     """Comparisons between this benchmark's own rows. An edit after the run is judged from the records."""
     expect: Annotated[list[Expect], Field(max_length=32), Distinct("name")] | None = None
     """Limits on the results; the benchmark fails unless all are kept. An edit after the run is judged alike."""
@@ -116,6 +117,16 @@ class BenchmarkSpec(Input):
             ),
         ),
     )
+
+    @property
+    def mds(self) -> MetadataServers | None:
+        needed = any(workload.cephfs for workload in self.workloads)
+        return (self.cluster.daemon_spec.mds or MetadataServers()) if needed else None
+
+    @property
+    def rgw(self) -> Gateways | None:
+        needed = any(workload.s3 for workload in self.workloads)
+        return (self.cluster.daemon_spec.rgw or Gateways()) if needed else None
 
     @property
     def workload_names(self) -> list[str]:

@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from cephbench.api.base import Distinct, Model
 from cephbench.api.status import Condition, Conditioned
-from cephbench.api.verdicts import MAX_COMPARISONS, Comparison, Verdict
+from cephbench.api.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES, Comparison, Differences, Verdict
 
 KIND = "CephBenchmarkCampaign"
 PLURAL = "cephbenchmarkcampaigns"
@@ -80,3 +80,5 @@ class CampaignStatus(Conditioned):
     """Those of the last finished round of this spec, worst first, up to 200."""
     comparisons_omitted: int | None = None
     """Comparisons past that limit. They count for the verdict and for failOn."""
+    differences: Annotated[list[Differences], Field(max_length=MAX_DIFFERENCES)] | None = None
+    """For up to 30 pairs of sides of those comparisons, what differed between them."""

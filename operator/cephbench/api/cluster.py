@@ -58,8 +58,10 @@ class Config(Input):
     """For the managers."""
     osd: _Options | None = None
     """For the OSDs."""
+    mds: _Options | None = None
+    """For the metadata servers."""
     client: _Options | None = None
-    """For the clients."""
+    """For the clients and the gateways."""
 
 
 class Mons(Scheduled):

@@ -2,12 +2,15 @@
 
 import re
 from decimal import Decimal
+from functools import partial
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PlainValidator, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
-from cephbench.api.base import Check, Count, Distinct, Input, Name, rule, rules
+from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
+from cephbench.api.baseline import LinkKind
+from cephbench.api.media import DeviceClass
 from cephbench.api.results import Engine, Operation
 from cephbench.api.units import MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
 from cephbench.api.verdicts import Axis, Metric
@@ -19,6 +22,14 @@ _MICROSECONDS = {"us": 1, "ms": 1000, "s": 1_000_000}
 _LIMIT = f"^{_NUMBER}({_SIZE_UNIT}|{_TIME_UNIT})?$"
 _LIMIT_HELP = 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us, 10ms or 2s'
 _OPERATIONS = list(get_args(Operation))
+SIZE_AXES = ["objectSize", "blockSize"]
+_COUNT_AXES = ["clients", "concurrency", "readPercent", "offeredOpsPerSecond"]
+# The metrics of all but results.
+_METRICS = {
+    "devices": ["bytesPerSecond", "opsPerSecond", "latencyMicroseconds.mean", "latencyMicroseconds.p99"],
+    "links": ["bytesPerSecond"],
+    "capacity": ["opsPerSecond", "latencyMicroseconds.p99"],
+}
 
 
 def _read_limit(value: object) -> int | str:
@@ -65,18 +76,22 @@ def _unit_fits(field: str) -> Check:
         limit = str(getattr(self, field) or 0)
         return (
             re.fullmatch(plain, limit)
-            or (self.metric == "bytesPerSecond" and re.fullmatch(size, limit))
+            or (self.metric == "bytesPerSecond" and not self.relative_to and re.fullmatch(size, limit))
             or (self.metric.startswith("latency") and re.fullmatch(time, limit))
         )
 
     return Check(
         name,
-        "a size goes only with bytesPerSecond, and a time only with a latency: write a plain number",
+        "a size goes only with bytesPerSecond and no relativeTo, and a time only with a latency: write a plain number",
         f"!has(self.{name}) || type(self.{name}) == int || self.{name}.matches('{plain}')"
-        f" || (self.metric == 'bytesPerSecond' && self.{name}.matches('{size}'))"
+        f" || (self.metric == 'bytesPerSecond' && !has(self.relativeTo) && self.{name}.matches('{size}'))"
         f" || (self.metric.startsWith('latency') && self.{name}.matches('{time}'))",
         holds,
     )
+
+
+def _has_metric(subject: str, rule: "Expect") -> bool:
+    return rule.of != subject or rule.metric in _METRICS[subject]
 
 
 class Where(Input):
@@ -95,7 +110,29 @@ class Where(Input):
     clients: Annotated[Count, Field(ge=1)] | None = None
     """How many clients worked at once."""
     concurrency: Annotated[Count, Field(ge=1)] | None = None
-    """Operations in flight, for each client."""
+    """Operations in flight, for each client or medium."""
+    block_size: Annotated[int, Size("512", "128Mi")] | None = None
+    """The size of each operation on RBD, CephFS or a medium."""
+    read_percent: Annotated[Count, Field(ge=1, le=99)] | None = None
+    """The share of reads in a mixed load."""
+    stream_bytes_per_second: Annotated[int, Size("1Ki")] | None = None
+    """The limit on each CephFS stream."""
+    offered_ops_per_second: Annotated[Count, Field(ge=1)] | None = None
+    """The load that was offered."""
+    fill_percent: Annotated[Count, Field(ge=0, le=90)] | None = None
+    """How full the OSDs were to be."""
+    fault: Name | None = None
+    """A name from a workload's faults."""
+    background: Flag | None = None
+    """Whether the row is that of a load that ran alongside another."""
+    scope: Literal["Device", "Node", "Cluster", "Pair", "All"] | None = None
+    """Of devices and links, what was loaded at once. By default Device, or Pair."""
+    node: Annotated[str, Field(min_length=1, max_length=253)] | None = None
+    """Of devices, their node. Of links, either end."""
+    use: DeviceClass | None = None
+    """Of devices, their CRUSH class, data, or metadata."""
+    kind: LinkKind | None = None
+    """Of links, the roles of their ends."""
 
 
 class Expect(Input):
@@ -103,11 +140,13 @@ class Expect(Input):
 
     name: Name
     """What status.expectations calls it."""
-    of: Literal["results"] = "results"
-    """What it is about."""
+    of: Literal["results", "devices", "links", "capacity"] = "results"
+    """What it is about. devices and links are those of the baseline."""
     where: Where | None = None
     metric: Metric
     """The figure. writeAmplification applies to writes only."""
+    relative_to: Literal["Peers"] | None = None
+    """For devices and links: the limits are shares of the median of the others, as in "0.9"."""
     at_least: Limit | None = None
     """The lower limit. bytesPerSecond takes a size, as in 100Mi; a latency takes microseconds or a time, as in 10ms."""
     at_most: Limit | None = None
@@ -119,6 +158,21 @@ class Expect(Input):
             "give atLeast, atMost or both",
             "has(self.atLeast) || has(self.atMost)",
             lambda self: self.at_least is not None or self.at_most is not None,
+        ),
+        *(
+            Check(
+                "metric",
+                f"of {subject} it must be one of: {', '.join(metrics)}",
+                f"self.of != '{subject}' || self.metric in {metrics}",
+                partial(_has_metric, subject),
+            )
+            for subject, metrics in _METRICS.items()
+        ),
+        Check(
+            "relativeTo",
+            "only the bytesPerSecond of devices and links have peers: set of and metric so, or remove it",
+            "!has(self.relativeTo) || (self.of in ['devices', 'links'] && self.metric == 'bytesPerSecond')",
+            lambda self: not self.relative_to or (self.of in ("devices", "links") and self.metric == "bytesPerSecond"),
         ),
         _unit_fits("at_least"),
         _unit_fits("at_most"),
@@ -140,18 +194,20 @@ class Compare(Input):
     checks = (
         Check(
             "reference",
-            "on the axes clients and concurrency it must be a count, with no quotes",
-            "!(self.axis in ['clients', 'concurrency']) || (type(self.reference) == int && self.reference >= 1)",
+            f"on the axes {', '.join(_COUNT_AXES)} and fillPercent it must be a count, with no quotes",
+            f"!(self.axis in {[*_COUNT_AXES, 'fillPercent']})"
+            " || (type(self.reference) == int && self.reference >= (self.axis == 'fillPercent' ? 0 : 1))",
             lambda self: (
-                self.axis not in ("clients", "concurrency") or (isinstance(self.reference, int) and self.reference >= 1)
+                self.axis not in (*_COUNT_AXES, "fillPercent")
+                or (isinstance(self.reference, int) and self.reference >= (self.axis != "fillPercent"))
             ),
         ),
         Check(
             "reference",
-            "on the axis objectSize it must be a size, as in 4096, 4Ki or 4Mi",
-            "self.axis != 'objectSize'"
+            "on the axes objectSize and blockSize it must be a size, as in 4096, 4Ki or 4Mi",
+            f"!(self.axis in {SIZE_AXES})"
             f" || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches('{SIZE_PATTERN}'))",
-            lambda self: self.axis != "objectSize" or re.fullmatch(SIZE_PATTERN, str(self.reference)),
+            lambda self: self.axis not in SIZE_AXES or re.fullmatch(SIZE_PATTERN, str(self.reference)),
         ),
         Check(
             "reference",

@@ -15,7 +15,7 @@ MAX_ROWS = 200
 MAX_LISTED = 200
 
 Phase = Literal["Suspended", "Queued", "Provisioning", "Running", "TearingDown", "Succeeded", "Failed"]
-Role = Literal["osd", "mon", "mgr", "client"]
+Role = Literal["osd", "mon", "mgr", "mds", "rgw", "client"]
 
 
 class Condition(Model):
@@ -56,7 +56,7 @@ class PlanSummary(Model):
     trials: int
     """Points times their repetitions."""
     estimated_seconds: int
-    """Warm-ups, windows and the pauses between them. Provisioning and prefills come on top."""
+    """The baseline, warm-ups, windows and the pauses between them. Provisioning and prefills come on top."""
     memory_bytes: int | None = None
     """The RAM that daemons, RAM disks and clients may need, on all nodes together."""
     osd_memory_target_bytes: int | None = None
@@ -128,8 +128,10 @@ class DeviceStatus(Model):
 class Timings(Model):
     """Where the time went, in seconds."""
 
+    baseline_seconds: float | None = None
+    """Measuring the disks and links."""
     provision_seconds: float | None = None
-    """From admission until Ceph was ready for I/O."""
+    """From admission until Ceph was ready for I/O, less the baseline."""
     run_seconds: float | None = None
     """From then until the last record."""
     measuring_seconds: float | None = None

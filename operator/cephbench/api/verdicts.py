@@ -6,6 +6,7 @@ from cephbench.api.base import Model
 from cephbench.api.results import PointKey
 
 MAX_COMPARISONS = 200
+MAX_DIFFERENCES = 30
 
 Metric = Literal[
     "bytesPerSecond",
@@ -16,8 +17,26 @@ Metric = Literal[
     "latencyMicroseconds.p999",
     "latencyMicroseconds.max",
     "writeAmplification",
+    "efficiency.ratio",
+    "usage.osd.cpuMicrosecondsPerOp",
+    "usage.client.cpuMicrosecondsPerOp",
+    "files.seconds.mean",
+    "files.seconds.p99",
+    "files.seconds.max",
 ]
-Axis = Literal["workload", "pool", "operation", "objectSize", "clients", "concurrency"]
+Axis = Literal[
+    "workload",
+    "pool",
+    "operation",
+    "objectSize",
+    "clients",
+    "concurrency",
+    "blockSize",
+    "readPercent",
+    "offeredOpsPerSecond",
+    "fillPercent",
+    "fault",
+]
 # Worst first.
 Verdict = Literal["Worse", "Inconclusive", "Better", "Same"]
 
@@ -39,7 +58,7 @@ class Comparison(Model):
     reference_point: PointKey | None = None
     """The other side's point, where it is not the same."""
     metric: Metric
-    """What is compared. More is better for the two rates, and less for the rest."""
+    """What is compared. More is better for the two rates and for efficiency, and less for the rest."""
     value: float | None = None
     """The geometric mean of this side's samples, in the metric's unit."""
     reference_value: float | None = None
@@ -60,6 +79,21 @@ class Comparison(Model):
     """Same needs the whole interval inside the margin; otherwise Better and Worse need it on one side of 1."""
     lacks: str | None = None
     """What was left out, or why there is no interval."""
+
+
+class Differences(Model):
+    """All that the two sides of a comparison recorded differently. Any of it may be the cause of a verdict."""
+
+    variant: str | None = None
+    """In a campaign with variants, the one that is judged."""
+    cell: dict[str, str] | None = None
+    """In a campaign with a matrix, its values."""
+    reference: str
+    """The other side: a variant, a cell, or the round before."""
+    differed: list[str]
+    """Up to 30, each with this side's value first: versions, images, pools, nodes, devices and options."""
+    omitted: int | None = None
+    """Those past that limit."""
 
 
 class Expectation(Model):

@@ -94,8 +94,9 @@ class ConfigMapSink:
 
 
 class Publisher:
-    def __init__(self, sink: Sink) -> None:
+    def __init__(self, sink: Sink, first_number: int = 0) -> None:
         self._sink = sink
+        self._first_number = first_number
         self._queue: asyncio.Queue[str] = asyncio.Queue()
 
     def publish(self, record: Record) -> None:
@@ -106,7 +107,7 @@ class Publisher:
 
     async def deliver(self) -> None:
         """Runs until it is cancelled, or the sink fails for good."""
-        number = 0
+        number = self._first_number
         while True:
             await self._sink.create(record_name(number), await self._queue.get())
             self._queue.task_done()

@@ -5,7 +5,16 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from cephbench.analysis.across_builds import Build, Means, Side, against_history, against_reference, means
+from cephbench.analysis.across_builds import (
+    Build,
+    Means,
+    Side,
+    against_history,
+    against_reference,
+    means,
+    what_differed,
+)
+from cephbench.analysis.differences import Facts
 from cephbench.api import API_VERSION, benchmark
 from cephbench.api.base import Json
 from cephbench.api.campaign_status import KIND, CampaignStatus, Round
@@ -79,8 +88,10 @@ class CampaignReconciler:
     async def _assess(self, seen: CampaignSnapshot, outline: Outline, round_: Round) -> Assessment:
         metrics, margin = outline.spec.metrics, outline.spec.margin_percent
         earlier: list[list[Means]] = []
+        latest: list[Facts] = []
         for before in baseline(seen.rounds, outline, round_):
             sides, _ = await self._read_round(seen, outline, before)
+            latest = latest or [side.typical.provenance for side in sides]
             earlier.append([means(side, metrics) for side in sides])
         sides, met = await self._read_round(seen, outline, round_)
         contrasts = [
@@ -91,7 +102,11 @@ class CampaignReconciler:
         for index, side in enumerate(sides if earlier else ()):
             contrasts += against_history(side, [found[index] for found in earlier], metrics, margin)
         troubles = {name: why for side in sides for name, why in side.troubles.items()}
-        return Assessment(round_.number, await concluded(contrasts), troubles, met.count(False) if met else None)
+        others = [(p.arm, sides[p.reference].typical.provenance, sides[p.reference].label) for p in outline.pairs]
+        others += [(arm, facts, "the round before") for arm, facts in enumerate(latest)]
+        differences = [found for arm, facts, label in others if (found := what_differed(sides[arm], facts, label))]
+        missed = met.count(False) if met else None
+        return Assessment(round_.number, await concluded(contrasts), troubles, missed, differences)
 
     async def _read_round(
         self, seen: CampaignSnapshot, outline: Outline, round_: Round
@@ -113,7 +128,7 @@ class CampaignReconciler:
             return Build(name, failure)
         if status.results_omitted:
             try:
-                rows = [point.row for point in await read_copies(self._kube, child)]
+                rows = [point.row for point in (await read_copies(self._kube, child)).points]
             except RecordsLost:
                 return Build(name, "RecordsLost")
         return builds.build(name, status, rows)

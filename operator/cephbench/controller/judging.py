@@ -2,8 +2,11 @@
 
 from collections import defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 from cephbench.analysis.along_axis import MeasuredPoint, contrasts_along
+from cephbench.analysis.baseline import Hardware
+from cephbench.analysis.capacity import capacities
 from cephbench.analysis.expectations import judge
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
@@ -19,7 +22,7 @@ from cephbench.controller.student_t import concluded
 from cephbench.kube.client import Kube
 from cephbench.plan.points import point_of
 from cephbench.plan.run import Owner
-from cephbench.protocol.records import RECORD_KEY, TrialRecord, parse_record
+from cephbench.protocol.records import RECORD_KEY, BaselineRecord, TrialRecord, parse_record
 
 
 class RecordsLost(Exception):
@@ -28,6 +31,11 @@ class RecordsLost(Exception):
             "a ConfigMap with one of its records was deleted or replaced: restore it and edit the rules again,"
             " or run the benchmark anew"
         )
+
+
+class Copies(NamedTuple):
+    points: list[MeasuredPoint]
+    hardware: Hardware
 
 
 async def with_judgement(kube: Kube, seen: Snapshot) -> Snapshot:
@@ -41,23 +49,24 @@ async def with_judgement(kube: Kube, seen: Snapshot) -> Snapshot:
         return replace(seen, judgement=BenchmarkStatus(judged=judged))
     try:
         spec = parse(BenchmarkSpec, seen.benchmark["spec"])
-        points = log.measured() if log else await read_copies(kube, seen.benchmark)
+        points, hardware = Copies(log.measured(), log.baseline) if log else await read_copies(kube, seen.benchmark)
         comparisons = await concluded([found for rule in spec.compare or () for found in contrasts_along(rule, points)])
     except (Refusal, RecordsLost, OSError) as error:
         # Not raised: a pass that fails here would never get to the teardown.
         problem = f"spec.expect and spec.compare cannot be judged, since {error or type(error).__name__}"
         return replace(seen, judgement=BenchmarkStatus(judged=judged.but(problem=problem)))
     rows = [point.row for point in points]
+    reached = capacities(spec.workloads, rows)
     found = BenchmarkStatus(
         judged=judged,
-        expectations=[judge(rule, rows) for rule in spec.expect or ()] or None,
+        expectations=[judge(rule, rows, hardware, reached) for rule in spec.expect or ()] or None,
         comparisons=comparisons[:MAX_COMPARISONS] or None,
         comparisons_omitted=len(comparisons[MAX_COMPARISONS:]) or None,
     )
     return replace(seen, judgement=found)
 
 
-async def read_copies(kube: Kube, benchmark: Json) -> list[MeasuredPoint]:
+async def read_copies(kube: Kube, benchmark: Json) -> Copies:
     """Every point of a benchmark that measured them all. Raises RecordsLost unless the copies are whole and true."""
     owner, status = Owner.model_validate(benchmark["metadata"]), BenchmarkStatus.model_validate(benchmark["status"])
 
@@ -71,13 +80,17 @@ async def read_copies(kube: Kube, benchmark: Json) -> list[MeasuredPoint]:
     if not status.judged or seal(fingerprints.values()) != status.judged.records:
         raise RecordsLost
     trials: defaultdict[int, list[TrialRecord]] = defaultdict(list)
+    hardware = Hardware()
     for number, expected in fingerprints.items():
         if fingerprint(text := await read(number)) != expected:
             raise RecordsLost
         if isinstance(record := parse_record(text), TrialRecord):
             trials[record.point].append(record)
+        elif isinstance(record, BaselineRecord):
+            hardware.add(record)
     workloads = {workload.name: workload for workload in parse(BenchmarkSpec, benchmark["spec"]).workloads}
-    return [
-        measured_point(point_of(workloads[records[0].key.workload], records[0].key), records)
+    points = [
+        measured_point(point_of(workloads[records[0].key.workload], records[0].key), records, hardware)
         for _, records in sorted(trials.items())
     ]
+    return Copies(points, hardware)

@@ -37,7 +37,10 @@ async def with_run(kube: Kube, seen: Snapshot, state: RunState, log: RecordLog) 
     if namespace and not _is_ours(namespace, seen):
         return replace(seen, namespace_is_foreign=True)
     seen = replace(seen, namespace=namespace)
-    measuring = state.has_reached("Measure") and state.step not in ("Remove", "Done")
+    measuring = state.has_reached("Baseline" if plan.spec.baseline else "Measure") and state.step not in (
+        "Remove",
+        "Done",
+    )
     try:
         if namespace and state.step != "Namespace":
             # Pods first: a conductor that is seen to have ended has published all that it will.
@@ -82,7 +85,7 @@ async def _inside(kube: Kube, state: RunState, step_seconds: float) -> Inside:
     )
     if step_seconds > _SLOW_STEP_SECONDS and (state.step == "Release" or not (state.ready_at or state.outcome)):
         inside = replace(inside, warnings=await kube.find(Ref("v1", "Event", namespace), fields="type=Warning"))
-    if state.step in ("Daemons", "Clients"):
+    if state.step in ("Baseline", "Daemons", "Clients"):
         services = await kube.find(Ref("v1", "Service", namespace))
         inside = replace(inside, service_addresses={pods.name(s): s["spec"]["clusterIP"] for s in services})
     if state.plan.provisioner == "rook":
@@ -98,17 +101,20 @@ async def _secrets(kube: Kube, namespace: str, *names: str) -> dict[str, Json]:
 
 async def _with_rook(kube: Kube, state: RunState, inside: Inside) -> Inside:
     namespace = state.plan.owner.run_namespace
-    cluster = await kube.get(Ref("ceph.rook.io/v1", "CephCluster", namespace, rook.CLUSTER))
+    cluster = await kube.get(Ref(rook.API_VERSION, "CephCluster", namespace, rook.CLUSTER))
     inside = replace(inside, ceph_cluster=cluster)
     if state.step == "Measure" and state.fsid:
         return inside
     secrets = await _secrets(kube, namespace, rook.MON_SECRET, rook.CONFIG_SECRET)
     if not state.outcome:
         return replace(inside, secrets=secrets)
-    held = (secrets.get(rook.MON_SECRET), await kube.get(Ref("v1", "ConfigMap", namespace, rook.ENDPOINTS)), cluster)
+    dependents = [found for body in rook.dependents(state.plan) if (found := await kube.get(Ref.of(body)))]
+    endpoints = await kube.get(Ref("v1", "ConfigMap", namespace, rook.ENDPOINTS))
+    held = (*dependents, secrets.get(rook.MON_SECRET), endpoints, cluster)
     return replace(
         inside,
         secrets=secrets,
+        rook_dependents=dependents,
         rook_deployments=await kube.find(Ref("apps/v1", "Deployment", namespace)),
         held_by_rook=[body for body in held if body and body["metadata"].get("finalizers")],
         binding=await kube.get(Ref(RBAC, "RoleBinding", namespace, binding_name(state.plan))),

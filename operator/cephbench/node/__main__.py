@@ -8,7 +8,7 @@ from cephbench.protocol.node import Order
 
 order = Order.model_validate_json(os.environ["ORDER"])
 report = carry_out(order)
-if order.action == "link":
-    # Nobody reads this one's report: failing is what keeps the OSD from starting.
+if order.links:
+    # Nobody reads this one's report: failing is what keeps its pod from starting.
     sys.exit("; ".join(report.problems) or None)
 print(report.model_dump_json())

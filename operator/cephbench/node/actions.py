@@ -17,7 +17,7 @@ _RELEASE_TRIES = 10
 def carry_out(order: Order) -> Report:
     if order.action == "inspect":
         return Report(devices=inspect(order))
-    return {"prepare": _prepare, "link": _link, "release": _release}[order.action](order)
+    return {"prepare": _prepare, "link": _link, "linkBlank": _link, "release": _release}[order.action](order)
 
 
 def _problem(medium: Medium, error: Exception) -> str:
@@ -45,10 +45,13 @@ def _link(order: Order) -> Report:
 
 
 def _checked_path(medium: Medium, part: Part, order: Order) -> str:
-    # The OSDs on its other partitions may have started.
-    with opened(str(medium.path), exclusive=part.partition is None) as device:
+    blank = order.action == "linkBlank"
+    # For an OSD, those on the device's other partitions may have started.
+    with opened(str(medium.path), exclusive=blank or part.partition is None) as device:
         borrowed.check_identity(device, medium)
         borrowed.check_only_ours(device, medium, order)
+        if blank:
+            borrowed.check_unused(device, medium, order)
         if part.partition is None:
             return ensure_device_file(device.sysfs.name)
         for name, partition in kernel_partitions(device).items():

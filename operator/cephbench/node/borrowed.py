@@ -28,6 +28,13 @@ def check_only_ours(device: BlockDevice, medium: Medium, order: Order) -> bool:
     return bool(signatures)
 
 
+def check_unused(device: BlockDevice, medium: Medium, order: Order) -> None:
+    """A raw write is refused even over an OSD of our own. Only our partition table may be there."""
+    found = [each for part in medium.partitions for each in find_in_partition(device, part, order)]
+    if signatures := found if medium.partitions else find_signatures(device, order):
+        raise DeviceError(f"{describe(signatures)}, so it is not written raw")
+
+
 def _marked_ranges(extent: Partition) -> list[tuple[int, int]]:
     """Wherever a label, a superblock or a table of ours can lie. The head is last: it is the proof of ownership."""
     starts = [extent.size - MIB, *(offset for offset in reversed(LABEL_OFFSETS) if offset < extent.size)]

@@ -5,8 +5,10 @@ from collections import Counter, defaultdict
 from cephbench.api.cluster import Cluster
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.scheduling import Amounts, Resources, Scheduled
+from cephbench.api.status import Role
 from cephbench.api.units import GIB, MIB, format_size
 from cephbench.plan.options import Options, osd_size_option
+from cephbench.plan.permissions import scheduled_parts
 from cephbench.plan.run import RunPlan
 
 # The least that Ceph takes for osd_memory_target, and its own default.
@@ -14,6 +16,10 @@ SMALL_OSD = 896 * MIB
 FULL_OSD = 4 * GIB
 _DAEMON = 256 * MIB
 _AGENT = 96 * MIB
+_METER = 48 * MIB
+_MDS = _GATEWAY = 512 * MIB
+# ceph-fuse's own cache, or librbd in fio.
+_CLIENT_LIBRARY = {"cephfs": 384 * MIB, "rbd": 128 * MIB}
 
 
 def osd_memory_target(cluster: Cluster, options: Options) -> int:
@@ -34,19 +40,25 @@ def _reserved(part: Scheduled) -> int:
 
 def _agent_need(plan: RunPlan) -> int:
     # librados copies what is in flight.
-    return _AGENT + 2 * max(point.key.concurrency * point.key.object_size_bytes for point in plan.points)
+    keys = (point.key for point in plan.points)
+    return _AGENT + max((2 * k.concurrency * k.op_bytes + _CLIENT_LIBRARY.get(k.engine, 0) for k in keys), default=0)
 
 
 def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     """Host → what → bytes."""
-    cluster, placement = plan.spec.cluster, plan.placement
-    osd = max(plan.osd_memory_target or 0, _reserved(cluster.osd_spec))
+    placement, parts = plan.placement, scheduled_parts(plan.spec)
+    least: dict[Role, int] = {"mon": _DAEMON, "mgr": _DAEMON, "mds": _MDS, "rgw": _GATEWAY}
+    osd = max(plan.osd_memory_target or 0, _reserved(parts["osd"][1]))
     agent = max(_agent_need(plan), _reserved(plan.spec.clients))
     items = [
         *((m.node, "RAM disks", m.size) for m in plan.layout.media if m.kind in ("tmpfs", "zram")),
-        *((o.node, "OSDs", osd) for o in plan.layout.osds),
-        *((node, "other daemons", max(_DAEMON, _reserved(cluster.daemon_spec.mon))) for node in placement.mon),
-        *((node, "other daemons", max(_DAEMON, _reserved(cluster.daemon_spec.mgr))) for node in placement.mgr),
+        *((o.node, "OSDs", osd) for o in plan.layout.osds if plan.points),
+        *(
+            (node, "other daemons", max(size, _reserved(parts[role][1])))
+            for role, size in least.items()
+            for node in placement.by_role[role]
+        ),
+        *((node, "other daemons", _METER) for node in placement.osd for _ in plan.meters_on(node)),
         *((node, "clients", agent) for node, _ in placement.agent_slots),
     ]
     host_of = {node.name: node.host for node in plan.nodes}

@@ -6,25 +6,31 @@ from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.cluster import Cluster
 from cephbench.api.refusal import Refusal, did_you_mean, listing
 from cephbench.api.scheduling import Scheduled
+from cephbench.api.status import Role
 from cephbench.api.units import format_size
 from cephbench.plan.settings import ExistingCluster, Policy, Settings
 
 LAST_FILESTORE_RELEASE = 17
 
 
-def scheduled_parts(spec: BenchmarkSpec) -> dict[str, Scheduled]:
-    cluster = spec.cluster
+def scheduled_parts(spec: BenchmarkSpec) -> dict[Role, tuple[str, Scheduled]]:
+    """Each kind of pod, with the field that places it."""
+    daemons = spec.cluster.daemon_spec
     return {
-        "spec.cluster.osds": cluster.osd_spec,
-        "spec.cluster.daemons.mon": cluster.daemon_spec.mon,
-        "spec.cluster.daemons.mgr": cluster.daemon_spec.mgr,
-        "spec.clients": spec.clients,
+        "osd": ("spec.cluster.osds", spec.cluster.osd_spec),
+        "mon": ("spec.cluster.daemons.mon", daemons.mon),
+        "mgr": ("spec.cluster.daemons.mgr", daemons.mgr),
+        "mds": ("spec.cluster.daemons.mds", daemons.mds or Scheduled()),
+        "rgw": ("spec.cluster.daemons.rgw", daemons.rgw or Scheduled()),
+        "client": ("spec.clients", spec.clients),
     }
 
 
-def needs_block_devices(cluster: Cluster) -> str | None:
+def needs_block_devices(spec: BenchmarkSpec) -> str | None:
     """The field, if any, that rules out plain files in a pod's own RAM."""
-    osds = cluster.osd_spec
+    if spec.baseline and spec.baseline.disks:
+        return "spec.baseline.disk"
+    cluster, osds = spec.cluster, spec.cluster.osd_spec
     asked = {
         "objectStore": cluster.store == "filestore",
         "osds.memory.driver": osds.kind == "zram",
@@ -40,13 +46,14 @@ def needs_block_devices(cluster: Cluster) -> str | None:
 
 def check_policy(spec: BenchmarkSpec, policy: Policy) -> None:
     cluster, osds = spec.cluster, spec.cluster.osd_spec
-    for path, part in scheduled_parts(spec).items():
+    for path, part in scheduled_parts(spec).values():
         for toleration in part.tolerations or ():
             if toleration.key not in policy.tolerations:
                 raise _not_allowed(f"{path}.tolerations", f"tolerating {toleration.key!r}", "tolerations")
     if cluster.network.host_network and not policy.host_network:
         raise _not_allowed("spec.cluster.network.hostNetwork", "the host's network", "hostNetwork")
-    if (field := needs_block_devices(cluster)) and not policy.privileged:
+    mounting = (f"spec.workloads[{index}].cephfs" for index, each in enumerate(spec.workloads) if each.cephfs)
+    if (field := needs_block_devices(spec) or next(mounting, None)) and not policy.privileged:
         raise _not_allowed(field, "the privileged pods that this needs", "privileged")
     if osds.volumes and osds.volumes.storage_class_name not in policy.storage_classes:
         what = f"{osds.volumes.storage_class_name!r} (it lists {listing(policy.storage_classes)})"

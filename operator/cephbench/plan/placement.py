@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 
 from cephbench.api.base import Model
 from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.cluster import Gateways, MetadataServers, Mgrs, Mons
 from cephbench.api.media import SCRATCH_ANNOTATION
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.scheduling import Amounts, Resources, Scheduled, Toleration
@@ -20,13 +21,23 @@ class Placement(Model):
     osd: list[str]
     mon: list[str]
     mgr: list[str]
+    mds: list[str] = []
+    # A node may come more than once.
+    rgw: list[str] = []
     client: list[str]
     # Clients in all, dealt over the client nodes in turn.
     agents: int
 
     @property
     def by_role(self) -> dict[Role, list[str]]:
-        return {"osd": self.osd, "mon": self.mon, "mgr": self.mgr, "client": self.client}
+        return {
+            "osd": self.osd,
+            "mon": self.mon,
+            "mgr": self.mgr,
+            "mds": self.mds,
+            "rgw": self.rgw,
+            "client": self.client,
+        }
 
     @property
     def agent_slots(self) -> list[tuple[str, int]]:
@@ -88,24 +99,50 @@ def _tolerates(toleration: Toleration, taint: Taint) -> bool:
 
 
 def place(spec: BenchmarkSpec, nodes: list[Node], policy: Policy) -> Placement:
-    osds, mons, mgrs, clients = (_Candidates(path, part, nodes, policy) for path, part in scheduled_parts(spec).items())
-    osd_nodes: list[str] = []
-    mon_nodes: list[str] = []
-    mgr_nodes: list[str] = []
+    fit = {role: _Candidates(path, part, nodes, policy) for role, (path, part) in scheduled_parts(spec).items()}
+    placed = Placement(osd=[], mon=[], mgr=[], client=[], agents=0)
     if not spec.cluster.existing:
-        if spec.cluster.osd_spec.uses_scratch_devices:
-            unlisted = {node.name for node in nodes if not node.scratch_devices}
-            osds.drop(unlisted, f"no device is listed in the annotation {SCRATCH_ANNOTATION}")
-        asked = spec.cluster.osd_spec.nodes or min(DEFAULT_NODES, len(osds.names))
-        osd_nodes = osds.take(len(osds.names) if asked == "All" else asked, "nodes")
-        for candidates in (mons, mgrs):
-            candidates.prefer(set(osd_nodes))
-        mon_nodes = mons.take(spec.cluster.daemon_spec.mon.count, "count")
-        mgr_nodes = mgrs.take(spec.cluster.daemon_spec.mgr.count, "count")
+        placed = placed.but(osd=_place_osds(spec, fit["osd"], nodes))
+        if spec.workloads:
+            placed = placed.but(**_place_daemons(spec, fit, set(placed.osd)))
+    if not (spec.workloads or (spec.baseline and spec.baseline.links)):
+        return placed
+    client_nodes = _place_clients(spec, fit["client"], set(placed.osd))
+    agents = _most_clients(spec, len(client_nodes))
+    return placed.but(client=client_nodes[: agents or None], agents=agents)
 
-    client_nodes = _place_clients(spec, clients, set(osd_nodes))
-    agents = max(max(workload.clients or [len(client_nodes)]) for workload in spec.workloads)
-    return Placement(osd=osd_nodes, mon=mon_nodes, mgr=mgr_nodes, client=client_nodes[:agents], agents=agents)
+
+def _most_clients(spec: BenchmarkSpec, default: int) -> int:
+    """At any one time, those of a background load included."""
+    most = {workload.name: max(workload.clients or [default]) for workload in spec.workloads}
+    return max((most[each.name] + most.get(each.alongside or "", 0) for each in spec.workloads), default=0)
+
+
+def _place_osds(spec: BenchmarkSpec, candidates: _Candidates, nodes: list[Node]) -> list[str]:
+    if spec.cluster.osd_spec.uses_scratch_devices:
+        unlisted = {node.name for node in nodes if not node.scratch_devices}
+        candidates.drop(unlisted, f"no device is listed in the annotation {SCRATCH_ANNOTATION}")
+    asked = spec.cluster.osd_spec.nodes or min(DEFAULT_NODES, len(candidates.names))
+    return candidates.take(len(candidates.names) if asked == "All" else asked, "nodes")
+
+
+def _place_daemons(spec: BenchmarkSpec, fit: dict[Role, _Candidates], osd_nodes: set[str]) -> dict[str, list[str]]:
+    daemons, placed = spec.cluster.daemon_spec, {}
+    parts: dict[Role, Mons | Mgrs | MetadataServers | Gateways | None] = {
+        "mon": daemons.mon,
+        "mgr": daemons.mgr,
+        "mds": spec.mds,
+        "rgw": spec.rgw,
+    }
+    for role, part in parts.items():
+        if part:
+            candidates = fit[role]
+            candidates.prefer(osd_nodes)
+            # On the host's network two gateways would want the same port.
+            may_share = role == "rgw" and not spec.cluster.network.host_network
+            taken = candidates.take(min(part.count, len(candidates.names)) if may_share else part.count, "count")
+            placed[str(role)] = [taken[turn % len(taken)] for turn in range(part.count)]
+    return placed
 
 
 def _place_clients(spec: BenchmarkSpec, candidates: _Candidates, osd_nodes: set[str]) -> list[str]:
@@ -119,7 +156,7 @@ def _place_clients(spec: BenchmarkSpec, candidates: _Candidates, osd_nodes: set[
     candidates.prefer(preferred)
     if asked:
         return candidates.take(len(candidates.names) if asked == "All" else asked, "nodes")
-    if most := max((max(workload.clients) for workload in spec.workloads if workload.clients), default=0):
+    if most := _most_clients(spec, 0):
         return candidates.take(min(most, len(candidates.names)), "nodes")
     available = len(preferred & set(candidates.names)) or len(candidates.names)
     return candidates.take(min(len(osd_nodes) or DEFAULT_NODES, available), "nodes")
@@ -127,18 +164,19 @@ def _place_clients(spec: BenchmarkSpec, candidates: _Candidates, osd_nodes: set[
 
 def check_requests(spec: BenchmarkSpec, placement: Placement, osds_on: Counter[str], nodes: list[Node]) -> None:
     """Refuses requests that a node could not meet even if it were empty."""
-    pods_on = (osds_on, Counter(placement.mon), Counter(placement.mgr), Counter(n for n, _ in placement.agent_slots))
+    pods_on = {role: Counter(names) for role, names in placement.by_role.items()}
+    pods_on |= {"osd": osds_on, "client": Counter(node for node, _ in placement.agent_slots)}
     cores: defaultdict[str, float] = defaultdict(float)
     memory: Counter[str] = Counter()
     by_name = {node.name: node for node in nodes}
-    for (path, part), pods in zip(scheduled_parts(spec).items(), pods_on, strict=True):
+    for role, (path, part) in scheduled_parts(spec).items():
         resources = part.resources or Resources()
         reserved, limits = resources.reserved, resources.limits or Amounts()
         if (limits.cpu and reserved.cores > limits.cores) or (limits.memory and (reserved.memory or 0) > limits.memory):
             raise Refusal(
                 "InvalidSpec", f"{path}.resources", "a request is above its limit: lower it, or raise the limit"
             )
-        for name, count in pods.items():
+        for name, count in pods_on[role].items():
             cores[name] += count * reserved.cores
             memory[name] += count * (reserved.memory or 0)
             node = by_name[name]

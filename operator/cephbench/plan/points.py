@@ -8,7 +8,7 @@ from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.engines import Axes
 from cephbench.api.refusal import Refusal
 from cephbench.api.results import PointKey, describe
-from cephbench.api.units import MIB
+from cephbench.api.units import MIB, format_size
 from cephbench.api.workloads import Workload
 from cephbench.plan.options import Options
 from cephbench.plan.workload_checks import check_workload
@@ -65,8 +65,26 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: Options) -> list[Poi
         background = _background(spec, workload, path, client_nodes)
         for key in _keys(spec, workload, client_nodes):
             point = point_of(workload, key)
+            _check_data_set(point, path)
             points += [point.but(alongside=len(points) + 1), _beside(background, point)] if background else [point]
     return points
+
+
+def least_data(point: Point) -> int:
+    """What one client has in flight, and so the least that it can work within."""
+    key = point.key
+    if point.rbd:
+        return max(key.concurrency * key.op_bytes, point.rbd.images * key.object_size_bytes)
+    return key.concurrency * (point.cephfs.file_size if point.cephfs and key.op_bytes else key.op_bytes)
+
+
+def _check_data_set(point: Point, path: str) -> None:
+    if point.data_set_bytes and point.data_set_bytes < (least := least_data(point)):
+        problem = (
+            f"{format_size(point.data_set_bytes)} cannot hold what a client has in flight at {describe(point.key)}:"
+            f" use at least {format_size(least)}"
+        )
+        raise Refusal("InvalidSpec", f"{path}.dataSet", problem)
 
 
 def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes: int) -> Point | None:

@@ -5,14 +5,17 @@ from collections import Counter
 
 from cephbench.api.base import Json
 from cephbench.api.benchmark import DEFAULT_POOL, BenchmarkSpec
+from cephbench.api.cluster import MetadataPools
 from cephbench.api.pools import ErasureCoded, Pool, Replicated
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import GIB, KIB, format_size
 from cephbench.plan.layout import Layout, Osd, usable_size
+from cephbench.plan.points import least_data
 from cephbench.protocol.measurement import FILL_LIMIT, ErasureCode, Point, PoolPlan
 
 MAX_PGS_PER_OSD = 500
 FIRST_RELEASE_WITH_EC_OPTIMIZATIONS = 20
+_METADATA_POOL = "metadata"
 
 
 def check_codes(spec: BenchmarkSpec, release: int | None) -> None:
@@ -78,6 +81,31 @@ def plan_pools(spec: BenchmarkSpec, layout: Layout, points: list[Point]) -> list
     return plans
 
 
+def _needs_metadata_pools(spec: BenchmarkSpec) -> bool:
+    coded = {pool.name for pool in spec.pools or () if pool.erasure_coded}
+    return any(w.cephfs or w.s3 or (w.rbd and coded & set(w.pools or spec.pool_names)) for w in spec.workloads)
+
+
+def plan_metadata_pools(spec: BenchmarkSpec, layout: Layout | None) -> PoolPlan | None:
+    """With no layout, for an existing cluster."""
+    if not _needs_metadata_pools(spec):
+        return None
+    asked, path = spec.cluster.metadata_pools or MetadataPools(), "spec.cluster.metadataPools"
+    pool = Pool(name=_METADATA_POOL, replicated=Replicated())
+    if layout:
+        osds = [osd for osd in layout.osds if asked.device_class in (None, osd.device_class)]
+        if not osds:
+            problem = f"{asked.device_class} is not a class in spec.cluster.osds.devices: name one, or remove it"
+            raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
+        pool = _default_pool(layout.but(osds=osds)).but(name=_METADATA_POOL)
+    pool = pool.but(replicated=Replicated(size=asked.size or pool.size), device_class=asked.device_class)
+    if not layout:
+        return _plan(pool, None)
+    _check_width(pool, osds, path)
+    # Little data, but every create and put goes through it.
+    return _plan(pool, max(_default_pgs(pool, osds) // 4, 8))
+
+
 def _default_pool(layout: Layout) -> Pool:
     hosts = len(layout.osds_on)
     copies = Replicated(size=min(3, hosts if hosts > 1 else len(layout.osds)))
@@ -118,7 +146,7 @@ def _check_data(spec: BenchmarkSpec, pool: Pool, osds: list[Osd], points: list[P
     room = FILL_LIMIT * sum(usable_size(spec.cluster, osd) for osd in osds) / overhead
     for point in points:
         key = point.key
-        each = point.data_set_bytes or key.concurrency * key.object_size_bytes
+        each = point.data_set_bytes or least_data(point)
         if key.pool == pool.name and each * key.clients > room:
             index = [workload.name for workload in spec.workloads].index(key.workload)
             problem = (

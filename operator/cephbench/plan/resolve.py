@@ -6,7 +6,7 @@ from collections.abc import Mapping, Set
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import GIB, KIB
-from cephbench.plan import devices, layout, memory, permissions, placement, points, pools
+from cephbench.plan import baseline, devices, faults, layout, memory, permissions, placement, points, pools
 from cephbench.plan.facts import Facts
 from cephbench.plan.options import read_options
 from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
@@ -26,8 +26,9 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
     options = read_options(cluster, policy)
     pools.check_codes(spec, permissions.ceph_release(image or ""))
     _check_names(spec, facts)
+    _check_use(spec)
     placed = placement.place(spec, facts.nodes, policy)
-    for index, pool in enumerate(spec.pools or () if not existing else ()):
+    for index, pool in enumerate(spec.pools or () if spec.workloads and not existing else ()):
         pools.check_hosts(pool, len(placed.osd), f"spec.pools[{index}]")
     used = {name for names in placed.by_role.values() for name in names}
     plan = RunPlan(
@@ -43,7 +44,7 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         placement=placed,
         options=options,
         points=points.expand(spec, len(placed.client), options),
-        osd_memory_target=None if existing else memory.osd_memory_target(cluster, options),
+        osd_memory_target=None if existing or not spec.workloads else memory.osd_memory_target(cluster, options),
     )
     if plan.old_kernels and not policy.privileged:
         problem = (
@@ -52,7 +53,11 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         )
         raise Refusal("NotAllowed", "spec.cluster.osds.memory", problem)
     if existing:
-        return _budgeted(plan.but(pools=pools.plan_borrowed_pools(spec)), policy)
+        borrowed = plan.but(pools=pools.plan_borrowed_pools(spec), metadata_pools=pools.plan_metadata_pools(spec, None))
+        return _budgeted(borrowed, policy)
+    baseline.check(spec, placed)
+    if not spec.workloads:
+        return _fitted(plan.but(reason="a baseline alone builds no cluster"), policy, None, frozenset())
     return _choose_provisioner(plan, policy, None, frozenset())
 
 
@@ -71,6 +76,15 @@ def _check_names(spec: BenchmarkSpec, facts: Facts) -> None:
     if layout.METADATA in (osds.devices or {}):
         problem = "this name is kept for spec.cluster.osds.metadata: call the class something else"
         raise Refusal("InvalidSpec", f"spec.cluster.osds.devices.{layout.METADATA}", problem)
+
+
+def _check_use(spec: BenchmarkSpec) -> None:
+    if spec.cluster.existing and spec.baseline:
+        problem = (
+            "an existing cluster's disks are never written raw, and its nodes are not known here: remove it, or let"
+            " the benchmark build a cluster"
+        )
+        raise Refusal("InvalidSpec", "spec.baseline", problem)
 
 
 def _choose_provisioner(
@@ -131,8 +145,11 @@ def _sized(
         # Until its devices are known, check all else as if the data media held nothing but data.
         cluster = cluster.but(osds=osds.but(metadata=None), object_store=None)
     laid_out = layout.lay_out(cluster, media)
-    sized = pools.plan_pools(plan.spec.but(cluster=cluster), laid_out, plan.points)
-    return _budgeted(plan.but(layout=laid_out, pools=sized), policy)
+    if plan.points:
+        sized = pools.plan_pools(plan.spec.but(cluster=cluster), laid_out, plan.points)
+        faults.check_faults(plan.spec, laid_out, sized)
+        plan = plan.but(pools=sized, metadata_pools=pools.plan_metadata_pools(plan.spec, laid_out))
+    return _budgeted(plan.but(layout=laid_out), policy)
 
 
 def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:

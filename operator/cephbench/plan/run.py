@@ -13,7 +13,15 @@ from cephbench.plan.options import Options
 from cephbench.plan.permissions import needs_block_devices
 from cephbench.plan.placement import Placement
 from cephbench.plan.settings import ExistingCluster, Runtime
-from cephbench.protocol.measurement import ExpectedCluster, ExpectedHost, Measurement, Point, PoolPlan, agent_id
+from cephbench.protocol.measurement import (
+    ExpectedCluster,
+    ExpectedHost,
+    Measurement,
+    Point,
+    PoolPlan,
+    agent_id,
+    meter_id,
+)
 
 
 class Owner(Model):
@@ -53,9 +61,10 @@ class RunPlan(Model):
     options: Options
     points: list[Point]
     osd_memory_target: int | None = None
-    # With scratch devices, these three are complete only once the nodes have been inspected.
+    # With scratch devices, these are complete only once the nodes have been inspected.
     layout: Layout = Layout()
     pools: list[PoolPlan] = []
+    metadata_pools: PoolPlan | None = None
     memory_bytes: int | None = None
 
     @property
@@ -65,7 +74,7 @@ class RunPlan(Model):
     @property
     def on_block_devices(self) -> bool:
         """False if the OSDs are files in their own pods' RAM, which takes no privilege."""
-        return self.provisioner == "rook" or bool(needs_block_devices(self.spec.cluster) or self.old_kernels)
+        return self.provisioner == "rook" or bool(needs_block_devices(self.spec) or self.old_kernels)
 
     @property
     def old_kernels(self) -> list[str]:
@@ -74,7 +83,19 @@ class RunPlan(Model):
 
     @property
     def metered(self) -> bool:
-        return self.on_block_devices and any(point.key.operation == "write" for point in self.points)
+        return self.on_block_devices and any(point.key.only_writes for point in self.points)
+
+    @property
+    def mounts_cephfs(self) -> bool:
+        return self.spec.mds is not None
+
+    def meters_on(self, node: str) -> list[str]:
+        """One for the node where the run has privilege anyway, and else one inside each OSD's pod."""
+        if not self.points:
+            return []
+        if self.on_block_devices:
+            return [meter_id(node)]
+        return [meter_id(node, osd.id) for osd in self.layout.osds if osd.node == node]
 
     def node(self, name: str) -> Node:
         return next(node for node in self.nodes if node.name == name)
@@ -82,7 +103,7 @@ class RunPlan(Model):
     def crush_host(self, name: str) -> str:
         return self.node(name).hostname.replace(".", "-") if self.provisioner == "rook" else name
 
-    def measurement(self, ready_timeout_seconds: float) -> Measurement:
+    def measurement(self, ready_timeout_seconds: float, s3_endpoint: str | None = None) -> Measurement:
         return Measurement(
             run_id=self.owner.run_id,
             seed=self.seed,
@@ -91,6 +112,10 @@ class RunPlan(Model):
             points=self.points,
             agents=[agent_id(node, rank) for node, rank in self.placement.agent_slots],
             ready_timeout_seconds=ready_timeout_seconds,
+            metadata_pools=self.metadata_pools,
+            metadata_servers=len(self.placement.mds),
+            gateways=len(self.placement.rgw),
+            s3_endpoint=s3_endpoint,
         )
 
     def _expected_cluster(self) -> ExpectedCluster:
@@ -117,4 +142,5 @@ class RunPlan(Model):
             osds=len(osds),
             classes=Counter(osd.device_class for osd in osds if osd.device_class),
             metered_devices=devices if self.metered else [],
+            meters=self.meters_on(node),
         )

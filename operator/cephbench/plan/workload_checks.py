@@ -47,16 +47,6 @@ def _against_cluster(spec: BenchmarkSpec, workload: Workload) -> _Problems:
         yield "pools", f"{layer} overwrites, which FileStore cannot do in the erasure-coded pool {coded[0]}: {mend}"
 
 
-def bytes_in_flight(workload: Workload) -> int:
-    """The least data that one client can work in."""
-    depth = max(workload.concurrency)
-    if rbd := workload.rbd:
-        return max(depth * max(rbd.block_sizes), rbd.images * rbd.object_size)
-    if cephfs := workload.cephfs:
-        return depth * cephfs.file_size if {"write", "seqRead"} & set(cephfs.operations) else 0
-    return depth * max(size for layer in (workload.rados, workload.s3) if layer for size in layer.object_sizes)
-
-
 def _sizes(workload: Workload, largest_write: int) -> _Problems:
     for field, layer in (("rados", workload.rados), ("cephfs", workload.cephfs)):
         if layer and (size := max(layer.object_sizes)) > largest_write:
@@ -65,12 +55,6 @@ def _sizes(workload: Workload, largest_write: int) -> _Problems:
                 f"OSDs refuse a write of {format_size(size)}: use at most {format_size(largest_write)}, or raise"
                 " osd_max_write_size (in MiB) under spec.cluster.config.global",
             )
-    if workload.data_set and workload.data_set < (least := bytes_in_flight(workload)):
-        yield (
-            "dataSet",
-            f"{format_size(workload.data_set)} cannot hold what a client has in flight with a concurrency of"
-            f" {max(workload.concurrency)}: use at least {format_size(least)}",
-        )
 
 
 def _rbd(rbd: Rbd, workload: Workload) -> _Problems:

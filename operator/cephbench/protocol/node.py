@@ -5,7 +5,7 @@ from typing import Literal
 from cephbench.api.base import Model
 
 MediumKind = Literal["tmpfs", "zram", "file", "volume", "device"]
-Action = Literal["inspect", "prepare", "link", "release"]
+Action = Literal["inspect", "prepare", "link", "linkBlank", "release"]
 
 # The same on the node and in the pods.
 HOST_ROOT = "/var/lib"
@@ -61,7 +61,7 @@ class Order(Model):
     # Rook picks its OSDs' UUIDs itself, and a label gets the cluster's id only as mkfs ends. So on Rook a data
     # label with no cluster at all, on a device that was blank when claimed, is an OSD of ours that was cut short.
     unfinished_osds_are_ours: bool = False
-    # For `link`: file name under LINKS_DIR → what it points at.
+    # For `link` and `linkBlank`: file name under LINKS_DIR → what it points at.
     links: dict[str, Part] = {}
 
 

@@ -8,24 +8,32 @@ from cephbench.api.base import Model
 from cephbench.api.baseline import DiskOperation
 from cephbench.protocol.samples import MAX_TALLY, Seconds, Tally
 
+# At each end of a medium or partition, where random bytes could pass for a label or a table.
+UNTOUCHED_BYTES = 8 * 2**20
+
 Address = Annotated[str, Field(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){3}$")]
 Port = Annotated[int, Field(ge=1024, le=65535)]
 
 
+class Region(Model):
+    """A part of what one OSD will get."""
+
+    # Of its link in the probe's folder.
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+    size: Annotated[int, Field(ge=1)]
+
+
 class FillMedia(Model):
-    """Write each of this node's media whole, so that no read meets a hole."""
+    """Write each region whole, so that no read meets a hole."""
 
     kind: Literal["fillMedia"] = "fillMedia"
-    media: list[str]
-    # For each medium, in the same order.
-    bytes: list[int]
+    regions: list[Region]
     passes: int
 
 
 class LoadMedia(Model):
     kind: Literal["loadMedia"] = "loadMedia"
-    media: list[str]
-    bytes: list[int]
+    regions: list[Region]
     operation: DiskOperation
     block_bytes: int
     concurrency: int
@@ -37,10 +45,11 @@ class LoadMedia(Model):
 
 
 class Listen(Model):
-    """Start one iperf3 server for each peer that may send."""
+    """Start iperf3 servers, each for one test of one peer."""
 
     kind: Literal["listen"] = "listen"
     servers: int
+    on_cluster_network: bool
 
 
 class Peer(Model):
@@ -51,8 +60,6 @@ class Peer(Model):
 class Send(Model):
     kind: Literal["send"] = "send"
     to: list[Peer]
-    # Whether the bytes flow from the peers instead.
-    reverse: bool = False
     streams: int
     # On the conductor's clock.
     at: float
@@ -61,10 +68,7 @@ class Send(Model):
 
 class Listening(Model):
     kind: Literal["listening"] = "listening"
-    # For clients, and for other OSD nodes.
-    public_address: Address
-    cluster_address: Address
-    ports: Annotated[list[Port], Field(max_length=64)]
+    servers: Annotated[list[Peer], Field(max_length=64)]
 
 
 class Rate(Model):

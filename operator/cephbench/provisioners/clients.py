@@ -1,75 +1,77 @@
 """The conductor and its agents."""
 
-import hashlib
 from collections import defaultdict
 
 from cephbench.api.base import Json
-from cephbench.api.scheduling import Scheduled
 from cephbench.plan.facts import HOSTNAME_LABEL
 from cephbench.plan.run import RunPlan
-from cephbench.provisioners import ceph_conf, objects
+from cephbench.protocol.data import S3_KEYS_FILE
+from cephbench.provisioners import calling, ceph_conf, gateways, media, objects
+from cephbench.provisioners.calling import CONDUCTOR
 
-CONDUCTOR = "conductor"
 CLEANUP = "cleanup"
-SECRET = "clients"
+_SECRET = "clients"
 _MEASUREMENT = "measurement"
-PORT = 8470
-_TOKEN_ARGUMENT = ["--token-file", "/run/cephbench/token"]
-_CONF_ARGUMENT = ["--ceph-conf", f"{ceph_conf.CONF_DIR}/ceph.conf"]
+_CONF_ARGUMENT = ["--ceph-conf", f"{ceph_conf.CONF_DIR}/ceph.conf", "--ceph-user", "$(CEPH_USER)"]
 # A lost agent voids only its trial; the conductor bounds the retries.
 _REPLACEMENTS = 5
-
-
-def conductor_service(plan: RunPlan) -> Json:
-    return objects.service(plan, CONDUCTOR, PORT, {objects.ROLE_LABEL: CONDUCTOR})
+# It sees every process of its node, so it shares its user with none of them.
+_METER_USER = 65521
 
 
 def inputs(plan: RunPlan, credentials: ceph_conf.Credentials, ready_timeout: float, entropy: bytes) -> list[Json]:
-    own = {"token": hashlib.sha256(entropy + b"token").hexdigest(), "user": credentials.user}
-    measurement = {"measurement.json": plan.measurement(ready_timeout).model_dump_json()}
+    measurement = plan.measurement(ready_timeout, gateways.endpoint(plan)).model_dump_json()
     return [
-        objects.secret(plan, SECRET, ceph_conf.client_files(plan, credentials) | own),
-        objects.namespaced(plan, "v1", "ConfigMap", _MEASUREMENT, immutable=True, data=measurement),
+        calling.token(plan, entropy),
+        objects.secret(plan, _SECRET, ceph_conf.client_files(plan, credentials) | {"user": credentials.user}),
+        objects.namespaced(
+            plan, "v1", "ConfigMap", _MEASUREMENT, immutable=True, data={"measurement.json": measurement}
+        ),
     ]
 
 
-def client_objects(plan: RunPlan, conductor_address: str) -> list[Json]:
-    agent = ["python", "-m", "cephbench.agent", "--conductor", f"http://{conductor_address}:{PORT}"]
-    agent += ["--node", "$(NODE_NAME)", *_TOKEN_ARGUMENT]
+def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0) -> list[Json]:
+    agent = calling.agent_command("cephbench.agent", conductor_address)
     nodes_of_rank: defaultdict[int, list[str]] = defaultdict(list)
     for node, rank in plan.placement.agent_slots:
         nodes_of_rank[rank].append(node)
-    made = [
-        objects.service_account(plan, CONDUCTOR),
-        objects.role_binding(plan, f"{plan.runtime.name}-conductor", [CONDUCTOR]),
-        _conductor_job(plan),
-    ]
+    conductor = _conductor_pod(plan, plan.placement.client[-1:], ["--first-record", str(first_record)])
+    made = calling.conductor_objects(plan, CONDUCTOR, conductor)
     for rank, nodes in nodes_of_rank.items():
-        command = [*agent, "--rank", str(rank), *_CONF_ARGUMENT, "--ceph-user", "$(CEPH_USER)"]
-        pod = _pod(plan, "agent", command, plan.spec.clients, nodes, with_ceph=True)
+        pod = _pod(plan, "agent", [*agent, "--rank", str(rank)], nodes, privileged=plan.mounts_cephfs)
         pod["containers"][0]["resources"] = objects.resources(plan.spec.clients)
         made.append(_one_on_each_node(plan, f"clients-{rank}", "client", pod, len(nodes)))
-    if plan.metered:
-        nodes = plan.placement.osd
-        pod = _pod(plan, "agent", [*agent, "--meter"], plan.spec.cluster.osd_spec, nodes, with_ceph=False)
-        made.append(_one_on_each_node(plan, "meters", "meter", pod, len(nodes)))
+    if plan.on_block_devices:
+        made.append(_one_on_each_node(plan, "meters", "meter", _meter_pod(plan, agent), len(plan.placement.osd)))
     return made
 
 
-def _pod(plan: RunPlan, name: str, command: list[str], part: Scheduled, nodes: list[str], *, with_ceph: bool) -> Json:
-    def files(*keys: str) -> Json:
-        return {"secret": {"secretName": SECRET, "items": [{"key": key, "path": key} for key in keys]}}
+def _pod(plan: RunPlan, name: str, command: list[str], nodes: list[str], *, privileged: bool = False) -> Json:
+    files = {_SECRET: ["ceph.conf", "keyring"]} | ({gateways.SECRET: [S3_KEYS_FILE]} if plan.placement.rgw else {})
+    sources = [
+        {"secret": {"name": secret, "items": [{"key": key, "path": key} for key in keys]}}
+        for secret, keys in files.items()
+    ]
+    mounts = calling.TOKEN_MOUNT | {"conf": ceph_conf.CONF_DIR}
+    main = objects.container(plan, name, [*command, *_CONF_ARGUMENT], mounts=mounts, privileged=privileged)
+    main["env"].append(objects.secret_variable("CEPH_USER", _SECRET, "user"))
+    volumes = calling.TOKEN_VOLUME | {"conf": {"projected": {"sources": sources}}}
+    return objects.pod_spec(main, volumes, **objects.placed(plan, plan.spec.clients, nodes), **_name_lookup(plan))
 
-    volumes, mounts = {"token": files("token")}, {"token": "/run/cephbench"}
-    if with_ceph:
-        volumes["conf"], mounts["conf"] = files("ceph.conf", "keyring"), ceph_conf.CONF_DIR
-    main = objects.container(plan, name, command, mounts=mounts)
-    main["env"].append({"name": "CEPH_USER", "valueFrom": {"secretKeyRef": {"name": SECRET, "key": "user"}}})
-    return objects.pod_spec(main, volumes, **objects.placed(plan, part, nodes), **_name_lookup(plan))
+
+def _meter_pod(plan: RunPlan, agent: list[str]) -> Json:
+    """With no privilege, but it sees its node's processes and cgroups, to count the OSDs' CPU."""
+    command = [*agent, "--meter", "--cgroups", "/cgroups"]
+    main = objects.container(plan, "agent", command, mounts=calling.TOKEN_MOUNT)
+    main["volumeMounts"].append({"name": "cgroups", "mountPath": "/cgroups", "readOnly": True})
+    main["securityContext"] |= {"runAsUser": _METER_USER, "runAsGroup": _METER_USER}
+    volumes = calling.TOKEN_VOLUME | {"cgroups": media.host_path("/sys/fs/cgroup")}
+    placed = objects.placed(plan, plan.spec.cluster.osd_spec, plan.placement.osd)
+    return objects.pod_spec(main, volumes, hostPID=True, **placed)
 
 
 def _name_lookup(plan: RunPlan) -> Json:
-    """An existing cluster's mons may be named by a Service, which pods on the host's network would not find."""
+    """Mons and gateways may be named by a Service, which pods on the host's network would not find."""
     return {"dnsPolicy": "ClusterFirstWithHostNet"} if plan.spec.cluster.network.host_network else {}
 
 
@@ -81,19 +83,11 @@ def _one_on_each_node(plan: RunPlan, name: str, role: str, pod: Json, count: int
 
 
 def _conductor_pod(plan: RunPlan, nodes: list[str], arguments: list[str]) -> Json:
-    command = ["python", "-m", "cephbench.conductor", "--measurement", "/plan/measurement.json"]
-    command += [*_CONF_ARGUMENT, "--ceph-user", "$(CEPH_USER)", *arguments]
-    pod = _pod(plan, CONDUCTOR, command, plan.spec.clients, nodes, with_ceph=True)
+    command = ["python", "-m", "cephbench.conductor", "--measurement", "/plan/measurement.json", *arguments]
+    pod = _pod(plan, CONDUCTOR, command, nodes)
     pod["volumes"].append({"name": "plan", "configMap": {"name": _MEASUREMENT}})
     pod["containers"][0]["volumeMounts"].append({"name": "plan", "mountPath": "/plan"})
     return pod
-
-
-def _conductor_job(plan: RunPlan) -> Json:
-    arguments = [*_TOKEN_ARGUMENT, "--listen", f"$(POD_IP):{PORT}", "--records-namespace", plan.owner.run_namespace]
-    pod = _conductor_pod(plan, plan.placement.client[-1:], arguments)
-    pod |= {"serviceAccountName": CONDUCTOR, "automountServiceAccountToken": True}
-    return objects.job(plan, CONDUCTOR, CONDUCTOR, pod)
 
 
 def cleanup_job(plan: RunPlan) -> Json:

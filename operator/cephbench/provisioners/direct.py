@@ -10,14 +10,14 @@ from cephbench.api.units import MIB
 from cephbench.plan.layout import Osd, journal_size
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.node import LINKS_DIR
-from cephbench.provisioners import ceph_conf, direct_scripts, media, objects
+from cephbench.provisioners import calling, ceph_conf, direct_scripts, media, objects
 
 SECRET = "ceph"
-DAEMON_ROLES = ("mon", "mgr", "osd")
 # Not Ceph's usual port, which a production mon on the host's network may hold.
 MON_PORT = 3330
 _DAEMON_LABEL = "cephbench.io/daemon"
 _OSD_CAPS = {"mon": "allow profile osd", "mgr": "allow profile osd", "osd": "allow *"}
+_MDS_CAPS = {"mon": "allow profile mds", "mgr": "allow profile mds", "osd": "allow *", "mds": "allow"}
 _ALL_CAPS = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
 
 
@@ -53,17 +53,16 @@ def daemon_names(plan: RunPlan) -> list[str]:
         *(f"mon-{name}" for name in _named(plan.placement.mon)),
         *(f"mgr-{name}" for name in _named(plan.placement.mgr)),
         *(f"osd-{osd.id}" for osd in plan.layout.osds),
+        *(f"mds-{name}" for name in _named(plan.placement.mds)),
+        *(f"rgw-{number}" for number in range(len(plan.placement.rgw))),
     ]
 
 
 def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy: bytes) -> list[Json]:
     mons = _mon_addresses(plan, service_addresses)
     daemons = plan.spec.cluster.daemon_spec
-    shared = {"MON_ADDRESS": mons["a"], "MON_PORT": str(MON_PORT)}
-    monmap = {
-        "FSID": plan.owner.derived_id("fsid"),
-        "MONS": " ".join(f"{name}={_vector(address)}" for name, address in mons.items()),
-    }
+    shared = {"MON_ADDRESS": mons["a"], "MON_PORT": str(MON_PORT), "FSID": plan.owner.derived_id("fsid")}
+    monmap = {"MONS": " ".join(f"{name}={_vector(address)}" for name, address in mons.items())}
     return [
         _secret(plan, ",".join(map(_vector, mons.values())), entropy),
         *(
@@ -74,7 +73,12 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
             _pod(plan, "mgr", name, node, daemons.mgr, direct_scripts.MGR, shared)
             for name, node in _named(plan.placement.mgr).items()
         ),
-        *(_osd_pod(plan, osd, shared) for osd in plan.layout.osds),
+        calling.token(plan, entropy),
+        *(_osd_pod(plan, osd, shared, service_addresses[calling.CONDUCTOR]) for osd in plan.layout.osds),
+        *(
+            _pod(plan, "mds", name, node, daemons.mds or Scheduled(), direct_scripts.MDS, shared)
+            for name, node in _named(plan.placement.mds).items()
+        ),
     ]
 
 
@@ -106,6 +110,7 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
     for_osds = {"osd": {name: cidr for name, cidr in cidrs.items() if cidr}}
     caps = {"mon.": {"mon": "allow *"}, "client.admin": _ALL_CAPS}
     caps |= {f"mgr.{name}": _ALL_CAPS for name in _named(plan.placement.mgr)}
+    caps |= {f"mds.{name}": _MDS_CAPS for name in _named(plan.placement.mds)}
     keyring = [ceph_conf.keyring_entry(entity, key(entity), grants) for entity, grants in caps.items()]
     # Known to the mons from the start: `osd new` can return before the key that it adds has been committed.
     keyring += [ceph_conf.keyring_entry(f"osd.{osd.id}", key("osd"), _OSD_CAPS) for osd in plan.layout.osds]
@@ -156,7 +161,7 @@ def _pod(
     return pod
 
 
-def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str]) -> Json:
+def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str], conductor_address: str) -> Json:
     cluster = plan.spec.cluster
     env = {
         **shared,
@@ -171,4 +176,19 @@ def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str]) -> Json:
     }
     link = media.link_container(plan, osd) if plan.on_block_devices else None
     in_ram = None if link else {"medium": "Memory", "sizeLimit": osd.size + 16 * MIB}
-    return _pod(plan, "osd", str(osd.id), osd.node, cluster.osd_spec, direct_scripts.OSD, env, data=in_ram, link=link)
+    pod = _pod(plan, "osd", str(osd.id), osd.node, cluster.osd_spec, direct_scripts.OSD, env, data=in_ram, link=link)
+    if not plan.on_block_devices:
+        _add_meter(plan, pod["spec"], osd, conductor_address)
+    return pod
+
+
+def _add_meter(plan: RunPlan, spec: Json, osd: Osd, conductor_address: str) -> None:
+    """With no privilege, only a process in its own pod can see an OSD's CPU."""
+    command = [*calling.agent_command("cephbench.agent", conductor_address), "--meter", "--osd", str(osd.id)]
+    meter = objects.container(plan, "meter", command, mounts=calling.TOKEN_MOUNT)
+    if "limits" in objects.resources(plan.spec.cluster.osd_spec):
+        # Without limits of its own it would take the pod out of the class Guaranteed.
+        meter["resources"] = {"limits": {"cpu": "500m", "memory": "128Mi"}, "requests": {"cpu": "500m"}}
+    spec["containers"].append(meter)
+    spec["volumes"] += [{"name": name, **source} for name, source in calling.TOKEN_VOLUME.items()]
+    spec["shareProcessNamespace"] = True

@@ -22,6 +22,13 @@ exec ceph-mgr -i "$ID" --mgr-data /data -f --public-addr "$POD_IP"
 """
 )
 
+MDS = (
+    _AWAIT_MON
+    + """
+exec ceph-mds -i "$ID" --mds-data /data -f --public-addr "$POD_IP"
+"""
+)
+
 OSD = (
     """
 mkdir /data/osd
@@ -47,6 +54,6 @@ printf '{"cephx_secret": "%s"%s}' "$(</etc/ceph/osd-key)" "${CLASS:+, \\"crush_d
 printf '[osd.%s]\\nkey = %s\\n' "$ID" "$(</etc/ceph/osd-key)" >/tmp/keyring
 until timeout 30 ceph osd new "$OSD_UUID" "$ID" -i /tmp/new >/dev/null; do sleep 1; done
 if [[ -z $PUBLIC_CIDR ]]; then args+=(--public-addr "$POD_IP"); fi
-exec ceph-osd "${args[@]}" -f --keyring /tmp/keyring --crush-location "root=default host=$NODE_NAME"
+exec ceph-osd "${args[@]}" -f --fsid "$FSID" --keyring /tmp/keyring --crush-location "root=default host=$NODE_NAME"
 """
 )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from cephbench.api.base import Json
 from cephbench.plan.layout import Osd
 from cephbench.plan.run import RunPlan
-from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, Medium, Order
+from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, Medium, Order, Part
 from cephbench.provisioners import objects
 
 HOLDER_ROLE = "volumes"
@@ -89,7 +89,11 @@ def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, 
 def link_container(plan: RunPlan, osd: Osd) -> Json:
     """Checks an OSD's devices once more, right before the OSD writes to them."""
     links = {"data": osd.data} | ({"metadata": osd.metadata} if osd.metadata else {})
-    order = _order(plan, "link", osd.node, None)
+    return linking(plan, "link", osd.node, links)
+
+
+def linking(plan: RunPlan, action: Action, node: str, links: dict[str, Part]) -> Json:
+    order = _order(plan, action, node, None)
     used = {part.medium for part in links.values()}
     order = order.but(links=links, media=[medium for medium in order.media if medium.name in used])
     mounts = {"dev": "/dev", "links": LINKS_DIR}

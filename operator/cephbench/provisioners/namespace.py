@@ -11,7 +11,7 @@ def binding_name(plan: RunPlan) -> str:
 
 
 def namespace_objects(plan: RunPlan) -> list[Json]:
-    needs_host = plan.on_block_devices or plan.spec.cluster.network.host_network
+    needs_host = plan.on_block_devices or plan.mounts_cephfs or plan.spec.cluster.network.host_network
     level = "privileged" if needs_host else "restricted"
     metadata = {
         "name": plan.owner.run_namespace,

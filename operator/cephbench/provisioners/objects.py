@@ -32,6 +32,10 @@ def secret_value(found: Json, key: str) -> str:
     return base64.b64decode(found.get("data", {}).get(key, "")).decode(errors="replace").strip()
 
 
+def secret_variable(variable: str, name: str, key: str) -> Json:
+    return {"name": variable, "valueFrom": {"secretKeyRef": {"name": name, "key": key}}}
+
+
 def service(plan: RunPlan, name: str, port: int, selector: Mapping[str, str]) -> Json:
     spec = {"selector": dict(selector), "ports": [{"port": port}], "publishNotReadyAddresses": True}
     return namespaced(plan, "v1", "Service", name, spec=spec)

@@ -5,13 +5,16 @@ which other clusters on the node share, and reports success whatever happened.
 """
 
 from cephbench.api.base import Json
+from cephbench.api.cluster import Gateways
 from cephbench.api.scheduling import Scheduled
 from cephbench.plan.facts import HOSTNAME_LABEL
 from cephbench.plan.layout import Osd
 from cephbench.plan.run import RunPlan
+from cephbench.protocol.names import FILESYSTEM, Names
 from cephbench.protocol.node import host_folder, partition_path
-from cephbench.provisioners import ceph_conf, objects
+from cephbench.provisioners import ceph_conf, gateways, objects
 
+API_VERSION = "ceph.rook.io/v1"
 CLUSTER = "bench"
 MON_SECRET = "rook-ceph-mon"
 CONFIG_SECRET = "rook-ceph-config"
@@ -27,17 +30,53 @@ def credentials(mon_secret: Json, config_secret: Json) -> ceph_conf.Credentials:
     )
 
 
-def cluster_objects(plan: RunPlan, rook_namespace: str) -> list[Json]:
+def cluster_objects(plan: RunPlan, rook_namespace: str, entropy: bytes) -> list[Json]:
     conf = ceph_conf.render(ceph_conf.daemon_defaults(plan), plan.options)
     return [
-        *(objects.service_account(plan, name) for name in (*_API_ACCOUNTS, "rook-ceph-default")),
+        *(objects.service_account(plan, name) for name in (*_API_ACCOUNTS, "rook-ceph-default", "rook-ceph-rgw")),
         objects.role_binding(plan, "rook-ceph-cluster-mgmt", ["rook-ceph-system"], rook_namespace),
         objects.role_binding(plan, f"{plan.runtime.name}-rook-daemons", _API_ACCOUNTS),
         _node_reader(plan),
         # The daemons' ceph.conf. Unlike spec.cephConfig it holds from the first mon on.
         objects.namespaced(plan, "v1", "ConfigMap", "rook-config-override", data={"config": conf}),
-        objects.namespaced(plan, "ceph.rook.io/v1", "CephCluster", CLUSTER, spec=_cluster_spec(plan)),
+        objects.namespaced(plan, API_VERSION, "CephCluster", CLUSTER, spec=_cluster_spec(plan)),
+        *([gateways.keys(plan, entropy)] if plan.placement.rgw else []),
+        *dependents(plan),
     ]
+
+
+def dependents(plan: RunPlan) -> list[Json]:
+    """Rook runs these daemons, on pools that the conductor makes. The CephCluster cannot go before they have."""
+    specs: dict[str, Json] = {}
+    if mds := plan.spec.mds:
+        server = {"activeCount": mds.count, **_scheduled(plan, mds, plan.placement.mds)}
+        specs["CephFilesystem"] = {"metadataServer": server, "metadataPool": {}, "dataPools": []}
+    if rgw := plan.spec.rgw:
+        specs["CephObjectStore"] = _store_spec(plan, rgw)
+        keys = {"accessKeyRef": gateways.ACCESS_KEY, "secretKeyRef": gateways.SECRET_KEY}
+        references = {field: {"name": gateways.SECRET, "key": key} for field, key in keys.items()}
+        specs["CephObjectStoreUser"] = {"store": gateways.STORE, "keys": [references], "quotas": {"maxBuckets": 0}}
+    names = {"CephFilesystem": FILESYSTEM}
+    return [
+        objects.namespaced(plan, API_VERSION, kind, names.get(kind, gateways.STORE), spec=spec)
+        for kind, spec in specs.items()
+    ]
+
+
+def _scheduled(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
+    return {"placement": _placement(plan, part, sorted(set(nodes))), "resources": objects.resources(part)}
+
+
+def _store_spec(plan: RunPlan, rgw: Gateways) -> Json:
+    own = Names(plan.owner.run_id).gateway_pool()
+    targets = [
+        {"name": name, "metadataPoolName": own, "dataPoolName": pool, "dataNonECPoolName": own}
+        for name, pool in gateways.placements(plan).items()
+    ]
+    return {
+        "sharedPools": {"metadataPoolName": own, "dataPoolName": own, "poolPlacements": targets},
+        "gateway": {"port": gateways.PORT, "instances": rgw.count, **_scheduled(plan, rgw, plan.placement.rgw)},
+    }
 
 
 def _node_reader(plan: RunPlan) -> Json:

@@ -116,7 +116,7 @@ def test_memory_for_a_known_number_of_devices_is_refused_before_inspection():
 def test_rook_is_given_exact_names_and_no_leave_to_wipe():
     shelf = [disk("sda", paths=["/dev/disk/by-id/wwn-1", "/dev/sda"]), disk("loop1")]
     plan = inspected(osds(devices={"c": {}}, perDevice=2), shelf, rook=ROOK)
-    spec = rook.cluster_objects(plan, "rook-ceph")[-1]["spec"]
+    spec = rook.cluster_objects(plan, "rook-ceph", b"")[-1]["spec"]
     names = ["/dev/disk/by-id/wwn-1-part1", "/dev/disk/by-id/wwn-1-part2", "/dev/loop1p1", "/dev/loop1p2"]
     devices = [{"name": name, "config": {"deviceClass": "c"}} for name in names]
     listed = [{"name": node, "devices": devices} for node in ("n0", "n1")]

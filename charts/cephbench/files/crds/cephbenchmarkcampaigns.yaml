@@ -929,12 +929,18 @@ spec:
                                 maxProperties: 100
                                 type: object
                                 description: For the OSDs.
+                              mds:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxProperties: 100
+                                type: object
+                                description: For the metadata servers.
                               client:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
                                 maxProperties: 100
                                 type: object
-                                description: For the clients.
+                                description: For the clients and the gateways.
                             type: object
                         type: object
                       pools:
@@ -1729,6 +1735,11 @@ spec:
                               - objectSize
                               - clients
                               - concurrency
+                              - blockSize
+                              - readPercent
+                              - offeredOpsPerSecond
+                              - fillPercent
+                              - fault
                               type: string
                             reference:
                               description: 'One of its values: a name, an operation, a size or a count.'
@@ -1746,8 +1757,14 @@ spec:
                                 - latencyMicroseconds.p999
                                 - latencyMicroseconds.max
                                 - writeAmplification
+                                - efficiency.ratio
+                                - usage.osd.cpuMicrosecondsPerOp
+                                - usage.client.cpuMicrosecondsPerOp
+                                - files.seconds.mean
+                                - files.seconds.p99
+                                - files.seconds.max
                                 type: string
-                              maxItems: 8
+                              maxItems: 14
                               minItems: 1
                               type: array
                               x-kubernetes-list-type: set
@@ -1759,7 +1776,7 @@ spec:
                           type: object
                           required:
                           - axis
-                        maxItems: 6
+                        maxItems: 11
                         type: array
                         x-kubernetes-list-map-keys:
                         - axis
@@ -1778,9 +1795,12 @@ spec:
                               pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
                               type: string
                             of:
+                              description: What it is about. devices and links are those of the baseline.
                               enum:
                               - results
-                              description: What it is about.
+                              - devices
+                              - links
+                              - capacity
                               type: string
                             where:
                               description: A choice of rows. All given fields must match.
@@ -1837,8 +1857,80 @@ spec:
                                 concurrency:
                                   minimum: 1
                                   type: integer
-                                  description: Operations in flight, for each client.
+                                  description: Operations in flight, for each client or medium.
                                   format: int64
+                                blockSize:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi,
+                                      Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                    rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                      && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                                  description: The size of each operation on RBD, CephFS or a medium.
+                                readPercent:
+                                  maximum: 99
+                                  minimum: 1
+                                  type: integer
+                                  description: The share of reads in a mixed load.
+                                  format: int64
+                                streamBytesPerSecond:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki, Mi,
+                                      Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                    rule: 'type(self) == int ? self >= 1024 && self <= 112589990684262400 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                      && !quantity(self).isLessThan(quantity(''1Ki'')) && !quantity(self).isGreaterThan(quantity(''100Pi''))'
+                                  description: The limit on each CephFS stream.
+                                offeredOpsPerSecond:
+                                  minimum: 1
+                                  type: integer
+                                  description: The load that was offered.
+                                  format: int64
+                                fillPercent:
+                                  maximum: 90
+                                  minimum: 0
+                                  type: integer
+                                  description: How full the OSDs were to be.
+                                  format: int64
+                                fault:
+                                  maxLength: 63
+                                  minLength: 1
+                                  pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                                  type: string
+                                  description: A name from a workload's faults.
+                                background:
+                                  type: boolean
+                                  description: Whether the row is that of a load that ran alongside another.
+                                scope:
+                                  enum:
+                                  - Device
+                                  - Node
+                                  - Cluster
+                                  - Pair
+                                  - All
+                                  type: string
+                                  description: Of devices and links, what was loaded at once. By default Device,
+                                    or Pair.
+                                node:
+                                  maxLength: 253
+                                  minLength: 1
+                                  type: string
+                                  description: Of devices, their node. Of links, either end.
+                                use:
+                                  maxLength: 32
+                                  minLength: 1
+                                  pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*$
+                                  type: string
+                                  description: Of devices, their CRUSH class, data, or metadata.
+                                kind:
+                                  enum:
+                                  - ClientToOsd
+                                  - OsdToClient
+                                  - OsdToOsd
+                                  type: string
+                                  description: Of links, the roles of their ends.
                               type: object
                             metric:
                               description: The figure. writeAmplification applies to writes only.
@@ -1851,7 +1943,19 @@ spec:
                               - latencyMicroseconds.p999
                               - latencyMicroseconds.max
                               - writeAmplification
+                              - efficiency.ratio
+                              - usage.osd.cpuMicrosecondsPerOp
+                              - usage.client.cpuMicrosecondsPerOp
+                              - files.seconds.mean
+                              - files.seconds.p99
+                              - files.seconds.max
                               type: string
+                            relativeTo:
+                              enum:
+                              - Peers
+                              type: string
+                              description: 'For devices and links: the limits are shares of the median of the others,
+                                as in "0.9".'
                             atLeast:
                               maxLength: 24
                               x-kubernetes-int-or-string: true
@@ -1892,7 +1996,8 @@ spec:
                               rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                 && duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                           provision:
-                            description: From admission until Ceph is ready for I/O.
+                            description: From admission until Ceph is ready for I/O. A baseline gets its own time
+                              on top.
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
@@ -2003,8 +2108,14 @@ spec:
                   - latencyMicroseconds.p999
                   - latencyMicroseconds.max
                   - writeAmplification
+                  - efficiency.ratio
+                  - usage.osd.cpuMicrosecondsPerOp
+                  - usage.client.cpuMicrosecondsPerOp
+                  - files.seconds.mean
+                  - files.seconds.p99
+                  - files.seconds.max
                   type: string
-                maxItems: 8
+                maxItems: 14
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
@@ -2257,6 +2368,11 @@ spec:
                       - objectSize
                       - clients
                       - concurrency
+                      - blockSize
+                      - readPercent
+                      - offeredOpsPerSecond
+                      - fillPercent
+                      - fault
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -2443,7 +2559,8 @@ spec:
                       - concurrency
                       type: object
                     metric:
-                      description: What is compared. More is better for the two rates, and less for the rest.
+                      description: What is compared. More is better for the two rates and for efficiency, and less
+                        for the rest.
                       enum:
                       - bytesPerSecond
                       - opsPerSecond
@@ -2453,6 +2570,12 @@ spec:
                       - latencyMicroseconds.p999
                       - latencyMicroseconds.max
                       - writeAmplification
+                      - efficiency.ratio
+                      - usage.osd.cpuMicrosecondsPerOp
+                      - usage.client.cpuMicrosecondsPerOp
+                      - files.seconds.mean
+                      - files.seconds.p99
+                      - files.seconds.max
                       type: string
                     value:
                       type: number
@@ -2508,6 +2631,39 @@ spec:
                 type: integer
                 description: Comparisons past that limit. They count for the verdict and for failOn.
                 format: int64
+              differences:
+                items:
+                  description: All that the two sides of a comparison recorded differently. Any of it may be the
+                    cause of a verdict.
+                  properties:
+                    variant:
+                      type: string
+                      description: In a campaign with variants, the one that is judged.
+                    cell:
+                      additionalProperties:
+                        type: string
+                      type: object
+                      description: In a campaign with a matrix, its values.
+                    reference:
+                      description: 'The other side: a variant, a cell, or the round before.'
+                      type: string
+                    differed:
+                      description: 'Up to 30, each with this side''s value first: versions, images, pools, nodes,
+                        devices and options.'
+                      items:
+                        type: string
+                      type: array
+                    omitted:
+                      type: integer
+                      description: Those past that limit.
+                      format: int64
+                  required:
+                  - reference
+                  - differed
+                  type: object
+                maxItems: 30
+                type: array
+                description: For up to 30 pairs of sides of those comparisons, what differed between them.
             type: object
             default:
               observedGeneration: -1

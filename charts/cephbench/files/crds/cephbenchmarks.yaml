@@ -960,12 +960,18 @@ spec:
                         maxProperties: 100
                         type: object
                         description: For the OSDs.
+                      mds:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 100
+                        type: object
+                        description: For the metadata servers.
                       client:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
                         maxProperties: 100
                         type: object
-                        description: For the clients.
+                        description: For the clients and the gateways.
                     type: object
                 type: object
                 x-kubernetes-validations:
@@ -1918,6 +1924,11 @@ spec:
                       - objectSize
                       - clients
                       - concurrency
+                      - blockSize
+                      - readPercent
+                      - offeredOpsPerSecond
+                      - fillPercent
+                      - fault
                       type: string
                     reference:
                       description: 'One of its values: a name, an operation, a size or a count.'
@@ -1937,8 +1948,14 @@ spec:
                         - latencyMicroseconds.p999
                         - latencyMicroseconds.max
                         - writeAmplification
+                        - efficiency.ratio
+                        - usage.osd.cpuMicrosecondsPerOp
+                        - usage.client.cpuMicrosecondsPerOp
+                        - files.seconds.mean
+                        - files.seconds.p99
+                        - files.seconds.max
                         type: string
-                      maxItems: 8
+                      maxItems: 14
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: set
@@ -1954,18 +1971,21 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .reference
-                    message: on the axes clients and concurrency it must be a count, with no quotes
-                    rule: '!(self.axis in [''clients'', ''concurrency'']) || (type(self.reference) == int && self.reference
-                      >= 1)'
+                    message: on the axes clients, concurrency, readPercent, offeredOpsPerSecond and fillPercent
+                      it must be a count, with no quotes
+                    rule: '!(self.axis in [''clients'', ''concurrency'', ''readPercent'', ''offeredOpsPerSecond'',
+                      ''fillPercent'']) || (type(self.reference) == int && self.reference >= (self.axis == ''fillPercent''
+                      ? 0 : 1))'
                   - fieldPath: .reference
-                    message: on the axis objectSize it must be a size, as in 4096, 4Ki or 4Mi
-                    rule: 'self.axis != ''objectSize'' || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
+                    message: on the axes objectSize and blockSize it must be a size, as in 4096, 4Ki or 4Mi
+                    rule: '!(self.axis in [''objectSize'', ''blockSize'']) || (type(self.reference) == int ? self.reference
+                      >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
                   - fieldPath: .reference
                     message: 'on the axis operation it must be one of: write, seqRead, randRead, seqWrite, randWrite,
                       randMixed, put, get, create, stat'
                     rule: self.axis != 'operation' || (type(self.reference) == string && self.reference in ['write',
                       'seqRead', 'randRead', 'seqWrite', 'randWrite', 'randMixed', 'put', 'get', 'create', 'stat'])
-                maxItems: 6
+                maxItems: 11
                 type: array
                 x-kubernetes-list-map-keys:
                 - axis
@@ -1984,10 +2004,13 @@ spec:
                       pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
                       type: string
                     of:
+                      default: results
+                      description: What it is about. devices and links are those of the baseline.
                       enum:
                       - results
-                      default: results
-                      description: What it is about.
+                      - devices
+                      - links
+                      - capacity
                       type: string
                     where:
                       description: A choice of rows. All given fields must match.
@@ -2044,8 +2067,79 @@ spec:
                         concurrency:
                           minimum: 1
                           type: integer
-                          description: Operations in flight, for each client.
+                          description: Operations in flight, for each client or medium.
                           format: int64
+                        blockSize:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi, Ti
+                              (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                            rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                              && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                          description: The size of each operation on RBD, CephFS or a medium.
+                        readPercent:
+                          maximum: 99
+                          minimum: 1
+                          type: integer
+                          description: The share of reads in a mixed load.
+                          format: int64
+                        streamBytesPerSecond:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki, Mi, Gi, Ti
+                              (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                            rule: 'type(self) == int ? self >= 1024 && self <= 112589990684262400 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                              && !quantity(self).isLessThan(quantity(''1Ki'')) && !quantity(self).isGreaterThan(quantity(''100Pi''))'
+                          description: The limit on each CephFS stream.
+                        offeredOpsPerSecond:
+                          minimum: 1
+                          type: integer
+                          description: The load that was offered.
+                          format: int64
+                        fillPercent:
+                          maximum: 90
+                          minimum: 0
+                          type: integer
+                          description: How full the OSDs were to be.
+                          format: int64
+                        fault:
+                          maxLength: 63
+                          minLength: 1
+                          pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                          type: string
+                          description: A name from a workload's faults.
+                        background:
+                          type: boolean
+                          description: Whether the row is that of a load that ran alongside another.
+                        scope:
+                          enum:
+                          - Device
+                          - Node
+                          - Cluster
+                          - Pair
+                          - All
+                          type: string
+                          description: Of devices and links, what was loaded at once. By default Device, or Pair.
+                        node:
+                          maxLength: 253
+                          minLength: 1
+                          type: string
+                          description: Of devices, their node. Of links, either end.
+                        use:
+                          maxLength: 32
+                          minLength: 1
+                          pattern: ^[A-Za-z0-9][A-Za-z0-9_-]*$
+                          type: string
+                          description: Of devices, their CRUSH class, data, or metadata.
+                        kind:
+                          enum:
+                          - ClientToOsd
+                          - OsdToClient
+                          - OsdToOsd
+                          type: string
+                          description: Of links, the roles of their ends.
                       type: object
                     metric:
                       description: The figure. writeAmplification applies to writes only.
@@ -2058,7 +2152,19 @@ spec:
                       - latencyMicroseconds.p999
                       - latencyMicroseconds.max
                       - writeAmplification
+                      - efficiency.ratio
+                      - usage.osd.cpuMicrosecondsPerOp
+                      - usage.client.cpuMicrosecondsPerOp
+                      - files.seconds.mean
+                      - files.seconds.p99
+                      - files.seconds.max
                       type: string
+                    relativeTo:
+                      enum:
+                      - Peers
+                      type: string
+                      description: 'For devices and links: the limits are shares of the median of the others, as
+                        in "0.9".'
                     atLeast:
                       maxLength: 24
                       x-kubernetes-int-or-string: true
@@ -2083,17 +2189,32 @@ spec:
                   x-kubernetes-validations:
                   - message: give atLeast, atMost or both
                     rule: has(self.atLeast) || has(self.atMost)
+                  - fieldPath: .metric
+                    message: 'of devices it must be one of: bytesPerSecond, opsPerSecond, latencyMicroseconds.mean,
+                      latencyMicroseconds.p99'
+                    rule: self.of != 'devices' || self.metric in ['bytesPerSecond', 'opsPerSecond', 'latencyMicroseconds.mean',
+                      'latencyMicroseconds.p99']
+                  - fieldPath: .metric
+                    message: 'of links it must be one of: bytesPerSecond'
+                    rule: self.of != 'links' || self.metric in ['bytesPerSecond']
+                  - fieldPath: .metric
+                    message: 'of capacity it must be one of: opsPerSecond, latencyMicroseconds.p99'
+                    rule: self.of != 'capacity' || self.metric in ['opsPerSecond', 'latencyMicroseconds.p99']
+                  - fieldPath: .relativeTo
+                    message: 'only the bytesPerSecond of devices and links have peers: set of and metric so, or
+                      remove it'
+                    rule: '!has(self.relativeTo) || (self.of in [''devices'', ''links''] && self.metric == ''bytesPerSecond'')'
                   - fieldPath: .atLeast
-                    message: 'a size goes only with bytesPerSecond, and a time only with a latency: write a plain
-                      number'
+                    message: 'a size goes only with bytesPerSecond and no relativeTo, and a time only with a latency:
+                      write a plain number'
                     rule: '!has(self.atLeast) || type(self.atLeast) == int || self.atLeast.matches(''^[0-9]+([.][0-9]+)?$'')
-                      || (self.metric == ''bytesPerSecond'' && self.atLeast.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP])$''))
+                      || (self.metric == ''bytesPerSecond'' && !has(self.relativeTo) && self.atLeast.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP])$''))
                       || (self.metric.startsWith(''latency'') && self.atLeast.matches(''^[0-9]+([.][0-9]+)?(us|ms|s)$''))'
                   - fieldPath: .atMost
-                    message: 'a size goes only with bytesPerSecond, and a time only with a latency: write a plain
-                      number'
+                    message: 'a size goes only with bytesPerSecond and no relativeTo, and a time only with a latency:
+                      write a plain number'
                     rule: '!has(self.atMost) || type(self.atMost) == int || self.atMost.matches(''^[0-9]+([.][0-9]+)?$'')
-                      || (self.metric == ''bytesPerSecond'' && self.atMost.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP])$''))
+                      || (self.metric == ''bytesPerSecond'' && !has(self.relativeTo) && self.atMost.matches(''^[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP])$''))
                       || (self.metric.startsWith(''latency'') && self.atMost.matches(''^[0-9]+([.][0-9]+)?(us|ms|s)$''))'
                 maxItems: 32
                 type: array
@@ -2117,7 +2238,7 @@ spec:
                         duration(self) >= duration('1s') && duration(self) <= duration('8760h')
                   provision:
                     default: 15m
-                    description: From admission until Ceph is ready for I/O.
+                    description: From admission until Ceph is ready for I/O. A baseline gets its own time on top.
                     maxLength: 24
                     x-kubernetes-int-or-string: true
                     x-kubernetes-validations:
@@ -2309,8 +2430,8 @@ spec:
                     type: integer
                     format: int64
                   estimatedSeconds:
-                    description: Warm-ups, windows and the pauses between them. Provisioning and prefills come on
-                      top.
+                    description: The baseline, warm-ups, windows and the pauses between them. Provisioning and prefills
+                      come on top.
                     type: integer
                     format: int64
                   memoryBytes:
@@ -2432,6 +2553,8 @@ spec:
                         - osd
                         - mon
                         - mgr
+                        - mds
+                        - rgw
                         - client
                         type: string
                       type: array
@@ -2555,9 +2678,12 @@ spec:
               timings:
                 description: Where the time went, in seconds.
                 properties:
+                  baselineSeconds:
+                    type: number
+                    description: Measuring the disks and links.
                   provisionSeconds:
                     type: number
-                    description: From admission until Ceph was ready for I/O.
+                    description: From admission until Ceph was ready for I/O, less the baseline.
                   runSeconds:
                     type: number
                     description: From then until the last record.
@@ -3007,10 +3133,179 @@ spec:
                           description: That ceiling, in client bytes.
                           type: integer
                           format: int64
+                        limitedBy:
+                          description: The device, node or link that sets it.
+                          type: string
                       required:
                       - ratio
                       - ceiling
                       - ceilingBytesPerSecond
+                      - limitedBy
+                      type: object
+                    stability:
+                      description: How even the rate was inside the windows.
+                      properties:
+                        steady:
+                          type: boolean
+                          description: Whether the rate had settled and stayed so. Absent for a window under 4 s
+                            without steadyState.
+                        lastToFirstRatio:
+                          type: number
+                          description: 'The rate in the last third of the window over that in the first: the median
+                            of the trials.'
+                        stallSeconds:
+                          description: Seconds in which next to nothing ended, in all trials together.
+                          type: number
+                        warmupSeconds:
+                          type: number
+                          description: With steadyState, the longest warm-up.
+                      required:
+                      - stallSeconds
+                      type: object
+                    usage:
+                      description: 'What the work cost: medians of the trials. With a load alongside, the OSDs''
+                        part covers both.'
+                      properties:
+                        osd:
+                          description: What all OSDs, or all clients, used together during the window.
+                          properties:
+                            userCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds outside the kernel, for each second.
+                            systemCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds in the kernel, for each second.
+                            cpuMicrosecondsPerOp:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: Both, for each operation of the clients.
+                            rxBytesPerSecond:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Received over the network.
+                              format: int64
+                            txBytesPerSecond:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Sent over the network.
+                              format: int64
+                          type: object
+                        client:
+                          description: What all OSDs, or all clients, used together during the window.
+                          properties:
+                            userCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds outside the kernel, for each second.
+                            systemCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds in the kernel, for each second.
+                            cpuMicrosecondsPerOp:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: Both, for each operation of the clients.
+                            rxBytesPerSecond:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Received over the network.
+                              format: int64
+                            txBytesPerSecond:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Sent over the network.
+                              format: int64
+                          type: object
+                        mds:
+                          description: What the metadata servers held as the window closed.
+                          properties:
+                            memoryBytes:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Resident memory.
+                              format: int64
+                            caps:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Capabilities that clients held.
+                              format: int64
+                          type: object
+                      type: object
+                    slowestOsds:
+                      items:
+                        description: An OSD's own time for an operation, without its wait for other OSDs.
+                        properties:
+                          id:
+                            description: The OSD's number.
+                            maximum: 4611686018427387904
+                            minimum: 0
+                            type: integer
+                            format: int64
+                          node:
+                            maxLength: 253
+                            type: string
+                            description: Where it runs.
+                          device:
+                            maxLength: 253
+                            type: string
+                            description: The devices under it, as Ceph reports them.
+                          latencyMicroseconds:
+                            description: The mean over the window.
+                            maximum: 4611686018427387904
+                            minimum: 0
+                            type: integer
+                            format: int64
+                          ratioToPeers:
+                            description: That over the median of the other OSDs of its device class.
+                            maximum: 1000000000000000.0
+                            minimum: 0
+                            type: number
+                        required:
+                        - id
+                        - latencyMicroseconds
+                        - ratioToPeers
+                        type: object
+                      maxItems: 3
+                      type: array
+                      description: With the finding SlowOsd, the OSDs that it means, the slowest first.
+                    filledPercent:
+                      type: number
+                      description: With fillPercent, how full Ceph said that the pool's OSDs were, in the trial
+                        furthest from it.
+                    harm:
+                      description: What a fault did.
+                      properties:
+                        osds:
+                          description: The OSDs that it struck.
+                          items:
+                            maximum: 4611686018427387904
+                            minimum: 0
+                            type: integer
+                            format: int64
+                          maxItems: 64
+                          type: array
+                        recoverySeconds:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: 'With recover, from the fault until every placement group was clean without
+                            them: the median of the trials.'
+                      required:
+                      - osds
                       type: object
                     valid:
                       description: False if a finding voids the row.
@@ -3216,6 +3511,11 @@ spec:
                       - objectSize
                       - clients
                       - concurrency
+                      - blockSize
+                      - readPercent
+                      - offeredOpsPerSecond
+                      - fillPercent
+                      - fault
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -3402,7 +3702,8 @@ spec:
                       - concurrency
                       type: object
                     metric:
-                      description: What is compared. More is better for the two rates, and less for the rest.
+                      description: What is compared. More is better for the two rates and for efficiency, and less
+                        for the rest.
                       enum:
                       - bytesPerSecond
                       - opsPerSecond
@@ -3412,6 +3713,12 @@ spec:
                       - latencyMicroseconds.p999
                       - latencyMicroseconds.max
                       - writeAmplification
+                      - efficiency.ratio
+                      - usage.osd.cpuMicrosecondsPerOp
+                      - usage.client.cpuMicrosecondsPerOp
+                      - files.seconds.mean
+                      - files.seconds.p99
+                      - files.seconds.max
                       type: string
                     value:
                       type: number

@@ -56,11 +56,16 @@ def outcome(seen: Snapshot, own: Outcome) -> Outcome:
     return Outcome(reason="ExpectationsNotMet", message=message) if message else own
 
 
+def success(points: int, trials: int) -> Outcome:
+    message = f"measured {points} points in {trials} trials" if points else "measured the baseline"
+    return Outcome(reason="Succeeded", message=message)
+
+
 def own_outcome(finished: BenchmarkStatus) -> Outcome:
     """What a run whose state is gone had come to, before the rules had their say."""
     ended = finished.condition("Finished")
     reason, message = (ended.reason, ended.message) if ended else ("RunStateLost", "status has no outcome")
     if reason in _MEASURED_WELL and finished.plan:
-        reason, message = "Succeeded", f"measured {finished.plan.points} points in {finished.plan.trials} trials"
+        return success(finished.plan.points, finished.plan.trials)
     # Unchecked, since a newer release may have given a reason that this one does not know.
     return Outcome.model_construct(reason=reason, message=message)  # type: ignore[arg-type]

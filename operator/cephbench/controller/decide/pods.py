@@ -88,7 +88,13 @@ def last_words(pods: list[Json]) -> str:
     return f"{_described(pods[0])} was stopped" if pods else "its pod is gone"
 
 
-def image_digest(pods: list[Json]) -> str | None:
-    """Of an OSD, by either provisioner's name for its container."""
-    ids = (container.get("imageID") for pod in pods for container in _containers(pod) if container["name"] == "osd")
+def has_ended(pod: Json) -> bool:
+    """By its first container, which a meter beside it may outlive."""
+    main = pod["spec"]["containers"][0]["name"]
+    ended = any(each["name"] == main and "terminated" in each.get("state", {}) for each in _containers(pod))
+    return ended or phase(pod) in ("Failed", "Succeeded")
+
+
+def image_digest(pods: list[Json], container: str) -> str | None:
+    ids = (each.get("imageID") for pod in pods for each in _containers(pod) if each["name"] == container)
     return next((str(found).rpartition("@")[2] for found in ids if found), None)

@@ -3,25 +3,29 @@
 from collections.abc import Callable
 
 from cephbench.api.refusal import Refusal, listing
-from cephbench.controller.decide import node_jobs, pods
+from cephbench.controller.decide import baseline, node_jobs, pods
 from cephbench.controller.decide.snapshot import Inside, Move, SaveLedger, Snapshot, create, fail
 from cephbench.controller.decide.state import Claim, RunState, Step
 from cephbench.plan.resolve import with_inspection
-from cephbench.provisioners import clients, direct, existing, media, rook
+from cephbench.provisioners import calling, clients, direct, existing, media, rook
 from cephbench.provisioners.ceph_conf import Credentials
 from cephbench.provisioners.namespace import namespace_objects
 
 
 def open_namespace(seen: Snapshot, state: RunState) -> Move:
     plan = state.plan
-    made = [*namespace_objects(plan), clients.conductor_service(plan), *media.volume_objects(plan)]
+    made = [*namespace_objects(plan), calling.service(plan), *media.volume_objects(plan)]
     osds = plan.spec.cluster.osd_spec
     step: Step = "Inspect" if osds.uses_scratch_devices or osds.volumes else _after_inspection(state)
     return Move(create(made), state.at(step, seen.now))
 
 
 def _after_inspection(state: RunState) -> Step:
-    return "Clients" if state.plan.existing else "Prepare" if state.plan.on_block_devices else "Daemons"
+    return "Clients" if state.plan.existing else "Prepare" if state.plan.on_block_devices else _after_media(state)
+
+
+def _after_media(state: RunState) -> Step:
+    return "Baseline" if state.plan.spec.baseline else "Daemons"
 
 
 def _inspect(seen: Snapshot, state: RunState, inside: Inside) -> Move:
@@ -53,14 +57,18 @@ def _prepare(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     if jobs.pending:
         return jobs.wait("the media to be prepared")
     ready = [medium for node in plan.placement.osd for medium in jobs.reports[node].media]
-    return Move(state=state.at("Daemons", seen.now, plan=plan.but(layout=plan.layout.but(media=ready))))
+    return Move(state=state.at(_after_media(state), seen.now, plan=plan.but(layout=plan.layout.but(media=ready))))
 
 
 def _start_daemons(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     plan = state.plan
     if plan.provisioner == "rook" and plan.rook:
-        made = rook.cluster_objects(plan, plan.rook.namespace)
-    elif absent := [s for s in direct.mon_services(plan) if pods.name(s) not in inside.service_addresses]:
+        made = rook.cluster_objects(plan, plan.rook.namespace, seen.entropy)
+    elif absent := [
+        service
+        for service in (*direct.mon_services(plan), calling.service(plan))
+        if pods.name(service) not in inside.service_addresses
+    ]:
         return Move(create(absent), waiting_for="the mons' addresses", again_in=0)
     else:
         made = direct.daemon_objects(plan, inside.service_addresses, seen.entropy)
@@ -90,12 +98,12 @@ def _start_clients(seen: Snapshot, state: RunState, inside: Inside) -> Move:
         return Move(
             waiting_for=pods.hindrance(inside.pods) or f"Rook to start the first mon{rook_says(inside)}", again_in=1
         )
-    if clients.CONDUCTOR not in inside.service_addresses:
-        return Move(create([clients.conductor_service(plan)]), waiting_for="the conductor's address")
+    if calling.CONDUCTOR not in inside.service_addresses:
+        return Move(create([calling.service(plan)]), waiting_for="the conductor's address")
     # The operator's own deadline comes first, and says more.
     timeout = plan.spec.timeouts.provision + 60
     made = clients.inputs(plan, credentials, timeout, seen.entropy)
-    made += clients.client_objects(plan, inside.service_addresses[clients.CONDUCTOR])
+    made += clients.client_objects(plan, inside.service_addresses[calling.CONDUCTOR], seen.log.count if seen.log else 0)
     return Move(create(made), state.at("Measure", seen.now))
 
 
@@ -107,6 +115,7 @@ def rook_says(inside: Inside) -> str:
 STEPS: dict[Step, Callable[[Snapshot, RunState, Inside], Move]] = {
     "Inspect": _inspect,
     "Prepare": _prepare,
+    "Baseline": baseline.advance,
     "Daemons": _start_daemons,
     "Clients": _start_clients,
 }

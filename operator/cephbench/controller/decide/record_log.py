@@ -5,10 +5,18 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from cephbench.analysis.along_axis import MeasuredPoint
+from cephbench.analysis.baseline import Hardware
 from cephbench.analysis.rows import summarize
 from cephbench.api.results import Result
 from cephbench.protocol.measurement import Point
-from cephbench.protocol.records import OutcomeRecord, ReadyRecord, TrialRecord, WaitingRecord, parse_record
+from cephbench.protocol.records import (
+    BaselineRecord,
+    OutcomeRecord,
+    ReadyRecord,
+    TrialRecord,
+    WaitingRecord,
+    parse_record,
+)
 
 
 def fingerprint(text: str) -> bytes:
@@ -20,9 +28,11 @@ def seal(fingerprints: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(fingerprints)).hexdigest()
 
 
-def measured_point(point: Point, records: Sequence[TrialRecord]) -> MeasuredPoint:
-    trials = [summarize(point, [record]) for record in records if record.void_reason is None]
-    return MeasuredPoint(summarize(point, records), trials)
+def measured_point(point: Point, records: Sequence[TrialRecord], hardware: Hardware | None = None) -> MeasuredPoint:
+    def row(attempts: Sequence[TrialRecord]) -> Result:
+        return (hardware or Hardware()).rated(attempts[0].point, summarize(point, attempts))
+
+    return MeasuredPoint(row(records), [row([record]) for record in records if record.void_reason is None])
 
 
 class RecordLog:
@@ -38,6 +48,7 @@ class RecordLog:
         self.done = 0
         self.measuring_seconds = 0.0
         self.waiting_for: str | None = None
+        self.baseline = Hardware()
         self.ready: ReadyRecord | None = None
         self.outcome: OutcomeRecord | None = None
         # Why the next record was not taken. Nothing after it is read.
@@ -57,13 +68,15 @@ class RecordLog:
         return ended_well and self.done == sum(point.repetitions for point in self._points)
 
     def measured(self) -> list[MeasuredPoint]:
-        return [measured_point(self._points[index], self._trials[index]) for index in sorted(self._rows)]
+        return [measured_point(self._points[index], self._trials[index], self.baseline) for index in sorted(self._rows)]
 
     def add(self, text: str) -> None:
         try:
             record = parse_record(text)
             if isinstance(record, TrialRecord):
                 self._add_trial(record)
+            if isinstance(record, BaselineRecord):
+                self.baseline.add(record)
         except (ValueError, ArithmeticError) as error:
             self.problem = f"record {self.count} is not one that this operator can use: {str(error)[:300]}"
             return
@@ -84,10 +97,11 @@ class RecordLog:
         counted = [trial.repetition for trial in earlier if trial.void_reason is None]
         if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
             raise ValueError("its trial has been counted already")
-        self._rows[record.point] = summarize(point, [*earlier, record])
+        self._rows[record.point] = self.baseline.rated(record.point, summarize(point, [*earlier, record]))
         earlier.append(record)
         self.done += record.void_reason is None
-        self.measuring_seconds += record.measuring_seconds
+        # A background load shares its time with the one in front.
+        self.measuring_seconds += 0 if record.key.beside else record.measuring_seconds
 
     def to_copy(self, copied: int) -> dict[int, tuple[str, str]]:
         """Number → kind and text, for the records worth keeping from number `copied` on."""

@@ -2,12 +2,13 @@
 
 from cephbench.api.refusal import listing
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import pods, provisioning
+from cephbench.controller.decide import judgement, pods, provisioning
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Inside, Move, Snapshot, create, fail, is_deleting
-from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.state import RunState
+from cephbench.plan import baseline
 from cephbench.plan.points import count_trials, default_run_timeout
-from cephbench.provisioners import clients, direct
+from cephbench.provisioners import calling, direct
 from cephbench.provisioners.namespace import namespace_objects
 
 # Seldom, so that on a small machine the operator does not show in the figures.
@@ -28,7 +29,7 @@ def advance(seen: Snapshot, state: RunState) -> Move:
         return _overdue(seen, state) or Move(made, waiting_for="the operator's rights in the run namespace")
     if problem := pods.missing_image(seen.inside.pods):
         return fail("ImageUnavailable", problem)
-    if seen.log:
+    if seen.log and state.step == "Measure":
         return _measure(seen, state, seen.inside, seen.log)
     return _overdue(seen, state) or provisioning.STEPS[state.step](seen, state, seen.inside)
 
@@ -37,12 +38,15 @@ def _overdue(seen: Snapshot, state: RunState) -> Move | None:
     plan, timeouts = state.plan, state.plan.spec.timeouts
     waiting_for = (seen.status.progress and seen.status.progress.waiting_for) or "the cluster"
     if state.ready_at:
-        limit = timeouts.run or default_run_timeout(plan.points)
+        limit = timeouts.run or default_run_timeout(plan.points, sum(osd.size for osd in plan.layout.osds))
         if seen.seconds_since(state.ready_at) > limit:
             return fail(
                 "RunTimeout", f"after {format_duration(limit)} (spec.timeouts.run) it still waited for {waiting_for}"
             )
-    elif seen.seconds_since(state.admitted_at) > timeouts.provision:
+    elif state.step == "Baseline":
+        if seen.seconds_since(state.stepped_at) > (limit := round(baseline.timeout(plan))):
+            return fail("BaselineFailed", f"after {format_duration(limit)} it still waited for {waiting_for}")
+    elif seen.seconds_since(state.admitted_at) - (state.baseline_seconds or 0) > timeouts.provision:
         message = (
             f"after {format_duration(timeouts.provision)} (spec.timeouts.provision) it still waited for {waiting_for}"
         )
@@ -54,7 +58,8 @@ def _overdue(seen: Snapshot, state: RunState) -> Move | None:
 
 def _measure(seen: Snapshot, state: RunState, inside: Inside, log: RecordLog) -> Move:
     if log.ready and not state.ready_at:
-        return Move(state=state.but(ready_at=log.ready.at, image_digest=pods.image_digest(inside.pods)))
+        ceph, client = (pods.image_digest(inside.pods, container) for container in ("osd", calling.CONDUCTOR))
+        return Move(state=state.but(ready_at=log.ready.at, image_digest=ceph, client_image_digest=client))
     if log.problem:
         return fail("BadRecord", log.problem)
     if log.outcome:
@@ -82,7 +87,7 @@ def _verdict(state: RunState, inside: Inside, log: RecordLog) -> Move:
     if void := [row for row in log.rows if not row.valid]:
         findings = listing(sorted({finding for row in void for finding in row.findings}))
         return fail("InvalidResults", f"{len(void)} of {len(log.rows)} rows are void. Their findings: {findings}")
-    return Move(outcome=Outcome(reason="Succeeded", message=f"measured {len(log.rows)} points in {total} trials"))
+    return Move(outcome=judgement.success(len(log.rows), total))
 
 
 def _lost_daemon(state: RunState, inside: Inside) -> Move | None:
@@ -94,16 +99,16 @@ def _lost_daemon(state: RunState, inside: Inside) -> Move | None:
         pod = by_name.get(name)
         if not pod or is_deleting(pod):
             return fail("DaemonLost", f"pod {name} was deleted")
-        if pods.phase(pod) in ("Failed", "Succeeded"):
+        if pods.has_ended(pod):
             return fail("DaemonLost", pods.last_words([pod]))
     return None
 
 
 def _lost_client(inside: Inside) -> Move | None:
-    conductor, own = inside.jobs.get(clients.CONDUCTOR), pods.of_job(inside.pods, clients.CONDUCTOR)
+    conductor, own = inside.jobs.get(calling.CONDUCTOR), pods.of_job(inside.pods, calling.CONDUCTOR)
     if not conductor or pods.job_failed(conductor) or any(pods.phase(p) in ("Failed", "Succeeded") for p in own):
         return fail("ConductorLost", f"the conductor ended with no last record: {pods.last_words(own)}")
     for name, job in inside.jobs.items():
-        if pods.role(job) in ("client", "meter") and pods.job_failed(job):
+        if pods.role(job) == "client" and pods.job_failed(job):
             return fail("ClientsLost", f"Job {name} gave up: {pods.last_words(pods.of_job(inside.pods, name))}")
     return None

@@ -30,6 +30,7 @@ class Inside:
     service_addresses: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, Json] = field(default_factory=dict)
     ceph_cluster: Json | None = None
+    rook_dependents: list[Json] = field(default_factory=list)
     rook_deployments: list[Json] = field(default_factory=list)
     # What bears one of Rook's finalizers, and the operator's own binding.
     held_by_rook: list[Json] = field(default_factory=list)

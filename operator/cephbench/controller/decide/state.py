@@ -10,7 +10,18 @@ from cephbench.plan.run import Owner, RunPlan
 from cephbench.protocol.records import FailureReason
 
 Step = Literal[
-    "Namespace", "Inspect", "Prepare", "Daemons", "Clients", "Measure", "Keep", "Stop", "Release", "Remove", "Done"
+    "Namespace",
+    "Inspect",
+    "Prepare",
+    "Baseline",
+    "Daemons",
+    "Clients",
+    "Measure",
+    "Keep",
+    "Stop",
+    "Release",
+    "Remove",
+    "Done",
 ]
 RunReason = Literal[
     "Succeeded",
@@ -62,6 +73,8 @@ class RunState(Model):
     # Rook picks it, and the wipe needs it to know our OSDs.
     fsid: str | None = None
     image_digest: str | None = None
+    client_image_digest: str | None = None
+    baseline_seconds: float | None = None
     # Media by name; then nodes, or "pools", that are wholly done; then why each other one is not.
     wiped: list[str] = []
     released: list[str] = []

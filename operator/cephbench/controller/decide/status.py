@@ -1,7 +1,8 @@
 """Status as a projection of the stored state and the records. No decision is read back from it but the queue's."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
+from cephbench.analysis.capacity import capacities
 from cephbench.api.refusal import listing
 from cephbench.api.status import (
     MAX_LISTED,
@@ -21,6 +22,7 @@ from cephbench.controller.decide import conditions, judgement, teardown
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.plan import baseline
 from cephbench.plan.points import count_trials, estimate_seconds
 from cephbench.plan.run import RunPlan
 
@@ -31,7 +33,7 @@ def planned(plan: RunPlan) -> BenchmarkStatus:
         NodeStatus(
             name=node.name,
             roles=[role for role, names in plan.placement.by_role.items() if node.name in names],
-            osds=osds_on[node.name] or None,
+            osds=(osds_on[node.name] or None) if plan.points else None,
             kernel=node.kernel,
         )
         for node in plan.nodes[:MAX_LISTED]
@@ -41,17 +43,18 @@ def planned(plan: RunPlan) -> BenchmarkStatus:
         for m in plan.layout.media
         if m.borrowed and m.path and m.identity
     ]
+    cluster = ClusterStatus(provisioner=plan.provisioner, reason=plan.reason, image=plan.image)
     return BenchmarkStatus(
         plan=PlanSummary(
             points=len(plan.points),
             trials=trials,
-            estimated_seconds=estimate_seconds(plan.points),
+            estimated_seconds=estimate_seconds(plan.points) + baseline.estimate_seconds(plan),
             memory_bytes=plan.memory_bytes,
             osd_memory_target_bytes=plan.osd_memory_target,
             seed=plan.seed,
         ),
         progress=Progress(done=0, total=trials),
-        cluster=ClusterStatus(provisioner=plan.provisioner, reason=plan.reason, image=plan.image),
+        cluster=cluster if plan.points else None,
         nodes=nodes,
         devices=devices[:MAX_LISTED] or None,
     )
@@ -94,8 +97,16 @@ def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> B
     if cluster and ready:
         observed = ready.model_dump(by_alias=False, include={"ceph_version", "fsid", "object_store", "osds"})
         cluster = cluster.but(image_digest=state.image_digest, **observed)
+    hosts = ready.hosts if ready else {}
     return status.but(
         cluster=cluster,
+        nodes=[
+            node.but(**hosts[node.name].model_dump(by_alias=False, exclude_none=True)) if node.name in hosts else node
+            for node in status.nodes or ()
+        ],
+        provenance=ready and ready.provenance and ready.provenance.but(client_image_digest=state.client_image_digest),
+        baseline=log.baseline.status(),
+        capacity=capacities(state.plan.spec.workloads, rows)[:MAX_ROWS] or None,
         pools=ready.pools if ready else None,
         progress=status.progress and status.progress.but(done=log.done, records=log.count),
         timings=Timings(measuring_seconds=round(log.measuring_seconds, 2) or None),
@@ -121,7 +132,10 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
         started_at=_whole(state.admitted_at),
         finished_at=_whole(state.finished_at),
         timings=(status.timings or Timings()).but(
-            provision_seconds=_between(state.admitted_at, state.ready_at),
+            baseline_seconds=state.baseline_seconds,
+            provision_seconds=_between(
+                state.admitted_at + timedelta(seconds=state.baseline_seconds or 0), state.ready_at
+            ),
             run_seconds=_between(state.ready_at, state.ended_at),
             teardown_seconds=_between(state.teardown_at, state.stepped_at) if state.step == "Done" else None,
         ),

@@ -20,7 +20,7 @@ from cephbench.controller.decide.snapshot import (
     is_deleting,
 )
 from cephbench.controller.decide.state import Outcome, RunState
-from cephbench.provisioners import clients, media, rook
+from cephbench.provisioners import calling, media, rook
 from cephbench.provisioners.namespace import namespace_objects
 from cephbench.provisioners.objects import ROLE_LABEL
 
@@ -89,7 +89,7 @@ def _keep(seen: Snapshot, state: RunState) -> Move:
     until = kept_until(seen, state)
     if not until or until <= seen.now:
         return Move(state=state.at("Stop", seen.now, teardown_at=seen.now))
-    conductor = seen.inside.jobs.get(clients.CONDUCTOR) if seen.inside else None
+    conductor = seen.inside.jobs.get(calling.CONDUCTOR) if seen.inside else None
     # After a timeout it would go on measuring. The agents stop their load when they lose it.
     still_at_work = conductor and seen.log and not seen.log.outcome and conductor.get("status", {}).get("active")
     actions: list[Action] = [Delete(Ref.of(conductor))] if conductor and still_at_work else []
@@ -109,6 +109,12 @@ def _stop(seen: Snapshot, state: RunState) -> Move:
         return Move(state=state.at("Release", seen.now))
     if not inside:
         return _regain_namespace(seen, state)
+    if inside.rook_dependents:
+        # Rook would first ask Ceph to empty them, and then refuse because they hold data.
+        going: list[Action] = [
+            SetFinalizers(body, []) if is_deleting(body) else Delete(Ref.of(body)) for body in inside.rook_dependents
+        ]
+        return Move(going, waiting_for="Rook's file system and object store to go", again_in=0.2)
     if inside.ceph_cluster:
         return _stop_rook(seen, state, inside)
     running = [pod for pod in inside.pods if pods.role(pod) != media.HOLDER_ROLE]

@@ -8,7 +8,7 @@ from cephbench.api.base import Json
 from cephbench.api.status import BenchmarkStatus, Phase
 from cephbench.api.units import parse_duration
 from cephbench.controller.decide.campaign.builds import ROUND_LABEL, VARIANT_LABEL, campaign_of
-from cephbench.controller.metrics import results, verdicts
+from cephbench.controller.metrics import baseline, results, verdicts
 from cephbench.controller.metrics.gauge import Gauge, Labels, Sample, bounded
 
 INFO = Gauge(
@@ -29,7 +29,7 @@ DONE = Gauge("cephbench_benchmark_done_trials", "Trials measured.")
 OSDS = Gauge("cephbench_benchmark_osds", "OSDs up and in.")
 STAGE = Gauge(
     "cephbench_benchmark_stage_seconds",
-    "The time spent on provision, run, measuring (a part of run) and teardown.",
+    "The time spent on baseline, provision, run, measuring (a part of run) and teardown.",
     ("stage",),
 )
 OMITTED = Gauge("cephbench_benchmark_omitted_results", "Rows past the limit of status, which have no series.")
@@ -57,6 +57,8 @@ def samples(body: Json) -> Iterator[Sample]:
     yield from _run_samples(status, labels)
     for row in status.results or ():
         yield from results.samples(row, labels)
+    yield from (results.capacity_sample(capacity, labels) for capacity in status.capacity or ())
+    yield from baseline.samples(status.baseline, labels) if status.baseline else ()
     for comparison in status.comparisons or ():
         yield from verdicts.comparison_samples(comparison, labels)
     for expectation in status.expectations or ():
@@ -95,5 +97,11 @@ def _progress_due(body: Json, status: BenchmarkStatus) -> float | None:
     writes = [entry["time"] for entry in metadata.get("managedFields", ()) if entry.get("subresource") == "status"]
     changed_at = max(map(datetime.fromisoformat, [metadata["creationTimestamp"], *writes]))
     workloads = body["spec"].get("workloads", ()) if status.phase == "Running" else ()
-    trials = [parse_duration(workload["warmup"]) + parse_duration(workload["duration"]) for workload in workloads]
+    trials = [
+        parse_duration(each.get("steadyState", {}).get("giveUpAfter", each["warmup"]))
+        + parse_duration(each["duration"])
+        for each in workloads
+    ]
+    if status.phase == "Provisioning" and "baseline" in body["spec"] and status.plan:
+        trials = [status.plan.estimated_seconds]
     return changed_at.timestamp() + max(trials, default=0)

@@ -20,7 +20,7 @@ from cephbench.kube.client import ApiError, Kube
 from cephbench.plan.run import Owner
 from cephbench.protocol.live import LIVE_PATH, MAX_READING_BYTES, Reading
 from cephbench.protocol.measurement import Point
-from cephbench.provisioners import clients
+from cephbench.provisioners import calling
 from cephbench.provisioners.objects import secret_value
 
 logger = logging.getLogger(__name__)
@@ -52,10 +52,10 @@ class _Run:
 
 def _conductor_url(seen: Snapshot) -> str | None:
     """By the pod's address, which only the kubelet sets."""
-    for pod in pods.of_job(seen.inside.pods, clients.CONDUCTOR) if seen.inside else ():
+    for pod in pods.of_job(seen.inside.pods, calling.CONDUCTOR) if seen.inside else ():
         if pods.phase(pod) == "Running" and (address := pod["status"].get("podIP")):
             host = f"[{address}]" if ":" in address else address
-            return f"http://{host}:{clients.PORT}{LIVE_PATH}"
+            return f"http://{host}:{calling.PORT}{LIVE_PATH}"
     return None
 
 
@@ -101,8 +101,8 @@ class Live:
     async def _refresh(self, session: aiohttp.ClientSession, owner: Owner, run: _Run) -> None:
         if run.token is None:
             with contextlib.suppress(ApiError):
-                secret = await self._kube.get(Ref("v1", "Secret", owner.run_namespace, clients.SECRET))
-                run.token = secret_value(secret, "token") if secret else None
+                secret = await self._kube.get(Ref("v1", "Secret", owner.run_namespace, calling.TOKEN))
+                run.token = secret_value(secret, calling.TOKEN) if secret else None
         if run.token:
             run.reading, run.read_at = await ask(session, run.url, run.token, len(run.points)), time.monotonic()
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from cephbench.api.results import Result
+from cephbench.api.diagnosis import Usage
+from cephbench.api.results import Capacity, Latency, Result
 from cephbench.controller.metrics.gauge import Gauge, Labels, Sample
 from cephbench.controller.metrics.points import point_labels
 
@@ -25,6 +26,32 @@ LATENCY = Gauge(
 AMPLIFICATION = Gauge(
     "cephbench_result_write_amplification_ratio", "Bytes written to the OSDs' devices for each byte that clients wrote."
 )
+EFFICIENCY = Gauge(
+    "cephbench_result_efficiency_ratio",
+    "The rate over the lowest ceiling: that of the disk or the network.",
+    ("ceiling",),
+)
+PART_THROUGHPUT = Gauge(
+    "cephbench_result_mixed_bytes_per_second", "The read or write part of a mixed load.", ("direction",)
+)
+PART_LATENCY = Gauge("cephbench_result_mixed_latency_seconds", "Its latency.", ("direction", "statistic"))
+FILE_TIME = Gauge(
+    "cephbench_result_file_seconds", "The mean, stddev, p99 and max of the time for a file.", ("statistic",)
+)
+STALLS = Gauge("cephbench_result_stall_seconds", "The time in which next to nothing ended.")
+DECAY = Gauge(
+    "cephbench_result_last_to_first_ratio", "The rate in the last third of the window over that in the first."
+)
+CORES = Gauge("cephbench_result_cpu_cores", "The user or system CPU of all OSDs, or of all clients.", ("party", "mode"))
+CPU_PER_OPERATION = Gauge("cephbench_result_cpu_per_operation_seconds", "Their CPU for each operation.", ("party",))
+TRAFFIC = Gauge("cephbench_result_network_bytes_per_second", "What they received or sent.", ("party", "direction"))
+MDS_MEMORY = Gauge("cephbench_result_mds_memory_bytes", "The metadata servers' resident memory.")
+MDS_CAPS = Gauge("cephbench_result_mds_caps", "The capabilities that clients held.")
+SLOW_OSD = Gauge("cephbench_result_slow_osd_ratio", "A slow OSD's own latency over its peers'.", ("osd", "node"))
+RECOVERY = Gauge("cephbench_result_recovery_seconds", "From the fault until the data was whole again.")
+CAPACITY = Gauge(
+    "cephbench_capacity_operations_per_second", "The rate at the highest offered load that met latencyTarget."
+)
 
 
 def samples(row: Result, benchmark: Labels) -> Iterator[Sample]:
@@ -44,6 +71,48 @@ def samples(row: Result, benchmark: Labels) -> Iterator[Sample]:
         yield SPREAD.of(row.spread.low, labels, bound="low")
         yield SPREAD.of(row.spread.high, labels, bound="high")
         yield CONFIDENCE.of(row.spread.confidence, labels)
-    for statistic, microseconds in row.latency_microseconds or ():
+    yield from _latencies(LATENCY, row.latency_microseconds, labels)
+    yield from _layer_samples(row, labels)
+    yield from _diagnosis_samples(row, labels)
+
+
+def _latencies(gauge: Gauge, latency: Latency | None, labels: Labels, **own: str) -> Iterator[Sample]:
+    for statistic, microseconds in latency or ():
         if microseconds is not None:
-            yield LATENCY.of(microseconds / 1e6, labels, statistic=statistic)
+            yield gauge.of(microseconds / 1e6, labels, statistic=statistic, **own)
+
+
+def _layer_samples(row: Result, labels: Labels) -> Iterator[Sample]:
+    if row.efficiency:
+        yield EFFICIENCY.of(row.efficiency.ratio, labels, ceiling=row.efficiency.ceiling)
+    for direction, part in (("read", row.read), ("write", row.write)):
+        if part:
+            yield PART_THROUGHPUT.of(part.bytes_per_second, labels, direction=direction)
+            yield from _latencies(PART_LATENCY, part.latency_microseconds, labels, direction=direction)
+    for statistic, seconds in row.files.seconds if row.files else ():
+        yield FILE_TIME.of(seconds, labels, statistic=statistic)
+
+
+def _diagnosis_samples(row: Result, labels: Labels) -> Iterator[Sample]:
+    if row.stability:
+        yield STALLS.of(row.stability.stall_seconds, labels)
+        yield DECAY.of(row.stability.last_to_first_ratio, labels)
+    usage = row.usage or Usage()
+    for party, cost in (("osd", usage.osd), ("client", usage.client)):
+        if cost:
+            each = cost.cpu_microseconds_per_op
+            yield CORES.of(cost.user_cores, labels, party=party, mode="user")
+            yield CORES.of(cost.system_cores, labels, party=party, mode="system")
+            yield CPU_PER_OPERATION.of(each and each / 1e6, labels, party=party)
+            yield TRAFFIC.of(cost.rx_bytes_per_second, labels, party=party, direction="receive")
+            yield TRAFFIC.of(cost.tx_bytes_per_second, labels, party=party, direction="transmit")
+    if usage.mds:
+        yield MDS_MEMORY.of(usage.mds.memory_bytes, labels)
+        yield MDS_CAPS.of(usage.mds.caps, labels)
+    for osd in row.slowest_osds or ():
+        yield SLOW_OSD.of(osd.ratio_to_peers, labels, osd=str(osd.id), node=osd.node)
+    yield RECOVERY.of(row.harm.recovery_seconds if row.harm else None, labels)
+
+
+def capacity_sample(capacity: Capacity, benchmark: Labels) -> Sample:
+    return CAPACITY.of(capacity.ops_per_second, {**benchmark, **point_labels(capacity)})

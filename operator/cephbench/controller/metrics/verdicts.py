@@ -20,6 +20,9 @@ THROUGHPUT = Gauge(
 OPERATIONS = Gauge("cephbench_comparison_operations_per_second", "The same, for operations.", ("side",))
 LATENCY = Gauge("cephbench_comparison_latency_seconds", "The same, for a latency.", ("side",))
 AMPLIFICATION = Gauge("cephbench_comparison_write_amplification_ratio", "The same, for write amplification.", ("side",))
+EFFICIENCY = Gauge("cephbench_comparison_efficiency_ratio", "The same, for efficiency.", ("side",))
+CPU = Gauge("cephbench_comparison_cpu_per_operation_seconds", "The same, for CPU.", ("side",))
+FILE_TIME = Gauge("cephbench_comparison_file_seconds", "The same, for the time for a file.", ("side",))
 MET = Gauge("cephbench_expectation_met", "1 if the rule is met, else 0.", ("expectation",))
 MATCHED = Gauge("cephbench_expectation_matched_results", "The rows that it applies to.", ("expectation",))
 FAILED = Gauge("cephbench_expectation_failed_results", "The valid rows that miss it.", ("expectation",))
@@ -29,7 +32,12 @@ def _in_base_units(metric: Metric) -> tuple[str, Gauge, float]:
     """The metric's label, which names no unit that the series lacks; its gauge; and what to divide by."""
     if metric.startswith("latencyMicroseconds."):
         return f"latency_{metric.partition('.')[2]}", LATENCY, 1e6
+    if metric.startswith("usage."):
+        return f"{metric.split('.')[1]}_cpu", CPU, 1e6
+    if metric.startswith("files."):
+        return f"file_{metric.rpartition('.')[2]}", FILE_TIME, 1
     return {
+        "efficiency.ratio": ("efficiency", EFFICIENCY, 1),
         "bytesPerSecond": ("throughput", THROUGHPUT, 1),
         "opsPerSecond": ("operations", OPERATIONS, 1),
         "writeAmplification": ("write_amplification", AMPLIFICATION, 1),

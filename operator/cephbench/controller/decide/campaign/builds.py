@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cephbench.analysis.across_builds import Build, Side
+from cephbench.analysis.differences import facts_of
 from cephbench.analysis.figures import key_of
 from cephbench.api import API_VERSION, GROUP, benchmark, campaign_status
 from cephbench.api.base import Json
@@ -64,7 +65,8 @@ def build(name: str, status: BenchmarkStatus, rows: Sequence[Result]) -> Build:
     cluster = status.cluster
     pools = tuple((pool.name, pool.size) for pool in status.pools or ())
     layout = cluster and (cluster.provisioner, cluster.object_store, cluster.osds, pools)
-    return Build(name, None, {key_of(row): row for row in rows}, cluster.ceph_version if cluster else None, layout)
+    release = cluster.ceph_version if cluster else None
+    return Build(name, None, {key_of(row): row for row in rows}, release, layout, facts_of(status))
 
 
 def sides(outline: Outline, round_: Round, builds: Sequence[Build]) -> list[Side]:

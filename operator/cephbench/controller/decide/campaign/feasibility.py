@@ -3,7 +3,7 @@
 from typing import Literal
 
 from cephbench.analysis.across_builds import pair_points
-from cephbench.analysis.figures import needs_histogram
+from cephbench.analysis.figures import applies, needs_histogram
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing, parse
@@ -64,7 +64,13 @@ def _check_size(outline: Outline, plans: list[RunPlan]) -> None:
 
 
 def _check_metrics(outline: Outline, plan: RunPlan) -> None:
+    if not plan.points:
+        raise Refusal("InvalidSpec", "spec.workloads", "a campaign compares workloads: add one, or use a CephBenchmark")
     for metric in outline.spec.metrics:
+        if metric == "efficiency.ratio" and not plan.spec.baseline:
+            raise Refusal("InvalidSpec", "spec.metrics", f"{metric} needs a ceiling: add baseline to the template")
+        if metric != "writeAmplification" and not any(applies(metric, point.key) for point in plan.points):
+            raise Refusal("InvalidSpec", "spec.metrics", f"no workload has the figure {metric}: choose another")
         if metric == "writeAmplification" and not plan.metered:
             problem = "writeAmplification needs a write workload, on OSDs with block devices such as cluster.osds.file"
             raise Refusal("InvalidSpec", "spec.metrics", problem)

@@ -7,7 +7,7 @@ from cephbench.api.benchmark import KIND
 from cephbench.api.campaign_status import CampaignProgress, CampaignStatus, Round
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import Refusal
-from cephbench.api.verdicts import MAX_COMPARISONS
+from cephbench.api.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES
 from cephbench.controller.decide.campaign import builds, verdict
 from cephbench.controller.decide.campaign.feasibility import check_round
 from cephbench.controller.decide.campaign.snapshot import (
@@ -134,6 +134,7 @@ def _end(seen: CampaignSnapshot, outline: Outline, found: Assessment) -> Campaig
     status = seen.status.but(
         rounds=rounds,
         comparisons=found.comparisons[:MAX_COMPARISONS] or None,
+        differences=found.differences[:MAX_DIFFERENCES] or None,
         comparisons_omitted=len(found.comparisons[MAX_COMPARISONS:]) or None,
     )
     if rounds[0].finished_at:

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from cephbench.api.base import Json
 from cephbench.api.campaign_status import CampaignStatus, Round
 from cephbench.api.refusal import Refusal
-from cephbench.api.verdicts import Comparison
+from cephbench.api.verdicts import Comparison, Differences
 from cephbench.plan.campaign import Outline, outline
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner
@@ -28,6 +28,7 @@ class Assessment:
     # Benchmark → why it is left out, in whole or in part.
     troubles: dict[str, str]
     missed_expectations: int | None
+    differences: list[Differences] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

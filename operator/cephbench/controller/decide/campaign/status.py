@@ -23,7 +23,7 @@ def concluded(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) 
     """A scheduled round leaves the conditions alone until it ends, or a GitOps tool would see them flap nightly."""
     if last := last_finished(status.rounds or [], outline):
         facts = _ended(str(last.reason), f"round {last.number}: {last.message}") | _soundness(last)
-        status = status if last.builds else status.but(comparisons=None, comparisons_omitted=None)
+        status = status if last.builds else status.but(comparisons=None, comparisons_omitted=None, differences=None)
         return _stamped(seen, status, "Succeeded" if last.reason == "Succeeded" else "Failed", facts)
     phase: CampaignPhase = "Suspended" if outline.spec.suspend else "Running"
     message = f"waiting for {status.progress and status.progress.waiting_for}"
@@ -36,7 +36,7 @@ def concluded(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) 
 def _without_comparisons(status: CampaignStatus) -> CampaignStatus:
     """They would pass for the new spec's. If the edit is taken back, their round is judged again."""
     rounds = status.rounds and [round_.but(judged_by=None) for round_ in status.rounds]
-    return status.but(comparisons=None, comparisons_omitted=None, rounds=rounds)
+    return status.but(comparisons=None, comparisons_omitted=None, differences=None, rounds=rounds)
 
 
 def _ended(reason: str, message: str) -> Statements:

@@ -1,0 +1,47 @@
+import argparse
+from pathlib import Path
+
+from cephbench.agent import program
+from cephbench.agent.probe import links
+from cephbench.agent.probe.media import Media
+from cephbench.agent.task import Task
+from cephbench.protocol import probes, steps
+
+
+class Probe:
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self.clock_offset = 0.0
+        self._arguments = arguments
+        self._media = Media(arguments.media)
+        self._servers = links.Servers()
+
+    def carry_out(self, step: steps.Step, task: Task) -> steps.Answer:
+        match step:
+            case probes.FillMedia():
+                self._media.fill(step, task)
+            case probes.LoadMedia():
+                return self._media.load(step, self.clock_offset, task)
+            case probes.Listen():
+                return self._servers.listen(self._address(step), step.servers, task)
+            case probes.Send():
+                return links.send(step, step.at - self.clock_offset, task)
+        return steps.Done()
+
+    def _address(self, step: probes.Listen) -> str:
+        given = self._arguments
+        network = (given.cluster_network if step.on_cluster_network else None) or given.public_network
+        return links.own_address(network) if network else str(given.address)
+
+
+def main() -> None:
+    parser = program.parser("cephbench.agent.probe", "Load raw media and links on a conductor's orders.")
+    parser.add_argument("--address", required=True, help="where to listen, unless a network says")
+    parser.add_argument("--public-network", metavar="CIDR")
+    parser.add_argument("--cluster-network", metavar="CIDR")
+    parser.add_argument("--media", type=Path, help="a folder of links to the devices, all of which are overwritten")
+    arguments = parser.parse_args()
+    program.run(arguments, arguments.node, Probe(arguments))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,65 @@
+"""Loads raw media with fio."""
+
+import os
+from fractions import Fraction
+from pathlib import Path
+
+from cephbench.agent import fio, fio_window
+from cephbench.agent.task import Schedule, StepFailed, Task
+from cephbench.analysis import histogram
+from cephbench.analysis.window import Window
+from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, LoadMedia, Rate, Rates, Region
+
+_PATTERNS = {"seqWrite": "write", "seqRead": "read", "randWrite": "randwrite", "randRead": "randread"}
+_FILL: fio.Job = {"rw": "write", "bs": 2**20, "iodepth": 8}
+
+
+class Media:
+    """Holds each medium exclusively from the start, so that none can be mounted, or become another disk."""
+
+    def __init__(self, folder: Path | None) -> None:
+        links = sorted(folder.iterdir()) if folder else []
+        self._held = {link.name: os.open(link, os.O_RDONLY | os.O_EXCL) for link in links}
+
+    def _job(self, region: Region) -> fio.Job:
+        if (descriptor := self._held.get(region.name)) is None:
+            raise StepFailed(f"this probe was given no medium {region.name}")
+        if region.size > os.lseek(descriptor, 0, os.SEEK_END) - 2 * UNTOUCHED_BYTES:
+            raise StepFailed(f"medium {region.name} is smaller than it was planned to be")
+        return {
+            "ioengine": "libaio",
+            "filename": f"/proc/{os.getpid()}/fd/{descriptor}",
+            "offset": UNTOUCHED_BYTES,
+            "size": region.size,
+        }
+
+    def fill(self, step: FillMedia, task: Task) -> None:
+        reports = fio.run([{**self._job(region), **_FILL, "loops": step.passes} for region in step.regions], task)
+        for region, report in zip(step.regions, reports, strict=True):
+            if report.writes.bytes < region.size * step.passes:
+                raise StepFailed(f"fio wrote only {report.writes.bytes} bytes of medium {region.name}")
+
+    def load(self, step: LoadMedia, clock_offset: float, task: Task) -> Rates:
+        load = {"rw": _PATTERNS[step.operation], "bs": step.block_bytes, "iodepth": step.concurrency, "norandommap": 1}
+        jobs = [{**self._job(region), **fio.ENDLESS, **load, "randseed": step.seed} for region in step.regions]
+        starts_at = step.at - clock_offset
+        window = Window(starts_at + step.warmup_seconds, step.duration_seconds)
+        with fio.ready(jobs, task) as running:
+            measured = fio_window.measure(running, Schedule(starts_at, window, clock_offset), task)
+        if (late := max(each.started_at for each in measured) - window.opens_at) > 0:
+            raise StepFailed(f"fio started {late:.2f} s into the window")
+        return Rates(rates=[_rate(each, step.block_bytes) for each in measured])
+
+
+def _rate(measured: fio_window.Measured, block_bytes: int) -> Rate:
+    work = measured.work
+    if not (ops := sum(work.ops)):
+        raise StepFailed("no operation ended inside the window: raise baseline.disk.duration")
+    p99 = histogram.percentile(work.histogram or {}, Fraction(99, 100))
+    return Rate(
+        bytes_per_second=round(ops * block_bytes / work.seconds),
+        ops_per_second=ops / work.seconds,
+        mean_latency_seconds=sum(work.latency_seconds) / ops,
+        p99_latency_seconds=p99 and p99 / 1e9,
+        depth=measured.depth,
+    )

@@ -1,0 +1,40 @@
+"""What every kind of agent does as a process."""
+
+import argparse
+import asyncio
+import logging
+import os
+import signal
+from pathlib import Path
+from typing import NoReturn
+
+import aiohttp
+
+from cephbench.agent.link import Link, Refused
+from cephbench.agent.task import Obedient
+
+
+def parser(name: str, description: str) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(name, description=description)
+    made.add_argument("--conductor", required=True, metavar="URL")
+    made.add_argument("--node", required=True)
+    made.add_argument("--token-file", required=True, type=Path)
+    return made
+
+
+async def _serve(conductor: str, token: str, name: str, worker: Obedient) -> int:
+    async with aiohttp.ClientSession(conductor, headers={"Authorization": f"Bearer {token}"}) as session:
+        try:
+            await Link(session, name, worker).serve()
+        except Refused as refusal:
+            logging.error("The conductor refused agent %s: %s", name, refusal)
+            return 1
+    return 0
+
+
+def run(arguments: argparse.Namespace, name: str, worker: Obedient) -> NoReturn:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    # As a container's first process, it would otherwise ignore the signal.
+    signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
+    # An orderly exit would wait for a thread that may be stuck in librados.
+    os._exit(asyncio.run(_serve(arguments.conductor, arguments.token_file.read_text().strip(), name, worker)))

@@ -1,0 +1,109 @@
+"""From a baseline's figures to its status, and to each row's efficiency."""
+
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+from typing import TypeVar
+
+from cephbench.api.baseline import MAX_DEVICES, MAX_LINKS, BaselineStatus, DeviceResult, LinkResult
+from cephbench.api.results import Efficiency, Result
+from cephbench.api.units import format_size
+from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.probes import Ceiling
+from cephbench.protocol.records import BaselineRecord
+
+Entry = TypeVar("Entry", DeviceResult, LinkResult)
+
+SLOW_RATIO = 0.5
+# Placement is never quite even, and a baseline has its own noise.
+ABOVE_CEILING = 1.15
+NEAR_CEILING = 0.8
+_WIDEST_FIRST = ("Cluster", "All", "Node", "Device", "Pair")
+
+
+def with_peers(entries: Sequence[Entry], kind_of: Callable[[Entry], Hashable], slow: str) -> list[Entry]:
+    """Sets each entry against the median of the others of its kind."""
+    rates: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for entry in entries:
+        rates[kind_of(entry)].append(entry.bytes_per_second)
+
+    def rated(entry: Entry) -> Entry:
+        others = list(rates[kind_of(entry)])
+        others.remove(entry.bytes_per_second)
+        typical: float = statistics.median(others) if others else 0
+        if not typical:
+            return entry
+        ratio: float = entry.bytes_per_second / typical
+        findings = [*(entry.findings or ()), *([slow] if ratio < SLOW_RATIO else [])]
+        return entry.but(ratio_to_peers=round(ratio, 3), findings=findings or None)
+
+    return list(map(rated, entries))
+
+
+@dataclass
+class Hardware:
+    """A baseline's records so far."""
+
+    devices: list[DeviceResult] = field(default_factory=list)
+    links: list[LinkResult] = field(default_factory=list)
+    ceilings: dict[int, Ceiling] = field(default_factory=dict)
+    is_complete: bool = False
+
+    def add(self, record: BaselineRecord) -> None:
+        if self.is_complete:
+            raise ValueError("the baseline had ended")
+        self.devices += record.devices
+        self.links += record.links
+        self.ceilings, self.is_complete = record.ceilings, record.last
+
+    def status(self) -> BaselineStatus | None:
+        if not (self.devices or self.links):
+            return None
+        together = (link for link in self.links if (link.scope, link.kind) == ("All", "ClientToOsd"))
+        return BaselineStatus(
+            disk_read_bytes_per_second=self._all_disks("Read"),
+            disk_write_bytes_per_second=self._all_disks("Write"),
+            network_bytes_per_second=next((link.bytes_per_second for link in together), None),
+            devices=_most_telling(self.devices)[:MAX_DEVICES] or None,
+            links=_most_telling(self.links)[:MAX_LINKS] or None,
+            omitted=len(self.devices[MAX_DEVICES:]) + len(self.links[MAX_LINKS:]) or None,
+        )
+
+    def _all_disks(self, direction: str) -> int | None:
+        tests: Counter[object] = Counter()
+        for entry in self.devices:
+            if entry.scope == "Cluster" and direction in entry.operation and entry.use != "metadata":
+                tests[entry.operation, entry.block_size_bytes, entry.concurrency] += entry.bytes_per_second
+        return max(tests.values(), default=None)
+
+    def rated(self, point: int, row: Result) -> Result:
+        """The row with its efficiency, and with what that says."""
+        if not (ceiling := self.ceilings.get(point)) or row.bytes_per_second is None:
+            return row
+        ratio = row.bytes_per_second / ceiling.bytes_per_second
+        row = row.but(
+            efficiency=Efficiency(
+                ratio=float(f"{ratio:.4g}"),
+                ceiling=ceiling.kind,
+                ceiling_bytes_per_second=ceiling.bytes_per_second,
+                limited_by=ceiling.limited_by,
+            )
+        )
+        evidence = (
+            f"{format_size(row.bytes_per_second or 0)}/s is {ratio:.0%} of the"
+            f" {format_size(ceiling.bytes_per_second)}/s that the baseline allows through {ceiling.limited_by}"
+        )
+        if ratio > ABOVE_CEILING:
+            return _flagged(row, Finding.SERVED_FROM_CACHE, evidence)
+        near = ceiling.kind == "network" and ratio >= NEAR_CEILING
+        return _flagged(row, Finding.NETWORK_BOUND, evidence) if near else row
+
+
+def _most_telling(entries: Sequence[Entry]) -> list[Entry]:
+    return sorted(entries, key=lambda entry: (not entry.findings, _WIDEST_FIRST.index(entry.scope)))
+
+
+def _flagged(row: Result, finding: Finding, evidence: str) -> Result:
+    findings = [each.value for each in Finding if each is finding or each.value in row.findings]
+    return row.but(findings=findings, evidence={**(row.evidence or {}), finding.value: evidence[:MAX_EVIDENCE_LENGTH]})

@@ -1,0 +1,149 @@
+"""The most that the measured hardware could deliver at a point. docs/baselines.md has the formula."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from cephbench.api.baseline import DeviceResult, LinkKind, LinkResult
+from cephbench.api.results import PointKey
+from cephbench.protocol.measurement import PoolPlan
+from cephbench.protocol.probes import Ceiling
+from cephbench.protocol.survey import PlannedOsd, Survey
+
+_DEFAULT_STRIPE_UNIT = 4096
+# Something that can be the limit, and the seconds for which one client byte keeps it busy.
+_Costs = Iterator[tuple[str, float]]
+
+
+@dataclass(frozen=True)
+class _Traffic:
+    """What one client byte turns into."""
+
+    pool: PoolPlan
+    key: PointKey
+    # Each OSD of the pool, and its share of the data.
+    osds: list[tuple[PlannedOsd, float]]
+
+    @property
+    def _chunks(self) -> int:
+        return self.pool.erasure_code.k if self.pool.erasure_code else 1
+
+    @property
+    def read(self) -> float:
+        return self.key.read_share
+
+    @property
+    def written(self) -> float:
+        return 1 - self.read
+
+    @property
+    def stored(self) -> float:
+        return self.written * self.pool.size / self._chunks
+
+    @property
+    def between_osds(self) -> float:
+        """All but the primary's own chunk. A read of less than a stripe may need no other."""
+        code = self.pool.erasure_code
+        stripe = code.k * (code.stripe_unit_bytes or _DEFAULT_STRIPE_UNIT) if code else 0
+        gathered = self._chunks - 1 if self.key.op_bytes >= stripe else 0
+        return (self.written * (self.pool.size - 1) + self.read * gathered) / self._chunks
+
+    @property
+    def one_on_each_host(self) -> bool:
+        code = self.pool.erasure_code
+        return self.pool.failure_domain == "host" and not (code and code.chunks_per_host > 1)
+
+
+def ceiling(
+    survey: Survey, key: PointKey, devices: Sequence[DeviceResult], links: Sequence[LinkResult]
+) -> Ceiling | None:
+    """None for a point that moves no data, or if nothing that it uses was measured."""
+    pool = next(pool for pool in survey.pools if pool.name == key.pool)
+    osds = [osd for osd in survey.osds if pool.device_class in (None, osd.device_class)]
+    total = sum(osd.size for osd in osds)
+    traffic = _Traffic(pool, key, [(osd, osd.size / total) for osd in osds])
+    found = [
+        *(("disk", *cost) for cost in _disk_costs(survey, traffic, devices)),
+        *(("network", *cost) for cost in _network_costs(survey, traffic, links)),
+    ]
+    kind, name, seconds = max(found, key=lambda cost: cost[2], default=("", "", 0))
+    if not (seconds and key.op_bytes):
+        return None
+    return Ceiling.model_validate({"kind": kind, "bytes_per_second": max(round(1 / seconds), 1), "limited_by": name})
+
+
+def _fastest(results: Iterable[tuple[object, int]]) -> dict[object, int]:
+    best: dict[object, int] = {}
+    for name, rate in results:
+        best[name] = max(best.get(name, 1), rate)
+    return best
+
+
+def _disk_costs(survey: Survey, traffic: _Traffic, devices: Sequence[DeviceResult]) -> _Costs:
+    rates = _fastest(((d.node, d.device, d.use, "Write" in d.operation), d.bytes_per_second) for d in devices)
+    bytes_at: dict[tuple[str | None, str | None, str], Counter[bool]] = {}
+
+    def add(index: int | None, writes: bool, amount: float) -> None:
+        if index is not None and amount:
+            disk = survey.disks[index]
+            for node, device in ((disk.node, disk.device), (disk.node, None), (None, None)):
+                bytes_at.setdefault((node, device, disk.use), Counter()).update({writes: amount})
+
+    for osd, share in traffic.osds:
+        add(osd.disk, True, share * traffic.stored)
+        add(osd.journal, True, share * traffic.stored)
+        add(osd.disk, False, share * traffic.read)
+    for (node, device, use), amounts in bytes_at.items():
+        if all((node, device, use, writes) in rates for writes in amounts):
+            name = f"{device} on {node}" if device else f"the {use} media of {node or 'all nodes'} together"
+            yield name, sum(amount / rates[node, device, use, writes] for writes, amount in amounts.items())
+
+
+def _network_costs(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult]) -> _Costs:
+    flows = _flows(survey, traffic)
+    together = _fastest((link.kind, link.bytes_per_second) for link in links if link.scope == "All")
+    for kind, by_end in flows.items():
+        if kind in together:
+            sent = sum(amount for (_, sends), amount in by_end.items() if sends)
+            yield f"all {kind} links together", sent / together[kind]
+
+    def network(kind: LinkKind) -> str:
+        return " on the cluster network" if survey.cluster_network and kind == "OsdToOsd" else ""
+
+    # A node is as fast as its fastest link: a slow one may be its partner's fault.
+    rates = _fastest(
+        ((node, sends, network(link.kind)), link.bytes_per_second)
+        for link in links
+        for node, sends in ((link.sender, True), (link.receiver, False))
+    )
+    loads: dict[tuple[str, bool, str], float] = {}
+    for kind, by_end in flows.items():
+        for (node, sends), amount in by_end.items():
+            loads[node, sends, network(kind)] = loads.get((node, sends, network(kind)), 0) + amount
+    # Senders first: where one slow link explains both of its ends, a tie names the sender.
+    for (node, sends, where), amount in sorted(loads.items(), key=lambda load: not load[0][1]):
+        if (node, sends, where) in rates:
+            yield f"the link {'out of' if sends else 'into'} {node}{where}", amount / rates[node, sends, where]
+
+
+def _flows(survey: Survey, traffic: _Traffic) -> dict[LinkKind, dict[tuple[str, bool], float]]:
+    """For each kind of link: a node, and whether it sends → the bytes that leave or enter that node."""
+    clients = Counter(survey.clients[: traffic.key.clients])
+    held: dict[str, float] = {}
+    for osd, share in traffic.osds:
+        held[osd.node] = held.get(osd.node, 0) + share
+    loading = {node: count / clients.total() for node, count in clients.items()}
+    # What a client exchanges with its own node's OSDs crosses no link.
+    at_clients = {node: share * (1 - held.get(node, 0)) for node, share in loading.items()}
+    at_osds = {node: share * (1 - loading.get(node, 0)) for node, share in held.items()}
+    among = {node: share * (1 if traffic.one_on_each_host else 1 - share) for node, share in held.items()}
+
+    def flow(senders: dict[str, float], receivers: dict[str, float], scale: float) -> dict[tuple[str, bool], float]:
+        ends = ((True, senders), (False, receivers))
+        return {(node, sends): share * scale for sends, shares in ends for node, share in shares.items()}
+
+    return {
+        "ClientToOsd": flow(at_clients, at_osds, traffic.written),
+        "OsdToClient": flow(at_osds, at_clients, traffic.read),
+        "OsdToOsd": flow(among, among, traffic.between_osds),
+    }

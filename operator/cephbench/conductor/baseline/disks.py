@@ -1,0 +1,121 @@
+"""Each medium alone, each node's together, and all at once."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from cephbench.analysis.baseline import with_peers
+from cephbench.analysis.trials import DEPTH_SHARE
+from cephbench.api.baseline import DeviceResult, DiskBaseline, DiskTest, Scope
+from cephbench.api.units import MIB, format_size
+from cephbench.conductor.baseline.probing import Probing
+from cephbench.protocol import probes, steps
+from cephbench.protocol.survey import Disk, Extent
+
+_WARMUP_SECONDS = 0.7
+# For fio to start and open its medium. The warm-up takes up any more.
+_LEAD_SECONDS, _LEAD_SECONDS_PER_DISK = 0.5, 0.1
+
+
+def _whole(extent: Extent) -> probes.Region:
+    return probes.Region(name=extent.name, size=(extent.size - 2 * probes.UNTOUCHED_BYTES) // MIB * MIB)
+
+
+def _tested(disk: Disk, asked: DiskBaseline) -> probes.Region:
+    region = _whole(disk.extents[0])
+    return region if asked.precondition else region.but(size=min(region.size, disk.test_bytes))
+
+
+def _by_node(disks: Sequence[Disk]) -> dict[str, list[Disk]]:
+    grouped: defaultdict[str, list[Disk]] = defaultdict(list)
+    for disk in disks:
+        grouped[disk.node].append(disk)
+    return grouped
+
+
+def _groups(disks: Sequence[Disk], scope: Scope) -> list[Sequence[Disk]]:
+    if scope == "Cluster":
+        return [disks]
+    return list(_by_node(disks).values()) if scope == "Node" else [[disk] for disk in disks]
+
+
+async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceResult]:
+    await _fill(probing, asked)
+    results: list[DeviceResult] = []
+    for test in asked.tests:
+        for scope in asked.scopes:
+            found = [
+                result
+                for group in _groups(probing.survey.disks, scope)
+                for result in _results(scope, test, await _load(probing, asked, test, group))
+            ]
+            results += with_peers(found, lambda result: result.use, "SlowDevice")
+    return results
+
+
+async def _fill(probing: Probing, asked: DiskBaseline) -> None:
+    """Before writes too: a first write to RAM or to a thin volume measures its allocation."""
+
+    def regions(disk: Disk) -> list[probes.Region]:
+        return list(map(_whole, disk.extents)) if asked.precondition else [_tested(disk, asked)]
+
+    probing.turn_to("the media, which are first written")
+    orders = {
+        node: probes.FillMedia(regions=[r for disk in own for r in regions(disk)], passes=max(asked.precondition, 1))
+        for node, own in _by_node(probing.survey.disks).items()
+    }
+    await probing.fleet.ask(orders, steps.Done)
+
+
+async def _load(
+    probing: Probing, asked: DiskBaseline, test: DiskTest, group: Sequence[Disk]
+) -> list[tuple[Disk, probes.Rate]]:
+    nodes = _by_node(group)
+    where = (
+        f"{group[0].device if len(group) == 1 else 'the media'} on {group[0].node if len(nodes) == 1 else 'all nodes'}"
+    )
+    probing.turn_to(f"{where}, {test.operation} {format_size(test.block_size)}")
+    at = await probing.common_start(nodes, _LEAD_SECONDS + _LEAD_SECONDS_PER_DISK * max(map(len, nodes.values())))
+    orders = {
+        node: probes.LoadMedia(
+            regions=[_tested(disk, asked) for disk in own],
+            operation=test.operation,
+            block_bytes=test.block_size,
+            concurrency=test.concurrency,
+            seed=probing.survey.seed,
+            at=at,
+            warmup_seconds=_WARMUP_SECONDS,
+            duration_seconds=asked.duration,
+        )
+        for node, own in nodes.items()
+    }
+    answers = await probing.fleet.ask(orders, probes.Rates, busy_until=at + _WARMUP_SECONDS + asked.duration)
+    return [
+        pair
+        for own, answer in zip(nodes.values(), answers, strict=True)
+        for pair in zip(own, answer.rates, strict=True)
+    ]
+
+
+def _results(scope: Scope, test: DiskTest, measured: Sequence[tuple[Disk, probes.Rate]]) -> Iterator[DeviceResult]:
+    """A sum for each use, since a pool lies on one class."""
+    first = measured[0][0]
+    for use in dict.fromkeys(disk.use for disk, _ in measured):
+        rates = [rate for disk, rate in measured if disk.use == use]
+        ops = sum(rate.ops_per_second or 0 for rate in rates)
+        waited = sum((rate.mean_latency_seconds or 0) * (rate.ops_per_second or 0) for rate in rates)
+        tails = [rate.p99_latency_seconds for rate in rates if rate.p99_latency_seconds is not None]
+        shallow = any((rate.depth or 0) < DEPTH_SHARE * test.concurrency for rate in rates)
+        yield DeviceResult(
+            scope=scope,
+            node=None if scope == "Cluster" else first.node,
+            device=first.device if scope == "Device" else None,
+            use=use,
+            operation=test.operation,
+            block_size_bytes=test.block_size,
+            concurrency=test.concurrency,
+            bytes_per_second=sum(rate.bytes_per_second for rate in rates),
+            ops_per_second=round(ops, 3),
+            mean_latency_microseconds=round(waited / ops * 1e6),
+            p99_latency_microseconds=round(max(tails) * 1e6) if len(tails) == len(rates) else None,
+            findings=["DepthNotReached"] if shallow else None,
+        )

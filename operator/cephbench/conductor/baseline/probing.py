@@ -1,0 +1,34 @@
+"""The probes of a baseline, and what they are busy with."""
+
+import time
+from collections.abc import Iterable
+
+from cephbench.conductor.fleet import Fleet
+from cephbench.conductor.publishing import Publisher, now, sentence
+from cephbench.conductor.waiting import Notices, Wait
+from cephbench.protocol import steps
+from cephbench.protocol.records import WaitingRecord
+from cephbench.protocol.survey import Survey
+
+
+class Probing:
+    def __init__(self, survey: Survey, fleet: Fleet, publisher: Publisher) -> None:
+        self.survey = survey
+        self.fleet = fleet
+        self.subject = "the probes' clocks"
+        self._notices = Notices(lambda what: publisher.publish(WaitingRecord(at=now(), waiting_for=sentence(what))))
+
+    async def await_probes(self) -> None:
+        async def missing() -> str | None:
+            return self.fleet.absent(self.survey.nodes)
+
+        await Wait(self.survey.ready_timeout_seconds, "BaselineFailed", self._notices).until("the probes", missing)
+
+    def turn_to(self, subject: str) -> None:
+        self.subject = subject
+        self._notices.waiting_for(f"the baseline of {subject}")
+
+    async def common_start(self, nodes: Iterable[str], lead_seconds: float) -> float:
+        """A moment that far ahead, once each of the nodes has measured its clock."""
+        await self.fleet.ask(dict.fromkeys(nodes, steps.Connect()), steps.Done)
+        return time.monotonic() + lead_seconds

@@ -1,0 +1,40 @@
+"""How agents reach a conductor, and how a conductor publishes: the same for a baseline and for a measurement."""
+
+import hashlib
+
+from cephbench.api.base import Json
+from cephbench.plan.run import RunPlan
+from cephbench.provisioners import objects
+
+CONDUCTOR = "conductor"
+PORT = 8470
+TOKEN = "token"
+TOKEN_VOLUME: dict[str, Json] = {TOKEN: {"secret": {"secretName": TOKEN}}}
+TOKEN_MOUNT = {TOKEN: "/run/cephbench"}
+_TOKEN_ARGUMENT = ["--token-file", f"{TOKEN_MOUNT[TOKEN]}/{TOKEN}"]
+
+
+def service(plan: RunPlan) -> Json:
+    return objects.service(plan, CONDUCTOR, PORT, {objects.ROLE_LABEL: CONDUCTOR})
+
+
+def token(plan: RunPlan, entropy: bytes) -> Json:
+    """Whichever step needs it first makes it."""
+    return objects.secret(plan, TOKEN, {TOKEN: hashlib.sha256(entropy + b"token").hexdigest()})
+
+
+def agent_command(module: str, address: str) -> list[str]:
+    link = ["--conductor", f"http://{address}:{PORT}", "--node", "$(NODE_NAME)", *_TOKEN_ARGUMENT]
+    return ["python", "-m", module, *link]
+
+
+def conductor_objects(plan: RunPlan, name: str, pod: Json) -> list[Json]:
+    """A Job for `pod`, which gets the Service's traffic and may create records."""
+    serving = [*_TOKEN_ARGUMENT, "--listen", f"$(POD_IP):{PORT}", "--records-namespace", plan.owner.run_namespace]
+    main = pod["containers"][0]
+    own = {"containers": [main | {"command": main["command"] + serving}], "serviceAccountName": CONDUCTOR}
+    return [
+        objects.service_account(plan, CONDUCTOR),
+        objects.role_binding(plan, f"{plan.runtime.name}-conductor", [CONDUCTOR]),
+        objects.job(plan, name, CONDUCTOR, pod | own | {"automountServiceAccountToken": True}),
+    ]
