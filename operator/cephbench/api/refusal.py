@@ -1,8 +1,9 @@
 """Saying no to a spec: always with the field, and the mend."""
 
 import difflib
-from collections.abc import Iterable, Sequence
-from typing import Literal, TypeVar
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, TypeVar, get_args
 
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
@@ -19,6 +20,7 @@ RefusalReason = Literal[
     "DevicesRefused",
 ]
 _Parsed = TypeVar("_Parsed", bound=BaseModel)
+_QUOTED = "'([^']+)'"
 
 
 class Refusal(Exception):
@@ -33,13 +35,48 @@ def parse(model: type[_Parsed], data: object, root: str = "spec") -> _Parsed:
     try:
         return model.model_validate(data, by_name=False)
     except ValidationError as error:
-        first = error.errors()[0]
-        raise Refusal("InvalidSpec", _field(root, first), first["msg"].removeprefix("Value error, ")) from None
+        # A misspelt key also makes the right one missing, and says more.
+        first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
+        raise Refusal("InvalidSpec", _field(root, first), _problem(model, first)) from None
+
+
+def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
+    kind, typed, message = error["type"], error["input"], error["msg"].removeprefix("Value error, ")
+    if kind == "extra_forbidden":
+        known = _keys_at(model, error["loc"][:-1])
+        return f"there is no such field.{did_you_mean(str(error['loc'][-1]), known) or f' Use {listing(known, 24)}'}"
+    if kind == "literal_error" and isinstance(typed, str):
+        quoted = " Remove the quotes." if typed.isdigit() else ""
+        return f"{message}.{quoted or did_you_mean(typed, re.findall(_QUOTED, message))}"
+    if kind in ("int_type", "float_type", "bool_type") and isinstance(typed, str):
+        return f"{message}, with no quotes and no unit"
+    if kind == "string_type" and isinstance(typed, int | float):
+        return f"{message}: put it in quotes, or YAML reads it as a number or as true or false"
+    if kind == "list_type" and isinstance(typed, str | int):
+        return f"{message}, as in [{str(typed)[:60]}]"
+    return "this must be a mapping of fields, indented below it" if kind == "model_type" else message
+
+
+def _models_in(annotation: object) -> Iterator[type[BaseModel]]:
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _models_in(argument)
+
+
+def _keys_at(model: type[BaseModel], steps: Sequence[int | str]) -> list[str]:
+    fields = {field.alias or name: field for name, field in model.model_fields.items()}
+    for index, step in enumerate(steps):
+        # Any other step is an index into a list, or a key of the user's own.
+        if isinstance(step, str) and step in fields:
+            return _keys_at(next(_models_in(fields[step].annotation), model), steps[index + 1 :])
+    return list(fields)
 
 
 def _field(root: str, error: ErrorDetails) -> str:
     steps = (*error["loc"], error.get("ctx", {}).get("field", ""))
-    return root + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps if step != "")
+    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in steps if step != "")
+    return (root + path).removeprefix(".")
 
 
 def listing(items: Iterable[object], most: int = 8, separator: str = ", ") -> str:
@@ -50,5 +87,6 @@ def listing(items: Iterable[object], most: int = 8, separator: str = ", ") -> st
 
 
 def did_you_mean(typed: str, known: Sequence[str]) -> str:
-    close = difflib.get_close_matches(typed, known, n=1, cutoff=0.8)
-    return f" Did you mean {close[0]}?" if close else ""
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(typed[:200].lower(), by_lower, n=1, cutoff=0.8)
+    return f" Did you mean {by_lower[close[0]]}?" if close else ""

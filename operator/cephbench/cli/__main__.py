@@ -1,59 +1,200 @@
-"""`python -m cephbench.cli results NAME` prints a benchmark's results."""
+"""The arguments. Each command imports what it needs when it runs, so that --help and completion answer at once."""
 
-import asyncio
+import os
+import signal
 import sys
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
-from rich.console import Console
 
-from cephbench.api import API_VERSION
-from cephbench.api.benchmark import KIND
-from cephbench.api.reference import Ref
-from cephbench.api.status import BenchmarkStatus
-from cephbench.cli.table import results_table
-from cephbench.kube.client import ApiError, Kube, current_namespace
+from cephbench import __version__
+from cephbench.cli.arguments import (
+    Context,
+    File,
+    Form,
+    Kubeconfig,
+    Namespace,
+    Part,
+    Settings,
+    Source,
+    Sources,
+    Target,
+    Where,
+)
+from cephbench.cli.errors import BadInput, Problem
 
-app = typer.Typer(add_completion=False, no_args_is_help=True)
+_EXIT_CODES = "Exit codes: 0 done, 1 a run failed, 2 bad input, 3 an expectation was missed, 4 no cluster or no Ceph."
+app = typer.Typer(
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+importers = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
+app.add_typer(importers, name="import", help="Turn another tool's plan into manifests.")
 
 
-@app.callback()
-def cephbench() -> None:
-    """Read the results of CephBenchmarks."""
+def _version(asked: bool) -> None:
+    if asked:
+        print(f"cephbench {__version__}")
+        raise typer.Exit
 
 
-async def _read_status(ref: Ref) -> BenchmarkStatus:
-    kube = await Kube.connect()
-    try:
-        found = await kube.get(ref)
-    finally:
-        await kube.close()
-    if not found:
-        raise ApiError(404, f"there is no {ref}")
-    return BenchmarkStatus.model_validate(found["status"])
+@app.callback(epilog=_EXIT_CODES)
+def cephbench(
+    version: Annotated[bool, typer.Option("--version", callback=_version, help="Print the version.")] = False,
+) -> None:
+    """Benchmark Ceph on Kubernetes, or on this machine, and read the results."""
 
 
 @app.command()
-def results(name: str, namespace: Annotated[str, typer.Option("--namespace", "-n")] = "") -> None:
-    """Print a benchmark's results."""
-    try:
-        status = asyncio.run(_read_status(Ref(API_VERSION, KIND, namespace or current_namespace(), name)))
-    except ApiError as error:
-        sys.exit(str(error))
-    # Wide, since a figure that is cut off to fit would be a wrong one.
-    console = Console(width=1000, markup=False, highlight=False)
-    ready, cluster = status.condition("Ready"), status.cluster
-    console.print(f"{name}: {status.phase or 'not yet seen'}" + (f", {ready.message}" if ready else ""))
-    if cluster and cluster.osds:
-        console.print(
-            f"Ceph {cluster.ceph_version}, {cluster.osds} {cluster.object_store} OSDs, {cluster.provisioner}\n"
-        )
-    if status.results:
-        console.print(results_table(status.results))
+def run(
+    file: File,
+    local: Annotated[bool, typer.Option("--local", help="Use no Kubernetes: build a Ceph on loopback.")] = False,
+    replace: Annotated[bool, typer.Option("--replace", help="First delete a resource of the same name.")] = False,
+    export: Annotated[str | None, typer.Option(metavar="FILE", help="Also save an export.")] = None,
+    output: Form = "table",
+    settings: Settings = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Run a manifest, follow it, and print its results."""
+    from cephbench.cli import running
+
+    where = Where(namespace, context, kubeconfig)
+    if local and (replace or where != Where()):
+        raise BadInput("--local uses no Kubernetes: leave out --replace, --namespace, --context and --kubeconfig")
+    if settings and not local:
+        raise BadInput("the operator has its own settings: --settings goes with --local")
+    runner = running.locally(settings) if local else running.on_cluster(where, replace)
+    raise typer.Exit(running.run(file, runner, output, export))
+
+
+@app.command()
+def plan(
+    file: File,
+    output: Form = "table",
+    nodes: Annotated[
+        str | None, typer.Option(metavar="FILE", help="Plan with no cluster, on these Node objects.")
+    ] = None,
+    local: Annotated[bool, typer.Option("--local", help="Plan for run --local.")] = False,
+    settings: Settings = None,
+    operator_namespace: Annotated[str, typer.Option(help="Where the chart is installed.")] = "cephbench-system",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Show what a manifest would build, run and erase."""
+    from cephbench.cli import planning
+
+    if local and nodes:
+        raise BadInput("give either --local or --nodes")
+    where = Where(namespace, context, kubeconfig)
+    planning.plan(file, output, planning.Site(where, operator_namespace, nodes, settings, local))
+
+
+@app.command()
+def results(
+    name: Source,
+    output: Form = "table",
+    of: Annotated[Part | None, typer.Option(help="Only this table.")] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Print the results, with spreads and findings."""
+    from cephbench.cli import showing, sources
+
+    showing.show(sources.read([name], Where(namespace, context, kubeconfig)), output, of)
+
+
+@app.command()
+def compare(
+    a: Annotated[str, typer.Argument(help="The reference: a name or an export.")],
+    b: Annotated[str, typer.Argument(help="What is judged against it.")],
+    metric: Annotated[list[str] | None, typer.Option(help="As in spec.compare. May be repeated.")] = None,
+    margin_percent: Annotated[float, typer.Option(help="A difference up to this counts as Same.")] = 5,
+    output: Form = "table",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Set two benchmarks or campaigns side by side."""
+    from cephbench.cli import comparing, sources
+
+    rules = comparing.rules(metric, margin_percent)
+    reference, judged = sources.read([a, b], Where(namespace, context, kubeconfig))
+    comparing.compare(reference, judged, rules, output)
+
+
+@app.command()
+def why(name: Source, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
+    """Say what it waits for, why it failed, or what limited it."""
+    from cephbench.cli import explaining, output, sources
+
+    (subject,) = sources.read([name], Where(namespace, context, kubeconfig))
+    output.say(*explaining.explain(subject))
+
+
+@app.command()
+def export(
+    name: Source,
+    output: Annotated[Literal["zip", "csv", "json", "yaml"], typer.Option("--output", "-o")] = "zip",
+    of: Annotated[Part, typer.Option(help="The table that csv, json and yaml hold.")] = "results",
+    to: Annotated[str | None, typer.Option(metavar="FILE", help="By default NAME.zip, or stdout for a table.")] = None,
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Save spec, status and every record, or one tidy table."""
+    from cephbench.cli import saving, sources
+
+    (stored,) = sources.read_stored([name], Where(namespace, context, kubeconfig))
+    if output == "zip":
+        saving.save_archive(stored, to)
+    else:
+        saving.save_table(stored, output, of, to or "-")
+
+
+@app.command()
+def report(
+    names: Sources,
+    output: Annotated[Literal["html", "markdown"], typer.Option("--output", "-o")] = "html",
+    to: Target = "-",
+    namespace: Namespace = None,
+    context: Context = None,
+    kubeconfig: Kubeconfig = None,
+) -> None:
+    """Write a report: one HTML file, or Markdown."""
+    from cephbench.cli import saving, sources
+
+    saving.save_report(sources.read(names, Where(namespace, context, kubeconfig)), output, to)
+
+
+@importers.command()
+def cbt(
+    file: Annotated[str, typer.Argument(help="The plan, or - for stdin.")],
+    name: Annotated[str | None, typer.Option(help="For the manifests. By default the file's.")] = None,
+) -> None:
+    """Print a CBT plan as manifests, and on stderr all that was dropped or guessed."""
+    from cephbench.cli import importing
+
+    importing.import_cbt(file, name)
 
 
 def main() -> None:
-    app()
+    try:
+        app()
+    except Problem as problem:
+        from cephbench.cli.output import note
+
+        note(f"error: {problem}")
+        sys.exit(problem.code)
+    except BrokenPipeError:
+        # Or Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(128 + signal.SIGPIPE)
 
 
 if __name__ == "__main__":

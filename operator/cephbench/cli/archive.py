@@ -9,6 +9,7 @@ from typing import get_args
 from cephbench import __version__
 from cephbench.api.units import GIB, format_size
 from cephbench.cli import tidy
+from cephbench.cli.arguments import Part
 from cephbench.cli.errors import BadInput
 from cephbench.cli.subjects import Stored, subject_of
 from cephbench.protocol.records import record_name
@@ -27,7 +28,7 @@ def write_archive(stored: Stored) -> bytes:
     for number, benchmark in enumerate(stored.benchmarks):
         files |= _files(benchmark, f"benchmarks/{number:06d}/")
     subject = subject_of(stored)
-    for part in get_args(tidy.Part):
+    for part in get_args(Part):
         if rows := list(tidy.rows(subject, part)):
             files |= {f"tables/{part}.csv": tidy.as_csv(rows), f"tables/{part}.json": json.dumps(rows, indent=1)}
     packed = io.BytesIO()

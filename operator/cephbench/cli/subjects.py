@@ -9,6 +9,7 @@ from cephbench.api.campaign_status import CampaignStatus
 from cephbench.api.refusal import Refusal, parse
 from cephbench.api.status import BenchmarkStatus
 from cephbench.cli.errors import BadInput
+from cephbench.controller.decide.campaign.builds import ROUND_LABEL
 from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
 from cephbench.plan.points import MAX_POINTS, point_of
 from cephbench.protocol.measurement import Point
@@ -45,6 +46,10 @@ class Campaign:
     status: CampaignStatus
     # The builds that it still owns.
     benchmarks: list[Benchmark]
+
+    def newest_builds(self) -> list[Benchmark]:
+        number = str(self.status.rounds[0].number) if self.status.rounds else None
+        return [b for b in self.benchmarks if b.resource["metadata"].get("labels", {}).get(ROUND_LABEL) == number]
 
 
 Subject = Benchmark | Campaign

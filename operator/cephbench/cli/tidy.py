@@ -3,13 +3,11 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from typing import Literal
 
 from cephbench.api.base import Json, Model
+from cephbench.cli.arguments import Part
 from cephbench.cli.subjects import Benchmark, Campaign, Subject, benchmarks_of, replay
 from cephbench.controller.decide.campaign.builds import ARM_ANNOTATION, ROUND_LABEL
-
-Part = Literal["results", "trials", "devices", "links", "capacity", "comparisons", "expectations"]
 
 
 def flattened(value: Json, prefix: str = "") -> Json:

@@ -6,6 +6,8 @@ Its generated models cost about 90 MiB and know no custom kind, so only its logi
 import json
 import os
 from collections.abc import AsyncIterator, Mapping
+from dataclasses import replace
+from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote
 
@@ -19,6 +21,7 @@ from cephbench.api.reference import Ref
 _TIMEOUT_SECONDS = 30.0
 _PAGE = 200
 _FIELD_MANAGER = "cephbench"
+_OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
 
 
@@ -36,17 +39,22 @@ def _path(ref: Ref, subresource: str = "") -> str:
     steps = [
         *(["apis", *ref.api_version.split("/")] if "/" in ref.api_version else ["api", ref.api_version]),
         *(["namespaces", ref.namespace] if ref.namespace else []),
-        *filter(None, (plural, ref.name, subresource)),
+        *filter(None, (plural, ref.name, *subresource.split("/"))),
     ]
-    return "".join(f"/{quote(step, safe='')}" for step in steps)
+    return "".join(f"/{quote(step, safe=':')}" for step in steps)
 
 
-def current_namespace() -> str:
+def _in_pod(kubeconfig: str | None) -> bool:
+    return "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ and not kubeconfig
+
+
+def current_namespace(context: str | None = None, kubeconfig: str | None = None) -> str:
     """The one that kubectl would use."""
-    try:
-        return str(config.list_kube_config_contexts()[1]["context"].get("namespace", "default"))
-    except config.ConfigException as error:
-        raise ApiError(0, f"no cluster is configured: {error}") from error
+    if _in_pod(kubeconfig):
+        return _OWN_NAMESPACE.read_text().strip()
+    contexts, current = config.list_kube_config_contexts(kubeconfig)
+    chosen = next((each for each in contexts if each["name"] == context), current)
+    return str(chosen["context"].get("namespace") or "default")
 
 
 class Kube:
@@ -54,12 +62,12 @@ class Kube:
         self._client = client
 
     @classmethod
-    async def connect(cls, context: str | None = None) -> Self:
+    async def connect(cls, context: str | None = None, kubeconfig: str | None = None) -> Self:
         configuration = Configuration()
-        if "KUBERNETES_SERVICE_HOST" in os.environ and "KUBECONFIG" not in os.environ:
+        if _in_pod(kubeconfig):
             config.load_incluster_config(client_configuration=configuration)
         else:
-            await config.load_kube_config(context=context, client_configuration=configuration)
+            await config.load_kube_config(kubeconfig, context=context, client_configuration=configuration)
         return cls(ApiClient(configuration))
 
     async def close(self) -> None:
@@ -139,6 +147,11 @@ class Kube:
             if error.reason != "AlreadyExists":
                 raise
 
+    async def apply(self, body: Json) -> Json:
+        """As `kubectl apply --server-side --force-conflicts` does."""
+        query = {"fieldManager": _FIELD_MANAGER, "fieldValidation": "Strict", "force": "true"}
+        return await self._json("PATCH", _path(Ref.of(body)), query, body, "application/apply-patch+yaml")
+
     async def replace(self, body: Json, subresource: str = "") -> Json:
         """Fails with a conflict unless the body's resourceVersion is the stored one."""
         return await self._json("PUT", _path(Ref.of(body), subresource), {"fieldManager": _FIELD_MANAGER}, body)
@@ -159,3 +172,8 @@ class Kube:
         # Not tailLines: the runtime cuts a long line into pieces, and the kubelet counts those.
         lines = (await self._send("GET", _path(pod, "log"), {"limitBytes": 1 << 20})).decode(errors="replace")
         return lines.rstrip().rpartition("\n")[2]
+
+    async def proxied(self, pod: Ref, port: int, page: str) -> str:
+        """A page that a pod serves, by way of the API server."""
+        path = _path(replace(pod, name=f"{pod.name}:{port}"), f"proxy/{page}")
+        return (await self._send("GET", path, accept="*/*")).decode(errors="replace")

@@ -1,0 +1,84 @@
+"""The Kubernetes cluster, with its failures put in words for people."""
+
+import contextlib
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from cephbench.api import API_VERSION, benchmark, campaign_status
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref
+from cephbench.api.refusal import did_you_mean
+from cephbench.cli.arguments import Where
+from cephbench.cli.errors import BadInput, Unavailable
+from cephbench.cli.subjects import Stored
+from cephbench.controller.decide.campaign.builds import CAMPAIGN_LABEL, campaign_of
+from cephbench.controller.decide.record_copies import RECORD_LABEL, copy_name
+from cephbench.kube.client import ApiError, Kube, current_namespace
+from cephbench.plan.run import Owner
+from cephbench.protocol.records import RECORD_KEY
+from cephbench.provisioners.objects import OWNER_LABEL
+
+KINDS = {
+    spelling: kind.KIND
+    for kind, short in ((benchmark, "cb"), (campaign_status, "cbc"))
+    for spelling in (short, kind.KIND.lower(), kind.PLURAL)
+}
+
+
+@dataclass(frozen=True)
+class Cluster:
+    kube: Kube
+    namespace: str
+
+    async def find(self, source: str) -> Json:
+        prefix, _, name = source.rpartition("/")
+        kinds = [KINDS[prefix.lower().partition(".")[0]]] if prefix else [benchmark.KIND, campaign_status.KIND]
+        found = [each for kind in kinds if (each := await self.kube.get(Ref(API_VERSION, kind, self.namespace, name)))]
+        if len(found) > 1:
+            raise BadInput(f"a benchmark and a campaign are both named {name}: write cb/{name} or cbc/{name}")
+        if not found:
+            others = [each for kind in kinds for each in await self.kube.find(Ref(API_VERSION, kind, self.namespace))]
+            hint = did_you_mean(name, [each["metadata"]["name"] for each in others])
+            raise BadInput(f"there is no {' or '.join(kinds)} {name} in namespace {self.namespace}.{hint}")
+        return found[0]
+
+    async def builds(self, campaign: Json) -> list[Json]:
+        owner = Owner.model_validate(campaign["metadata"])
+        kind = Ref(API_VERSION, benchmark.KIND, owner.namespace)
+        labelled = await self.kube.find(kind, labels=f"{CAMPAIGN_LABEL}={owner.uid}")
+        return [child for child in labelled if campaign_of(child["metadata"]) == owner]
+
+    async def stored(self, resource: Json) -> Stored:
+        if resource["kind"] == campaign_status.KIND:
+            return Stored(resource, benchmarks=[await self.stored(child) for child in await self.builds(resource)])
+        owner = Owner.model_validate(resource["metadata"])
+        try:
+            labels = f"{OWNER_LABEL}={owner.uid},{RECORD_LABEL}"
+            copies = await self.kube.find(Ref("v1", "ConfigMap", owner.namespace), labels=labels)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            copies = []
+        texts = {copy["metadata"]["name"]: copy.get("data", {}).get(RECORD_KEY, "") for copy in copies}
+        # Only as many as this status reflects: a run at work may have gone on meanwhile.
+        names = (copy_name(owner, n) for n in range(resource.get("status", {}).get("progress", {}).get("records", 0)))
+        return Stored(resource, [texts[name] for name in names if name in texts])
+
+
+@contextlib.asynccontextmanager
+async def connected(where: Where) -> AsyncIterator[Cluster]:
+    try:
+        namespace = where.namespace or current_namespace(where.context, where.kubeconfig)
+        kube = await Kube.connect(where.context, where.kubeconfig)
+    # The library lets out whatever a broken kubeconfig makes it raise.
+    except Exception as error:
+        mend = "Check KUBECONFIG and --context. Exports, run --local and plan --nodes need no cluster"
+        raise Unavailable(f"no cluster is configured: {str(error).rstrip('.')}. {mend}") from None
+    try:
+        yield Cluster(kube, namespace)
+    except ApiError as error:
+        if error.status in (400, 422):
+            raise BadInput(str(error)) from None
+        raise Unavailable(f"the cluster refused the login: {error}" if error.status == 401 else str(error)) from None
+    finally:
+        await kube.close()

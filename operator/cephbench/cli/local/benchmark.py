@@ -1,0 +1,136 @@
+"""One benchmark on this machine. Its status comes from the operator's own code, and so has the same form."""
+
+import asyncio
+import secrets
+from collections.abc import Callable
+from datetime import UTC, datetime
+from typing import cast
+
+import aiohttp
+
+from cephbench.api.base import Json
+from cephbench.api.status import BenchmarkStatus
+from cephbench.cli.local.daemons import LocalCeph
+from cephbench.cli.local.machine import parent_folder
+from cephbench.cli.local.processes import Processes, ProcessFailed, free_port, scratch
+from cephbench.cli.progress import rates
+from cephbench.cli.subjects import Stored
+from cephbench.controller.decide import running, status
+from cephbench.controller.decide.record_log import RecordLog
+from cephbench.controller.decide.snapshot import Inside, Snapshot
+from cephbench.controller.decide.state import Ledger, Outcome, RunState
+from cephbench.controller.judging import with_judgement
+from cephbench.controller.metrics.live import _keeps_its_size, ask
+from cephbench.kube.client import Kube
+from cephbench.plan.points import count_trials
+from cephbench.plan.run import RunPlan
+from cephbench.plan.settings import Settings
+from cephbench.protocol.live import LIVE_PATH
+from cephbench.protocol.records import record_name
+
+# Told the status and, if it is asked for, the live rate.
+Watcher = Callable[[BenchmarkStatus, str | None], None]
+_POLL_SECONDS = 0.5
+_CONDUCTOR = "conductor"
+
+
+class LocalRun:
+    def __init__(self, resource: Json, plan: RunPlan, settings: Settings) -> None:
+        now = datetime.now(UTC)
+        self._resource, self._plan, self._settings = resource, plan, settings
+        self._state = RunState(plan=plan, stepped_at=now, admitted_at=now)
+        self._log = RecordLog(plan.points)
+        self._token = secrets.token_hex(32)
+        self._address = f"127.0.0.1:{free_port()}"
+
+    def _seen(self) -> Snapshot:
+        now = datetime.now(UTC)
+        return Snapshot(
+            self._plan.owner, self._settings, now, b"", self._resource, self._state, Ledger(), log=self._log
+        )
+
+    def _note_status(self, seen: Snapshot, waiting_for: str | None) -> BenchmarkStatus:
+        found = status.of_run(seen, self._state, waiting_for).but(run_namespace=None)
+        self._resource = self._resource | {"status": found.to_json()}
+        return found
+
+    async def run(self, watch: Watcher, *, live: bool) -> Stored:
+        with scratch(parent_folder(self._plan)) as processes:
+            starting = asyncio.create_task(self._start(processes))
+            try:
+                async with aiohttp.ClientSession() as session:
+                    while not (outcome := self._advance(processes, starting)):
+                        found = self._note_status(self._seen(), self._waiting_for())
+                        watch(found, await self._live(session) if live and self._log.ready else None)
+                        await asyncio.sleep(_POLL_SECONDS)
+            finally:
+                starting.cancel()
+                await asyncio.gather(starting, return_exceptions=True)
+            ended = datetime.now(UTC)
+        now = datetime.now(UTC)
+        self._state = self._state.at("Done", now, outcome=outcome, ended_at=ended, teardown_at=ended, finished_at=now)
+        # It turns to Kubernetes only to judge a run for a second time.
+        self._note_status(await with_judgement(cast(Kube, None), self._seen()), None)
+        return Stored(self._resource, [text for _, text in self._log.to_copy(0).values()])
+
+    async def _start(self, processes: Processes) -> None:
+        folder, ceph = processes.folder, LocalCeph(self._plan, processes)
+        await ceph.start()
+        measurement = self._plan.measurement(self._plan.spec.timeouts.provision)
+        (folder / "token").write_text(self._token)
+        (folder / "measurement.json").write_text(measurement.model_dump_json())
+        token, conf = ("--token-file", folder / "token"), ("--ceph-conf", ceph.client_conf)
+        orders = ("--measurement", folder / "measurement.json", "--records-dir", folder / "records")
+        processes.start_ours(_CONDUCTOR, _CONDUCTOR, *orders, *conf, *token, "--listen", self._address)
+        link = ("--conductor", f"http://{self._address}", *token)
+        for number, (node, rank) in enumerate(self._plan.placement.agent_slots):
+            processes.start_ours(f"client.{number}", "agent", *link, "--node", node, "--rank", rank, *conf)
+        for number, meter in enumerate(measurement.meters):
+            node, _, *osd = meter.split("/")
+            beside = ("--osd", *osd) if osd else ()
+            processes.start_ours(f"meter.{number}", "agent", *link, "--node", node, "--meter", *beside)
+
+    def _advance(self, processes: Processes, starting: asyncio.Task[None]) -> Outcome | None:
+        # Looked at before the records are, so that no last record is missed.
+        ended, log = processes.ended(), self._log
+        while log.is_open and (path := processes.folder / "records" / f"{record_name(log.count)}.json").exists():
+            log.add(path.read_text())
+        if log.ready and not self._state.ready_at:
+            self._state = self._state.but(ready_at=log.ready.at)
+        if starting.done() and (error := starting.exception()):
+            first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
+            if not isinstance(first, ProcessFailed | OSError):
+                raise error
+            return Outcome(reason="DaemonLost", message=str(first))
+        if log.problem:
+            return Outcome(reason="BadRecord", message=log.problem)
+        if log.outcome and not log.outcome.failure:
+            return running._verdict(self._state, Inside(), log).outcome
+        return self._failure(processes, ended) or self._overdue()
+
+    def _failure(self, processes: Processes, ended: dict[str, int]) -> Outcome | None:
+        """Nothing restarts a daemon or an agent, and its end says more than what the conductor made of it."""
+        last = self._log.outcome
+        for name, code in ended.items():
+            message = f"{name} ended with status {code}: {processes.last_words(name)}"
+            if not name.startswith((_CONDUCTOR, "client", "meter")):
+                return Outcome(reason="DaemonLost", message=message)
+            if code and not last:
+                return Outcome(reason="ConductorLost" if name == _CONDUCTOR else "ClientsLost", message=message)
+        return Outcome(reason=last.failure, message=last.message) if last and last.failure else None
+
+    def _overdue(self) -> Outcome | None:
+        move = running._overdue(self._seen(), self._state)
+        return move.outcome if move else None
+
+    def _waiting_for(self) -> str:
+        log, total = self._log, count_trials(self._plan.points)
+        return log.waiting_for or (f"trial {min(log.done + 1, total)} of {total}" if log.ready else "Ceph to start")
+
+    async def _live(self, session: aiohttp.ClientSession) -> str | None:
+        reading = await ask(session, f"http://{self._address}{LIVE_PATH}", self._token, len(self._plan.points))
+        if not (reading and self._log.ready):
+            return None
+        key = self._plan.points[reading.point].key
+        size = key.op_bytes if _keeps_its_size(key, self._log.ready.pools) else 0
+        return rates(reading.stage, reading.ops_per_second, reading.ops_per_second * size)

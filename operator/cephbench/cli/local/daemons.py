@@ -1,0 +1,129 @@
+"""A planned cluster's daemons, as processes on loopback."""
+
+import asyncio
+import json
+import os
+from pathlib import Path
+
+from cephbench.cli.local.processes import Processes, free_port
+from cephbench.plan.layout import Osd
+from cephbench.plan.options import Options
+from cephbench.plan.run import RunPlan
+from cephbench.provisioners import ceph_conf, media
+
+_ALL_CAPS = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
+_OSD_CAPS = {"mon": "allow profile osd", "mgr": "allow profile osd", "osd": "allow *"}
+
+
+class LocalCeph:
+    def __init__(self, plan: RunPlan, processes: Processes) -> None:
+        self._plan, self._processes, self._folder = plan, processes, processes.folder
+        self._fsid = plan.owner.derived_id("fsid")
+        self._mons = {name: free_port() for name, _ in zip("abcde", plan.placement.mon, strict=False)}
+        self._mgrs = "abcde"[: len(plan.placement.mgr)]
+        caps = {"mon.": {"mon": "allow *"}, "client.admin": _ALL_CAPS}
+        caps |= {f"mgr.{name}": _ALL_CAPS for name in self._mgrs}
+        caps |= {f"osd.{osd.id}": _OSD_CAPS for osd in plan.layout.osds}
+        self._keys = {entity: ceph_conf.cephx_key(os.urandom(16)) for entity in caps}
+        keyring = (ceph_conf.keyring_entry(entity, self._keys[entity], grants) for entity, grants in caps.items())
+        (self._folder / "keyring").write_text("".join(keyring))
+        asked: Options = {section: plan.options[section] for section in ("global", "client") if section in plan.options}
+        self.client_conf.write_text(ceph_conf.render(asked, self._for_all()))
+        self._conf.write_text(
+            ceph_conf.render(ceph_conf.daemon_defaults(plan), plan.options, self._for_all(), self._for_daemons())
+        )
+
+    @property
+    def client_conf(self) -> Path:
+        return self._folder / "client.conf"
+
+    @property
+    def _conf(self) -> Path:
+        return self._folder / "ceph.conf"
+
+    def _for_all(self) -> Options:
+        own = {
+            "mon_host": ",".join(map(_address, self._mons.values())),
+            "keyring": f"{self._folder}/keyring",
+            "run_dir": str(self._folder),
+            "crash_dir": str(self._folder),
+            "log_file": "",
+            "log_to_file": "false",
+        }
+        return {"global": own}
+
+    def _for_daemons(self) -> Options:
+        own = {
+            "fsid": self._fsid,
+            "public_addr": "127.0.0.1",
+            "cluster_addr": "127.0.0.1",
+            "ms_bind_msgr1": "false",
+            "err_to_stderr": "true",
+            "mon_cluster_log_to_file": "false",
+            "auth_allow_insecure_global_id_reclaim": "false",
+            "mgr_initial_modules": "",
+            # The mgr would make a pool of its own and write to it during the first trial.
+            "mgr_pool": "false",
+        }
+        return {"global": own | {f"{kind}_data": f"{self._folder}/$name" for kind in ("mon", "mgr", "osd", "mds")}}
+
+    async def start(self) -> None:
+        """Returns once all have been started, which is before they are ready."""
+        await self._make_monmap()
+        async with asyncio.TaskGroup() as tasks:
+            for name in self._mons:
+                tasks.create_task(self._start_mon(name))
+            for name in self._mgrs:
+                tasks.create_task(self._start_mgr(name))
+            for osd in self._plan.layout.osds:
+                tasks.create_task(self._start_osd(osd))
+
+    def _command(self, kind: str, identity: object) -> tuple[object, ...]:
+        return f"ceph-{kind}", "-c", self._conf, "-i", identity
+
+    async def _make_monmap(self) -> None:
+        # It ends with an error in some releases.
+        await self._processes.run("monmap", "sh", "-c", "monmaptool --help || true")
+        # Releases with the longer keys take ours only when told to.
+        choosy = "auth-allowed-ciphers" in self._processes.output("monmap")
+        arguments = ["--create", "--fsid", self._fsid, *(["--auth-allowed-ciphers", "aes,aes256k"] if choosy else [])]
+        for name, port in self._mons.items():
+            arguments += ["--addv", name, _address(port)]
+        await self._processes.run("monmap", "monmaptool", *arguments, "monmap")
+
+    async def _start_mon(self, name: str) -> None:
+        command = (*self._command("mon", name), "--public-addr", f"v2:127.0.0.1:{self._mons[name]}")
+        await self._processes.run(f"mon.{name}", *command, "--mkfs", "--monmap", self._folder / "monmap")
+        self._processes.start(f"mon.{name}", *command, "-f")
+
+    async def _await_mons(self) -> None:
+        """Ceph's own retry waits three seconds."""
+        for port in self._mons.values():
+            while True:
+                try:
+                    (await asyncio.open_connection("127.0.0.1", port))[1].close()
+                    break
+                except OSError:
+                    await asyncio.sleep(0.05)
+
+    async def _start_mgr(self, name: str) -> None:
+        (self._folder / f"mgr.{name}").mkdir()
+        await self._await_mons()
+        self._processes.start(f"mgr.{name}", *self._command("mgr", name), "-f")
+
+    async def _start_osd(self, osd: Osd) -> None:
+        name, uuid = f"osd.{osd.id}", media.osd_uuid(self._plan, osd)
+        (self._folder / name).mkdir()
+        # The meters know this cluster's OSDs by the fsid on their command lines.
+        command = (*self._command("osd", osd.id), "--fsid", self._fsid, "--bluestore-block-size", osd.size)
+        await self._processes.run(name, *command, "--mkfs", "--no-mon-config", "--osd-uuid", uuid)
+        in_ram = {} if self._plan.on_block_devices else {"crush_device_class": "ssd"}
+        (self._folder / f"{name}.json").write_text(json.dumps({"cephx_secret": self._keys[name], **in_ram}))
+        await self._await_mons()
+        new = ("osd", "new", uuid, osd.id, "-i", f"{name}.json")
+        await self._processes.run(name, "ceph", "-c", self.client_conf, *new)
+        self._processes.start(name, *command, "-f", "--crush-location", f"root=default host={osd.node}")
+
+
+def _address(port: int) -> str:
+    return f"[v2:127.0.0.1:{port}]"

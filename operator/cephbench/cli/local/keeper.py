@@ -1,0 +1,59 @@
+"""Clears up after a local run when its stdin closes, which it does however the command ends, SIGKILL included."""
+
+import contextlib
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+# In the environment of all that a run starts. Unlike a process group, it follows fio's jobs into their own sessions.
+MARK = "CEPHBENCH_LOCAL_RUN"
+_PATIENCE_SECONDS = 30
+
+
+def marked(folder: Path) -> list[int]:
+    mark, found = os.fsencode(f"{MARK}={folder}"), []
+    for process in Path("/proc").glob("[0-9]*"):
+        with contextlib.suppress(OSError):
+            if mark in (process / "environ").read_bytes().split(b"\0"):
+                found.append(int(process.name))
+    return found
+
+
+def _end_processes(folder: Path) -> None:
+    deadline, quiet = time.monotonic() + _PATIENCE_SECONDS, 0
+    # Twice in a row, since a process shows no environment in the middle of an exec.
+    while quiet < 2 and time.monotonic() < deadline:
+        processes = marked(folder)
+        for process in processes:
+            with contextlib.suppress(OSError):
+                os.kill(process, signal.SIGKILL)
+        quiet = 0 if processes else quiet + 1
+        time.sleep(0.05)
+
+
+def _unmount(folder: Path) -> None:
+    for line in Path("/proc/self/mounts").read_text(errors="surrogateescape").splitlines():
+        point = re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), line.split()[1])
+        if Path(point).is_relative_to(folder):
+            fusermount = shutil.which("fusermount3") or shutil.which("fusermount")
+            command = [fusermount, "-uz", point] if fusermount else ["umount", "-l", point]
+            subprocess.run(command, timeout=_PATIENCE_SECONDS, check=False)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.SIG_IGN)
+    folder = Path(sys.argv[1])
+    sys.stdin.buffer.read()
+    _end_processes(folder)
+    _unmount(folder)
+    shutil.rmtree(folder)
+
+
+if __name__ == "__main__":
+    main()

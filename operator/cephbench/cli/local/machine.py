@@ -1,0 +1,145 @@
+"""Plans a run for this machine with the operator's resolver, and refuses what cannot be done here."""
+
+import ctypes.util
+import os
+import platform
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.refusal import Refusal, listing, parse
+from cephbench.api.scheduling import Scheduled
+from cephbench.api.units import PIB, format_size
+from cephbench.cli.errors import Unavailable
+from cephbench.cli.manifests import Manifest
+from cephbench.controller.decide.campaign.feasibility import check_round
+from cephbench.plan.campaign import blamed_on
+from cephbench.plan.facts import Facts, Node
+from cephbench.plan.permissions import scheduled_parts
+from cephbench.plan.placement import DEFAULT_NODES
+from cephbench.plan.resolve import resolve
+from cephbench.plan.run import Owner, RunPlan
+from cephbench.plan.settings import Settings
+
+REASON = "run --local: every daemon and client is a process on one machine, on loopback"
+_RAM = Path("/dev/shm")
+# A program → its package on Debian and Ubuntu.
+_ALWAYS = {"ceph-mon": "ceph-mon", "ceph-mgr": "ceph-mgr", "ceph-osd": "ceph-osd", "monmaptool": "ceph-base"}
+_FOR_ENGINE = {
+    "rbd": {"fio": "fio"},
+    "cephfs": {"fio": "fio", "ceph-mds": "ceph-mds", "ceph-fuse": "ceph-fuse"},
+    "s3": {"radosgw": "radosgw", "radosgw-admin": "ceph-common"},
+}
+
+
+def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
+    """A field, whether it is asked for, and why it cannot be had."""
+    cluster, osds = spec.cluster, spec.cluster.osd_spec
+    yield "cluster.existing", cluster.existing, "it loads no Ceph but its own"
+    yield "cluster.provisioner", cluster.provisioner == "rook", "Rook needs Kubernetes"
+    yield "cluster.image", cluster.image, "it runs the Ceph that is installed here"
+    yield "cluster.objectStore", cluster.store == "filestore", "FileStore needs a filesystem of its own"
+    on_devices = {
+        "devices": osds.devices,
+        "volumes": osds.volumes,
+        "metadata": osds.metadata,
+        "memory.driver": osds.kind == "zram",
+        "perDevice": osds.per_device > 1,
+        "layout": osds.partitioned,
+    }
+    for field, asked in on_devices.items():
+        yield f"cluster.osds.{field}", asked, "its OSDs are files, and it writes to no device"
+    yield "cluster.network.hostNetwork", cluster.network.host_network, "all traffic stays on loopback"
+    yield "baseline", spec.baseline, "it has no disks or links of its own to measure"
+    yield "cluster.osds.nodes", osds.nodes == "All", "its nodes are only names, and need a number"
+    yield "clients.nodes", spec.clients.nodes == "All", "its nodes are only names, and need a number"
+    yield "clients.placement", spec.clients.placement == "Separate", "there is one machine"
+    for path, part in scheduled_parts(spec).items():
+        for name, declared in Scheduled.model_fields.items():
+            yield f"{path.removeprefix('spec.')}.{declared.alias}", getattr(part, name), "it starts no pods"
+    yield "keepCluster", spec.keep_cluster.when != "Never", "nothing outlives the command"
+    yield "suspend", spec.suspend, "nothing could resume it"
+
+
+def _refuse_if(field: str, asked: object, why: str) -> None:
+    if asked:
+        raise Refusal("InvalidSpec", f"spec.{field}", f"--local cannot do this, since {why}: remove it")
+
+
+def facts(specs: list[BenchmarkSpec]) -> Facts:
+    """As many nodes as are asked for. They are names for CRUSH, and share the machine's memory."""
+    count = DEFAULT_NODES
+    for spec in specs:
+        for field, asked, why in _impossible(spec):
+            _refuse_if(field, asked, why)
+        daemons = spec.cluster.daemon_spec
+        wanted = (spec.cluster.osd_spec.nodes, spec.clients.nodes, daemons.mon.count, daemons.mds and daemons.mds.count)
+        count = max(count, *(number for number in wanted if isinstance(number, int)))
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    own = Node(name="", hostname="", host="local", memory=memory, cores=os.cpu_count() or 1, kernel=platform.release())
+    if not own.tmpfs_takes_direct_io and not all(spec.cluster.osd_spec.file for spec in specs):
+        problem = "before Linux 6.6 BlueStore cannot open a file in RAM: write file: {size: 2Gi} to use TMPDIR"
+        raise Refusal("InvalidSpec", "spec.cluster.osds", problem)
+    names = (f"local-{number:0{len(str(count))}d}" for number in range(1, count + 1))
+    return Facts(nodes=[own.but(name=name, hostname=name) for name in names])
+
+
+def opened(settings: Settings) -> Settings:
+    """The machine is the user's own. Only the list of Ceph options stays, since some options run a program."""
+    limits = {"max_memory": PIB, "max_file_size_per_node": PIB}
+    return settings.but(policy=settings.policy.but(node_selector={}, privileged=True, **limits))
+
+
+def parent_folder(plan: RunPlan) -> Path:
+    return Path(tempfile.gettempdir()) if plan.spec.cluster.osd_spec.file else _RAM
+
+
+def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPlan:
+    plan = resolve(owner, spec, facts([spec]), opened(settings)).but(reason=REASON, image=None)
+    parent, needed = parent_folder(plan), sum(osd.size for osd in plan.layout.osds)
+    if needed > (free := shutil.disk_usage(parent).free if os.access(parent, os.W_OK) else 0):
+        mend = "set TMPDIR" if spec.cluster.osd_spec.file else "write file: {size: 2Gi} to use TMPDIR"
+        problem = f"the OSDs need {format_size(needed)}, and {parent} has {format_size(free)}: ask for less, or {mend}"
+        raise Refusal("NotEnoughMemory", "spec.cluster.osds", problem)
+    return plan
+
+
+def plan_all(manifest: Manifest, settings: Settings) -> dict[str, RunPlan]:
+    """A benchmark's plan, or one for each variant and cell of a campaign."""
+    owner = manifest.owner("local")
+    if not manifest.is_campaign:
+        return {manifest.name: plan_locally(owner, manifest.spec(), settings)}
+    outline, plans = manifest.outline(), {}
+    for field, asked, why in (
+        ("schedule", outline.spec.schedule, "nothing outlives the command"),
+        ("suspend", outline.spec.suspend, "nothing could resume it"),
+        ("metrics", "writeAmplification" in outline.spec.metrics, "writeAmplification needs block devices"),
+    ):
+        _refuse_if(field, asked, why)
+    for arm in outline.arms:
+        with blamed_on(arm):
+            plans[arm.label] = plan_locally(owner, parse(BenchmarkSpec, arm.written), settings)
+    check_round(owner, outline, facts([plan.spec for plan in plans.values()]), opened(settings))
+    return plans
+
+
+def check_installed(plan: RunPlan) -> None:
+    if sys.platform != "linux":
+        raise Unavailable("run --local needs Linux")
+    needed = _ALWAYS | {"ceph": "ceph-common"}
+    for point in plan.points:
+        needed |= _FOR_ENGINE.get(point.key.engine, {})
+    missing = {program: package for program, package in needed.items() if not shutil.which(program)}
+    if not missing and not ctypes.util.find_library("rados"):
+        missing = {"librados": "librados2"}
+    if missing:
+        raise Unavailable(
+            f"run --local needs {listing(missing, 12)}. On Debian or Ubuntu:\n"
+            f"  sudo apt-get install --no-install-recommends {' '.join(dict.fromkeys(missing.values()))}\n"
+            "On Fedora and its kin dnf has the same packages, but for ceph-radosgw."
+        )
+    if any(point.key.engine == "cephfs" for point in plan.points) and not os.access("/dev/fuse", os.W_OK):
+        raise Unavailable("a cephfs workload needs /dev/fuse, and it cannot be opened here")

@@ -1,0 +1,99 @@
+"""A temporary folder and the processes that work in it. Neither outlives the command."""
+
+import asyncio
+import contextlib
+import os
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+
+from cephbench.cli.local import keeper
+
+_COMMAND_SECONDS = 120
+
+
+class ProcessFailed(Exception):
+    pass
+
+
+def free_port() -> int:
+    with socket.socket() as listener:
+        listener.bind(("127.0.0.1", 0))
+        return int(listener.getsockname()[1])
+
+
+class Processes:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.running: dict[str, subprocess.Popen[bytes]] = {}
+        # CEPH_ARGS, CEPH_CONF and the like could point a daemon or a client at another cluster.
+        ours = {name: value for name, value in os.environ.items() if not name.startswith(("CEPH_", "RBD_"))}
+        ours |= {keeper.MARK: str(folder), "TMPDIR": str(folder), "CEPH_CONF": str(folder / "client.conf")}
+        if search := ours.get("PYTHONPATH"):
+            ours["PYTHONPATH"] = os.pathsep.join(str(Path(entry).resolve()) for entry in search.split(os.pathsep))
+        self._for_ourselves = ours
+        # The manager and the ceph command need the distribution's Python, and would find a virtual one first.
+        path = ours.get("PATH", os.defpath).split(os.pathsep)
+        system = os.pathsep.join(entry for entry in path if not (Path(entry).parent / "pyvenv.cfg").exists())
+        self._for_ceph = {name: value for name, value in ours.items() if not name.startswith("PYTHON")}
+        self._for_ceph |= {"PATH": system, "PYTHONDONTWRITEBYTECODE": "1"}
+
+    def _spawn(self, name: str, command: Sequence[object], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        with (self.folder / f"{name}.out").open("ab") as output:
+            # In a session of its own, so that Ctrl-C reaches only the command.
+            return subprocess.Popen(
+                list(map(str, command)),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                cwd=self.folder,
+                env=env,
+                start_new_session=True,
+            )
+
+    def start(self, name: str, *command: object) -> None:
+        self.running[name] = self._spawn(name, command, self._for_ceph)
+
+    def start_ours(self, name: str, program: str, *arguments: object) -> None:
+        command = (sys.executable, "-m", f"cephbench.{program}", *arguments)
+        self.running[name] = self._spawn(name, command, self._for_ourselves)
+
+    async def run(self, name: str, *command: object) -> None:
+        process = self._spawn(name, command, self._for_ceph)
+        try:
+            async with asyncio.timeout(_COMMAND_SECONDS):
+                while process.poll() is None:  # noqa: ASYNC110
+                    await asyncio.sleep(0.02)
+        except TimeoutError:
+            raise ProcessFailed(f"{command[0]} took over {_COMMAND_SECONDS} s: {self.last_words(name)}") from None
+        finally:
+            process.kill()
+            process.wait()
+        if process.returncode:
+            raise ProcessFailed(f"{command[0]} exited {process.returncode}: {self.last_words(name)}")
+
+    def output(self, name: str) -> str:
+        return (self.folder / f"{name}.out").read_text(errors="replace")
+
+    def last_words(self, name: str) -> str:
+        return " | ".join(self.output(name).strip().splitlines()[-4:])[-800:] or "it said nothing"
+
+    def ended(self) -> dict[str, int]:
+        return {name: code for name, process in self.running.items() if (code := process.poll()) is not None}
+
+
+@contextlib.contextmanager
+def scratch(parent: Path) -> Iterator[Processes]:
+    processes = Processes(Path(tempfile.mkdtemp(prefix="cephbench-", dir=parent)).resolve())
+    command = [sys.executable, "-I", keeper.__file__, str(processes.folder)]
+    try:
+        # Leaving closes its stdin and waits for it.
+        with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, start_new_session=True):
+            yield processes
+    finally:
+        for process in processes.running.values():
+            process.kill()
+            process.wait()

@@ -1,0 +1,39 @@
+"""`export` and `report`."""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cephbench.cli import tidy
+from cephbench.cli.archive import SUFFIX, write_archive
+from cephbench.cli.arguments import Part
+from cephbench.cli.errors import BadInput, Unavailable
+from cephbench.cli.output import serialized, write_file
+from cephbench.cli.sources import checked
+from cephbench.cli.subjects import Stored, Subject, benchmarks_of, subject_of
+
+
+def save_archive(stored: Stored, to: str | None) -> None:
+    subject = subject_of(stored)
+    if to is None:
+        to = Path(subject.name).name + SUFFIX
+        if Path(to).exists():
+            raise BadInput(f"{to} exists: name the file with --to, which overwrites")
+    if to == "-" and sys.stdout.isatty():
+        raise BadInput("an archive is not text: redirect stdout, or give --to FILE")
+    write_file(to, write_archive(stored))
+    if lacking := next((benchmark for benchmark in benchmarks_of(subject) if benchmark.records_problem), None):
+        raise Unavailable(f"the export is not whole: of {lacking.name}, {lacking.records_problem}")
+
+
+def save_table(stored: Stored, form: str, part: Part, to: str) -> None:
+    rows = list(tidy.rows(checked(stored, "the resource"), part))
+    write_file(to, (tidy.as_csv(rows) if form == "csv" else serialized(rows, form)).encode())
+
+
+def save_report(subjects: Sequence[Subject], form: str, to: str) -> None:
+    from cephbench.cli import report  # type: ignore[attr-defined,unused-ignore]
+
+    if form == "html" and to == "-" and sys.stdout.isatty():
+        raise BadInput("redirect stdout, or give --to report.html")
+    write_file(to, (report.html(subjects) if form == "html" else report.markdown(subjects)).encode())
