@@ -106,7 +106,7 @@ def test_only_what_is_built_is_part_of_the_recipe():
             {"matrix": {"cluster.osds.memory.size": ["1Gi"]}, "variants": variants(a=osds(file={"size": "1Gi"}))},
             "undo what variant a sets",
         ),
-        ({"variants": variants(a={"spec": FILESTORE})}, "in a, spec.spec: Extra"),
+        ({"variants": variants(a={"spec": FILESTORE})}, "in a, spec.spec: there is no such field"),
         ({"variants": variants(a={"cluster": {"image": "nope"}})}, "in a, spec.cluster.image"),
         ({"variants": variants(a=osds(nodes=None)), "template": osds(nodes=2)}, "osds.nodes: a patch cannot remove"),
         ({"variants": variants(a=osds()), "template": osds(nodes=2)}, "osds: a patch cannot remove"),

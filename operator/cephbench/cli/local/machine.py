@@ -57,7 +57,7 @@ def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
     yield "cluster.osds.nodes", osds.nodes == "All", "its nodes are only names, and need a number"
     yield "clients.nodes", spec.clients.nodes == "All", "its nodes are only names, and need a number"
     yield "clients.placement", spec.clients.placement == "Separate", "there is one machine"
-    for path, part in scheduled_parts(spec).items():
+    for path, part in scheduled_parts(spec).values():
         for name, declared in Scheduled.model_fields.items():
             yield f"{path.removeprefix('spec.')}.{declared.alias}", getattr(part, name), "it starts no pods"
     yield "keepCluster", spec.keep_cluster.when != "Never", "nothing outlives the command"
