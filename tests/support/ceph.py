@@ -3,7 +3,9 @@
 import contextlib
 import json
 import os
+import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -14,6 +16,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from cephbench.protocol.data import S3_KEYS_FILE
+from cephbench.protocol.names import Names
+from cephbench.provisioners import gateway_script
 
 COMMAND_TIMEOUT_SECONDS = 90
 
@@ -38,11 +44,14 @@ mgr_tick_period = 1
 paxos_propose_interval = 0.1
 osd_pool_default_size = 2
 osd_class_update_on_start = false
+{layers}
 {extra}
 [mon]
 mon_data = {folder}/$name
 [mgr]
 mgr_data = {folder}/$name
+[mds]
+mds_data = {folder}/$name
 [osd]
 osd_data = {folder}/$name
 osd_memory_target = 1073741824
@@ -99,6 +108,7 @@ class LoopbackCeph:
     folder: Path
     osds: Sequence[Osd]
     daemons: dict[str, subprocess.Popen[bytes]] = field(default_factory=dict)
+    fsid: str = field(default_factory=lambda: str(uuid.uuid4()))
 
     @property
     def conf(self) -> Path:
@@ -129,11 +139,13 @@ class LoopbackCeph:
         wait_until(up, "the OSDs and the manager", 120)
 
     def start(self, osd_bytes: int, extra_conf: str) -> None:
-        fsid, port = uuid.uuid4(), free_port()
+        fsid, port = self.fsid, free_port()
+        layers = "\n".join(f"{name} = {value}" for name, value in gateway_script.OPTIONS.items())
         self._daemon_conf.write_text(
-            _CONF.format(fsid=fsid, port=port, folder=self.folder, osd_bytes=osd_bytes, extra=extra_conf)
+            _CONF.format(fsid=fsid, port=port, folder=self.folder, osd_bytes=osd_bytes, layers=layers, extra=extra_conf)
         )
         self.conf.write_text(f"[global]\nmon_host = [v2:127.0.0.1:{port}]\nkeyring = {self.folder}/keyring\n")
+        (self.folder / S3_KEYS_FILE).write_text(f"{secrets.token_hex(10).upper()}\n{secrets.token_hex(20)}\n")
         keys = self._write_keyring()
         monmap = self.folder / "monmap"
         run("monmaptool", "--create", "--fsid", fsid, "--addv", "a", f"[v2:127.0.0.1:{port}]", monmap)
@@ -146,8 +158,42 @@ class LoopbackCeph:
     def start_daemon(self, name: str) -> None:
         kind, identity = name.split(".")
         with (self.folder / f"{name}.out").open("ab") as output:
-            command = [f"ceph-{kind}", "-c", str(self._daemon_conf), "-i", identity, "-f"]
+            command = [f"ceph-{kind}", "-c", str(self._daemon_conf), "-i", identity, "-f", "--fsid", self.fsid]
             self.daemons[name] = subprocess.Popen(command, stdout=output, stderr=output)
+
+    def start_mds(self, name: str) -> None:
+        """As a standby."""
+        if f"mds.{name}" not in self.daemons:
+            caps = ("mon", "allow profile mds", "mgr", "allow profile mds", "osd", "allow *", "mds", "allow *")
+            entry = run("ceph", "-c", self.conf, "auth", "get-or-create", f"mds.{name}", *caps)
+            with (self.folder / "keyring").open("a") as keyring:
+                keyring.write(entry)
+            self.start_daemon(f"mds.{name}")
+
+    @contextlib.contextmanager
+    def gateway(self, run_id: str, pools: int) -> Iterator[str]:
+        """Yields its endpoint at once. It answers when that run has made its pools."""
+        names, address = Names(run_id), f"127.0.0.1:{free_port()}"
+        folder = Path(tempfile.mkdtemp(prefix="rgw-", dir=self.folder))
+        settings = {
+            "CEPH_CONF": str(self._daemon_conf),
+            "GATEWAY_POOL": names.gateway_pool(),
+            "PLACEMENTS": " ".join(f"{names.placement(index)}={names.pool(index)}" for index in range(pools)),
+            "KEYS_FILE": str(self.folder / S3_KEYS_FILE),
+            "ENDPOINT": address,
+            "CEPH_USER": "admin",
+            "DATA_DIR": str(folder),
+        }
+        with (folder / "output").open("wb") as output:
+            command = ["bash", "-c", gateway_script.SCRIPT]
+            gateway = subprocess.Popen(
+                command, env=os.environ | settings, stdout=output, stderr=output, process_group=0
+            )
+        try:
+            yield f"http://{address}"
+        finally:
+            os.killpg(gateway.pid, signal.SIGKILL)
+            gateway.wait()
 
     def kill_daemon(self, name: str) -> None:
         daemon = self.daemons.pop(name)
@@ -180,11 +226,11 @@ class LoopbackCeph:
         def make(number: int) -> None:
             name, identity = f"osd.{number}", uuid.uuid4()
             (self.folder / name).mkdir()
-            secrets = self.folder / f"{name}.json"
-            secrets.write_text(
+            details = self.folder / f"{name}.json"
+            details.write_text(
                 json.dumps({"cephx_secret": keys[name], "crush_device_class": self.osds[number].device_class})
             )
-            self.ceph("osd", "new", identity, number, "-i", secrets)
+            self.ceph("osd", "new", identity, number, "-i", details)
             mkfs = ("--mkfs", "--no-mon-config", "--osd-uuid", identity)
             run("ceph-osd", "-c", self._daemon_conf, "-i", number, *mkfs)
             self.start_daemon(name)

@@ -36,6 +36,11 @@ _NAME = "job"
 _GRACE_SECONDS = 2
 
 
+def cpu_seconds_of(pid: int) -> float:
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
 class Fio:
     """A job that sets itself up at once, and makes no load until it is released."""
 
@@ -131,8 +136,7 @@ class Fio:
 
     def cpu_seconds(self) -> float:
         """So far, of all its threads. fio's own figure leaves out those of librbd."""
-        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return cpu_seconds_of(self._process.pid)
 
     def close(self, deadline: float) -> None:
         with contextlib.suppress(subprocess.TimeoutExpired):

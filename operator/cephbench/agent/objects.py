@@ -26,8 +26,11 @@ class Faults:
         self.first: str | None = None
 
     def fail(self, action: str, result: int) -> bool:
+        return self.failed_with(f"{action}: {os.strerror(-result)}")
+
+    def failed_with(self, problem: str) -> bool:
         self.failed += 1
-        self.first = self.first or f"{action}: {os.strerror(-result)}"
+        self.first = self.first or problem[:500]
         return False
 
     def mismatch(self, problem: str) -> bool:

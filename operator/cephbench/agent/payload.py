@@ -30,3 +30,25 @@ class Payload:
 
     def matches(self, index: int, buffer: Any) -> bool:
         return bool(libc().memcmp(self.of(index), buffer, self._bytes) == 0)
+
+
+class Content:
+    """For objects that are moved in pieces: any piece of up to `piece_bytes`, however the object was cut before."""
+
+    def __init__(self, namespace: str, piece_bytes: int) -> None:
+        self._ring = _ring(piece_bytes)
+        self._first = zlib.crc32(namespace.encode())
+
+    def at(self, index: int, offset: int, length: int) -> memoryview:
+        start = (self._first + index * _STRIDE + offset) % _OFFSETS
+        return self._ring[start : start + length]
+
+    def matches(self, index: int, offset: int, piece: memoryview) -> bool:
+        expected = self.at(index, offset, len(piece))
+        return bool(libc().memcmp(ffi.from_buffer(expected), ffi.from_buffer(piece), len(piece)) == 0)
+
+
+@functools.lru_cache(maxsize=2)
+def _ring(piece_bytes: int) -> memoryview:
+    turn = ffi.buffer(_random_block(0))[:]
+    return memoryview(turn * (1 + piece_bytes // _OFFSETS) + turn[: piece_bytes % _OFFSETS])

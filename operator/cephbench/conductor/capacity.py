@@ -19,6 +19,10 @@ _RESERVE_SHARE, _LARGEST_RESERVE_BYTES = 1 / 16, 4 * 2**30
 _DEVIATIONS = 2
 # A default write set leaves some room, since a twin of its pool is laid out a little differently.
 _WRITE_SHARE = 0.9
+_GATEWAY_STRIPE_BYTES = 4 * 2**20
+_FILES_TO_STAT = 1000
+# Its inode, its place in the MDS's journal, and a backtrace in each of two data pools.
+_RECORDS_OF_EMPTY_FILE = 4
 
 # Bytes, for each OSD.
 Space = Mapping[int, float]
@@ -55,9 +59,29 @@ class Shape:
     clients: int
     # For each client.
     objects: int
+    # A client's images or folders, or the buckets of all.
+    parts: int = 1
+    # The size of the RADOS objects into which a file or an S3 object is cut.
+    piece_bytes: int | None = None
+    stamped: bool = False
+
+    @property
+    def nominal_bytes(self) -> int:
+        """What an object counts for in a dataSet."""
+        return self.object_bytes or _OBJECT_OVERHEAD_BYTES
+
+    @property
+    def pieces(self) -> int:
+        if not self.object_bytes:
+            return _RECORDS_OF_EMPTY_FILE
+        return math.ceil(self.object_bytes / (self.piece_bytes or self.object_bytes))
+
+    def of(self, objects: int) -> "Shape":
+        """With that many objects, or as many as make images of one size."""
+        return replace(self, objects=objects - objects % self.parts if self.engine == "rbd" else objects)
 
     def footprint(self, layout: Layout) -> Space:
-        return layout.footprint(self.object_bytes, self.objects * self.clients)
+        return layout.footprint(math.ceil(self.object_bytes / self.pieces), self.objects * self.clients * self.pieces)
 
 
 def room_on(size: int, used: int, limit: float) -> float:
@@ -107,7 +131,7 @@ def size_data_sets(points: Sequence[Point], layouts: Mapping[str, Layout], room:
         return _largest(lambda objects: fits(footprint(replace(need.least, objects=objects)), space))
 
     def bounded(need: _Need, objects: int) -> Shape:
-        return replace(need.least, objects=max(min(objects, need.most), need.least.objects))
+        return need.least.of(max(min(objects, need.most), need.least.objects))
 
     def scaled(need: _Need, fullest_bytes: int) -> Shape:
         return bounded(need, int(fullest_bytes / per_object[need]))
@@ -136,12 +160,28 @@ def size_data_sets(points: Sequence[Point], layouts: Mapping[str, Layout], room:
     return [shapes[need] for need in needs]
 
 
+def is_kept(point: Point) -> bool:
+    """Whether the point's data is written beforehand, and stays from trial to trial."""
+    return point.key.engine == "rbd" or point.key.read_share > 0
+
+
+def _form(point: Point) -> Shape:
+    """What the point's data looks like, whatever its amount."""
+    key = point.key
+    form = Shape(key.pool, key.engine, key.object_size_bytes, clients=0, objects=0)
+    if point.rbd:
+        return replace(form, parts=point.rbd.images, stamped=point.verify)
+    if point.cephfs:
+        return replace(form, object_bytes=key.op_bytes and point.cephfs.file_size, piece_bytes=key.object_size_bytes)
+    if point.s3:
+        return replace(form, parts=point.s3.buckets, piece_bytes=_GATEWAY_STRIPE_BYTES)
+    return form
+
+
 def _needs(points: Sequence[Point], layouts: Mapping[str, Layout]) -> list[_Need]:
     def group(number: int) -> object:
-        point, key = points[number], points[number].key
-        if key.operation == "write":
-            return number
-        return key.pool, key.engine, key.object_size_bytes, point.data_set_bytes
+        point = points[number]
+        return (_form(point), point.data_set_bytes) if is_kept(point) else number
 
     groups: dict[object, list[Point]] = {}
     for number, point in enumerate(points):
@@ -150,33 +190,46 @@ def _needs(points: Sequence[Point], layouts: Mapping[str, Layout]) -> list[_Need
     return [needs[group(number)] for number in range(len(points))]
 
 
+def _in_flight(point: Point) -> int:
+    """With fewer objects than this, a client's operations would queue on each other."""
+    key = point.key
+    if not point.rbd:
+        return key.concurrency
+    blocks = math.ceil(key.concurrency / point.rbd.images)
+    return point.rbd.images * math.ceil(blocks * key.op_bytes / key.object_size_bytes)
+
+
 def _need(sharing: Sequence[Point], layout: Layout) -> _Need:
-    key, asked = sharing[0].key, sharing[0].data_set_bytes
+    form, asked, writes = _form(sharing[0]), sharing[0].data_set_bytes, not is_kept(sharing[0])
     clients = max(point.key.clients for point in sharing)
-    # With fewer objects than operations in flight, operations would queue on each other.
-    objects = max((asked or 0) // key.object_size_bytes, *(point.key.concurrency for point in sharing))
-    least = Shape(key.pool, key.engine, key.object_size_bytes, clients, objects)
+    if form.engine == "cephfs":
+        # The kernel lets only one stream at a time create a file in a folder.
+        form = replace(form, parts=max(point.key.concurrency for point in sharing))
+    objects = max((asked or 0) // form.nominal_bytes, *map(_in_flight, sharing))
+    least = replace(form, clients=clients).of(objects)
     if asked:
-        return _Need(least, objects, key.operation == "write")
-    if key.operation == "write":
+        return _Need(least, objects, writes)
+    if writes:
         # `rados bench` counts objects in 32 bits.
         return _Need(least, 2**31 - 1, writes=True)
+    if not form.object_bytes:
+        return _Need(least, _FILES_TO_STAT, writes=False)
     # `rados bench seq` stops at the end of its data, so it needs objects for every second.
     passes = max(
         math.ceil(point.warmup_seconds + point.duration_seconds) + 1
-        if (key.engine, point.key.operation) == ("radosBench", "seqRead")
+        if (form.engine, point.key.operation) == ("radosBench", "seqRead")
         else 1
         for point in sharing
     )
-    return _Need(least, READ_OBJECTS_PER_OSD * len(layout.shares) * passes // clients, writes=False)
+    return _Need(least, READ_OBJECTS_PER_OSD * len(layout.shares) * passes // clients // form.pieces, writes=False)
 
 
 def _too_large(point: Point, least: Shape, fitting: int) -> RunFailed:
-    by_data_set = (point.data_set_bytes or 0) // least.object_bytes >= least.objects
+    by_data_set = (point.data_set_bytes or 0) // least.nominal_bytes >= least.objects
     mend = "lower dataSet" if by_data_set else "lower concurrency, clients or the object size"
     return RunFailed(
         "DataSetTooLarge",
-        f"workload {point.key.workload} needs {least.objects * least.object_bytes} bytes for each of "
-        f"{least.clients} clients in pool {least.pool}, and {fitting * least.object_bytes} fit before an OSD "
+        f"workload {point.key.workload} needs {least.objects * least.nominal_bytes} bytes for each of "
+        f"{least.clients} clients in pool {least.pool}, and {fitting * least.nominal_bytes} fit before an OSD "
         f"is {FILL_LIMIT:.0%} full: {mend}, or use larger OSDs",
     )

@@ -10,6 +10,7 @@ from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Client, Credentials, UnreadableKey, check_key_is_readable
+from cephbench.librados.mds import MdsCommands
 
 T = TypeVar("T")
 
@@ -25,8 +26,10 @@ async def _in_thread(call: Callable[[], T]) -> T:
 class Ceph:
     """Each method raises RadosError, at the latest after COMMAND_TIMEOUT_SECONDS."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, credentials: Credentials) -> None:
+        self.credentials = credentials
         self._client = client
+        self._mds = MdsCommands(client)
 
     async def mon(self, prefix: str, /, **arguments: object) -> Any:
         return await _in_thread(lambda: self._client.mon_command({"prefix": prefix, **arguments}))
@@ -36,6 +39,14 @@ class Ceph:
 
     async def tell_osd(self, osd: int, prefix: str, /, **arguments: object) -> Any:
         return await _in_thread(lambda: self._client.tell_osd(osd, {"prefix": prefix, **arguments}))
+
+    async def tell_mds(self, gid: int, prefix: str, /, **arguments: object) -> Any:
+        try:
+            # libcephfs has no timeout of its own.
+            async with asyncio.timeout(COMMAND_TIMEOUT_SECONDS):
+                return await _in_thread(lambda: self._mds.tell(gid, {"prefix": prefix, **arguments}))
+        except TimeoutError:
+            raise RadosError(prefix, errno.ETIMEDOUT) from None
 
     async def query_pg(self, pg: str) -> Any:
         return await _in_thread(lambda: self._client.tell_pg(pg, {"prefix": "query", "pgid": pg}))
@@ -81,4 +92,4 @@ async def connect(credentials: Credentials, wait: Wait) -> Ceph:
         return None
 
     await wait.until("a monitor to answer", missing)
-    return Ceph(connected[0])
+    return Ceph(connected[0], credentials)

@@ -4,7 +4,7 @@ import errno
 import logging
 
 from cephbench.api.base import Json
-from cephbench.conductor import pools
+from cephbench.conductor import filesystem, pools
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.tasks import each, some_of
@@ -32,7 +32,7 @@ async def named_for_run(ceph: Ceph, names: Names) -> list[str]:
 
 def _made_by_run(pool: Json, names: Names, rules: dict[int, str]) -> bool:
     applications = pool["application_metadata"]
-    if applications == {APPLICATION: {RUN_KEY: names.run_id}}:
+    if applications.get(APPLICATION) == {RUN_KEY: names.run_id}:
         return True
     # A conductor that died between creating and tagging it.
     return applications in ({}, {APPLICATION: {}}) and pool["crush_rule"] in rules
@@ -49,6 +49,8 @@ async def clean_up(ceph: Ceph, names: Names, wait: Wait) -> None:
                 log.warning("Pool %s was not made by this run, and stays", pool["pool_name"])
             return None
         try:
+            if any("cephfs" in pool["application_metadata"] for pool in ours):
+                await filesystem.remove(ceph, {pool["pool"] for pool in ours})
             for pool in ours:
                 if "nodelete" in pool["flags_names"].split(","):
                     await ceph.mon("osd pool set", pool=pool["pool_name"], var="nodelete", val="false")

@@ -3,6 +3,7 @@
 import logging
 
 from cephbench.api.results import PointKey
+from cephbench.conductor import filesystem, pool_traffic
 from cephbench.conductor.site import Site
 from cephbench.conductor.tasks import each
 from cephbench.librados.binding import RadosError
@@ -15,10 +16,26 @@ async def served(site: Site, key: PointKey) -> Served:
     """How much of this point's kind of work Ceph has served. Nothing where other clients are counted too."""
     if not site.ours:
         return Served()
+    if key.engine not in ("native", "radosBench"):
+        return Served(bytes=await pool_traffic.moved(site, key) if key.op_bytes else None)
     counter = "op_w" if key.only_writes else "op_r"
     dumps = await each(site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds)
     counts = [dump.get("osd", {}).get(counter) for dump in dumps]
     return Served(ops=None if None in counts else sum(counts))
+
+
+async def mds_usage(site: Site) -> tuple[int | None, int | None]:
+    """The resident bytes and the caps of all active metadata servers."""
+    if not site.layers.metadata_servers:
+        return None, None
+    try:
+        dumps = await filesystem.tell_all(site.ceph, "perf dump", logger="mds_mem")
+    except RadosError as error:
+        log.warning("No figures of the metadata servers: %s", error)
+        return None, None
+    if len(dumps) < site.layers.metadata_servers:
+        return None, None
+    return sum(dump["mds_mem"]["rss"] for dump in dumps) * 1024 or None, sum(dump["mds_mem"]["cap"] for dump in dumps)
 
 
 async def drop_caches(site: Site) -> bool:

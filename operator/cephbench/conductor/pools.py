@@ -46,8 +46,8 @@ class PoolMaker:
     root: str
     balance: bool
 
-    async def create(self, index: int, plan: PoolPlan, pgs: int, wait: Wait) -> Pool:
-        name = self.names.pool(index)
+    async def create(self, index: int, plan: PoolPlan, pgs: int, wait: Wait, name: str = "") -> Pool:
+        name = name or self.names.pool(index)
 
         async def missing() -> str | None:
             try:

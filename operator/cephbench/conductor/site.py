@@ -1,14 +1,15 @@
 """Gets from a connection to a cluster that is ready for the first trial."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cephbench.api.base import Json
-from cephbench.conductor import feasibility, options, readiness, settings
+from cephbench.conductor import feasibility, layers, options, readiness, settings
 from cephbench.conductor.capacity import Space, room_on
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.cleanup import named_for_run
 from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.layers import Layers
 from cephbench.conductor.pools import Pool, PoolMaker
 from cephbench.conductor.publishing import now
 from cephbench.conductor.tasks import each, some_of
@@ -36,6 +37,7 @@ class Site:
     room: Space
     # Whether a write trial may have a pool of its own.
     swaps_pools: bool
+    layers: Layers = field(default_factory=Layers)
 
     @property
     def has_filestore(self) -> bool:
@@ -65,7 +67,7 @@ async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
     cluster, names = measurement.cluster, Names(measurement.run_id)
     osds = await (_await_ours(ceph, cluster, wait) if cluster else _check_theirs(ceph, measurement, wait))
     root = feasibility.crush_root(osds)
-    for plan in measurement.pools:
+    for plan in [*measurement.pools, *layers.side_pools(measurement).values()]:
         feasibility.check(plan, osds, root)
     if taken := await named_for_run(ceph, names):
         raise RunFailed("PoolRejected", f"the cluster already has {some_of(taken)}, and nothing is adopted")
@@ -82,6 +84,7 @@ async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
     maker = PoolMaker(ceph, names, osds, root, balance=bool(cluster and cluster.balancer == "BeforeRun"))
     pools = await each(maker.create(n, plan, pgs[n], wait) for n, plan in enumerate(measurement.pools))
     await readiness.await_mgr(ceph, wait)
+    above = await layers.establish(maker, measurement, pools, wait)
     if cluster:
         # Rook switches the balancer on once its manager runs.
         await settings.apply(ceph, cluster, wait)
@@ -97,6 +100,7 @@ async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
         fill_limit=limit,
         room={osd: room_on(df["kb"] * 1024, used_kb(df) * 1024, limit) for osd, df in usage.items()},
         swaps_pools=cluster is not None and await _may_swap(ceph, cluster),
+        layers=above,
     )
 
 
@@ -108,7 +112,7 @@ async def _await_ours(ceph: Ceph, cluster: ExpectedCluster, wait: Wait) -> dict[
 
 async def _check_theirs(ceph: Ceph, measurement: Measurement, wait: Wait) -> dict[int, Osd]:
     needed = {"mon_allow_pool_delete": "the benchmark could not remove its pools afterwards"}
-    if any(plan.size == 1 for plan in measurement.pools):
+    if any(plan.size == 1 for plan in [*measurement.pools, *layers.side_pools(measurement).values()]):
         needed["mon_allow_pool_size_one"] = "Ceph refuses a pool with one copy"
     for option, consequence in needed.items():
         if not await _enabled(ceph, option):

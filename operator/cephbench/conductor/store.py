@@ -2,11 +2,12 @@
 
 import itertools
 import logging
+import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cephbench.conductor import placement, pools
-from cephbench.conductor.capacity import Shape, Space, fits, left
+from cephbench.conductor import filesystem, placement, pools
+from cephbench.conductor.capacity import Shape, Space, fits, is_kept, left
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.pools import Pool
 from cephbench.conductor.site import Site
@@ -30,23 +31,12 @@ class _Placed:
     # The processes that wrote it.
     writers: tuple[str | None, ...] = ()
 
-    def data_sets(self) -> list[DataSet]:
-        return [
-            DataSet(
-                pool=self.pool.name,
-                namespace=f"{self.prefix}.{client}",
-                engine=self.shape.engine,
-                object_bytes=self.shape.object_bytes,
-                objects=self.shape.objects,
-            )
-            for client in range(self.shape.clients)
-        ]
-
 
 class Store:
     def __init__(self, site: Site, fleet: Fleet, agents: Sequence[str], label: str = "") -> None:
         """Stores with different labels keep out of each other's data. Each plans within its own site's room."""
         self._label = label
+        self._owner = uuid.uuid4().hex
         self._site = site
         self._fleet = fleet
         self._agents = agents
@@ -58,6 +48,8 @@ class Store:
         self._scratch: str | None = None
         # Whether OSDs may still be removing PGs.
         self._purging = False
+        # Whether the MDS may still be removing files' objects.
+        self._unlinked = False
 
     def has_room_for(self, shape: Shape) -> bool:
         return shape in self._kept or self._fits(shape, self._site.pools[shape.pool])
@@ -68,11 +60,20 @@ class Store:
 
     def keeps(self, point: Point) -> bool:
         """Whether the point's data is written beforehand, and stays from trial to trial."""
-        return not point.key.only_writes
+        return is_kept(point)
 
     async def place(self, point: Point, shape: Shape, wait: Wait) -> list[DataSet]:
         """What each client is to work on."""
-        return await (self._for_reading if self.keeps(point) else self._for_writing)(shape, wait)
+        data = await (self._for_reading if self.keeps(point) else self._for_writing)(shape, wait)
+        if not point.cephfs:
+            return data
+        # Or the MDS would write out the journal of a prefill, or of the last trial, during this one.
+        await filesystem.await_idle(self._site.ceph, wait)
+        clients, turn = point.key.clients, self.keeps(point) and point.cephfs.read_from == "OtherClient"
+        return [
+            each.but(folders=each.folders and each.folders.but(fsync=point.cephfs.fsync))
+            for each in data[turn:clients] + data[:turn]
+        ]
 
     async def clear(self, wait: Wait) -> None:
         """Takes away all of this store's data, and returns once the space is back."""
@@ -96,11 +97,11 @@ class Store:
             placed = _Placed(shape, self._site.pools[shape.pool], f"{self._label}read{next(self._serials)}", writers)
             log.info("Filling pool %s with %d objects for each client", shape.pool, shape.objects)
             self._spent.append(placed)
-            fills = {agent: steps.Fill(data=data) for agent, data in zip(agents, placed.data_sets(), strict=True)}
+            fills = {agent: steps.Fill(data=data) for agent, data in zip(agents, self._data_sets(placed), strict=True)}
             await self._fleet.ask(fills, steps.Done)
             self._spent.remove(placed)
         self._kept[shape] = placed
-        return placed.data_sets()
+        return self._data_sets(placed)
 
     async def _for_writing(self, shape: Shape, wait: Wait) -> list[DataSet]:
         agents, pool = self._agents[: shape.clients], self._site.pools[shape.pool]
@@ -108,7 +109,8 @@ class Store:
         self._make_room(shape)
         await self._release(agents)
         many = shape.objects * shape.clients > _SCRATCH_OBJECTS_PER_OSD * len(pool.layout.shares)
-        if many and self._site.swaps_pools:
+        # A file system and a gateway know only the pools that they were given.
+        if many and self._site.swaps_pools and shape.engine in ("native", "radosBench"):
             maker = self._site.maker
             name = maker.names.scratch_pool(pool.index, serial)
             self._scratch, self._purging = name, True
@@ -121,7 +123,10 @@ class Store:
         placed = _Placed(shape, pool, f"{self._label}write{serial}")
         if self._scratch is None:
             self._spent.append(placed)
-        return placed.data_sets()
+        return self._data_sets(placed)
+
+    def _data_sets(self, placed: _Placed) -> list[DataSet]:
+        return self._site.layers.data_sets(placed.shape, placed.pool, placed.prefix, self._owner)
 
     def _free(self) -> Space:
         return left(self._site.room, (shape.footprint(kept.pool.layout) for shape, kept in self._kept.items()))
@@ -137,14 +142,20 @@ class Store:
         if self._scratch:
             await pools.delete(self._site.ceph, self._scratch)
             self._scratch, self._purging = None, True
+        if self._site.layers.metadata_servers:
+            await filesystem.evict(self._site.ceph, self._owner)
         while self._spent:
             placed = self._spent[-1]
-            data = placed.data_sets()
+            self._unlinked |= placed.shape.engine == "cephfs"
+            data = self._data_sets(placed)
             removals = {agent: steps.Remove(data=data[turn :: len(agents)]) for turn, agent in enumerate(agents)}
             await self._fleet.ask(removals, steps.Done)
             self._spent.pop()
 
     async def _await_purged(self, wait: Wait) -> None:
+        if self._unlinked:
+            await filesystem.await_idle(self._site.ceph, wait)
+            self._unlinked = False
         if self._purging:
             await placement.await_no_strays(self._site.ceph, list(self._site.osds), wait)
             self._purging = False

@@ -58,6 +58,22 @@ void rados_read_op_set_flags(handle, int);
 int rados_aio_read_op_operate(handle, handle, handle, const char *, int);
 void rados_release_read_op(handle);
 
+int rados_getxattr(handle, const char *, const char *, char *, size_t);
+int rados_remove(handle, const char *);
+
+void rbd_image_options_create(handle *);
+int rbd_image_options_set_uint64(handle, int, uint64_t);
+int rbd_image_options_set_string(handle, int, const char *);
+void rbd_image_options_destroy(handle);
+int rbd_create4(handle, const char *, uint64_t, handle);
+typedef int (*progress)(uint64_t, uint64_t, uintptr_t);
+int rbd_remove_with_progress(handle, const char *, progress, uintptr_t);
+
+int ceph_create_from_rados(handle *, handle);
+int ceph_init(handle);
+int ceph_mds_command(handle, const char *, {_COMMAND});
+
+int unshare(int);
 int memcmp(const void *, const void *, size_t);
 int mallopt(int, int);
 """)
@@ -72,6 +88,16 @@ class RadosError(Exception):
 @functools.cache
 def librados() -> Any:
     return ffi.dlopen("librados.so.2")
+
+
+@functools.cache
+def librbd() -> Any:
+    return ffi.dlopen("librbd.so.1")
+
+
+@functools.cache
+def libcephfs() -> Any:
+    return ffi.dlopen("libcephfs.so.2")
 
 
 @functools.cache

@@ -35,8 +35,8 @@ class Client:
         self._lib = librados()
         created = ffi.new("handle *")
         checked("start librados", self._lib.rados_create(created, credentials.user.encode()))
-        self._handle: int = created[0]
-        result = self._lib.rados_conf_read_file(self._handle, bytes(credentials.conf))
+        self.handle: int = created[0]
+        result = self._lib.rados_conf_read_file(self.handle, bytes(credentials.conf))
         if result < 0:
             self.close()
             raise RadosError(f"read {credentials.conf}", result)
@@ -48,12 +48,12 @@ class Client:
         self.close()
 
     def close(self) -> None:
-        self._lib.rados_shutdown(self._handle)
+        self._lib.rados_shutdown(self.handle)
 
     def option(self, name: str) -> str | None:
         """None for an option that the library does not know."""
         value = ffi.new("char[]", 65536)
-        result = self._lib.rados_conf_get(self._handle, name.encode(), value, len(value))
+        result = self._lib.rados_conf_get(self.handle, name.encode(), value, len(value))
         if result == -errno.ENOENT:
             return None
         checked(f"get {name}", result)
@@ -68,9 +68,9 @@ class Client:
         }
         try:
             for name, value in {**SILENT, **timeouts, **options}.items():
-                result = self._lib.rados_conf_set(self._handle, name.encode(), str(value).encode())
+                result = self._lib.rados_conf_set(self.handle, name.encode(), str(value).encode())
                 checked(f"set {name}", result)
-            result = self._lib.rados_connect(self._handle)
+            result = self._lib.rados_connect(self.handle)
             if result == -errno.EIO:
                 raise UnreadableKey
             checked("connect", result)
@@ -79,33 +79,33 @@ class Client:
             raise
 
     def fetch_latest_map(self) -> None:
-        checked("fetch the OSD map", self._lib.rados_wait_for_latest_osdmap(self._handle))
+        checked("fetch the OSD map", self._lib.rados_wait_for_latest_osdmap(self.handle))
 
     def mon_command(self, command: Mapping[str, object]) -> Any:
         """Also for the mgr's commands, which the mon passes on: only this way is their timeout safe."""
-        return self._command(self._lib.rados_mon_command, (), command)
+        return self.command(self._lib.rados_mon_command, (self.handle,), command)
 
     def tell_mon(self, name: str, command: Mapping[str, object]) -> Any:
-        return self._command(self._lib.rados_mon_command_target, (name.encode(),), command)
+        return self.command(self._lib.rados_mon_command_target, (self.handle, name.encode()), command)
 
     def tell_osd(self, osd: int, command: Mapping[str, object]) -> Any:
-        return self._command(self._lib.rados_osd_command, (osd,), command)
+        return self.command(self._lib.rados_osd_command, (self.handle, osd), command)
 
     def tell_pg(self, pg: str, command: Mapping[str, object]) -> Any:
-        return self._command(self._lib.rados_pg_command, (pg.encode(),), command)
+        return self.command(self._lib.rados_pg_command, (self.handle, pg.encode()), command)
 
     def open(self, pool: str, namespace: str) -> "Namespace":
         created = ffi.new("handle *")
-        checked(f"open pool {pool}", self._lib.rados_ioctx_create(self._handle, pool.encode(), created))
+        checked(f"open pool {pool}", self._lib.rados_ioctx_create(self.handle, pool.encode(), created))
         self._lib.rados_ioctx_set_namespace(created[0], namespace.encode())
         return Namespace(created[0])
 
-    def _command(self, send: Any, target: tuple[object, ...], command: Mapping[str, object]) -> Any:
+    def command(self, send: Any, target: tuple[object, ...], command: Mapping[str, object]) -> Any:
         """The answer as JSON where it is that and no other format was asked for, else as text."""
         request = ffi.new("char[]", json.dumps({"format": "json", **command}).encode())
         buffers, lengths = ffi.new("char *[2]"), ffi.new("size_t[2]")
         outputs = (buffers, lengths, buffers + 1, lengths + 1)
-        result = send(self._handle, *target, ffi.new("char *[]", [request]), 1, ffi.NULL, 0, *outputs)
+        result = send(*target, ffi.new("char *[]", [request]), 1, ffi.NULL, 0, *outputs)
         answer, status = (self._take(buffers[n], lengths[n]) for n in range(2))
         if result < 0:
             raise RadosError(str(command["prefix"]), result, status)
@@ -149,6 +149,17 @@ class Namespace:
 
     def close(self) -> None:
         librados().rados_ioctx_destroy(self.handle)
+
+    def attribute(self, name: str, attribute: str) -> bytes | None:
+        """None if the object is not there."""
+        value = ffi.new("char[]", 65536)
+        result = librados().rados_getxattr(self.handle, name.encode(), attribute.encode(), value, len(value))
+        return None if result == -errno.ENOENT else ffi.buffer(value, checked(f"read {attribute}", result))[:]
+
+    def remove(self, name: str) -> bool:
+        """Whether it was there."""
+        result = librados().rados_remove(self.handle, name.encode())
+        return result != -errno.ENOENT and checked(f"remove {name}", result) == 0
 
     def names(self) -> Iterator[bytes]:
         lib, listing, name = librados(), ffi.new("handle *"), ffi.new("char **")

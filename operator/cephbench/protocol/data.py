@@ -7,14 +7,47 @@ from cephbench.api.results import Engine, Operation
 S3_KEYS_FILE = "s3-keys"
 
 
+class Images(Model):
+    """On RBD, the objects make up this many images of one size."""
+
+    count: int
+    # A replicated pool, which is the pool under test if that is one.
+    header_pool: str
+    # Whether every sector carries fio's checksum.
+    stamped: bool
+
+
+class Folders(Model):
+    """On CephFS, each object is a file, dealt over this many folders."""
+
+    count: int
+    layout_bytes: int
+    # The MDS that serves them.
+    rank: int
+    fsync: bool
+    # Marks the mounts of one store among an MDS's sessions.
+    owner: str
+
+
+class Buckets(Model):
+    """On S3, the objects are dealt over buckets that all clients share."""
+
+    names: list[str]
+    endpoint: str
+    placement: str
+
+
 class DataSet(Model):
-    """One client's objects, alone in their RADOS namespace."""
+    """One client's objects. `namespace` keeps them apart: in RADOS, or as the start of their names."""
 
     pool: str
     namespace: str
     engine: Engine
     object_bytes: int
     objects: int
+    images: Images | None = None
+    folders: Folders | None = None
+    buckets: Buckets | None = None
 
 
 class ClientLoad(Model):

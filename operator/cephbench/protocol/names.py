@@ -7,6 +7,8 @@ APPLICATION = "cephbench"
 RUN_KEY = "run"
 # Only a cluster that was built for the run gets one.
 FILESYSTEM = "bench"
+# In the metadata of our mounts.
+SESSION_KEY = "cephbench"
 
 
 @dataclass(frozen=True)
@@ -20,7 +22,8 @@ class Names:
         """All that RGW keeps but the objects' data, in RADOS namespaces."""
         return f"{APPLICATION}-{self.run_id}.rgw"
 
-    def placement(self, index: int) -> str:
+    @staticmethod
+    def placement(index: int) -> str:
         """RGW's placement target that keeps data in the pool under test with this index."""
         return f"pool-{index}"
 
@@ -37,5 +40,5 @@ class Names:
         return f"{self.pool(index)}.steps"
 
     def includes(self, name: str) -> bool:
-        ours = rf"{APPLICATION}-{re.escape(self.run_id)}\.\d+(\.(scratch\d+|rule|profile|steps))?"
+        ours = rf"{APPLICATION}-{re.escape(self.run_id)}\.(rgw|\d+(\.(scratch\d+|rule|profile|steps))?)"
         return re.fullmatch(ours, name) is not None

@@ -1,0 +1,145 @@
+"""The RBD engine: fio over librbd, with one job for each image."""
+
+import contextlib
+import time
+
+from cephbench.agent import fio, fio_window
+from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
+from cephbench.analysis.window import merged
+from cephbench.librados import images
+from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
+from cephbench.protocol.data import ClientLoad, DataSet
+from cephbench.protocol.samples import Counted, Sample
+
+_MODES = {
+    "seqWrite": "write",
+    "seqRead": "read",
+    "randWrite": "randwrite",
+    "randRead": "randread",
+    "randMixed": "randrw",
+}
+# Each sector can be checked alone, whatever block size wrote it. A job that writes nothing checks all it reads.
+_STAMPS: fio.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0, "continue_on_error": "verify"}
+_SWEEP_BYTES_IN_FLIGHT = 32 * 2**20
+# OSDs forget a killed client after 30 s.
+_WATCHER_SECONDS = 50
+
+
+def _names(data: DataSet) -> list[str]:
+    assert data.images
+    return [f"{data.namespace}.{number}" for number in range(data.images.count)]
+
+
+def _image_bytes(data: DataSet) -> int:
+    return data.objects // len(_names(data)) * data.object_bytes
+
+
+def environment(cluster: Cluster) -> dict[str, str]:
+    options = {**SILENT, **cluster.options, "rados_osd_op_timeout": OP_TIMEOUT_SECONDS, "rbd_cache": "false"}
+    # Ceph cuts this at spaces, and cannot be given an empty value.
+    arguments = " ".join(f"--{name}={value}" for name, value in options.items() if value != "")
+    return {"CEPH_CONF": str(cluster.credentials.conf.absolute()), "CEPH_ARGS": f"{arguments} --log_to_file=false"}
+
+
+def _jobs(cluster: Cluster, data: DataSet, mode: str) -> list[fio.Job]:
+    assert data.images
+    job = {"ioengine": "rbd", "clientname": cluster.credentials.user, "pool": data.images.header_pool, "rw": mode}
+    checks = _STAMPS if data.images.stamped else {}
+    return [{**job, **checks, "rbdname": name} for name in _names(data)]
+
+
+def _sweep(cluster: Cluster, data: DataSet, mode: str, task: Task) -> int:
+    """Goes once through every image, and returns the mismatches."""
+    jobs = _jobs(cluster, data, mode)
+    depth = min(max(_SWEEP_BYTES_IN_FLIGHT // len(jobs) // data.object_bytes, 1), 32)
+    whole = {"bs": data.object_bytes, "iodepth": depth, "refill_buffers": 1}
+    reports = fio.run([{**job, **whole} for job in jobs], task, environment(cluster))
+    mismatches = sum(report.mismatches for report in reports)
+    moved, wanted = sum(each.reads.bytes + each.writes.bytes for each in reports), data.objects * data.object_bytes
+    if moved != wanted and not mismatches:
+        raise StepFailed(f"fio was to {mode} {wanted} bytes, and reports {moved}")
+    return mismatches
+
+
+def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
+    assert data.images
+    data_pool = None if data.pool == data.images.header_pool else data.pool
+    with cluster.client.open(data.images.header_pool, "") as headers:
+        for name in _names(data):
+            images.create(headers, name, _image_bytes(data), data.object_bytes, data_pool)
+    _sweep(cluster, data, "write", task)
+
+
+def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
+    assert data.images
+    steps = 0
+
+    def got_on() -> None:
+        nonlocal steps
+        steps += 1
+
+    task.progress = lambda: steps
+    with cluster.client.open(data.images.header_pool, "") as headers:
+        for name in _names(data):
+            deadline = time.monotonic() + _WATCHER_SECONDS
+            while not images.remove(headers, name, got_on):
+                if time.monotonic() > deadline:
+                    raise StepFailed(f"another client keeps image {name} open")
+                task.sleep_until(time.monotonic() + 1)
+
+
+def load_jobs(cluster: Cluster, load: ClientLoad) -> list[fio.Job]:
+    jobs = _jobs(cluster, load.data, _MODES[load.operation])
+    mix = {"rwmixread": load.read_percent} if load.read_percent else {}
+    return [
+        {
+            **job,
+            **mix,
+            "bs": load.block_bytes,
+            "iodepth": len(range(number, load.concurrency, len(jobs))),
+            "randseed": load.seed + number,
+        }
+        for number, job in enumerate(jobs)
+    ]
+
+
+class RbdLoad:
+    def __init__(self, cluster: Cluster, load: ClientLoad) -> None:
+        self._cluster = cluster
+        self._load = load
+        self._held = contextlib.ExitStack()
+        jobs = [{**job, **fio.ENDLESS} for job in load_jobs(cluster, load)]
+        self._jobs = self._held.enter_context(fio.ready(jobs, Task(), environment(cluster)))
+
+    def close(self) -> None:
+        self._held.close()
+
+    def run(self, schedule: Schedule, task: Task) -> Sample:
+        load, data = self._load, self._load.data
+        assert load.block_bytes
+        results = fio_window.measure(self._jobs, schedule, task)
+        totals, mixed = [result.totals for result in results], load.operation == "randMixed"
+        moved = sum(each.reads.bytes + each.writes.bytes for each in totals)
+        mismatches = sum(each.mismatches for each in totals)
+        if load.verify and not load.operation.endswith("Read"):
+            mismatches += _sweep(self._cluster, data, "read", task)
+            # Of a mixed load, Ceph's count takes in the reads.
+            moved += mixed * data.objects * data.object_bytes
+        return Sample(
+            started_at=max(result.started_at for result in results) + schedule.clock_offset,
+            progress=Counted(
+                work=merged([result.work for result in results]),
+                reads=merged([result.reads for result in results]) if mixed else None,
+                writes=merged([result.writes for result in results]) if mixed else None,
+            ),
+            op_bytes=load.block_bytes,
+            total_ops=moved // load.block_bytes,
+            mismatches=mismatches,
+            first_error="an image does not hold what was written" if mismatches else None,
+            rereads_cache=any(each.reads.bytes > _image_bytes(data) for each in totals),
+            cpu_seconds=sum(result.cpu_seconds for result in results),
+        )
+
+
+def prepare(cluster: Cluster, load: ClientLoad) -> RbdLoad:
+    return RbdLoad(cluster, load)

@@ -1,0 +1,132 @@
+"""One kept-alive connection to a gateway. The standard library's client costs several times as much for a request."""
+
+import contextlib
+import re
+import socket
+import struct
+import time
+from collections.abc import Iterable, Iterator
+from urllib.parse import urlsplit
+
+from cephbench.librados.client import OP_TIMEOUT_SECONDS
+from cephbench.protocol.s3 import TIME_FORMAT, Keys, refusal
+
+PIECE_BYTES = 2**20
+_CONNECT_SECONDS = 10
+_LONGEST_HEAD_BYTES = 16384
+# Gateways drop a connection that is idle for about a minute.
+_STALE_SECONDS = 30
+_STATUS = re.compile(rb"HTTP/1\.[01] (\d{3})")
+_LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
+_CHUNK = re.compile(rb"([0-9a-fA-F]+)\r\n")
+
+
+class S3Error(OSError):
+    def __init__(self, text: str, status: int = 0) -> None:
+        super().__init__(text)
+        self.status = status
+
+
+class Connection:
+    """After an error it connects anew."""
+
+    def __init__(self, endpoint: str, keys: Keys) -> None:
+        self._address = urlsplit(endpoint)
+        self._keys = keys
+        self._socket: socket.socket | None = None
+        self._used_at = 0.0
+        self._buffer: memoryview | None = None
+        # What has been received and not yet used.
+        self._ahead = b""
+
+    def open(self) -> socket.socket:
+        now = time.monotonic()
+        if now - self._used_at > _STALE_SECONDS:
+            self.close()
+        self._used_at = now
+        if self._socket is None:
+            made = socket.create_connection((self._address.hostname, self._address.port or 80), _CONNECT_SECONDS)
+            made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            # The kernel's timeouts: with Python's, every call is two.
+            made.settimeout(None)
+            for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+                made.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", OP_TIMEOUT_SECONDS, 0))
+            self._socket = made
+        return self._socket
+
+    def close(self) -> None:
+        if self._socket:
+            self._socket.close()
+        self._socket, self._ahead = None, b""
+
+    def interrupt(self) -> None:
+        """From another thread."""
+        if current := self._socket:
+            with contextlib.suppress(OSError):
+                current.shutdown(socket.SHUT_RDWR)
+
+    def call(self, method: str, target: str, body: bytes = b"") -> bytes:
+        return b"".join(map(bytes, self.exchange(method, target, len(body), [memoryview(body)])))
+
+    def exchange(
+        self, method: str, target: str, length: int = 0, pieces: Iterable[memoryview] = ()
+    ) -> Iterator[memoryview]:
+        """The answer's body, in pieces that last until the next. It raises S3Error for a refusal."""
+        headers = self._keys.headers(method, self._address.netloc, target, time.strftime(TIME_FORMAT, time.gmtime()))
+        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
+        head = f"{method} {target} HTTP/1.1\r\n{lines}Content-Length: {length}\r\n\r\n".encode()
+        reusable = False
+        try:
+            peer = self.open()
+            peer.sendall(head, socket.MSG_MORE if length else 0)
+            for piece in pieces:
+                peer.sendall(piece)
+            answer = self._until(peer, b"\r\n\r\n")
+            if not (status := _STATUS.match(answer)):
+                raise S3Error("the answer is not HTTP")
+            code, answer = int(status[1]), answer.lower()
+            body = self._body(peer, answer) if code != 204 else iter(())
+            if code not in (200, 204):
+                raise S3Error(refusal(code, bytes(next(body, b""))), code)
+            yield from body
+            reusable = b"\r\nconnection: close" not in answer
+        finally:
+            if not reusable:
+                self.close()
+
+    def _body(self, peer: socket.socket, head: bytes) -> Iterator[memoryview]:
+        if length := _LENGTH.search(head):
+            yield from self._exactly(peer, int(length[1]))
+            return
+        if b"\r\ntransfer-encoding: chunked" not in head:
+            raise S3Error("the answer does not say how long it is")
+        size = 1
+        while size:
+            if not (chunk := _CHUNK.fullmatch(self._until(peer, b"\r\n"))):
+                raise S3Error("the answer is not HTTP")
+            size = int(chunk[1], 16)
+            yield from self._exactly(peer, size)
+            self._until(peer, b"\r\n")
+
+    def _until(self, peer: socket.socket, end: bytes) -> bytes:
+        while end not in self._ahead:
+            if len(self._ahead) > _LONGEST_HEAD_BYTES:
+                raise S3Error("the answer is not HTTP")
+            if not (more := peer.recv(_LONGEST_HEAD_BYTES)):
+                raise S3Error("the gateway closed the connection")
+            self._ahead += more
+        taken, _, self._ahead = self._ahead.partition(end)
+        return taken + end
+
+    def _exactly(self, peer: socket.socket, length: int) -> Iterator[memoryview]:
+        if taken := self._ahead[:length]:
+            self._ahead = self._ahead[length:]
+            length -= len(taken)
+            yield memoryview(taken)
+        while length:
+            if self._buffer is None or len(self._buffer) < min(length, PIECE_BYTES):
+                self._buffer = memoryview(bytearray(min(length, PIECE_BYTES)))
+            if not (got := peer.recv_into(self._buffer, min(length, PIECE_BYTES), socket.MSG_WAITALL)):
+                raise S3Error("the gateway closed the connection")
+            length -= got
+            yield self._buffer[:got]

@@ -1,0 +1,83 @@
+"""The file system of a cluster that was built for the run."""
+
+import errno
+from collections.abc import Collection, Sequence
+from typing import Any
+
+from cephbench.conductor.ceph import Ceph
+from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.pools import Pool
+from cephbench.conductor.tasks import each
+from cephbench.conductor.waiting import Wait
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.names import FILESYSTEM, SESSION_KEY
+
+
+async def create(ceph: Ceph, metadata: Pool, first: Pool, loaded: Sequence[Pool], servers: int, wait: Wait) -> None:
+    """Every file has a backtrace in the first data pool, which therefore is not one under test."""
+
+    async def uncreated() -> str | None:
+        try:
+            # CephFS takes a pool that has another application only if it has this one too.
+            for pool in loaded:
+                await ceph.mon("osd pool application enable", pool=pool.name, app="cephfs", yes_i_really_mean_it=True)
+            await ceph.mon("fs new", fs_name=FILESYSTEM, metadata=metadata.name, data=first.name, force=True)
+            for pool in loaded:
+                await ceph.mon("fs add_data_pool", fs_name=FILESYSTEM, pool=pool.name)
+            await ceph.mon("fs set", fs_name=FILESYSTEM, var="max_mds", val=str(servers))
+        except RadosError as error:
+            if error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
+                raise
+            raise RunFailed("PoolRejected", f"the file system: Ceph refused {error}") from None
+        return None
+
+    what = f"{servers} active metadata servers"
+
+    async def missing() -> str | None:
+        active = await _active(ceph)
+        return None if len(active) >= servers else f"{what} ({len(active)} are)"
+
+    await wait.until("the file system to be created", uncreated)
+    await wait.until(what, missing)
+
+
+async def remove(ceph: Ceph, pools: Collection[int]) -> None:
+    """Only a file system whose metadata lies in one of these pools."""
+    for found in await ceph.mon("fs ls"):
+        if found["name"] == FILESYSTEM and found["metadata_pool_id"] in pools:
+            await ceph.mon("fs fail", fs_name=FILESYSTEM, yes_i_really_mean_it=True)
+            await ceph.mon("fs rm", fs_name=FILESYSTEM, yes_i_really_mean_it=True)
+
+
+async def _active(ceph: Ceph) -> list[int]:
+    daemons = (await ceph.mon("fs get", fs_name=FILESYSTEM))["mdsmap"]["info"].values()
+    return [daemon["gid"] for daemon in daemons if daemon["state"] == "up:active"]
+
+
+async def tell_all(ceph: Ceph, prefix: str, /, **arguments: object) -> list[Any]:
+    return await each(ceph.tell_mds(gid, prefix, **arguments) for gid in await _active(ceph))
+
+
+async def evict(ceph: Ceph, owner: str) -> None:
+    """A mount that was killed would otherwise hold its files for a minute."""
+    for gid in await _active(ceph):
+        for session in await ceph.tell_mds(gid, "session ls"):
+            if session.get("client_metadata", {}).get(SESSION_KEY) == owner:
+                await ceph.tell_mds(gid, "session evict", filters=[f"id={session['id']}"])
+
+
+async def await_idle(ceph: Ceph, wait: Wait) -> None:
+    """Until the journals are written out, and the objects of all unlinked files are gone."""
+    what = "the metadata servers to remove the last trial's files"
+
+    async def missing() -> str | None:
+        await tell_all(ceph, "flush journal")
+        dumps = await tell_all(ceph, "perf dump")
+        left = sum(
+            dump["mds_cache"]["num_strays"] + queue["pq_item_in_journal"] + queue["pq_executing"]
+            for dump in dumps
+            for queue in [dump["purge_queue"]]
+        )
+        return f"{what} ({left} are left)" if left or not dumps else None
+
+    await wait.until(what, missing)

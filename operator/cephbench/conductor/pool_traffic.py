@@ -1,0 +1,43 @@
+"""The bytes that one pool has served, by its placement groups' statistics.
+
+Journals, indexes and headers lie in other pools, so these count only data, and only if it went where it should.
+"""
+
+import math
+
+from cephbench.api.results import PointKey
+from cephbench.conductor.site import Site
+from cephbench.conductor.tasks import each
+from cephbench.conductor.waiting import Wait
+
+_PATIENCE_SECONDS = 60
+_KIB = 1024
+# With each object, a gateway reads its attributes.
+_ATTRIBUTE_KIB = 1
+
+
+async def moved(site: Site, key: PointKey) -> int:
+    """A running total, of the directions that the point uses."""
+    await _await_fresh(site)
+    pool = site.pools[key.pool]
+    stats = (await site.ceph.mon("pg dump", dumpcontents=["pools"]))["pool_stats"]
+    sums = next(entry["stat_sum"] for entry in stats if entry["poolid"] == pool.id)
+    kib = sums["num_read_kb"] * (key.read_share > 0) + sums["num_write_kb"] * (key.read_share < 1)
+    return round(int(kib) * key.op_bytes / _counted_kib(key))
+
+
+def _counted_kib(key: PointKey) -> int:
+    """What Ceph counts for one operation. It rounds each up."""
+    return math.ceil(key.op_bytes / _KIB) + _ATTRIBUTE_KIB * (key.operation == "get")
+
+
+async def _await_fresh(site: Site) -> None:
+    ceph, what = site.ceph, "the manager to hold the OSDs' newest statistics"
+    up = [osd["osd"] for osd in (await ceph.mon("osd dump"))["osds"] if osd["up"] and osd["osd"] in site.osds]
+    sent = dict(zip(up, await each(ceph.tell_osd(osd, "flush_pg_stats") for osd in up), strict=True))
+
+    async def missing() -> str | None:
+        held = {osd["osd"]: osd["seq"] for osd in (await ceph.mon("pg dump", dumpcontents=["osds"]))["osd_stats"]}
+        return what if any(held.get(osd, 0) < sequence for osd, sequence in sent.items()) else None
+
+    await Wait(_PATIENCE_SECONDS, "ClusterLost").until(what, missing)

@@ -1,0 +1,54 @@
+"""Points and runs on RBD, CephFS and S3."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import pytest
+
+from cephbench.api.results import PointKey
+from cephbench.api.workloads import Workload
+from cephbench.plan.points import point_of
+from cephbench.protocol.measurement import Measurement, Point, PoolPlan
+from tests.support.ceph import LoopbackCeph
+from tests.support.ceph_run import EC21, R2, measurement
+
+METADATA = PoolPlan(name="metadata", size=2, pgs=4)
+
+needs_fuse = pytest.mark.skipif(
+    os.geteuid() != 0 or not Path("/dev/fuse").exists() or not shutil.which("ceph-fuse"),
+    reason="mounting CephFS needs root, /dev/fuse and ceph-fuse",
+)
+
+
+def layer_point(
+    layer: str, operation: str, pool: str = "r2", clients: int = 2, spec: dict[str, Any] | None = None, **changes: Any
+) -> Point:
+    """`spec` is the layer's part of a manifest, and `changes` are the workload's."""
+    defaults = {"name": "w", "concurrency": [4], "warmup": "500ms", "duration": "1s", "repetitions": 1}
+    workload = Workload.model_validate(defaults | changes | {layer: {"operations": [operation], **(spec or {})}})
+    axes = {
+        **workload.layer.axes(operation),
+        "concurrency": workload.concurrency,
+        "offered_ops_per_second": workload.offered_ops_per_second or [None],
+    }
+    key = {"workload": workload.name, "pool": pool, "operation": operation, "clients": clients}
+    return point_of(workload, PointKey.model_validate(key | {name: values[0] for name, values in axes.items()}))
+
+
+@contextlib.contextmanager
+def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: Any) -> Iterator[Measurement]:
+    """A measurement, with the metadata servers and gateways that its points need."""
+    plan = measurement(*points, **{"pools": [R2, EC21], "metadata_pools": METADATA} | changes)
+    with contextlib.ExitStack() as gateways:
+        if any(point.cephfs for point in points):
+            for name in "abc"[:daemons]:
+                ceph.start_mds(name)
+            plan = plan.but(metadata_servers=daemons)
+        if any(point.s3 for point in points):
+            endpoints = [gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools))) for _ in range(daemons)]
+            plan = plan.but(gateways=daemons, s3_endpoint=endpoints[-1])
+        yield plan
