@@ -1,0 +1,60 @@
+"""Reports for people: one HTML file that needs no network, or Markdown. docs/report.md describes them."""
+
+from collections.abc import Sequence
+
+import jinja2
+from markupsafe import Markup
+
+from cephbench.cli.report import bars, curves, plain, tables
+from cephbench.cli.report.answer import answer
+from cephbench.cli.report.document import Section
+from cephbench.cli.report.findings import findings
+from cephbench.cli.report.material import Material
+from cephbench.cli.report.provenance import method, provenance
+from cephbench.cli.subjects import Subject
+
+
+def _sections(material: Material) -> list[Section]:
+    entries = material.entries
+    swept = curves.swept(entries)
+    return [
+        *bars.comparisons(material),
+        *curves.sweeps(entries),
+        *bars.rates([entry for entry in entries if entry not in swept]),
+        *bars.ceilings(entries),
+        *bars.amplification(entries),
+        *curves.latency_against_rate(entries),
+        *curves.percentiles(entries),
+        *curves.over_time(entries),
+        *tables.targets(material),
+        *findings(material),
+        *tables.results(material),
+        *bars.baseline(material),
+        *method(material),
+        *provenance(material),
+    ]
+
+
+def html(subjects: Sequence[Subject]) -> str:
+    # Here, since matplotlib is slow to import and Markdown does without.
+    from cephbench.cli.report.drawing import STYLES, svg
+
+    material = Material(subjects)
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, "."),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return templates.get_template("page.html").render(
+        answers=[answer(part) for part in material.parts],
+        sections=_sections(material),
+        styles=STYLES,
+        svg=lambda chart, salt: Markup(svg(chart, salt)),
+    )
+
+
+def markdown(subjects: Sequence[Subject]) -> str:
+    material = Material(subjects)
+    return plain.render([answer(part) for part in material.parts], _sections(material))

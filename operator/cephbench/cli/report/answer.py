@@ -1,0 +1,208 @@
+"""The sentences that a report opens with. Each rests on valid rows only."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from cephbench.api.refusal import listing
+from cephbench.api.verdicts import Comparison
+from cephbench.cli.report import words
+from cephbench.cli.report.document import Answer
+from cephbench.cli.report.facets import Rate, lines_along
+from cephbench.cli.report.findings import raised, row_numbers
+from cephbench.cli.report.material import Entry, Part, grouped, point_names, shown_round, telling_axes
+from cephbench.cli.report.words import between, counted, joined, number
+from cephbench.cli.subjects import Benchmark, Campaign
+
+_MOST = 4
+
+
+def answer(part: Part) -> Answer:
+    good = [entry for entry in part.entries if entry.row.valid]
+    peaks, verdicts = _peaks(good), [*_verdicts(part.comparisons)]
+    if isinstance(part.subject, Benchmark):
+        facts = [*_in_short(peaks), *_details(good, peaks), *verdicts, *_limits(part.subject)]
+        facts += [*_ratios(good), *_faults(good)]
+    else:
+        facts = [*_outcome(part.comparisons), *verdicts] if verdicts else [*_in_short(peaks), *_details(good, peaks)]
+    headline, *facts = [*_trouble(part), *facts] or ["Nothing valid was measured."]
+    phase = part.subject.status.phase or "Pending"
+    return Answer(part.name, phase, _setting(part), headline, facts, [*_cautions(part)])
+
+
+def _sentence(text: str) -> str:
+    return text.rstrip(".") + "."
+
+
+def _setting(part: Part) -> str:
+    clusters = [cluster for run in part.runs if (cluster := run.benchmark.status.cluster) and cluster.osds]
+    kinds = (
+        joined(f"Ceph {c.ceph_version}", counted(c.osds or 0, f"{c.object_store or ''} OSD".strip())) for c in clusters
+    )
+    starts = [start for run in part.runs if (start := run.benchmark.status.started_at)]
+    subject = part.subject
+    number = shown_round(subject) if isinstance(subject, Campaign) else None
+    parts = [
+        f"Round {number}, {counted(len(part.runs), 'build')}" if number else "",
+        listing(dict.fromkeys(kinds), 3, "; ") if clusters else "",
+        f"{min(starts):%Y-%m-%d %H:%M %Z}" if starts else "",
+    ]
+    return " \N{MIDDLE DOT} ".join(filter(None, parts))
+
+
+def _trouble(part: Part) -> Iterator[str]:
+    status, what = part.subject.status, "campaign" if isinstance(part.subject, Campaign) else "run"
+    if status.phase == "Failed":
+        why = status.condition("Stalled") or status.condition("Ready")
+        yield _sentence(f"The {what} failed ({why.reason}): {why.message}" if why else f"The {what} failed")
+    elif status.phase != "Succeeded":
+        progress = status.progress
+        done = (
+            f": {progress.done} of {progress.total} {'trials' if what == 'run' else 'builds'} done" if progress else ""
+        )
+        yield f"The {what} has not finished{done}."
+
+
+def _rate(entry: Entry) -> str:
+    row, in_ops = entry.row, Rate.fitting([entry]).in_ops
+    return f"{number(row.ops_per_second)} op/s" if in_ops else words.throughput(row.bytes_per_second or 0)
+
+
+def _peaks(good: Sequence[Entry]) -> dict[str, list[Entry]]:
+    """For each operation, its fastest row among the large sizes, and then among the small ones."""
+    measured = (entry for entry in good if entry.row.ops_per_second and not entry.row.beside)
+    return {
+        operation: [
+            max(group, key=lambda entry: Rate.fitting([entry]).of(entry.row) or 0)
+            for _, group in sorted(grouped(entries, lambda entry: Rate.fitting([entry]).in_ops).items())
+        ]
+        for operation, entries in grouped(measured, lambda entry: entry.labels["operation"]).items()
+    }
+
+
+def _in_short(peaks: dict[str, list[Entry]]) -> Iterator[str]:
+    if peaks:
+        first, *others = [(operation, _rate(best[0])) for operation, best in peaks.items()][:3]
+        yield words.listed([" reached ".join(first), *map(" ".join, others)]) + "."
+
+
+def _details(good: Sequence[Entry], peaks: dict[str, list[Entry]]) -> Iterator[str]:
+    axes = [axis for axis in telling_axes(good) if axis != "operation"]
+
+    def told(entry: Entry) -> str:
+        latency, point = entry.row.latency_microseconds, entry.named(axes)
+        tail = f" with a p99 of {words.latency(latency.p99)}" if latency and latency.p99 else ""
+        return _rate(entry) + tail + f" ({point})" * bool(point)
+
+    for operation, best in peaks.items():
+        among_more = sum(entry.labels["operation"] == operation for entry in good) > len(best)
+        yield f"{operation}{', at best' * among_more}: {', and '.join(map(told, best))}."
+
+
+def _outcome(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    clear = grouped((c for c in comparisons if c.verdict in ("Worse", "Better")), words.sides)
+    for (ours, theirs), group in list(clear.items())[:1]:
+        told = [
+            f"{verdict.lower()} in {words.listed(dict.fromkeys(words.METRICS[c.metric] for c in alike))}"
+            for verdict, alike in grouped(group, lambda c: c.verdict).items()
+        ]
+        points = {c.point for c in comparisons if words.sides(c) == (ours, theirs)}
+        where = f", at {len({c.point for c in group})} of {len(points)} points" * (len(points) > 1)
+        yield f"Against {theirs}, {ours} is {', and '.join(told)}{where}."
+    if not clear:
+        same = all(c.verdict == "Same" for c in comparisons)
+        yield "Every comparison came out the same." if same else "No difference could be shown."
+
+
+def _verdicts(comparisons: Sequence[Comparison]) -> Iterator[str]:
+    named = list(zip(comparisons, point_names([c.point for c in comparisons]), strict=True))
+    clear = [(c, point) for c, point in named if c.verdict in ("Worse", "Better")]
+    for c, point in clear[:_MOST]:
+        ours, theirs = words.sides(c)
+        values = f"{words.measure(c.metric, c.value)} against {words.measure(c.metric, c.reference_value)}"
+        yield (
+            f"For {point}, the {words.METRICS[c.metric]} of {ours} is {number(c.ratio)} times that of {theirs}"
+            f" (between {number(c.low)} and {number(c.high)}), which is {c.verdict.lower()}: {values}."
+        )
+    if more := Counter(c.verdict.lower() for c, _ in clear[_MOST:]):
+        yield f"Of the other comparisons, {' and '.join(f'{count} came out {v}' for v, count in more.items())}."
+    for verdict, outcome in (
+        ("Same", "the sides are the same, within the margin"),
+        (
+            "Inconclusive",
+            "the samples are too few or too scattered to tell, which does not mean that the sides are equal",
+        ),
+    ):
+        if alike := [c for c in comparisons if c.verdict == verdict]:
+            metrics = listing(dict.fromkeys(words.METRICS[c.metric] for c in alike))
+            yield f"In {len(alike)} of {counted(len(comparisons), 'comparison')} ({metrics}) {outcome}."
+
+
+def _limits(benchmark: Benchmark) -> Iterator[str]:
+    status = benchmark.status
+    if rules := status.expectations:
+        missed = [rule.name for rule in rules if not rule.met]
+        yield f"{len(rules) - len(missed)} of {counted(len(rules), 'expectation')} held" + (
+            f"; missed: {listing(missed)}." if missed else "."
+        )
+    for capacity, name in list(zip(found := status.capacity or [], point_names(found), strict=True))[:_MOST]:
+        yield _sentence(f"Under the latency target, for {name}: {capacity.message}")
+    if baseline := status.baseline:
+        rates = {
+            "the disks write": baseline.disk_write_bytes_per_second,
+            "the disks read": baseline.disk_read_bytes_per_second,
+            "the network carries": baseline.network_bytes_per_second,
+        }
+        if told := [f"{what} {words.throughput(rate)}" for what, rate in rates.items() if rate is not None]:
+            yield f"With no Ceph on them, {joined(*told)}."
+
+
+def _ratios(good: Sequence[Entry]) -> Iterator[str]:
+    axes = telling_axes(good)
+    if judged := [(entry.row.efficiency, entry) for entry in good if entry.row.efficiency]:
+        efficiency, best = max(judged, key=lambda each: each[0].ratio)
+        share = f"{number(efficiency.ratio, 0.01)}% of what the {efficiency.ceiling} allows"
+        yield f"Nearest to the hardware's ceiling, at {share}: {best.named(axes)}."
+    if amplified := sorted({number(v): v for e in good if (v := e.row.write_amplification) is not None}.values()):
+        told = between(amplified[0], amplified[-1]) if len(amplified) > 1 else number(amplified[0])
+        yield f"For each byte that clients wrote, the devices wrote {told}."
+
+
+def _faults(good: Sequence[Entry]) -> Iterator[str]:
+    shares = [
+        ((entry.row.ops_per_second or 0) / healthy.row.ops_per_second, entry)
+        for line in lines_along([entry for entry in good if entry.row.fault and not entry.row.beside], ["fault"])
+        for healthy in [each for each in line if not each.row.harm][:1]
+        for entry in line
+        if entry.row.harm and healthy.row.ops_per_second
+    ]
+    axes = [axis for axis in telling_axes(good) if axis != "fault"]
+    for fault, group in list(grouped(shares, lambda each: each[1].row.fault).items())[:_MOST]:
+        share, worst = min(group, key=lambda each: each[0])
+        seconds = worst.row.harm and worst.row.harm.recovery_seconds
+        recovery = f" Recovery took {number(seconds)} s." if seconds else ""
+        yield f"Under the fault {fault}, the rate was {share:.0%} of the healthy one ({worst.named(axes)}).{recovery}"
+
+
+def _cautions(part: Part) -> Iterator[str]:
+    if void := [entry for entry in part.entries if not entry.row.valid]:
+        yield f"Void, and left out of every sentence and chart: {row_numbers(void)}, of {len(part.entries)}."
+    slow = {joined(f"osd.{o.id}", o.node, o.device): 0 for e in part.entries for o in e.row.slowest_osds or ()}
+    if slow:
+        yield f"Much slower than the other OSDs: {listing(slow, 3, '; ')}."
+    for code, finding, entries in raised(part.entries)[:_MOST]:
+        yield f"{code}, in {len(entries)} of {counted(len(part.entries), 'row')}. {finding.meaning if finding else ''}"
+    benchmarks = [run.benchmark for run in part.runs]
+    baselines = [b.status.baseline for b in benchmarks if b.status.baseline]
+    parts = (each for b in baselines for each in (*(b.devices or ()), *(b.links or ())))
+    if codes := Counter(code for each in parts for code in each.findings or ()):
+        yield f"The baseline has findings: {listing(f'{code} ({count})' for code, count in codes.items())}."
+    if any(not b.spec.cluster.existing and b.spec.cluster.osd_spec.kind in ("tmpfs", "zram") for b in benchmarks):
+        yield "The media were in RAM, so these figures measure software, and no disk."
+    if problem := next((b.records_problem for b in benchmarks if b.records_problem), None):
+        yield f"A rate over time is missing, since {problem}."
+    omitted = {
+        "result": sum(b.status.results_omitted or 0 for b in benchmarks),
+        "comparison": part.subject.status.comparisons_omitted or 0,
+        "baseline test": sum(baseline.omitted or 0 for baseline in baselines),
+    }
+    yield from (f"Status lacks room for {counted(n, f'further {what}')}." for what, n in omitted.items() if n)

@@ -1,0 +1,112 @@
+"""What a report holds, before it is HTML or Markdown. Every string is plain text."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    log: bool = False
+    # Where to put ticks, and their text. By default, round numbers.
+    ticks: Mapping[float, str] | None = None
+
+
+@dataclass(frozen=True)
+class Mark:
+    x: float
+    # None breaks the line.
+    y: float | None
+    low: float | None = None
+    high: float | None = None
+    row: int | None = None
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    marks: list[Mark]
+    # Through the marks, or where several builds share an x, through their geometric mean.
+    line: list[Mark]
+    style: int = 0
+
+
+@dataclass(frozen=True)
+class Lines:
+    title: str
+    x: Axis
+    y: Axis
+    series: list[Series]
+    note: str = ""
+    # Where one trial ends and the next begins.
+    dividers: Sequence[float] = ()
+
+
+@dataclass(frozen=True)
+class Bar:
+    label: str
+    text: str
+    # None draws nothing.
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    # What the value is to be read against, such as a ceiling.
+    yardstick: float | None = None
+    style: int = 0
+    row: int | None = None
+
+
+@dataclass(frozen=True)
+class Bars:
+    title: str
+    x: Axis
+    bars: list[Bar]
+    note: str = ""
+    # For ratios, which are drawn as dots around 1: the factor within which two sides count as the same.
+    margin: float | None = None
+
+
+Chart = Lines | Bars
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: list[str]
+    rows: list[list[str]]
+    # The columns that hold figures.
+    figures: frozenset[str]
+    # The indexes of rows that are void, or otherwise bad.
+    flagged: frozenset[int] = frozenset()
+    title: str = ""
+
+
+def table(
+    rows: Sequence[Mapping[str, str]], texts: Collection[str], flagged: Collection[int] = (), title: str = ""
+) -> list[Table]:
+    """With no empty column, and none at all without rows. `texts` are the columns that hold no figures."""
+    if not rows:
+        return []
+    columns = [name for name in rows[0] if any(row[name] for row in rows)]
+    cells = [[row[name] for name in columns] for row in rows]
+    return [Table(columns, cells, frozenset(columns) - set(texts), frozenset(flagged), title)]
+
+
+@dataclass(frozen=True)
+class Section:
+    key: str
+    title: str
+    paragraphs: list[str] = field(default_factory=list)
+    charts: list[Chart] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    # Title → YAML.
+    listings: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Answer:
+    name: str
+    phase: str
+    setting: str
+    headline: str
+    facts: list[str]
+    cautions: list[str]

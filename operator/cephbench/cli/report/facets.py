@@ -1,0 +1,118 @@
+"""Deals rows into charts, and within a chart into lines."""
+
+import statistics
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from cephbench.api.refusal import listing
+from cephbench.api.results import Result
+from cephbench.api.units import KIB, MIB
+from cephbench.cli.report.document import Axis, Chart, Lines, Mark, Section, Series, Table
+from cephbench.cli.report.material import Entry, grouped, telling_axes, varying
+from cephbench.cli.report.words import counted
+
+MAX_LINES = 6
+MAX_CHARTS = 12
+# What gets charts of its own when there are too many lines for one. What is most often compared comes last.
+_SPLIT_ORDER = ("workload", "mix", "layout", "stream", "offered", "concurrency", "clients", "fill", "fault", "pool")
+
+
+@dataclass(frozen=True)
+class Rate:
+    """Small operations are counted, and large ones weighed."""
+
+    in_ops: bool
+
+    @classmethod
+    def fitting(cls, entries: Sequence[Entry]) -> "Rate":
+        return cls(all(entry.row.op_bytes < 64 * KIB for entry in entries))
+
+    @property
+    def unit(self) -> str:
+        return "op/s" if self.in_ops else "MiB/s"
+
+    def of(self, row: Result) -> float | None:
+        if not row.valid:
+            return None
+        return (
+            row.ops_per_second if self.in_ops else None if row.bytes_per_second is None else row.bytes_per_second / MIB
+        )
+
+    def spread(self, row: Result) -> tuple[float | None, float | None]:
+        if not (row.valid and row.spread and row.op_bytes):
+            return None, None
+        per = row.op_bytes if self.in_ops else MIB
+        return row.spread.low / per, row.spread.high / per
+
+
+@dataclass(frozen=True)
+class Panel:
+    title: str
+    lines: list[tuple[str, list[Entry]]]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for _, entries in self.lines for entry in entries]
+
+    def chart(self, x: Axis, y: Axis, marks: Callable[[list[Entry]], tuple[list[Mark], list[Mark]]]) -> Lines:
+        series = [Series(label, *marks(entries)) for label, entries in self.lines]
+        void = [entry.number for entry in self.entries if not entry.row.valid]
+        return Lines(self.title, x, y, series, f"Void, and not drawn: row {listing(void)}." if void else "")
+
+
+def lines_along(entries: Sequence[Entry], along: Collection[str]) -> list[list[Entry]]:
+    """Rows that differ only on these axes."""
+    return list(grouped(entries, lambda e: tuple(v for axis, v in e.labels.items() if axis not in along)).values())
+
+
+def panels(lines: list[list[Entry]], along: Collection[str], apart: Sequence[str]) -> Iterator[Panel]:
+    """Lines that differ on an axis of `apart` never share a chart."""
+    axes = [axis for axis in telling_axes([entry for line in lines for entry in line]) if axis not in along]
+    for group in grouped(lines, lambda line: line[0].named(apart)).values():
+        for part in _split(group, [axis for axis in _SPLIT_ORDER if axis not in along]):
+            if any(entry.row.valid for line in part for entry in line):
+                differing = [axis for axis in varying([line[0].labels for line in part]) if axis not in along]
+                title = part[0][0].named(axis for axis in axes if axis not in differing)
+                yield Panel(title, [(line[0].named(differing), line) for line in part])
+
+
+def _split(lines: list[list[Entry]], axes: list[str]) -> Iterator[list[list[Entry]]]:
+    if len(lines) <= MAX_LINES or not axes:
+        yield from (lines[start : start + MAX_LINES] for start in range(0, len(lines), MAX_LINES))
+        return
+    for group in grouped(lines, lambda line: line[0].labels[axes[0]]).values():
+        yield from _split(group, axes[1:])
+
+
+def through(steps: Sequence[Sequence[Mark]]) -> tuple[list[Mark], list[Mark]]:
+    """The marks of each step, one for each build, and a line through their geometric means."""
+    line = []
+    for marks in steps:
+        good = [(mark.x, mark.y) for mark in marks if mark.y is not None]
+        line.append(Mark(*(_mean(values) for values in zip(*good, strict=True))) if good else marks[0])  # type: ignore[arg-type]
+    return [mark for marks in steps for mark in marks], line
+
+
+def _mean(values: Sequence[float]) -> float:
+    return statistics.geometric_mean(values) if all(values) else 0
+
+
+def section(key: str, title: str, about: str, charts: Sequence[Chart], tables: Sequence[Table] = ()) -> list[Section]:
+    """None without content. A label keeps its style from chart to chart, as far as the styles go round."""
+    if not charts and not tables:
+        return []
+    styles: dict[str, int] = {}
+    shown = [_styled(chart, styles) if isinstance(chart, Lines) else chart for chart in charts[:MAX_CHARTS]]
+    if more := len(charts) - len(shown):
+        about += f" This section leaves out {counted(more, 'further chart')}; the tables have every row."
+    return [Section(key, title, [about], shown, list(tables))]
+
+
+def _styled(chart: Lines, styles: dict[str, int]) -> Lines:
+    free, series = list(range(MAX_LINES)), []
+    for each in chart.series:
+        wanted = styles.setdefault(each.label, len(styles) % MAX_LINES) if each.label else 0
+        style = wanted if wanted in free else free[0]
+        free.remove(style)
+        series.append(replace(each, style=style))
+    return replace(chart, series=series)

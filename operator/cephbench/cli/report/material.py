@@ -1,0 +1,142 @@
+"""The subjects of a report, as one list of runs and one of numbered rows."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from cephbench.analysis.figures import key_of
+from cephbench.api.results import PointKey, Result
+from cephbench.api.verdicts import Comparison
+from cephbench.cli.report import words
+from cephbench.cli.subjects import Benchmark, Campaign, Subject
+from cephbench.cli.tidy import build_of
+from cephbench.protocol.records import TrialRecord
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def varying(labels: Sequence[words.Labels]) -> list[str]:
+    """The axes that tell these apart. One that only follows from the operation does not."""
+    conditions = ("offered", "stream", "fill", "fault", "beside")
+    return [
+        axis
+        for axis in (labels[0] if labels else ())
+        if len({each[axis] for each in labels if each[axis] or axis in conditions}) > 1
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    # The subject, and in a campaign the variant. Builds of one variant share it.
+    source: str
+    benchmark: Benchmark
+    # In a campaign, which build of its variant it is.
+    build: int | None = None
+
+    @cached_property
+    def trials(self) -> dict[PointKey, list[TrialRecord]]:
+        counted = (r for r in self.benchmark.records if isinstance(r, TrialRecord) and r.void_reason is None)
+        return grouped(sorted(counted, key=lambda record: record.repetition), lambda record: record.key)
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    number: int
+    run: Run
+    row: Result
+
+    @cached_property
+    def labels(self) -> words.Labels:
+        build = f"build {self.run.build}" if self.run.build else ""
+        return {"source": self.run.source, "build": build, **words.labels(self.row)}
+
+    @property
+    def trials(self) -> list[TrialRecord]:
+        return self.run.trials.get(key_of(self.row), [])
+
+    def named(self, axes: Iterable[str]) -> str:
+        wanted = set(axes)
+        return words.joined(*(text for axis, text in self.labels.items() if axis in wanted))
+
+
+@dataclass(frozen=True)
+class Part:
+    """One subject."""
+
+    name: str
+    subject: Subject
+    runs: list[Run]
+    entries: list[Entry]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return self.subject.status.comparisons or []
+
+
+class Material:
+    def __init__(self, subjects: Sequence[Subject]) -> None:
+        self.parts: list[Part] = []
+        self.entries: list[Entry] = []
+        totals, seen = Counter(subject.name for subject in subjects), Counter[str]()
+        for subject in subjects:
+            seen[subject.name] += 1
+            name = subject.name + (f" ({seen[subject.name]})" if totals[subject.name] > 1 else "")
+            runs = _runs(subject, name, alone=len(subjects) == 1)
+            rows = [(run, row) for run in runs for row in run.benchmark.status.results or ()]
+            entries = [Entry(number, *each) for number, each in enumerate(rows, len(self.entries) + 1)]
+            self.parts.append(Part(name, subject, runs, entries))
+            self.entries += entries
+        self.runs = [run for part in self.parts for run in part.runs]
+        self.axes = telling_axes(self.entries)
+
+    def whose(self, name: str) -> str:
+        """A name that need be said only in a report of several runs."""
+        return name if len(self.runs) > 1 else ""
+
+
+def telling_axes(entries: Sequence[Entry]) -> list[str]:
+    """What a point is called by: what it did, and whatever else sets it apart."""
+    return _telling([entry.labels for entry in entries])
+
+
+def _telling(labels: Sequence[words.Labels]) -> list[str]:
+    axes = ["operation", "mix", "size", "offered", "fill", "fault", *varying(labels)]
+    others = [axis for axis in axes if axis != "workload"]
+    if len({tuple(each[axis] for axis in others) for each in labels}) == len({tuple(e.values()) for e in labels}):
+        return others
+    return axes
+
+
+def point_names(points: Sequence[PointKey]) -> list[str]:
+    labels = [words.labels(point) for point in points]
+    axes = _telling(labels)
+    return [words.joined(*(text for axis, text in each.items() if axis in axes)) for each in labels]
+
+
+def shown_round(campaign: Campaign) -> int | None:
+    """The one that status.comparisons is of, or else the newest."""
+    rounds = campaign.status.rounds or []
+    judged = [each for each in rounds if each.verdicts] if campaign.status.comparisons else []
+    return next((each.number for each in judged or rounds), None)
+
+
+def _runs(subject: Subject, name: str, *, alone: bool) -> list[Run]:
+    if isinstance(subject, Benchmark):
+        return [Run(name, subject)]
+    builds = [b for b in subject.benchmarks if build_of(b).get("round") == str(shown_round(subject))]
+    arms = grouped(sorted(builds, key=lambda build: build.name), lambda build: build_of(build).get("buildOf", name))
+    return [
+        Run(arm if alone else f"{name}: {arm}", build, number)
+        for arm in sorted(arms)
+        for number, build in enumerate(arms[arm], 1)
+    ]

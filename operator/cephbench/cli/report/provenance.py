@@ -1,0 +1,160 @@
+"""How the figures were made, and on what."""
+
+from collections.abc import Iterator
+
+import yaml
+
+from cephbench import __version__
+from cephbench.api.refusal import listing
+from cephbench.api.results import ObservedPool
+from cephbench.api.status import NodeStatus
+from cephbench.api.units import format_duration
+from cephbench.cli.report import words
+from cephbench.cli.report.document import Section, Table, table
+from cephbench.cli.report.material import Material, Run, grouped
+from cephbench.cli.report.words import counted, joined, number
+from cephbench.cli.subjects import Campaign
+
+_ENGINES = {
+    "native": "RADOS load comes from cephbench's own loop over librados, with data that does not compress.",
+    "radosBench": "Rows of rados bench come from that tool, which gives no percentiles and writes compressible data.",
+    "rbd": "RBD load comes from fio through librbd, with the client's cache off, on images written whole beforehand.",
+    "cephfs": "CephFS load is streams that each go through whole files.",
+    "s3": "S3 load is whole objects, through RGW over HTTP.",
+}
+
+
+def method(material: Material) -> Iterator[Section]:
+    paragraphs = []
+    if material.entries:
+        paragraphs += [
+            "All clients start together. After a warm-up that is not counted, a trial's rate is the work that they all"
+            " finished inside one shared window, over its length; stalled seconds count. A row has the median of its"
+            " trials, which ran in a shuffled order. Its spread covers the true median 95% of the time with six trials"
+            " or more; with fewer it is the lowest and the highest. Percentiles come from merged histograms, within"
+            " 0.8%. A figure that was not measured is left blank. MiB is 1,048,576 bytes.",
+            " ".join(_ENGINES[engine] for engine in dict.fromkeys(entry.row.engine for entry in material.entries)),
+        ]
+    if any(run.benchmark.status.baseline for run in material.runs):
+        paragraphs.append("The baseline is fio with direct I/O on the OSDs' own media, and iperf3 between the nodes.")
+    if any(part.comparisons for part in material.parts):
+        paragraphs.append(
+            "A comparison is a ratio of geometric means, with Welch's interval on the logarithms, widened for the number"
+            " of comparisons. In a campaign each sample is a freshly built cluster. Within one benchmark it is a trial,"
+            " and the verdict holds for that build alone."
+        )
+    if paragraphs:
+        yield Section("method", "Method", paragraphs)
+
+
+def _pool(pool: ObservedPool) -> str:
+    code = pool.erasure_coded
+    return joined(
+        f"erasure code {code.k}+{code.m}" if code else f"replicated, size {pool.size}",
+        joined(code.plugin, code.technique) if code else None,
+        f"spread over {pool.failure_domain}s",
+        pool.device_class,
+        f"{pool.pgs} PGs",
+        f"survives the loss of {counted(pool.survives_hosts, 'host')}",
+    )
+
+
+def _node(node: NodeStatus) -> str:
+    details = {"kernel": node.kernel, "CPU": node.cpu, "governor": node.governor, "mitigations": node.mitigations}
+    told = [f"{name} {text}" for name, text in details.items() if text]
+    return "; ".join([*told, *(node.devices or ())])
+
+
+def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
+    spec, status = run.benchmark.spec, run.benchmark.status
+    if cluster := status.cluster:
+        osds = counted(cluster.osds, "OSD") if cluster.osds else None
+        yield "Ceph", joined(cluster.ceph_version, cluster.object_store, osds)
+        yield "Built by", f"{cluster.provisioner}: {cluster.reason}"
+        yield "Ceph image", joined(cluster.image, cluster.image_digest)
+    if made := status.provenance:
+        yield "Client image", made.client_image_digest
+        yield "Tools", joined(*(f"{tool} {version}" for tool, version in made.tools.items()))
+    yield from ((f"Pool {pool.name}", _pool(pool)) for pool in status.pools or ())
+    for each in spec.workloads:
+        times = f"{format_duration(each.duration)} after {format_duration(each.warmup)} of warm-up"
+        yield f"Workload {each.name}", f"{counted(each.repetitions, 'trial')} of {times}"
+    for told, nodes in grouped(status.nodes or (), _node).items():
+        names = listing((f"{n.name} ({joined(*n.roles)})" for n in nodes), 6, "; ")
+        yield "Nodes", f"{names}: {told}" if told else names
+    if status.devices:
+        yield "Devices", listing((f"{d.node} {d.path} ({words.size(d.size_bytes)})" for d in status.devices), 12, "; ")
+    if not run.build:
+        yield "Seed", str(status.plan.seed) if status.plan else None
+        yield "Time", " to ".join(f"{at:%Y-%m-%d %H:%M:%S %Z}" for at in (status.started_at, status.finished_at) if at)
+        yield "UID", run.benchmark.resource["metadata"].get("uid")
+
+
+def _options(run: Run) -> Iterator[tuple[str, str | None]]:
+    for daemon, options in (run.benchmark.status.provenance.options if run.benchmark.status.provenance else {}).items():
+        yield from ((daemon, f"{name} = {value}") for name, value in options.items())
+
+
+def _shared(material: Material, facts: list[tuple[str, str | None, str]]) -> list[tuple[str, str, str]]:
+    """Each fact once, with whom it holds for unless that is everyone. So differences stand out."""
+    everyone = {run.source for run in material.runs}
+    holders = grouped((fact for fact in facts if fact[1]), lambda fact: fact[:2])
+    return [
+        (name, value or "", "" if set(sources) == everyone else listing(sources))
+        for (name, value), group in holders.items()
+        for sources in [dict.fromkeys(source for *_, source in group)]
+    ]
+
+
+def _rounds(campaign: Campaign, title: str) -> list[Table]:
+    rows = [
+        {
+            "round": f"Round {each.number}",
+            "started": f"{each.started_at:%Y-%m-%d %H:%M %Z}",
+            "seed": str(each.seed),
+            "verdict": each.verdict or "",
+            "outcome": each.message or each.reason or "running",
+        }
+        for each in campaign.status.rounds or ()
+    ]
+    return table(rows, ("round", "started", "seed", "verdict", "outcome"), title=title)
+
+
+def _builds(material: Material) -> list[Table]:
+    rows = [
+        {
+            "build": f"{run.source}, build {run.build}",
+            "benchmark": run.benchmark.name,
+            "seed": str(status.plan.seed) if status.plan else "",
+            "ready after s": number(status.timings.provision_seconds) if status.timings else "",
+            "outcome": ready.reason if (ready := status.condition("Ready")) else "",
+        }
+        for run in material.runs
+        for status in [run.benchmark.status]
+        if run.build
+    ]
+    failed = [index for index, row in enumerate(rows) if row["outcome"] != "Succeeded"]
+    return table(rows, ("build", "benchmark", "seed", "ready after s", "outcome"), failed, "Builds")
+
+
+def provenance(material: Material) -> Iterator[Section]:
+    facts = _shared(material, [(*fact, run.source) for run in material.runs for fact in _facts(run)])
+    ordered = [fact for group in grouped(facts, lambda fact: fact[0]).values() for fact in group]
+    options = _shared(material, [(*option, run.source) for run in material.runs for option in _options(run)])
+    tables = table(
+        [dict(zip(("what", "value", "only in"), f, strict=True)) for f in ordered], ("what", "value", "only in")
+    )
+    for part in material.parts:
+        if isinstance(part.subject, Campaign):
+            tables += _rounds(part.subject, f"Rounds of {part.name}")
+    tables += _builds(material)
+    settings = [
+        {"daemon": daemon, "options": "; ".join(option for _, option, _ in group), "only in": holders}
+        for (daemon, holders), group in grouped(options, lambda option: (option[0], option[2])).items()
+    ]
+    tables += table(settings, ("daemon", "options", "only in"), title="Ceph options that differ from their defaults")
+    listings = {
+        f"The spec of {part.name}": yaml.safe_dump(part.subject.resource["spec"], default_flow_style=None, width=100)
+        for part in material.parts
+    }
+    yield Section("provenance", "Provenance", [f"Written by cephbench {__version__}."], [], tables, listings)

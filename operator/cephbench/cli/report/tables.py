@@ -1,0 +1,204 @@
+"""The tables of figures."""
+
+from collections.abc import Callable, Iterator
+
+from cephbench.api.diagnosis import Cost, MdsCost, Usage
+from cephbench.api.results import Latency, Result
+from cephbench.api.units import MIB
+from cephbench.cli.report import words
+from cephbench.cli.report.document import Section, Table, table
+from cephbench.cli.report.material import Material, Run, point_names
+from cephbench.cli.report.words import between, joined, number
+from cephbench.cli.subjects import Campaign
+
+_Cells = dict[str, str]
+
+
+def _whole(value: int | None) -> str:
+    return "" if value is None else f"{value:,}"
+
+
+def _milliseconds(latency: Latency | None, *names: str) -> _Cells:
+    return {f"{name.replace('999', '99.9')} ms": number(getattr(latency, name, None), 1000) for name in names}
+
+
+def _rates(row: Result) -> _Cells:
+    return {
+        "MiB/s": number(row.bytes_per_second, MIB),
+        "spread": between(row.spread.low, row.spread.high, MIB) if row.spread else "",
+        "op/s": number(row.ops_per_second),
+        **_milliseconds(row.latency_microseconds, "mean", "p50", "p99", "p999", "max"),
+        "trials": str(row.trials),
+        "findings": joined(*row.findings),
+    }
+
+
+def _steadiness(row: Result) -> _Cells:
+    stability, harm = row.stability, row.harm
+    return {
+        "thrown away": _whole(row.void_trials),
+        "errors": _whole(row.errors or None),
+        "window s": number(row.window_seconds) * bool(stability or "ShortWindow" in row.findings),
+        "warm-up s": number(stability.warmup_seconds if stability else None),
+        "steady": {True: "yes", False: "no", None: ""}[stability.steady if stability else None],
+        "last / first third": number(stability.last_to_first_ratio if stability else None),
+        "stalled s": number(stability.stall_seconds if stability else None),
+        "% full": number(row.filled_percent),
+        "OSDs struck": joined(*map(str, harm.osds)) if harm else "",
+        "recovery s": number(harm.recovery_seconds if harm else None),
+    }
+
+
+def _cost(row: Result) -> _Cells:
+    usage, cells = row.usage or Usage(), _Cells()
+    for who, cost in (("OSD", usage.osd or Cost()), ("client", usage.client or Cost())):
+        cells |= {
+            f"{who} user cores": number(cost.user_cores),
+            f"{who} system cores": number(cost.system_cores),
+            f"{who} CPU \N{MICRO SIGN}s/op": number(cost.cpu_microseconds_per_op),
+            f"{who} in MiB/s": number(cost.rx_bytes_per_second, MIB),
+            f"{who} out MiB/s": number(cost.tx_bytes_per_second, MIB),
+        }
+    mds = usage.mds or MdsCost()
+    return cells | {"MDS MiB": number(mds.memory_bytes, MIB), "MDS caps": _whole(mds.caps)}
+
+
+def _against_hardware(row: Result) -> _Cells:
+    efficiency = row.efficiency
+    return {
+        "write amplification": number(row.write_amplification),
+        "% of ceiling": number(efficiency.ratio, 0.01) if efficiency else "",
+        "ceiling MiB/s": number(efficiency.ceiling_bytes_per_second, MIB) if efficiency else "",
+        "set by": f"{efficiency.ceiling}: {efficiency.limited_by}" if efficiency else "",
+    }
+
+
+def _mixed(row: Result) -> _Cells:
+    cells = _Cells()
+    for name, part in (("read", row.read), ("write", row.write)):
+        own = {"op/s": number(part.ops_per_second) if part else ""}
+        own |= _milliseconds(part.latency_microseconds if part else None, "mean", "p99")
+        cells |= {f"{name} {column}": text for column, text in own.items()}
+    return cells
+
+
+def _files(row: Result) -> _Cells:
+    seconds = row.files.seconds if row.files else None
+    return {
+        "files": _whole(row.files.count) if row.files else "",
+        "MiB/s a stream": number(row.files.bytes_per_second or None, MIB) if row.files else "",
+        **{f"{name} ms": number(getattr(seconds, name, None), 0.001) for name in ("mean", "stddev", "p99", "max")},
+    }
+
+
+def _by_row(material: Material, cells: Callable[[Result], _Cells], title: str = "") -> list[Table]:
+    rows = [(entry, cells(entry.row)) for entry in material.entries]
+    rows = [(entry, own) for entry, own in rows if any(own.values()) or not title]
+    named = [
+        {"row": str(entry.number), "point": "VOID: " * (not entry.row.valid) + entry.named(material.axes), **own}
+        for entry, own in rows
+    ]
+    void = [index for index, (entry, _) in enumerate(rows) if not entry.row.valid]
+    return table(named, ("point", "findings", "set by"), void, title)
+
+
+def results(material: Material) -> Iterator[Section]:
+    if not material.entries:
+        return
+    first = material.entries[0].labels
+    shared = ["pool " * (a == "pool") + first[a] for a in ("pool", "clients", "concurrency") if a not in material.axes]
+    about = [f"In every row: {joined(*shared)}." * bool(shared), "Depth is the operations in flight, for each client."]
+    if not all(entry.row.valid for entry in material.entries):
+        about.append("The figures of a VOID row are not to be trusted, and no chart or comparison uses them.")
+    more = [
+        *_by_row(material, _mixed, "Mixed loads"),
+        *_by_row(material, _files, "Whole files"),
+        *_by_row(material, _against_hardware, "Against the hardware"),
+        *_by_row(material, _steadiness, "Steadiness"),
+        *_by_row(material, _cost, "Cost"),
+    ]
+    yield Section("results", "Results", [" ".join(about).strip()], tables=_by_row(material, _rates) + more)
+
+
+def _whose(material: Material, run: Run) -> _Cells:
+    return {"of": material.whose(joined(run.source, f"build {run.build}" if run.build else None))}
+
+
+def targets(material: Material) -> Iterator[Section]:
+    rules = [
+        _whose(material, run) | {"rule": rule.name, "result": "met" if rule.met else "MISSED", "why": rule.message}
+        for run in material.runs
+        for rule in run.benchmark.status.expectations or ()
+    ]
+    missed = [index for index, rule in enumerate(rules) if rule["result"] != "met"]
+    capacity = [
+        _whose(material, run)
+        | {"point": name, "op/s": number(each.ops_per_second), "p99 ms": number(each.p99_microseconds, 1000)}
+        | {"why": each.message}
+        for run in material.runs
+        for found in [run.benchmark.status.capacity or []]
+        for each, name in zip(found, point_names(found), strict=True)
+    ]
+    tables = table(rules, ("of", "rule", "result", "why"), missed, "Expectations")
+    if tables := tables + table(capacity, ("of", "point", "why"), title="The highest load within the latency target"):
+        yield Section("targets", "Targets", tables=tables)
+
+
+def comparison_tables(material: Material) -> list[Table]:
+    rows = [
+        {
+            "of": part.name * (len(material.parts) > 1),
+            "sides": "{} against {}".format(*words.sides(c)),
+            "point": point,
+            "metric": words.METRICS[c.metric],
+            "value": words.measure(c.metric, c.value),
+            "reference": words.measure(c.metric, c.reference_value),
+            "ratio": number(c.ratio),
+            "interval": between(c.low, c.high),
+            "scaling": number(c.scaling),
+            "builds" if isinstance(part.subject, Campaign) and len(material.parts) == 1 else "samples": (
+                f"{c.samples} and {c.reference_samples}"
+            ),
+            "verdict": c.verdict + (f" ({c.lacks})" if c.lacks else ""),
+        }
+        for part in material.parts
+        for c, point in zip(part.comparisons, point_names([c.point for c in part.comparisons]), strict=True)
+    ]
+    worse = [index for index, row in enumerate(rows) if row["verdict"].startswith("Worse")]
+    return table(rows, ("of", "sides", "point", "metric", "verdict"), worse)
+
+
+def baseline_tables(material: Material) -> list[Table]:
+    baselines = [(_whose(material, run), b) for run in material.runs if (b := run.benchmark.status.baseline)]
+    devices = [
+        whose
+        | {
+            "media": joined(d.node, d.device) or "all",
+            "test": joined(
+                d.use, words.operation(d.operation), words.size(d.block_size_bytes), f"depth {d.concurrency}"
+            ),
+            "MiB/s": number(d.bytes_per_second, MIB),
+            "op/s": number(d.ops_per_second),
+            "mean ms": number(d.mean_latency_microseconds, 1000),
+            "p99 ms": number(d.p99_latency_microseconds, 1000),
+            "to peers": number(d.ratio_to_peers),
+            "findings": joined(*d.findings or ()),
+        }
+        for whose, baseline in baselines
+        for d in baseline.devices or ()
+    ]
+    links = [
+        whose
+        | {
+            "kind": link.kind,
+            "link": f"{link.sender} to {link.receiver}" if link.scope == "Pair" else "all",
+            "MiB/s": number(link.bytes_per_second, MIB),
+            "retransmits": _whole(link.retransmits),
+            "to peers": number(link.ratio_to_peers),
+            "findings": joined(*link.findings or ()),
+        }
+        for whose, baseline in baselines
+        for link in baseline.links or ()
+    ]
+    texts = ("of", "media", "test", "kind", "link", "findings")
+    return table(devices, texts, title="Disks") + table(links, texts, title="Links")

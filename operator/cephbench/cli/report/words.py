@@ -1,0 +1,123 @@
+"""Figures and names, as people read them."""
+
+import math
+from collections.abc import Iterable
+
+from cephbench.api.results import PointKey
+from cephbench.api.units import GIB, KIB, MIB, format_size
+from cephbench.api.verdicts import Comparison, Metric
+
+TIMES = "\N{MULTIPLICATION SIGN}"
+_LAYERS = {"native": "RADOS", "radosBench": "rados bench", "rbd": "RBD", "cephfs": "CephFS", "s3": "S3"}
+_OPERATIONS = {
+    "write": "writes",
+    "seqRead": "sequential reads",
+    "randRead": "random reads",
+    "seqWrite": "sequential writes",
+    "randWrite": "random writes",
+    "randMixed": "mixed I/O",
+    "put": "PUTs",
+    "get": "GETs",
+    "create": "file creation",
+    "stat": "stat calls",
+}
+METRICS: dict[Metric, str] = {
+    "bytesPerSecond": "throughput",
+    "opsPerSecond": "rate of operations",
+    "latencyMicroseconds.mean": "mean latency",
+    "latencyMicroseconds.p50": "median latency",
+    "latencyMicroseconds.p99": "p99 latency",
+    "latencyMicroseconds.p999": "p99.9 latency",
+    "latencyMicroseconds.max": "longest latency",
+    "writeAmplification": "write amplification",
+}
+# A point's coordinates in words, by axis.
+Labels = dict[str, str]
+
+
+def number(value: float | None, per: float = 1) -> str:
+    """At least three significant digits and never an exponent. What was not measured is empty."""
+    if value is None:
+        return ""
+    value /= per
+    decimals = min(max(2 - math.floor(math.log10(abs(value))), 0), 6) if value else 0
+    return f"{value:,.{decimals}f}"
+
+
+def between(low: float | None, high: float | None, per: float = 1) -> str:
+    return "" if low is None or high is None else f"{number(low, per)} to {number(high, per)}"
+
+
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
+def size(count: int) -> str:
+    text = format_size(count)
+    return f"{text} B" if text.isdigit() else f"{text[:-2]} {text[-2:]}B"
+
+
+def throughput(bytes_per_second: float) -> str:
+    unit, per = (
+        ("GiB", GIB) if bytes_per_second >= 10 * GIB else ("MiB", MIB) if bytes_per_second >= MIB / 10 else ("KiB", KIB)
+    )
+    return f"{number(bytes_per_second, per)} {unit}/s"
+
+
+def latency(microseconds: float) -> str:
+    return f"{number(microseconds, 1e6)} s" if microseconds >= 1e6 else f"{number(microseconds, 1e3)} ms"
+
+
+def measure(metric: Metric, value: float | None) -> str:
+    if value is None:
+        return ""
+    if metric == "bytesPerSecond":
+        return throughput(value)
+    if metric.startswith("latency"):
+        return latency(value)
+    return f"{number(value)} op/s" if metric == "opsPerSecond" else number(value)
+
+
+def operation(name: str) -> str:
+    return _OPERATIONS[name]
+
+
+def labels(point: PointKey) -> Labels:
+    """Every axis of the point. One that it lacks is empty."""
+    found = {
+        "operation": f"{_LAYERS[point.engine]} {operation(point.operation)}",
+        "mix": point.read_percent and f"{point.read_percent}% reads",
+        "size": point.op_bytes and size(point.op_bytes),
+        "layout": point.block_size_bytes and f"objects of {size(point.object_size_bytes)}",
+        "workload": point.workload,
+        "pool": point.pool,
+        "clients": counted(point.clients, "client"),
+        "concurrency": f"depth {point.concurrency}",
+        "offered": point.offered_ops_per_second and f"{point.offered_ops_per_second:,} op/s offered",
+        "mount": point.mount,
+        "stream": point.stream_bytes_per_second and f"streams of {size(point.stream_bytes_per_second)}/s",
+        "fill": point.fill_percent is not None and f"{point.fill_percent}% full",
+        "fault": point.fault,
+        "beside": point.beside and f"beside {point.beside}",
+    }
+    return {axis: text or "" for axis, text in found.items()}
+
+
+def joined(*parts: str | None) -> str:
+    return ", ".join(filter(None, parts))
+
+
+def listed(parts: Iterable[str]) -> str:
+    *others, last = parts
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def sides(comparison: Comparison) -> tuple[str, str]:
+    """What is judged, and what against."""
+    if axis := comparison.axis:
+        ours = labels(comparison.point)
+        theirs = labels(comparison.reference_point) if comparison.reference_point else ours
+        key: str = axis if axis != "objectSize" else "layout" if ours["layout"] != theirs["layout"] else "size"
+        return ours[key], theirs[key] if theirs[key] != ours[key] else comparison.reference or ""
+    cell = (f"{path}={value}" for path, value in (comparison.cell or {}).items())
+    return joined(comparison.variant, *cell) or "this round", comparison.reference or "earlier rounds"
