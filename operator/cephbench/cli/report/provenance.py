@@ -39,9 +39,9 @@ def method(material: Material) -> Iterator[Section]:
         paragraphs.append("The baseline is fio with direct I/O on the OSDs' own media, and iperf3 between the nodes.")
     if any(part.comparisons for part in material.parts):
         paragraphs.append(
-            "A comparison is a ratio of geometric means, with Welch's interval on the logarithms, widened for the number"
-            " of comparisons. In a campaign each sample is a freshly built cluster. Within one benchmark it is a trial,"
-            " and the verdict holds for that build alone."
+            "A comparison is a ratio of geometric means, with Welch's interval on the logarithms, widened for the"
+            " number of comparisons. In a campaign each sample is a freshly built cluster. Within one benchmark it is a"
+            " trial, and the verdict holds for that build alone."
         )
     if paragraphs:
         yield Section("method", "Method", paragraphs)
