@@ -8,13 +8,13 @@ from cephbench.api import API_VERSION
 from cephbench.api.base import Json
 from cephbench.api.benchmark import KIND, BenchmarkSpec
 from cephbench.api.refusal import Refusal, did_you_mean, parse
-from cephbench.cli.cbt.ceph_conf import default_policy
 from cephbench.cli.cbt.cluster import Site
 from cephbench.cli.cbt.fio import fio, librbdfio
 from cephbench.cli.cbt.gateway import cosbench, hsbench
 from cephbench.cli.cbt.keys import Notes, Section, as_name, combinations
 from cephbench.cli.cbt.loads import Load, fold
 from cephbench.cli.cbt.radosbench import radosbench
+from cephbench.cli.settings import read_settings
 from cephbench.plan.options import read_options
 from cephbench.plan.points import MAX_POINTS, MAX_TRIALS, count_trials, expand
 
@@ -101,7 +101,7 @@ def _spec(shared: Json, workloads: list[Json]) -> Json:
 
 def _batches(shared: Json, workloads: list[tuple[str, Json]]) -> list[list[Json]]:
     """Checks each workload as the operator will, and fills benchmarks up to its limits."""
-    policy = default_policy()
+    policy = read_settings(None).policy
     batches: list[list[Json]] = [[]]
     points = trials = 0
     for source, workload in workloads:

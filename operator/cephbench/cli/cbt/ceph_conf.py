@@ -4,24 +4,17 @@ import configparser
 import re
 from collections import defaultdict
 from collections.abc import Callable
-from importlib import resources
-
-import yaml
 
 from cephbench.api.base import Json
 from cephbench.api.cluster import Cluster, Config
 from cephbench.api.refusal import Refusal, parse
 from cephbench.cli.cbt.keys import Notes, Section, printable
+from cephbench.cli.settings import read_settings
 from cephbench.plan.options import read_options
 from cephbench.plan.settings import Policy
 
 _SECTIONS = [field.alias or name for name, field in Config.model_fields.items()]
 _DAEMON = re.compile(r"(osd|mon|mgr|mds|client)\..*")
-
-
-def default_policy() -> Policy:
-    values = yaml.safe_load(resources.files(__package__).joinpath("chart-values.yaml").read_text())
-    return Policy(ceph_options=values["policy"]["cephOptions"])
 
 
 class CephConf:
@@ -62,7 +55,7 @@ class CephConf:
 
     def config(self) -> Json:
         """The options that the chart allows by default. All others are noted, by name alone."""
-        policy, config = default_policy(), defaultdict[str, Json](dict)
+        policy, config = read_settings(None).policy, defaultdict[str, Json](dict)
         dropped = defaultdict[tuple[str, str], dict[str, None]](dict)
         for section, options in self._left.items():
             where = _DAEMON.sub(r"\1.*", section) if _DAEMON.fullmatch(section) else printable(section)

@@ -81,9 +81,8 @@ class Site:
         return iterations or 1
 
     def clients(self) -> Json:
-        if not (self._clients and self._osds):
-            return {"nodes": self.client_hosts}
-        return {"nodes": self.client_hosts, "placement": "Shared" if self._clients & self._osds else "Separate"}
+        """With no placement, clients get nodes of their own where there are enough."""
+        return {"nodes": self.client_hosts} | ({"placement": "Shared"} if self._clients & self._osds else {})
 
     def build(self, loads: Sequence[Load]) -> Json:
         """spec.cluster. It also settles the pools."""

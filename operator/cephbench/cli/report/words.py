@@ -1,11 +1,11 @@
 """Figures and names, as people read them."""
 
-import math
 from collections.abc import Iterable
 
 from cephbench.api.results import PointKey
 from cephbench.api.units import GIB, KIB, MIB, format_size
 from cephbench.api.verdicts import Comparison, Metric
+from cephbench.cli.table import figure
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 _LAYERS = {"native": "RADOS", "radosBench": "rados bench", "rbd": "RBD", "cephfs": "CephFS", "s3": "S3"}
@@ -36,12 +36,8 @@ Labels = dict[str, str]
 
 
 def number(value: float | None, per: float = 1) -> str:
-    """At least three significant digits and never an exponent. What was not measured is empty."""
-    if value is None:
-        return ""
-    value /= per
-    decimals = min(max(2 - math.floor(math.log10(abs(value))), 0), 6) if value else 0
-    return f"{value:,.{decimals}f}"
+    """What was not measured is empty."""
+    return "" if value is None else figure(value, per)
 
 
 def between(low: float | None, high: float | None, per: float = 1) -> str:

@@ -1,1 +1,0 @@
-../../../../charts/cephbench/values.yaml
