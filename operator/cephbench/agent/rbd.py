@@ -18,7 +18,7 @@ _MODES = {
     "randRead": "randread",
     "randMixed": "randrw",
 }
-# Each sector can be checked alone, whatever block size wrote it. A job that writes nothing checks all it reads.
+# Each sector can be checked alone, whatever block size wrote it.
 _STAMPS: fio.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0, "continue_on_error": "verify"}
 _SWEEP_BYTES_IN_FLIGHT = 32 * 2**20
 # OSDs forget a killed client after 30 s.
@@ -41,16 +41,15 @@ def environment(cluster: Cluster) -> dict[str, str]:
     return {"CEPH_CONF": str(cluster.credentials.conf.absolute()), "CEPH_ARGS": f"{arguments} --log_to_file=false"}
 
 
-def _jobs(cluster: Cluster, data: DataSet, mode: str) -> list[fio.Job]:
+def _jobs(cluster: Cluster, data: DataSet, mode: str, *, stamps: bool) -> list[fio.Job]:
     assert data.images
     job = {"ioengine": "rbd", "clientname": cluster.credentials.user, "pool": data.images.header_pool, "rw": mode}
-    checks = _STAMPS if data.images.stamped else {}
-    return [{**job, **checks, "rbdname": name} for name in _names(data)]
+    return [{**job, **(_STAMPS if stamps else {}), "rbdname": name} for name in _names(data)]
 
 
 def _sweep(cluster: Cluster, data: DataSet, mode: str, task: Task) -> int:
     """Goes once through every image, and returns the mismatches."""
-    jobs = _jobs(cluster, data, mode)
+    jobs = _jobs(cluster, data, mode, stamps=bool(data.images and data.images.stamped))
     depth = min(max(_SWEEP_BYTES_IN_FLIGHT // len(jobs) // data.object_bytes, 1), 32)
     whole = {"bs": data.object_bytes, "iodepth": depth, "refill_buffers": 1}
     reports = fio.run([{**job, **whole} for job in jobs], task, environment(cluster))
@@ -89,7 +88,8 @@ def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
 
 
 def load_jobs(cluster: Cluster, load: ClientLoad) -> list[fio.Job]:
-    jobs = _jobs(cluster, load.data, _MODES[load.operation])
+    # A job that only reads and checks would end after one pass, so all checking waits until after the window.
+    jobs = _jobs(cluster, load.data, _MODES[load.operation], stamps=load.verify and not load.operation.endswith("Read"))
     mix = {"rwmixread": load.read_percent} if load.read_percent else {}
     return [
         {
@@ -120,11 +120,10 @@ class RbdLoad:
         results = fio_window.measure(self._jobs, schedule, task)
         totals, mixed = [result.totals for result in results], load.operation == "randMixed"
         moved = sum(each.reads.bytes + each.writes.bytes for each in totals)
-        mismatches = sum(each.mismatches for each in totals)
-        if load.verify and not load.operation.endswith("Read"):
-            mismatches += _sweep(self._cluster, data, "read", task)
-            # Of a mixed load, Ceph's count takes in the reads.
-            moved += mixed * data.objects * data.object_bytes
+        mismatches = _sweep(self._cluster, data, "read", task) if load.verify else 0
+        if load.verify and not load.operation.endswith("Write"):
+            # Ceph's count of this load takes in all reads.
+            moved += data.objects * data.object_bytes
         return Sample(
             started_at=max(result.started_at for result in results) + schedule.clock_offset,
             progress=Counted(
