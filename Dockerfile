@@ -18,7 +18,7 @@ ENV PATH=/opt/cephbench/venv/bin:$PATH PYTHONUNBUFFERED=1
 FROM dependencies AS ceph-client
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      ceph-common ceph-fuse fdisk fio iperf3 librados2 util-linux \
+      ceph-common ceph-fuse fdisk fio iperf3 librados2 mount util-linux \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 
 # The package comes last in both, so that an edit costs one thin layer. A pod cannot write bytecode,

@@ -87,6 +87,8 @@ data:
           "journal_max_write_bytes",
           "journal_max_write_entries",
           "mon_osd_down_out_interval",
+          "mds_cache_memory_limit",
+          "mds_max_caps_per_client",
           "ms_async_op_threads",
           "ms_client_mode",
           "ms_cluster_mode",
@@ -406,7 +408,7 @@ spec:
         app.kubernetes.io/instance: cephbench
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        cephbench.io/settings-checksum: 5400bb7de116c66616c2ee628c71ecd9975aa6841e1f718f38aa8c44af5ddc6a
+        cephbench.io/settings-checksum: 78b13d3c9156c5ed9afded6655e4e4526d60055fa752136c7f6e3e50860a62a0
     spec:
       serviceAccountName: cephbench
       enableServiceLinks: false

@@ -1,6 +1,7 @@
 """Writes the generated files, or with --check fails if one is out of date."""
 
 import argparse
+import json
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -41,6 +42,9 @@ def generated() -> Iterator[tuple[str, str]]:
         for folder in ("crds", "charts/cephbench/files/crds"):
             yield f"{folder}/{name}.yaml", _HEADER + _dump(definition)
     yield "docs/api.md", field_reference(definitions())
+    values = yaml.safe_load((ROOT / "charts/cephbench/values.yaml").read_text())
+    defaults = {name: values[name] for name in ("images", "policy")}
+    yield "operator/cephbench/cli/chart_defaults.json", json.dumps(defaults, indent=2) + "\n"
     yield from monitoring_files(ROOT)
     yield "manifests/install.yaml", _plain_manifests()
 

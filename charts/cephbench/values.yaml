@@ -124,6 +124,8 @@ policy:
     - journal_max_write_bytes
     - journal_max_write_entries
     - mon_osd_down_out_interval
+    - mds_cache_memory_limit
+    - mds_max_caps_per_client
     - ms_async_op_threads
     - ms_client_mode
     - ms_cluster_mode

@@ -52,7 +52,7 @@ def test_a_slow_link_and_a_slow_device_are_found_named_and_set_the_ceilings(lab)
     assert write["ceilingBytesPerSecond"] == pytest.approx(1.5 * device, rel=0.1)
     assert (read["ceiling"], read["limitedBy"]) == ("network", f"the link out of {THREE}")
     assert 0.3 < write["ratio"] < 1.15
-    assert read["ratio"] < 1.15
+    assert "NetworkBound" in status["results"][1]["findings"]
 
 
 def test_a_baseline_alone_builds_no_cluster_and_gives_the_disks_back(lab):

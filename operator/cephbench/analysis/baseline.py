@@ -1,5 +1,6 @@
 """From a baseline's figures to its status, and to each row's efficiency."""
 
+import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -94,7 +95,7 @@ class Hardware:
             f"{format_size(row.bytes_per_second or 0)}/s is {ratio:.0%} of the"
             f" {format_size(ceiling.bytes_per_second)}/s that the baseline allows through {ceiling.limited_by}"
         )
-        if ratio > ABOVE_CEILING:
+        if (row.bytes_per_second or 0) > ABOVE_CEILING * (ceiling.utmost_bytes_per_second or math.inf):
             return _flagged(row, Finding.SERVED_FROM_CACHE, evidence)
         near = ceiling.kind == "network" and ratio >= NEAR_CEILING
         return _flagged(row, Finding.NETWORK_BOUND, evidence) if near else row

@@ -1,5 +1,6 @@
 """The most that the measured hardware could deliver at a point. docs/baselines.md has the formula."""
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -49,6 +50,14 @@ class _Traffic:
         return (self.written * (self.pool.size - 1) + self.read * gathered) / self._chunks
 
     @property
+    def held(self) -> dict[str, float]:
+        """Each node's share of the data."""
+        shares: dict[str, float] = {}
+        for osd, share in self.osds:
+            shares[osd.node] = shares.get(osd.node, 0) + share
+        return shares
+
+    @property
     def one_on_each_host(self) -> bool:
         code = self.pool.erasure_code
         return self.pool.failure_domain == "host" and not (code and code.chunks_per_host > 1)
@@ -62,14 +71,20 @@ def ceiling(
     osds = [osd for osd in survey.osds if pool.device_class in (None, osd.device_class)]
     total = sum(osd.size for osd in osds)
     traffic = _Traffic(pool, key, [(osd, osd.size / total) for osd in osds])
-    found = [
-        *(("disk", *cost) for cost in _disk_costs(survey, traffic, devices)),
-        *(("network", *cost) for cost in _network_costs(survey, traffic, links)),
+    disks = list(_disk_costs(survey, traffic, devices))
+    found = [("disk", *cost) for cost in disks] + [
+        ("network", *cost) for cost in _network_costs(survey, traffic, links)
     ]
     kind, name, seconds = max(found, key=lambda cost: cost[2], default=("", "", 0))
     if not (seconds and key.op_bytes):
         return None
-    return Ceiling.model_validate({"kind": kind, "bytes_per_second": max(round(1 / seconds), 1), "limited_by": name})
+    unavoidable = max(_cost_to_clients(survey, traffic, links), *(cost for _, cost in disks), 0)
+    return Ceiling(
+        kind="disk" if kind == "disk" else "network",
+        bytes_per_second=math.ceil(1 / seconds),
+        utmost_bytes_per_second=math.ceil(1 / min(unavoidable, seconds)) if unavoidable else None,
+        limited_by=name,
+    )
 
 
 def _fastest(results: Iterable[tuple[object, int]]) -> dict[object, int]:
@@ -126,12 +141,22 @@ def _network_costs(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult
             yield f"the link {'out of' if sends else 'into'} {node}{where}", amount / rates[node, sends, where]
 
 
+def _cost_to_clients(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult]) -> float:
+    """With every client's own link full, however unevenly that shares the work. Zero if one is not known."""
+    held, total = traffic.held, 0.0
+    outward = _fastest((link.sender, link.bytes_per_second) for link in links if link.kind == "ClientToOsd")
+    inward = _fastest((link.receiver, link.bytes_per_second) for link in links if link.kind == "OsdToClient")
+    for node in set(survey.clients[: traffic.key.clients]):
+        if node not in outward or node not in inward or (remote := 1 - held.get(node, 0)) < 1e-9:
+            return 0
+        total += 1 / (remote * max(traffic.written / outward[node], traffic.read / inward[node]))
+    return 1 / total
+
+
 def _flows(survey: Survey, traffic: _Traffic) -> dict[LinkKind, dict[tuple[str, bool], float]]:
     """For each kind of link: a node, and whether it sends → the bytes that leave or enter that node."""
     clients = Counter(survey.clients[: traffic.key.clients])
-    held: dict[str, float] = {}
-    for osd, share in traffic.osds:
-        held[osd.node] = held.get(osd.node, 0) + share
+    held = traffic.held
     loading = {node: count / clients.total() for node, count in clients.items()}
     # What a client exchanges with its own node's OSDs crosses no link.
     at_clients = {node: share * (1 - held.get(node, 0)) for node, share in loading.items()}

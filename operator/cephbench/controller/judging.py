@@ -38,7 +38,8 @@ class Copies(NamedTuple):
     hardware: Hardware
 
 
-async def with_judgement(kube: Kube, seen: Snapshot) -> Snapshot:
+async def with_judgement(kube: Kube | None, seen: Snapshot) -> Snapshot:
+    """With no `kube`, only from the run's own log."""
     log = seen.log if seen.log and seen.log.is_complete else None
     rules, before = judgement.rules_digest(seen), seen.status.judged
     records = seal(log.fingerprints) if log else before and before.records
@@ -66,12 +67,12 @@ async def with_judgement(kube: Kube, seen: Snapshot) -> Snapshot:
     return replace(seen, judgement=found)
 
 
-async def read_copies(kube: Kube, benchmark: Json) -> Copies:
+async def read_copies(kube: Kube | None, benchmark: Json) -> Copies:
     """Every point of a benchmark that measured them all. Raises RecordsLost unless the copies are whole and true."""
     owner, status = Owner.model_validate(benchmark["metadata"]), BenchmarkStatus.model_validate(benchmark["status"])
 
     async def read(number: int) -> str:
-        found = await kube.get(Ref("v1", "ConfigMap", owner.namespace, copy_name(owner, number)))
+        found = kube and await kube.get(Ref("v1", "ConfigMap", owner.namespace, copy_name(owner, number)))
         return str((found or {}).get("data", {}).get(RECORD_KEY, ""))
 
     # Twice over, so that nothing is parsed or held in memory before it is known to be ours.

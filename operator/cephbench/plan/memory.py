@@ -10,6 +10,7 @@ from cephbench.api.units import GIB, MIB, format_size
 from cephbench.plan.options import Options, osd_size_option
 from cephbench.plan.permissions import scheduled_parts
 from cephbench.plan.run import RunPlan
+from cephbench.protocol.measurement import Point
 
 # The least that Ceph takes for osd_memory_target, and its own default.
 SMALL_OSD = 896 * MIB
@@ -18,8 +19,7 @@ _DAEMON = 256 * MIB
 _AGENT = 96 * MIB
 _METER = 48 * MIB
 _MDS = _GATEWAY = 512 * MIB
-# ceph-fuse's own cache, or librbd in fio.
-_CLIENT_LIBRARY = {"cephfs": 384 * MIB, "rbd": 128 * MIB}
+_FUSE, _FIO = 400 * MIB, 80 * MIB
 
 
 def osd_memory_target(cluster: Cluster, options: Options) -> int:
@@ -38,10 +38,13 @@ def _reserved(part: Scheduled) -> int:
     return (part.resources or Resources()).reserved.memory or 0
 
 
+def _tool_need(point: Point) -> int:
+    return point.rbd.images * _FIO if point.rbd else _FUSE if point.cephfs else 0
+
+
 def _agent_need(plan: RunPlan) -> int:
     # librados copies what is in flight.
-    keys = (point.key for point in plan.points)
-    return _AGENT + max((2 * k.concurrency * k.op_bytes + _CLIENT_LIBRARY.get(k.engine, 0) for k in keys), default=0)
+    return _AGENT + max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
 
 
 def _needs(plan: RunPlan) -> dict[str, Counter[str]]:

@@ -93,8 +93,10 @@ Answer = Listening | Rates
 
 
 class Ceiling(Model):
-    """The most that the hardware could deliver at one point, in client bytes."""
+    """The most that the hardware could deliver at one point, in client bytes, with the clients working evenly."""
 
     kind: Literal["disk", "network"]
     bytes_per_second: Annotated[int, Field(ge=1, le=MAX_TALLY)]
+    # The same if some clients did all the work. Only a cache can beat this.
+    utmost_bytes_per_second: Annotated[int, Field(ge=1, le=MAX_TALLY)] | None = None
     limited_by: Annotated[str, Field(max_length=400)]

@@ -9,6 +9,7 @@ from cephbench.api.units import GIB, MIB
 from cephbench.plan.options import Options, osd_option
 from cephbench.plan.pools import MAX_PGS_PER_OSD
 from cephbench.plan.run import RunPlan
+from cephbench.provisioners import gateway_script
 
 CONF_DIR = "/etc/ceph"
 
@@ -57,6 +58,8 @@ def daemon_defaults(plan: RunPlan) -> Options:
     if not plan.on_block_devices:
         # BlueStore takes a file for a spinning disk, and would queue, defer and schedule its I/O as for one.
         options["bluestore_debug_enforce_settings"] = "ssd"
+    if plan.placement.mds or plan.placement.rgw:
+        options |= gateway_script.OPTIONS
     return {"global": options}
 
 

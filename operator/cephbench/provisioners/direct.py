@@ -9,8 +9,10 @@ from cephbench.api.scheduling import Scheduled
 from cephbench.api.units import MIB
 from cephbench.plan.layout import Osd, journal_size
 from cephbench.plan.run import RunPlan
+from cephbench.protocol.data import S3_KEYS_FILE
+from cephbench.protocol.names import Names
 from cephbench.protocol.node import LINKS_DIR
-from cephbench.provisioners import calling, ceph_conf, direct_scripts, media, objects
+from cephbench.provisioners import calling, ceph_conf, direct_scripts, gateways, media, objects
 
 SECRET = "ceph"
 # Not Ceph's usual port, which a production mon on the host's network may hold.
@@ -79,6 +81,7 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
             _pod(plan, "mds", name, node, daemons.mds or Scheduled(), direct_scripts.MDS, shared)
             for name, node in _named(plan.placement.mds).items()
         ),
+        *(_gateway_objects(plan, shared, entropy) if plan.placement.rgw else ()),
     ]
 
 
@@ -159,6 +162,26 @@ def _pod(
     pod = objects.namespaced(plan, "v1", "Pod", f"{role}-{identity}", role, spec=spec)
     pod["metadata"]["labels"][_DAEMON_LABEL] = f"{role}-{identity}"
     return pod
+
+
+def _gateway_objects(plan: RunPlan, shared: Mapping[str, str], entropy: bytes) -> list[Json]:
+    env = {
+        **shared,
+        "GATEWAY_POOL": Names(plan.owner.run_id).gateway_pool(),
+        "PLACEMENTS": " ".join(f"{target}={pool}" for target, pool in gateways.placements(plan).items()),
+        "KEYS_FILE": f"/s3/{S3_KEYS_FILE}",
+        "PORT": str(gateways.PORT),
+        "CEPH_USER": "admin",
+        "DATA_DIR": "/data",
+    }
+    part, made = plan.spec.cluster.daemon_spec.rgw or Scheduled(), []
+    for number, node in enumerate(plan.placement.rgw):
+        pod = _pod(plan, "rgw", str(number), node, part, direct_scripts.RGW, env)
+        pod["spec"]["volumes"].append({"name": "s3", "secret": {"secretName": gateways.SECRET}})
+        pod["spec"]["containers"][0]["volumeMounts"].append({"name": "s3", "mountPath": "/s3"})
+        made.append(pod)
+    service = objects.service(plan, gateways.SERVICE, gateways.PORT, {objects.ROLE_LABEL: "rgw"})
+    return [gateways.keys(plan, entropy), service, *made]
 
 
 def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str], conductor_address: str) -> Json:

@@ -1,5 +1,7 @@
 """What the daemons' pods run. They use nothing but Ceph and the tools that its packages depend on."""
 
+from cephbench.provisioners import gateway_script
+
 # Ceph's own retry waits three seconds, and every daemon starts before the mon does.
 _AWAIT_MON = """
 until timeout 1 bash -c ': <"/dev/tcp/$MON_ADDRESS/$MON_PORT"' 2>/dev/null; do sleep 0.2; done
@@ -28,6 +30,8 @@ MDS = (
 exec ceph-mds -i "$ID" --mds-data /data -f --public-addr "$POD_IP"
 """
 )
+
+RGW = _AWAIT_MON + 'ENDPOINT="$POD_IP:$PORT"' + gateway_script.SCRIPT
 
 OSD = (
     """

@@ -55,7 +55,12 @@ def dependents(plan: RunPlan) -> list[Json]:
         specs["CephObjectStore"] = _store_spec(plan, rgw)
         keys = {"accessKeyRef": gateways.ACCESS_KEY, "secretKeyRef": gateways.SECRET_KEY}
         references = {field: {"name": gateways.SECRET, "key": key} for field, key in keys.items()}
-        specs["CephObjectStoreUser"] = {"store": gateways.STORE, "keys": [references], "quotas": {"maxBuckets": 0}}
+        specs["CephObjectStoreUser"] = {
+            "store": gateways.STORE,
+            "keys": [references],
+            "quotas": {"maxBuckets": 0},
+            "capabilities": {"buckets": "read"},
+        }
     names = {"CephFilesystem": FILESYSTEM}
     return [
         objects.namespaced(plan, API_VERSION, kind, names.get(kind, gateways.STORE), spec=spec)

@@ -14,7 +14,7 @@ import pytest
 from cephbench.api.units import GIB, MIB
 from cephbench.node.actions import carry_out
 from cephbench.node.blockdev import SYS_BLOCK, read_attribute
-from cephbench.protocol.node import Medium, Order, Partition, host_folder
+from cephbench.protocol.node import Medium, Order, Part, Partition, host_folder
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="making loop devices needs root")
 
@@ -254,3 +254,20 @@ def test_a_made_medium_comes_once_and_goes_whole(kind):
     assert not Path(host_folder(run_id)).exists()
     assert read_attribute(SYS_BLOCK / made.kernel_name / "size") in ("", "0")
     assert kind == "zram" or not Path(made.path).exists()
+
+
+@pytest.mark.parametrize("partitions", [(), HALVES])
+def test_a_raw_write_is_refused_even_over_an_osd_of_our_own(disks, partitions, tmp_path, monkeypatch):
+    disk = disks()
+    (medium,) = carry_out(order("prepare", media=[disk.claim(partitions)], listed=[disk.path])).media
+    part = Part(medium=medium.name, partition=2 if partitions else None)
+
+    def problems(action, name):
+        monkeypatch.setattr("cephbench.node.actions.LINKS_DIR", tmp_path)
+        return carry_out(order(action, media=[medium], links={name: part})).problems
+
+    assert problems("linkBlank", "blank") == []
+    disk.label(partitions[1].offset if partitions else 0, FSID)
+    assert problems("link", "for-the-osd") == []
+    assert "not written raw" in problems("linkBlank", "refused")[0]
+    assert not (tmp_path / "refused").exists()

@@ -9,10 +9,10 @@ from cephbench.protocol import probes, steps
 
 
 class Probe:
-    def __init__(self, arguments: argparse.Namespace) -> None:
+    def __init__(self, arguments: argparse.Namespace, media: Media) -> None:
         self.clock_offset = 0.0
         self._arguments = arguments
-        self._media = Media(arguments.media)
+        self._media = media
         self._servers = links.Servers()
 
     def carry_out(self, step: steps.Step, task: Task) -> steps.Answer:
@@ -40,7 +40,8 @@ def main() -> None:
     parser.add_argument("--cluster-network", metavar="CIDR")
     parser.add_argument("--media", type=Path, help="a folder of links to the devices, all of which are overwritten")
     arguments = parser.parse_args()
-    program.run(arguments, arguments.node, Probe(arguments))
+    with Media(arguments.media) as media:
+        program.run(arguments, arguments.node, Probe(arguments, media))
 
 
 if __name__ == "__main__":

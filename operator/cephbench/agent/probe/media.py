@@ -3,6 +3,7 @@
 import os
 from fractions import Fraction
 from pathlib import Path
+from typing import Self
 
 from cephbench.agent import fio, fio_window
 from cephbench.agent.task import Schedule, StepFailed, Task
@@ -20,6 +21,13 @@ class Media:
     def __init__(self, folder: Path | None) -> None:
         links = sorted(folder.iterdir()) if folder else []
         self._held = {link.name: os.open(link, os.O_RDONLY | os.O_EXCL) for link in links}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        while self._held:
+            os.close(self._held.popitem()[1])
 
     def _job(self, region: Region) -> fio.Job:
         if (descriptor := self._held.get(region.name)) is None:

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import cast
 
 import aiohttp
 
@@ -20,8 +19,7 @@ from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Inside, Snapshot
 from cephbench.controller.decide.state import Ledger, Outcome, RunState
 from cephbench.controller.judging import with_judgement
-from cephbench.controller.metrics.live import _keeps_its_size, ask
-from cephbench.kube.client import Kube
+from cephbench.controller.metrics.live import ask, keeps_its_size
 from cephbench.plan.points import count_trials
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Settings
@@ -70,7 +68,7 @@ class LocalRun:
         now = datetime.now(UTC)
         self._state = self._state.at("Done", now, outcome=outcome, ended_at=ended, teardown_at=ended, finished_at=now)
         # It turns to Kubernetes only to judge a run for a second time.
-        self._note_status(await with_judgement(cast(Kube, None), self._seen()), None)
+        self._note_status(await with_judgement(None, self._seen()), None)
         return Stored(self._resource, [text for _, text in self._log.to_copy(0).values()])
 
     async def _start(self, processes: Processes) -> None:
@@ -105,7 +103,7 @@ class LocalRun:
         if log.problem:
             return Outcome(reason="BadRecord", message=log.problem)
         if log.outcome and not log.outcome.failure:
-            return running._verdict(self._state, Inside(), log).outcome
+            return running.verdict(self._state, Inside(), log).outcome
         return self._failure(processes, ended) or self._overdue()
 
     def _failure(self, processes: Processes, ended: dict[str, int]) -> Outcome | None:
@@ -120,7 +118,7 @@ class LocalRun:
         return Outcome(reason=last.failure, message=last.message) if last and last.failure else None
 
     def _overdue(self) -> Outcome | None:
-        move = running._overdue(self._seen(), self._state)
+        move = running.overdue(self._seen(), self._state)
         return move.outcome if move else None
 
     def _waiting_for(self) -> str:
@@ -132,5 +130,5 @@ class LocalRun:
         if not (reading and self._log.ready):
             return None
         key = self._plan.points[reading.point].key
-        size = key.op_bytes if _keeps_its_size(key, self._log.ready.pools) else 0
+        size = key.op_bytes if keeps_its_size(key, self._log.ready.pools) else 0
         return rates(reading.stage, reading.ops_per_second, reading.ops_per_second * size)

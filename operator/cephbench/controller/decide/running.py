@@ -21,20 +21,20 @@ def advance(seen: Snapshot, state: RunState) -> Move:
     if seen.namespace_is_foreign:
         return fail("RunNamespaceLost", f"namespace {seen.owner.run_namespace} exists, and is not this run's")
     if state.step == "Namespace":
-        return _overdue(seen, state) or provisioning.open_namespace(seen, state)
+        return overdue(seen, state) or provisioning.open_namespace(seen, state)
     if not seen.namespace or is_deleting(seen.namespace):
         return fail("RunNamespaceLost", f"namespace {seen.owner.run_namespace} was deleted during the run")
     if not seen.inside:
         made = create(namespace_objects(state.plan))
-        return _overdue(seen, state) or Move(made, waiting_for="the operator's rights in the run namespace")
+        return overdue(seen, state) or Move(made, waiting_for="the operator's rights in the run namespace")
     if problem := pods.missing_image(seen.inside.pods):
         return fail("ImageUnavailable", problem)
     if seen.log and state.step == "Measure":
         return _measure(seen, state, seen.inside, seen.log)
-    return _overdue(seen, state) or provisioning.STEPS[state.step](seen, state, seen.inside)
+    return overdue(seen, state) or provisioning.STEPS[state.step](seen, state, seen.inside)
 
 
-def _overdue(seen: Snapshot, state: RunState) -> Move | None:
+def overdue(seen: Snapshot, state: RunState) -> Move | None:
     plan, timeouts = state.plan, state.plan.spec.timeouts
     waiting_for = (seen.status.progress and seen.status.progress.waiting_for) or "the cluster"
     if state.ready_at:
@@ -63,8 +63,8 @@ def _measure(seen: Snapshot, state: RunState, inside: Inside, log: RecordLog) ->
     if log.problem:
         return fail("BadRecord", log.problem)
     if log.outcome:
-        return _verdict(state, inside, log)
-    if ended := _lost_daemon(state, inside) or _lost_client(inside) or _overdue(seen, state):
+        return verdict(state, inside, log)
+    if ended := _lost_daemon(state, inside) or _lost_client(inside) or overdue(seen, state):
         return ended
     hindrance = pods.hindrance(inside.pods)
     if state.ready_at:
@@ -78,7 +78,7 @@ def _measure(seen: Snapshot, state: RunState, inside: Inside, log: RecordLog) ->
     return Move(waiting_for=hindrance or waiting_for, again_in=1)
 
 
-def _verdict(state: RunState, inside: Inside, log: RecordLog) -> Move:
+def verdict(state: RunState, inside: Inside, log: RecordLog) -> Move:
     total = count_trials(state.plan.points)
     if log.outcome and log.outcome.failure:
         return _lost_daemon(state, inside) or fail(log.outcome.failure, log.outcome.message)

@@ -59,7 +59,7 @@ def _conductor_url(seen: Snapshot) -> str | None:
     return None
 
 
-def _keeps_its_size(key: PointKey, pools: list[ObservedPool]) -> bool:
+def keeps_its_size(key: PointKey, pools: list[ObservedPool]) -> bool:
     """rados bench rounds a size up to whole stripes, and says so only when it ends."""
     code = next((pool.erasure_coded for pool in pools if pool.name == key.pool), None)
     stripe = code.k * code.stripe_unit_bytes if code and key.engine == "radosBench" else 1
@@ -86,7 +86,7 @@ class Live:
                 key = run.points[reading.point].key
                 labels = {"namespace": owner.namespace, "benchmark": owner.name, "stage": reading.stage}
                 labels |= point_labels(key)
-                if _keeps_its_size(key, run.pools):
+                if keeps_its_size(key, run.pools):
                     yield THROUGHPUT.of(reading.ops_per_second * key.op_bytes, labels)
                 yield OPERATIONS.of(reading.ops_per_second, labels)
                 yield LATENCY.of(reading.mean_latency_seconds, labels)

@@ -1,0 +1,90 @@
+"""Real fio on a loop device and real iperf3 on loopback, and each way in which they can print a wrong number."""
+
+import json
+import os
+import socket
+import subprocess
+import time
+
+import pytest
+
+from cephbench.agent.probe import links
+from cephbench.agent.probe.media import Media
+from cephbench.agent.task import StepFailed, Task
+from cephbench.analysis.iperf import read_report
+from cephbench.api.units import MIB
+from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, LoadMedia, Peer, Region, Send
+
+SIZE = 32 * MIB
+REGION = Region(name="data-0", size=SIZE - 2 * UNTOUCHED_BYTES)
+
+
+@pytest.fixture
+def disk(tmp_path):
+    if os.geteuid():
+        pytest.skip("a loop device needs root")
+    backing = tmp_path / "backing"
+    backing.write_bytes(bytes(SIZE))
+    path = subprocess.run(
+        ["losetup", "--find", "--show", backing], check=True, capture_output=True, text=True
+    ).stdout.strip()
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links" / REGION.name).symlink_to(path)
+    yield tmp_path / "links"
+    subprocess.run(["losetup", "--detach", path], check=True)
+
+
+def test_a_medium_is_held_filled_whole_and_loaded_but_its_ends_are_never_written(disk):
+    with Media(disk) as media:
+        with pytest.raises(OSError, match="busy"):
+            Media(disk)
+        media.fill(FillMedia(regions=[REGION], passes=1), Task())
+        timing = {"at": time.monotonic() + 1, "warmup_seconds": 1, "duration_seconds": 1}
+        step = LoadMedia(regions=[REGION], operation="randWrite", block_bytes=4096, concurrency=2, seed=1, **timing)
+        (rate,) = media.load(step, 0, Task()).rates
+        for region in (REGION.but(name="other"), REGION.but(size=REGION.size + MIB)):
+            with pytest.raises(StepFailed, match="medium"):
+                media.fill(FillMedia(regions=[region], passes=1), Task())
+    assert rate.bytes_per_second == pytest.approx(4096 * rate.ops_per_second, abs=1)
+    assert rate.ops_per_second * rate.mean_latency_seconds == pytest.approx(rate.depth, rel=0.1)
+    content = (disk / REGION.name).read_bytes()
+    assert content[:UNTOUCHED_BYTES] == content[-UNTOUCHED_BYTES:] == bytes(UNTOUCHED_BYTES)
+    assert bytes(4096) not in content[UNTOUCHED_BYTES:-UNTOUCHED_BYTES]
+
+
+def send(peers, **options):
+    return links.send(Send(to=peers, streams=1, at=0, duration_seconds=1), 0, Task(), **options)
+
+
+def test_each_peer_gets_a_server_and_a_server_that_is_gone_gives_no_rate():
+    servers = links.Servers()
+    try:
+        peers = servers.listen(links.own_address("127.0.0.0/8"), 2, Task()).servers
+        assert [rate.bytes_per_second > 0 for rate in send(peers).rates] == [True, True]
+    finally:
+        servers.stop()
+    with pytest.raises(StepFailed, match=r"iperf3 to 127\.0\.0\.1 failed: .*(refused|Bad file)"):
+        send(peers[:1])
+
+
+def test_a_server_that_never_answers_is_given_up():
+    with socket.create_server(("127.0.0.1", 0)) as mute, pytest.raises(StepFailed, match="hung"):
+        send([Peer(address="127.0.0.1", port=mute.getsockname()[1])], patience=0)
+
+
+def report(seconds=5, **fields):
+    return json.dumps(
+        {"end": {"sum_received": {"seconds": seconds, "bytes": 500}, "sum_sent": {"bytes": 900}}} | fields
+    )
+
+
+def test_the_rate_is_the_receivers_and_text_around_the_report_is_skipped():
+    assert read_report(f"warning: a note\n{report()}\n{{}}", 5).bytes_per_second == 100
+
+
+@pytest.mark.parametrize(
+    "text", [report(error="the server is busy"), report(seconds=2), report(end={}), report()[:-9], ""]
+)
+def test_a_report_that_stands_for_a_failure_is_no_rate(text):
+    with pytest.raises(ValueError, match=r"busy|moved|no totals|no report"):
+        read_report(text, 5)
