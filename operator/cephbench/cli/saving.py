@@ -32,7 +32,7 @@ def save_table(stored: Stored, form: str, part: Part, to: str) -> None:
 
 
 def save_report(subjects: Sequence[Subject], form: str, to: str) -> None:
-    from cephbench.cli import report  # type: ignore[attr-defined,unused-ignore]
+    from cephbench.cli import report
 
     if form == "html" and to == "-" and sys.stdout.isatty():
         raise BadInput("redirect stdout, or give --to report.html")

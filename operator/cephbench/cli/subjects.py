@@ -96,6 +96,8 @@ def replay(benchmark: Benchmark) -> RecordLog:
     for index in range(max(keys, default=-1) + 1):
         # A point that had no trial only holds its place.
         key = keys.get(index) or keys[max(keys)]
+        if key.workload not in workloads:
+            raise BadInput(f"the records of {benchmark.name} are not those of its spec")
         point = point_of(workloads[key.workload], key)
         if key.beside and points:
             shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
@@ -104,4 +106,6 @@ def replay(benchmark: Benchmark) -> RecordLog:
     log = RecordLog(points)
     for record in benchmark.records:
         log.add(record.model_dump_json())
+        if log.problem:
+            raise BadInput(f"in {benchmark.name}, {log.problem}")
     return log

@@ -4,7 +4,7 @@ import csv
 import io
 from collections.abc import Iterator, Sequence
 
-from cephbench.api.base import Json, Model
+from cephbench.api.base import Json
 from cephbench.cli.arguments import Part
 from cephbench.cli.subjects import Benchmark, Campaign, Subject, benchmarks_of, replay
 from cephbench.controller.decide.campaign.builds import ARM_ANNOTATION, ROUND_LABEL
@@ -15,9 +15,8 @@ def flattened(value: Json, prefix: str = "") -> Json:
     flat: Json = {}
     for name, item in value.items():
         if isinstance(item, list) and any(isinstance(each, dict) for each in item):
-            flat |= flattened(dict(enumerate(item)), f"{prefix}{name}.")  # type: ignore[arg-type]
-        else:
-            flat |= flattened(item, f"{prefix}{name}.") if isinstance(item, dict) else {f"{prefix}{name}": item}
+            item = {str(index): each for index, each in enumerate(item)}
+        flat |= flattened(item, f"{prefix}{name}.") if isinstance(item, dict) else {f"{prefix}{name}": item}
     return flat
 
 
@@ -31,11 +30,12 @@ def build_of(benchmark: Benchmark) -> Json:
     return {name: value for name, value in place.items() if value}
 
 
-def _entries(benchmark: Benchmark, part: Part) -> Sequence[Model]:
+def _entries(benchmark: Benchmark, part: Part) -> list[Json]:
     if part == "trials":
-        return [trial for point in replay(benchmark).measured() for trial in point.trials]
+        points = replay(benchmark).measured()
+        return [{"trial": n} | trial.to_json() for point in points for n, trial in enumerate(point.trials, 1)]
     holder = benchmark.status.baseline if part in ("devices", "links") else benchmark.status
-    return getattr(holder, part, None) or []
+    return [entry.to_json() for entry in getattr(holder, part, None) or ()]
 
 
 def rows(subject: Subject, part: Part) -> Iterator[Json]:
@@ -44,7 +44,7 @@ def rows(subject: Subject, part: Part) -> Iterator[Json]:
         return
     for benchmark in benchmarks_of(subject):
         for entry in _entries(benchmark, part):
-            yield {"benchmark": benchmark.name} | build_of(benchmark) | flattened(entry.to_json())
+            yield {"benchmark": benchmark.name} | build_of(benchmark) | flattened(entry)
 
 
 def _cell(value: object) -> object:

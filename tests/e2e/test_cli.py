@@ -1,0 +1,26 @@
+"""`cephbench` drives the lab."""
+
+import json
+
+import pytest
+
+from tests.support.cli import started, stored_in, succeeding
+from tests.support.lab import succeeded
+
+
+@pytest.mark.thorough
+@pytest.mark.only_on("direct")
+def test_run_does_what_plan_said_and_its_export_outlives_it(lab, tmp_path):
+    path, export = tmp_path / "manifest.json", tmp_path / "export.zip"
+    path.write_text(json.dumps(lab.manifest("followed")))
+    (plan,) = json.loads(succeeding("plan", "-f", path, "-o", "json"))
+    with started("run", "-f", path, "--export", export) as run:
+        table, progress = run.communicate(timeout=lab.patience)
+    assert run.returncode == 0, progress
+    ended = lab.finished("followed")
+    assert plan["plan"].items() <= succeeded(ended)["plan"].items()
+    trials = lab.records(ended, "trial")
+
+    lab.delete_benchmarks()
+    assert succeeding("results", export) == table
+    assert [record for record in map(json.loads, stored_in(export).records) if record["kind"] == "trial"] == trials

@@ -1,0 +1,166 @@
+"""Manifests and `plan`, with no cluster."""
+
+import codecs
+import json
+
+import pytest
+import yaml
+
+from cephbench.cli.settings import chart_defaults
+from tests.support.cli import cephbench, succeeding
+from tests.support.specs import ALLOWED, ROOT, benchmark, osds
+
+CLEAN = """\
+apiVersion: cephbench.io/v1alpha1
+kind: CephBenchmark
+metadata:
+  name: x
+spec:
+  cluster:
+    objectStore: bluestore
+  workloads:
+    - name: w
+      rados:
+        objectSizes: [4Mi]
+      duration: 30s
+      repetitions: 3
+"""
+CAMPAIGN = """\
+apiVersion: cephbench.io/v1alpha1
+kind: CephBenchmarkCampaign
+metadata: {name: x}
+spec:
+  builds: 2
+  template:
+    spec:
+      workloads: [{name: w, rados: {}, duration: 10s}]
+  variants:
+    - name: a
+    - name: b
+      patch:
+        cluster: {osds: {perNode: 2}}
+"""
+
+
+@pytest.fixture
+def site(tmp_path):
+    def node(name, devices):
+        status = {"allocatable": {"cpu": "16", "memory": "256Gi"}, "conditions": [{"type": "Ready", "status": "True"}]}
+        metadata = {"name": name, "labels": ALLOWED, "annotations": {"cephbench.io/scratch-devices": devices}}
+        return {"kind": "Node", "metadata": metadata, "status": status}
+
+    nodes = [node("a", "/dev/nvme0n1, SERIAL9"), node("b", "/dev/nvme1n1, /dev/sd*"), node("c", "/dev/nvme2n1")]
+    (tmp_path / "nodes.json").write_text(json.dumps({"kind": "List", "items": nodes}))
+    (tmp_path / "values.yaml").write_text("policy: {privileged: true, maxMemory: 200Gi, maxFileSizePerNode: 100Gi}")
+    return "plan", "--nodes", tmp_path / "nodes.json", "--settings", tmp_path / "values.yaml", "-f", "-"
+
+
+def test_the_packaged_defaults_are_the_charts():
+    values = yaml.safe_load((ROOT / "charts/cephbench/values.yaml").read_text())
+    assert chart_defaults() == {key: values[key] for key in ("images", "policy")}, "run make generate"
+
+
+@pytest.mark.parametrize("path", sorted((ROOT / "manifests/examples").glob("*.yaml")), ids=lambda path: path.name)
+def test_every_example_has_a_plan(site, path):
+    assert "Erases:" in succeeding(*site, stdin=path.read_bytes())
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN.replace("\n", "\r\n"),
+        codecs.BOM_UTF8 + CLEAN.encode(),
+        CLEAN.encode("utf-16"),
+        "---\n# a comment\n---\n" + CLEAN.replace("30s", "30s\t# half a minute") + "...\n",
+        json.dumps(yaml.safe_load(CLEAN), indent="\t"),
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": [yaml.safe_load(CLEAN) | {"status": {}}]}),
+        CLEAN.replace("name: x", "name: x\n  uid: u\n  labels: &mine {a: b}\n  annotations: *mine"),
+        CLEAN.replace("4Mi", '"4194304"').replace("30s", "0.5m").replace("ns: 3", "ns: 3.0") + "  pools:\n",
+    ],
+    ids=["crlf", "bom", "utf-16", "documents", "json", "list", "anchors", "numbers"],
+)
+def test_a_manifest_means_the_same_however_it_was_saved(site, saved):
+    assert succeeding(*site, "-o", "json", stdin=saved) == succeeding(*site, "-o", "json", stdin=CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("right", "typed", "line", "mend"),
+    [
+        *(("4Mi", size, 11, "4Ki or 4Mi") for size in ("4MB", "4MiB", "4k", "4m", "4K", "4 Mi")),
+        ("[4Mi]", "4Mi", 11, "as in [4Mi]"),
+        ("30s", "30", 12, "as in 30s"),
+        ("30s", "1:30", 12, "as in 30s"),
+        ("bluestore", "BlueStore", 7, "Did you mean bluestore?"),
+        ("objectSizes", "objectSize", 11, "Did you mean objectSizes?"),
+        ("objectSizes", "object_sizes", 11, "Did you mean objectSizes?"),
+        ("workloads", "workload", 8, "Did you mean workloads?"),
+        ("spec:", "specs:", 5, "Did you mean spec?"),
+        ("ns: 3", 'ns: "3"', 13, "no quotes"),
+        ("ns: 3", "ns: 010", 13, "octal"),
+        ("ns: 3", "ns: 3\n      duration: 5s", 14, "comes twice"),
+        ("name: w", "name: no", 9, "put it in quotes"),
+        ("kind: CephBenchmark", "kind: cephbenchmark", 2, "Did you mean CephBenchmark?"),
+        ("kind: CephBenchmark", "kind: Pod", 2, "with kubectl"),
+        ("objectStore: bluestore", "osds: {nodes: 4}", 7, "needs 4 nodes, and 3 fit"),
+    ],
+)
+def test_a_slip_is_refused_with_its_line_and_its_mend(site, right, typed, line, mend):
+    done = cephbench(*site, stdin=CLEAN.replace(right, typed))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.startswith(f"error: stdin:{line}: ")
+    assert mend in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("right", "typed", "line"), [("10s", "10", 8), ("perNode", "perNodes", 13), ("ds: 2", "ds: 0", 5)]
+)
+def test_a_campaigns_slip_is_traced_to_where_it_was_written(site, right, typed, line):
+    assert cephbench(*site, stdin=CAMPAIGN.replace(right, typed)).stderr.startswith(f"error: stdin:{line}: ")
+
+
+def test_a_campaign_is_planned_for_each_variant(site):
+    plans = json.loads(succeeding(*site, "-o", "json", stdin=CAMPAIGN))
+    assert [(p["buildOf"], p["builds"], p["nodes"][0]["osds"]) for p in plans] == [("a", 2, 1), ("b", 2, 2)]
+    assert "4 builds, about 2m48s" in succeeding(*site, stdin=CAMPAIGN)
+
+
+def test_every_listed_device_of_the_osd_nodes_is_named_and_no_other(site):
+    manifest = benchmark("x", **osds(nodes=2, devices={"fast": {"match": {"path": "/dev/nvme*", "minSize": "1Ti"}}}))
+    (plan,) = json.loads(succeeding(*site, "-o", "json", stdin=manifest))
+    assert [(device["node"], device["device"], device["onlyIf"]) for device in plan["mayErase"]] == [
+        ("a", "/dev/nvme0n1", ["minSize 1Ti"]),
+        ("a", "SERIAL9", ["it also goes by a path like /dev/nvme*", "minSize 1Ti"]),
+        ("b", "/dev/nvme1n1", ["minSize 1Ti"]),
+    ]
+    assert "up to these 3 devices" in succeeding(*site, stdin=manifest)
+    assert "Erases:   no device" in succeeding(*site, stdin=CLEAN)
+
+
+@pytest.mark.parametrize(
+    ("fields", "field"),
+    [
+        (osds(devices={"hdd": {}}), "cluster.osds.devices"),
+        (osds(volumes={"storageClassName": "fast", "size": "5Gi"}), "cluster.osds.volumes"),
+        (osds(memory={"driver": "zram"}), "cluster.osds.memory.driver"),
+        (osds(resources={"limits": {"cpu": 1}}), "cluster.osds.resources"),
+        (osds(memory={"size": "1Pi"}), "cluster.osds"),
+        ({"cluster": {"existing": {"name": "production"}}}, "cluster.existing"),
+        ({"cluster": {"provisioner": "rook"}}, "cluster.provisioner"),
+        ({"cluster": {"objectStore": "filestore"}}, "cluster.objectStore"),
+        ({"cluster": {"image": "reef"}}, "cluster.image"),
+        ({"cluster": {"config": {"mon": {"crushtool": "other"}}}}, "cluster.config.mon"),
+        ({"baseline": {}}, "baseline"),
+        ({"keepCluster": {"when": "Always"}}, "keepCluster"),
+    ],
+)
+def test_what_cannot_be_done_locally_is_refused_by_field(fields, field):
+    done = cephbench("run", "--local", "-f", "-", stdin=benchmark("x", **fields))
+    assert done.returncode == 2
+    assert f": spec.{field}" in done.stderr
+
+
+def test_without_ceph_it_says_what_to_install(monkeypatch, tmp_path):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    done = cephbench("run", "--local", "-f", "-", stdin=benchmark("x", **osds(file={"size": "512Mi"}, nodes=1)))
+    assert done.returncode == 4
+    assert "apt-get install --no-install-recommends ceph-mon ceph-mgr ceph-osd" in done.stderr
