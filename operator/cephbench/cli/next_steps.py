@@ -22,6 +22,7 @@ _STEPS = {
     "PoolRejected": "Change the pool's setting that Ceph objects to.",
     "DaemonLost": f"If it ran out of memory, give it more. {_KEEP}",
     "ClientsLost": "Check the clients' resources and their nodes.",
+    "FaultRefused": "Lower the fault's count, or add OSDs.",
     "OsdFull": "Lower dataSet, or use larger media.",
     "InvalidResults": "Mend the findings below that void rows, and run it again.",
     "ExpectationsNotMet": "See what limited it, below. If the rule is wrong, edit spec.expect: it is judged anew.",

@@ -75,17 +75,20 @@ def _benchmark(stored: Stored) -> Benchmark:
     resource = stored.resource
     status = BenchmarkStatus.model_validate(resource.get("status", {}))
     bare = Benchmark(resource["metadata"]["name"], resource, parse(BenchmarkSpec, resource["spec"]), status, [])
-    if status.results and not stored.records:
+    if (status.results or status.baseline) and not stored.records:
         return replace(bare, records_problem="its records are gone, or may not be read")
     if status.judged and seal(map(fingerprint, stored.records)) != status.judged.records:
         return replace(bare, records_problem="one of its records was deleted or changed")
     whole = replace(bare, records=list(map(parse_record, stored.records)))
-    if not status.results_omitted:
-        return whole
-    shown = status.results or []
-    rows = [*shown, *replay(whole).rows[len(shown) :]]
-    omitted = max(len(shown) + status.results_omitted - len(rows), 0)
-    return replace(whole, status=status.but(results=rows, results_omitted=omitted or None))
+    if status.results_omitted:
+        shown = status.results or []
+        rows = [*shown, *replay(whole).rows[len(shown) :]]
+        omitted = max(len(shown) + status.results_omitted - len(rows), 0)
+        status = status.but(results=rows, results_omitted=omitted or None)
+    if status.baseline and status.baseline.omitted and (hardware := replay(whole).baseline).is_complete:
+        entries = {"devices": hardware.devices or None, "links": hardware.links or None}
+        status = status.but(baseline=status.baseline.but(**entries, omitted=None))
+    return replace(whole, status=status)
 
 
 def replay(benchmark: Benchmark) -> RecordLog:

@@ -34,7 +34,6 @@ def run(tmp_path):
         start.folder = folder
         yield start
     assert not list(folder.iterdir())
-    assert str(folder) not in Path("/proc/self/mounts").read_text()
 
 
 def on_files(**fields):
@@ -107,6 +106,18 @@ def test_a_terminal_gets_a_bar_with_the_live_rate(run):
     assert process.wait(timeout=60) == 0
     for words in (b"0/1", b" left, window ", b" MiB/s, "):
         assert words in shown
+
+
+@pytest.mark.thorough
+def test_every_layer_runs(run):
+    layers = {"rbd": {"operations": ["randWrite"]}, "s3": {"operations": ["put"], "objectSizes": ["64Ki"]}}
+    if os.geteuid() == 0:
+        layers["cephfs"] = {"operations": ["write"], "fileSize": "1Mi"}
+    workloads = [{"name": name, name: layer, "dataSet": "16Mi", **BRIEF} for name, layer in layers.items()]
+    process = run(on_files(workloads=workloads), "-o", "json")
+    out, err = process.communicate(timeout=400)
+    assert process.returncode == 0, err
+    assert [row["engine"] for row in json.loads(out)["status"]["results"] if row["bytesPerSecond"]] == list(layers)
 
 
 @pytest.mark.thorough

@@ -74,7 +74,7 @@ class LocalRun:
     async def _start(self, processes: Processes) -> None:
         folder, ceph = processes.folder, LocalCeph(self._plan, processes)
         await ceph.start()
-        measurement = self._plan.measurement(self._plan.spec.timeouts.provision)
+        measurement = self._plan.measurement(self._plan.spec.timeouts.provision, ceph.s3_endpoint)
         (folder / "token").write_text(self._token)
         (folder / "measurement.json").write_text(measurement.model_dump_json())
         token, conf = ("--token-file", folder / "token"), ("--ceph-conf", ceph.client_conf)

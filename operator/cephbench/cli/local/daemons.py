@@ -3,13 +3,16 @@
 import asyncio
 import json
 import os
+import secrets
 from pathlib import Path
 
 from cephbench.cli.local.processes import Processes, free_port
 from cephbench.plan.layout import Osd
 from cephbench.plan.options import Options
 from cephbench.plan.run import RunPlan
-from cephbench.provisioners import ceph_conf, media
+from cephbench.protocol.data import S3_KEYS_FILE
+from cephbench.protocol.names import Names
+from cephbench.provisioners import ceph_conf, gateway_script, gateways, media
 
 _ALL_CAPS = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
 _OSD_CAPS = {"mon": "allow profile osd", "mgr": "allow profile osd", "osd": "allow *"}
@@ -21,8 +24,11 @@ class LocalCeph:
         self._fsid = plan.owner.derived_id("fsid")
         self._mons = {name: free_port() for name, _ in zip("abcde", plan.placement.mon, strict=False)}
         self._mgrs = "abcde"[: len(plan.placement.mgr)]
+        self._metadata_servers = "abcde"[: len(plan.placement.mds)]
+        self._gateway = f"127.0.0.1:{free_port()}" if plan.placement.rgw else None
         caps = {"mon.": {"mon": "allow *"}, "client.admin": _ALL_CAPS}
         caps |= {f"mgr.{name}": _ALL_CAPS for name in self._mgrs}
+        caps |= {f"mds.{name}": _ALL_CAPS for name in self._metadata_servers}
         caps |= {f"osd.{osd.id}": _OSD_CAPS for osd in plan.layout.osds}
         self._keys = {entity: ceph_conf.cephx_key(os.urandom(16)) for entity in caps}
         keyring = (ceph_conf.keyring_entry(entity, self._keys[entity], grants) for entity, grants in caps.items())
@@ -36,6 +42,10 @@ class LocalCeph:
     @property
     def client_conf(self) -> Path:
         return self._folder / "client.conf"
+
+    @property
+    def s3_endpoint(self) -> str | None:
+        return self._gateway and f"http://{self._gateway}"
 
     @property
     def _conf(self) -> Path:
@@ -73,13 +83,17 @@ class LocalCeph:
         async with asyncio.TaskGroup() as tasks:
             for name in self._mons:
                 tasks.create_task(self._start_mon(name))
-            for name in self._mgrs:
-                tasks.create_task(self._start_mgr(name))
+            for kind, names in (("mgr", self._mgrs), ("mds", self._metadata_servers)):
+                for name in names:
+                    tasks.create_task(self._start_after_mons(kind, name))
             for osd in self._plan.layout.osds:
                 tasks.create_task(self._start_osd(osd))
+        if self._gateway:
+            self._start_gateway(self._gateway)
 
     def _command(self, kind: str, identity: object) -> tuple[object, ...]:
-        return f"ceph-{kind}", "-c", self._conf, "-i", identity
+        # The meters know this cluster's daemons by the fsid on their command lines.
+        return f"ceph-{kind}", "-c", self._conf, "-i", identity, "--fsid", self._fsid
 
     async def _make_monmap(self) -> None:
         # It ends with an error in some releases.
@@ -106,16 +120,31 @@ class LocalCeph:
                 except OSError:
                     await asyncio.sleep(0.05)
 
-    async def _start_mgr(self, name: str) -> None:
-        (self._folder / f"mgr.{name}").mkdir()
+    async def _start_after_mons(self, kind: str, name: str) -> None:
+        (self._folder / f"{kind}.{name}").mkdir()
         await self._await_mons()
-        self._processes.start(f"mgr.{name}", *self._command("mgr", name), "-f")
+        self._processes.start(f"{kind}.{name}", *self._command(kind, name), "-f")
+
+    def _start_gateway(self, address: str) -> None:
+        """It answers once the conductor has made the pools."""
+        keys, data = self._folder / S3_KEYS_FILE, self._folder / "rgw"
+        keys.write_text(f"{secrets.token_hex(10).upper()}\n{secrets.token_hex(20)}\n")
+        data.mkdir()
+        env = {
+            "CEPH_CONF": str(self._conf),
+            "GATEWAY_POOL": Names(self._plan.owner.run_id).gateway_pool(),
+            "PLACEMENTS": " ".join(f"{target}={pool}" for target, pool in gateways.placements(self._plan).items()),
+            "KEYS_FILE": str(keys),
+            "ENDPOINT": address,
+            "CEPH_USER": "admin",
+            "DATA_DIR": str(data),
+        }
+        self._processes.start("rgw", "bash", "-c", gateway_script.SCRIPT, env=env)
 
     async def _start_osd(self, osd: Osd) -> None:
         name, uuid = f"osd.{osd.id}", media.osd_uuid(self._plan, osd)
         (self._folder / name).mkdir()
-        # The meters know this cluster's OSDs by the fsid on their command lines.
-        command = (*self._command("osd", osd.id), "--fsid", self._fsid, "--bluestore-block-size", osd.size)
+        command = (*self._command("osd", osd.id), "--bluestore-block-size", osd.size)
         await self._processes.run(name, *command, "--mkfs", "--no-mon-config", "--osd-uuid", uuid)
         in_ram = {} if self._plan.on_block_devices else {"crush_device_class": "ssd"}
         (self._folder / f"{name}.json").write_text(json.dumps({"cephx_secret": self._keys[name], **in_ram}))

@@ -2,10 +2,8 @@
 
 import contextlib
 import os
-import re
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -36,22 +34,12 @@ def _end_processes(folder: Path) -> None:
         time.sleep(0.05)
 
 
-def _unmount(folder: Path) -> None:
-    for line in Path("/proc/self/mounts").read_text(errors="surrogateescape").splitlines():
-        point = re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), line.split()[1])
-        if Path(point).is_relative_to(folder):
-            fusermount = shutil.which("fusermount3") or shutil.which("fusermount")
-            command = [fusermount, "-uz", point] if fusermount else ["umount", "-l", point]
-            subprocess.run(command, timeout=_PATIENCE_SECONDS, check=False)
-
-
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     folder = Path(sys.argv[1])
     sys.stdin.buffer.read()
     _end_processes(folder)
-    _unmount(folder)
     shutil.rmtree(folder)
 
 

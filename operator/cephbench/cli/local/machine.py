@@ -31,7 +31,7 @@ _ALWAYS = {"ceph-mon": "ceph-mon", "ceph-mgr": "ceph-mgr", "ceph-osd": "ceph-osd
 _FOR_ENGINE = {
     "rbd": {"fio": "fio"},
     "cephfs": {"fio": "fio", "ceph-mds": "ceph-mds", "ceph-fuse": "ceph-fuse"},
-    "s3": {"radosgw": "radosgw", "radosgw-admin": "ceph-common"},
+    "s3": {"radosgw": "radosgw", "radosgw-admin": "ceph-common", "rados": "ceph-common"},
 }
 
 
@@ -53,6 +53,8 @@ def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
     for field, asked in on_devices.items():
         yield f"cluster.osds.{field}", asked, "its OSDs are files, and it writes to no device"
     yield "cluster.network.hostNetwork", cluster.network.host_network, "all traffic stays on loopback"
+    gateways = cluster.daemon_spec.rgw
+    yield "cluster.daemons.rgw.count", gateways and gateways.count > 1, "it has no Service to spread the load"
     yield "baseline", spec.baseline, "it has no disks or links of its own to measure"
     yield "cluster.osds.nodes", osds.nodes == "All", "its nodes are only names, and need a number"
     yield "clients.nodes", spec.clients.nodes == "All", "its nodes are only names, and need a number"
@@ -141,5 +143,5 @@ def check_installed(plan: RunPlan) -> None:
             f"  sudo apt-get install --no-install-recommends {' '.join(dict.fromkeys(missing.values()))}\n"
             "On Fedora and its kin dnf has the same packages, but for ceph-radosgw."
         )
-    if any(point.key.engine == "cephfs" for point in plan.points) and not os.access("/dev/fuse", os.W_OK):
-        raise Unavailable("a cephfs workload needs /dev/fuse, and it cannot be opened here")
+    if plan.mounts_cephfs and (os.geteuid() or not os.access("/dev/fuse", os.W_OK)):
+        raise Unavailable("a cephfs workload mounts CephFS, and so needs root and /dev/fuse")

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
+import errno
+import itertools
 import os
+import random
 import socket
 import subprocess
 import sys
@@ -13,6 +16,8 @@ from pathlib import Path
 from cephbench.cli.local import keeper
 
 _COMMAND_SECONDS = 120
+# Below those that the kernel hands to connections, one of which could take a port before its daemon is up.
+_PORTS = itertools.cycle(random.sample(range(10_000, 32_000), 2000))
 
 
 class ProcessFailed(Exception):
@@ -20,9 +25,16 @@ class ProcessFailed(Exception):
 
 
 def free_port() -> int:
-    with socket.socket() as listener:
-        listener.bind(("127.0.0.1", 0))
-        return int(listener.getsockname()[1])
+    while True:
+        port = next(_PORTS)
+        with socket.socket() as listener:
+            try:
+                listener.bind(("127.0.0.1", port))
+            except OSError as error:
+                if error.errno != errno.EADDRINUSE:
+                    raise
+            else:
+                return port
 
 
 class Processes:
@@ -54,8 +66,8 @@ class Processes:
                 start_new_session=True,
             )
 
-    def start(self, name: str, *command: object) -> None:
-        self.running[name] = self._spawn(name, command, self._for_ceph)
+    def start(self, name: str, *command: object, env: Mapping[str, str] | None = None) -> None:
+        self.running[name] = self._spawn(name, command, {**self._for_ceph, **(env or {})})
 
     def start_ours(self, name: str, program: str, *arguments: object) -> None:
         command = (sys.executable, "-m", f"cephbench.{program}", *arguments)
