@@ -31,17 +31,15 @@ class FillMedia(Model):
     passes: int
 
 
-class LoadMedia(Model):
-    kind: Literal["loadMedia"] = "loadMedia"
+class PrepareMedia(Model):
+    """Set up a load, which the next step starts."""
+
+    kind: Literal["prepareMedia"] = "prepareMedia"
     regions: list[Region]
     operation: DiskOperation
     block_bytes: int
     concurrency: int
     seed: int
-    # On the conductor's clock.
-    at: float
-    warmup_seconds: float
-    duration_seconds: float
 
 
 class Listen(Model):
@@ -88,7 +86,7 @@ class Rates(Model):
     rates: Annotated[list[Rate], Field(max_length=1024)]
 
 
-Step = FillMedia | LoadMedia | Listen | Send
+Step = FillMedia | PrepareMedia | Listen | Send
 Answer = Listening | Rates
 
 

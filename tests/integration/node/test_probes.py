@@ -13,7 +13,8 @@ from cephbench.agent.probe.media import Media
 from cephbench.agent.task import StepFailed, Task
 from cephbench.analysis.iperf import read_report
 from cephbench.api.units import MIB
-from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, LoadMedia, Peer, Region, Send
+from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, Peer, PrepareMedia, Region, Send
+from cephbench.protocol.steps import Start
 
 SIZE = 32 * MIB
 REGION = Region(name="data-0", size=SIZE - 2 * UNTOUCHED_BYTES)
@@ -39,9 +40,10 @@ def test_a_medium_is_held_filled_whole_and_loaded_but_its_ends_are_never_written
         with pytest.raises(OSError, match="busy"):
             Media(disk)
         media.fill(FillMedia(regions=[REGION], passes=1), Task())
-        timing = {"at": time.monotonic() + 1, "warmup_seconds": 1, "duration_seconds": 1}
-        step = LoadMedia(regions=[REGION], operation="randWrite", block_bytes=4096, concurrency=2, seed=1, **timing)
-        (rate,) = media.load(step, 0, Task()).rates
+        media.prepare(
+            PrepareMedia(regions=[REGION], operation="randWrite", block_bytes=4096, concurrency=2, seed=1), Task()
+        )
+        (rate,) = media.load(Start(at=time.monotonic(), warmup_seconds=1, duration_seconds=1), 0, Task()).rates
         for region in (REGION.but(name="other"), REGION.but(size=REGION.size + MIB)):
             with pytest.raises(StepFailed, match="medium"):
                 media.fill(FillMedia(regions=[region], passes=1), Task())

@@ -19,7 +19,9 @@ class Probe:
         match step:
             case probes.FillMedia():
                 self._media.fill(step, task)
-            case probes.LoadMedia():
+            case probes.PrepareMedia():
+                self._media.prepare(step, task)
+            case steps.Start():
                 return self._media.load(step, self.clock_offset, task)
             case probes.Listen():
                 return self._servers.listen(self._address(step), step.servers, task)

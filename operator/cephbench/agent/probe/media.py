@@ -1,5 +1,6 @@
 """Loads raw media with fio."""
 
+import contextlib
 import os
 from fractions import Fraction
 from pathlib import Path
@@ -9,7 +10,8 @@ from cephbench.agent import fio, fio_window
 from cephbench.agent.task import Schedule, StepFailed, Task
 from cephbench.analysis import histogram
 from cephbench.analysis.window import Window
-from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, LoadMedia, Rate, Rates, Region
+from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, PrepareMedia, Rate, Rates, Region
+from cephbench.protocol.steps import Start
 
 _PATTERNS = {"seqWrite": "write", "seqRead": "read", "randWrite": "randwrite", "randRead": "randread"}
 _FILL: fio.Job = {"rw": "write", "bs": 2**20, "iodepth": 8}
@@ -21,11 +23,15 @@ class Media:
     def __init__(self, folder: Path | None) -> None:
         links = sorted(folder.iterdir()) if folder else []
         self._held = {link.name: os.open(link, os.O_RDONLY | os.O_EXCL) for link in links}
+        self._running = contextlib.ExitStack()
+        # The jobs, and their block size.
+        self._prepared: tuple[list[fio.Fio], int] | None = None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._running.close()
         while self._held:
             os.close(self._held.popitem()[1])
 
@@ -47,16 +53,23 @@ class Media:
             if report.writes.bytes < region.size * step.passes:
                 raise StepFailed(f"fio wrote only {report.writes.bytes} bytes of medium {region.name}")
 
-    def load(self, step: LoadMedia, clock_offset: float, task: Task) -> Rates:
+    def prepare(self, step: PrepareMedia, task: Task) -> None:
         load = {"rw": _PATTERNS[step.operation], "bs": step.block_bytes, "iodepth": step.concurrency, "norandommap": 1}
         jobs = [{**self._job(region), **fio.ENDLESS, **load, "randseed": step.seed} for region in step.regions]
+        self._running.close()
+        self._prepared = self._running.enter_context(fio.ready(jobs, task)), step.block_bytes
+
+    def load(self, step: Start, clock_offset: float, task: Task) -> Rates:
+        if not self._prepared:
+            raise StepFailed("no load was prepared")
+        (jobs, block_bytes), self._prepared = self._prepared, None
         starts_at = step.at - clock_offset
         window = Window(starts_at + step.warmup_seconds, step.duration_seconds)
-        with fio.ready(jobs, task) as running:
-            measured = fio_window.measure(running, Schedule(starts_at, window, clock_offset), task)
+        with self._running:
+            measured = fio_window.measure(jobs, Schedule(starts_at, window, clock_offset), task)
         if (late := max(each.started_at for each in measured) - window.opens_at) > 0:
             raise StepFailed(f"fio started {late:.2f} s into the window")
-        return Rates(rates=[_rate(each, step.block_bytes) for each in measured])
+        return Rates(rates=[_rate(each, block_bytes) for each in measured])
 
 
 def _rate(measured: fio_window.Measured, block_bytes: int) -> Rate:

@@ -2,18 +2,17 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from cephbench.analysis.baseline import with_peers
 from cephbench.analysis.trials import DEPTH_SHARE
 from cephbench.api.baseline import DeviceResult, DiskBaseline, DiskTest, Scope
 from cephbench.api.units import MIB, format_size
-from cephbench.conductor.baseline.probing import Probing
+from cephbench.conductor.baseline.probing import Probing, retried
 from cephbench.protocol import probes, steps
 from cephbench.protocol.survey import Disk, Extent
 
-_WARMUP_SECONDS = 0.7
-# For fio to start and open its medium. The warm-up takes up any more.
-_LEAD_SECONDS, _LEAD_SECONDS_PER_DISK = 0.5, 0.1
+_WARMUP_SECONDS = 0.5
 
 
 def _whole(extent: Extent) -> probes.Region:
@@ -46,7 +45,7 @@ async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceRes
             found = [
                 result
                 for group in _groups(probing.survey.disks, scope)
-                for result in _results(scope, test, await _load(probing, asked, test, group))
+                for result in _results(scope, test, await retried(partial(_load, probing, asked, test, group)))
             ]
             results += with_peers(found, lambda result: result.use, "SlowDevice")
     return results
@@ -74,21 +73,22 @@ async def _load(
         f"{group[0].device if len(group) == 1 else 'the media'} on {group[0].node if len(nodes) == 1 else 'all nodes'}"
     )
     probing.turn_to(f"{where}, {test.operation} {format_size(test.block_size)}")
-    at = await probing.common_start(nodes, _LEAD_SECONDS + _LEAD_SECONDS_PER_DISK * max(map(len, nodes.values())))
     orders = {
-        node: probes.LoadMedia(
+        node: probes.PrepareMedia(
             regions=[_tested(disk, asked) for disk in own],
             operation=test.operation,
             block_bytes=test.block_size,
             concurrency=test.concurrency,
             seed=probing.survey.seed,
-            at=at,
-            warmup_seconds=_WARMUP_SECONDS,
-            duration_seconds=asked.duration,
         )
         for node, own in nodes.items()
     }
-    answers = await probing.fleet.ask(orders, probes.Rates, busy_until=at + _WARMUP_SECONDS + asked.duration)
+    await probing.fleet.ask(orders, steps.Done)
+    start = steps.Start(
+        at=await probing.common_start(nodes), warmup_seconds=_WARMUP_SECONDS, duration_seconds=asked.duration
+    )
+    ends_at = start.at + _WARMUP_SECONDS + asked.duration
+    answers = await probing.fleet.ask(dict.fromkeys(nodes, start), probes.Rates, busy_until=ends_at)
     return [
         pair
         for own, answer in zip(nodes.values(), answers, strict=True)

@@ -2,14 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import partial
 
 from cephbench.analysis.baseline import with_peers
 from cephbench.api.baseline import LinkResult, NetworkBaseline
-from cephbench.conductor.baseline.probing import Probing
+from cephbench.conductor.baseline.probing import Probing, retried
 from cephbench.protocol import probes
 from cephbench.protocol.survey import Pair
 
-_LEAD_SECONDS = 0.1
 # So many fill any link, and each takes a process at both ends.
 _MOST_AT_ONE_NODE = 16
 
@@ -20,10 +20,10 @@ async def measure_links(probing: Probing, asked: NetworkBaseline) -> list[LinkRe
         pairs, alone = [pair for pair in probing.survey.pairs if pair.kind == kind], []
         for pair in pairs:
             probing.turn_to(f"the link from {pair.sender} to {pair.receiver}")
-            (rate,) = await _load(probing, asked, [pair])
+            (rate,) = await retried(partial(_load, probing, asked, [pair]))
             alone.append(_result([rate], scope="Pair", **dict(pair)))
         probing.turn_to(f"all {kind} links")
-        together = _result(await _load(probing, asked, _at_once(pairs)), scope="All", kind=kind)
+        together = _result(await retried(partial(_load, probing, asked, _at_once(pairs))), scope="All", kind=kind)
         results += [*with_peers(alone, lambda _: None, "SlowLink"), together]
     return results
 
@@ -49,7 +49,7 @@ async def _load(probing: Probing, asked: NetworkBaseline, pairs: Sequence[Pair])
     peers: defaultdict[str, list[probes.Peer]] = defaultdict(list)
     for pair in pairs:
         peers[pair.sender].append(next(free[pair.receiver]))
-    at = await probing.common_start(peers, _LEAD_SECONDS)
+    at = await probing.common_start(peers)
     send = {
         node: probes.Send(to=to, streams=asked.streams, at=at, duration_seconds=asked.duration)
         for node, to in peers.items()
