@@ -37,7 +37,6 @@ def _steps(entries: Sequence[Entry], axis: str) -> list[tuple[int, list[Entry]]]
 
 def _sweeps(entries: Sequence[Entry], axis: str) -> list[list[Entry]]:
     placed = [entry for entry in entries if entry.labels[axis]]
-    # A size in words is rounded, so the steps are told apart by their values.
     return [line for line in lines_along(placed, (axis, "build")) if len(_steps(line, axis)) > 1]
 
 

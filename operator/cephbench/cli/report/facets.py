@@ -55,7 +55,10 @@ class Panel:
         return [entry for _, entries in self.lines for entry in entries]
 
     def chart(self, x: Axis, y: Axis, marks: Callable[[list[Entry]], tuple[list[Mark], list[Mark]]]) -> Lines:
-        series = [Series(label, *marks(entries)) for label, entries in self.lines]
+        series = [
+            Series(label + " (void)" * (not any(entry.row.valid for entry in entries)), *marks(entries))
+            for label, entries in self.lines
+        ]
         void = [entry.number for entry in self.entries if not entry.row.valid]
         return Lines(self.title, x, y, series, f"Void, and not drawn: row {listing(void)}." if void else "")
 

@@ -8,8 +8,7 @@ from cephbench import __version__
 from cephbench.api.refusal import listing
 from cephbench.api.results import ObservedPool
 from cephbench.api.status import NodeStatus
-from cephbench.api.units import format_duration
-from cephbench.cli.report import words
+from cephbench.api.units import format_duration, format_size
 from cephbench.cli.report.document import Section, Table, table
 from cephbench.cli.report.material import Material, Run, grouped
 from cephbench.cli.report.words import counted, joined, number
@@ -83,7 +82,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
         names = listing((f"{n.name} ({joined(*n.roles)})" for n in nodes), 6, "; ")
         yield "Nodes", f"{names}: {told}" if told else names
     if status.devices:
-        yield "Devices", listing((f"{d.node} {d.path} ({words.size(d.size_bytes)})" for d in status.devices), 12, "; ")
+        yield "Devices", listing((f"{d.node} {d.path} ({format_size(d.size_bytes)})" for d in status.devices), 12, "; ")
     if not run.build:
         yield "Seed", str(status.plan.seed) if status.plan else None
         yield "Time", " to ".join(f"{at:%Y-%m-%d %H:%M:%S %Z}" for at in (status.started_at, status.finished_at) if at)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from cephbench.api.results import PointKey
-from cephbench.api.units import GIB, KIB, MIB, format_size
+from cephbench.api.units import GIB, KIB, MIB
 from cephbench.api.verdicts import Comparison, Metric
 from cephbench.cli.table import figure
 
@@ -49,8 +49,11 @@ def counted(count: int, thing: str) -> str:
 
 
 def size(count: int) -> str:
-    text = format_size(count)
-    return f"{text} B" if text.isdigit() else f"{text[:-2]} {text[-2:]}B"
+    """Exact, since it tells points apart."""
+    for unit, per in (("GiB", GIB), ("MiB", MIB), ("MB", 10**6), ("KiB", KIB), ("kB", 1000)):
+        if count % per == 0:
+            return f"{count // per} {unit}"
+    return f"{count} B"
 
 
 def throughput(bytes_per_second: float) -> str:

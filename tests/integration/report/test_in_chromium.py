@@ -1,0 +1,171 @@
+"""Reports of real runs, in a real browser."""
+
+import functools
+
+import pytest
+
+from cephbench.api.units import MIB
+from cephbench.cli import report
+from cephbench.cli.report.material import Material
+from cephbench.protocol.records import TrialRecord
+from tests.support.browser import charts, chromium, opened
+from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_void
+
+SUBJECTS = {
+    "sweep": lambda: [with_void(exported("sweep"), 2)],
+    "campaign": lambda: [exported("campaign")],
+    "hostile": lambda: [hostile(exported("sweep"))],
+    "several": lambda: [exported("sweep"), exported("sweep"), exported("campaign")],
+    "thousand": lambda: [thousand_rows(exported("sweep"))],
+}
+REAL = ["sweep", "campaign"]
+SLOW = [pytest.param(name, marks=pytest.mark.thorough) for name in ("several", "thousand")]
+
+
+@pytest.fixture(scope="module")
+def show(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("reports")
+
+    @functools.cache
+    def written(name):
+        (path := folder / f"{name}.html").write_text(report.html(SUBJECTS[name]()))
+        return path
+
+    with chromium() as browser:
+        yield lambda name, **options: opened(browser, written(name), **options)
+
+
+def near(values):
+    # Chromium's coordinates are single floats.
+    return pytest.approx(values, rel=1e-3, abs=1e-5 * max(values, default=1))
+
+
+def rate(row, unit):
+    return {"MiB/s": (row.bytes_per_second or 0) / MIB, "op/s": row.ops_per_second}[unit]
+
+
+def spread(row, unit):
+    return [end / (MIB if unit == "MiB/s" else row.op_bytes) for end in (row.spread.low, row.spread.high)]
+
+
+def check_sweep(chart, index, rows):
+    field = {"size": "op_bytes", "fill": "fill_percent"}.get(chart.section, chart.section)
+    field = "object_size_bytes" if "layout" in chart.titles[0] else field
+    unit = chart.titles[1]
+    assert chart.along(0, f"marks{index}") == near([getattr(row, field) for row in rows])
+    assert chart.along(1, f"marks{index}") == near([rate(row, unit) for row in rows])
+    assert chart.along(1, f"spread{index}") == near([end for row in rows if row.spread for end in spread(row, unit)])
+
+
+def check_knee(chart, index, rows):
+    figure = chart.titles[1].split()[0]
+    assert chart.along(0, f"marks{index}") == near([rate(row, chart.titles[0]) for row in rows])
+    assert chart.along(1, f"marks{index}") == near([getattr(row.latency_microseconds, figure) / 1e3 for row in rows])
+
+
+def check_percentiles(chart, index, rows):
+    names = {"p50": "p50", "p99": "p99", "p99.9": "p999", "max": "max"}
+    due = [
+        (text, us / 1e3) for text, n in names.items() for row in rows if (us := getattr(row.latency_microseconds, n))
+    ]
+    assert chart.names_along_x(f"marks{index}") == [text for text, _ in due]
+    assert chart.along(1, f"marks{index}") == near([value for _, value in due])
+
+
+def check_time(chart, index, entries):
+    for entry in entries:
+        point = entry.run.benchmark.status.results.index(entry.row)
+        trials = [r for r in entry.run.benchmark.records if isinstance(r, TrialRecord) and r.point == point and r.work]
+        per_op = 1 if chart.titles[1] == "op/s" else entry.row.op_bytes / MIB
+        assert chart.along(1, f"line{index}") == near([ops * per_op for trial in trials for ops in trial.work.ops])
+
+
+def check_bars(chart, entries):
+    for index, entry in enumerate(entries):
+        row, drawn = entry.row, chart.along(0, f"value{index}")
+        if not row.valid:
+            assert not drawn
+        elif chart.section == "amplification":
+            assert drawn == near([0, row.write_amplification])
+        else:
+            assert drawn == near([0, rate(row, chart.titles[0])])
+        if chart.section == "ceilings":
+            assert chart.along(0, f"yardstick{index}")[:1] == near([row.efficiency.ceiling_bytes_per_second / MIB])
+
+
+def check_lines(chart, entries):
+    for index, (_, numbers) in enumerate(chart.legend):
+        valid = [entries[number] for number in numbers if entries[number].row.valid]
+        if chart.section == "time":
+            check_time(chart, index, valid)
+        else:
+            check = {"knee": check_knee, "percentiles": check_percentiles}.get(chart.section, check_sweep)
+            check(chart, index, [entry.row for entry in valid])
+
+
+@pytest.mark.parametrize("name", [*REAL, *SLOW])
+def test_what_is_drawn_equals_status(show, name):
+    entries = {entry.number: entry for entry in Material(SUBJECTS[name]()).entries}
+    with show(name) as page:
+        found = [chart for chart in charts(page) if chart.section not in ("comparisons", "baseline")]
+    for chart in found:
+        assert chart.drawn
+        check_lines(chart, entries)
+        check_bars(chart, [entries[number] for number in chart.rows])
+        for label, numbers in chart.legend:
+            said = set(filter(None, f"{chart.title}, {label}".removesuffix(" (void)").split(", ")))
+            assert all(said <= set(entries[number].named(entries[number].labels).split(", ")) for number in numbers)
+    wanted = {
+        "sweep": {"size", "clients", "knee", "percentiles", "time"},
+        "campaign": {"rates", "amplification", "percentiles", "time"},
+    }
+    assert {chart.section for chart in found} >= wanted.get(name, {"size"})
+
+
+def test_variants_are_drawn_with_their_intervals(show):
+    with show("campaign") as page:
+        found = [chart for chart in charts(page) if chart.section == "comparisons"]
+    for chart, comparison in zip(found, exported("campaign").status.comparisons, strict=True):
+        assert chart.along(0, "value0") == near([comparison.ratio])
+        assert chart.along(0, "spread0") == near([comparison.low, comparison.high])
+
+
+def test_a_void_row_is_marked_and_breaks_its_line(show):
+    with show("sweep") as page:
+        assert page.locator("#results .flagged").first.inner_text().split()[:2] == ["3", "VOID:"]
+        assert "row 3" in page.locator("header aside").inner_text()
+        assert "777" not in page.locator("header").inner_text()
+        assert "row 3" in page.locator("#size .note").first.inner_text()
+        first = charts(page)[0]
+    assert first.legend[0][1] == [1, 3]
+    assert len(first.drawn["marks0"]) == 1
+    assert not first.drawn["line0"]
+
+
+def test_lines_differ_in_shape_and_dash_as_well_as_colour(show):
+    with show("sweep") as page:
+        shapes = page.locator("#size figure").first.locator("[class^=marks] defs path")
+        dashes = page.locator("#size figure").first.locator("g[class^=line]:not([class=line2d]) path")
+        assert len(set(shapes.evaluate_all("all => all.map(e => e.getAttribute('d'))"))) == 4
+        assert len(set(dashes.evaluate_all("all => all.map(e => e.style.strokeDasharray)"))) == 4
+
+
+@pytest.mark.parametrize("name", [*REAL, "hostile", *SLOW])
+def test_it_fits_a_phone_and_a_page(show, name):
+    with show(name, width=375) as page:
+        assert page.evaluate("document.documentElement.scrollWidth") == 375
+        pixels = "all => all.map(e => e.ownerSVGElement.getScreenCTM().a * parseFloat(e.style.fontSize))"
+        assert min(page.locator("[role=img] text").evaluate_all(pixels)) >= 10
+        # The width of A4 inside its margins, where no table can scroll.
+        page.set_viewport_size({"width": 688, "height": 900})
+        page.emulate_media(media="print")
+        assert page.evaluate("document.documentElement.scrollWidth") == 688
+
+
+def test_hostile_text_stays_text(show):
+    with show("hostile") as page:
+        assert page.locator("img, script").count() == 0
+        assert HOSTILE in page.locator("h1").text_content()
+        assert HOSTILE in page.locator("#findings").text_content()
+        assert "</svg><img" in page.locator("#amplification svg").first.text_content()
+        assert page.locator("section").last.get_attribute("id") == "provenance"

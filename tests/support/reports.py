@@ -1,0 +1,59 @@
+"""Exports of real runs, and changes to them that a run cannot be made to show."""
+
+import functools
+from dataclasses import replace
+
+from cephbench.cli.archive import read_archive
+from cephbench.cli.subjects import subject_of
+from tests.support.specs import ROOT
+
+HOSTILE = "</svg><img src=http://127.0.0.1:1/x onerror=alert(1)> $x^$ {{7*7}} | `a` [b](c) *d* @e\n# f \\"
+
+
+@functools.cache
+def exported(name):
+    path = ROOT / "tests/data/exports" / f"{name}.zip"
+    return subject_of(read_archive(path.read_bytes(), name))
+
+
+def with_status(subject, **changes):
+    return replace(subject, status=subject.status.but(**changes))
+
+
+def with_void(benchmark, index):
+    """That row is also made the fastest by far, so that any use of it would show."""
+    rows = list(benchmark.status.results)
+    rows[index] = rows[index].but(
+        valid=False, findings=["IoErrors"], bytes_per_second=777 * 2**40, ops_per_second=777e9
+    )
+    return with_status(benchmark, results=rows)
+
+
+def hostile(benchmark):
+    """Text wherever an export's author, a node or an error could put it."""
+    status = benchmark.status
+    rows = [
+        row.but(pool=HOSTILE + row.pool, findings=[HOSTILE], evidence={HOSTILE: HOSTILE}, write_amplification=2.0)
+        for row in (status.results[0], status.results[8])
+    ]
+    failed = status.condition("Ready").but(status="False", message=HOSTILE)
+    changed = with_status(
+        benchmark,
+        phase="Failed",
+        conditions=[failed],
+        results=rows,
+        nodes=[status.nodes[0].but(name=HOSTILE, cpu=HOSTILE)],
+    )
+    return replace(changed, name=HOSTILE, resource=benchmark.resource | {"spec": {"note": "```\n" + HOSTILE}})
+
+
+def thousand_rows(benchmark):
+    first = benchmark.status.results[0]
+    rows = [
+        first.but(pool=f"p{pool}", object_size_bytes=4096 << size, clients=clients, concurrency=2**depth)
+        for pool in range(4)
+        for size in range(10)
+        for clients in range(1, 6)
+        for depth in range(5)
+    ]
+    return with_void(with_status(benchmark, results=rows), 999)

@@ -1,0 +1,87 @@
+"""What a report says, whatever state its subject is in."""
+
+import re
+from dataclasses import replace
+
+from markdown_it import MarkdownIt
+
+from cephbench.api.status import BenchmarkStatus
+from cephbench.cli import report
+from cephbench.cli.report.plain import escaped
+from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_status, with_void
+
+_MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
+
+
+def headline(*subjects):
+    return re.search(r"^\*\*(.*)\*\*$", report.markdown(subjects), re.MULTILINE)[1]
+
+
+def sections(*subjects):
+    return re.findall('<section id="([a-z]+)"', report.html(subjects))
+
+
+def test_it_opens_with_the_fastest_valid_rows():
+    sweep = exported("sweep")
+    assert headline(sweep) == "RADOS writes reached 550 MiB/s and RADOS sequential reads 1,255 MiB/s."
+    assert headline(with_void(sweep, 3)).startswith("RADOS writes reached 497 MiB/s")
+
+
+def test_a_campaign_opens_with_its_verdict_and_admits_what_it_cannot_tell():
+    campaign = exported("campaign")
+    assert headline(campaign) == "Against filestore, bluestore is better in write amplification."
+    assert "0.501 times that of filestore (between 0.496 and 0.505)" in report.markdown([campaign])
+    unsure = with_status(campaign, comparisons=campaign.status.comparisons[:1])
+    assert headline(unsure) == "No difference could be shown."
+
+
+def test_one_row_gets_only_the_charts_that_it_has_data_for():
+    sweep = exported("sweep")
+    one = with_status(sweep, results=sweep.status.results[:1])
+    assert sections(one) == ["rates", "percentiles", "time", "results", "method", "provenance"]
+    bare = replace(one, records=[], records_problem="its records are gone")
+    assert "time" not in sections(bare)
+    assert "its records are gone" in report.markdown([bare])
+    assert sections(with_void(one, 0)) == ["findings", "results", "method", "provenance"]
+    assert headline(with_void(one, 0)) == "Nothing valid was measured."
+
+
+def test_a_run_with_no_results_says_why():
+    sweep = exported("sweep")
+    stalled = sweep.status.condition("Ready").but(
+        type="Stalled", reason="ClusterNotReady", message="2 of 3 OSDs are up"
+    )
+    failed = with_status(sweep, phase="Failed", conditions=[stalled], results=None)
+    assert headline(failed) == "The run failed (ClusterNotReady): 2 of 3 OSDs are up."
+    unseen = replace(sweep, status=BenchmarkStatus(), records=[])
+    assert headline(unseen) == "The run has not finished."
+    assert sections(failed) == sections(unseen) == ["provenance"]
+
+
+def test_a_campaign_whose_builds_are_gone_keeps_its_comparisons():
+    assert sections(replace(exported("campaign"), benchmarks=[])) == ["comparisons", "method", "provenance"]
+
+
+def test_several_subjects_are_told_apart_and_their_differences_named():
+    text = report.markdown([exported("sweep"), exported("sweep"), exported("campaign")])
+    assert re.findall("^## (.*):", text, re.MULTILINE) == ["sweep (1)", "sweep (2)", "filestore-or-bluestore"]
+    assert "| 17 | sweep (2), RADOS writes, 4 KiB, r2, 1 client |" in text
+    assert "| Ceph | 16.2.15, filestore, 3 OSDs | filestore-or-bluestore: filestore |" in text
+
+
+def test_a_thousand_rows_fit_a_comment_and_keep_the_void_one():
+    text = report.markdown([thousand_rows(exported("sweep"))])
+    assert len(text) < 65_536
+    assert "| 1000 | VOID: " in text
+    assert "800 more rows" in text
+
+
+def test_hostile_text_stays_text_in_markdown():
+    tokens = _MARKDOWN.parse(report.markdown([hostile(exported("sweep"))]))
+    inline = [child for token in tokens for child in token.children or ()]
+    assert {child.type for child in inline} == {"text", "code_inline", "strong_open", "strong_close"}
+    assert not any(re.search("@e|://", child.content) for child in inline if child.type == "text")
+    markup = "".join(token.content for token in tokens if token.type == "html_block")
+    assert set(re.findall("<([a-z]+)", markup)) == {"details", "summary"}
+    (paragraph,) = _MARKDOWN.parseInline(escaped(HOSTILE))
+    assert "".join(child.content for child in paragraph.children) == HOSTILE.replace("\n", " ")
