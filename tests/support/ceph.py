@@ -159,7 +159,8 @@ class LoopbackCeph:
         kind, identity = name.split(".")
         with (self.folder / f"{name}.out").open("ab") as output:
             command = [f"ceph-{kind}", "-c", str(self._daemon_conf), "-i", identity, "-f", "--fsid", self.fsid]
-            self.daemons[name] = subprocess.Popen(command, stdout=output, stderr=output)
+            # Debian's Ceph 20 looks for its object classes by a relative path.
+            self.daemons[name] = subprocess.Popen(command, stdout=output, stderr=output, cwd="/")
 
     def start_mds(self, name: str) -> None:
         """As a standby."""

@@ -12,6 +12,7 @@ from cephbench.agent.objects import Faults
 from cephbench.agent.payload import Content
 from cephbench.agent.task import Cluster, StepFailed, Task
 from cephbench.protocol.data import DataSet
+from cephbench.protocol.names import rank_folder
 
 # The other half of O_DIRECT, which gets past the kernel's cache.
 UNCACHED = {"client_oc": "false"}
@@ -29,7 +30,7 @@ class Files:
         self._buffers = [memoryview(mmap.mmap(-1, block_bytes or 1)) for _ in range(streams)]
         self.mount = Mount(cluster, data.folders.owner, options, task)
         self.crew = Crew(streams, self.mount.kill)
-        self._top = Path(self.mount.root, data.namespace)
+        self._top = Path(self.mount.root + rank_folder(data.folders.rank), data.namespace)
 
     def close(self) -> None:
         self.crew.close()
@@ -117,7 +118,6 @@ class Files:
         # Within a whole layout, Ceph takes no name with a dot.
         for field, name in names.items():
             os.setxattr(top, f"ceph.dir.layout.{field}", name.encode())
-        os.setxattr(top, "ceph.dir.pin", b"%d" % self._folders.rank)
         wanted = [*sizes.split(), *map("=".join, names.items())]
         if set(found := os.getxattr(top, "ceph.dir.layout").decode().split()) != set(wanted):
             raise StepFailed(f"CephFS made the layout {found} of {wanted}")

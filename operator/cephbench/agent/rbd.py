@@ -62,6 +62,8 @@ def _sweep(cluster: Cluster, data: DataSet, mode: str, task: Task) -> int:
 
 def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
     assert data.images
+    # librbd would try a snapshot, which Ceph refuses in a pool that CephFS also uses.
+    cluster.client.set_option("rbd_validate_pool", "false")
     data_pool = None if data.pool == data.images.header_pool else data.pool
     with cluster.client.open(data.images.header_pool, "") as headers:
         for name in _names(data):

@@ -2,7 +2,7 @@
 
 import asyncio
 import errno
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
@@ -23,6 +23,13 @@ async def _in_thread(call: Callable[[], T]) -> T:
     return await asyncio.wrap_future(_THREADS.submit(call))
 
 
+async def _within_timeout(action: str, call: Callable[[], T]) -> T:
+    try:
+        return await asyncio.wait_for(_in_thread(call), COMMAND_TIMEOUT_SECONDS)
+    except TimeoutError:
+        raise RadosError(action, errno.ETIMEDOUT) from None
+
+
 class Ceph:
     """Each method raises RadosError, at the latest after COMMAND_TIMEOUT_SECONDS."""
 
@@ -41,12 +48,10 @@ class Ceph:
         return await _in_thread(lambda: self._client.tell_osd(osd, {"prefix": prefix, **arguments}))
 
     async def tell_mds(self, gid: int, prefix: str, /, **arguments: object) -> Any:
-        try:
-            # libcephfs has no timeout of its own.
-            async with asyncio.timeout(COMMAND_TIMEOUT_SECONDS):
-                return await _in_thread(lambda: self._mds.tell(gid, {"prefix": prefix, **arguments}))
-        except TimeoutError:
-            raise RadosError(prefix, errno.ETIMEDOUT) from None
+        return await _within_timeout(prefix, lambda: self._mds.tell(gid, {"prefix": prefix, **arguments}))
+
+    async def pin(self, filesystem: str, folders: Mapping[str, int]) -> None:
+        await _within_timeout("pin folders", lambda: self._mds.pin(filesystem, folders))
 
     async def query_pg(self, pg: str) -> Any:
         return await _in_thread(lambda: self._client.tell_pg(pg, {"prefix": "query", "pgid": pg}))

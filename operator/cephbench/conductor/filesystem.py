@@ -1,7 +1,7 @@
 """The file system of a cluster that was built for the run."""
 
 import errno
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 from cephbench.conductor.ceph import Ceph
@@ -10,7 +10,7 @@ from cephbench.conductor.pools import Pool
 from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
-from cephbench.protocol.names import FILESYSTEM, SESSION_KEY
+from cephbench.protocol.names import FILESYSTEM, SESSION_KEY, rank_folder
 
 
 async def create(ceph: Ceph, metadata: Pool, first: Pool, loaded: Sequence[Pool], servers: int, wait: Wait) -> None:
@@ -38,6 +38,24 @@ async def create(ceph: Ceph, metadata: Pool, first: Pool, loaded: Sequence[Pool]
         return None if len(active) >= servers else f"{what} ({len(active)} are)"
 
     await wait.until("the file system to be created", uncreated)
+    await wait.until(what, missing)
+    await _share_out(ceph, {rank_folder(rank): rank for rank in range(servers)}, wait)
+
+
+async def _share_out(ceph: Ceph, folders: Mapping[str, int], wait: Wait) -> None:
+    """Now, since a folder that was pinned for a trial would move to its MDS in the middle of it."""
+    what = "each metadata server to take over its folder"
+
+    async def unpinned() -> None:
+        await ceph.pin(FILESYSTEM, folders)
+
+    async def missing() -> str | None:
+        subtrees = [tree for trees in await tell_all(ceph, "get subtrees") for tree in trees if tree["is_auth"]]
+        held = {tree["dir"]["path"]: tree["auth_first"] for tree in subtrees}
+        # Rank 0 has all that is not another's.
+        return what if any(held.get(folder, 0) != rank for folder, rank in folders.items()) else None
+
+    await wait.until(what, unpinned)
     await wait.until(what, missing)
 
 

@@ -71,6 +71,11 @@ int rbd_remove_with_progress(handle, const char *, progress, uintptr_t);
 
 int ceph_create_from_rados(handle *, handle);
 int ceph_init(handle);
+int ceph_select_filesystem(handle, const char *);
+int ceph_mount(handle, const char *);
+int ceph_mkdirs(handle, const char *, unsigned);
+int ceph_setxattr(handle, const char *, const char *, const char *, size_t, int);
+void ceph_shutdown(handle);
 int ceph_mds_command(handle, const char *, {_COMMAND});
 
 int unshare(int);

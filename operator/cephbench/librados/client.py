@@ -59,6 +59,9 @@ class Client:
         checked(f"get {name}", result)
         return text_at(value).decode()
 
+    def set_option(self, name: str, value: object) -> None:
+        checked(f"set {name}", self._lib.rados_conf_set(self.handle, name.encode(), str(value).encode()))
+
     def connect(self, options: Mapping[str, object], *, within: int, op_timeout: int) -> None:
         """A client that fails to connect is closed."""
         timeouts = {
@@ -68,8 +71,7 @@ class Client:
         }
         try:
             for name, value in {**SILENT, **timeouts, **options}.items():
-                result = self._lib.rados_conf_set(self.handle, name.encode(), str(value).encode())
-                checked(f"set {name}", result)
+                self.set_option(name, value)
             result = self._lib.rados_connect(self.handle)
             if result == -errno.EIO:
                 raise UnreadableKey

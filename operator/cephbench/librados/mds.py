@@ -1,5 +1,6 @@
-"""Commands to metadata servers, which only libcephfs can send. It needs no mount for that."""
+"""What is asked of metadata servers, which only libcephfs can do. It has no timeouts."""
 
+import errno
 import threading
 from collections.abc import Mapping
 from typing import Any
@@ -17,11 +18,32 @@ class MdsCommands:
     def tell(self, gid: int, command: Mapping[str, object]) -> Any:
         return self._client.command(libcephfs().ceph_mds_command, (self._started(), b"%d" % gid), command)
 
+    def pin(self, filesystem: str, folders: Mapping[str, int]) -> None:
+        """Makes each folder, and asks that the MDS of that rank serve it."""
+        lib, handle = libcephfs(), self._new()
+        try:
+            checked("choose the file system", lib.ceph_select_filesystem(handle, filesystem.encode()))
+            checked("mount", lib.ceph_mount(handle, b"/"))
+            for folder, rank in folders.items():
+                # An empty folder is not handed over.
+                if (result := lib.ceph_mkdirs(handle, f"{folder}/pinned".encode(), 0o755)) != -errno.EEXIST:
+                    checked(f"make {folder}", result)
+                value = b"%d" % rank
+                checked(
+                    f"pin {folder}", lib.ceph_setxattr(handle, folder.encode(), b"ceph.dir.pin", value, len(value), 0)
+                )
+        finally:
+            lib.ceph_shutdown(handle)
+
+    def _new(self) -> int:
+        created = ffi.new("handle *")
+        checked("start libcephfs", libcephfs().ceph_create_from_rados(created, self._client.handle))
+        return int(created[0])
+
     def _started(self) -> int:
         with self._lock:
             if self._handle is None:
-                created = ffi.new("handle *")
-                checked("start libcephfs", libcephfs().ceph_create_from_rados(created, self._client.handle))
-                checked("connect libcephfs", libcephfs().ceph_init(created[0]))
-                self._handle = int(created[0])
+                handle = self._new()
+                checked("connect libcephfs", libcephfs().ceph_init(handle))
+                self._handle = handle
             return self._handle

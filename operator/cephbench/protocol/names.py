@@ -11,6 +11,11 @@ FILESYSTEM = "bench"
 SESSION_KEY = "cephbench"
 
 
+def rank_folder(rank: int) -> str:
+    """The folder that is pinned to that MDS."""
+    return f"/rank-{rank}"
+
+
 @dataclass(frozen=True)
 class Names:
     run_id: str
