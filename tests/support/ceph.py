@@ -186,7 +186,7 @@ class LoopbackCeph:
             "DATA_DIR": str(folder),
         }
         with (folder / "output").open("wb") as output:
-            command = ["bash", "-c", gateway_script.SCRIPT]
+            command = ["setpriv", "--pdeathsig", "KILL", "bash", "-c", gateway_script.SCRIPT]
             gateway = subprocess.Popen(
                 command, env=os.environ | settings, stdout=output, stderr=output, process_group=0
             )

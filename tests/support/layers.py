@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import uuid
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,13 @@ import pytest
 
 from cephbench.api.results import PointKey
 from cephbench.api.workloads import Workload
+from cephbench.conductor.capacity import size_data_sets
+from cephbench.conductor.ceph import connect
+from cephbench.conductor.site import Site, establish
+from cephbench.conductor.waiting import Wait
+from cephbench.librados.client import Credentials
 from cephbench.plan.points import point_of
+from cephbench.protocol.data import ClientLoad
 from cephbench.protocol.measurement import Measurement, Point, PoolPlan
 from tests.support.ceph import LoopbackCeph
 from tests.support.ceph_run import EC21, R2, measurement
@@ -52,3 +59,25 @@ def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: A
             endpoints = [gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools))) for _ in range(daemons)]
             plan = plan.but(gateways=daemons, s3_endpoint=endpoints[-1])
         yield plan
+
+
+async def established(ceph: LoopbackCeph, plan: Measurement) -> Site:
+    """For driving the engines in this process."""
+    wait = Wait(plan.ready_timeout_seconds, "ClusterNotReady")
+    return await establish(await connect(Credentials(ceph.conf, "admin"), wait), plan, wait)
+
+
+def client_load(site: Site, point: Point) -> ClientLoad:
+    """The first client's, on a new data set that is not yet filled."""
+    key, pool = point.key, site.pools[point.key.pool]
+    (shape,) = size_data_sets([point], {key.pool: pool.layout}, site.room)
+    return ClientLoad(
+        data=site.layers.data_sets(shape, pool, uuid.uuid4().hex[:6], "test")[0],
+        operation=key.operation,
+        concurrency=key.concurrency,
+        verify=point.verify,
+        bypass_cache=point.drop_cache,
+        seed=1,
+        block_bytes=key.block_size_bytes,
+        read_percent=key.read_percent,
+    )

@@ -69,21 +69,21 @@ class CephFsLoad:
     def __init__(self, cluster: Cluster, load: ClientLoad) -> None:
         self._load, self._block_bytes = load, load.block_bytes or 0
         options = UNCACHED if load.operation == "seqRead" else {}
-        self._files = Files(cluster, load.data, load.concurrency, self._block_bytes, options, Task())
+        self.files = Files(cluster, load.data, load.concurrency, self._block_bytes, options, Task())
         # For each stream, when it began and how many bytes it has moved.
         self._starts, self._moved = [0.0] * load.concurrency, [0] * load.concurrency
         self._turns = itertools.count()
         try:
-            (self._files.make_folders if load.operation in ("write", "create") else self._files.list_folders)(Task())
+            (self.files.make_folders if load.operation in ("write", "create") else self.files.list_folders)(Task())
         except Exception:
             self.close()
             raise
 
     def close(self) -> None:
-        self._files.close()
+        self.files.close()
 
     def run(self, schedule: Schedule, task: Task) -> Sample:
-        load, files, tally = self._load, self._files, _Tally(schedule, self._load.data.object_bytes)
+        load, files, tally = self._load, self.files, _Tally(schedule, self._load.data.object_bytes)
         loop = {"write": self._write, "seqRead": self._read, "create": self._create, "stat": self._stat}[load.operation]
 
         def stream(number: int) -> None:
@@ -114,8 +114,8 @@ class CephFsLoad:
             due = self._starts[stream] + self._moved[stream] / limit
             # Time that was lost is not made up for by going faster.
             self._starts[stream] += max(time.monotonic() - due - self._block_bytes / limit, 0)
-            self._files.crew.pause_until(min(due, schedule.window.closes_at))
-        return time.monotonic() < schedule.window.closes_at and not self._files.crew.halted.is_set()
+            self.files.crew.pause_until(min(due, schedule.window.closes_at))
+        return time.monotonic() < schedule.window.closes_at and not self.files.crew.halted.is_set()
 
     def _own(self, stream: int) -> range:
         return range(stream, self._load.data.objects, self._load.concurrency)
@@ -138,7 +138,7 @@ class CephFsLoad:
 
     def _read(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
         while self._goes_on(stream, schedule):
-            blocks = self._files.read(stream, next(self._turns) % self._load.data.objects, verify=self._load.verify)
+            blocks = self.files.read(stream, next(self._turns) % self._load.data.objects, verify=self._load.verify)
             for began, ended, _ in self._timed(stream, blocks, schedule, tally):
                 tally.done(began, ended)
 
@@ -152,7 +152,7 @@ class CephFsLoad:
             nonlocal since
             began = monotonic_ns()
             while unflushed:
-                self._files.flush(unflushed.pop())
+                self.files.flush(unflushed.pop())
             now = monotonic_ns()
             if latencies:
                 latencies[-1] += now - began
@@ -163,7 +163,7 @@ class CephFsLoad:
         for index in itertools.chain.from_iterable(itertools.repeat(own)):
             if not self._goes_on(stream, schedule):
                 break
-            for began, ended, last in self._timed(stream, self._files.write(index, sync=sync), schedule, tally):
+            for began, ended, last in self._timed(stream, self.files.write(index, sync=sync), schedule, tally):
                 tally.done(began, ended, cached=True)
                 latencies.append(ended - began)
                 (unflushed.discard if last and sync else unflushed.add)(index)
@@ -177,7 +177,7 @@ class CephFsLoad:
         for turn in itertools.count():
             if not self._goes_on(stream, schedule):
                 return
-            path = self._files.path(own[turn % len(own)])
+            path = self.files.path(own[turn % len(own)])
             if turn >= len(own):
                 os.unlink(path)  # noqa: PTH108
             began = monotonic_ns()
@@ -186,7 +186,7 @@ class CephFsLoad:
 
     def _stat(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
         while self._goes_on(stream, schedule):
-            path = self._files.path(next(self._turns) % self._load.data.objects)
+            path = self.files.path(next(self._turns) % self._load.data.objects)
             began = monotonic_ns()
             # The client answers stat(2) from its caps. For this it always sends the MDS a getattr.
             os.getxattr(path, "ceph.file.layout.object_size")
@@ -199,7 +199,7 @@ class CephFsLoad:
             for stream, moved in enumerate(self._moved)
             for index, offset in zip(self._own(stream), range(0, moved, size), strict=False)
         ]
-        self._files.crew.share(written, lambda stream, file: self._files.check(stream, *file), task)
+        self.files.crew.share(written, lambda stream, file: self.files.check(stream, *file), task)
 
 
 def prepare(cluster: Cluster, load: ClientLoad) -> CephFsLoad:

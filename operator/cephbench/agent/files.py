@@ -41,7 +41,7 @@ class Files:
 
     def make_folders(self, task: Task) -> None:
         self.crew.share([self._top], lambda _, top: self._lay_out(top), task, MOUNT_SECONDS)
-        self.crew.share(self._folder_paths(), lambda _, path: path.mkdir(), task, MOUNT_SECONDS)
+        self.crew.share(self._folder_paths(), lambda _, path: path.mkdir(exist_ok=True), task, MOUNT_SECONDS)
 
     def list_folders(self, task: Task) -> None:
         """After which no lookup goes to the MDS."""
@@ -113,7 +113,7 @@ class Files:
         size = self._folders.layout_bytes
         sizes = f"stripe_unit={size} stripe_count=1 object_size={size}"
         names = {"pool": self._data.pool, "pool_namespace": self._data.namespace}
-        top.mkdir()
+        top.mkdir(exist_ok=True)
         os.setxattr(top, "ceph.dir.layout", sizes.encode())
         # Within a whole layout, Ceph takes no name with a dot.
         for field, name in names.items():

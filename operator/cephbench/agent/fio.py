@@ -87,7 +87,7 @@ class Fio:
         self._process.stdin.close()
 
     def ask(self) -> None:
-        """For a report of the totals so far."""
+        """For a report of the totals so far. Only of an endless job: asked while it ends, fio can crash."""
         self._process.send_signal(signal.SIGUSR1)
 
     def answer(self, seconds: float) -> tuple[Report, float] | None:
@@ -109,20 +109,14 @@ class Fio:
         self._stopped = True
         self._process.terminate()
 
-    def finish(self, task: Task, *, asking: bool = False) -> Report:
-        """The last report, once fio has ended well. `asking` keeps `latest` fresh meanwhile."""
+    def finish(self, task: Task) -> Report:
+        """The last report, once fio has ended well."""
         ops, since = self.latest.ops, time.monotonic()
-        unanswered = False
         while True:
             task.check()
-            try:
-                if self._reports.get(timeout=0.5) is None:
+            with contextlib.suppress(queue.Empty):
+                if self._reports.get(timeout=0.25) is None:
                     break
-                unanswered = False
-            except queue.Empty:
-                if asking and not unanswered:
-                    unanswered = True
-                    self.ask()
             if self.latest.ops != ops:
                 ops, since = self.latest.ops, time.monotonic()
             self.check_patience(since)
@@ -193,8 +187,8 @@ def run(
     jobs: Sequence[Job], task: Task, environment: Mapping[str, str] | None = None, patience: float = PATIENCE_SECONDS
 ) -> list[Report]:
     """Runs jobs that end by themselves, side by side."""
-    with ready(jobs, task, environment, patience) as running:
+    with ready([{**job, "status-interval": 5} for job in jobs], task, environment, patience) as running:
         task.progress = lambda: sum(fio.latest.ops for fio in running)
         for fio in running:
             fio.release()
-        return [fio.finish(task, asking=True) for fio in running]
+        return [fio.finish(task) for fio in running]

@@ -21,7 +21,10 @@ POOLS = ["r2", "ec21"]
 @contextlib.contextmanager
 def running(ceph, folder, *points, **changes):
     with served_by(ceph, *points, **changes) as plan, conduct(folder, ceph.conf, plan) as run:
-        yield run
+        try:
+            yield run
+        finally:
+            print(run.log())
 
 
 def objects_in(ceph, pool):
