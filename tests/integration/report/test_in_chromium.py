@@ -1,6 +1,7 @@
 """Reports of real runs, in a real browser."""
 
 import functools
+import re
 
 import pytest
 
@@ -113,7 +114,7 @@ def test_what_is_drawn_equals_status(show, name):
         check_lines(chart, entries)
         check_bars(chart, [entries[number] for number in chart.rows])
         for label, numbers in chart.legend:
-            said = set(filter(None, f"{chart.title}, {label}".removesuffix(" (void)").split(", ")))
+            said = set(filter(None, re.sub(r" \(\S+/s\)| \(void\)", "", f"{chart.title}, {label}").split(", ")))
             assert all(said <= set(entries[number].named(entries[number].labels).split(", ")) for number in numbers)
     wanted = {
         "sweep": {"size", "clients", "knee", "percentiles", "time"},

@@ -83,6 +83,7 @@ def test_numbers_and_flags_may_be_quoted():
         (plan(librbdfio={"vol_object_size": "4M"}), "benchmarks.librbdfio.vol_object_size", "22 means 4 MiB"),
         (plan(librbdfio={"op_size": "4KiB"}), "benchmarks.librbdfio.op_size", "powers of 1000"),
         (plan(librbdfio={"workloads": {"w": {"mode": "randwite"}}}), "benchmarks.librbdfio.workloads.w.mode", "mean"),
+        (plan(radosbench={"pool_profile": "DEFAULT"}), "benchmarks.radosbench.pool_profile", "mean default?"),
         (plan(fio={"client_endpoints": "none"}), "benchmarks.fio.client_endpoints", "must name"),
         (plan({"osds": "store[1-4]"}, radosbench={}), "cluster.osds", "list each host"),
         (

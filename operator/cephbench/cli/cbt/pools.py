@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 
 from cephbench.api.base import Json
 from cephbench.api.refusal import did_you_mean
@@ -60,8 +61,10 @@ class Pools:
     def _profile(self, section: Section, key: str) -> Section:
         profiles, name = self._cluster.section("pool_profiles"), section.text(key, "default")
         if name not in profiles.data and section.has(key):
-            close = did_you_mean(name[:80], [printable(known) for known in profiles.data])
-            section.note(key, f"cluster.pool_profiles lacks it; guessed CBT's default pool, as CBT does.{close}")
+            typed = unicodedata.normalize("NFKC", name[:80]).lower()
+            if close := did_you_mean(typed, [printable(known) for known in profiles.data]):
+                raise section.refuse(key, f"cluster.pool_profiles does not define it.{close}")
+            section.note(key, "cluster.pool_profiles does not define it; guessed a default pool, as CBT does")
         return profiles.section(name)
 
     def _redundancy(self, profile: Section) -> Json:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from cephbench.api.refusal import listing
 from cephbench.api.verdicts import Comparison
+from cephbench.cli.local.run import LOCAL_ANNOTATION
 from cephbench.cli.report import words
 from cephbench.cli.report.document import Answer
 from cephbench.cli.report.facets import Rate, lines_along
@@ -198,6 +199,8 @@ def _cautions(part: Part) -> Iterator[str]:
         yield f"The baseline has findings: {listing(f'{code} ({count})' for code, count in codes.items())}."
     if any(not b.spec.cluster.existing and b.spec.cluster.osd_spec.kind in ("tmpfs", "zram") for b in benchmarks):
         yield "The media were in RAM, so these figures measure software, and no disk."
+    if any(LOCAL_ANNOTATION in b.resource["metadata"].get("annotations", {}) for b in benchmarks):
+        yield "Every daemon and client was a process on one machine, so no network was measured."
     if problem := next((b.records_problem for b in benchmarks if b.records_problem), None):
         yield f"A rate over time is missing, since {problem}."
     omitted = {

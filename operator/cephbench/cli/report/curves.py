@@ -51,7 +51,8 @@ def _rate_by(entries: Sequence[Entry], axis: str) -> Iterator[Lines]:
         # Small sizes would lie flat on the axis of bytes, so a sweep of sizes is drawn in both units.
         groups = [[entry] for entry in panel.entries] if axis == "size" else [panel.entries]
         for rate in sorted(set(map(Rate.fitting, groups)), key=lambda rate: rate.in_ops):
-            yield _sweep(panel, axis, rate)
+            chart = _sweep(panel, axis, rate)
+            yield replace(chart, title=f"{chart.title} ({rate.unit})") if axis == "size" else chart
 
 
 def _sweep(panel: Panel, axis: str, rate: Rate) -> Lines:

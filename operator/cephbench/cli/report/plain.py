@@ -9,7 +9,7 @@ from cephbench.cli.report.document import Answer, Section, Table
 _MOST_CHARACTERS = 60_000
 _FOLDED = ("baseline", "method", "provenance")
 _HARMLESS = re.compile(r"[^\W_]([^\W_]|[_.,:;/()%+='\N{MULTIPLICATION SIGN}-])*|\([\w.,:;/()%+-]*|[+/=\N{MIDDLE DOT}]")
-_LINKED = re.compile(r"://|www\.|(?<![^\W_])_|_(?![^\W_])|:\w+:", re.IGNORECASE)
+_LINKED = re.compile(r"://|www\.|(?<![^\W_])_|_(?![^\W_])|:[a-z+]\w*:", re.IGNORECASE)
 
 
 def _word(word: str) -> str:
