@@ -9,7 +9,7 @@ from cephbench.api.results import Result, describe
 from cephbench.api.status import BenchmarkStatus
 from cephbench.api.units import MIB
 from cephbench.cli.next_steps import BASELINE_FINDINGS, next_step
-from cephbench.cli.subjects import Benchmark, Campaign, Subject
+from cephbench.cli.subjects import LOCAL_ANNOTATION, Benchmark, Campaign, Subject
 from cephbench.cli.table import figure
 from cephbench.protocol.findings import Finding
 
@@ -45,7 +45,7 @@ def _state(subject: Subject) -> Iterator[str]:
         waiting = f" It waits for {progress.waiting_for}." if progress and progress.waiting_for else ""
         yield f"{name} is {status.phase}{done}.{waiting}"
         reason = status.phase
-    if step := next_step(reason):
+    if step := next_step(reason, local=LOCAL_ANNOTATION in subject.resource["metadata"].get("annotations", {})):
         namespace = subject.status.run_namespace if isinstance(subject, Benchmark) else None
         yield f"Next: {step.replace('RUN', namespace or 'NAMESPACE')}"
 

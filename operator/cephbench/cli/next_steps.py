@@ -41,5 +41,6 @@ BASELINE_FINDINGS = {
 }
 
 
-def next_step(reason: str) -> str | None:
-    return next((step for reasons, step in _STEPS.items() if reason in reasons.split()), None)
+def next_step(reason: str, *, local: bool = False) -> str | None:
+    step = next((step for reasons, step in _STEPS.items() if reason in reasons.split()), None)
+    return step.replace(_KEEP, "Mend what the message names, and run it again.") if step and local else step

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from cephbench.api import campaign_status
+from cephbench.api import GROUP, campaign_status
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign_status import CampaignStatus
@@ -14,6 +14,9 @@ from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
 from cephbench.plan.points import MAX_POINTS, point_of
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import Record, TrialRecord, parse_record
+
+# On what `run --local` made.
+LOCAL_ANNOTATION = f"{GROUP}/local"
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from cephbench.analysis.across_builds import Build, against_reference
-from cephbench.api import GROUP
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign_status import Round
@@ -15,7 +14,7 @@ from cephbench.cli.local import machine
 from cephbench.cli.local.benchmark import LocalRun
 from cephbench.cli.manifests import Manifest
 from cephbench.cli.progress import Display
-from cephbench.cli.subjects import Benchmark, Stored, benchmarks_of, subject_of
+from cephbench.cli.subjects import LOCAL_ANNOTATION, Benchmark, Stored, benchmarks_of, subject_of
 from cephbench.controller.decide.campaign import builds, rounds
 from cephbench.controller.decide.campaign.snapshot import Assessment, CampaignSnapshot
 from cephbench.controller.decide.snapshot import Create
@@ -23,8 +22,6 @@ from cephbench.controller.student_t import concluded
 from cephbench.plan.campaign import Outline
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
-
-LOCAL_ANNOTATION = f"{GROUP}/local"
 
 
 def _admitted(body: Json, name: str, spec: Json) -> Json:
