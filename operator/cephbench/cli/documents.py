@@ -27,6 +27,12 @@ _WORDS: dict[str, bool | None] = {
 _INTEGER = re.compile(r"[-+]?(0[xX][0-9a-fA-F]{1,16}|0[oO][0-7]{1,22}|0[bB][01]{1,64}|0|[1-9][0-9]{0,19})")
 _OCTAL = re.compile(r"[-+]?0[0-7]{1,22}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
+# On the line where the parser gave up, or the one before, these say more than its own words.
+_SLIPS = {
+    rb" *\t": "YAML is indented with spaces, and this line has a tab",
+    rb"[^#]*\xc2\xa0": "this line has a no-break space, as web pages do: use a plain one",
+    rb"```": "this is Markdown's fence: remove it",
+}
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 
 
@@ -163,10 +169,13 @@ def load_documents(data: bytes, source: str, max_bytes: int = MAX_BYTES) -> list
         return [document for document in _Builder(events, source).documents() if document.value is not None]
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line if error.problem_mark else 0
-        tabbed = re.match(rb" *\t", b"".join(data.splitlines()[line : line + 1]))
-        cause = "YAML is indented with spaces, and this line has a tab" if tabbed else error.problem
+        lines = data.splitlines()
+        for near in range(line, max(line - 2, -1), -1):
+            for pattern, cause in _SLIPS.items():
+                if near < len(lines) and re.match(pattern, lines[near]):
+                    raise BadInput(f"{source}:{near + 1}: {cause}") from None
         begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
-        raise BadInput(f"{source}:{line + 1}: {cause}{'' if tabbed else begun}") from None
+        raise BadInput(f"{source}:{line + 1}: {error.problem}{begun}") from None
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
         raise BadInput(f"{source}:{line}: {error.reason}: save the file as UTF-8 text") from None

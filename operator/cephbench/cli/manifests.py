@@ -1,13 +1,14 @@
 """Reads manifests, and refuses by line what the API server or the operator would."""
 
 import contextlib
+import re
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from cephbench.api import API_VERSION, campaign_status
 from cephbench.api.base import Input, Json
@@ -24,8 +25,14 @@ _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _SET_BY_SERVER = ("uid", "resourceVersion", "generation", "creationTimestamp", "managedFields", "finalizers")
 
 
+def _read_name(name: str) -> str:
+    if len(name) > 253 or not re.fullmatch(rf"{_LABEL}(\.{_LABEL})*", name):
+        raise ValueError("a name is up to 253 of a-z, 0-9, - and ., and starts and ends with a letter or a digit")
+    return name
+
+
 class _Metadata(Input):
-    name: Annotated[str, Field(max_length=253, pattern=rf"^{_LABEL}(\.{_LABEL})*$")] | None = None
+    name: Annotated[str, AfterValidator(_read_name)] | None = None
     generate_name: Annotated[str, Field(max_length=253, pattern="^[a-z0-9][-a-z0-9.]*$")] | None = None
     namespace: Annotated[str, Field(max_length=63, pattern=f"^({_LABEL})?$")] | None = None
     labels: dict[str, str] | None = None

@@ -81,6 +81,10 @@ def as_json(preview: Preview) -> list[Json]:
     ]
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
 def _pool(pool: PoolPlan) -> str:
     code = pool.erasure_code
     form = f"{code.k}+{code.m} {code.plugin}" if code else f"{pool.size} copies"
@@ -110,16 +114,21 @@ def _print_erasure(plan: RunPlan) -> None:
 def _print_plan(title: str, plan: RunPlan) -> int:
     summary, placement = planned(plan).plan, plan.placement
     assert summary
-    say(title, f"Cluster:  {', '.join(filter(None, (plan.provisioner, plan.image)))} ({plan.reason})")
+    cluster = f"{', '.join(filter(None, (plan.provisioner, plan.image)))} ({plan.reason})"
+    say(title, f"Cluster:  {cluster if plan.points else 'none is built, since there is no workload'}")
+    if baseline := plan.spec.baseline:
+        parts = (baseline.disks and "fio on the OSDs' media, which it overwrites", baseline.links and "iperf3")
+        say(f"Baseline: {'; '.join(str(part) for part in parts if part)}")
     if placement.osd:
         sizes = listing(dict.fromkeys(format_size(osd.size) for osd in plan.layout.osds))
         count = f"{len(plan.layout.osds)} of {sizes}" if plan.layout.osds else "one or more for each device,"
         say(f"OSDs:     {count} on {listing(placement.osd)}")
+    if plan.points:
+        pools = map(_pool, plan.pools) if plan.pools else plan.spec.pool_names
+        say(f"Clients:  {placement.agents} on {listing(placement.client)}", f"Pools:    {listing(pools, 16)}")
     say(
-        f"Clients:  {placement.agents} on {listing(placement.client)}",
-        f"Pools:    {listing(map(_pool, plan.pools), 16) if plan.pools else listing(plan.spec.pool_names, 16)}",
         f"RAM:      {format_size(summary.memory_bytes) if summary.memory_bytes else 'follows from the devices'}",
-        f"Work:     {summary.points} points, {summary.trials} trials, about"
+        f"Work:     {_counted(summary.points, 'point')}, {_counted(summary.trials, 'trial')}, about"
         f" {format_duration(summary.estimated_seconds)}, and provisioning and prefills on top",
     )
     _print_erasure(plan)
@@ -137,7 +146,9 @@ def print_previews(previews: Sequence[Preview]) -> None:
     for preview in previews:
         seconds = 0
         for label, plan in preview.plans.items():
-            title = f"{preview.name}: {preview.builds} builds of {label}" if preview.builds else preview.name
+            title = (
+                f"{preview.name}: {_counted(preview.builds, 'build')} of {label}" if preview.builds else preview.name
+            )
             seconds += _print_plan(gap + title, plan)
             gap = "\n"
         if preview.builds:

@@ -32,6 +32,8 @@ def laughs(width, levels):
         (b"a:\n\tb: 1", "f:2: YAML is indented with spaces"),
         (b"a: 1\nb: [1,\nc: {", r"f:\d: .*from line"),
         (b"a: 1\nb: caf\xe9 x\n", "f:2: .*UTF-8"),
+        ("a:\N{NO-BREAK SPACE}1\nb: 2".encode(), "f:1: this line has a no-break space"),
+        (b"```yaml\na: 1\n```", "f:1: this is Markdown's fence"),
         (b"a: *b", r"f:1: \*b needs"),
         (b"a: &a [*a]", r"f:1: \*a needs"),
         (b"a: !!python/object/apply:os.getpid []", "f:1: the tag"),
