@@ -21,8 +21,8 @@ class Crew:
         # Set once the work is no longer wanted.
         self.halted = threading.Event()
         self._unblock = unblock
-        # Only ever compared with itself, so a lost update does no harm.
-        self._steps = 0
+        # Shows progress. It is only ever compared with itself, so a lost update does no harm.
+        self.steps = 0
         self._orders = [queue.SimpleQueue[Callable[[int], None] | None]() for _ in range(size)]
         self._ends = queue.SimpleQueue[Exception | None]()
         for member in range(size):
@@ -59,7 +59,7 @@ class Crew:
     ) -> None:
         """Each item goes to the next thread that is free."""
         remaining, lock = iter(items), threading.Lock()
-        task.progress = lambda: self._steps
+        task.progress = lambda: self.steps
 
         def take(member: int) -> None:
             while not self.halted.is_set():
@@ -68,14 +68,14 @@ class Crew:
                 if item is None:
                     return
                 work(member, item)
-                self._steps += 1
+                self.steps += 1
 
         self.run(take, task, within)
 
     def drain(self, steps: Iterable[object]) -> None:
         """For an item that takes long: each step shows as progress."""
         for _ in steps:
-            self._steps += 1
+            self.steps += 1
 
     def pause_until(self, moment: float) -> None:
         if (seconds := moment - time.monotonic()) > 0:

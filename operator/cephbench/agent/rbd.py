@@ -1,11 +1,13 @@
 """The RBD engine: fio over librbd, with one job for each image."""
 
 import contextlib
+import math
 import time
 
 from cephbench.agent import fio, fio_window
 from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
 from cephbench.analysis.window import merged
+from cephbench.api.units import KIB
 from cephbench.librados import images
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
 from cephbench.protocol.data import ClientLoad, DataSet
@@ -121,11 +123,11 @@ class RbdLoad:
         assert load.block_bytes
         results = fio_window.measure(self._jobs, schedule, task)
         totals, mixed = [result.totals for result in results], load.operation == "randMixed"
-        moved = sum(each.reads.bytes + each.writes.bytes for each in totals)
+        total_ops = sum(each.reads.bytes + each.writes.bytes for each in totals) // load.block_bytes
         mismatches = _sweep(self._cluster, data, "read", task) if load.verify else 0
         if load.verify and not load.operation.endswith("Write"):
-            # Ceph's count of this load takes in all reads.
-            moved += data.objects * data.object_bytes
+            # Ceph's count of this load takes in all reads, and is of whole KiB for each.
+            total_ops += data.objects * data.object_bytes // (math.ceil(load.block_bytes / KIB) * KIB)
         return Sample(
             started_at=max(result.started_at for result in results) + schedule.clock_offset,
             progress=Counted(
@@ -134,7 +136,7 @@ class RbdLoad:
                 writes=merged([result.writes for result in results]) if mixed else None,
             ),
             op_bytes=load.block_bytes,
-            total_ops=moved // load.block_bytes,
+            total_ops=total_ops,
             mismatches=mismatches,
             first_error="an image does not hold what was written" if mismatches else None,
             rereads_cache=any(each.reads.bytes > _image_bytes(data) for each in totals),

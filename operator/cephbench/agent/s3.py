@@ -51,7 +51,7 @@ class S3Load:
 
     def run(self, schedule: Schedule, task: Task) -> Sample:
         load, objects, counter = self._load, self._objects, schedule.counter()
-        task.progress = lambda: self._served
+        task.progress = lambda: objects.crew.steps
         task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
         cpu_before = time.process_time()
         objects.crew.run(lambda stream: self._stream(stream, schedule, counter), task)

@@ -52,8 +52,7 @@ class Objects:
 
     def put(self, stream: int, index: int) -> None:
         size = self._data.object_bytes
-        pieces = (self._content.at(index, at, min(PIECE_BYTES, size - at)) for at in range(0, size, PIECE_BYTES))
-        self.crew.drain(self._connections[stream].exchange("PUT", self._target(index), size, pieces))
+        self.crew.drain(self._connections[stream].exchange("PUT", self._target(index), size, self._pieces(index)))
 
     def get(self, stream: int, index: int, *, verify: bool) -> bool:
         """Whether it was as written."""
@@ -61,6 +60,7 @@ class Objects:
         for piece in self._connections[stream].exchange("GET", self._target(index)):
             same = same and (not verify or self._content.matches(index, length, piece))
             length += len(piece)
+            self.crew.steps += 1
         if length != self._data.object_bytes:
             return self.faults.mismatch(f"object {index} has {length} bytes, not {self._data.object_bytes}")
         return same or self.faults.mismatch(f"object {index} does not hold what was written")
@@ -84,6 +84,12 @@ class Objects:
         self.crew.share(self._buckets.names, lambda s, bucket: self.crew.drain(self._list(s, bucket, found)), task)
         self.crew.share(found, self._delete, task)
         self.crew.share(self._buckets.names, self._remove_bucket, task)
+
+    def _pieces(self, index: int) -> Iterator[memoryview]:
+        size = self._data.object_bytes
+        for offset in range(0, size, PIECE_BYTES):
+            yield self._content.at(index, offset, min(PIECE_BYTES, size - offset))
+            self.crew.steps += 1
 
     def _bucket(self, index: int) -> str:
         return self._buckets.names[index % len(self._buckets.names)]

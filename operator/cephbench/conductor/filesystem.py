@@ -25,6 +25,8 @@ async def create(ceph: Ceph, metadata: Pool, first: Pool, loaded: Sequence[Pool]
             for pool in loaded:
                 await ceph.mon("fs add_data_pool", fs_name=FILESYSTEM, pool=pool.name)
             await ceph.mon("fs set", fs_name=FILESYSTEM, var="max_mds", val=str(servers))
+            # The least there is. Another store's killed mount then holds a step up for less than its deadline.
+            await ceph.mon("fs set", fs_name=FILESYSTEM, var="session_timeout", val="30")
         except RadosError as error:
             if error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
                 raise
@@ -77,7 +79,7 @@ async def tell_all(ceph: Ceph, prefix: str, /, **arguments: object) -> list[Any]
 
 
 async def evict(ceph: Ceph, owner: str) -> None:
-    """A mount that was killed would otherwise hold its files for a minute."""
+    """A mount that was killed would otherwise hold its files until its session times out."""
     for gid in await _active(ceph):
         for session in await ceph.tell_mds(gid, "session ls"):
             if session.get("client_metadata", {}).get(SESSION_KEY) == owner:

@@ -6,12 +6,12 @@ Journals, indexes and headers lie in other pools, so these count only data, and 
 import math
 
 from cephbench.api.results import PointKey
+from cephbench.api.units import KIB
 from cephbench.conductor.site import Site
 from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 
 _PATIENCE_SECONDS = 60
-_KIB = 1024
 # With each object, a gateway reads its attributes.
 _ATTRIBUTE_KIB = 1
 
@@ -26,9 +26,11 @@ async def moved(site: Site, key: PointKey) -> int:
     return round(int(kib) * key.op_bytes / _counted_kib(key))
 
 
-def _counted_kib(key: PointKey) -> int:
-    """What Ceph counts for one operation. It rounds each up."""
-    return math.ceil(key.op_bytes / _KIB) + _ATTRIBUTE_KIB * (key.operation == "get")
+def _counted_kib(key: PointKey) -> float:
+    """What Ceph counts for one operation. It rounds each up, unless the client has joined them."""
+    if key.engine == "cephfs" and key.only_writes:
+        return key.op_bytes / KIB
+    return math.ceil(key.op_bytes / KIB) + _ATTRIBUTE_KIB * (key.operation == "get")
 
 
 async def _await_fresh(site: Site) -> None:

@@ -154,6 +154,7 @@ class Store:
 
     async def _await_purged(self, wait: Wait) -> None:
         if self._unlinked:
+            await filesystem.evict(self._site.ceph, self._owner)
             await filesystem.await_idle(self._site.ceph, wait)
             self._unlinked = False
         if self._purging:

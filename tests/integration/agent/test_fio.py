@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 import time
-from pathlib import Path
 
 import pytest
 
@@ -14,6 +13,7 @@ from cephbench.agent import fio, fio_window
 from cephbench.agent.task import Schedule, StepFailed, Task
 from cephbench.analysis.window import Window
 from tests.support.ceph import wait_until
+from tests.support.processes import children_of, is_alive
 
 MIB = 2**20
 PACED = {"ioengine": "null", "size": MIB, "bs": 4096, "rw": "randrw", "rate_iops": 500, **fio.ENDLESS}
@@ -28,15 +28,6 @@ def job(tmp_path):
 def soon(warmup=0.2, seconds=1.0):
     at = time.monotonic() + 0.1
     return Schedule(at, Window(at + warmup, seconds), clock_offset=0)
-
-
-def children_of(pid):
-    return [int(child) for path in Path(f"/proc/{pid}/task").glob("*/children") for child in path.read_text().split()]
-
-
-def is_alive(pid):
-    stat = Path(f"/proc/{pid}/stat")
-    return stat.exists() and stat.read_text().rpartition(")")[2].split()[0] != "Z"
 
 
 def test_only_the_window_counts_and_it_can_be_moved():

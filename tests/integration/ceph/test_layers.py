@@ -76,7 +76,7 @@ def test_each_layer_agrees_with_ceph_and_finds_one_corrupted_object(ceph, tmp_pa
         assert_sound(row)
         in_flight = row.ops_per_second * row.latency_microseconds.mean / 1e6
         assert in_flight == pytest.approx(8, rel=0.3), row
-    assert mixed.reads.ops_per_second > mixed.writes.ops_per_second > 0
+    assert mixed.read.ops_per_second > mixed.write.ops_per_second > 0
     assert streams.files.count * MIB == pytest.approx(streams.bytes_per_second, abs=8 * MIB)
     assert sum(bool(namespace) for namespace, _ in found) == 8, "4 files of 2 objects, by the layout"
     for row in damaged:
@@ -92,7 +92,7 @@ def test_each_layer_agrees_with_ceph_and_finds_one_corrupted_object(ceph, tmp_pa
 @pytest.mark.parametrize("pool", POOLS)
 def test_sound_reads_and_odd_sizes_agree_with_ceph(ceph, tmp_path, pool):
     points = [
-        layer_point("rbd", "randRead", pool, **CHECKED),
+        layer_point("rbd", "randRead", pool, spec={"blockSizes": ["1536"]}, **CHECKED),
         layer_point("rbd", "seqWrite", pool, spec={"blockSizes": ["512"]}, **CHECKED),
         layer_point("cephfs", "seqRead", pool, spec=FILES, **CHECKED),
         layer_point("cephfs", "seqRead", pool, spec=FILES | {"blockSizes": ["512"]}, **CHECKED),

@@ -1,6 +1,6 @@
 import zlib
 
-from cephbench.agent.payload import Payload
+from cephbench.agent.payload import Content, Payload
 from cephbench.librados.binding import ffi
 
 
@@ -24,3 +24,11 @@ def test_another_process_would_recognise_an_object_but_not_a_damaged_one():
     assert Payload("a", 4096).matches(3, ffi.from_buffer(data))
     data[-1] ^= 1
     assert not Payload("a", 4096).matches(3, ffi.from_buffer(data))
+
+
+def test_content_is_the_same_however_it_is_cut():
+    coarse, fine = Content("a", 9 * 2**20), Content("a", 4096)
+    whole = coarse.at(7, 0, 9 * 2**20)
+    assert all(fine.matches(7, offset, whole[offset : offset + 4096]) for offset in range(0, len(whole), 4096))
+    assert not fine.matches(8, 0, whole[:4096])
+    assert not fine.matches(7, 4096, whole[:4096])

@@ -4,6 +4,7 @@ from cephbench.conductor.capacity import Layout, fits, left, room_on, size_data_
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.placement import shares
 from tests.support.ceph_run import KIB, MIB, point
+from tests.support.layers import layer_point
 
 LAYOUTS = {
     "r2": Layout(dict.fromkeys(range(3), 2 / 3), data_chunks=1, stripe_unit_bytes=1, allocation_bytes=4096),
@@ -67,3 +68,26 @@ def test_one_nearly_full_osd_decides():
 def test_pgs_are_unequal_short_of_a_power_of_two():
     assert shares([[0], [1], [2]]) == {0: 0.25, 1: 0.5, 2: 0.25}
     assert shares([[0, 1]]) == {0: 1, 1: 1}
+
+
+def test_images_are_shared_between_operations_are_of_one_size_and_hold_what_is_in_flight():
+    spec = {"images": 3, "blockSizes": ["8Mi"]}
+    points = [layer_point("rbd", operation, spec=spec) for operation in ("randWrite", "seqRead")]
+    written, read = size_data_sets(points, LAYOUTS, room())
+    assert written == read
+    assert (read.objects % 3, read.objects >= 3 * 2 * 2, fits(footprint(read), room())) == (0, True, True)
+
+
+@pytest.mark.parametrize(
+    ("layer", "operation", "spec"),
+    [("cephfs", "write", {"fileSize": "1Gi"}), ("s3", "get", {"objectSizes": ["1Gi"]})],
+)
+def test_files_and_s3_objects_that_do_not_fit_are_refused(layer, operation, spec):
+    with pytest.raises(RunFailed, match="lower concurrency"):
+        size_data_sets([layer_point(layer, operation, spec=spec)], LAYOUTS, room())
+
+
+def test_empty_files_take_room_too():
+    create, stat = size_data_sets([layer_point("cephfs", "create"), layer_point("cephfs", "stat")], LAYOUTS, room())
+    assert (stat.objects, stat.object_bytes) == (1000, 0)
+    assert 10_000 < create.objects < 100_000

@@ -1,0 +1,128 @@
+"""The layers when a mount or a client dies, and under a schedule that is not the plain one."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import threading
+import time
+from pathlib import Path
+
+import pytest
+
+from cephbench.agent import cephfs, s3
+from cephbench.agent.task import Schedule, StepFailed, Task
+from cephbench.agent.worker import connect
+from cephbench.analysis.window import Window
+from cephbench.conductor import counters, filesystem
+from cephbench.conductor.cleanup import clean_up
+from cephbench.conductor.waiting import Wait
+from cephbench.librados.client import Credentials
+from cephbench.protocol.measurement import FILL_LIMIT
+from tests.support.ceph import wait_until
+from tests.support.ceph_run import R2, conduct
+from tests.support.layers import client_load, established, layer_point, needs_fuse, served_by
+from tests.support.processes import children_of, is_alive
+
+pytestmark = needs_fuse
+STREAMS = layer_point("cephfs", "write", clients=1, spec={"fileSize": "1Mi"}, dataSet="8Mi")
+PUTS = layer_point("s3", "put", clients=1, spec={"objectSizes": ["4Ki"]}, dataSet="1Mi", concurrency=[2])
+
+
+def tools_of(pid, name):
+    found = []
+    for child in children_of(pid):
+        with contextlib.suppress(OSError):
+            found += [child] * (Path(f"/proc/{child}/comm").read_text().strip() == name)
+    return found
+
+
+def starting(seconds, **more):
+    at = time.monotonic() + 0.05
+    return Schedule(at, Window(at, seconds), clock_offset=0, **more)
+
+
+class TestInThisProcess:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def site(cls, ceph):
+        with served_by(ceph, STREAMS, PUTS, pools=[R2]) as plan:
+            site = asyncio.run(established(ceph, plan))
+            yield site
+        asyncio.run(clean_up(site.ceph, site.maker.names, Wait(60, "ClusterLost")))
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def cluster(cls, ceph, site):
+        return connect(Credentials(ceph.conf, "admin"))
+
+    @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
+    def test_a_dead_mount_gives_no_figure_and_holds_nothing_up(self, site, cluster, harm):
+        task = Task()
+        with contextlib.closing(cephfs.prepare(cluster, client_load(site, STREAMS))) as load:
+            (mount,) = tools_of(os.getpid(), "ceph-fuse")
+            threading.Timer(0.3, os.kill, [mount, harm]).start()
+            if harm == signal.SIGSTOP:
+                threading.Timer(0.6, task.aborted.set).start()
+            with pytest.raises((StepFailed, OSError)):
+                load.run(starting(3600), task)
+        asyncio.run(filesystem.evict(site.ceph, "test"))
+        assert not is_alive(mount)
+        assert "cephfs-" not in Path("/proc/self/mountinfo").read_text()
+
+    def test_the_metadata_server_reports_its_memory_and_caps(self, site, cluster):
+        with contextlib.closing(cephfs.prepare(cluster, client_load(site, STREAMS))):
+            wait_until(lambda: asyncio.run(counters.mds_usage(site))[1], "caps")
+            memory, _ = asyncio.run(counters.mds_usage(site))
+        assert 10 * 2**20 < memory < 2**32
+
+    def test_an_open_loop_keeps_its_rate_in_a_window_that_moves(self, site, cluster):
+        with contextlib.closing(s3.prepare(cluster, client_load(site, PUTS))) as load:
+            at = time.monotonic() + 0.05
+            schedule = Schedule(at, Window(at + 3600, 1), clock_offset=0, movable=True, interval=0.5, phase=0.1)
+            threading.Timer(0.1, schedule.move, [Window(at + 1.2, 1)]).start()
+            sample = load.run(schedule, Task())
+        assert (sample.total_ops, sample.failed_ops) == (5, 0)
+
+    def test_under_overload_latency_counts_from_when_an_operation_was_due(self, site, cluster):
+        with contextlib.closing(s3.prepare(cluster, client_load(site, PUTS))) as load:
+            work = load.run(starting(1.5, interval=1e-6), Task()).progress.work
+        # Two connections could not be busy for longer than 3 s.
+        assert sum(work.latency_seconds) > 4
+        assert work.max_latency_seconds > 0.75
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("layer", "operation", "tool"), [("cephfs", "write", "ceph-fuse"), ("rbd", "randWrite", "fio")]
+)
+def test_an_agent_dies_with_its_hung_tool_and_the_trial_is_made_again(ceph, tmp_path, layer, operation, tool):
+    point = layer_point(layer, operation, clients=1, dataSet="32Mi", duration="3s")
+    with served_by(ceph, point, pools=[R2]) as plan, conduct(tmp_path, ceph.conf, plan) as run:
+        wait_until(lambda: "Starting point" in run.log(), "the trial", 120)
+        time.sleep(0.5)
+        (child,) = tools_of(run.agents[0].pid, tool)
+        os.kill(child, signal.SIGSTOP)
+        run.agents[0].terminate()
+        run.agents[0].wait(timeout=10)
+        wait_until(lambda: not is_alive(child), "the tool to die", 10)
+        run.start_agent(0)
+        (row,) = run.succeed()
+    assert [trial.void_reason is None for trial in run.trials()] == [False, True]
+    assert (row.valid, row.counter_ratio) == (True, pytest.approx(1, abs=0.02))
+
+
+@pytest.mark.thorough
+def test_default_data_sets_stay_below_the_fill_limit(ceph, tmp_path):
+    points = [
+        layer_point("cephfs", "write", "ec21", duration="5s"),
+        layer_point("s3", "put", spec={"objectSizes": ["6Mi"]}, duration="8s"),
+        layer_point("rbd", "seqWrite", "ec21", spec={"blockSizes": ["1Mi"]}),
+    ]
+    fullest = 0.0
+    with served_by(ceph, *points) as plan, conduct(tmp_path, ceph.conf, plan) as run:
+        while run.conductor.poll() is None:
+            fullest = max(fullest, *(osd["utilization"] for osd in ceph.ceph("osd", "df")["nodes"]))
+            time.sleep(0.5)
+        assert all(row.valid for row in run.succeed())
+    assert 15 < fullest < 100 * FILL_LIMIT

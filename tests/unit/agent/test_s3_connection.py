@@ -1,0 +1,48 @@
+"""Answers that a sound gateway does not give on demand."""
+
+import contextlib
+import socket
+import threading
+
+import pytest
+
+from cephbench.agent.s3_connection import Connection, S3Error
+from cephbench.protocol.s3 import Keys
+
+KEYS = Keys("THEACCESSKEY", "the-secret-key")
+
+
+@contextlib.contextmanager
+def answered_with(answer):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def serve():
+            with server.accept()[0] as peer:
+                peer.recv(65536)
+                peer.sendall(answer)
+
+        threading.Thread(target=serve, daemon=True).start()
+        with contextlib.closing(Connection(f"http://127.0.0.1:{server.getsockname()[1]}", KEYS)) as connection:
+            yield connection
+
+
+def test_a_chunked_answer_is_joined():
+    with answered_with(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n2\r\nab\r\n1\r\nc\r\n0\r\n\r\n") as peer:
+        assert peer.call("GET", "/") == b"abc"
+
+
+@pytest.mark.parametrize(
+    ("answer", "said"),
+    [
+        (b"", "the gateway closed the connection"),
+        (b"SSH-2.0\r\n\r\n", "the answer is not HTTP"),
+        (b"HTTP/1.1 200 OK\r\n\r\nabc", "the answer does not say how long it is"),
+        (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc", "the gateway closed the connection"),
+        (b"HTTP/1.1 403 No\r\nContent-Length: 31\r\n\r\n<Code>Denied</Code>THEACCESSKEY", "HTTP 403 Denied"),
+    ],
+)
+def test_a_bad_answer_is_an_error_that_holds_no_key(answer, said):
+    with answered_with(answer) as peer, pytest.raises(S3Error) as error:
+        peer.call("GET", "/")
+    assert str(error.value) == said
+    assert repr(KEYS) == "Keys()"
