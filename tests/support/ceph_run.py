@@ -3,6 +3,7 @@
 import contextlib
 import subprocess
 import sys
+import time
 import urllib.request
 import uuid
 from collections.abc import Iterator, Sequence
@@ -20,6 +21,7 @@ from cephbench.protocol.measurement import (
     Point,
     PoolPlan,
     agent_id,
+    meter_id,
 )
 from cephbench.protocol.records import OutcomeRecord, ReadyRecord, Record, TrialRecord, parse_record
 from tests.support.ceph import THREE_HOSTS, Osd, free_port, wait_until
@@ -31,7 +33,8 @@ EC21 = PoolPlan(name="ec21", size=3, pgs=16, erasure_code=ErasureCode(k=2, m=1))
 
 def point(operation: str = "write", size: int = 4 * KIB, **changes: Any) -> Point:
     key = {"workload": "w", "pool": "r2", "engine": "native", "clients": 2, "concurrency": 4}
-    key |= {name: changes.pop(name) for name in key.keys() & changes.keys()}
+    key |= {name: changes.pop(name) for name in (PointKey.model_fields.keys() - {"fault"}) & changes.keys()}
+    key["fault"] = changes["fault"].name if changes.get("fault") else None
     return Point(
         key=PointKey.model_validate(key | {"operation": operation, "object_size_bytes": size}),
         **{"warmup_seconds": 0.5, "duration_seconds": 1.5, "repetitions": 1, **changes},
@@ -44,8 +47,14 @@ def expected(osds: Sequence[Osd] = THREE_HOSTS, **changes: Any) -> ExpectedClust
     return ExpectedCluster(**{"mons": 1, "hosts": hosts, **changes})
 
 
+def metered(osds: Sequence[Osd] = THREE_HOSTS, **changes: Any) -> ExpectedCluster:
+    """With a meter for each node."""
+    return expected(hosts=[host.but(meters=[meter_id(host.node)]) for host in expected(osds).hosts], **changes)
+
+
 def measurement(*points: Point, **changes: Any) -> Measurement:
-    clients = max((each.key.clients for each in points), default=0)
+    beside = {number: points[each.alongside].key.clients for number, each in enumerate(points) if each.alongside}
+    clients = max((each.key.clients + beside.get(number, 0) for number, each in enumerate(points)), default=0)
     defaults = {
         "run_id": uuid.uuid4().hex[:8],
         "seed": 1,
@@ -62,6 +71,7 @@ class Run:
         self.plan = plan
         self.folder = folder
         self.agents: dict[int, subprocess.Popen[bytes]] = {}
+        self.meters: dict[str, subprocess.Popen[bytes]] = {}
         self.processes: list[subprocess.Popen[bytes]] = []
         self._ceph = ("--ceph-conf", ceph_conf)
         self._address = f"127.0.0.1:{free_port()}"
@@ -78,8 +88,10 @@ class Run:
         self.agents[rank] = self._start_agent(token, "--node", "client", "--rank", rank, *self._ceph)
         return self.agents[rank]
 
-    def start_meter(self, node: str) -> None:
-        self._start_agent(None, "--node", node, "--meter")
+    def start_meter(self, name: str) -> None:
+        node, _, *osd = name.split("/")
+        where = ("--osd", *osd) if osd else ("--cgroups", "/sys/fs/cgroup")
+        self.meters[name] = self._start_agent(None, "--node", node, "--meter", *where)
 
     def clean_up(self) -> int:
         cleanup = ("--cleanup", "--measurement", self.folder / "measurement.json", *self._ceph)
@@ -107,6 +119,14 @@ class Run:
 
     def log(self) -> str:
         return (self.folder / "log").read_text()
+
+    def await_load(self, trials: int = 1, seconds_in: float = 0.5) -> None:
+        def started() -> bool:
+            assert self.conductor.poll() is None, self.log()
+            return self.log().count("Starting point") >= trials
+
+        wait_until(started, "the load to start", 120)
+        time.sleep(seconds_in)
 
     def await_ready(self) -> ReadyRecord:
         def found() -> list[Record]:
@@ -150,9 +170,8 @@ def conduct(folder: Path, ceph_conf: Path, plan: Measurement, *, clean_up: bool 
     try:
         for rank in range(len(plan.agents)):
             run.start_agent(rank)
-        for host in plan.cluster.hosts if plan.cluster else ():
-            if host.metered_devices:
-                run.start_meter(host.node)
+        for meter in plan.meters:
+            run.start_meter(meter)
         yield run
     finally:
         run.stop()

@@ -11,8 +11,6 @@ import aiohttp
 
 from cephbench.agent.task import Obedient, StepFailed, Task
 from cephbench.api.base import Model
-from cephbench.librados.binding import RadosError
-from cephbench.librados.client import UnreadableKey
 from cephbench.protocol import steps
 
 log = logging.getLogger(__name__)
@@ -42,9 +40,11 @@ class Link:
     async def serve(self) -> None:
         """Returns when the conductor says that the run is over."""
         tag: steps.Tag | None = None
+        opens_at: float | None = None
         heard_at, reachable = time.monotonic(), True
         while True:
-            poll = steps.Poll(**self._sender, has=tag, progress=self._task.progress(), mark=self._task.mark())
+            progress, mark = self._task.progress(), self._task.mark()
+            poll = steps.Poll(**self._sender, has=tag, has_opens_at=opens_at, progress=progress, mark=mark)
             try:
                 reply = await self._post(steps.POLL_PATH, poll, steps.POLL_SECONDS + 2)
             except _UNREACHABLE as error:
@@ -58,12 +58,21 @@ class Link:
             heard_at, reachable = time.monotonic(), True
             if reply:
                 order = steps.Order.model_validate_json(reply)
+                opens_at = order.opens_at
+                if order.tag == tag and opens_at is not None:
+                    await self._move(order.tag, opens_at)
+                    continue
                 tag = order.tag
                 self._call_off()
                 if isinstance(order.step, steps.Exit):
                     await self._report(tag, steps.Done(), tries=1)
                     return
                 self._obeying = asyncio.create_task(self._obey(order, self._task))
+
+    async def _move(self, tag: steps.Tag, opens_at: float) -> None:
+        if not self._task.move(opens_at):
+            self._call_off()
+            await self._report(tag, steps.Failed(reason="it heard too late that the warm-up was over"), tries=3)
 
     def _call_off(self) -> None:
         self._task.aborted.set()
@@ -77,7 +86,8 @@ class Link:
                 self._worker.clock_offset = await self._clock_offset()
             answer = await self._carry_out(order.step, task)
         except Exception as error:
-            foreseen = isinstance(error, (StepFailed, RadosError, UnreadableKey, OSError, *_UNREACHABLE))
+            # Our own errors are told by their module, so that a meter need not load librados.
+            foreseen = isinstance(error, (OSError, *_UNREACHABLE)) or type(error).__module__.startswith("cephbench.")
             log.warning("Step %s failed: %s", order.step.kind, error, exc_info=not foreseen)
             answer = steps.Failed(reason=(str(error) or type(error).__name__)[:1000])
         await self._report(order.tag, answer, tries=round(steps.LOST_SECONDS / _RETRY_SECONDS))

@@ -1,19 +1,27 @@
-"""Reads how much has been written to block devices. It needs no privilege."""
+"""Watches OSDs from outside: their processes, their block devices and their host. It needs no privilege."""
 
+import contextlib
 import time
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
+from cephbench.agent import host
+from cephbench.agent.cgroups import Cgroup, cgroup_of
+from cephbench.agent.processes import ProcessWatch, find_osds
 from cephbench.agent.task import StepFailed, Task
+from cephbench.analysis.tracks import reading_moments
 from cephbench.analysis.window import Window
-from cephbench.protocol.steps import AwaitQuiet, DeviceSeries, DeviceTotals, WatchDevices
+from cephbench.protocol import steps
+from cephbench.protocol.usage import Counter
 
 _BLOCK_DEVICES = Path("/sys/class/block")
 # Whatever the device's own sector size.
 _SECTOR_BYTES = 512
 # Discards have fields of their own.
-_SECTORS_WRITTEN, _IN_FLIGHT = 6, 8
+_SECTORS_READ, _SECTORS_WRITTEN, _IN_FLIGHT = 2, 6, 8
 _QUIET_SECONDS = 0.2
 
 
@@ -25,7 +33,7 @@ def _written_bytes(devices: Sequence[str]) -> dict[str, int]:
     return {name: sectors * _SECTOR_BYTES for name, sectors in _field(devices, _SECTORS_WRITTEN).items()}
 
 
-def await_quiet(step: AwaitQuiet, task: Task) -> DeviceTotals:
+def await_quiet(step: steps.AwaitQuiet, task: Task) -> steps.DeviceTotals:
     totals, changed_at = _written_bytes(step.devices), time.monotonic()
     deadline = changed_at + step.within_seconds
     while (now := time.monotonic()) < deadline:
@@ -33,16 +41,72 @@ def await_quiet(step: AwaitQuiet, task: Task) -> DeviceTotals:
         if latest != totals or any(_field(step.devices, _IN_FLIGHT).values()):
             totals, changed_at = latest, now
         elif now - changed_at >= _QUIET_SECONDS:
-            return DeviceTotals(written_bytes=totals)
+            return steps.DeviceTotals(written_bytes=totals)
         task.sleep_until(now + _QUIET_SECONDS / 8)
     raise StepFailed(f"the devices were still being written after {step.within_seconds:g} s")
 
 
-def watch(step: WatchDevices, task: Task) -> DeviceSeries:
+def _device_series(devices: Sequence[str], window: Window, task: Task) -> list[int] | None:
     totals = []
-    for edge in Window(time.monotonic() + step.opens_in_seconds, step.duration_seconds).edges():
+    for edge in window.edges() if devices else ():
         task.sleep_until(edge)
-        totals.append(sum(_written_bytes(step.devices).values()))
-    if totals != sorted(totals):
-        raise StepFailed("a device's counter went backwards")
-    return DeviceSeries(written_bytes=[after - before for before, after in pairwise(totals)])
+        totals.append(sum(_written_bytes(devices).values()))
+    return [after - before for before, after in pairwise(totals)] if totals and totals == sorted(totals) else None
+
+
+def _device_totals(devices: Sequence[str]) -> dict[Counter, float]:
+    with contextlib.suppress(OSError):
+        if devices:
+            read = sum(_field(devices, _SECTORS_READ).values()) * _SECTOR_BYTES
+            return {"readBytes": read, "writtenBytes": sum(_written_bytes(devices).values())}
+    return {}
+
+
+class Meter:
+    def __init__(self, only_osd: int | None, cgroups: Path | None) -> None:
+        self.clock_offset = 0.0
+        self._only_osd = only_osd
+        self._cgroups = cgroups
+        # Finding one can take a walk through all of the host's.
+        self._known: dict[Path, Cgroup | None] = {}
+
+    def carry_out(self, step: steps.Step, task: Task) -> steps.Answer:
+        match step:
+            case steps.Describe():
+                return host.describe(step)
+            case steps.AwaitQuiet():
+                return await_quiet(step, task)
+            case steps.Watch():
+                return self._watch(step, task)
+            case steps.Idle():
+                return steps.Done()
+        raise StepFailed(f"a meter cannot {step.kind}")
+
+    def _watch(self, step: steps.Watch, task: Task) -> steps.Watched:
+        window = Window(time.monotonic() + step.opens_in_seconds, step.duration_seconds)
+        with ThreadPoolExecutor(1) as thread:
+            series = thread.submit(_device_series, step.devices, window, task)
+            found = {
+                osd: process
+                for osd, process in find_osds(step.fsid).items()
+                if osd in step.osds and self._only_osd in (None, osd)
+            }
+            cgroups = {osd: self._cgroup(process) for osd, process in found.items()}
+            task.sleep_until(window.opens_at)
+            machine = host.HostWatch()
+            watches = {
+                osd: ProcessWatch([process], cgroups[osd], partial(_device_totals, step.osds[osd]))
+                for osd, process in found.items()
+            }
+            for moment in reading_moments(window, step.interval_seconds):
+                task.sleep_until(moment)
+                for watch in watches.values():
+                    watch.read(window.opens_at)
+            osds = {osd: watch.finish() for osd, watch in watches.items()}
+            return steps.Watched(host=machine.finish(), osds=osds, written_bytes=series.result())
+
+    def _cgroup(self, process: Path) -> Cgroup | None:
+        known = self._known.get(process)
+        if not (known and known.folder.exists()):
+            self._known[process] = cgroup_of(process, self._cgroups or process / "root/sys/fs/cgroup")
+        return self._known[process]

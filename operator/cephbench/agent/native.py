@@ -7,8 +7,7 @@ from collections.abc import Iterator
 
 from cephbench.agent.objects import Faults, Reader, Writer, remove_all
 from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
-from cephbench.analysis.window import WindowCounter
-from cephbench.librados.pipeline import Operation, Pipeline
+from cephbench.librados.pipeline import Operation, Pace, Pipeline
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
 
@@ -46,13 +45,17 @@ class NativeLoad:
         self._namespace.close()
 
     def run(self, schedule: Schedule, task: Task) -> Sample:
-        counter, indices = WindowCounter(schedule.window), self._indices()
+        counter, indices = schedule.counter(), self._indices()
         pipeline = Pipeline(self._namespace, self._operation, self._load.concurrency)
         task.progress = lambda: pipeline.successes
         task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
         task.sleep_until(schedule.starts_at)
         started_at, cpu_before = time.monotonic(), time.process_time()
-        pipeline.run(indices, task.aborted, until=round(schedule.window.closes_at * 1e9), timed=counter.add)
+        pace = Pace((schedule.starts_at + schedule.phase) * 1e9, schedule.interval * 1e9) if schedule.interval else None
+        pipeline.run(
+            indices, task.aborted, until=lambda: round(schedule.window.closes_at * 1e9), timed=counter.add, pace=pace
+        )
+        schedule.abandon_from(pace.started if pace else 0, counter)
         cpu_seconds = time.process_time() - cpu_before
         # A read that brought wrong data was still served, and counted, by an OSD.
         total_ops = pipeline.successes + self._faults.mismatches

@@ -56,6 +56,7 @@ class S3Load:
         cpu_before = time.process_time()
         objects.crew.run(lambda stream: self._stream(stream, schedule, counter), task)
         cpu_seconds = time.process_time() - cpu_before
+        schedule.abandon_from(self._started, counter)
         if self._putting and load.verify and not objects.faults.failed:
             written = range(min(self._turn, load.data.objects))
             objects.crew.share(written, lambda stream, index: objects.get(stream, index, verify=True), task)

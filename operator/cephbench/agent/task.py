@@ -1,16 +1,22 @@
 """What an engine is given, and what it has to provide."""
 
+import math
 import threading
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from cephbench.analysis.window import Window, WindowCounter
-from cephbench.librados.client import Client, Credentials
 from cephbench.protocol import steps
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Mark, Sample
+
+if TYPE_CHECKING:
+    from cephbench.librados.client import Client, Credentials
+
+# A backlog of any size is counted in this many steps.
+_BACKLOG_STEPS = 10_000
 
 
 class StepFailed(Exception):
@@ -24,6 +30,8 @@ class Task:
     aborted: threading.Event = field(default_factory=threading.Event)
     progress: Callable[[], int] = lambda: 0
     mark: Callable[[], Mark | None] = lambda: None
+    # Is given the new opening of the window, on the conductor's clock. Returns whether that was in time.
+    move: Callable[[float], bool] = lambda _: False
 
     def sleep_until(self, moment: float) -> None:
         self.aborted.wait(max(moment - time.monotonic(), 0))
@@ -53,7 +61,7 @@ class Schedule:
     _counters: list[WindowCounter] = field(default_factory=list)
 
     def counter(self) -> WindowCounter:
-        self._counters.append(WindowCounter(self.window))
+        self._counters.append(WindowCounter(self.window, open_loop=self.interval is not None))
         return self._counters[-1]
 
     def move(self, window: Window) -> None:
@@ -65,11 +73,23 @@ class Schedule:
         """In an open loop, when this client's operation of that number is to start. Its latency counts from then."""
         return None if self.interval is None else self.starts_at + self.phase + number * self.interval
 
+    def abandon_from(self, number: int, counter: WindowCounter) -> None:
+        """After the drain, counts what the operations that were due but never started have waited so far."""
+        if self.interval is None:
+            return
+        first_at, now = self.starts_at + self.phase, time.monotonic()
+        end = math.ceil((self.window.closes_at - first_at) / self.interval)
+        stride = max(math.ceil((end - number) / _BACKLOG_STEPS), 1)
+        for first in range(number, end, stride):
+            count = min(stride, end - first)
+            waited = now - first_at - (first + (count - 1) / 2) * self.interval
+            counter.add_unfinished(max(round(waited * 1e9), 0), count)
+
 
 @dataclass(frozen=True)
 class Cluster:
-    client: Client
-    credentials: Credentials
+    client: "Client"
+    credentials: "Credentials"
     # What the client was given beyond the configuration file; a tool needs the same.
     options: dict[str, str]
 

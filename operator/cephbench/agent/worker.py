@@ -1,14 +1,19 @@
 """Carries out steps, one at a time. Every call blocks."""
 
 import gc
+import logging
+import time
 
-from cephbench.agent import meter
+from cephbench.agent import host, own_use
 from cephbench.agent.engines import ENGINES
 from cephbench.agent.task import Cluster, Load, Schedule, StepFailed, Task
 from cephbench.analysis.window import Window
 from cephbench.librados.binding import libc
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, Client, Credentials
 from cephbench.protocol import steps
+from cephbench.protocol.samples import Sample
+
+log = logging.getLogger(__name__)
 
 _CONNECT_SECONDS = 10
 # By default librados would hold 4 MiB operations to 25 in flight, whatever depth was asked for.
@@ -28,7 +33,7 @@ def connect(credentials: Credentials) -> Cluster:
 
 
 class Worker:
-    def __init__(self, credentials: Credentials | None) -> None:
+    def __init__(self, credentials: Credentials) -> None:
         self.clock_offset = 0.0
         self._credentials = credentials
         self._connected: Cluster | None = None
@@ -58,19 +63,30 @@ class Worker:
             case steps.Start():
                 if prepared is None:
                     raise StepFailed("no load was prepared")
-                starts_at = step.at - self.clock_offset
-                window = Window(starts_at + step.warmup_seconds, step.duration_seconds)
-                return prepared.run(Schedule(starts_at, window, self.clock_offset), task)
-            case steps.AwaitQuiet():
-                return meter.await_quiet(step, task)
-            case steps.WatchDevices():
-                return meter.watch(step, task)
+                return self._run(prepared, step, task)
+            case steps.Describe():
+                return host.describe(step)
         return None
+
+    def _run(self, load: Load, step: steps.Start, task: Task) -> Sample:
+        offset = self.clock_offset
+        window = Window(step.at - offset + step.warmup_seconds, step.duration_seconds)
+        schedule = Schedule(step.at - offset, window, offset, step.movable, step.interval_seconds, step.phase_seconds)
+
+        def move(opens_at: float) -> bool:
+            if in_time := step.movable and opens_at - offset - time.monotonic() >= steps.MOVE_NOTICE_SECONDS:
+                schedule.move(Window(opens_at - offset, window.seconds))
+            return in_time
+
+        task.move = move
+        with own_use.watching(schedule) as watched:
+            sample = load.run(schedule, task)
+        if problem := watched.exception():
+            log.warning("No figures of this client's own use", exc_info=problem)
+        return sample.but(opened_at=schedule.window.opens_at + offset, use=None if problem else watched.result())
 
     def _cluster(self) -> Cluster:
         """With the newest map, so that no operation is first sent to the wrong OSD."""
-        if self._credentials is None:
-            raise StepFailed("this agent was given no Ceph credentials")
         self._connected = self._connected or connect(self._credentials)
         self._connected.client.fetch_latest_map()
         return self._connected

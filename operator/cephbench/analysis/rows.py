@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from cephbench.analysis import histogram
-from cephbench.analysis.window import total_files
+from cephbench.analysis.row_notes import row_findings, row_notes
+from cephbench.analysis.window import total_files, total_unfinished
 from cephbench.api.results import Direction, Files, FileSeconds, Latency, Result, Spread
-from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import MAX_TALLY, FileTimes, Work
@@ -21,16 +21,15 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
     trials = [(record, record.work) for record in records if record.work and record.void_reason is None]
     counted = [record for record, _ in trials]
     works = [work for _, work in trials]
-    raised = {finding for record in counted or records for finding in record.findings}
-    if any(not any(work.ops) for work in works):
-        raised.add(Finding.NO_OPERATIONS)
+    raised = row_findings(records, counted)
     row = Result(
         **dict(point.key),
         trials=len(trials),
         void_trials=len(records) - len(trials) or None,
         errors=_whole(sum(record.errors for record in counted)),
         valid=bool(trials) and not any(finding.voids_row for finding in raised),
-        findings=[finding.value for finding in Finding if finding in raised],
+        findings=[finding.value for finding in raised],
+        evidence={finding.value: text for finding, text in raised.items() if text} or None,
     )
     if not any(any(work.ops) for work in works):
         return row
@@ -55,7 +54,7 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
         "counter_ratio": _counter_ratio(counted),
         "write_amplification": _write_amplification(counted),
     }
-    return row.model_copy(update=figures)
+    return row.model_copy(update=figures | row_notes(point, counted))
 
 
 def median_interval(values: Sequence[float]) -> Spread | None:
@@ -76,11 +75,20 @@ def median_interval(values: Sequence[float]) -> Spread | None:
 
 
 def _latency(works: Sequence[Work]) -> Latency:
-    mean = sum(sum(work.latency_seconds) for work in works) / sum(sum(work.ops) for work in works)
+    seconds, ops = sum(sum(work.latency_seconds) for work in works), sum(sum(work.ops) for work in works)
     histograms = [work.histogram for work in works if work.histogram is not None]
     merged = histogram.merge(histograms) if len(histograms) == len(works) else {}
     slowest = max((w.max_latency_seconds for w in works if w.max_latency_seconds is not None), default=None)
+    ended = _distribution(seconds / ops, merged, slowest)
+    if not (rest := total_unfinished(works)):
+        return ended
+    # Their time is only a lower bound, so they may make a figure worse and never better.
+    mean = (seconds + rest.seconds) / (ops + sum(rest.histogram.values()))
+    due = _distribution(mean, histogram.merge([merged, rest.histogram]), max(slowest or 0, rest.max_seconds))
+    return due.but(**{name: max(value, getattr(due, name) or 0) for name, value in ended if value is not None})
 
+
+def _distribution(mean: float, merged: dict[int, int], slowest: float | None) -> Latency:
     def percentile(per_mille: int) -> int | None:
         nanoseconds = histogram.percentile(merged, Fraction(per_mille, 1000))
         if nanoseconds is None:

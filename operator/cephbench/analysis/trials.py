@@ -1,55 +1,17 @@
-"""From all clients' samples to one trial's figures, and what is doubtful about them."""
+"""What is doubtful about the work that a trial's clients counted."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-
+from cephbench.analysis import causes, stability
+from cephbench.analysis.evidence import Evidence, Rule
 from cephbench.analysis.window import Window
-from cephbench.protocol.findings import Finding
-from cephbench.protocol.measurement import Point
-from cephbench.protocol.samples import Counted, Sample, Work
+from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.samples import Counted, Sample
 
 COUNTER_TOLERANCE = 0.02
 LATE_START_SECONDS = 0.02
 # A client that misses more of the window than this share did not share it.
 MISSED_WINDOW_SHARE = 0.01
 DEPTH_SHARE = 0.9
-
-
-@dataclass(frozen=True)
-class Evidence:
-    point: Point
-    samples: Sequence[Sample]
-    work: Work
-    # None where the OSDs' counters cannot be told from other clients'.
-    osd_ops: int | None
-    # Whether the OSDs may have held the data in memory when the trial began.
-    started_warm: bool
-    # In place of `osd_ops`, above RADOS.
-    osd_bytes: int | None = None
-
-    @property
-    def client_bytes(self) -> int:
-        return sum(sample.total_ops * sample.op_bytes for sample in self.samples)
-
-    @property
-    def counts(self) -> tuple[int, int] | None:
-        """Ceph's and the clients', in the same unit."""
-        if self.osd_bytes is not None:
-            return self.osd_bytes, self.client_bytes
-        return None if self.osd_ops is None else (self.osd_ops, self.client_ops)
-
-    @property
-    def client_ops(self) -> int:
-        return sum(sample.total_ops + sample.bookkeeping_ops for sample in self.samples)
-
-    @property
-    def errors(self) -> int:
-        return sum(sample.failed_ops + sample.mismatches for sample in self.samples)
-
-    @property
-    def start_skew_seconds(self) -> float:
-        starts = [sample.started_at for sample in self.samples]
-        return max(starts) - min(starts)
+REACHED_SHARE = 0.97
 
 
 def missed_seconds(window: Window, sample: Sample) -> float | None:
@@ -59,48 +21,101 @@ def missed_seconds(window: Window, sample: Sample) -> float | None:
     return late if matters and isinstance(sample.progress, Counted) else None
 
 
-def findings(evidence: Evidence) -> list[Finding]:
-    return [finding for finding, applies in _RULES.items() if applies(evidence)]
+def findings(evidence: Evidence) -> dict[Finding, str]:
+    said = {finding: rule(evidence) for finding, rule in (_RULES | causes.RULES).items()} | dict(evidence.scene.events)
+    return {finding: text[:MAX_EVIDENCE_LENGTH] for finding in Finding if (text := said.get(finding))}
 
 
-def _osds_counted_fewer(trial: Evidence) -> bool:
-    return trial.counts is not None and trial.counts[0] < trial.counts[1] * (1 - COUNTER_TOLERANCE)
+def _io_errors(trial: Evidence) -> str | None:
+    failed = sum(sample.failed_ops for sample in trial.samples)
+    return f"{failed} operations failed; first: {trial.first_error}" if failed else None
 
 
-def _osds_counted_more(trial: Evidence) -> bool:
-    return trial.counts is not None and trial.counts[0] > trial.counts[1] * (1 + COUNTER_TOLERANCE)
+def _mismatches(trial: Evidence) -> str | None:
+    wrong = sum(sample.mismatches for sample in trial.samples)
+    return f"{wrong} reads brought wrong data; first: {trial.first_error}" if wrong else None
 
 
-def _depth_not_reached(trial: Evidence) -> bool:
-    key = trial.point.key
-    if key.stream_bytes_per_second or key.offered_ops_per_second:
-        return False
-    return trial.work.busy_seconds / trial.work.seconds < DEPTH_SHARE * key.clients * key.concurrency
+def _miscount(trial: Evidence, sign: int) -> str | None:
+    # Operations are sent again when an OSD goes down, and then counted twice or not at all.
+    if trial.counts is None or (trial.point.fault and trial.point.fault.osd_down):
+        return None
+    cephs, clients, unit = trial.counts
+    apart = sign * (cephs - clients) > COUNTER_TOLERANCE * clients
+    return f"Ceph counted {cephs} {unit}, and the clients {clients}." if apart else None
 
 
-def _stalled(trial: Evidence) -> bool:
-    whole_intervals = int(trial.work.seconds // trial.work.interval_seconds)
-    return any(trial.work.ops) and not all(trial.work.ops[:whole_intervals])
+def _no_operations(trial: Evidence) -> str | None:
+    return None if any(trial.work.ops) else f"Nothing ended in {trial.work.seconds:g} s."
 
 
-def _cache_not_dropped(trial: Evidence) -> bool:
-    wanted = trial.point.drop_cache and trial.point.key.read_share > 0
-    return wanted and (trial.started_warm or any(sample.rereads_cache for sample in trial.samples))
+def _size_rounded(trial: Evidence) -> str | None:
+    asked = trial.point.key.op_bytes
+    used = next((sample.op_bytes for sample in trial.samples if sample.op_bytes != asked), None)
+    return None if used is None else f"Operations had {used} bytes, not {asked}."
 
 
-_RULES: dict[Finding, Callable[[Evidence], bool]] = {
-    Finding.IO_ERRORS: lambda trial: any(sample.failed_ops for sample in trial.samples),
-    Finding.VERIFY_MISMATCH: lambda trial: any(sample.mismatches for sample in trial.samples),
-    Finding.COUNTER_MISMATCH: _osds_counted_fewer,
-    Finding.NO_OPERATIONS: lambda trial: not any(trial.work.ops),
-    Finding.SIZE_ROUNDED: lambda trial: any(sample.op_bytes != trial.point.key.op_bytes for sample in trial.samples),
-    Finding.OTHER_TRAFFIC: _osds_counted_more,
+def _late_start(trial: Evidence) -> str | None:
     # A tool's window is moved to where all had started, so its slow start does no harm.
-    Finding.LATE_START: lambda trial: (
-        trial.start_skew_seconds > LATE_START_SECONDS and isinstance(trial.samples[0].progress, Counted)
-    ),
-    Finding.SHORT_WINDOW: lambda trial: trial.work.seconds < 0.99 * trial.point.duration_seconds,
+    late = trial.start_skew_seconds > LATE_START_SECONDS and isinstance(trial.samples[0].progress, Counted)
+    return f"The clients started {trial.start_skew_seconds * 1e3:.0f} ms apart." if late else None
+
+
+def _short_window(trial: Evidence) -> str | None:
+    seconds, asked = trial.work.seconds, trial.point.duration_seconds
+    return f"The window was {seconds:.2f} s of {asked:g} s." if seconds < 0.99 * asked else None
+
+
+def _depth_not_reached(trial: Evidence) -> str | None:
+    key = trial.point.key
+    depth, asked = trial.work.busy_seconds / trial.work.seconds, key.clients * key.concurrency
+    if key.stream_bytes_per_second or key.offered_ops_per_second or depth >= DEPTH_SHARE * asked:
+        return None
+    return f"{depth:.1f} of {asked} operations were in flight."
+
+
+def _load_missed(trial: Evidence) -> str | None:
+    offered = trial.point.key.offered_ops_per_second
+    # One operation either way is only where the window's edges fell.
+    if not offered or sum(trial.work.ops) + 1 >= REACHED_SHARE * offered * trial.work.seconds:
+        return None
+    return f"{trial.ops_per_second:.0f} of {offered} op/s were reached."
+
+
+def _stalled(trial: Evidence) -> str | None:
+    if not (stalls := stability.stalls(trial.work)):
+        return None
+    return f"Next to nothing ended for {len(stalls) * trial.work.interval_seconds} s, first at {stalls[0]} s."
+
+
+def _not_steady(trial: Evidence) -> str | None:
+    if (steady := trial.point.steady_state) and trial.scene.settled is False:
+        return f"In {steady.give_up_after:g} s the rate never stayed within {steady.tolerance_percent:g}%."
+    ratio = stability.last_to_first(trial.work)
+    return f"The last third ran at {ratio:.2f} times the first." if stability.drifted(ratio) else None
+
+
+def _cache_not_dropped(trial: Evidence) -> str | None:
+    key = trial.point.key
+    if not (trial.point.drop_cache and key.read_share and key.op_bytes):
+        return None
+    if trial.started_warm:
+        return "The OSDs' caches could not be dropped first."
+    return "The load read its data more than once." if any(each.rereads_cache for each in trial.samples) else None
+
+
+_RULES: dict[Finding, Rule] = {
+    Finding.IO_ERRORS: _io_errors,
+    Finding.VERIFY_MISMATCH: _mismatches,
+    Finding.COUNTER_MISMATCH: lambda trial: _miscount(trial, -1),
+    Finding.OTHER_TRAFFIC: lambda trial: _miscount(trial, 1),
+    Finding.NO_OPERATIONS: _no_operations,
+    Finding.SIZE_ROUNDED: _size_rounded,
+    Finding.LATE_START: _late_start,
+    Finding.SHORT_WINDOW: _short_window,
     Finding.DEPTH_NOT_REACHED: _depth_not_reached,
+    Finding.LOAD_MISSED: _load_missed,
     Finding.STALLED: _stalled,
+    Finding.NOT_STEADY: _not_steady,
     Finding.CACHE_NOT_DROPPED: _cache_not_dropped,
 }

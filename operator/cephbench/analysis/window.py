@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cephbench.analysis import histogram
-from cephbench.protocol.samples import MAX_INTERVALS, Counted, FileTimes, Logged, Mark, Sample, Work
+from cephbench.protocol.samples import MAX_INTERVALS, Counted, FileTimes, Logged, Mark, Sample, Unfinished, Work
 
 # Running totals come once a second, and say little about less.
 _SHORTEST_LOGGED_SECONDS = 0.5
@@ -38,8 +38,11 @@ class Window:
 class WindowCounter:
     """Counts one client's operations by when they ended. Times are nanoseconds; the caller serialises."""
 
-    def __init__(self, window: Window) -> None:
+    def __init__(self, window: Window, *, open_loop: bool = False) -> None:
         self.move(window)
+        self._open_loop = open_loop
+        self._unfinished: dict[int, int] = {}
+        self._unfinished_latency = self._longest_unfinished = 0
         self._interval = window.interval_seconds * 10**9
         self._ops = [0] * window.intervals
         self._latency = [0] * window.intervals
@@ -62,6 +65,8 @@ class WindowCounter:
             return
         if ended >= self._closes:
             self._overhang += max(self._closes - max(began, self._opens), 0)
+            if self._open_loop:
+                self.add_unfinished(ended - began)
             return
         if began < self._opens:
             self._overhang -= self._opens - began
@@ -74,12 +79,23 @@ class WindowCounter:
         if latency > self._slowest:
             self._slowest = latency
 
+    def add_unfinished(self, latency: int, count: int = 1) -> None:
+        bucket = histogram.bucket_of(latency)
+        self._unfinished[bucket] = self._unfinished.get(bucket, 0) + count
+        self._unfinished_latency += latency * count
+        self._longest_unfinished = max(self._longest_unfinished, latency)
+
     def mark(self, at: float) -> Mark:
         """The totals so far, warm-up included. Safe beside `add`, but for the one operation that it is counting."""
         ops, latency = self._warmup_ops + sum(self._ops), self._warmup_latency + sum(self._latency)
         return Mark(at=at, ops=ops, latency_seconds=latency / 1e9)
 
     def work(self) -> Work:
+        unfinished = Unfinished(
+            seconds=self._unfinished_latency / 1e9,
+            max_seconds=self._longest_unfinished / 1e9,
+            histogram=self._unfinished,
+        )
         return Work(
             seconds=self._window.seconds,
             interval_seconds=self._window.interval_seconds,
@@ -88,6 +104,7 @@ class WindowCounter:
             busy_seconds=(sum(self._latency) + self._overhang) / 1e9,
             histogram=self._histogram,
             max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
+            unfinished=unfinished if self._unfinished else None,
         )
 
 
@@ -143,6 +160,17 @@ def merged(works: Sequence[Work]) -> Work:
         busy_seconds=sum(work.busy_seconds for work in works),
         histogram=histogram.merge(histograms) if len(histograms) == len(works) else None,
         max_latency_seconds=max(slowest, default=None),
+        unfinished=total_unfinished(works),
+    )
+
+
+def total_unfinished(works: Sequence[Work]) -> Unfinished | None:
+    if not (parts := [work.unfinished for work in works if work.unfinished]):
+        return None
+    return Unfinished.model_construct(
+        seconds=sum(part.seconds for part in parts),
+        max_seconds=max(part.max_seconds for part in parts),
+        histogram=histogram.merge(part.histogram for part in parts),
     )
 
 

@@ -1,12 +1,14 @@
 """The two ways in which things go wrong."""
 
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import FailureReason
 
 
 class RunFailed(Exception):
-    def __init__(self, reason: FailureReason, message: str) -> None:
+    def __init__(self, reason: FailureReason, message: str, finding: Finding | None = None) -> None:
         super().__init__(message)
         self.reason: FailureReason = reason
+        self.finding = finding
 
 
 class AttemptVoid(RunFailed):

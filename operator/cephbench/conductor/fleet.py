@@ -3,11 +3,12 @@
 import asyncio
 import contextlib
 import hmac
+import logging
 import time
 import uuid
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from aiohttp import web
@@ -15,11 +16,14 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from cephbench.analysis.live import Underway
+from cephbench.analysis.window import Window
 from cephbench.conductor.errors import AttemptVoid
 from cephbench.conductor.tasks import some_of
 from cephbench.protocol import steps
 from cephbench.protocol.live import LIVE_PATH
 from cephbench.protocol.samples import Mark
+
+log = logging.getLogger(__name__)
 
 Expected = TypeVar("Expected", bound=steps.Answer)
 
@@ -35,6 +39,8 @@ class _Member:
     heard_at: float = 0
     progress: int = 0
     progressed_at: float = 0
+    # Until then it need not show progress.
+    busy_until: float = 0
     order: steps.Order | None = None
     ordered: asyncio.Event = field(default_factory=asyncio.Event)
     answer: steps.Answer | None = None
@@ -44,6 +50,14 @@ class _Member:
     @property
     def present(self) -> bool:
         return self.incarnation is not None and time.monotonic() - self.heard_at < steps.LOST_SECONDS
+
+    def has_news_for(self, poll: steps.Poll) -> bool:
+        return self.order is not None and (self.order.tag, self.order.opens_at) != (poll.has, poll.has_opens_at)
+
+    def tell(self, order: steps.Order) -> None:
+        self.order = order
+        self.ordered.set()
+        self.ordered = asyncio.Event()
 
 
 class Fleet:
@@ -76,27 +90,55 @@ class Fleet:
         self, orders: Mapping[str, steps.Step], expected: type[Expected], *, busy_until: float = 0
     ) -> list[Expected]:
         """Every agent's answer, in order, or AttemptVoid. Progress is demanded only after `busy_until`."""
-        given = {agent: self._give(agent, step) for agent, step in orders.items()}
+        answers = await self._gather(orders, expected, busy_until, None)
+        return [answers[agent] for agent in orders]
+
+    async def canvass(
+        self, orders: Mapping[str, steps.Step], expected: type[Expected], until: float
+    ) -> dict[str, Expected]:
+        """The answers that have come by `until`. An agent that fails is only left out."""
+        return await self._gather(orders, expected, until, until)
+
+    def marks(self, agent: str) -> Sequence[Mark]:
+        return self._members[agent].marks
+
+    def move(self, agents: Sequence[str], window: Window) -> None:
+        """Gives the loads that are running an earlier window."""
+        for agent in agents:
+            if (member := self._members[agent]).order:
+                member.busy_until = window.closes_at
+                member.tell(member.order.but(opens_at=window.opens_at))
+        self.underway = self.underway and replace(self.underway, window=window)
+
+    async def _gather(
+        self, orders: Mapping[str, steps.Step], expected: type[Expected], busy_until: float, give_up_at: float | None
+    ) -> dict[str, Expected]:
+        awaited = {agent: self._give(agent, step, busy_until) for agent, step in orders.items()}
         answers: dict[str, Expected] = {}
         news = asyncio.Event()
         self._news.add(news)
         try:
             while True:
                 news.clear()
-                for agent in given.keys() - answers.keys():
-                    if (answer := self._answer(agent, given[agent], busy_until)) is not None:
-                        if not isinstance(answer, expected):
-                            raise AttemptVoid("TrialFailed", f"agent {agent} answered with {answer.kind}")
+                for agent, tag in list(awaited.items()):
+                    try:
+                        if (answer := self._answer(agent, tag, expected)) is None:
+                            continue
                         answers[agent] = answer
-                if len(answers) == len(given):
-                    return [answers[agent] for agent in given]
+                    except AttemptVoid as problem:
+                        if give_up_at is None:
+                            raise
+                        log.warning("Going on without an answer: %s", problem)
+                    del awaited[agent]
+                if not awaited or (give_up_at is not None and time.monotonic() > give_up_at):
+                    return answers
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(0.5):
                         await news.wait()
         finally:
             self._news.discard(news)
-            for agent in given.keys() - answers.keys():
-                if self._members[agent].order is given[agent]:
+            for agent, tag in awaited.items():
+                if (order := self._members[agent].order) and order.tag == tag:
                     self._give(agent, steps.Idle())
 
     async def dismiss(self) -> None:
@@ -109,29 +151,29 @@ class Fleet:
                     return
                 await asyncio.sleep(0.02)
 
-    def _give(self, agent: str, step: steps.Step) -> steps.Order:
+    def _give(self, agent: str, step: steps.Step, busy_until: float = 0) -> steps.Tag:
         self._serial += 1
         member = self._members[agent]
         tag = steps.Tag(epoch=self._epoch, attempt=self.attempt, serial=self._serial)
-        member.order, member.answer = steps.Order(tag=tag, step=step), None
+        member.answer, member.progressed_at, member.busy_until = None, time.monotonic(), busy_until
         member.marks.clear()
-        member.progressed_at = time.monotonic()
-        member.ordered.set()
-        member.ordered = asyncio.Event()
-        return member.order
+        member.tell(steps.Order(tag=tag, step=step))
+        return tag
 
-    def _answer(self, agent: str, order: steps.Order, busy_until: float) -> steps.Answer | None:
+    def _answer(self, agent: str, tag: steps.Tag, expected: type[Expected]) -> Expected | None:
         member = self._members[agent]
-        if member.order is not order:
+        if not (order := member.order) or order.tag != tag:
             raise AttemptVoid("ClientsLost", f"agent {agent} was restarted")
         if isinstance(member.answer, steps.Failed):
             raise AttemptVoid("TrialFailed", f"agent {agent} failed: {member.answer.reason}")
         if member.answer is None and not member.present:
             raise AttemptVoid("ClientsLost", f"agent {agent} was silent for {steps.LOST_SECONDS} s")
-        if member.answer is None and time.monotonic() - max(member.progressed_at, busy_until) > _STUCK_SECONDS:
+        if member.answer is None and time.monotonic() - max(member.progressed_at, member.busy_until) > _STUCK_SECONDS:
             stuck = f"agent {agent} got no further with step {order.step.kind} for {_STUCK_SECONDS} s"
             raise AttemptVoid("TrialFailed", stuck)
-        return member.answer
+        if member.answer is None or isinstance(member.answer, expected):
+            return member.answer
+        raise AttemptVoid("TrialFailed", f"agent {agent} answered with {member.answer.kind}")
 
     @web.middleware
     async def _authenticate(self, request: web.Request, handler: Handler) -> web.StreamResponse:
@@ -169,11 +211,11 @@ class Fleet:
         current = member.order and member.order.tag == poll.has
         if current and poll.mark and (not member.marks or member.marks[-1].at < poll.mark.at):
             member.marks.append(poll.mark)
-        if member.order is None or member.order.tag == poll.has:
+        if not member.has_news_for(poll):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(steps.POLL_SECONDS):
                     await member.ordered.wait()
-        if member.order is None or member.order.tag == poll.has or member.incarnation != poll.incarnation:
+        if not (member.order and member.has_news_for(poll)) or member.incarnation != poll.incarnation:
             return web.Response(status=204)
         return web.json_response(text=member.order.model_dump_json())
 

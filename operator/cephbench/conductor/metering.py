@@ -1,23 +1,26 @@
-"""Bytes written to the OSDs' devices. A meter that fails costs this one figure, never the trial."""
+"""What the meters beside the OSDs see. A meter that fails costs its figures, never the trial."""
 
-import logging
 import time
-from collections.abc import Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
 
 from cephbench.analysis.window import Window
-from cephbench.conductor.errors import AttemptVoid
 from cephbench.conductor.fleet import Fleet
+from cephbench.conductor.topology import Osd
 from cephbench.protocol import steps
-from cephbench.protocol.measurement import Measurement, meter_id
+from cephbench.protocol.measurement import ExpectedHost, Measurement, meter_id
+from cephbench.protocol.usage import HostUse, ProcessUse
 
-log = logging.getLogger(__name__)
-
-Reading = TypeVar("Reading", steps.DeviceTotals, steps.DeviceSeries)
 # Meter and device → bytes.
 Totals = dict[tuple[str, str], int]
 
 _QUIET_WITHIN_SECONDS = 20
+_ANSWER_SECONDS = 2
+
+
+def _meters_of(host: ExpectedHost) -> list[str]:
+    return host.meters or ([meter_id(host.node)] if host.metered_devices else [])
 
 
 def metered_devices(measurement: Measurement) -> dict[str, list[str]]:
@@ -27,7 +30,7 @@ def metered_devices(measurement: Measurement) -> dict[str, list[str]]:
         return {}
     devices: dict[str, list[str]] = {}
     for host in hosts:
-        devices.setdefault(meter_id(host.node), []).extend(host.metered_devices)
+        devices.setdefault(_meters_of(host)[0], []).extend(host.metered_devices)
     return devices
 
 
@@ -38,44 +41,66 @@ def written_between(before: Totals | None, after: Totals | None) -> int | None:
     return sum(after.values()) - sum(before.values()) or None
 
 
+def _own_devices(osd: Osd, host: ExpectedHost) -> list[str]:
+    """None unless all are the host's metered devices or their partitions: a pod may call a device anything."""
+    names = {PurePosixPath(path).name for key, path in osd.metadata.items() if key.endswith("_partition_path")}
+    known = all(name.startswith(tuple(host.metered_devices)) for name in names)
+    return sorted(names) if known else []
+
+
+@dataclass(frozen=True)
+class Metered:
+    osds: dict[int, ProcessUse] = field(default_factory=dict)
+    # By node.
+    hosts: dict[str, HostUse] = field(default_factory=dict)
+    # To all devices, in each interval. Empty unless every meter has it.
+    written_bytes: list[int] = field(default_factory=list)
+
+
 class Meters:
-    def __init__(self, fleet: Fleet, devices: Mapping[str, list[str]]) -> None:
+    def __init__(self, fleet: Fleet, measurement: Measurement, fsid: str, osds: Mapping[int, Osd]) -> None:
         self._fleet = fleet
-        self._devices = devices
+        self._fsid = fsid
+        self._devices = metered_devices(measurement)
+        self._nodes: dict[str, str] = {}
+        self._osds: dict[str, dict[int, list[str]]] = {}
+        for host in measurement.cluster.hosts if measurement.cluster else ():
+            here = {number: _own_devices(osd, host) for number, osd in osds.items() if osd.host == host.crush_name}
+            for meter in _meters_of(host):
+                self._nodes[meter] = host.node
+                self._osds.setdefault(meter, {}).update(here)
 
     async def when_quiet(self) -> Totals | None:
-        readings = await self._ask(
-            {
-                meter: steps.AwaitQuiet(devices=devices, within_seconds=_QUIET_WITHIN_SECONDS)
-                for meter, devices in self._devices.items()
-            },
-            steps.DeviceTotals,
-        )
-        if not readings:
+        orders = {
+            meter: steps.AwaitQuiet(devices=devices, within_seconds=_QUIET_WITHIN_SECONDS)
+            for meter, devices in self._devices.items()
+        }
+        until = time.monotonic() + _QUIET_WITHIN_SECONDS + _ANSWER_SECONDS
+        readings = await self._fleet.canvass(orders, steps.DeviceTotals, until)
+        if not readings or len(readings) < len(orders):
             return None
         return {
             (meter, device): written
-            for meter, reading in zip(self._devices, readings, strict=True)
+            for meter, reading in readings.items()
             for device, written in reading.written_bytes.items()
         }
 
-    async def series(self, window: Window) -> list[int]:
-        opens_in = window.opens_at - time.monotonic()
-        readings = await self._ask(
-            {
-                meter: steps.WatchDevices(devices=devices, opens_in_seconds=opens_in, duration_seconds=window.seconds)
-                for meter, devices in self._devices.items()
-            },
-            steps.DeviceSeries,
-            window.closes_at,
+    async def watch(self, window: Window, interval_seconds: int) -> Metered:
+        orders = {
+            meter: steps.Watch(
+                fsid=self._fsid,
+                osds=osds,
+                interval_seconds=interval_seconds,
+                devices=self._devices.get(meter, []),
+                opens_in_seconds=window.opens_at - time.monotonic(),
+                duration_seconds=window.seconds,
+            )
+            for meter, osds in self._osds.items()
+        }
+        seen = await self._fleet.canvass(orders, steps.Watched, window.closes_at + _ANSWER_SECONDS)
+        series = [written for meter in self._devices if meter in seen and (written := seen[meter].written_bytes)]
+        return Metered(
+            osds={osd: use for watched in seen.values() for osd, use in watched.osds.items()},
+            hosts={self._nodes[meter]: watched.host for meter, watched in seen.items()},
+            written_bytes=list(map(sum, zip(*series, strict=True))) if len(series) == len(self._devices) else [],
         )
-        return [sum(column) for column in zip(*(reading.written_bytes for reading in readings), strict=True)]
-
-    async def _ask(
-        self, orders: Mapping[str, steps.Step], expected: type[Reading], busy_until: float = 0
-    ) -> Sequence[Reading]:
-        try:
-            return await self._fleet.ask(orders, expected, busy_until=busy_until)
-        except AttemptVoid as problem:
-            log.warning("No device counters for this trial: %s", problem)
-            return []

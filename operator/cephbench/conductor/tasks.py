@@ -18,7 +18,7 @@ async def each(awaitables: Iterable[Awaitable[T]]) -> list[T]:
 
 
 async def guarded(work: Awaitable[T], guard: Awaitable[object]) -> T:
-    """The result of `work`, unless `guard` raises first."""
+    """The result of `work`, unless `guard` raises first. Work that is cut short gets to clean up."""
     working, guarding = asyncio.ensure_future(work), asyncio.ensure_future(guard)
     try:
         await asyncio.wait([working, guarding], return_when=asyncio.FIRST_COMPLETED)
@@ -28,6 +28,7 @@ async def guarded(work: Awaitable[T], guard: Awaitable[object]) -> T:
     finally:
         working.cancel()
         guarding.cancel()
+        await asyncio.wait([working])
 
 
 def some_of(names: Sequence[object], most: int = 5) -> str:

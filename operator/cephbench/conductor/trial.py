@@ -1,199 +1,156 @@
-"""One attempt at one trial."""
+"""One attempt at one trial: a load, and perhaps another alongside."""
 
-import asyncio
 import logging
-import random
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime, timedelta
 
-from cephbench.analysis.live import Underway
-from cephbench.analysis.trials import Evidence, findings, missed_seconds
-from cephbench.analysis.window import Window, shared_window, total_files, total_part, total_work
-from cephbench.conductor import counters
+from cephbench.analysis.evidence import Evidence
+from cephbench.analysis.osds import osd_series
+from cephbench.analysis.scene import Scene
+from cephbench.analysis.window import Window, shared_window, total_work
+from cephbench.conductor import counters, events
 from cephbench.conductor.errors import AttemptVoid
-from cephbench.conductor.fleet import Fleet
-from cephbench.conductor.metering import Meters, written_between
+from cephbench.conductor.faults import Strike
+from cephbench.conductor.loads import Load, device_writes, served_between, wall_time
+from cephbench.conductor.metering import written_between
+from cephbench.conductor.performance import Performance
 from cephbench.conductor.publishing import now, sentence
-from cephbench.conductor.site import Site
+from cephbench.conductor.rig import Rig
+from cephbench.conductor.waiting import Wait
 from cephbench.protocol import steps
-from cephbench.protocol.data import ClientLoad, DataSet
-from cephbench.protocol.findings import Finding
-from cephbench.protocol.measurement import Measurement, Point
+from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import Counted, DeviceWrites, Sample
+from cephbench.protocol.samples import Served, Work
 
 log = logging.getLogger(__name__)
 
-# Time for the order to start to reach every agent.
-_LEAD_SECONDS, _LEAD_SECONDS_PER_AGENT = 0.1, 0.002
 _NO_SHARED_WINDOW = (
     "rados bench reached the end of its data set before all clients had shared a window: "
     "raise dataSet, shorten warmup, or use the native engine"
 )
 
 
-def _wall_time(moment: float) -> datetime:
-    return now() + timedelta(seconds=moment - time.monotonic())
-
-
-def _growth(before: int | None, after: int | None) -> int | None:
-    return None if before is None or after is None else max(after - before, 0)
-
-
 @dataclass
 class Attempt:
-    site: Site
-    fleet: Fleet
-    meters: Meters
-    measurement: Measurement
-    point_index: int
+    rig: Rig
+    # Of the point, and of any that runs alongside.
+    indices: Sequence[int]
     repetition: int
     number: int
-    # When the load was ordered to start.
-    starts_at: float | None = None
+    strike: Strike | None = None
+    _performance: Performance | None = None
 
-    @property
-    def point(self) -> Point:
-        return self.measurement.points[self.point_index]
+    async def measure(self, loads: Sequence[Load], wait: Wait) -> list[TrialRecord]:
+        """A record for each load. Afterwards the cluster has healed from any fault."""
+        rig, site = self.rig, self.rig.site
+        await counters.flush(site)
+        reading = any(load.point.drop_cache and not load.point.key.only_writes for load in loads)
+        cold = reading and await counters.drop_caches(site)
+        writer = self._only_writer(loads)
+        quiet_before = await rig.meters.when_quiet() if writer else None
+        seed = rig.measurement.seed
+        await rig.fleet.ask(
+            {a: s for load in loads for a, s in load.preparations(seed, self.repetition).items()}, steps.Done
+        )
+        before, began = await self._served(loads), await rig.moment()
 
-    @property
-    def agents(self) -> list[str]:
-        return self.measurement.agents[: self.point.key.clients]
-
-    async def measure(self, data: list[DataSet], *, cached_before: bool) -> TrialRecord:
-        """`cached_before` says that an earlier trial may have left this data in the OSDs' caches."""
-        point, writing = self.point, self.point.key.only_writes
-        await counters.flush(self.site)
-        cold = point.drop_cache and not writing and await counters.drop_caches(self.site)
-        quiet_before = await self.meters.when_quiet() if writing else None
-        await self._prepare(data)
-        before = await counters.served(self.site, point.key)
-
-        self.starts_at = time.monotonic() + _LEAD_SECONDS + _LEAD_SECONDS_PER_AGENT * len(self.agents)
-        log.info("Starting point %d, repetition %d", self.point_index, self.repetition)
-        planned = Window(self.starts_at + point.warmup_seconds, point.duration_seconds)
-        samples, device_series = await self._load(self.starts_at, planned, metered=quiet_before is not None)
-        after = await counters.served(self.site, point.key)
-        window = shared_window(planned, samples)
-        if window is None:
+        log.info("Starting point %d, repetition %d", self.indices[0], self.repetition)
+        shown = self._performance = Performance(rig, loads, self.strike)
+        samples = await shown.give(wait)
+        ended = await rig.moment()
+        if began.metadata_servers != ended.metadata_servers and any(load.point.cephfs for load in loads):
+            raise AttemptVoid("ClusterLost", "a metadata server was replaced", Finding.DAEMON_RESTARTED)
+        if self.strike:
+            await self.strike.heal(wait)
+        served = list(map(served_between, before, await self._served(loads)))
+        if (window := shared_window(shown.window, samples[0])) is None:
             return self.void(_NO_SHARED_WINDOW, Finding.NO_SHARED_WINDOW)
-
-        evidence = Evidence(
-            point=point,
-            samples=samples,
-            work=total_work(window, samples),
-            osd_ops=_growth(before.ops, after.ops),
-            osd_bytes=_growth(before.bytes, after.bytes),
-            started_warm=not cold or (cached_before and not self.site.ours),
-        )
-        device_writes = None
+        written = None
         if quiet_before is not None:
-            await counters.flush(self.site)
-            written = written_between(quiet_before, await self.meters.when_quiet())
-            # The meters watched the planned window.
-            aligned = window.opens_at == planned.opens_at
-            device_writes = _device_writes(evidence, written, device_series if aligned else [])
-        return self._record(self.starts_at, window, evidence, data[0], device_writes)
+            await counters.flush(site)
+            written = written_between(quiet_before, await rig.meters.when_quiet())
 
-    def void(self, reason: object, *raised: Finding) -> TrialRecord:
-        planned = self.point.warmup_seconds + self.point.duration_seconds
-        spent = 0 if self.starts_at is None else min(max(time.monotonic() - self.starts_at, 0), planned)
-        return TrialRecord(
-            at=now(),
-            point=self.point_index,
-            key=self.point.key,
-            repetition=self.repetition,
-            attempt=self.number,
-            void_reason=sentence(reason),
-            measuring_seconds=spent,
-            started_at=None if self.starts_at is None else _wall_time(self.starts_at),
-            findings=list(raised),
-        )
-
-    async def _prepare(self, data: list[DataSet]) -> None:
-        point = self.point
-        seeds = random.Random(f"{self.measurement.seed}/{self.point_index}/{self.repetition}")
-        orders = {
-            agent: steps.Prepare(
-                load=ClientLoad(
-                    data=data[client],
-                    operation=point.key.operation,
-                    concurrency=point.key.concurrency,
-                    verify=point.verify,
-                    bypass_cache=point.drop_cache,
-                    seed=seeds.getrandbits(48),
-                    block_bytes=point.key.block_size_bytes,
-                    read_percent=point.key.read_percent,
-                    stream_bytes_per_second=point.key.stream_bytes_per_second,
-                )
+        happened = events.restarts(began, ended)
+        for pool in {load.data[0].pool for load in loads}:
+            happened |= await events.pg_events(site.ceph, pool, began, ended, may_move=self._moves_data)
+        works = [total_work(window, each) for each in samples]
+        scene = self._scene(shown, window, works, happened)
+        # The meters and the counters followed the planned window.
+        aligned = window.opens_at == shown.window.opens_at
+        slow = [osd.id for osd in scene.slow_osds]
+        series = osd_series(scene.osds, window.seconds, shown.interval_seconds, first=slow) if aligned else None
+        records = []
+        for turn, load in enumerate(loads):
+            together = load.counted_with(loads[1 - turn]) if len(loads) > 1 else False
+            evidence = Evidence(
+                point=load.point,
+                samples=samples[turn],
+                work=works[turn],
+                scene=scene,
+                served=Served() if together is None else served[turn],
+                counted_with=samples[1 - turn] if together else (),
+                started_warm=not cold or (load.cached_before and not site.ours),
+                agents=load.agents,
+                loading=await rig.loading(load.point.key.pool, load.data[0].pool),
             )
-            for client, agent in enumerate(self.agents)
-        }
-        await self.fleet.ask(orders, steps.Done)
+            writes = device_writes(evidence, written, shown.metered.written_bytes * aligned) if load is writer else None
+            blank = self._blank(load.index, window.closes_at).but(ended_at=wall_time(window.closes_at))
+            records.append(load.record(blank, evidence).but(osd_series=series, device_writes=writes))
+        return records
 
-    async def _load(self, starts_at: float, window: Window, *, metered: bool) -> tuple[list[Sample], list[int]]:
-        start = steps.Start(at=starts_at, warmup_seconds=self.point.warmup_seconds, duration_seconds=window.seconds)
-        watching = asyncio.ensure_future(self.meters.series(window)) if metered else None
-        self.fleet.underway = Underway(self.point_index, self.agents, starts_at, window)
-        try:
-            samples = await self.fleet.ask(dict.fromkeys(self.agents, start), Sample, busy_until=window.closes_at)
-            # A tool that ran out of data ends early, and the meters are not waited for.
-            series = await watching if watching and time.monotonic() >= window.closes_at else []
-        finally:
-            self.fleet.underway = None
-            if watching:
-                watching.cancel()
-        for agent, sample in zip(self.agents, samples, strict=True):
-            if missed := missed_seconds(window, sample):
-                raise AttemptVoid("TrialFailed", f"agent {agent} started {missed:.3f} s into the window")
-        return samples, series
+    def void(self, reason: object, finding: Finding | None = None) -> list[TrialRecord]:
+        shown = self._performance
+        until = min(time.monotonic(), shown.window.closes_at) if shown and shown.starts_at else 0
+        return [
+            self._blank(index, until).but(
+                void_reason=sentence(reason),
+                findings=[finding] if finding else [],
+                evidence=finding and {finding: str(reason)[:MAX_EVIDENCE_LENGTH]},
+            )
+            for index in self.indices
+        ]
 
-    def _record(
-        self,
-        starts_at: float,
-        window: Window,
-        evidence: Evidence,
-        data: DataSet,
-        device_writes: DeviceWrites | None,
-    ) -> TrialRecord:
-        samples = evidence.samples
-        parts = [sample.progress for sample in samples if isinstance(sample.progress, Counted)]
-        return TrialRecord(
-            at=now(),
-            point=self.point_index,
-            key=self.point.key,
-            repetition=self.repetition,
-            attempt=self.number,
-            measuring_seconds=round(window.closes_at - starts_at, 6),
-            started_at=_wall_time(starts_at),
-            ended_at=_wall_time(window.closes_at),
-            work=evidence.work,
-            reads=total_part([counted.reads for counted in parts]),
-            writes=total_part([counted.writes for counted in parts]),
-            files=total_files([counted.files for counted in parts]),
-            op_bytes=samples[0].op_bytes or None,
-            data_set_bytes=data.objects * data.object_bytes,
-            errors=evidence.errors,
-            first_error=next((sample.first_error for sample in samples if sample.first_error), None),
-            start_skew_seconds=evidence.start_skew_seconds,
-            client_ops=evidence.client_ops,
-            osd_ops=evidence.osd_ops,
-            client_bytes=evidence.client_bytes,
-            osd_bytes=evidence.osd_bytes,
-            client_cpu_seconds=sum(sample.cpu_seconds for sample in samples),
-            device_writes=device_writes,
-            findings=findings(evidence),
+    @property
+    def _moves_data(self) -> bool:
+        cluster = self.rig.measurement.cluster
+        return bool((self.strike and self.strike.fault.osd_down) or (cluster and cluster.balancer == "Always"))
+
+    def _only_writer(self, loads: Sequence[Load]) -> Load | None:
+        """The load to which all that the devices write is due, if there is one."""
+        writers = [load for load in loads if load.point.key.read_share < 1]
+        recovers = self.strike and self.strike.fault.osd_down
+        return writers[0] if len(writers) == 1 and writers[0].point.key.only_writes and not recovers else None
+
+    async def _served(self, loads: Sequence[Load]) -> list[Served]:
+        return [await counters.served(self.rig.site, load.point.key) for load in loads]
+
+    def _scene(self, shown: Performance, window: Window, works: Sequence[Work], happened: dict[Finding, str]) -> Scene:
+        rates = [sum(work.ops) / work.seconds for work in works]
+        return Scene(
+            seconds=window.seconds,
+            opens=window.opens_at - shown.window.opens_at,
+            ours=self.rig.site.ours,
+            osds=shown.osds,
+            hosts=shown.metered.hosts,
+            ops_per_second=sum(rates),
+            bytes_per_second=sum(rate * load.point.key.op_bytes for rate, load in zip(rates, shown.loads, strict=True)),
+            moves_data=self._moves_data,
+            harm=self.strike.harm if self.strike else None,
+            recovered_in_window=self.strike.recovered_in_window if self.strike else None,
+            settled=shown.settled,
+            mds=shown.mds,
+            events=happened,
         )
 
-
-def _device_writes(evidence: Evidence, written: int | None, series: list[int]) -> DeviceWrites | None:
-    client_bytes = evidence.client_bytes
-    if written is None or not client_bytes:
-        return None
-    return DeviceWrites(
-        device_bytes=written,
-        client_bytes=client_bytes,
-        device_bytes_series=series[: len(evidence.work.ops)],
-        client_bytes_series=[ops * evidence.samples[0].op_bytes for ops in evidence.work.ops],
-    )
+    def _blank(self, index: int, until: float) -> TrialRecord:
+        starts_at = self._performance.starts_at if self._performance else None
+        return TrialRecord(
+            at=now(),
+            point=index,
+            key=self.rig.measurement.points[index].key,
+            repetition=self.repetition,
+            attempt=self.number,
+            measuring_seconds=0 if starts_at is None else round(max(until - starts_at, 0), 6),
+            started_at=None if starts_at is None else wall_time(starts_at),
+        )

@@ -6,6 +6,7 @@ from cephbench.conductor.errors import AttemptVoid, RunFailed
 from cephbench.conductor.site import Site, await_usage, used_kb
 from cephbench.conductor.tasks import each, some_of
 from cephbench.conductor.waiting import Wait
+from cephbench.protocol.findings import Finding
 
 # Other clients may fill a cluster that is not ours. We add nothing once an OSD is this far past our limit.
 _OVERSHOOT = 1.15
@@ -14,6 +15,8 @@ _USAGE_EVERY_SECONDS = 10
 
 class OsdWatch:
     def __init__(self, site: Site) -> None:
+        # Those that a fault has taken down.
+        self.excused: set[int] = set()
         self._site = site
         self._epoch = 0
         self._up_from = {osd.id: osd.state["up_from"] for osd in site.osds.values()}
@@ -27,12 +30,22 @@ class OsdWatch:
         if full := [f"osd.{number}" for number, osd in osds.items() if "full" in osd["state"]]:
             raise RunFailed("OsdFull", f"{some_of(full)} is full")
         for number, up_from in self._up_from.items():
+            if number in self.excused:
+                continue
             osd = osds.get(number)
             if not (osd and osd["up"] and osd["in"]):
-                raise AttemptVoid("ClusterLost", f"osd.{number} went down or out")
+                raise AttemptVoid("ClusterLost", f"osd.{number} went down or out", Finding.DAEMON_RESTARTED)
             if osd["up_from"] != up_from:
-                raise AttemptVoid("ClusterLost", f"osd.{number} restarted")
+                raise AttemptVoid("ClusterLost", f"osd.{number} restarted", Finding.DAEMON_RESTARTED)
         self._epoch = dump["epoch"]
+
+    async def readmit(self) -> None:
+        """Checks as well, and from now on again the OSDs that were excused."""
+        if self.excused:
+            dump = await self._site.ceph.mon("osd dump")
+            self._up_from |= {osd["osd"]: osd["up_from"] for osd in dump["osds"] if osd["osd"] in self.excused}
+            self.excused, self._epoch = set(), 0
+        await self.check()
 
     async def keep_checking(self) -> None:
         while True:
@@ -49,10 +62,12 @@ class OsdWatch:
             if gone := [f"osd.{number}" for number in self._up_from if number not in serving]:
                 return f"{some_of(gone)} to be up and in again"
             self._up_from = {number: serving[number] for number in self._up_from}
+            self.excused = set()
             return None
 
         await wait.until("the OSDs to be up and in again", missing)
-        await each(self._site.maker.await_clean(pool, wait) for pool in self._site.pools.values())
+        pools = [*self._site.pools.values(), *self._site.layers.side_pools.values()]
+        await each(self._site.maker.await_clean(pool, wait) for pool in pools)
 
     async def _check_usage(self) -> None:
         usage = await await_usage(self._site.ceph, list(self._up_from), Wait(120, "ClusterLost"))

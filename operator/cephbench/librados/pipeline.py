@@ -1,8 +1,9 @@
-"""Keeps a fixed number of asynchronous operations in flight."""
+"""Keeps a fixed number of asynchronous operations in flight, or starts them at a fixed pace."""
 
 import threading
 from collections.abc import Callable, Iterator
-from time import monotonic_ns
+from dataclasses import dataclass
+from time import monotonic_ns, sleep
 from typing import Generic, Protocol, TypeVar
 
 from cephbench.librados.binding import RadosError, ffi, librados
@@ -12,6 +13,7 @@ Item = TypeVar("Item")
 Item_contra = TypeVar("Item_contra", contravariant=True)
 
 _NEVER = 2**63
+_GLANCE_SECONDS = 0.25
 # How long operations get to end by themselves once their results are no longer wanted.
 _ABORT_GRACE_SECONDS = 2
 
@@ -23,6 +25,19 @@ class Operation(Protocol[Item_contra]):
         """Returns what librados did."""
 
     def succeeded(self, slot: int, item: Item_contra, result: int) -> bool: ...
+
+
+@dataclass
+class Pace:
+    """An open loop. Its backlog is only a number, however far the operations fall behind."""
+
+    first_at: float
+    interval: float
+    started: int = 0
+
+    @property
+    def next_at(self) -> int:
+        return round(self.first_at + self.started * self.interval)
 
 
 class Pipeline(Generic[Item]):
@@ -44,32 +59,60 @@ class Pipeline(Generic[Item]):
         self._until = _NEVER
         self._timed: Callable[[int, int], None] | None = None
         self._crash: Exception | None = None
+        self._pace: Pace | None = None
+        # The slots that wait for an operation to fall due.
+        self._idle: list[int] = []
+        self._any_idle = threading.Event()
 
     def run(
         self,
         items: Iterator[Item],
         aborted: threading.Event,
         *,
-        until: int = _NEVER,
+        until: Callable[[], int] = lambda: _NEVER,
         timed: Callable[[int, int], None] | None = None,
+        pace: Pace | None = None,
     ) -> None:
         """Works through `items`, submitting none after `until`, and returns once nothing is in flight.
 
-        `timed` gets the beginning and end of each success. Times are monotonic nanoseconds.
+        `until` may come to give an earlier time. `timed` gets the beginning and end of each success; with a `pace`,
+        an operation begins when it falls due. Times are monotonic nanoseconds.
         """
-        self._items, self._until, self._timed = items, until, timed
+        self._items, self._until, self._timed, self._pace = items, until(), timed, pace
         self._drained.clear()
         with self._lock:
             for slot in range(self._depth):
                 self._advance(slot)
-        while not self._drained.wait(0.25):
+        while not self._drained.is_set():
+            if pace and monotonic_ns() < self._until:
+                self._start_due(pace)
+            else:
+                self._drained.wait(0 if self._idle else _GLANCE_SECONDS)
+            with self._lock:
+                self._until = min(self._until, until())
+                if self._idle and monotonic_ns() >= self._until:
+                    self._idle.clear()
+                    self._note_drained()
             if aborted.is_set():
                 self._abort()
         if self._crash:
             raise self._crash
 
+    def _start_due(self, pace: Pace) -> None:
+        """While no slot is idle, completions start what is due."""
+        if self._any_idle.wait(_GLANCE_SECONDS):
+            sleep(min(max(min(pace.next_at, self._until) - monotonic_ns(), 0) / 1e9, _GLANCE_SECONDS))
+        with self._lock:
+            while self._idle and pace.next_at <= monotonic_ns():
+                self._advance(self._idle.pop())
+            if not self._idle:
+                self._any_idle.clear()
+
     def _abort(self) -> None:
-        self._until = 0
+        with self._lock:
+            self._until = 0
+            self._idle.clear()
+            self._note_drained()
         if not self._drained.wait(_ABORT_GRACE_SECONDS):
             with self._lock:
                 for completion, _, _ in self._in_flight.values():
@@ -92,17 +135,28 @@ class Pipeline(Generic[Item]):
 
     def _advance(self, slot: int) -> None:
         try:
-            if monotonic_ns() < self._until and (item := next(self._items, None)) is not None:
-                self._submit(slot, item)
+            if (now := monotonic_ns()) < self._until:
+                if self._pace and self._pace.next_at > now:
+                    self._idle.append(slot)
+                    self._any_idle.set()
+                elif (item := next(self._items, None)) is not None:
+                    self._submit(slot, item)
         except Exception as error:
             self._crash, self._until = error, 0
-        if not self._in_flight:
+        self._note_drained()
+
+    def _note_drained(self) -> None:
+        if not (self._in_flight or self._idle):
             self._drained.set()
 
     def _submit(self, slot: int, item: Item) -> None:
         self._lib.rados_aio_create_completion2(slot, self._callback, self._created)
         completion = self._created[0]
-        began = monotonic_ns()
+        if pace := self._pace:
+            began = pace.next_at
+            pace.started += 1
+        else:
+            began = monotonic_ns()
         result = self._operation.submit(slot, item, completion)
         if result < 0:
             self._lib.rados_aio_release(completion)

@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cephbench.api.base import Model
+from cephbench.protocol.usage import ClientUse
 
 # A longer window gets wider intervals.
 MAX_INTERVALS = 3600
@@ -18,6 +19,15 @@ Bucket = Annotated[int, Field(ge=0, lt=HISTOGRAM_BUCKETS)]
 Histogram = Annotated[dict[Bucket, Tally], Field(max_length=HISTOGRAM_BUCKETS)]
 TallySeries = Annotated[list[Tally], Field(max_length=MAX_INTERVALS)]
 SecondsSeries = Annotated[list[Seconds], Field(max_length=MAX_INTERVALS)]
+
+
+class Unfinished(Model):
+    """Of an open loop, the operations that fell due before a window closed and had not ended by then."""
+
+    # What they took, or had waited when the load ended.
+    seconds: Annotated[float, Field(ge=0, le=1e24)]
+    max_seconds: Seconds
+    histogram: Histogram
 
 
 class Work(Model):
@@ -34,6 +44,7 @@ class Work(Model):
     # Absent where the engine does not see single operations.
     histogram: Histogram | None = None
     max_latency_seconds: Seconds | None = None
+    unfinished: Unfinished | None = None
 
 
 class FileTimes(Model):
@@ -92,6 +103,9 @@ class Sample(Model):
     # Whether reads may have been served from an OSD's cache that this load itself filled.
     rereads_cache: bool = False
     cpu_seconds: Seconds
+    # The agent adds these to what an engine gives. The window's opening is on the conductor's clock.
+    opened_at: float | None = None
+    use: ClientUse | None = None
 
 
 class Served(Model):

@@ -5,9 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cephbench.api.base import Model
+from cephbench.api.provenance import Host, Text
 from cephbench.protocol import probes
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Mark, Sample, Tally, TallySeries
+from cephbench.protocol.usage import HostUse, ProcessUse
 
 POLL_PATH = "/poll"
 REPORT_PATH = "/report"
@@ -18,6 +20,8 @@ POLL_SECONDS = 2
 # An agent stops its load well before the conductor gives it up and tries again.
 LEASE_SECONDS = 8
 LOST_SECONDS = 12
+# An agent must learn of a moved window at least this long before it opens.
+MOVE_NOTICE_SECONDS = 1
 
 DeviceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9!._-]*$")]
 
@@ -57,6 +61,16 @@ class Start(Model):
     at: float
     warmup_seconds: float
     duration_seconds: float
+    # Whether the warm-up may be cut short, by `Order.opens_at`.
+    movable: bool = False
+    # In an open loop, the time between this client's operations, and before its first.
+    interval_seconds: float | None = None
+    phase_seconds: float = 0
+
+
+class Describe(Model):
+    kind: Literal["describe"] = "describe"
+    tools: bool = False
 
 
 class AwaitQuiet(Model):
@@ -65,8 +79,14 @@ class AwaitQuiet(Model):
     within_seconds: float
 
 
-class WatchDevices(Model):
-    kind: Literal["watchDevices"] = "watchDevices"
+class Watch(Model):
+    kind: Literal["watch"] = "watch"
+    fsid: str
+    # Each with the block devices that are its alone.
+    osds: dict[int, list[DeviceName]]
+    # Between two readings of an OSD.
+    interval_seconds: int
+    # Their writes are counted together, in the window's own intervals.
     devices: list[DeviceName]
     opens_in_seconds: float
     duration_seconds: float
@@ -76,7 +96,7 @@ class Exit(Model):
     kind: Literal["exit"] = "exit"
 
 
-Step = Idle | Connect | Fill | Remove | Prepare | Start | AwaitQuiet | WatchDevices | Exit | probes.Step
+Step = Idle | Connect | Fill | Remove | Prepare | Start | Describe | AwaitQuiet | Watch | Exit | probes.Step
 
 
 class Done(Model):
@@ -93,12 +113,20 @@ class DeviceTotals(Model):
     written_bytes: dict[str, Tally]
 
 
-class DeviceSeries(Model):
-    kind: Literal["deviceSeries"] = "deviceSeries"
-    written_bytes: TallySeries
+class Watched(Model):
+    kind: Literal["watched"] = "watched"
+    host: HostUse
+    osds: dict[int, ProcessUse]
+    written_bytes: TallySeries | None = None
 
 
-Answer = Done | Failed | Sample | DeviceTotals | DeviceSeries | probes.Answer
+class Description(Model):
+    kind: Literal["description"] = "description"
+    host: Host
+    tools: Annotated[dict[Text, Text], Field(max_length=16)]
+
+
+Answer = Done | Failed | Sample | DeviceTotals | Watched | Description | probes.Answer
 
 
 class Tag(Model):
@@ -112,10 +140,12 @@ class Tag(Model):
 
 
 class Order(Model):
-    """Ends whatever the agent was doing."""
+    """Ends whatever the agent was doing, unless it has that tag already."""
 
     tag: Tag
     step: Annotated[Step, Field(discriminator="kind")]
+    # When the window of a movable start is to open after all, on the conductor's clock.
+    opens_at: float | None = None
 
 
 class _FromAgent(Model):
@@ -128,6 +158,7 @@ class Poll(_FromAgent):
     """Answered with an Order other than `has`, or with 204 after POLL_SECONDS."""
 
     has: Tag | None = None
+    has_opens_at: float | None = None
     # Changes for as long as the work gets on.
     progress: int = 0
     # The running totals of the load that `has` started.

@@ -10,11 +10,6 @@ from tests.support.ceph import wait_until
 from tests.support.ceph_run import KIB, MIB, measurement, point
 
 
-def await_load(run, trials=1):
-    wait_until(lambda: run.log().count("Starting point") >= trials, "the load to start", 120)
-    time.sleep(0.5)
-
-
 def assert_void_then_measured(run, reason):
     (row,) = run.succeed()
     void, good = run.trials()
@@ -26,7 +21,7 @@ def assert_void_then_measured(run, reason):
 
 def test_a_killed_agent_voids_the_attempt_and_its_successor_repeats_it(start):
     run = start(measurement(point(duration_seconds=3)))
-    await_load(run)
+    run.await_load()
     run.agents[1].kill()
     run.start_agent(1)
     assert_void_then_measured(run, "agent client/1 was restarted")
@@ -34,7 +29,7 @@ def test_a_killed_agent_voids_the_attempt_and_its_successor_repeats_it(start):
 
 def test_an_agent_that_stood_still_voids_the_attempt(start):
     run = start(measurement(point("randRead", duration_seconds=2, data_set_bytes=256 * KIB)))
-    await_load(run)
+    run.await_load()
     run.agents[0].send_signal(signal.SIGSTOP)
     time.sleep(2.5)
     run.agents[0].send_signal(signal.SIGCONT)
@@ -43,15 +38,16 @@ def test_an_agent_that_stood_still_voids_the_attempt(start):
 
 def test_an_osd_that_restarts_voids_the_attempt(start, ceph):
     run = start(measurement(point(duration_seconds=2)))
-    await_load(run)
+    run.await_load()
     ceph.kill_daemon("osd.1")
     ceph.start_daemon("osd.1")
     assert_void_then_measured(run, "osd.1")
+    assert "osd.1" in run.rows()[0].evidence["DaemonRestarted"]
 
 
 def test_a_full_osd_ends_the_run(start, ceph):
     run = start(measurement(point(size=MIB, duration_seconds=60)))
-    await_load(run)
+    run.await_load()
     # An OSD takes the highest of the three for its full ratio.
     defaults = {"nearfull": 0.85, "backfillfull": 0.9, "full": 0.95}
     for name in defaults:
@@ -68,7 +64,7 @@ def test_a_full_osd_ends_the_run(start, ceph):
 @pytest.mark.parametrize("damage", ["flipped", "swapped", "removed"])
 def test_verify_catches_one_bad_object(start, ceph, tmp_path, damage):
     run = start(measurement(point("seqRead", verify=True, data_set_bytes=64 * KIB, clients=1, repetitions=2)))
-    await_load(run)
+    run.await_load()
     objects = ("-p", f"cephbench-{run.plan.run_id}.0", "-N", "read0.0")
     copy = tmp_path / "object"
     ceph.rados(*objects, "get", "4" if damage == "swapped" else "3", copy)
@@ -88,7 +84,7 @@ def test_verify_catches_one_bad_object(start, ceph, tmp_path, damage):
 
 def test_sigterm_ends_with_an_outcome_and_dismisses_the_agents(start, tmp_path):
     run = start(measurement(point(duration_seconds=60)))
-    await_load(run)
+    run.await_load()
 
     (tmp_path / "other-token").write_text("another run's")
     assert run.start_agent(9, tmp_path / "other-token").wait(timeout=30) == 1
@@ -102,7 +98,7 @@ def test_sigterm_ends_with_an_outcome_and_dismisses_the_agents(start, tmp_path):
 
 def test_an_agent_that_loses_the_conductor_stops_its_load(start):
     run = start(measurement(point("randRead", duration_seconds=600, clients=1, data_set_bytes=64 * KIB)))
-    await_load(run)
+    run.await_load()
     run.conductor.kill()
     wait_until(lambda: "Step start failed: the step was called off" in run.log(), "the load to stop", 20)
     assert run.agents[0].poll() is None

@@ -52,7 +52,7 @@ def test_nothing_measured_is_absent_and_not_valid(only):
 
 @pytest.mark.parametrize("finding", Finding)
 def test_a_finding_reaches_the_row(finding):
-    row = summarize(POINT, [trial(200), trial(200, findings=[finding])])
+    row = summarize(POINT, [trial(2000), trial(2000, findings=[finding])])
     assert (row.findings, row.valid) == ([finding.value], not finding.voids_row)
 
 

@@ -5,7 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cephbench.analysis.trials import Evidence, findings, missed_seconds
+from cephbench.analysis.evidence import Evidence
+from cephbench.analysis.scene import Scene
+from cephbench.analysis.trials import findings, missed_seconds
 from cephbench.analysis.window import Window, WindowCounter, shared_window, total_work
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord, parse_record
@@ -17,6 +19,7 @@ from cephbench.protocol.samples import (
     Logged,
     Mark,
     Sample,
+    Served,
     Work,
 )
 from tests.support.ceph_run import point
@@ -98,9 +101,9 @@ STEADY = back_to_back(*(9 + n / 10 for n in range(60)))
     ("second_client", "facts", "raised"),
     [
         (counted(STEADY), {}, []),
-        (counted(STEADY), {"osd_ops": None}, []),
-        (counted(STEADY), {"osd_ops": 195}, [Finding.COUNTER_MISMATCH]),
-        (counted(STEADY), {"osd_ops": 205}, [Finding.OTHER_TRAFFIC]),
+        (counted(STEADY), {"served": Served(ops=None)}, []),
+        (counted(STEADY), {"served": Served(ops=195)}, [Finding.COUNTER_MISMATCH]),
+        (counted(STEADY), {"served": Served(ops=205)}, [Finding.OTHER_TRAFFIC]),
         (counted(STEADY), {"started_warm": True}, [Finding.CACHE_NOT_DROPPED]),
         (counted(STEADY, failed_ops=1), {}, [Finding.IO_ERRORS]),
         (counted(STEADY, mismatches=1), {}, [Finding.VERIFY_MISMATCH]),
@@ -112,8 +115,10 @@ STEADY = back_to_back(*(9 + n / 10 for n in range(60)))
 def test_each_finding_has_its_cause(second_client, facts, raised):
     samples = [counted(STEADY), second_client]
     asked = point("seqRead", concurrency=1, duration_seconds=4)
-    facts = {"osd_ops": 200, "started_warm": False} | facts
-    assert findings(Evidence(asked, samples, total_work(WINDOW, samples), **facts)) == raised
+    facts = {"served": Served(ops=200), "started_warm": False} | facts
+    assert (
+        list(findings(Evidence(asked, samples, total_work(WINDOW, samples), Scene(WINDOW.seconds), **facts))) == raised
+    )
 
 
 def test_a_day_of_a_thousand_fast_clients_fits_a_record():

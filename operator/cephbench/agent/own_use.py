@@ -1,0 +1,54 @@
+"""What a client uses during its window, with the tools that it has started."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from cephbench.agent import processes
+from cephbench.agent.cgroups import OWN_MOUNT, cgroup_of
+from cephbench.agent.host import HostWatch
+from cephbench.agent.processes import ProcessWatch
+from cephbench.agent.sockets import tcp_bytes
+from cephbench.agent.task import Schedule
+from cephbench.analysis.tracks import reading_moments
+from cephbench.protocol.usage import ClientUse, Counter
+
+_GLANCE_SECONDS = 0.5
+# So as not to hold up the first operations of a load with no warm-up.
+_AFTER_START_SECONDS = 0.05
+
+
+@contextlib.contextmanager
+def watching(schedule: Schedule) -> Iterator[Future[ClientUse | None]]:
+    """Afterwards it holds the figures, or None if the load ended before its window did."""
+    ended = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(_watch, schedule, ended)
+        finally:
+            ended.set()
+
+
+def _watch(schedule: Schedule, ended: threading.Event) -> ClientUse | None:
+    earliest = schedule.starts_at + _AFTER_START_SECONDS
+    while (left := max(schedule.window.opens_at, earliest) - time.monotonic()) > 0:
+        if ended.wait(min(left, _GLANCE_SECONDS)):
+            return None
+    window, members = schedule.window, processes.family()
+    at_opening = tcp_bytes(members)
+
+    def traffic() -> dict[Counter, float]:
+        if at_opening is None or (now := tcp_bytes(members)) is None:
+            return {}
+        grown = [[now[key][way] - at_opening.get(key, (0, 0))[way] for key in now] for way in (0, 1)]
+        return {"rxBytes": sum(grown[0]), "txBytes": sum(grown[1])}
+
+    host, watch = HostWatch(), ProcessWatch(members, cgroup_of(members[0], OWN_MOUNT), traffic)
+    watch.read(window.opens_at)
+    if ended.wait(reading_moments(window, window.interval_seconds)[-1] - time.monotonic()):
+        return None
+    members = processes.family()
+    watch.read(window.opens_at, members)
+    return ClientUse(process=watch.finish(), host=host.finish())

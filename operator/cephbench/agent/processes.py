@@ -1,0 +1,116 @@
+"""Finds processes, and reads their CPU time. It needs no privilege."""
+
+import contextlib
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+
+from cephbench.agent.cgroups import Cgroup
+from cephbench.protocol.usage import Counter, ProcessUse, Totals
+
+PROC = Path("/proc")
+_TICKS = os.sysconf("SC_CLK_TCK")
+# Counted from the field after the name.
+_PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = 1, 11, 12, 13, 14
+
+
+def _stat(folder: Path | str) -> list[bytes]:
+    # Without pathlib and its buffers, which would cost more than the kernel's part.
+    file = os.open(f"{folder}/stat", os.O_RDONLY)
+    try:
+        return os.read(file, 1024).rpartition(b")")[2].split()
+    finally:
+        os.close(file)
+
+
+def _all() -> Iterator[Path]:
+    return (entry for entry in PROC.iterdir() if entry.name.isdigit())
+
+
+def find_osds(fsid: str) -> dict[int, Path]:
+    """Those that name this cluster on their command line, and so never another's."""
+    found: dict[int, list[Path]] = {}
+    for process in _all():
+        with contextlib.suppress(OSError):
+            program, *arguments = (process / "cmdline").read_text(errors="replace").split("\0")
+            if Path(program).name == "ceph-osd":
+                given = dict(pairwise(word for argument in arguments for word in argument.split("=", 1)))
+                number = given.get("--id") or given.get("-i") or ""
+                if given.get("--fsid") == fsid and number.isdecimal():
+                    found.setdefault(int(number), []).append(process)
+    return {number: processes[0] for number, processes in found.items() if len(processes) == 1}
+
+
+def family() -> list[Path]:
+    """This process first, and then all its descendants."""
+    children: dict[str, list[Path]] = {}
+    for process in _all():
+        with contextlib.suppress(OSError, IndexError):
+            children.setdefault(_stat(process)[_PARENT].decode(), []).append(process)
+    members = [PROC / str(os.getpid())]
+    for member in members:
+        members.extend(children.get(member.name, ()))
+    return members
+
+
+def cpu_seconds(processes: Sequence[Path]) -> dict[Counter, float]:
+    """With that of the children that have ended. Nothing if one of them has gone."""
+    try:
+        stats = [_stat(process) for process in processes]
+        return {
+            "userSeconds": sum(int(stat[_USER]) + int(stat[_REAPED_USER]) for stat in stats) / _TICKS,
+            "systemSeconds": sum(int(stat[_SYSTEM]) + int(stat[_REAPED_SYSTEM]) for stat in stats) / _TICKS,
+        }
+    except (OSError, IndexError):
+        return {}
+
+
+def _thread_ticks(processes: Sequence[Path]) -> dict[str, int]:
+    ticks = {}
+    for process in processes:
+        with contextlib.suppress(OSError):
+            for thread in os.listdir(process / "task"):  # noqa: PTH208
+                with contextlib.suppress(OSError, IndexError):
+                    stat = _stat(f"{process}/task/{thread}")
+                    ticks[thread] = int(stat[_USER]) + int(stat[_SYSTEM])
+    return ticks
+
+
+class ProcessWatch:
+    """Made as a window opens. The first of the processes stands for all in its limits."""
+
+    def __init__(
+        self, processes: Sequence[Path], cgroup: Cgroup | None, more: Callable[[], dict[Counter, float]]
+    ) -> None:
+        self._processes = processes
+        self._cgroup = cgroup
+        self._more = more
+        self._track: list[Totals] = []
+        self._threads, self._began = _thread_ticks(processes), time.monotonic()
+        self._periods = cgroup and cgroup.periods()
+
+    def read(self, opens_at: float, processes: Sequence[Path] = ()) -> None:
+        self._processes = processes or self._processes
+        at = round(time.monotonic() - opens_at, 4)
+        self._track.append(Totals(at=at, values=cpu_seconds(self._processes) | self._more()))
+
+    def finish(self) -> ProcessUse:
+        threads, seconds = _thread_ticks(self._processes), time.monotonic() - self._began
+        busiest = max((ticks - self._threads.get(thread, 0) for thread, ticks in threads.items()), default=None)
+        throttled = None
+        if self._cgroup and (before := self._periods) and (after := self._cgroup.periods()) and after > before:
+            throttled = (after[1] - before[1]) / max(after[0] - before[0], 1)
+        return ProcessUse(
+            track=self._track,
+            allowed_cores=self._allowed_cores(),
+            busiest_thread_cores=None if busiest is None else max(busiest, 0) / _TICKS / seconds,
+            throttled_share=throttled,
+        )
+
+    def _allowed_cores(self) -> float | None:
+        limits = [self._cgroup.limit_cores() if self._cgroup else None]
+        with contextlib.suppress(OSError):
+            limits.append(len(os.sched_getaffinity(int(self._processes[0].name))))
+        return min(filter(None, limits), default=None)

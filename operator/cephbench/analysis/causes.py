@@ -1,0 +1,148 @@
+"""What held a trial back or disturbed it, from what was seen of its OSDs, clients and hosts."""
+
+from collections.abc import Iterable
+from itertools import zip_longest
+
+from cephbench.analysis.evidence import Evidence, Rule
+from cephbench.analysis.osds import fullness
+from cephbench.analysis.tracks import cores, rate, total_rate
+from cephbench.protocol.findings import Finding
+from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse
+
+FILL_TOLERANCE_POINTS = 3
+_BOUND_SHARE = 0.9
+_LINK_SHARE = 0.85
+_THROTTLED_SHARE = 0.05
+_RECOVERY_SHARE = 0.01
+_UNEVEN = 1.25
+_NEARLY_FULL_PERCENT = 80
+
+
+def _worst(measured: Iterable[tuple[float | None, str]], limit: float) -> tuple[float, str] | None:
+    return max(((value, name) for value, name in measured if value is not None and value > limit), default=None)
+
+
+def _clients(trial: Evidence) -> dict[str, ClientUse]:
+    named = enumerate(zip_longest(trial.samples, trial.agents))
+    return {f"client {agent or number}": sample.use for number, (sample, agent) in named if sample.use}
+
+
+def _client_processes(trial: Evidence) -> dict[str, ProcessUse]:
+    return {name: use.process for name, use in _clients(trial).items()}
+
+
+def _osd_processes(trial: Evidence) -> dict[str, ProcessUse]:
+    return {f"osd.{number}": osd.process for number, osd in trial.scene.osds.items() if osd.process}
+
+
+def _hosts(trial: Evidence) -> dict[str, HostUse]:
+    clients = {f"the host of {name}": use.host for name, use in _clients(trial).items()}
+    return clients | {f"node {node}": use for node, use in trial.scene.hosts.items()}
+
+
+def _cpu_bound(processes: dict[str, ProcessUse]) -> str | None:
+    shares = [
+        (used / use.allowed_cores, f"{name} used {used:.2f} of its {use.allowed_cores:g} cores")
+        for name, use in processes.items()
+        if use.allowed_cores and (used := cores(use.track)) is not None
+    ]
+    shares += [
+        (busiest, f"a thread of {name} used {busiest:.0%} of a core")
+        for name, use in processes.items()
+        if (busiest := use.busiest_thread_cores)
+    ]
+    worst = _worst(shares, _BOUND_SHARE)
+    return worst and f"In the window, {worst[1]}."
+
+
+def _throttled(trial: Evidence) -> str | None:
+    processes = _client_processes(trial) | _osd_processes(trial)
+    worst = _worst(((use.throttled_share, name) for name, use in processes.items()), _THROTTLED_SHARE)
+    return worst and f"Its limit stopped {worst[1]} in {worst[0]:.0%} of the periods."
+
+
+def _host_bound(trial: Evidence) -> str | None:
+    worst = _worst(((use.busy_share, name) for name, use in _hosts(trial).items()), _BOUND_SHARE)
+    return worst and f"The CPUs of {worst[1]} were {worst[0]:.0%} busy."
+
+
+def _network_bound(trial: Evidence) -> str | None:
+    worst = _worst(((use.link_share, f"{use.link} of {name}") for name, use in _hosts(trial).items()), _LINK_SHARE)
+    return worst and f"Link {worst[1]} ran at {worst[0]:.0%} of its speed."
+
+
+def _shared_host(trial: Evidence) -> str | None:
+    kernels = {use.boot_id for use in trial.scene.hosts.values()} - {None}
+    sharing = sum(use.host.boot_id in kernels for use in _clients(trial).values())
+    return f"{sharing} of {len(trial.samples)} clients shared a kernel with OSDs." if sharing else None
+
+
+def _slow_osd(trial: Evidence) -> str | None:
+    if not trial.scene.slow_osds:
+        return None
+    osd, more = trial.scene.slow_osds[0], len(trial.scene.slow_osds) > 1
+    name = f"osd.{osd.id}" + (f" on {osd.node}" if osd.node else "") + (f" ({osd.device})" if osd.device else "")
+    took = f"took {osd.latency_microseconds / 1e3:.1f} ms, {osd.ratio_to_peers:g} times its peers"
+    return f"{name} {took}{', and is not the only one' * more}."
+
+
+def _served_from_cache(trial: Evidence) -> str | None:
+    scene, key = trial.scene, trial.point.key
+    read = trial.ops_per_second * key.read_share * key.op_bytes
+    fetched = scene.osd_rate("readBytes")
+    if fetched is None:
+        fetched = total_rate([scene.inside(osd.process_track) for osd in scene.osds.values()], "readBytes")
+    if fetched is None or fetched >= read / 2:
+        return None
+    return f"The OSDs fetched {fetched / read:.0%} of what clients read from their devices."
+
+
+def _recovery(trial: Evidence) -> str | None:
+    scene = trial.scene
+    objects = sum(rate(osd.track, "recoveryOps") or 0 for osd in scene.osds.values())
+    size = sum(rate(osd.track, "recoveryBytes") or 0 for osd in scene.osds.values())
+    matters = objects > _RECOVERY_SHARE * scene.ops_per_second or size > _RECOVERY_SHARE * scene.bytes_per_second > 0
+    if scene.moves_data or not matters:
+        return None
+    return f"The OSDs recovered {objects:.1f} objects and {size / 1e6:.1f} MB a second."
+
+
+def _not_recovered(trial: Evidence) -> str | None:
+    if trial.scene.recovered_in_window is not False or not (harm := trial.scene.harm):
+        return None
+    return f"Recovery took {harm.recovery_seconds} s, and outlasted the window of {trial.work.seconds:g} s."
+
+
+def _uneven(trial: Evidence) -> str | None:
+    worst = _worst(((loading, f"osd.{number}") for number, loading in trial.loading.items()), _UNEVEN)
+    return worst and f"{worst[1]} holds {worst[0]:.2f} times its share of the pool."
+
+
+def _nearly_full(trial: Evidence) -> str | None:
+    fills = ((fullness(osd.track, -1), f"osd.{n}") for n, osd in trial.scene.osds.items() if n in trial.loading)
+    worst = _worst(fills, _NEARLY_FULL_PERCENT)
+    return worst and f"{worst[1]} was {worst[0]:.0f}% full."
+
+
+def _fill_missed(trial: Evidence) -> str | None:
+    asked, found = trial.point.key.fill_percent, trial.filled_percent
+    if not asked or found is None or abs(found - asked) <= FILL_TOLERANCE_POINTS:
+        return None
+    return f"The OSDs were {found:g}% full, not {asked}%."
+
+
+RULES: dict[Finding, Rule] = {
+    Finding.SLOW_OSD: _slow_osd,
+    Finding.CLIENT_BOUND: lambda trial: _cpu_bound(_client_processes(trial)),
+    Finding.OSD_CPU_BOUND: lambda trial: _cpu_bound(_osd_processes(trial)),
+    Finding.HOST_CPU_BOUND: _host_bound,
+    Finding.CPU_THROTTLED: _throttled,
+    Finding.NETWORK_BOUND: _network_bound,
+    Finding.SHARED_HOST: _shared_host,
+    Finding.SERVED_FROM_CACHE: _served_from_cache,
+    Finding.RECOVERY: _recovery,
+    Finding.NOT_RECOVERED: _not_recovered,
+    Finding.UNEVEN_DATA: _uneven,
+    Finding.NEARLY_FULL: _nearly_full,
+    Finding.FILL_MISSED: _fill_missed,
+}

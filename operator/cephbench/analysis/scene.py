@@ -1,0 +1,79 @@
+"""All that was seen around the loads of one trial, and what their work cost."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cephbench.analysis.osds import SeenOsd, fullness, slow_osds
+from cephbench.analysis.tracks import cores, total_rate, within
+from cephbench.api.diagnosis import Cost, Harm, MdsCost, OsdLatency, Usage
+from cephbench.protocol.findings import Finding
+from cephbench.protocol.samples import Sample
+from cephbench.protocol.usage import Counter, HostUse, Track
+
+# Connections that carried less than this share of the data are not the ones that it took, as with RDMA.
+_CARRIED_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class Scene:
+    # The real window. It opens later than the planned one, from which tracks count, if a tool was slow to start.
+    seconds: float
+    opens: float = 0
+    # False where the OSDs also serve other clients.
+    ours: bool = True
+    osds: Mapping[int, SeenOsd] = field(default_factory=dict)
+    # The hosts of OSDs, by node.
+    hosts: Mapping[str, HostUse] = field(default_factory=dict)
+    # Of all loads together.
+    ops_per_second: float = 0
+    bytes_per_second: float = 0
+    # Whether a fault or the balancer was asked to move data.
+    moves_data: bool = False
+    harm: Harm | None = None
+    recovered_in_window: bool | None = None
+    settled: bool | None = None
+    mds: MdsCost | None = None
+    # What the conductor found by asking Ceph.
+    events: Mapping[Finding, str] = field(default_factory=dict)
+
+    def inside(self, track: Track) -> Track:
+        return within(track, self.opens, self.seconds)
+
+    @cached_property
+    def slow_osds(self) -> list[OsdLatency]:
+        return slow_osds(self.osds)
+
+    def osd_rate(self, counter: Counter) -> float | None:
+        """Of all OSDs together, by their own counters."""
+        return total_rate([self.inside(osd.track) for osd in self.osds.values()], counter)
+
+    def filled_percent(self, osds: Sequence[int]) -> float | None:
+        """As the window opened."""
+        known = [full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].track, 0)) is not None]
+        return round(min(statistics.fmean(known), 100), 1) if known else None
+
+    def usage(self, samples: Sequence[Sample], ops_per_second: float) -> Usage | None:
+        clients = [self.inside(sample.use.process.track) if sample.use else [] for sample in samples]
+        processes = [self.inside(osd.process_track) for osd in self.osds.values()]
+        counters = [self.inside(osd.track) for osd in self.osds.values()]
+        usage = Usage(
+            osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.ours else None,
+            client=_cost(clients, clients, ops_per_second, ops_per_second * samples[0].op_bytes),
+            mds=self.mds,
+        )
+        return usage if usage != Usage() else None
+
+
+def _cost(cpu: Sequence[Track], network: Sequence[Track], ops: float, payload: float) -> Cost | None:
+    user, system = total_rate(cpu, "userSeconds"), total_rate(cpu, "systemSeconds")
+    received, sent = total_rate(network, "rxBytes"), total_rate(network, "txBytes")
+    figures: dict[str, float] = {}
+    if user is not None and system is not None:
+        figures |= {"user_cores": round(user, 3), "system_cores": round(system, 3)}
+        if ops:
+            figures["cpu_microseconds_per_op"] = round(sum(cores(track) or 0 for track in cpu) / ops * 1e6, 1)
+    if received is not None and sent is not None and received + sent >= _CARRIED_SHARE * payload:
+        figures |= {"rx_bytes_per_second": round(received), "tx_bytes_per_second": round(sent)}
+    return Cost.model_validate(figures) if figures else None

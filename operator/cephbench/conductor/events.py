@@ -1,0 +1,66 @@
+"""What happened to the cluster during a trial, by Ceph's word. It only reads."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Self
+
+from cephbench.api.base import Json
+from cephbench.conductor import pgs
+from cephbench.conductor.ceph import Ceph
+from cephbench.conductor.publishing import now
+from cephbench.conductor.tasks import each
+from cephbench.protocol.findings import Finding
+
+_MOST_ASKED_OF_SCRUBS = 128
+
+
+@dataclass(frozen=True)
+class Moment:
+    at: datetime
+    osd_epoch: int
+    election: int
+    manager_epoch: int
+    manager: int
+    metadata_servers: frozenset[int]
+
+    @classmethod
+    async def read(cls, ceph: Ceph, last: Self | None) -> Self:
+        osds, quorum, mgr, mds = await each(map(ceph.mon, ("osd stat", "quorum_status", "mgr stat", "mds stat")))
+        # The whole map of the managers is large.
+        unchanged = last and last.manager_epoch == mgr["epoch"]
+        manager = last.manager if last and unchanged else (await ceph.mon("mgr dump"))["active_gid"]
+        servers = frozenset(gid for fs in mds["fsmap"]["filesystems"] for gid in fs["mdsmap"]["up"].values())
+        return cls(now(), osds["epoch"], quorum["election_epoch"], mgr["epoch"], manager, servers)
+
+
+def restarts(before: Moment, after: Moment) -> dict[Finding, str]:
+    if before.election != after.election:
+        return {Finding.DAEMON_RESTARTED: "The monitors held an election."}
+    if before.manager != after.manager:
+        return {Finding.DAEMON_RESTARTED: "The active manager was replaced."}
+    return {}
+
+
+async def pg_events(ceph: Ceph, pool: str, before: Moment, after: Moment, *, may_move: bool) -> dict[Finding, str]:
+    """PGs are asked only if the map has changed or allows scrubs."""
+    dump = await ceph.mon("osd dump")
+    entry = next(entry for entry in dump["pools"] if entry["pool_name"] == pool)
+    names, remapped = pgs.names_of(entry), after.osd_epoch != before.osd_epoch and not may_move
+    if not remapped:
+        if {"noscrub", "nodeep-scrub"} <= set(dump["flags"].split(",")):
+            return {}
+        names = names[:: math.ceil(len(names) / _MOST_ASKED_OF_SCRUBS)]
+    asked = await each(map(ceph.query_pg, names))
+    moved = sum(pg["info"]["history"]["same_interval_since"] > before.osd_epoch for pg in asked) if remapped else 0
+    scrubbed = sum(_scrubbed(pg, before.at) for pg in asked)
+    events = {}
+    if moved:
+        events[Finding.PGS_CHANGED] = f"{moved} of {len(asked)} placement groups had to peer again."
+    if scrubbed:
+        events[Finding.SCRUB] = f"{scrubbed} of {len(asked)} placement groups that were asked were scrubbed."
+    return events
+
+
+def _scrubbed(pg: Json, since: datetime) -> bool:
+    return "scrubbing" in pg["state"] or datetime.fromisoformat(pg["info"]["history"]["last_scrub_stamp"]) > since

@@ -1,0 +1,117 @@
+"""One load of a trial: its orders to the agents, and its record."""
+
+import random
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from cephbench.analysis.evidence import Evidence
+from cephbench.analysis.trials import findings
+from cephbench.analysis.window import total_files, total_part
+from cephbench.conductor.publishing import now
+from cephbench.protocol import steps
+from cephbench.protocol.data import ClientLoad, DataSet
+from cephbench.protocol.measurement import Point
+from cephbench.protocol.records import TrialRecord
+from cephbench.protocol.samples import Counted, DeviceWrites, Served
+
+
+def wall_time(moment: float) -> datetime:
+    return now() + timedelta(seconds=moment - time.monotonic())
+
+
+@dataclass(frozen=True)
+class Load:
+    # Of the point.
+    index: int
+    point: Point
+    agents: Sequence[str]
+    # For each agent.
+    data: Sequence[DataSet]
+    # Whether an earlier trial may have left this data in the OSDs' caches.
+    cached_before: bool
+
+    def preparations(self, seed: int, repetition: int) -> dict[str, steps.Step]:
+        point, seeds = self.point, random.Random(f"{seed}/{self.index}/{repetition}")
+        return {
+            agent: steps.Prepare(
+                load=ClientLoad(
+                    data=data,
+                    operation=point.key.operation,
+                    concurrency=point.key.concurrency,
+                    verify=point.verify,
+                    bypass_cache=point.drop_cache,
+                    seed=seeds.getrandbits(48),
+                    block_bytes=point.key.block_size_bytes,
+                    read_percent=point.key.read_percent,
+                    stream_bytes_per_second=point.key.stream_bytes_per_second,
+                )
+            )
+            for agent, data in zip(self.agents, self.data, strict=False)
+        }
+
+    def starts(self, start: steps.Start) -> dict[str, steps.Step]:
+        """In an open loop the clients take turns, so that together they are evenly spaced."""
+        if not (offered := self.point.key.offered_ops_per_second):
+            return dict.fromkeys(self.agents, start)
+        return {
+            agent: start.but(interval_seconds=len(self.agents) / offered, phase_seconds=turn / offered)
+            for turn, agent in enumerate(self.agents)
+        }
+
+    def counted_with(self, other: "Load") -> bool | None:
+        """Whether Ceph's count for this load takes in all of the other, or none of it. None if neither is sure."""
+        key, others = self.point.key, other.point.key
+        if key.engine != others.engine:
+            return None
+        if {key.read_share, others.read_share} == {0, 1} or (key.engine != "native" and key.pool != others.pool):
+            return False
+        same_size = key.engine == "native" or key.op_bytes == others.op_bytes
+        return True if key.read_share == others.read_share and same_size else None
+
+    def record(self, blank: TrialRecord, evidence: Evidence) -> TrialRecord:
+        samples, scene, raised = evidence.samples, evidence.scene, findings(evidence)
+        parts = [sample.progress for sample in samples if isinstance(sample.progress, Counted)]
+        return blank.but(
+            work=evidence.work,
+            reads=total_part([counted.reads for counted in parts]),
+            writes=total_part([counted.writes for counted in parts]),
+            files=total_files([counted.files for counted in parts]),
+            op_bytes=samples[0].op_bytes or None,
+            data_set_bytes=self.data[0].objects * self.data[0].object_bytes or None,
+            errors=evidence.errors,
+            first_error=evidence.first_error,
+            start_skew_seconds=evidence.start_skew_seconds,
+            client_ops=evidence.client_ops,
+            osd_ops=evidence.served.ops,
+            client_bytes=evidence.client_bytes,
+            osd_bytes=evidence.served.bytes,
+            client_cpu_seconds=sum(sample.cpu_seconds for sample in samples),
+            settled=scene.settled,
+            usage=scene.usage(samples, evidence.ops_per_second),
+            slowest_osds=scene.slow_osds or None,
+            filled_percent=evidence.filled_percent,
+            harm=scene.harm,
+            findings=list(raised),
+            evidence=raised or None,
+        )
+
+
+def served_between(before: Served, after: Served) -> Served:
+    def growth(first: int | None, last: int | None) -> int | None:
+        return None if first is None or last is None else max(last - first, 0)
+
+    return Served(ops=growth(before.ops, after.ops), bytes=growth(before.bytes, after.bytes))
+
+
+def device_writes(evidence: Evidence, written: int | None, series: list[int]) -> DeviceWrites | None:
+    client_bytes = evidence.client_bytes
+    if written is None or not client_bytes:
+        return None
+    return DeviceWrites(
+        device_bytes=written,
+        client_bytes=client_bytes,
+        device_bytes_series=series[: len(evidence.work.ops)],
+        client_bytes_series=[ops * evidence.samples[0].op_bytes for ops in evidence.work.ops],
+    )

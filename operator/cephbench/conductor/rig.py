@@ -1,0 +1,53 @@
+"""What every attempt works with."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from cephbench.analysis.osds import SeenOsd
+from cephbench.conductor import pgs, placement
+from cephbench.conductor.events import Moment
+from cephbench.conductor.fleet import Fleet
+from cephbench.conductor.metering import Meters
+from cephbench.conductor.provenance import device_names, nodes_by_crush_name
+from cephbench.conductor.site import Site
+from cephbench.conductor.topology import Osd, eligible
+from cephbench.protocol.measurement import Measurement
+
+
+@dataclass
+class Rig:
+    site: Site
+    fleet: Fleet
+    measurement: Measurement
+    fsid: str
+    _last_moment: Moment | None = None
+
+    @cached_property
+    def osds(self) -> dict[int, Osd]:
+        """Those that may work for us. Metadata can lie on others than the pools under test."""
+        site = self.site
+        return {number: osd for number, osd in site.maker.osds.items() if osd.serving} if site.ours else site.osds
+
+    @cached_property
+    def meters(self) -> Meters:
+        return Meters(self.fleet, self.measurement, self.fsid, self.osds)
+
+    @cached_property
+    def places(self) -> dict[int, SeenOsd]:
+        nodes = nodes_by_crush_name(self.measurement)
+        return {n: SeenOsd(nodes.get(o.host, o.host), device_names(o), o.device_class) for n, o in self.osds.items()}
+
+    async def moment(self) -> Moment:
+        self._last_moment = await Moment.read(self.site.ceph, self._last_moment)
+        return self._last_moment
+
+    async def loading(self, label: str, name: str) -> dict[int, float]:
+        """What each OSD holds of pool `name`, over what its weight calls for. It is pool `label`, or a twin of it."""
+        site, pool = self.site, self.site.pools[label]
+        shares = pool.layout.shares
+        if name != pool.name:
+            twin = await pgs.read_map(site.ceph, (await placement.read_pool(site.ceph, name))[1])
+            shares = placement.shares(list(twin.pgs.values()))
+        osds = eligible(site.maker.osds, site.maker.root, pool.plan.device_class)
+        for_weight = sum(shares.values()) / sum(osd.weight for osd in osds)
+        return {osd.id: shares.get(osd.id, 0) / (for_weight * osd.weight) for osd in osds}
