@@ -1,5 +1,6 @@
 """Reports for people: one HTML file that needs no network, or Markdown. docs/report.md describes them."""
 
+import re
 from collections.abc import Sequence
 
 import jinja2
@@ -12,6 +13,8 @@ from cephbench.cli.report.findings import findings
 from cephbench.cli.report.material import Material
 from cephbench.cli.report.provenance import method, provenance
 from cephbench.cli.subjects import Subject
+
+_BEFORE_A_UNIT = re.compile(r"(?<=[0-9]) (?=[KMG]iB|ms\b|op/s|client)|(?<=depth) ")
 
 
 def _sections(material: Material) -> list[Section]:
@@ -47,6 +50,7 @@ def html(subjects: Sequence[Subject]) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    templates.filters["unbroken"] = lambda text: _BEFORE_A_UNIT.sub("\N{NO-BREAK SPACE}", text)
     return templates.get_template("page.html").render(
         answers=[answer(part) for part in material.parts],
         sections=_sections(material),

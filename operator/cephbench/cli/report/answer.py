@@ -5,11 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from cephbench.api.refusal import listing
 from cephbench.api.verdicts import Comparison
-from cephbench.cli.local.run import LOCAL_ANNOTATION
 from cephbench.cli.report import words
 from cephbench.cli.report.document import Answer
 from cephbench.cli.report.facets import Rate, lines_along
-from cephbench.cli.report.findings import raised, row_numbers
+from cephbench.cli.report.findings import cautions
 from cephbench.cli.report.material import Entry, Part, grouped, point_names, shown_round, telling_axes
 from cephbench.cli.report.words import between, counted, joined, number
 from cephbench.cli.subjects import Benchmark, Campaign
@@ -27,7 +26,7 @@ def answer(part: Part) -> Answer:
         facts = [*_outcome(part.comparisons), *verdicts] if verdicts else [*_in_short(peaks), *_details(good, peaks)]
     headline, *facts = [*_trouble(part), *facts] or ["Nothing valid was measured."]
     phase = part.subject.status.phase or "Pending"
-    return Answer(part.name, phase, _setting(part), headline, facts, [*_cautions(part)])
+    return Answer(part.name, phase, _setting(part), headline, facts, [*cautions(part)])
 
 
 def _sentence(text: str) -> str:
@@ -141,28 +140,25 @@ def _verdicts(comparisons: Sequence[Comparison]) -> Iterator[str]:
 def _limits(benchmark: Benchmark) -> Iterator[str]:
     status = benchmark.status
     if rules := status.expectations:
-        missed = [rule.name for rule in rules if not rule.met]
-        yield f"{len(rules) - len(missed)} of {counted(len(rules), 'expectation')} held" + (
-            f"; missed: {listing(missed)}." if missed else "."
-        )
+        missed = listing(rule.name for rule in rules if not rule.met)
+        yield "Every expectation was met." if all(rule.met for rule in rules) else f"Expectations missed: {missed}."
     for capacity, name in list(zip(found := status.capacity or [], point_names(found), strict=True))[:_MOST]:
         yield _sentence(f"Under the latency target, for {name}: {capacity.message}")
     if baseline := status.baseline:
-        rates = {
-            "the disks write": baseline.disk_write_bytes_per_second,
-            "the disks read": baseline.disk_read_bytes_per_second,
-            "the network carries": baseline.network_bytes_per_second,
-        }
-        if told := [f"{what} {words.throughput(rate)}" for what, rate in rates.items() if rate is not None]:
-            yield f"With no Ceph on them, {joined(*told)}."
+        rates = {"write": baseline.disk_write_bytes_per_second, "read": baseline.disk_read_bytes_per_second}
+        disks = [f"{what} {words.throughput(rate)}" for what, rate in rates.items() if rate is not None]
+        told = [f"the disks {' and '.join(disks)}"] * bool(disks)
+        if baseline.network_bytes_per_second is not None:
+            told.append(f"the network carries {words.throughput(baseline.network_bytes_per_second)}")
+        yield f"With no Ceph in the way, {', and '.join(told) or 'the hardware was measured in part'}."
 
 
 def _ratios(good: Sequence[Entry]) -> Iterator[str]:
     axes = telling_axes(good)
     if judged := [(entry.row.efficiency, entry) for entry in good if entry.row.efficiency]:
         efficiency, best = max(judged, key=lambda each: each[0].ratio)
-        share = f"{number(efficiency.ratio, 0.01)}% of what the {efficiency.ceiling} allows"
-        yield f"Nearest to the hardware's ceiling, at {share}: {best.named(axes)}."
+        share = f"{number(efficiency.ratio, 0.01)}% of the {efficiency.ceiling} ceiling"
+        yield f"Nearest to the hardware's limit, at {share}: {best.named(axes)}."
     if amplified := sorted({number(v): v for e in good if (v := e.row.write_amplification) is not None}.values()):
         told = between(amplified[0], amplified[-1]) if len(amplified) > 1 else number(amplified[0])
         yield f"For each byte that clients wrote, the devices wrote {told}."
@@ -182,30 +178,3 @@ def _faults(good: Sequence[Entry]) -> Iterator[str]:
         seconds = worst.row.harm and worst.row.harm.recovery_seconds
         recovery = f" Recovery took {number(seconds)} s." if seconds else ""
         yield f"Under the fault {fault}, the rate was {share:.0%} of the healthy one ({worst.named(axes)}).{recovery}"
-
-
-def _cautions(part: Part) -> Iterator[str]:
-    if void := [entry for entry in part.entries if not entry.row.valid]:
-        yield f"Void, and left out of every sentence and chart: {row_numbers(void)}, of {len(part.entries)}."
-    slow = {joined(f"osd.{o.id}", o.node, o.device): 0 for e in part.entries for o in e.row.slowest_osds or ()}
-    if slow:
-        yield f"Much slower than the other OSDs: {listing(slow, 3, '; ')}."
-    for code, finding, entries in raised(part.entries)[:_MOST]:
-        yield f"{code}, in {len(entries)} of {counted(len(part.entries), 'row')}. {finding.meaning if finding else ''}"
-    benchmarks = [run.benchmark for run in part.runs]
-    baselines = [b.status.baseline for b in benchmarks if b.status.baseline]
-    parts = (each for b in baselines for each in (*(b.devices or ()), *(b.links or ())))
-    if codes := Counter(code for each in parts for code in each.findings or ()):
-        yield f"The baseline has findings: {listing(f'{code} ({count})' for code, count in codes.items())}."
-    if any(not b.spec.cluster.existing and b.spec.cluster.osd_spec.kind in ("tmpfs", "zram") for b in benchmarks):
-        yield "The media were in RAM, so these figures measure software, and no disk."
-    if any(LOCAL_ANNOTATION in b.resource["metadata"].get("annotations", {}) for b in benchmarks):
-        yield "Every daemon and client was a process on one machine, so no network was measured."
-    if problem := next((b.records_problem for b in benchmarks if b.records_problem), None):
-        yield f"A rate over time is missing, since {problem}."
-    omitted = {
-        "result": sum(b.status.results_omitted or 0 for b in benchmarks),
-        "comparison": part.subject.status.comparisons_omitted or 0,
-        "baseline test": sum(baseline.omitted or 0 for baseline in baselines),
-    }
-    yield from (f"Status lacks room for {counted(n, f'further {what}')}." for what, n in omitted.items() if n)

@@ -9,7 +9,7 @@ from cephbench.api.verdicts import Comparison
 from cephbench.cli.report import words
 from cephbench.cli.report.document import Axis, Bar, Bars, Section
 from cephbench.cli.report.facets import Rate, section
-from cephbench.cli.report.material import Entry, Material, Part, grouped, point_names, telling_axes, varying
+from cephbench.cli.report.material import Entry, Material, Part, grouped, point_names
 from cephbench.cli.report.tables import baseline_tables, comparison_tables
 from cephbench.cli.report.words import TIMES, joined, number
 from cephbench.cli.subjects import Benchmark
@@ -26,16 +26,16 @@ def _charts(title: str, x: Axis, bars: Sequence[Bar], margin: float | None = Non
 
 
 def _of_rows(entries: Sequence[Entry], x: Axis, bar: Callable[[Entry, str], Bar], title: str = "") -> Iterator[Bars]:
-    """What the rows share goes into the title."""
-    axes, differing = telling_axes(entries), varying([entry.labels for entry in entries])
-    own = [axis for axis in axes if axis in differing or (axis in ("size", "mix") and "operation" in differing)]
+    """What the rows share goes into the title, after `title` if they share no operation."""
+    axes = entries[0].axes
+    own = [axis for axis in axes if len({entry.labels[axis] for entry in entries}) > 1]
     shared = entries[0].named(axis for axis in axes if axis not in own)
     bars = [
         bar(entry, label) if entry.row.valid else Bar(label, "VOID", None, row=entry.number)
         for entry in entries
         for label in [entry.named(own) or f"row {entry.number}"]
     ]
-    return _charts(joined(title, shared) or x.title, x, bars)
+    return _charts(joined(title * ("operation" in own), shared) or x.title, x, bars)
 
 
 def rates(entries: Sequence[Entry]) -> list[Section]:
@@ -47,8 +47,7 @@ def rates(entries: Sequence[Entry]) -> list[Section]:
             return Bar(label, f"{number(value)} {rate.unit}", value, *rate.spread(entry.row), row=entry.number)
 
         if any(entry.row.valid for entry in group):
-            several = len({entry.labels["operation"] for entry in group}) > 1
-            title = ("Small operations" if rate.in_ops else "Large operations") * several
+            title = "Small operations" if rate.in_ops else "Large operations"
             charts += _of_rows(group, Axis(rate.unit), bar, title)
     return section("rates", "Rates", "A bar is the median of a row's trials, and its whisker is their spread.", charts)
 

@@ -8,7 +8,7 @@ from cephbench.api.refusal import listing
 from cephbench.api.results import Result
 from cephbench.api.units import KIB, MIB
 from cephbench.cli.report.document import Axis, Chart, Lines, Mark, Section, Series, Table
-from cephbench.cli.report.material import Entry, grouped, telling_axes, varying
+from cephbench.cli.report.material import Entry, grouped, varying
 from cephbench.cli.report.words import counted
 
 MAX_LINES = 6
@@ -70,12 +70,11 @@ def lines_along(entries: Sequence[Entry], along: Collection[str]) -> list[list[E
 
 def panels(lines: list[list[Entry]], along: Collection[str], apart: Sequence[str]) -> Iterator[Panel]:
     """Lines that differ on an axis of `apart` never share a chart."""
-    axes = [axis for axis in telling_axes([entry for line in lines for entry in line]) if axis not in along]
     for group in grouped(lines, lambda line: line[0].named(apart)).values():
         for part in _split(group, [axis for axis in _SPLIT_ORDER if axis not in along]):
             if any(entry.row.valid for line in part for entry in line):
                 differing = [axis for axis in varying([line[0].labels for line in part]) if axis not in along]
-                title = part[0][0].named(axis for axis in axes if axis not in differing)
+                title = part[0][0].named(axis for axis in part[0][0].axes if axis not in (*differing, *along))
                 yield Panel(title, [(line[0].named(differing), line) for line in part])
 
 

@@ -1,25 +1,28 @@
 """What makes figures doubtful, or explains them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.refusal import listing
+from cephbench.cli.local.run import LOCAL_ANNOTATION
 from cephbench.cli.report import words
 from cephbench.cli.report.document import Section, table
-from cephbench.cli.report.material import Entry, Material
+from cephbench.cli.report.material import Entry, Material, Part
+from cephbench.cli.report.words import counted, joined
 from cephbench.protocol.findings import Finding
 
 _KNOWN = {finding.value: finding for finding in Finding}
-_MOST_QUOTES = 2
+_MOST_QUOTES, _MOST_EXPLAINED = 2, 3
 
 
-def raised(entries: Sequence[Entry]) -> list[tuple[str, Finding | None, list[Entry]]]:
+def _raised(entries: Sequence[Entry]) -> list[tuple[str, Finding | None, list[Entry]]]:
     """The gravest first. A code from a newer release has no Finding."""
     codes = dict.fromkeys([*_KNOWN, *(code for entry in entries for code in entry.row.findings)])
     found = [(code, _KNOWN.get(code), [e for e in entries if code in e.row.findings]) for code in codes]
     return [each for each in found if each[2]]
 
 
-def row_numbers(entries: Sequence[Entry]) -> str:
+def _row_numbers(entries: Sequence[Entry]) -> str:
     return f"row{'s' * (len(entries) > 1)} {listing(entry.number for entry in entries)}"
 
 
@@ -31,11 +34,11 @@ def _evidence(code: str, entries: Sequence[Entry]) -> str:
 
 
 def findings(material: Material) -> Iterator[Section]:
-    found = raised(material.entries)
+    found = _raised(material.entries)
     rows = [
         {
             "finding": code + " (voids)" * bool(finding and finding.voids_row),
-            "in": "every row" if len(entries) == len(material.entries) > 1 else row_numbers(entries),
+            "in": "every row" if len(entries) == len(material.entries) > 1 else _row_numbers(entries),
             "meaning": finding.meaning if finding else "Upgrade cephbench to have this explained.",
             "evidence": _evidence(code, entries),
             "next step": finding.next_step if finding else "",
@@ -45,7 +48,7 @@ def findings(material: Material) -> Iterator[Section]:
     slow = [
         {
             "row": str(entry.number),
-            "OSD": words.joined(f"osd.{osd.id}", osd.node, osd.device),
+            "OSD": joined(f"osd.{osd.id}", osd.node, osd.device),
             "its own latency": words.latency(osd.latency_microseconds),
             "times its peers'": words.number(osd.ratio_to_peers),
         }
@@ -55,3 +58,33 @@ def findings(material: Material) -> Iterator[Section]:
     voiding = [index for index, (_, finding, _) in enumerate(found) if finding and finding.voids_row]
     if tables := table(rows, rows[0] if rows else (), voiding) + table(slow, ["OSD"], title="Slow OSDs"):
         yield Section("findings", "Findings", tables=tables)
+
+
+def cautions(part: Part) -> Iterator[str]:
+    if void := [entry for entry in part.entries if not entry.row.valid]:
+        yield f"Void, and left out of every sentence and chart: {_row_numbers(void)}, of {len(part.entries)}."
+    slow = {joined(f"osd.{o.id}", o.node, o.device): 0 for e in part.entries for o in e.row.slowest_osds or ()}
+    if slow:
+        yield f"Much slower than the other OSDs: {listing(slow, 3, '; ')}."
+    found = _raised(part.entries)
+    for code, finding, entries in found[:_MOST_EXPLAINED]:
+        yield f"{code}, in {len(entries)} of {counted(len(part.entries), 'row')}. {finding.meaning if finding else ''}"
+    if found[_MOST_EXPLAINED:]:
+        yield f"Also under Findings: {listing(code for code, _, _ in found[_MOST_EXPLAINED:])}."
+    benchmarks = [run.benchmark for run in part.runs]
+    baselines = [b.status.baseline for b in benchmarks if b.status.baseline]
+    parts = (each for b in baselines for each in (*(b.devices or ()), *(b.links or ())))
+    if codes := Counter(code for each in parts for code in each.findings or ()):
+        yield f"The baseline has findings: {listing(f'{code} ({count})' for code, count in codes.items())}."
+    if any(not b.spec.cluster.existing and b.spec.cluster.osd_spec.kind in ("tmpfs", "zram") for b in benchmarks):
+        yield "The media were in RAM, so these figures measure software, and no disk."
+    if any(LOCAL_ANNOTATION in b.resource["metadata"].get("annotations", {}) for b in benchmarks):
+        yield "Every daemon and client was a process on one machine, so no network was measured."
+    if problem := next((b.records_problem for b in benchmarks if b.records_problem), None):
+        yield f"A rate over time is missing, since {problem}."
+    omitted = {
+        "result": sum(b.status.results_omitted or 0 for b in benchmarks),
+        "comparison": part.subject.status.comparisons_omitted or 0,
+        "baseline test": sum(baseline.omitted or 0 for baseline in baselines),
+    }
+    yield from (f"Status lacks room for {counted(n, f'further {what}')}." for what, n in omitted.items() if n)

@@ -1,6 +1,6 @@
 """The subjects of a report, as one list of runs and one of numbered rows."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -54,6 +54,8 @@ class Entry:
     number: int
     run: Run
     row: Result
+    # The axes that name a row in this report.
+    axes: Sequence[str] = ()
 
     @cached_property
     def labels(self) -> words.Labels:
@@ -85,23 +87,25 @@ class Part:
 
 class Material:
     def __init__(self, subjects: Sequence[Subject]) -> None:
-        self.parts: list[Part] = []
-        self.entries: list[Entry] = []
-        totals, seen = Counter(subject.name for subject in subjects), Counter[str]()
-        for subject in subjects:
-            seen[subject.name] += 1
-            name = subject.name + (f" ({seen[subject.name]})" if totals[subject.name] > 1 else "")
-            runs = _runs(subject, name, alone=len(subjects) == 1)
-            rows = [(run, row) for run in runs for row in run.benchmark.status.results or ()]
-            entries = [Entry(number, *each) for number, each in enumerate(rows, len(self.entries) + 1)]
-            self.parts.append(Part(name, subject, runs, entries))
-            self.entries += entries
-        self.runs = [run for part in self.parts for run in part.runs]
-        self.axes = telling_axes(self.entries)
+        names = _names(subjects)
+        runs = [_runs(subject, name, alone=len(names) == 1) for subject, name in zip(subjects, names, strict=True)]
+        self.runs = [run for own in runs for run in own]
+        rows = [(run, row) for run in self.runs for row in run.benchmark.status.results or ()]
+        self.axes = telling_axes([Entry(0, *each) for each in rows])
+        self.entries = [Entry(number, *each, self.axes) for number, each in enumerate(rows, 1)]
+        self.parts = [
+            Part(name, subject, own, [entry for entry in self.entries if entry.run in own])
+            for name, subject, own in zip(names, subjects, runs, strict=True)
+        ]
 
     def whose(self, name: str) -> str:
         """A name that need be said only in a report of several runs."""
         return name if len(self.runs) > 1 else ""
+
+
+def _names(subjects: Sequence[Subject]) -> list[str]:
+    names = [subject.name for subject in subjects]
+    return [name + f" ({names[: i + 1].count(name)})" * (names.count(name) > 1) for i, name in enumerate(names)]
 
 
 def telling_axes(entries: Sequence[Entry]) -> list[str]:

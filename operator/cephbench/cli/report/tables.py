@@ -1,6 +1,6 @@
 """The tables of figures."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from cephbench.api.diagnosis import Cost, MdsCost, Usage
 from cephbench.api.results import Latency, Result
@@ -22,14 +22,14 @@ def _milliseconds(latency: Latency | None, *names: str) -> _Cells:
     return {f"{name.replace('999', '99.9')} ms": number(getattr(latency, name, None), 1000) for name in names}
 
 
-def _rates(row: Result) -> _Cells:
+def _rates(row: Result, everywhere: Collection[str]) -> _Cells:
     return {
         "MiB/s": number(row.bytes_per_second, MIB),
         "spread": between(row.spread.low, row.spread.high, MIB) if row.spread else "",
         "op/s": number(row.ops_per_second),
         **_milliseconds(row.latency_microseconds, "mean", "p50", "p99", "p999", "max"),
         "trials": str(row.trials),
-        "findings": joined(*row.findings),
+        "findings": joined(*(code for code in row.findings if code not in everywhere)),
     }
 
 
@@ -99,7 +99,7 @@ def _by_row(material: Material, cells: Callable[[Result], _Cells], title: str = 
         for entry, own in rows
     ]
     void = [index for index, (entry, _) in enumerate(rows) if not entry.row.valid]
-    return table(named, ("point", "findings", "set by"), void, title)
+    return table(named, ("point", "findings", "set by", "errors"), void, title)
 
 
 def results(material: Material) -> Iterator[Section]:
@@ -107,6 +107,9 @@ def results(material: Material) -> Iterator[Section]:
         return
     first = material.entries[0].labels
     shared = ["pool " * (a == "pool") + first[a] for a in ("pool", "clients", "concurrency") if a not in material.axes]
+    rows = [entry.row for entry in material.entries]
+    everywhere = [code for code in rows[0].findings if len(rows) > 1 and all(code in row.findings for row in rows)]
+    shared += everywhere
     about = [f"In every row: {joined(*shared)}." * bool(shared), "Depth is the operations in flight, for each client."]
     if not all(entry.row.valid for entry in material.entries):
         about.append("The figures of a VOID row are not to be trusted, and no chart or comparison uses them.")
@@ -117,7 +120,8 @@ def results(material: Material) -> Iterator[Section]:
         *_by_row(material, _steadiness, "Steadiness"),
         *_by_row(material, _cost, "Cost"),
     ]
-    yield Section("results", "Results", [" ".join(about).strip()], tables=_by_row(material, _rates) + more)
+    rates = _by_row(material, lambda row: _rates(row, everywhere))
+    yield Section("results", "Results", [" ".join(about).strip()], tables=rates + more)
 
 
 def _whose(material: Material, run: Run) -> _Cells:
