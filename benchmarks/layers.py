@@ -38,9 +38,9 @@ CASES = {
     "cephfs": [("write", {}, "128Mi"), ("seqRead", {}, "128Mi")],
     "s3": [
         ("put", {"objectSizes": ["4Ki"]}, "2400Ki"),
-        ("get", {"objectSizes": ["4Ki"]}, "8Mi"),
+        ("get", {"objectSizes": ["4Ki"]}, "4Mi"),
         ("put", {}, "128Mi"),
-        ("get", {}, "256Mi"),
+        ("get", {}, "192Mi"),
     ],
 }
 
@@ -138,7 +138,8 @@ def compare(point: Point, sides: Sides, rounds: int) -> dict[str, object]:
     for turn in range(rounds):
         for side in sides[:: -1 if turn % 2 else 1]:
             rates[side].append(side())
-    ratios = sorted(ours / theirs for ours, theirs in zip(*rates.values(), strict=True))
+    pairs = list(zip(*rates.values(), strict=True))
+    ratios = sorted(ours / theirs for ours, theirs in pairs if theirs)
     return {
         "engine": point.key.engine,
         "operation": point.key.operation,
@@ -146,6 +147,7 @@ def compare(point: Point, sides: Sides, rounds: int) -> dict[str, object]:
         "opsPerSecond": [round(statistics.median(side)) for side in rates.values()],
         "ratio": round(statistics.median(ratios), 3),
         "ratioRange": [round(ratios[0], 2), round(ratios[-1], 2)],
+        "roundsInWhichTheToolDidNothing": len(pairs) - len(ratios),
         "target": TARGETS[point.key.engine],
     }
 
