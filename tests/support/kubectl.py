@@ -33,8 +33,8 @@ def assert_coherent(benchmark):
     expected = {"Succeeded": {"Ready", "Finished"}, "Failed": {"Stalled", "Finished"}, "Suspended": set()}
     assert true & {"Ready", "Finished", "Stalled", "Reconciling"} == expected.get(status["phase"], {"Reconciling"})
     if status["phase"] == "Succeeded":
-        assert status["results"]
-        assert all(row["valid"] for row in status["results"])
+        assert status["results"] if status["plan"]["points"] else status["baseline"]
+        assert all(row["valid"] for row in status.get("results", ()))
 
 
 @dataclass(frozen=True)

@@ -41,20 +41,11 @@ class StandIn:
         document = json.dumps({"apiVersion": "v1", "kind": "List", "items": made})
         self._kubectl("-n", self._namespace, "create", "-f", "-", stdin=document)
 
-    def _ready(self, version="20.2.4"):
-        at = datetime.now(UTC)
-        return ReadyRecord(at=at, fsid="f", ceph_version=version, object_store="bluestore", osds=1, pools=[])
-
     def get_ready(self, version):
-        self._publish(self._ready(version))
+        self._publish(_ready(version))
 
     def finish(self, ops=1000, findings=lambda key: []):
-        trials = [
-            _trial(index, point.key, repetition, ops * point.key.clients + 7 * repetition + index, findings(point.key))
-            for index, point in enumerate(self._points)
-            for repetition in range(point.repetitions)
-        ]
-        self._publish(*([] if self._published else [self._ready()]), *trials, OutcomeRecord(at=datetime.now(UTC)))
+        self._publish(*whole_run(self._points, ops, findings)[bool(self._published) :])
 
     @contextlib.contextmanager
     def answering(self):
@@ -92,6 +83,19 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         """Quiet."""
+
+
+def _ready(version="20.2.4"):
+    return ReadyRecord(at=datetime.now(UTC), fsid="f", ceph_version=version, object_store="bluestore", osds=1, pools=[])
+
+
+def whole_run(points, ops=1000, findings=lambda key: []):
+    trials = [
+        _trial(index, point.key, repetition, ops * point.key.clients + 7 * repetition + index, findings(point.key))
+        for index, point in enumerate(points)
+        for repetition in range(point.repetitions)
+    ]
+    return [_ready(), *trials, OutcomeRecord(at=datetime.now(UTC))]
 
 
 def _trial(index, key, repetition, ops, findings):

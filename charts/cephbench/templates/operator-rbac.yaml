@@ -37,7 +37,7 @@ rules:
     verbs: [list]
   - apiGroups: [""]
     resources: [namespaces]
-    verbs: [get, create, delete]
+    verbs: [get, list, create, delete]
   - apiGroups: [rbac.authorization.k8s.io]
     resources: [rolebindings]
     verbs: [create]

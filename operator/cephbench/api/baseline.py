@@ -9,6 +9,8 @@ from cephbench.api.units import Duration, Size
 
 MAX_DEVICES = MAX_LINKS = 200
 
+_Whole = Annotated[int, Field(ge=0, le=2**53)]
+_Label = Annotated[str, Field(max_length=300)]
 DiskOperation = Literal["seqWrite", "seqRead", "randWrite", "randRead"]
 Scope = Literal["Device", "Node", "Cluster"]
 LinkKind = Literal["ClientToOsd", "OsdToClient", "OsdToOsd"]
@@ -65,11 +67,11 @@ class Baseline(Input):
 
 
 class _Measured(Model):
-    bytes_per_second: int
+    bytes_per_second: _Whole
     """The rate."""
     ratio_to_peers: float | None = None
     """The rate over the median of the others of its kind. Absent with no others."""
-    findings: list[str] | None = None
+    findings: Annotated[list[_Label], Field(max_length=4)] | None = None
     """SlowDevice, SlowLink or DepthNotReached; docs/baselines.md explains each."""
 
 
@@ -78,23 +80,23 @@ class DeviceResult(_Measured):
 
     scope: Scope
     """What was loaded at once."""
-    node: str | None = None
+    node: _Label | None = None
     """Where. Absent for the scope Cluster."""
-    device: str | None = None
+    device: _Label | None = None
     """For the scope Device, the medium's path on its node, or its name if it has none."""
-    use: str
+    use: _Label
     """The media's CRUSH class, data, or metadata."""
     operation: DiskOperation
     """What fio did."""
-    block_size_bytes: int
+    block_size_bytes: _Whole
     """The size of each operation."""
-    concurrency: int
+    concurrency: _Whole
     """Operations in flight, on each medium."""
     ops_per_second: float
     """The rate, in operations."""
-    mean_latency_microseconds: int | None = None
+    mean_latency_microseconds: _Whole | None = None
     """The mean latency."""
-    p99_latency_microseconds: int | None = None
+    p99_latency_microseconds: _Whole | None = None
     """The 99th percentile of the latency, on the medium where it is highest."""
 
 
@@ -105,26 +107,26 @@ class LinkResult(_Measured):
     """What was loaded at once."""
     kind: LinkKind
     """The roles of the sender and the receiver."""
-    sender: str | None = None
+    sender: _Label | None = None
     """For the scope Pair, the node that sent."""
-    receiver: str | None = None
+    receiver: _Label | None = None
     """For the scope Pair, the node that received."""
-    retransmits: int | None = None
+    retransmits: _Whole | None = None
     """TCP segments that were sent again."""
 
 
 class BaselineStatus(Model):
     """What the hardware can do."""
 
-    disk_read_bytes_per_second: int | None = None
+    disk_read_bytes_per_second: _Whole | None = None
     """All data media together, in the fastest test that reads."""
-    disk_write_bytes_per_second: int | None = None
+    disk_write_bytes_per_second: _Whole | None = None
     """The same for writes."""
-    network_bytes_per_second: int | None = None
+    network_bytes_per_second: _Whole | None = None
     """All clients to the OSD nodes at once."""
     devices: Annotated[list[DeviceResult], Field(max_length=MAX_DEVICES)] | None = None
     """Up to 200: those with findings first, then the widest scopes."""
     links: Annotated[list[LinkResult], Field(max_length=MAX_LINKS)] | None = None
     """Up to 200, in the same order."""
-    omitted: int | None = None
+    omitted: _Whole | None = None
     """Entries past those limits, which only the records hold."""

@@ -12,6 +12,8 @@ from cephbench.api.results import Capacity, ObjectStore, ObservedPool, Result
 from cephbench.api.verdicts import MAX_COMPARISONS, Comparison, Expectation
 
 MAX_ROWS = 200
+# With all else at its limit, a resource then stays well within the 1.5 MiB that etcd takes.
+MAX_RESULT_BYTES = 600 * 1024
 MAX_LISTED = 200
 
 Phase = Literal["Suspended", "Queued", "Provisioning", "Running", "TearingDown", "Succeeded", "Failed"]
@@ -189,7 +191,7 @@ class BenchmarkStatus(Conditioned):
     timings: Timings | None = None
     baseline: BaselineStatus | None = None
     results: Annotated[list[Result], Field(max_length=MAX_ROWS)] | None = None
-    """A row for each point that has had a trial, up to 200."""
+    """A row for each point that has had a trial, up to 200 or 600 KiB."""
     results_omitted: int | None = None
     """Rows past that limit, which only the records hold."""
     capacity: Annotated[list[Capacity], Field(max_length=MAX_ROWS)] | None = None

@@ -103,7 +103,7 @@ class Operator:
                 await self._reconciler.sweep()
                 self._reaches_api = True
             except ApiError as error:
-                logger.warning("cannot read the ledger: %s", error)
+                logger.warning("the sweep failed: %s", error)
                 self._reaches_api = False
             await asyncio.sleep(_SWEEP_SECONDS if self._reaches_api else 2)
 

@@ -15,7 +15,7 @@ from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.protocol.node import Report
 from cephbench.protocol.records import RECORD_KEY, record_name
-from cephbench.provisioners import direct, existing, rook
+from cephbench.provisioners import direct, existing, media, rook
 from cephbench.provisioners.namespace import binding_name
 from cephbench.provisioners.objects import OWNER_LABEL, RBAC
 
@@ -77,8 +77,11 @@ def _is_ours(body: Json, seen: Snapshot) -> bool:
 
 async def _inside(kube: Kube, state: RunState, step_seconds: float) -> Inside:
     namespace = state.plan.owner.run_namespace
+    # Before the pods: once it is gone, the list holds every writer that there will ever be.
+    writer = state.step == "Stop" and await kube.get(Ref("v1", "ServiceAccount", namespace, media.WRITER_ACCOUNT))
     found = await kube.find(Ref("v1", "Pod", namespace))
     inside = Inside(
+        admits_writers=bool(writer),
         pods=found,
         jobs={pods.name(job): job for job in await kube.find(Ref("batch/v1", "Job", namespace))},
         reports=await _reports(kube, [pod for pod in found if pods.role(pod) == state.step.lower()]),

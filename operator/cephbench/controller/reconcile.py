@@ -17,12 +17,23 @@ from cephbench.controller.decide.admission import plainly_blocked
 from cephbench.controller.decide.benchmark import decide, finalizers
 from cephbench.controller.decide.events import events_between
 from cephbench.controller.decide.record_log import RecordLog
-from cephbench.controller.decide.snapshot import Action, Create, Delete, SaveLedger, SaveState, SetFinalizers, Snapshot
+from cephbench.controller.decide.snapshot import (
+    Action,
+    Create,
+    Delete,
+    SaveLedger,
+    SaveState,
+    SetFinalizers,
+    Snapshot,
+    is_deleting,
+)
 from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.controller.event_sink import emit
 from cephbench.kube.client import ApiError, Kube
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from cephbench.provisioners.namespace import owner_of
+from cephbench.provisioners.objects import OWNER_LABEL
 
 logger = logging.getLogger(__name__)
 
@@ -40,16 +51,28 @@ class Reconciler:
         self._queued: dict[Owner, None] = {}
 
     async def sweep(self) -> None:
-        """Wakes every run with a claim. That finds those whose benchmark was deleted by force."""
+        """Finds what is left of a benchmark that was deleted by force: by its claim, or else by its namespace."""
         ledger = await store.ledger_slot(self._kube, self._settings.runtime).load()
         for claim in ledger.claims if ledger else ():
             self._wake(claim.owner)
+        for namespace in await self._kube.find(Ref("v1", "Namespace"), labels=OWNER_LABEL):
+            if not (owner := owner_of(namespace)):
+                continue
+            # A state is stored before its namespace is made, and removed after it has gone.
+            if await store.state_slot(self._kube, self._settings.runtime, owner).load():
+                self._wake(owner)
+            elif not is_deleting(namespace):
+                logger.warning("namespace %s belongs to no run, and is deleted", owner.run_namespace)
+                await self._kube.delete(Ref.of(namespace))
 
     async def reconcile(self, owner: Owner) -> float | None:
         """Returns the seconds until the next pass, or None if only an event calls for one."""
         ledger = store.ledger_slot(self._kube, self._settings.runtime)
         state = store.state_slot(self._kube, self._settings.runtime, owner)
-        seen = await self._observe(owner, await state.load(), await ledger.load() or Ledger())
+        # Against the order of the writes, so that beside a second operator no status is newer than its state.
+        benchmark = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
+        claims = await ledger.load() or Ledger()
+        seen = await self._observe(owner, benchmark, await state.load(), claims)
         self._on_pass(seen)
         seen = await judging.with_judgement(self._kube, seen)
         decision = decide(seen)
@@ -69,8 +92,7 @@ class Reconciler:
             self._queued.pop(owner, None)
         return decision.again_in
 
-    async def _observe(self, owner: Owner, state: RunState | None, ledger: Ledger) -> Snapshot:
-        benchmark = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
+    async def _observe(self, owner: Owner, benchmark: Json | None, state: RunState | None, ledger: Ledger) -> Snapshot:
         if benchmark and benchmark["metadata"]["uid"] != owner.uid:
             benchmark = None
         seen = Snapshot(owner, self._settings, datetime.now(UTC), secrets.token_bytes(32), benchmark, state, ledger)

@@ -5,6 +5,7 @@ Its generated models cost about 90 MiB and know no custom kind, so only its logi
 
 import json
 import os
+import re
 from collections.abc import AsyncIterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -35,7 +36,7 @@ class ApiError(Exception):
 
 
 def _path(ref: Ref, subresource: str = "") -> str:
-    plural = ref.kind.lower() + ("es" if ref.kind.endswith("s") else "s")
+    plural = re.sub("y$", "ie", ref.kind.lower()) + ("es" if ref.kind.endswith("s") else "s")
     steps = [
         *(["apis", *ref.api_version.split("/")] if "/" in ref.api_version else ["api", ref.api_version]),
         *(["namespaces", ref.namespace] if ref.namespace else []),

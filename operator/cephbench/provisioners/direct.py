@@ -157,6 +157,7 @@ def _pod(
         main | {"resources": objects.resources(part)},
         volumes,
         initContainers=[link] if link else [],
+        serviceAccountName=media.WRITER_ACCOUNT,
         **objects.placed(plan, part, [node]),
     )
     pod = objects.namespaced(plan, "v1", "Pod", f"{role}-{identity}", role, spec=spec)

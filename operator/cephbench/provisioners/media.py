@@ -9,6 +9,9 @@ from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, M
 from cephbench.provisioners import objects
 
 HOLDER_ROLE = "volumes"
+# Of every pod that may write to a medium, but for the wipe. It is made once and removed before the wipe, after which
+# Kubernetes admits no such pod, whatever a slow or a second operator asks for.
+WRITER_ACCOUNT = "writer"
 _PROGRAM = ["python", "-m", "cephbench.node"]
 # A privileged container is not given its block volumes, so a plain one says which of the node's devices they are.
 _FIND_VOLUMES = f"""
@@ -83,6 +86,8 @@ def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, 
             mount["mountPropagation"] = "HostToContainer"
     # Past the scheduler, so that a node that was cordoned or tainted since can still be cleaned.
     pod = objects.pod_spec(main, volumes, initContainers=first, nodeName=node, tolerations=[{"operator": "Exists"}])
+    if action == "prepare":
+        pod["serviceAccountName"] = WRITER_ACCOUNT
     return objects.job(plan, job_name(plan, action, node), action, pod)
 
 

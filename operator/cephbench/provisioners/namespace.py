@@ -2,8 +2,10 @@
 
 from cephbench.api import FINALIZER
 from cephbench.api.base import Json
-from cephbench.plan.run import RunPlan
-from cephbench.provisioners import objects
+from cephbench.plan.run import Owner, RunPlan
+from cephbench.provisioners import calling, objects
+
+_BENCHMARK_ANNOTATION = "cephbench.io/benchmark"
 
 
 def binding_name(plan: RunPlan) -> str:
@@ -16,7 +18,7 @@ def namespace_objects(plan: RunPlan) -> list[Json]:
     metadata = {
         "name": plan.owner.run_namespace,
         "labels": objects.labels(plan) | {f"pod-security.kubernetes.io/{mode}": level for mode in ("enforce", "warn")},
-        "annotations": {"cephbench.io/benchmark": f"{plan.owner.namespace}/{plan.owner.name}"},
+        "annotations": {_BENCHMARK_ANNOTATION: f"{plan.owner.namespace}/{plan.owner.name}"},
     }
     binding = objects.role_binding(plan, binding_name(plan), [plan.runtime.name], plan.runtime.namespace)
     if plan.provisioner == "rook":
@@ -28,3 +30,26 @@ def namespace_objects(plan: RunPlan) -> list[Json]:
         # Kubernetes makes it too, but pods are refused until it has.
         objects.service_account(plan, "default"),
     ]
+
+
+def network_policy(plan: RunPlan) -> Json:
+    """Only the run's own pods get in, the operator to ask for live rates, and Rook to manage its daemons."""
+
+    def pods_in(namespace: str, labels: dict[str, str]) -> list[Json]:
+        where = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+        return [{"namespaceSelector": where, "podSelector": {"matchLabels": labels}}]
+
+    operator = pods_in(plan.runtime.namespace, {"app.kubernetes.io/name": plan.runtime.name})
+    allowed = [{"from": [{"podSelector": {}}]}, {"from": operator, "ports": [{"port": calling.PORT}]}]
+    if plan.provisioner == "rook" and plan.rook:
+        allowed.append({"from": pods_in(plan.rook.namespace, {"app": "rook-ceph-operator"})})
+    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": allowed}
+    return objects.namespaced(plan, "networking.k8s.io/v1", "NetworkPolicy", "run", spec=spec)
+
+
+def owner_of(namespace: Json) -> Owner | None:
+    """None unless its name, label and annotation all agree that it is a run's."""
+    metadata = namespace["metadata"]
+    home, _, name = metadata.get("annotations", {}).get(_BENCHMARK_ANNOTATION, "").partition("/")
+    owner = Owner(namespace=home, name=name, uid=metadata.get("labels", {}).get(objects.OWNER_LABEL, ""))
+    return owner if name and owner.run_namespace == metadata["name"] else None

@@ -45,5 +45,7 @@ def _probe(plan: RunPlan, node: str, conductor_address: str, *, with_disks: bool
         mounts |= {"dev": "/dev", "links": LINKS_DIR}
     main = objects.container(plan, ROLE, command, mounts=mounts, privileged=bool(links))
     first = [media.linking(plan, "linkBlank", node, links)] if links else []
-    pod = objects.pod_spec(main, volumes, initContainers=first, **_on(plan, node))
+    pod = objects.pod_spec(
+        main, volumes, initContainers=first, serviceAccountName=media.WRITER_ACCOUNT, **_on(plan, node)
+    )
     return objects.job(plan, media.job_name(plan, ROLE, node), ROLE, pod)

@@ -2698,14 +2698,20 @@ spec:
                 description: What the hardware can do.
                 properties:
                   diskReadBytesPerSecond:
+                    maximum: 9007199254740992
+                    minimum: 0
                     type: integer
                     description: All data media together, in the fastest test that reads.
                     format: int64
                   diskWriteBytesPerSecond:
+                    maximum: 9007199254740992
+                    minimum: 0
                     type: integer
                     description: The same for writes.
                     format: int64
                   networkBytesPerSecond:
+                    maximum: 9007199254740992
+                    minimum: 0
                     type: integer
                     description: All clients to the OSD nodes at once.
                     format: int64
@@ -2715,6 +2721,8 @@ spec:
                       properties:
                         bytesPerSecond:
                           description: The rate.
+                          maximum: 9007199254740992
+                          minimum: 0
                           type: integer
                           format: int64
                         ratioToPeers:
@@ -2722,7 +2730,9 @@ spec:
                           description: The rate over the median of the others of its kind. Absent with no others.
                         findings:
                           items:
+                            maxLength: 300
                             type: string
+                          maxItems: 4
                           type: array
                           description: SlowDevice, SlowLink or DepthNotReached; docs/baselines.md explains each.
                         scope:
@@ -2733,14 +2743,17 @@ spec:
                           - Cluster
                           type: string
                         node:
+                          maxLength: 300
                           type: string
                           description: Where. Absent for the scope Cluster.
                         device:
+                          maxLength: 300
                           type: string
                           description: For the scope Device, the medium's path on its node, or its name if it has
                             none.
                         use:
                           description: The media's CRUSH class, data, or metadata.
+                          maxLength: 300
                           type: string
                         operation:
                           description: What fio did.
@@ -2752,20 +2765,28 @@ spec:
                           type: string
                         blockSizeBytes:
                           description: The size of each operation.
+                          maximum: 9007199254740992
+                          minimum: 0
                           type: integer
                           format: int64
                         concurrency:
                           description: Operations in flight, on each medium.
+                          maximum: 9007199254740992
+                          minimum: 0
                           type: integer
                           format: int64
                         opsPerSecond:
                           description: The rate, in operations.
                           type: number
                         meanLatencyMicroseconds:
+                          maximum: 9007199254740992
+                          minimum: 0
                           type: integer
                           description: The mean latency.
                           format: int64
                         p99LatencyMicroseconds:
+                          maximum: 9007199254740992
+                          minimum: 0
                           type: integer
                           description: The 99th percentile of the latency, on the medium where it is highest.
                           format: int64
@@ -2787,6 +2808,8 @@ spec:
                       properties:
                         bytesPerSecond:
                           description: The rate.
+                          maximum: 9007199254740992
+                          minimum: 0
                           type: integer
                           format: int64
                         ratioToPeers:
@@ -2794,7 +2817,9 @@ spec:
                           description: The rate over the median of the others of its kind. Absent with no others.
                         findings:
                           items:
+                            maxLength: 300
                             type: string
+                          maxItems: 4
                           type: array
                           description: SlowDevice, SlowLink or DepthNotReached; docs/baselines.md explains each.
                         scope:
@@ -2811,12 +2836,16 @@ spec:
                           - OsdToOsd
                           type: string
                         sender:
+                          maxLength: 300
                           type: string
                           description: For the scope Pair, the node that sent.
                         receiver:
+                          maxLength: 300
                           type: string
                           description: For the scope Pair, the node that received.
                         retransmits:
+                          maximum: 9007199254740992
+                          minimum: 0
                           type: integer
                           description: TCP segments that were sent again.
                           format: int64
@@ -2829,6 +2858,8 @@ spec:
                     type: array
                     description: Up to 200, in the same order.
                   omitted:
+                    maximum: 9007199254740992
+                    minimum: 0
                     type: integer
                     description: Entries past those limits, which only the records hold.
                     format: int64
@@ -3336,7 +3367,7 @@ spec:
                   type: object
                 maxItems: 200
                 type: array
-                description: A row for each point that has had a trial, up to 200.
+                description: A row for each point that has had a trial, up to 200 or 600 KiB.
               resultsOmitted:
                 type: integer
                 description: Rows past that limit, which only the records hold.

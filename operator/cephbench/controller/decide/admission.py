@@ -48,9 +48,7 @@ def plainly_blocked(benchmark: Json, owner: Owner, ledger: Ledger) -> bool:
 
 def admit(seen: Snapshot, benchmark: Json) -> Decision:
     if seen.status.started_at:
-        lost = (
-            "the operator's ConfigMap for this run was deleted. Delete the run namespace, and check the nodes by hand"
-        )
+        lost = "the operator's ConfigMap for this run was deleted. Its namespace will be too; free its media by hand"
         return _ended(seen, Outcome(reason="RunStateLost", message=lost))
     try:
         spec = parse(BenchmarkSpec, benchmark["spec"])

@@ -2,22 +2,28 @@
 
 from collections.abc import Callable
 
+from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal, listing
 from cephbench.controller.decide import baseline, node_jobs, pods
 from cephbench.controller.decide.snapshot import Inside, Move, SaveLedger, Snapshot, create, fail
 from cephbench.controller.decide.state import Claim, RunState, Step
 from cephbench.plan.resolve import with_inspection
-from cephbench.provisioners import calling, clients, direct, existing, media, rook
+from cephbench.plan.run import RunPlan
+from cephbench.provisioners import calling, clients, direct, existing, media, objects, rook
 from cephbench.provisioners.ceph_conf import Credentials
-from cephbench.provisioners.namespace import namespace_objects
+from cephbench.provisioners.namespace import namespace_objects, network_policy
 
 
 def open_namespace(seen: Snapshot, state: RunState) -> Move:
     plan = state.plan
-    made = [*namespace_objects(plan), calling.service(plan), *media.volume_objects(plan)]
+    made = [*namespace_objects(plan), *guards(plan), calling.service(plan), *media.volume_objects(plan)]
     osds = plan.spec.cluster.osd_spec
     step: Step = "Inspect" if osds.uses_scratch_devices or osds.volumes else _after_inspection(state)
     return Move(create(made), state.at(step, seen.now))
+
+
+def guards(plan: RunPlan) -> list[Json]:
+    return [network_policy(plan), objects.service_account(plan, media.WRITER_ACCOUNT)]
 
 
 def _after_inspection(state: RunState) -> Step:

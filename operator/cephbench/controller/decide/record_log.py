@@ -98,7 +98,8 @@ class RecordLog:
         if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
             raise ValueError("its trial has been counted already")
         self._rows[record.point] = self.baseline.rated(record.point, summarize(point, [*earlier, record]))
-        earlier.append(record)
+        # No row needs them, and they are most of a large cluster's record.
+        earlier.append(record.but(osd_series=None))
         self.done += record.void_reason is None
         # A background load shares its time with the one in front.
         self.measuring_seconds += 0 if record.key.beside else record.measuring_seconds

@@ -27,6 +27,9 @@ def advance(seen: Snapshot, state: RunState) -> Move:
     if not seen.inside:
         made = create(namespace_objects(state.plan))
         return overdue(seen, state) or Move(made, waiting_for="the operator's rights in the run namespace")
+    if state.version == 1 and state.step != "Measure":
+        plan = state.plan.but(runtime=seen.settings.runtime)
+        return Move(create(provisioning.guards(plan)), state.but(version=2, plan=plan))
     if problem := pods.missing_image(seen.inside.pods):
         return fail("ImageUnavailable", problem)
     if seen.log and state.step == "Measure":

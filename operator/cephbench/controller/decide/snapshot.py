@@ -29,6 +29,7 @@ class Inside:
     warnings: list[Json] = field(default_factory=list)
     service_addresses: dict[str, str] = field(default_factory=dict)
     secrets: dict[str, Json] = field(default_factory=dict)
+    admits_writers: bool = False
     ceph_cluster: Json | None = None
     rook_dependents: list[Json] = field(default_factory=list)
     rook_deployments: list[Json] = field(default_factory=list)

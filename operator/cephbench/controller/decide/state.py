@@ -57,7 +57,8 @@ class Outcome(Model):
 class RunState(Model):
     """Exists from admission until nothing of the run is left. A step is stored before it is acted on."""
 
-    version: Literal[1] = 1
+    # Version 1 had no writer account, and a client image that knows fewer flags.
+    version: Literal[1, 2] = 2
     plan: RunPlan
     step: Step = "Namespace"
     stepped_at: datetime

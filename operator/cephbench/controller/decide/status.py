@@ -1,11 +1,14 @@
 """Status as a projection of the stored state and the records. No decision is read back from it but the queue's."""
 
 from datetime import datetime, timedelta
+from itertools import accumulate
 
 from cephbench.analysis.capacity import capacities
 from cephbench.api.refusal import listing
+from cephbench.api.results import Result
 from cephbench.api.status import (
     MAX_LISTED,
+    MAX_RESULT_BYTES,
     MAX_ROWS,
     BenchmarkStatus,
     ClusterStatus,
@@ -92,12 +95,17 @@ def _between(start: datetime | None, end: datetime | None) -> float | None:
     return round(max(0, (end - start).total_seconds()), 2) if start and end else None
 
 
+def _fitting(rows: list[Result]) -> list[Result]:
+    sizes = accumulate(len(row.model_dump_json(exclude_none=True)) for row in rows[:MAX_ROWS])
+    return rows[: sum(size <= MAX_RESULT_BYTES for size in sizes)]
+
+
 def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> BenchmarkStatus:
     rows, cluster, ready = log.rows, status.cluster, log.ready
     if cluster and ready:
         observed = ready.model_dump(by_alias=False, include={"ceph_version", "fsid", "object_store", "osds"})
         cluster = cluster.but(image_digest=state.image_digest, **observed)
-    hosts = ready.hosts if ready else {}
+    hosts, shown = ready.hosts if ready else {}, _fitting(rows)
     return status.but(
         cluster=cluster,
         nodes=[
@@ -110,8 +118,8 @@ def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> B
         pools=ready.pools if ready else None,
         progress=status.progress and status.progress.but(done=log.done, records=log.count),
         timings=Timings(measuring_seconds=round(log.measuring_seconds, 2) or None),
-        results=rows[:MAX_ROWS] or None,
-        results_omitted=len(rows[MAX_ROWS:]) or None,
+        results=shown or None,
+        results_omitted=len(rows) - len(shown) or None,
     )
 
 

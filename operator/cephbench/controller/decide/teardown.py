@@ -109,6 +109,8 @@ def _stop(seen: Snapshot, state: RunState) -> Move:
         return Move(state=state.at("Release", seen.now))
     if not inside:
         return _regain_namespace(seen, state)
+    if inside.admits_writers:
+        return Move([Delete(Ref("v1", "ServiceAccount", namespace, media.WRITER_ACCOUNT))], again_in=0)
     if inside.rook_dependents:
         # Rook would first ask Ceph to empty them, and then refuse because they hold data.
         going: list[Action] = [

@@ -1,0 +1,72 @@
+"""What a real run of the first release left in the API server. Never write it again: add new files beside it."""
+
+import asyncio
+import base64
+import gzip
+import json
+from datetime import UTC, datetime
+from pathlib import Path
+
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.campaign_status import CampaignStatus
+from cephbench.api.refusal import parse
+from cephbench.api.status import BenchmarkStatus
+from cephbench.controller.decide import running
+from cephbench.controller.decide.snapshot import Inside, Snapshot
+from cephbench.controller.decide.state import Ledger, RunState
+from cephbench.controller.judging import read_copies
+from cephbench.plan.campaign import outline
+from tests.support.specs import merged, settings
+
+STORED = json.loads(gzip.decompress(Path(__file__).with_name("stored-v1.json.gz").read_bytes()))
+
+
+def unpacked(model, prefix):
+    (packed,) = (text for name, text in STORED["stored"].items() if name.startswith(prefix))
+    return model.model_validate_json(gzip.decompress(base64.b64decode(packed)))
+
+
+def test_both_resources_open_whole():
+    benchmark, campaign = STORED["benchmark"], STORED["campaign"]
+    assert parse(BenchmarkSpec, benchmark["spec"]).workload_names == ["objects"]
+    assert BenchmarkStatus.model_validate(benchmark["status"]).to_json() == benchmark["status"]
+    assert CampaignStatus.model_validate(campaign["status"]).to_json() == campaign["status"]
+
+
+def test_a_campaign_that_has_run_is_not_taken_for_a_new_one():
+    campaign = STORED["campaign"]
+    plan, (round_,) = outline(campaign["spec"], datetime.now(UTC)), campaign["status"]["rounds"]
+    assert (plan.recipe, plan.rules) == (round_["recipe"], round_["judgedBy"])
+
+
+class Copies:
+    async def get(self, ref):
+        return next((each for each in STORED["records"] if each["metadata"]["name"] == ref.name), None)
+
+
+def test_its_records_come_to_the_figures_that_they_came_to_then():
+    points, _ = asyncio.run(read_copies(Copies(), STORED["benchmark"]))
+    for point, then in zip(points, STORED["benchmark"]["status"]["results"], strict=True):
+        now = point.row.to_json()
+        assert set(then.pop("findings")) <= set(now["findings"])
+        assert merged(now, then) == now
+
+
+def test_a_run_that_it_admitted_goes_on():
+    state, ledger = unpacked(RunState, "cephbench-run-"), unpacked(Ledger, "cephbench-ledger")
+    assert ledger.of(state.plan.owner).holds
+    early = state.but(step="Daemons")
+    seen = Snapshot(
+        state.plan.owner,
+        settings(),
+        state.admitted_at,
+        b"",
+        STORED["benchmark"],
+        early,
+        ledger,
+        namespace={"metadata": {}},
+        inside=Inside(),
+    )
+    move = running.advance(seen, early)
+    assert (move.state.version, move.state.plan.runtime) == (2, seen.settings.runtime)
+    assert [action.body["kind"] for action in move.actions] == ["NetworkPolicy", "ServiceAccount"]

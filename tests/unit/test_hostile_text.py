@@ -1,0 +1,213 @@
+"""Hostile text in every string of a spec: it is refused by name, or it stays text in all that the operator makes."""
+
+import copy
+import re
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.crd import definitions
+from cephbench.api.refusal import Refusal, parse
+from cephbench.plan.facts import Facts
+from cephbench.plan.resolve import resolve, with_inspection
+from cephbench.protocol.node import Device
+from cephbench.provisioners import ceph_conf, clients, direct, media, namespace, probes, rook
+from tests.support import specs
+
+MARK = "zq9"
+ATTACKS = [
+    *(
+        f"{MARK}{rest}"
+        for rest in ("", "\n[global]\nkeyring = /x", '" #', "\\", "\0", "\r", " --id admin", ",context=x")
+    ),
+    *(
+        f"{before}{MARK}{after}"
+        for before, after in (("$(", ")"), ("`", "`"), ("';", ";'"), ("../../", ""), ("-", ""), ("${", "}"))
+    ),
+    f"{MARK}\n",
+]
+SCHEDULED = {
+    "nodeSelector": {"rack": "a"},
+    "tolerations": [{"key": "k", "value": "v"}],
+    "resources": {"requests": {"cpu": "1", "memory": "4Gi"}, "limits": {"cpu": "2", "memory": "16Gi"}},
+}
+MATCH = {"path": "/dev/*", "model": "*", "transport": "pcie"}
+COMMON = {
+    "cluster": {
+        "image": "default",
+        "osds": SCHEDULED,
+        "daemons": dict.fromkeys(("mon", "mgr", "mds", "rgw"), SCHEDULED),
+        "network": {"hostNetwork": True, "publicCIDR": "10.0.0.0/16", "clusterCIDR": "10.1.0.0/16"},
+        "config": {section: {"debug_ms": "0"} for section in ("global", "mon", "mgr", "osd", "mds", "client")},
+    },
+    "clients": SCHEDULED,
+    "baseline": {},
+    "pools": [{"name": "p", "erasureCoded": {"k": 2, "m": 1, "technique": "reed_sol_van"}}, {"name": "r", "replicated": {"size": 2}}],
+    "workloads": [
+        {"name": "a", "rados": {}, "pools": ["r"], "alongside": "b", "faults": [{"name": "f"}]},
+        {"name": "b", "s3": {}, "pools": ["r"]},
+        {"name": "c", "cephfs": {}, "pools": ["r"]},
+    ],
+    "expect": [
+        {
+            "name": "e",
+            "metric": "opsPerSecond",
+            "atLeast": "1",
+            "where": {"workload": "a", "pool": "p", "fault": "f", "node": "n", "use": "u"},
+        }
+    ],
+    "compare": [{"axis": "fault", "reference": "f"}],
+}
+SHAPES = {
+    "devices": {
+        "cluster": {
+            "image": "filestore",
+            "objectStore": "filestore",
+            "filestore": {"mountOptions": "noatime"},
+            "osds": {
+                "devices": {"ssd": {"match": MATCH, "perNode": 1}},
+                "metadata": {"match": MATCH, "size": "1Gi", "for": "ssd"},
+            },
+            "metadataPools": {"deviceClass": "ssd"},
+        },
+        "pools": [{"name": name, "replicated": {"size": 2}, "deviceClass": "ssd"} for name in "pr"],
+    },
+    "volumes": {"cluster": {"provisioner": "direct", "osds": {"volumes": {"storageClassName": "fast", "size": "10Gi"}}}},
+    "rook": {"cluster": {"provisioner": "rook"}},
+}
+BASES = {name: specs.merged(COMMON, shape) for name, shape in SHAPES.items()}
+BASES["existing"] = {"cluster": {"existing": {"name": "theirs"}}, "workloads": [specs.workload()]}
+POLICY = specs.settings(
+    privileged=True,
+    hostNetwork=True,
+    tolerations=["k"],
+    storageClasses=["fast"],
+    maxMemory="1Ti",
+    existingClusters={"theirs": {"namespaces": ["default"]}},
+)
+NODES = specs.nodes(labels=specs.ALLOWED | {"rack": "a"}, scratch_devices=["/dev/a", "/dev/b"])
+
+
+def strings(value, path=()):
+    """The path of each string, and of each key of a map."""
+    if isinstance(value, str):
+        yield path, False
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        if path[-1:] in (("nodeSelector",), ("devices",)) or path[-2:-1] == ("config",):
+            yield (*path, key), True
+        yield from strings(inner, (*path, key))
+
+
+def with_text(base, path, is_key, text):
+    changed = parent = copy.deepcopy(base)
+    for step in path[:-1]:
+        parent[step] = parent = copy.deepcopy(parent[step])
+    parent[text if is_key else path[-1]] = parent.pop(path[-1]) if is_key else text
+    return changed
+
+
+def rendered(spec, owner=specs.OWNER):
+    plan = resolve(
+        owner, parse(BenchmarkSpec, spec), Facts(nodes=NODES, rook=specs.ROOK, storage_classes=["fast"]), POLICY
+    )
+    if plan.spec.cluster.osd_spec.devices:
+        disk = {"size": 20 << 30, "transport": "pcie", "kernel_name": "a"}
+        found = {
+            n.name: [Device(entry=p, paths=[p], identity=n.name + p, **disk) for p in n.scratch_devices] for n in NODES
+        }
+        plan = with_inspection(plan, POLICY.policy, found, set())
+    made = [*namespace.namespace_objects(plan), *clients.inputs(plan, ceph_conf.Credentials("m", "k"), 1, b"")]
+    made += clients.client_objects(plan, "10.0.0.1")
+    if plan.existing:
+        return made
+    made += [*media.volume_objects(plan), *probes.baseline_objects(plan, "10.0.0.1", b"")]
+    made += [media.node_job(plan, action, "n0") for action in ("inspect", "prepare", "release")]
+    on_rook = plan.provisioner == "rook"
+    return made + (
+        rook.cluster_objects(plan, "rook", b"") if on_rook else direct.daemon_objects(plan, {"conductor": "c"}, b"")
+    )
+
+
+def assert_stays_text(made, text):
+    def walk(value, path):
+        if isinstance(value, dict | list):
+            for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
+                assert MARK not in str(key), path
+                walk(inner, (*path, key))
+        elif isinstance(value, str) and MARK in value:
+            where = "/".join(step for step in path if isinstance(step, str))
+            if where.endswith(("ceph.conf", "data/config")):
+                assert all(re.fullmatch(r'\[\w+\]|\w+ = "[^"\\#;$]*"', line) for line in value.split("\n")[:-1]), where
+            elif where.endswith("env/value"):
+                assert "$" not in value.replace("$$", ""), where
+            else:
+                assert where.endswith((".json", "tolerations/value")), (where, text)
+
+    walk(made, ())
+
+
+def check(base, path, is_key, text):
+    try:
+        made = rendered(with_text(base, path, is_key, text))
+    except Refusal as refusal:
+        assert refusal.field.startswith("spec")  # noqa: PT017
+    else:
+        assert_stays_text(made, text)
+
+
+PLACES = [(name, *place) for name, base in BASES.items() for place in strings(base)]
+
+
+def test_the_specs_here_are_sound_and_have_every_free_string_of_the_schema():
+    def free(schema, path):
+        if schema.get("type") == "string" and "enum" not in schema:
+            yield path
+        for name, inner in schema.get("properties", {}).items():
+            yield from free(inner, (*path, name))
+        if "items" in schema:
+            yield from free(schema["items"], path)
+        if isinstance(inner := schema.get("additionalProperties"), dict):
+            yield from free(inner, (*path, "*"))
+
+    assert all(map(rendered, BASES.values()))
+    spec = definitions()[0]["spec"]["versions"][0]["schema"]["openAPIV3Schema"]["properties"]["spec"]
+    tried = {"/".join(step for step in path if isinstance(step, str)) for _, path, _ in PLACES}
+    wanted = ["/".join(path).replace("*", "[^/]+") for path in free(spec, ())]
+    assert [pattern for pattern in wanted if not any(re.fullmatch(pattern, path) for path in tried)] == []
+
+
+@pytest.mark.parametrize("name", ["devices", "existing", *(pytest.param(n, marks=pytest.mark.thorough) for n in ("volumes", "rook"))])
+def test_known_attacks_in_every_string(name):
+    for path, is_key in strings(BASES[name]):
+        for text in ATTACKS:
+            check(BASES[name], path, is_key, text)
+
+
+@settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@given(st.sampled_from(PLACES), st.text(max_size=8), st.text(max_size=8))
+def test_any_text_in_any_string(place, before, after):
+    name, path, is_key = place
+    check(BASES[name], path, is_key, before + MARK + after)
+
+
+@pytest.mark.parametrize("shape", ["devices", "volumes", "rook"])
+def test_privilege_goes_only_to_pods_that_open_a_device_or_mount(shape):
+    def pods(value):
+        if isinstance(value, dict) and "containers" in value:
+            yield value
+        for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+            yield from pods(inner)
+
+    spec = BASES[shape] | {"workloads": [specs.workload(pools=["r"]), specs.workload(name="s", s3={})]}
+    del spec["expect"]
+    found = list(pods(rendered(spec)))
+    containers = [each for pod in found for each in (*pod["containers"], *pod.get("initContainers", ()))]
+    privileged = {each["name"] for each in containers if each["securityContext"].get("privileged")}
+    assert privileged == {"inspect", "prepare", "release", "link", "probe"} | ({"osd"} if shape != "rook" else set())
+    assert all(each["securityContext"]["readOnlyRootFilesystem"] for each in containers)
+    assert {each["image"] for each in containers} <= {"client", *POLICY.images.values()}
+    paths = {volume["hostPath"]["path"] for pod in found for volume in pod["volumes"] if "hostPath" in volume}
+    assert paths == {"/dev", "/var/lib", "/sys/fs/cgroup"}
+    assert {pod["containers"][0]["name"] for pod in found if pod["automountServiceAccountToken"]} == {"conductor"}
