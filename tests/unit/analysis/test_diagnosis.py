@@ -1,0 +1,177 @@
+"""The rules that the real stack cannot be made to raise here, and the edges of the others."""
+
+import random
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import pytest
+
+from cephbench.agent.task import Schedule
+from cephbench.analysis.capacity import capacities
+from cephbench.analysis.evidence import Evidence
+from cephbench.analysis.osds import SeenOsd, osd_series, read_counters, slow_osds
+from cephbench.analysis.rows import summarize
+from cephbench.analysis.scene import Scene
+from cephbench.analysis.stability import has_settled
+from cephbench.analysis.tracks import osd_interval, reading_moments
+from cephbench.analysis.trials import findings
+from cephbench.analysis.window import Window
+from cephbench.api.diagnosis import Harm
+from cephbench.api.results import Latency, Result
+from cephbench.api.workloads import Workload
+from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.records import TrialRecord, parse_record
+from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_INTERVALS, Counted, Sample, Work
+from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, Totals
+from tests.support.ceph_run import point
+
+WORK = Work(seconds=4, interval_seconds=1, ops=[500] * 4, latency_seconds=[1] * 4, busy_seconds=4)
+ONE = point(clients=1, concurrency=1, duration_seconds=4)
+
+
+def track(moments=range(5), **rates):
+    return [Totals(at=at, values={name: rate * at for name, rate in rates.items()}) for at in moments]
+
+
+def osd(milliseconds, kind="ssd", ops=100):
+    return SeenOsd(
+        device_class=kind,
+        track=track(messages=ops, messageSeconds=0, storeOps=ops, storeSeconds=ops * milliseconds / 1e3),
+    )
+
+
+def sample(use=None):
+    return Sample(started_at=0, progress=Counted(work=WORK), op_bytes=4096, total_ops=2000, cpu_seconds=0, use=use)
+
+
+def record(work, key=ONE.key, **more):
+    identity = {"point": 0, "key": key, "repetition": 0, "attempt": 0}
+    return TrialRecord(at=datetime.now(UTC), measuring_seconds=work.seconds, work=work, **identity, **more)
+
+
+@pytest.mark.parametrize(
+    ("osds", "named"),
+    [
+        ([osd(2), osd(2), osd(30), osd(90), osd(3)], [3, 2]),
+        ([osd(0.1), osd(0.1), osd(2)], []),
+        ([osd(1), osd(1), osd(1), osd(20, "hdd"), osd(20, "hdd"), osd(25, "hdd")], []),
+        ([osd(1), osd(50)], []),
+        ([osd(1), osd(1), osd(50, ops=1)], []),
+        ([osd(1), osd(1), osd(2000, ops=1), SeenOsd()], [2]),
+    ],
+)
+def test_an_osd_is_slow_only_against_enough_peers_of_its_class(osds, named):
+    assert [each.id for each in slow_osds(dict(enumerate(osds)))] == named
+
+
+@pytest.mark.parametrize(
+    ("seen", "raised"),
+    [
+        ({"hosts": {"a": HostUse(link="eth0 (1000 Mbit/s)", link_share=0.5, busy_share=0.5)}}, []),
+        ({"hosts": {"a": HostUse(link="eth0 (1000 Mbit/s)", link_share=0.94)}}, ["NetworkBound"]),
+        ({"hosts": {"a": HostUse(busy_share=0.97)}}, ["HostCpuBound"]),
+        ({"hosts": {"a": HostUse(boot_id="theirs")}}, []),
+        ({"hosts": {"a": HostUse(boot_id="ours")}}, ["SharedHost"]),
+        ({"osds": {0: SeenOsd(process=ProcessUse(track=[], busiest_thread_cores=0.99))}}, ["OsdCpuBound"]),
+        ({"osds": {0: SeenOsd(track=track(recoveryOps=50))}}, ["Recovery"]),
+        ({"osds": {0: SeenOsd(track=track(recoveryOps=1))}}, []),
+        ({"osds": {0: SeenOsd(track=track(recoveryOps=50))}, "moves_data": True}, []),
+        ({"harm": Harm(osds=[1], recovery_seconds=9), "recovered_in_window": False}, ["NotRecovered"]),
+    ],
+)
+def test_what_was_seen_raises_its_finding(seen, raised):
+    client = sample(ClientUse(process=ProcessUse(track=[]), host=HostUse(boot_id="ours")))
+    assert list(findings(Evidence(ONE, [client], WORK, Scene(4, ops_per_second=500, **seen)))) == raised
+
+
+def test_a_counter_that_a_release_lacks_is_absent_and_so_is_a_total_with_a_part_missing():
+    assert read_counters({"osd": {"recovery_ops": 3}, "bluestore": {"write_big_bytes": 7}}) == {"recoveryOps": 3}
+    whole = SeenOsd(track=track(rxBytes=10, txBytes=5), process=ProcessUse(track=track(userSeconds=1, systemSeconds=1)))
+    cost = Scene(4, osds={0: whole, 1: SeenOsd(track=whole.track)}).usage([sample()], 500).osd
+    assert cost.to_json() == {"rxBytesPerSecond": 20, "txBytesPerSecond": 10}
+    assert Scene(4, osds={0: whole}, ours=False).usage([sample()], 500) is None
+
+
+def test_traffic_that_the_counters_missed_is_absent():
+    scene = Scene(4, osds={0: SeenOsd(track=track(rxBytes=10, txBytes=5))}, bytes_per_second=10**6)
+    assert scene.usage([sample()], 500) is None
+
+
+def test_a_reading_that_came_late_leaves_a_gap():
+    series = osd_series({7: SeenOsd(track=track([0, 1, 2.6, 3.01, 3.95], rxBytes=10))}, 4, 1, first=[])
+    assert (series.rx_bytes_per_second, series.millicores) == ([[10, None, None, 10]], None)
+
+
+@pytest.mark.parametrize("count", [3, 1000, 3000])
+def test_a_day_of_a_mixed_load_fits_a_record_however_many_osds(count):
+    day = Window(0, 86400)
+    interval = osd_interval(count, day.seconds)
+    moments = reading_moments(day, interval)
+    traffic = dict.fromkeys(("rxBytes", "txBytes", "readBytes", "writtenBytes"), 2e10)
+    seen = SeenOsd(
+        track=track(moments, messages=1, messageSeconds=30, storeOps=1, storeSeconds=30, **traffic),
+        process=ProcessUse(track=track(moments, userSeconds=64, systemSeconds=64)),
+    )
+    work = Work(
+        seconds=day.seconds,
+        interval_seconds=day.interval_seconds,
+        ops=[10**11] * MAX_INTERVALS,
+        latency_seconds=[98304000.123456] * MAX_INTERVALS,
+        busy_seconds=1e11,
+        histogram=dict.fromkeys(range(HISTOGRAM_BUCKETS), 10**12),
+    )
+    series = osd_series(dict.fromkeys(range(count), seen), day.seconds, interval, first=[count - 1])
+    said = dict.fromkeys(Finding, "x" * MAX_EVIDENCE_LENGTH)
+    whole = record(work, reads=work, writes=work, osd_series=series, findings=list(Finding), evidence=said)
+    assert parse_record(whole.model_dump_json(exclude_none=True)) == whole
+    assert (len(series.ids), series.ids[-1]) == (min(count, 2400), count - 1)
+    assert None not in series.millicores[0]
+
+
+def test_a_rate_has_settled_once_its_decay_is_out_of_the_window():
+    noise, totals, settled_at = random.Random(1), [0], None
+    for second in range(100):
+        totals.append(totals[-1] + max(2000 - 50 * second, 1000) * noise.uniform(0.97, 1.03))
+        settled_at = settled_at or (has_settled(totals, 20, 5) and second)
+    assert 30 < settled_at <= 40
+    assert not has_settled([0] * 100, 20, 5)
+
+
+@pytest.mark.parametrize("offered", [1000, 10**9])
+def test_operations_that_never_ended_count_against_the_latency(offered):
+    began = time.monotonic() - 10
+    schedule = Schedule(began, Window(began, 10), 0, interval=1 / offered)
+    counter = schedule.counter()
+    for number in range(9000):
+        counter.add(round((began + number / 1000) * 1e9) + 1, round((began + number / 1000) * 1e9) + 10**6)
+    schedule.abandon_from(9 * offered, counter)
+    work = counter.work()
+    assert sum(work.unfinished.histogram.values()) == pytest.approx(offered, abs=1)
+    row = summarize(ONE, [record(work)])
+    assert row.ops_per_second == 900
+    assert row.latency_microseconds.p99 > 850_000
+
+
+def test_capacity_is_the_highest_load_that_was_reached_and_kept_to_the_target():
+    spec = {"name": "w", "rados": {}, "offeredOpsPerSecond": [1], "latencyTarget": {"p99": "10ms"}}
+    workloads = [Workload.model_validate(spec | {"rados": {"operations": ["write"]}})]
+
+    def row(offered, p99, pool="a", **changes):
+        key = ONE.key.but(offered_ops_per_second=offered, pool=pool)
+        figures = {"trials": 1, "errors": 0, "valid": True, "ops_per_second": offered - 1} | changes
+        return Result(**dict(key), latency_microseconds=Latency(mean=1, p99=p99), **figures)
+
+    rows = [row(300, 10_001), row(100, 900), row(200, 10_000), row(400, 5, findings=["LoadMissed"])]
+    rows += [row(100, None, "b"), row(200, 5, "b", valid=False)]
+    found, none = capacities(workloads, rows)
+    assert (found.offered_ops_per_second, found.ops_per_second, found.p99_microseconds) == (200, 199, 10_000)
+    assert found.message == "200 op/s met the target; at 300 op/s p99 was 10.001 ms, over 10 ms."
+    assert (none.pool, none.ops_per_second) == ("b", None)
+    assert "too few operations" in none.message
+
+
+def test_the_method_explains_each_finding_in_the_words_of_the_product():
+    page = (Path(__file__).parents[3] / "docs/method.md").read_text().partition("\n## Findings\n")[2]
+    table = [line for line in page.partition("\n## ")[0].splitlines() if line.startswith("| `")]
+    assert table == [f"| `{f}` | {'yes' if f.voids_row else 'no'} | {f.meaning} | {f.next_step} |" for f in Finding]
