@@ -13,6 +13,11 @@ OWN_MOUNT = Path("/sys/fs/cgroup")
 class Cgroup:
     folder: Path
 
+    def holds(self, process: Path) -> bool:
+        with contextlib.suppress(OSError):
+            return process.name in (self.folder / "cgroup.procs").read_text().split()
+        return False
+
     def limit_cores(self) -> float | None:
         with contextlib.suppress(OSError, ValueError):
             if (self.folder / "cpu.max").exists():
@@ -37,10 +42,9 @@ def cgroup_of(process: Path, mount: Path) -> Cgroup | None:
         entries = [line.split(":", 2) for line in (process / "cgroup").read_text().splitlines()]
         first = [(mount / "cpu", path) for _, controllers, path in entries if "cpu" in controllers.split(",")]
         for base, path in first or [(mount, path) for number, _, path in entries if number == "0"]:
-            for folder in _candidates(base, PurePosixPath(path)):
-                with contextlib.suppress(OSError):
-                    if process.name in (folder / "cgroup.procs").read_text().split():
-                        return Cgroup(folder)
+            for cgroup in map(Cgroup, _candidates(base, PurePosixPath(path))):
+                if cgroup.holds(process):
+                    return cgroup
     return None
 
 

@@ -107,6 +107,6 @@ class Meter:
 
     def _cgroup(self, process: Path) -> Cgroup | None:
         known = self._known.get(process)
-        if not (known and known.folder.exists()):
+        if not (known and known.holds(process)):
             self._known[process] = cgroup_of(process, self._cgroups or process / "root/sys/fs/cgroup")
         return self._known[process]

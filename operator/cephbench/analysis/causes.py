@@ -51,6 +51,9 @@ def _cpu_bound(processes: dict[str, ProcessUse]) -> str | None:
         for name, use in processes.items()
         if (busiest := use.busiest_thread_cores)
     ]
+    shares += [
+        (use.throttled_share or 0, f"{name} was nearly always at its CPU limit") for name, use in processes.items()
+    ]
     worst = _worst(shares, _BOUND_SHARE)
     return worst and f"In the window, {worst[1]}."
 

@@ -42,7 +42,7 @@ def test_a_rate_that_falls_is_not_steady_and_makes_the_repetitions_noisy(start, 
     run.await_load(seconds_in=3)
     with cgroup_around(ceph.daemons["osd.1"].pid, cores=0.02):
         (row,) = run.succeed()
-    assert {"NotSteady", "NoisyRepetitions"} <= set(row.findings)
+    assert {"NotSteady", "NoisyRepetitions", "CpuThrottled"} <= set(row.findings)
     assert row.stability.steady is False
 
 
