@@ -1,11 +1,12 @@
 """What a benchmark measured and observed. A figure that was not measured is absent, never zero."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from cephbench.api.base import Model
 from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability, Usage
+from cephbench.api.provenance import Text
 from cephbench.api.units import format_size
 
 Operation = Literal[
@@ -15,6 +16,7 @@ Engine = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
 Mount = Literal["fuse"]
 ObjectStore = Literal["bluestore", "filestore"]
 FailureDomain = Literal["host", "osd"]
+Number = Annotated[int, Field(ge=0, lt=2**31)]
 
 
 class PointKey(Model):
@@ -216,15 +218,15 @@ class Capacity(PointKey):
 class ObservedErasureCode(Model):
     """The erasure-code profile, as Ceph reports it."""
 
-    k: int
+    k: Number
     """Data chunks."""
-    m: int
+    m: Number
     """Coding chunks."""
-    plugin: str
+    plugin: Text
     """The library that codes."""
-    technique: str | None = None
+    technique: Text | None = None
     """The plugin's technique."""
-    stripe_unit_bytes: int
+    stripe_unit_bytes: Number
     """The bytes of a stripe in each chunk."""
     optimizations: bool
     """Whether the pool has the optimizations of Ceph 20."""
@@ -233,20 +235,20 @@ class ObservedErasureCode(Model):
 class ObservedPool(Model):
     """A pool under test, as Ceph reports it."""
 
-    name: str
+    name: Text
     """The name in the spec."""
-    size: int
+    size: Number
     """Copies, or k + m."""
     erasure_coded: ObservedErasureCode | None = None
     failure_domain: FailureDomain
     """What the copies or chunks are spread over."""
-    device_class: str | None = None
+    device_class: Text | None = None
     """The CRUSH class that the pool is confined to."""
-    pgs: int
+    pgs: Number
     """Placement groups."""
-    usable_ratio: float
+    usable_ratio: Annotated[float, Field(ge=0, le=1)]
     """Client bytes for each raw byte."""
-    most_on_one_host: int
+    most_on_one_host: Number
     """The most copies or chunks of any one placement group that share a host, by Ceph's PG map."""
-    survives_hosts: int
+    survives_hosts: Number
     """How many hosts may be lost with no loss of data, by the same map."""

@@ -145,7 +145,9 @@ class Strike:
 
         async def missing() -> str | None:
             dump = await ceph.mon("osd dump")
-            if not all(osd["up"] for osd in dump["osds"] if osd["osd"] in self.osds):
+            if not all(osd["up"] and osd["in"] for osd in dump["osds"] if osd["osd"] in self.osds):
+                # A command that was under way as the attempt was cut short may have come after its undoing.
+                await ceph.mon("osd in", ids=self._ids)
                 return what
             # Ceph drops an upmap that names an OSD that is out.
             lost = [upmap for upmap in self.upmaps if upmap not in dump["pg_upmap_items"]]

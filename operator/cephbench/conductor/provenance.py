@@ -17,6 +17,7 @@ from cephbench.conductor.topology import Osd
 from cephbench.librados.binding import RadosError
 from cephbench.protocol import steps
 from cephbench.protocol.measurement import Measurement
+from cephbench.protocol.records import ReadyRecord
 
 _ANSWER_SECONDS = 10
 _MOST_ASKED, _MOST_OPTIONS, _MOST_HOSTS, _LONGEST_TEXT = 64, 200, 200, 300
@@ -36,7 +37,7 @@ def device_names(osd: Osd) -> str | None:
     return names[-100:] if names else None
 
 
-async def describe(site: Site, fleet: Fleet, measurement: Measurement) -> tuple[Provenance, dict[str, Host]]:
+async def describe(site: Site, fleet: Fleet, measurement: Measurement) -> ReadyRecord:
     one_a_node = {agent.partition("/")[0]: agent for agent in reversed([*measurement.agents, *measurement.meters])}
     orders = {agent: steps.Describe(tools=agent in measurement.agents[:1]) for agent in one_a_node.values()}
     said = await fleet.canvass(orders, steps.Description, time.monotonic() + _ANSWER_SECONDS)
@@ -49,7 +50,10 @@ async def describe(site: Site, fleet: Fleet, measurement: Measurement) -> tuple[
         hosts[node] = hosts.get(node, told).but(devices=_devices(osds))
     tools = {name: version for description in said.values() for name, version in description.tools.items()}
     provenance = Provenance(tools=tools, options=await _options(site, measurement))
-    return provenance, dict(sorted(hosts.items())[:_MOST_HOSTS])
+    ready = (await site.describe()).but(provenance=provenance, hosts=dict(sorted(hosts.items())[:_MOST_HOSTS]))
+    while ready.hosts and not ready.fits:
+        ready = ready.but(hosts=dict(list(ready.hosts.items())[:-1]))
+    return ready if ready.fits else ready.but(provenance=provenance.but(options={}))
 
 
 def _cut(text: str | None) -> str | None:

@@ -1,8 +1,8 @@
 """What the conductor publishes. Records are numbered from 0 with no gaps, and never change."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import AwareDatetime, Field, TypeAdapter
+from pydantic import AwareDatetime, Field, TypeAdapter, model_validator
 
 from cephbench.api.base import Model
 from cephbench.api.baseline import DeviceResult, LinkResult
@@ -14,6 +14,8 @@ from cephbench.protocol.probes import Ceiling
 from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
+# All of it goes into a status.
+MAX_READY_BYTES = 200 * 1024
 # The key that holds a record's JSON in its ConfigMap.
 RECORD_KEY = "record.json"
 
@@ -58,11 +60,21 @@ class ReadyRecord(_Record):
     fsid: Annotated[str, Field(max_length=36)]
     ceph_version: Annotated[str, Field(max_length=200)]
     object_store: ObjectStore | None
-    osds: int
+    osds: Index
     pools: Annotated[list[ObservedPool], Field(max_length=64)]
     provenance: Provenance | None = None
     # By node name.
     hosts: Annotated[dict[Text, Host], Field(max_length=200)] = {}
+
+    @property
+    def fits(self) -> bool:
+        return len(self.model_dump_json(exclude_none=True).encode()) <= MAX_READY_BYTES
+
+    @model_validator(mode="after")
+    def _check_size(self) -> Self:
+        if not self.fits:
+            raise ValueError(f"a ready record may hold at most {MAX_READY_BYTES} bytes")
+        return self
 
 
 class BaselineRecord(_Record):

@@ -76,3 +76,11 @@ def test_the_largest_record_gives_integers_that_fit_a_status():
     record = trial(200, op_bytes=2**32).to_json()
     record["work"] |= {"seconds": 1e-3, "ops": [MAX_TALLY] * 3600}
     assert summarize(POINT, [parse_record(json.dumps(record))]).bytes_per_second < 2**63
+
+
+def test_a_ready_record_too_large_for_a_status_is_refused():
+    ready = {"kind": "ready", "at": "2026-01-01T00:00:00Z", "fsid": "", "cephVersion": "", "objectStore": None}
+    ready |= {"osds": 1, "pools": []}
+    assert parse_record(json.dumps(ready)).fits
+    with pytest.raises(ValueError, match="at most 204800 bytes"):
+        parse_record(json.dumps(ready | {"provenance": {"tools": {"x" * 300_000: "1"}}}))
