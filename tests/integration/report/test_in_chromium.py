@@ -15,11 +15,12 @@ from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, wit
 SUBJECTS = {
     "sweep": lambda: [with_void(exported("sweep"), 2)],
     "campaign": lambda: [exported("campaign")],
+    "conditions": lambda: [exported("conditions")],
     "hostile": lambda: [hostile(exported("sweep"))],
     "several": lambda: [exported("sweep"), exported("sweep"), exported("campaign")],
     "thousand": lambda: [thousand_rows(exported("sweep"))],
 }
-REAL = ["sweep", "campaign"]
+REAL = ["sweep", "campaign", "conditions"]
 SLOW = [pytest.param(name, marks=pytest.mark.thorough) for name in ("several", "thousand")]
 
 
@@ -118,6 +119,7 @@ def test_what_is_drawn_equals_status(show, name):
             assert all(said <= set(entries[number].named(entries[number].labels).split(", ")) for number in numbers)
     wanted = {
         "sweep": {"size", "clients", "knee", "percentiles", "time"},
+        "conditions": {"concurrency", "rates", "knee", "percentiles", "time"},
         "campaign": {"rates", "amplification", "percentiles", "time"},
     }
     assert {chart.section for chart in found} >= wanted.get(name, {"size"})

@@ -8,6 +8,7 @@ from markdown_it import MarkdownIt
 from cephbench.api.status import BenchmarkStatus
 from cephbench.cli import report
 from cephbench.cli.report.plain import escaped
+from cephbench.protocol.findings import Finding
 from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_status, with_void
 
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
@@ -33,6 +34,19 @@ def test_a_campaign_opens_with_its_verdict_and_admits_what_it_cannot_tell():
     assert "0.501 times that of filestore (between 0.496 and 0.505)" in report.markdown([campaign])
     unsure = with_status(campaign, comparisons=campaign.status.comparisons[:1])
     assert headline(unsure) == "No difference could be shown."
+
+
+def test_conditions_are_told_with_their_causes_and_costs():
+    conditions = exported("conditions")
+    text = report.markdown([conditions])
+    healthy, slow = (row for row in conditions.status.results if row.fault)
+    assert f"Under the fault slow, the rate was {slow.ops_per_second / healthy.ops_per_second:.0%} of" in text
+    assert conditions.status.capacity[0].message in text
+    for said in (Finding.LOAD_MISSED.meaning, Finding.LOAD_MISSED.next_step, "805 of 5000 op/s were reached"):
+        assert said in text
+    assert f"| {healthy.usage.osd.user_cores:.3f} |" in text
+    assert f"| no | {healthy.stability.last_to_first_ratio:.2f} |" in text
+    assert all(said in text for said in ("fio 3.33", "mon_allow_pool_delete = true", conditions.status.nodes[0].cpu))
 
 
 def test_one_row_gets_only_the_charts_that_it_has_data_for():

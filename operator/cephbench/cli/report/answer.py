@@ -142,8 +142,10 @@ def _limits(benchmark: Benchmark) -> Iterator[str]:
     if rules := status.expectations:
         missed = listing(rule.name for rule in rules if not rule.met)
         yield "Every expectation was met." if all(rule.met for rule in rules) else f"Expectations missed: {missed}."
-    for capacity, name in list(zip(found := status.capacity or [], point_names(found), strict=True))[:_MOST]:
-        yield _sentence(f"Under the latency target, for {name}: {capacity.message}")
+    for capacity, name in list(zip(found := status.capacity or [], point_names(found, ["offered"]), strict=True))[
+        :_MOST
+    ]:
+        yield _sentence(f"Against the latency target, for {name}: {capacity.message}")
     if baseline := status.baseline:
         rates = {"write": baseline.disk_write_bytes_per_second, "read": baseline.disk_read_bytes_per_second}
         disks = [f"{what} {words.throughput(rate)}" for what, rate in rates.items() if rate is not None]

@@ -94,13 +94,14 @@ def _margin(part: Part, comparison: Comparison) -> float:
 
 
 def _ratio(comparison: Comparison, label: str) -> Bar:
-    ratio, low, high = (each or None for each in (comparison.ratio, comparison.low, comparison.high))
-    text = joined(number(ratio) + TIMES if ratio else None, comparison.verdict)
-    return Bar(label, text, ratio, low, high, style=_VERDICT_STYLES[comparison.verdict])
+    text = f"{number(comparison.ratio)}{TIMES}, {comparison.verdict}"
+    low, high = (comparison.low, comparison.high) if comparison.low else (None, None)
+    return Bar(label, text, comparison.ratio, low, high, style=_VERDICT_STYLES[comparison.verdict])
 
 
 def _forests(part: Part, whose: str) -> Iterator[Bars]:
-    for (metric, margin), group in grouped(part.comparisons, lambda c: (c.metric, _margin(part, c))).items():
+    with_ratio = (comparison for comparison in part.comparisons if comparison.ratio)
+    for (metric, margin), group in grouped(with_ratio, lambda c: (c.metric, _margin(part, c))).items():
         sides, points = [" against ".join(words.sides(c)) for c in group], point_names([c.point for c in group])
         shared = sides[0] if len(set(sides)) == 1 else ""
         labels = points if shared else map(": ".join, zip(sides, points, strict=True))

@@ -159,7 +159,9 @@ def _over_time(panel: Panel) -> Lines:
 def _strike(entry: Entry) -> str:
     workloads = (each for each in entry.run.benchmark.spec.workloads if each.name == entry.row.workload)
     faults = (fault for workload in workloads for fault in workload.faults or () if fault.name == entry.row.fault)
-    return next((f"{fault.name} strikes {fault.after:g} s into each trial." for fault in faults if fault.after), "")
+    return next(
+        (f"The fault {fault.name} strikes {fault.after:g} s into each trial." for fault in faults if fault.after), ""
+    )
 
 
 def over_time(entries: Sequence[Entry]) -> list[Section]:

@@ -100,7 +100,7 @@ def _mean(values: Sequence[float]) -> float:
 
 
 def section(key: str, title: str, about: str, charts: Sequence[Chart], tables: Sequence[Table] = ()) -> list[Section]:
-    """None without content. A label keeps its style from chart to chart, as far as the styles go round."""
+    """None without content. A label keeps its style from chart to chart, unless another line there has it."""
     if not charts and not tables:
         return []
     styles: dict[str, int] = {}
@@ -113,7 +113,7 @@ def section(key: str, title: str, about: str, charts: Sequence[Chart], tables: S
 def _styled(chart: Lines, styles: dict[str, int]) -> Lines:
     free, series = list(range(MAX_LINES)), []
     for each in chart.series:
-        wanted = styles.setdefault(each.label, len(styles) % MAX_LINES) if each.label else 0
+        wanted = styles.setdefault(each.label, free[0])
         style = wanted if wanted in free else free[0]
         free.remove(style)
         series.append(replace(each, style=style))

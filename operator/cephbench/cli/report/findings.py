@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.refusal import listing
-from cephbench.cli.local.run import LOCAL_ANNOTATION
 from cephbench.cli.report import words
 from cephbench.cli.report.document import Section, table
 from cephbench.cli.report.material import Entry, Material, Part
 from cephbench.cli.report.words import counted, joined
+from cephbench.cli.subjects import LOCAL_ANNOTATION
 from cephbench.protocol.findings import Finding
 
 _KNOWN = {finding.value: finding for finding in Finding}

@@ -1,7 +1,7 @@
 """The subjects of a report, as one list of runs and one of numbered rows."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -121,9 +121,9 @@ def _telling(labels: Sequence[words.Labels]) -> list[str]:
     return axes
 
 
-def point_names(points: Sequence[PointKey]) -> list[str]:
+def point_names(points: Sequence[PointKey], without: Collection[str] = ()) -> list[str]:
     labels = [words.labels(point) for point in points]
-    axes = _telling(labels)
+    axes = set(_telling(labels)) - set(without)
     return [words.joined(*(text for axis, text in each.items() if axis in axes)) for each in labels]
 
 

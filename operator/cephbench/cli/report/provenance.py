@@ -90,8 +90,15 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
 
 
 def _options(run: Run) -> Iterator[tuple[str, str | None]]:
-    for daemon, options in (run.benchmark.status.provenance.options if run.benchmark.status.provenance else {}).items():
-        yield from ((daemon, f"{name} = {value}") for name, value in options.items())
+    """Each option once, with the daemons that have it."""
+    made = run.benchmark.status.provenance
+    settings = (
+        (daemon, f"{name} = {value or '(empty)'}")
+        for daemon, options in (made.options if made else {}).items()
+        for name, value in options.items()
+    )
+    for option, holders in grouped(settings, lambda setting: setting[1]).items():
+        yield joined(*(daemon for daemon, _ in holders)), option
 
 
 def _shared(material: Material, facts: list[tuple[str, str | None, str]]) -> list[tuple[str, str, str]]:

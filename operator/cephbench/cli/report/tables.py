@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterator
 
 from cephbench.api.diagnosis import Cost, MdsCost, Usage
+from cephbench.api.refusal import listing
 from cephbench.api.results import Latency, Result
 from cephbench.api.units import MIB
 from cephbench.cli.report import words
@@ -24,9 +25,9 @@ def _milliseconds(latency: Latency | None, *names: str) -> _Cells:
 
 def _rates(row: Result, everywhere: Collection[str]) -> _Cells:
     return {
+        "op/s": number(row.ops_per_second),
         "MiB/s": number(row.bytes_per_second, MIB),
         "spread": between(row.spread.low, row.spread.high, MIB) if row.spread else "",
-        "op/s": number(row.ops_per_second),
         **_milliseconds(row.latency_microseconds, "mean", "p50", "p99", "p999", "max"),
         "trials": str(row.trials),
         "findings": joined(*(code for code in row.findings if code not in everywhere)),
@@ -42,9 +43,9 @@ def _steadiness(row: Result) -> _Cells:
         "warm-up s": number(stability.warmup_seconds if stability else None),
         "steady": {True: "yes", False: "no", None: ""}[stability.steady if stability else None],
         "last / first third": number(stability.last_to_first_ratio if stability else None),
-        "stalled s": number(stability.stall_seconds if stability else None),
+        "stalled s": f"{stability.stall_seconds:g}" if stability else "",
         "% full": number(row.filled_percent),
-        "OSDs struck": joined(*map(str, harm.osds)) if harm else "",
+        "struck": listing((f"osd.{osd}" for osd in harm.osds), 3) if harm else "",
         "recovery s": number(harm.recovery_seconds if harm else None),
     }
 
@@ -141,7 +142,7 @@ def targets(material: Material) -> Iterator[Section]:
         | {"why": each.message}
         for run in material.runs
         for found in [run.benchmark.status.capacity or []]
-        for each, name in zip(found, point_names(found), strict=True)
+        for each, name in zip(found, point_names(found, ["offered"]), strict=True)
     ]
     tables = table(rules, ("of", "rule", "result", "why"), missed, "Expectations")
     if tables := tables + table(capacity, ("of", "point", "why"), title="The highest load within the latency target"):
@@ -149,6 +150,7 @@ def targets(material: Material) -> Iterator[Section]:
 
 
 def comparison_tables(material: Material) -> list[Table]:
+    notes = list(dict.fromkeys(c.lacks for part in material.parts for c in part.comparisons if c.lacks))
     rows = [
         {
             "of": part.name * (len(material.parts) > 1),
@@ -163,13 +165,16 @@ def comparison_tables(material: Material) -> list[Table]:
             "builds" if isinstance(part.subject, Campaign) and len(material.parts) == 1 else "samples": (
                 f"{c.samples} and {c.reference_samples}"
             ),
-            "verdict": c.verdict + (f" ({c.lacks})" if c.lacks else ""),
+            "verdict": c.verdict + (f" (note {notes.index(c.lacks) + 1})" if c.lacks else ""),
         }
         for part in material.parts
         for c, point in zip(part.comparisons, point_names([c.point for c in part.comparisons]), strict=True)
     ]
     worse = [index for index, row in enumerate(rows) if row["verdict"].startswith("Worse")]
-    return table(rows, ("of", "sides", "point", "metric", "verdict"), worse)
+    lacking = [{"note": f"Note {number}", "what is lacking": text} for number, text in enumerate(notes, 1)]
+    return table(rows, ("of", "sides", "point", "metric", "verdict"), worse) + table(
+        lacking, ("note", "what is lacking")
+    )
 
 
 def baseline_tables(material: Material) -> list[Table]:
