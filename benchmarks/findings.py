@@ -98,13 +98,15 @@ def cpu(ceph: LoopbackCeph, folder: Path) -> bool:
 
 def cost(ceph: LoopbackCeph, folder: Path) -> bool:
     """All CPU time spent on collecting during a window, over what the OSDs and clients spent in it."""
-    with started(ceph, folder, load(duration_seconds=WINDOW_SECONDS, warmup_seconds=1)) as run:
+    with started(ceph, folder, load(duration_seconds=WINDOW_SECONDS, warmup_seconds=1, repetitions=2)) as run:
         groups = {"conductor": [run.conductor.pid], "meters": [meter.pid for meter in run.meters.values()]}
         run.await_load(seconds_in=0.9)
         before = {name: cpu_seconds(pids) for name, pids in groups.items()}
         time.sleep(WINDOW_SECONDS + 0.2)
         spent = {name: cpu_seconds(pids) - before[name] for name, pids in groups.items()}
         (row,) = run.succeed()
+    first, second = run.trials()
+    print(f"between the two trials: {(second.started_at - first.ended_at).total_seconds():.2f} s")
     spent["OSDs, answering"] = _answering_seconds(ceph) * (WINDOW_SECONDS + 1)
     spent["clients, watching themselves"] = _watching_seconds() * row.clients
     work = sum(side.user_cores + side.system_cores for side in (row.usage.osd, row.usage.client)) * WINDOW_SECONDS
@@ -125,6 +127,7 @@ def _answering_seconds(ceph: LoopbackCeph, rounds: int = 100) -> float:
 
 
 def _watching_seconds() -> float:
+    """For one client and one window."""
     before, now = time.process_time(), time.monotonic()
     with own_use.watching(Schedule(now, Window(now, 0.5), clock_offset=0)) as watched:
         watched.result()

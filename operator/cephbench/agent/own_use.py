@@ -37,12 +37,15 @@ def _watch(schedule: Schedule, ended: threading.Event) -> ClientUse | None:
         if ended.wait(min(left, _GLANCE_SECONDS)):
             return None
     window, members = schedule.window, processes.family()
-    at_opening = tcp_bytes(members)
+    readings = []
 
     def traffic() -> dict[Counter, float]:
-        if at_opening is None or (now := tcp_bytes(members)) is None:
+        """Since the first reading, over the connections that are still open."""
+        readings.append(tcp_bytes(members))
+        first, now = readings[0], readings[-1]
+        if first is None or now is None:
             return {}
-        grown = [[now[key][way] - at_opening.get(key, (0, 0))[way] for key in now] for way in (0, 1)]
+        grown = [[now[key][way] - first.get(key, (0, 0))[way] for key in now] for way in (0, 1)]
         return {"rxBytes": sum(grown[0]), "txBytes": sum(grown[1])}
 
     host, watch = HostWatch(), ProcessWatch(members, cgroup_of(members[0], OWN_MOUNT), traffic)

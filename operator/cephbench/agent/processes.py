@@ -16,43 +16,47 @@ _TICKS = os.sysconf("SC_CLK_TCK")
 _PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = 1, 11, 12, 13, 14
 
 
-def _stat(folder: Path | str) -> list[bytes]:
+def _read(path: str) -> bytes:
     # Without pathlib and its buffers, which would cost more than the kernel's part.
-    file = os.open(f"{folder}/stat", os.O_RDONLY)
+    file = os.open(path, os.O_RDONLY)
     try:
-        return os.read(file, 1024).rpartition(b")")[2].split()
+        return os.read(file, 2**14)
     finally:
         os.close(file)
 
 
-def _all() -> Iterator[Path]:
-    return (entry for entry in PROC.iterdir() if entry.name.isdigit())
+def _stat(folder: Path | str) -> list[bytes]:
+    return _read(f"{folder}/stat").rpartition(b")")[2].split()
+
+
+def _pids() -> Iterator[str]:
+    return filter(str.isdigit, os.listdir(PROC))  # noqa: PTH208
 
 
 def find_osds(fsid: str) -> dict[int, Path]:
     """Those that name this cluster on their command line, and so never another's."""
     found: dict[int, list[Path]] = {}
-    for process in _all():
+    for pid in _pids():
         with contextlib.suppress(OSError):
-            program, *arguments = (process / "cmdline").read_text(errors="replace").split("\0")
-            if Path(program).name == "ceph-osd":
+            program, *arguments = _read(f"{PROC}/{pid}/cmdline").decode(errors="replace").split("\0")
+            if program.rpartition("/")[2] == "ceph-osd":
                 given = dict(pairwise(word for argument in arguments for word in argument.split("=", 1)))
                 number = given.get("--id") or given.get("-i") or ""
                 if given.get("--fsid") == fsid and number.isdecimal():
-                    found.setdefault(int(number), []).append(process)
+                    found.setdefault(int(number), []).append(PROC / pid)
     return {number: processes[0] for number, processes in found.items() if len(processes) == 1}
 
 
 def family() -> list[Path]:
     """This process first, and then all its descendants."""
-    children: dict[str, list[Path]] = {}
-    for process in _all():
+    children: dict[str, list[str]] = {}
+    for pid in _pids():
         with contextlib.suppress(OSError, IndexError):
-            children.setdefault(_stat(process)[_PARENT].decode(), []).append(process)
-    members = [PROC / str(os.getpid())]
+            children.setdefault(_stat(f"{PROC}/{pid}")[_PARENT].decode(), []).append(pid)
+    members = [str(os.getpid())]
     for member in members:
-        members.extend(children.get(member.name, ()))
-    return members
+        members.extend(children.get(member, ()))
+    return [PROC / pid for pid in members]
 
 
 def cpu_seconds(processes: Sequence[Path]) -> dict[Counter, float]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import ConfigDict, Field
 
 from cephbench.api.base import Model
 from cephbench.api.provenance import Text
@@ -30,7 +30,13 @@ Counter = Literal[
 _Share = Annotated[float, Field(ge=0, le=1e6)]
 
 
-class Totals(Model):
+class _Timely(Model):
+    """Built on import. Its first use is inside a window, where building it would hold up the load."""
+
+    model_config = ConfigDict(defer_build=False)
+
+
+class Totals(_Timely):
     """Running totals at one moment. One that could not be read is left out."""
 
     # Seconds since the window opened.
@@ -41,7 +47,7 @@ class Totals(Model):
 Track = list[Totals]
 
 
-class ProcessUse(Model):
+class ProcessUse(_Timely):
     track: Track
     # The least of its CPU limit and the CPUs that it may run on.
     allowed_cores: _Share | None = None
@@ -50,7 +56,7 @@ class ProcessUse(Model):
     throttled_share: _Share | None = None
 
 
-class HostUse(Model):
+class HostUse(_Timely):
     # The same for all nodes that share a kernel.
     boot_id: Text | None = None
     busy_share: _Share | None = None
@@ -59,6 +65,6 @@ class HostUse(Model):
     link_share: _Share | None = None
 
 
-class ClientUse(Model):
+class ClientUse(_Timely):
     process: ProcessUse
     host: HostUse
