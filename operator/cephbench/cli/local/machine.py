@@ -140,8 +140,7 @@ def check_installed(plan: RunPlan) -> None:
     if missing:
         raise Unavailable(
             f"run --local needs {listing(missing, 12)}. On Debian or Ubuntu:\n"
-            f"  sudo apt-get install --no-install-recommends {' '.join(dict.fromkeys(missing.values()))}\n"
-            "On Fedora and its kin dnf has the same packages, but for ceph-radosgw."
+            f"  sudo apt-get install --no-install-recommends {' '.join(dict.fromkeys(missing.values()))}"
         )
     if plan.mounts_cephfs and (os.geteuid() or not os.access("/dev/fuse", os.W_OK)):
         raise Unavailable("a cephfs workload mounts CephFS, and so needs root and /dev/fuse")

@@ -91,7 +91,10 @@ class Processes:
         return (self.folder / f"{name}.out").read_text(errors="replace")
 
     def last_words(self, name: str) -> str:
-        return " | ".join(self.output(name).strip().splitlines()[-4:])[-800:] or "it said nothing"
+        lines = [line.strip() for line in self.output(name).splitlines() if line.strip()]
+        # After a crash, Ceph's last lines are a stack and a dump of its log, and the cause comes before them.
+        causes = [line for line in lines if "ceph_abort" in line or "FAILED ceph_assert" in line]
+        return " | ".join(causes[:1] or lines[-4:])[-800:] or "it said nothing"
 
     def ended(self) -> dict[str, int]:
         return {name: code for name, process in self.running.items() if (code := process.poll()) is not None}
