@@ -4,12 +4,13 @@ import csv
 import io
 import json
 import zipfile
+from pathlib import Path
 
 import pytest
 
-from tests.support.cli import BENCHMARK_EXPORT, CAMPAIGN_EXPORT, cephbench, succeeding
+from tests.support.cli import cephbench, succeeding
 
-EXPORTS = pytest.mark.parametrize("export", [BENCHMARK_EXPORT, CAMPAIGN_EXPORT], ids=lambda path: path.stem)
+EXPORTS = pytest.mark.parametrize("export", sorted(Path(__file__).parent.glob("*.zip")), ids=lambda path: path.stem)
 
 
 @pytest.fixture(autouse=True)
@@ -36,6 +37,7 @@ def test_every_reading_command_takes_it(export):
         (("why", export), "succeeded"),
         (("compare", export, export), "B/A"),
         (("export", export, "-o", "json"), "bytesPerSecond"),
+        (("report", export, "-o", "markdown"), "MiB/s"),
     ):
         done = cephbench(*words)
         assert (done.returncode, done.stderr) == (0, "")
