@@ -44,7 +44,10 @@ COMMON = {
     },
     "clients": SCHEDULED,
     "baseline": {},
-    "pools": [{"name": "p", "erasureCoded": {"k": 2, "m": 1, "technique": "reed_sol_van"}}, {"name": "r", "replicated": {"size": 2}}],
+    "pools": [
+        {"name": "p", "erasureCoded": {"k": 2, "m": 1, "technique": "reed_sol_van"}},
+        {"name": "r", "replicated": {"size": 2}},
+    ],
     "workloads": [
         {"name": "a", "rados": {}, "pools": ["r"], "alongside": "b", "faults": [{"name": "f"}]},
         {"name": "b", "s3": {}, "pools": ["r"]},
@@ -74,7 +77,9 @@ SHAPES = {
         },
         "pools": [{"name": name, "replicated": {"size": 2}, "deviceClass": "ssd"} for name in "pr"],
     },
-    "volumes": {"cluster": {"provisioner": "direct", "osds": {"volumes": {"storageClassName": "fast", "size": "10Gi"}}}},
+    "volumes": {
+        "cluster": {"provisioner": "direct", "osds": {"volumes": {"storageClassName": "fast", "size": "10Gi"}}}
+    },
     "rook": {"cluster": {"provisioner": "rook"}},
 }
 BASES = {name: specs.merged(COMMON, shape) for name, shape in SHAPES.items()}
@@ -178,7 +183,9 @@ def test_the_specs_here_are_sound_and_have_every_free_string_of_the_schema():
     assert [pattern for pattern in wanted if not any(re.fullmatch(pattern, path) for path in tried)] == []
 
 
-@pytest.mark.parametrize("name", ["devices", "existing", *(pytest.param(n, marks=pytest.mark.thorough) for n in ("volumes", "rook"))])
+@pytest.mark.parametrize(
+    "name", ["devices", "existing", *(pytest.param(n, marks=pytest.mark.thorough) for n in ("volumes", "rook"))]
+)
 def test_known_attacks_in_every_string(name):
     for path, is_key in strings(BASES[name]):
         for text in ATTACKS:

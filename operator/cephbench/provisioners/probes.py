@@ -20,8 +20,9 @@ def baseline_objects(plan: RunPlan, conductor_address: str, entropy: bytes) -> l
     return [
         calling.token(plan, entropy),
         objects.namespaced(plan, "v1", "ConfigMap", CONDUCTOR_JOB, immutable=True, data=data),
-        *calling.conductor_objects(plan, CONDUCTOR_JOB, conductor),
         *(_probe(plan, node, conductor_address, with_disks=survey.disk is not None) for node in survey.nodes),
+        # Last, so that once it exists, all do.
+        *calling.conductor_objects(plan, CONDUCTOR_JOB, conductor),
     ]
 
 

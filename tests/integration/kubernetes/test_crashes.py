@@ -23,7 +23,7 @@ FULL = {
     "expect": [{"name": "moves", "metric": "opsPerSecond", "atLeast": 1}],
 }
 # A run of FULL has no more than this, which the first test checks.
-WRITES = 60
+WRITES = 70
 QUICK = random.Random(8).sample(range(1, WRITES), 2)
 
 

@@ -1,10 +1,10 @@
 """A conductor runs beside the user's load, so the operator believes nothing about its records."""
 
-import pytest
 import copy
 import json
 from datetime import UTC, datetime
 
+import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 

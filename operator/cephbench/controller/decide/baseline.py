@@ -19,12 +19,11 @@ def advance(seen: Snapshot, state: RunState, inside: Inside) -> Move:
         return _hand_over(seen, state, inside)
     if calling.CONDUCTOR not in inside.service_addresses:
         return Move(create([calling.service(state.plan)]), waiting_for="the conductor's address")
-    if not (log and log.count):
-        wanted = probes.baseline_objects(state.plan, inside.service_addresses[calling.CONDUCTOR], seen.entropy)
-        if any(body["kind"] == "Job" and pods.name(body) not in inside.jobs for body in wanted):
-            return Move(create(wanted), waiting_for="the baseline to start")
     if probes.CONDUCTOR_JOB not in inside.jobs:
-        return fail("ConductorLost", f"Job {probes.CONDUCTOR_JOB} was deleted")
+        if log and log.count:
+            return fail("ConductorLost", f"Job {probes.CONDUCTOR_JOB} was deleted")
+        made = probes.baseline_objects(state.plan, inside.service_addresses[calling.CONDUCTOR], seen.entropy)
+        return Move(create(made), waiting_for="the baseline to start")
     waiting_for = pods.hindrance(inside.pods) or (log and log.waiting_for) or "the baseline"
     return _lost(inside) or Move(waiting_for=waiting_for, again_in=1)
 

@@ -19,7 +19,6 @@ def missing_copies(seen: Snapshot) -> list[Json]:
     if seen.deleted or not seen.log:
         return []
     owner = seen.owner
-    copied = seen.status.progress.records if seen.status.progress else 0
     return [
         {
             "apiVersion": "v1",
@@ -33,5 +32,5 @@ def missing_copies(seen: Snapshot) -> list[Json]:
             "immutable": True,
             "data": {RECORD_KEY: text},
         }
-        for number, (kind, text) in seen.log.to_copy(copied).items()
+        for number, (kind, text) in seen.log.to_copy(seen.records_copied).items()
     ]

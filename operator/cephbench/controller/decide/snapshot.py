@@ -67,6 +67,10 @@ class Snapshot:
         return BenchmarkStatus.model_validate((self.benchmark or {}).get("status", {}))
 
     @property
+    def records_copied(self) -> int:
+        return self.status.progress.records if self.status.progress else 0
+
+    @property
     def deleted(self) -> bool:
         return self.benchmark is None or is_deleting(self.benchmark)
 

@@ -78,8 +78,7 @@ def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:
 
 def hindered(seen: Snapshot, status: BenchmarkStatus, error: str) -> BenchmarkStatus:
     """For a pass whose actions failed: it says why, and counts no record as copied that may not be."""
-    copied = seen.status.progress.records if seen.status.progress else 0
-    status = status.but(progress=status.progress and status.progress.but(records=copied))
+    status = status.but(progress=status.progress and status.progress.but(records=seen.records_copied))
     waiting_for = f"Kubernetes to accept a request ({error[:600]})"
     if status.phase and not status.holds("Finished"):
         valid = conditions.validity_so_far(status)
@@ -126,10 +125,10 @@ def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> B
 def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> BenchmarkStatus:
     before, log = seen.status, seen.log
     status, valid = planned(state.plan), conditions.validity_so_far(before)
-    if log and log.count >= (before.progress.records if before.progress else 0):
+    if log and log.count >= seen.records_copied:
         status = _with_records(status, state, log)
         valid = conditions.validity(len(log.rows), sum(not row.valid for row in log.rows))
-    elif before.progress and before.progress.records:
+    elif seen.records_copied:
         # The records went with the run namespace; what they said stays.
         status = before
 
@@ -152,12 +151,18 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
     )
     status, outcome = judgement.shown(seen, status), state.outcome and judgement.outcome(seen, state.outcome)
     if outcome and state.finished_at:
+        if state.outcome and state.outcome.succeeded and not _shows_all(status):
+            outcome = Outcome(reason="RunNamespaceLost", message="it was deleted before its last records were copied")
         return conditions.finished(seen, status, _final(state, outcome, left), valid)
     phase: Phase = "TearingDown" if state.outcome else "Running" if state.ready_at else "Provisioning"
     message = f"waiting for {waiting_for}" if waiting_for else "at work"
     if outcome:
         message = f"{outcome.reason}: {outcome.message}. Now {message}"
     return conditions.at_work(seen, status, phase, message, valid)
+
+
+def _shows_all(status: BenchmarkStatus) -> bool:
+    return bool(status.progress and status.progress.records and status.progress.done == status.progress.total)
 
 
 def _final(state: RunState, outcome: Outcome, left: list[str]) -> Outcome:

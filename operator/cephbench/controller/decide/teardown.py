@@ -151,8 +151,7 @@ def _release(seen: Snapshot, state: RunState) -> Move:
         return (release.release_pools if state.plan.existing else release.release_media)(seen, state, seen.inside)
     if release.lingering(seen.inside):
         return Move(waiting_for=release.waiting_for_pods(seen.inside))
-    progress = seen.status.progress
-    if not seen.deleted and seen.log and progress and progress.records < seen.log.count:
+    if not seen.deleted and seen.log and seen.records_copied < seen.log.count:
         return Move(waiting_for="the records to be copied beside the benchmark")
     return Move(state=state.at("Remove", seen.now))
 
