@@ -3,6 +3,9 @@
 import functools
 from dataclasses import replace
 
+from cephbench.api.baseline import BaselineStatus
+from cephbench.api.results import Efficiency
+from cephbench.api.units import MIB
 from cephbench.cli.archive import read_archive
 from cephbench.cli.subjects import subject_of
 from tests.support.specs import ROOT
@@ -27,6 +30,22 @@ def with_void(benchmark, index):
         valid=False, findings=["IoErrors"], bytes_per_second=777 * 2**40, ops_per_second=777e9
     )
     return with_status(benchmark, results=rows)
+
+
+def with_baseline(benchmark):
+    """Made up, for a run that had none."""
+    test = {"use": "data", "operation": "seqWrite", "blockSizeBytes": 4 * MIB, "concurrency": 8, "opsPerSecond": 1}
+    devices = [
+        test | {"scope": "Cluster", "bytesPerSecond": 900 * MIB},
+        test | {"scope": "Device", "node": "a", "device": "/dev/x", "bytesPerSecond": MIB, "findings": ["SlowDevice"]},
+    ]
+    links = [{"scope": "All", "kind": "ClientToOsd", "bytesPerSecond": 2000 * MIB}]
+    totals = {"diskWriteBytesPerSecond": 900 * MIB, "networkBytesPerSecond": 2000 * MIB}
+    ceiling = Efficiency(ratio=0, ceiling="disk", ceiling_bytes_per_second=900 * MIB, limited_by="a /dev/x")
+    rows = [
+        row.but(efficiency=ceiling.but(ratio=row.bytes_per_second / (900 * MIB))) for row in benchmark.status.results
+    ]
+    return with_status(benchmark, results=rows, baseline=BaselineStatus(devices=devices, links=links, **totals))
 
 
 def hostile(benchmark):

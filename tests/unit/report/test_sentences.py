@@ -9,7 +9,7 @@ from cephbench.api.status import BenchmarkStatus
 from cephbench.cli import report
 from cephbench.cli.report.plain import escaped
 from cephbench.protocol.findings import Finding
-from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_status, with_void
+from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_baseline, with_status, with_void
 
 _MARKDOWN = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 
@@ -70,6 +70,13 @@ def test_a_run_with_no_results_says_why():
     unseen = replace(sweep, status=BenchmarkStatus(), records=[])
     assert headline(unseen) == "The run has not finished."
     assert sections(failed) == sections(unseen) == ["provenance"]
+
+
+def test_a_baseline_alone_is_the_answer():
+    alone = with_status(with_baseline(exported("sweep")), results=None, cluster=None, pools=None)
+    assert headline(alone) == "With no Ceph in the way, the disks write 900 MiB/s, and the network carries 2,000 MiB/s."
+    assert "SlowDevice (1)" in report.markdown([alone])
+    assert sections(alone) == ["baseline", "method", "provenance"]
 
 
 def test_a_campaign_whose_builds_are_gone_keeps_its_comparisons():
