@@ -13,9 +13,10 @@ PYTHON := .venv/bin/python
 # One change to the lab at a time. With -o the nodes do not inherit the lock.
 LOCKED := mkdir -p .lab && flock -o .lab/lock
 COMPILE := .venv/bin/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11
+E2E_TESTS := tests/e2e --ignore tests/e2e/test_chaos.py
 SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=)' lab .ci)
 
-.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook venv test-tools
+.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook chaos venv test-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -25,7 +26,7 @@ demo: venv ## Start the lab, run the first example and print its results
 	@lab/demo
 
 test: lint verify test-tools ## Lint, then run the tests that need no kind (PYTEST_ARGS)
-	$(PYTHON) -m pytest tests/unit tests/integration $(PYTEST_ARGS)
+	$(PYTHON) -m pytest tests/unit tests/compatibility tests/integration $(PYTEST_ARGS)
 
 lint: venv ## Check style, types, import layers and shell scripts
 	.venv/bin/ruff check
@@ -57,17 +58,22 @@ lab-down: ## Remove the lab: nodes, network, fence, images and RAM disks
 
 e2e: venv lab ## Run the end-to-end tests on the lab (PYTEST_ARGS)
 	@lab/install-tools prometheus promtool
-	$(PYTHON) -m pytest tests/e2e --provisioner direct $(PYTEST_ARGS)
+	$(PYTHON) -m pytest $(E2E_TESTS) --provisioner direct $(PYTEST_ARGS)
 
 e2e-rook: venv ## Run them through Rook, or say why Rook cannot be had here
 	@if reason=$$(lab/rook available 2>&1); then \
 	  $(MAKE) lab ROOK=1; \
-	  $(PYTHON) -m pytest tests/e2e --provisioner rook $(PYTEST_ARGS); \
+	  $(PYTHON) -m pytest $(E2E_TESTS) --provisioner rook $(PYTEST_ARGS); \
 	elif (($$? == 3)); then \
 	  printf '\n%s\n%s\n\n' '*** SKIPPED e2e-rook: NOTHING WAS TESTED THROUGH ROOK ***' "$$reason" >&2; \
 	else \
 	  echo "$$reason" >&2; exit 1; \
 	fi
+
+chaos: venv test-tools lab ## Crash the operator after every write, and break the lab in every phase (PYTEST_ARGS)
+	$(PYTHON) -m pytest tests/integration/kubernetes/test_crashes.py $(PYTEST_ARGS)
+	$(PYTHON) -m pytest tests/e2e/test_chaos.py --provisioner direct $(PYTEST_ARGS)
+	@$(MAKE) e2e-rook E2E_TESTS=tests/e2e/test_chaos.py
 
 venv:
 	@lab/install-venv

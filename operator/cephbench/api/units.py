@@ -25,7 +25,7 @@ _SECONDS: dict[str, int | Decimal] = {"us": Decimal("0.000001"), "ms": Decimal("
 _DURATION = "^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$"
 _DURATION_HELP = "write a number with its unit (us, ms, s, m or h), as in 30s, 5m or 1h30m"
 
-_QUANTITY = re.compile(r"([+-]?[0-9.]+(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE])?")
+_QUANTITY = re.compile(r"([+-]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE])?")
 _QUANTITY_SCALE: dict[str, int | Decimal] = {
     **_BINARY,
     **_DECIMAL,
