@@ -66,5 +66,6 @@ for try in 1 2 3 4 5; do
   if configure; then break; elif ((try == 5)); then exit 1; else sleep "0.$RANDOM"; fi
 done
 # At its default level it logs every request, and an access key that it does not know.
-exec radosgw "${args[@]}" -f --debug-rgw 0 --rgw-data "$DATA_DIR" --rgw-frontends "beast endpoint=$ENDPOINT"
+# Without tcp_nodelay, a small get waits 40 ms for a delayed ACK.
+exec radosgw "${args[@]}" -f --debug-rgw 0 --rgw-data "$DATA_DIR" --rgw-frontends "beast endpoint=$ENDPOINT tcp_nodelay=1"
 """
