@@ -17,7 +17,7 @@ async def served(site: Site, key: PointKey) -> Served:
     if not site.ours:
         return Served()
     if key.engine not in ("native", "radosBench"):
-        return Served(bytes=await pool_traffic.moved(site, key) if key.op_bytes else None)
+        return Served(bytes=await pool_traffic.moved(site, key) if pool_traffic.can_count(key) else None)
     counter = "op_w" if key.only_writes else "op_r"
     dumps = await each(site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds)
     counts = [dump.get("osd", {}).get(counter) for dump in dumps]

@@ -16,6 +16,11 @@ _PATIENCE_SECONDS = 60
 _ATTRIBUTE_KIB = 1
 
 
+def can_count(key: PointKey) -> bool:
+    """librbd joins some neighbouring writes, so how many of these Ceph rounds up is not known."""
+    return bool(key.op_bytes) and not (key.operation == "seqWrite" and key.op_bytes % KIB)
+
+
 async def moved(site: Site, key: PointKey) -> int:
     """A running total, of the directions that the point uses."""
     await _await_fresh(site)

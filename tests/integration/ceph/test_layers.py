@@ -33,7 +33,7 @@ def objects_in(ceph, pool):
 
 
 def assert_sound(row):
-    assert (row.valid, row.errors) == (True, 0), row
+    assert (row.valid, row.errors) == (True, 0), row.evidence
     assert row.counter_ratio == pytest.approx(1, abs=0.02), row
     assert row.latency_microseconds.p50 <= row.latency_microseconds.max * 1.01
 
@@ -93,7 +93,8 @@ def test_each_layer_agrees_with_ceph_and_finds_one_corrupted_object(ceph, tmp_pa
 def test_sound_reads_and_odd_sizes_agree_with_ceph(ceph, tmp_path, pool):
     points = [
         layer_point("rbd", "randRead", pool, spec={"blockSizes": ["1536"]}, **CHECKED),
-        layer_point("rbd", "seqWrite", pool, spec={"blockSizes": ["512"]}, **CHECKED),
+        layer_point("rbd", "randWrite", pool, spec={"blockSizes": ["512"]}, **CHECKED),
+        layer_point("rbd", "seqWrite", pool, **CHECKED),
         layer_point("cephfs", "seqRead", pool, spec=FILES, **CHECKED),
         layer_point("cephfs", "seqRead", pool, spec=FILES | {"blockSizes": ["512"]}, **CHECKED),
         layer_point("cephfs", "write", pool, spec=FILES | {"blockSizes": ["512"], "fsync": False}, **CHECKED),
