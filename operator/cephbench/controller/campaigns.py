@@ -7,19 +7,14 @@ from datetime import UTC, datetime
 
 from cephbench.analysis.across_builds import (
     Build,
-    Means,
     Side,
-    against_history,
-    against_reference,
-    means,
-    what_differed,
 )
-from cephbench.analysis.differences import Facts
 from cephbench.api import API_VERSION, benchmark
 from cephbench.api.base import Json
 from cephbench.api.campaign_status import KIND, CampaignStatus, Round
 from cephbench.api.reference import Ref
 from cephbench.api.status import BenchmarkStatus
+from cephbench.controller.assessing import assess, summed_up
 from cephbench.controller.decide.campaign import builds, rounds
 from cephbench.controller.decide.campaign.snapshot import (
     Assessment,
@@ -33,7 +28,6 @@ from cephbench.controller.decide.campaign.status import events_between
 from cephbench.controller.decide.snapshot import Create, is_deleting
 from cephbench.controller.event_sink import emit
 from cephbench.controller.judging import RecordsLost, read_copies
-from cephbench.controller.student_t import concluded
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.plan.campaign import Outline
@@ -86,27 +80,12 @@ class CampaignReconciler:
         return replace(seen, facts=await read_facts(self._kube)) if wants_round(seen, outline) else seen
 
     async def _assess(self, seen: CampaignSnapshot, outline: Outline, round_: Round) -> Assessment:
-        metrics, margin = outline.spec.metrics, outline.spec.margin_percent
-        earlier: list[list[Means]] = []
-        latest: list[Facts] = []
-        for before in baseline(seen.rounds, outline, round_):
-            sides, _ = await self._read_round(seen, outline, before)
-            latest = latest or [side.typical.provenance for side in sides]
-            earlier.append([means(side, metrics) for side in sides])
-        sides, met = await self._read_round(seen, outline, round_)
-        contrasts = [
-            contrast
-            for pair in outline.pairs
-            for contrast in against_reference(sides[pair.arm], sides[pair.reference], metrics, margin, pair.growth)
+        earlier = [
+            summed_up(outline, (await self._read_round(seen, outline, before))[0])
+            for before in baseline(seen.rounds, outline, round_)
         ]
-        for index, side in enumerate(sides if earlier else ()):
-            contrasts += against_history(side, [found[index] for found in earlier], metrics, margin)
-        troubles = {name: why for side in sides for name, why in side.troubles.items()}
-        others = [(p.arm, sides[p.reference].typical.provenance, sides[p.reference].label) for p in outline.pairs]
-        others += [(arm, facts, "the round before") for arm, facts in enumerate(latest)]
-        differences = [found for arm, facts, label in others if (found := what_differed(sides[arm], facts, label))]
-        missed = met.count(False) if met else None
-        return Assessment(round_.number, await concluded(contrasts), troubles, missed, differences)
+        sides, met = await self._read_round(seen, outline, round_)
+        return await assess(outline, round_.number, sides, met, earlier)
 
     async def _read_round(
         self, seen: CampaignSnapshot, outline: Outline, round_: Round

@@ -63,6 +63,42 @@ def daemon_defaults(plan: RunPlan) -> Options:
     return {"global": options}
 
 
+def own_daemon_options(plan: RunPlan) -> dict[str, str]:
+    """For [global], where we start the daemons ourselves."""
+    return {
+        "fsid": plan.owner.derived_id("fsid"),
+        "err_to_stderr": "true",
+        "mon_cluster_log_to_file": "false",
+        "mgr_initial_modules": "",
+        # The mgr would make a pool of its own and write to it during the first trial.
+        "mgr_pool": "false",
+        "ms_bind_msgr1": "false",
+        "auth_allow_insecure_global_id_reclaim": "false",
+    }
+
+
+def named(nodes: list[str]) -> dict[str, str]:
+    """A mon's, mgr's or MDS's name → its node."""
+    return dict(zip("abcde", nodes, strict=False))
+
+
+def entities(plan: RunPlan) -> dict[str, dict[str, str]]:
+    """Each that needs a key → its capabilities."""
+    everything = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
+
+    def profile(kind: str) -> dict[str, str]:
+        return {"mon": f"allow profile {kind}", "mgr": f"allow profile {kind}", "osd": "allow *"}
+
+    return {
+        "mon.": {"mon": "allow *"},
+        "client.admin": everything,
+        **{f"mgr.{name}": everything for name in named(plan.placement.mgr)},
+        **{f"mds.{name}": profile("mds") | {"mds": "allow"} for name in named(plan.placement.mds)},
+        # Known to the mons from the start: `osd new` can return before the key that it adds has been committed.
+        **{f"osd.{osd.id}": profile("osd") for osd in plan.layout.osds},
+    }
+
+
 def client_files(plan: RunPlan, credentials: Credentials) -> dict[str, str]:
     own = {"global": {"mon_host": credentials.mon_host, "keyring": f"{CONF_DIR}/keyring"}}
     asked: Options = {section: plan.options[section] for section in ("global", "client") if section in plan.options}

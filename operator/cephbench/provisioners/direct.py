@@ -10,27 +10,20 @@ from cephbench.api.units import MIB
 from cephbench.plan.layout import Osd, journal_size
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
-from cephbench.protocol.names import Names
 from cephbench.protocol.node import LINKS_DIR
 from cephbench.provisioners import calling, ceph_conf, direct_scripts, gateways, media, objects
+from cephbench.provisioners.ceph_conf import named
 
 SECRET = "ceph"
 # Not Ceph's usual port, which a production mon on the host's network may hold.
 MON_PORT = 3330
 _DAEMON_LABEL = "cephbench.io/daemon"
-_OSD_CAPS = {"mon": "allow profile osd", "mgr": "allow profile osd", "osd": "allow *"}
-_MDS_CAPS = {"mon": "allow profile mds", "mgr": "allow profile mds", "osd": "allow *", "mds": "allow"}
-_ALL_CAPS = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
-
-
-def _named(nodes: list[str]) -> dict[str, str]:
-    return dict(zip("abcde", nodes, strict=False))
 
 
 def mon_services(plan: RunPlan) -> list[Json]:
     if plan.spec.cluster.network.host_network:
         return []
-    names = (f"mon-{name}" for name in _named(plan.placement.mon))
+    names = (f"mon-{name}" for name in named(plan.placement.mon))
     return [objects.service(plan, name, MON_PORT, {_DAEMON_LABEL: name}) for name in names]
 
 
@@ -38,7 +31,7 @@ def _mon_addresses(plan: RunPlan, service_addresses: Mapping[str, str]) -> dict[
     on_host = plan.spec.cluster.network.host_network
     return {
         name: str(plan.node(node).address) if on_host else service_addresses[f"mon-{name}"]
-        for name, node in _named(plan.placement.mon).items()
+        for name, node in named(plan.placement.mon).items()
     }
 
 
@@ -52,10 +45,10 @@ def credentials(found: Json) -> ceph_conf.Credentials:
 
 def daemon_names(plan: RunPlan) -> list[str]:
     return [
-        *(f"mon-{name}" for name in _named(plan.placement.mon)),
-        *(f"mgr-{name}" for name in _named(plan.placement.mgr)),
+        *(f"mon-{name}" for name in named(plan.placement.mon)),
+        *(f"mgr-{name}" for name in named(plan.placement.mgr)),
         *(f"osd-{osd.id}" for osd in plan.layout.osds),
-        *(f"mds-{name}" for name in _named(plan.placement.mds)),
+        *(f"mds-{name}" for name in named(plan.placement.mds)),
         *(f"rgw-{number}" for number in range(len(plan.placement.rgw))),
     ]
 
@@ -69,17 +62,17 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
         _secret(plan, ",".join(map(_vector, mons.values())), entropy),
         *(
             _pod(plan, "mon", name, node, daemons.mon, direct_scripts.MON, shared | monmap)
-            for name, node in _named(plan.placement.mon).items()
+            for name, node in named(plan.placement.mon).items()
         ),
         *(
             _pod(plan, "mgr", name, node, daemons.mgr, direct_scripts.MGR, shared)
-            for name, node in _named(plan.placement.mgr).items()
+            for name, node in named(plan.placement.mgr).items()
         ),
         calling.token(plan, entropy),
         *(_osd_pod(plan, osd, shared, service_addresses[calling.CONDUCTOR]) for osd in plan.layout.osds),
         *(
             _pod(plan, "mds", name, node, daemons.mds or Scheduled(), direct_scripts.MDS, shared)
-            for name, node in _named(plan.placement.mds).items()
+            for name, node in named(plan.placement.mds).items()
         ),
         *(_gateway_objects(plan, shared, entropy) if plan.placement.rgw else ()),
     ]
@@ -92,31 +85,21 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
         return ceph_conf.cephx_key(hashlib.sha256(entropy + purpose.encode()).digest()[:16])
 
     network = plan.spec.cluster.network
-    own = {
-        "fsid": plan.owner.derived_id("fsid"),
+    own = ceph_conf.own_daemon_options(plan) | {
         "mon_host": mon_host,
         "keyring": f"{ceph_conf.CONF_DIR}/keyring",
         "run_dir": "/tmp",
         "crash_dir": "/tmp",
         "log_to_file": "false",
-        "err_to_stderr": "true",
-        "mon_cluster_log_to_file": "false",
         "mon_cluster_log_to_stderr": "true",
-        "mgr_initial_modules": "",
-        # The mgr would make a pool of its own and write to it during the first trial.
-        "mgr_pool": "false",
-        "ms_bind_msgr1": "false",
         "ms_learn_addr_from_peer": "false",
-        "auth_allow_insecure_global_id_reclaim": "false",
     }
     cidrs = {"public_network": network.public_cidr, "cluster_network": network.cluster_cidr}
     for_osds = {"osd": {name: cidr for name, cidr in cidrs.items() if cidr}}
-    caps = {"mon.": {"mon": "allow *"}, "client.admin": _ALL_CAPS}
-    caps |= {f"mgr.{name}": _ALL_CAPS for name in _named(plan.placement.mgr)}
-    caps |= {f"mds.{name}": _MDS_CAPS for name in _named(plan.placement.mds)}
-    keyring = [ceph_conf.keyring_entry(entity, key(entity), grants) for entity, grants in caps.items()]
-    # Known to the mons from the start: `osd new` can return before the key that it adds has been committed.
-    keyring += [ceph_conf.keyring_entry(f"osd.{osd.id}", key("osd"), _OSD_CAPS) for osd in plan.layout.osds]
+    keyring = [
+        ceph_conf.keyring_entry(entity, key("osd" if entity.startswith("osd.") else entity), grants)
+        for entity, grants in ceph_conf.entities(plan).items()
+    ]
     files = {
         "ceph.conf": ceph_conf.render(ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, plan.options),
         "keyring": "".join(keyring),
@@ -168,11 +151,9 @@ def _pod(
 def _gateway_objects(plan: RunPlan, shared: Mapping[str, str], entropy: bytes) -> list[Json]:
     env = {
         **shared,
-        "GATEWAY_POOL": Names(plan.owner.run_id).gateway_pool(),
-        "PLACEMENTS": " ".join(f"{target}={pool}" for target, pool in gateways.placements(plan).items()),
+        **gateways.script_variables(plan),
         "KEYS_FILE": f"/s3/{S3_KEYS_FILE}",
         "PORT": str(gateways.PORT),
-        "CEPH_USER": "admin",
         "DATA_DIR": "/data",
     }
     part, made = plan.spec.cluster.daemon_spec.rgw or Scheduled(), []

@@ -30,3 +30,12 @@ def placements(plan: RunPlan) -> dict[str, str]:
     """A placement target → the pool under test that holds its data."""
     names = Names(plan.owner.run_id)
     return {names.placement(index): names.pool(index) for index in range(len(plan.pools))}
+
+
+def script_variables(plan: RunPlan) -> dict[str, str]:
+    """Those of gateway_script that do not depend on where it runs."""
+    return {
+        "GATEWAY_POOL": Names(plan.owner.run_id).gateway_pool(),
+        "PLACEMENTS": " ".join(f"{target}={pool}" for target, pool in placements(plan).items()),
+        "CEPH_USER": "admin",
+    }

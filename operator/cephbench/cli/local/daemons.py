@@ -11,25 +11,17 @@ from cephbench.plan.layout import Osd
 from cephbench.plan.options import Options
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
-from cephbench.protocol.names import Names
 from cephbench.provisioners import ceph_conf, gateway_script, gateways, media
-
-_ALL_CAPS = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
-_OSD_CAPS = {"mon": "allow profile osd", "mgr": "allow profile osd", "osd": "allow *"}
 
 
 class LocalCeph:
     def __init__(self, plan: RunPlan, processes: Processes) -> None:
         self._plan, self._processes, self._folder = plan, processes, processes.folder
         self._fsid = plan.owner.derived_id("fsid")
-        self._mons = {name: free_port() for name, _ in zip("abcde", plan.placement.mon, strict=False)}
-        self._mgrs = "abcde"[: len(plan.placement.mgr)]
-        self._metadata_servers = "abcde"[: len(plan.placement.mds)]
+        self._mons = {name: free_port() for name in ceph_conf.named(plan.placement.mon)}
+        self._mgrs, self._metadata_servers = ceph_conf.named(plan.placement.mgr), ceph_conf.named(plan.placement.mds)
         self._gateway = f"127.0.0.1:{free_port()}" if plan.placement.rgw else None
-        caps = {"mon.": {"mon": "allow *"}, "client.admin": _ALL_CAPS}
-        caps |= {f"mgr.{name}": _ALL_CAPS for name in self._mgrs}
-        caps |= {f"mds.{name}": _ALL_CAPS for name in self._metadata_servers}
-        caps |= {f"osd.{osd.id}": _OSD_CAPS for osd in plan.layout.osds}
+        caps = ceph_conf.entities(plan)
         self._keys = {entity: ceph_conf.cephx_key(os.urandom(16)) for entity in caps}
         keyring = (ceph_conf.keyring_entry(entity, self._keys[entity], grants) for entity, grants in caps.items())
         (self._folder / "keyring").write_text("".join(keyring))
@@ -63,18 +55,7 @@ class LocalCeph:
         return {"global": own}
 
     def _for_daemons(self) -> Options:
-        own = {
-            "fsid": self._fsid,
-            "public_addr": "127.0.0.1",
-            "cluster_addr": "127.0.0.1",
-            "ms_bind_msgr1": "false",
-            "err_to_stderr": "true",
-            "mon_cluster_log_to_file": "false",
-            "auth_allow_insecure_global_id_reclaim": "false",
-            "mgr_initial_modules": "",
-            # The mgr would make a pool of its own and write to it during the first trial.
-            "mgr_pool": "false",
-        }
+        own = ceph_conf.own_daemon_options(self._plan) | {"public_addr": "127.0.0.1", "cluster_addr": "127.0.0.1"}
         return {"global": own | {f"{kind}_data": f"{self._folder}/$name" for kind in ("mon", "mgr", "osd", "mds")}}
 
     async def start(self) -> None:
@@ -132,11 +113,9 @@ class LocalCeph:
         data.mkdir()
         env = {
             "CEPH_CONF": str(self._conf),
-            "GATEWAY_POOL": Names(self._plan.owner.run_id).gateway_pool(),
-            "PLACEMENTS": " ".join(f"{target}={pool}" for target, pool in gateways.placements(self._plan).items()),
+            **gateways.script_variables(self._plan),
             "KEYS_FILE": str(keys),
             "ENDPOINT": address,
-            "CEPH_USER": "admin",
             "DATA_DIR": str(data),
         }
         self._processes.start("rgw", "bash", "-c", gateway_script.SCRIPT, env=env)

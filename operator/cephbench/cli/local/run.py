@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from cephbench.analysis.across_builds import Build, against_reference
+from cephbench.analysis.across_builds import Build
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign_status import Round
@@ -15,10 +15,10 @@ from cephbench.cli.local.benchmark import LocalRun
 from cephbench.cli.manifests import Manifest
 from cephbench.cli.progress import Display
 from cephbench.cli.subjects import LOCAL_ANNOTATION, Benchmark, Stored, benchmarks_of, subject_of
+from cephbench.controller.assessing import assess
 from cephbench.controller.decide.campaign import builds, rounds
 from cephbench.controller.decide.campaign.snapshot import Assessment, CampaignSnapshot
 from cephbench.controller.decide.snapshot import Create
-from cephbench.controller.student_t import concluded
 from cephbench.plan.campaign import Outline
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
@@ -45,17 +45,9 @@ async def _assess(outline: Outline, round_: Round, made: Sequence[Benchmark]) ->
         failure = builds.failure(status)
         return Build(name, failure) if failure else builds.build(name, status, status.results or [])
 
-    sides, spec = builds.sides(outline, round_, list(map(build, made))), outline.spec
-    contrasts = [
-        contrast
-        for pair in outline.pairs
-        for contrast in against_reference(
-            sides[pair.arm], sides[pair.reference], spec.metrics, spec.margin_percent, pair.growth
-        )
-    ]
+    sides = builds.sides(outline, round_, list(map(build, made)))
     met = [benchmark.status.holds("ExpectationsMet") for benchmark in made if benchmark.spec.expect]
-    troubles = {name: why for side in sides for name, why in side.troubles.items()}
-    return Assessment(round_.number, await concluded(contrasts), troubles, met.count(False) if met else None)
+    return await assess(outline, round_.number, sides, met)
 
 
 async def _campaign(manifest: Manifest, settings: Settings, display: Display) -> Stored:
