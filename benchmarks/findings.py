@@ -7,6 +7,7 @@
 
 import argparse
 import contextlib
+import multiprocessing
 import sys
 import tempfile
 import time
@@ -108,7 +109,9 @@ def cost(ceph: LoopbackCeph, folder: Path) -> bool:
     first, second = run.trials()
     print(f"between the two trials: {(second.started_at - first.ended_at).total_seconds():.2f} s")
     spent["OSDs, answering"] = _answering_seconds(ceph) * (WINDOW_SECONDS + 1)
-    spent["clients, watching themselves"] = _watching_seconds() * row.clients
+    # A client watches its descendants too, and this process has the whole cluster for them.
+    with multiprocessing.get_context("spawn").Pool(1) as apart:
+        spent["clients, watching themselves"] = apart.apply(_watching_seconds, [ceph.conf]) * row.clients
     work = sum(side.user_cores + side.system_cores for side in (row.usage.osd, row.usage.client)) * WINDOW_SECONDS
     for name, seconds in spent.items():
         print(f"{name}: {seconds * 1e3:.0f} ms")
@@ -126,12 +129,14 @@ def _answering_seconds(ceph: LoopbackCeph, rounds: int = 100) -> float:
         return (cpu_seconds(osd_pids(ceph)) - before) / rounds
 
 
-def _watching_seconds() -> float:
+def _watching_seconds(conf: Path) -> float:
     """For one client and one window."""
-    before, now = time.process_time(), time.monotonic()
-    with own_use.watching(Schedule(now, Window(now, 0.5), clock_offset=0)) as watched:
-        watched.result()
-    return time.process_time() - before
+    with Client(Credentials(conf, "admin")) as client:
+        client.connect({}, within=10, op_timeout=15)
+        before, now = time.process_time(), time.monotonic()
+        with own_use.watching(Schedule(now, Window(now, 0.5), clock_offset=0)) as watched:
+            watched.result()
+        return time.process_time() - before
 
 
 def main() -> None:
