@@ -113,7 +113,7 @@ def _recovery(trial: Evidence) -> str | None:
 def _not_recovered(trial: Evidence) -> str | None:
     if trial.scene.recovered_in_window is not False or not (harm := trial.scene.harm):
         return None
-    return f"Recovery took {harm.recovery_seconds} s, and outlasted the window of {trial.work.seconds:g} s."
+    return f"Recovery took {harm.recovery_seconds} s, and ended after the window had closed."
 
 
 def _uneven(trial: Evidence) -> str | None:
