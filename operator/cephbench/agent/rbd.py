@@ -21,7 +21,8 @@ _MODES = {
     "randMixed": "randrw",
 }
 # Each sector can be checked alone, whatever block size wrote it.
-_STAMPS: fio.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0, "continue_on_error": "verify"}
+# No `continue_on_error`: with it fio can print a mismatch and yet report no error.
+_STAMPS: fio.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0}
 _SWEEP_BYTES_IN_FLIGHT = 32 * 2**20
 # OSDs forget a killed client after 30 s.
 _WATCHER_SECONDS = 50

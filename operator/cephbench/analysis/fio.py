@@ -52,13 +52,13 @@ def _totals(side: Json) -> Totals:
 
 def _report(document: Json) -> Report:
     (job,) = document["jobs"]
-    code = job["error"] or job.get("first_error", 0)
+    code = job["error"]
     mismatched = code == errno.EILSEQ
     return Report(
         reads=_totals(job["read"]),
         writes=_totals(job["write"]),
         error=f"error {errno.errorcode.get(code, code)}" if code and not mismatched else None,
-        mismatches=max(job.get("total_err", 0), 1) if mismatched else 0,
+        mismatches=int(mismatched),
     )
 
 

@@ -53,12 +53,14 @@ def test_a_synchronous_engine_shows_its_real_depth(job):
     assert 0 < result.depth < 1.5
 
 
-def test_sizes_are_plain_bytes_and_verify_counts_a_changed_block(job):
+@pytest.mark.parametrize("offset", [MIB, 4 * MIB - 4096])
+def test_sizes_are_plain_bytes_and_verify_counts_a_changed_block(job, offset):
+    job |= {"ioengine": "libaio", "iodepth": 8}
     (written,) = fio.run([job | {"rw": "write", "verify": "crc32c", "do_verify": 0}], Task())
     with job["filename"].open("r+b") as disk:
-        disk.seek(MIB + 100)
+        disk.seek(offset + 100)
         disk.write(b"changed")
-    (read,) = fio.run([job | {"rw": "read", "verify": "crc32c", "continue_on_error": "verify"}], Task())
+    (read,) = fio.run([job | {"rw": "read", "verify": "crc32c"}], Task())
     assert (written.writes.bytes, written.ops, written.mismatches, read.mismatches) == (4 * MIB, 1024, 0, 1)
 
 
