@@ -21,8 +21,8 @@ _MODES = {
     "randMixed": "randrw",
 }
 # Each sector can be checked alone, whatever block size wrote it.
-# No `continue_on_error`: with it fio can print a mismatch and yet report no error.
-_STAMPS: fio.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0}
+# Without `verify_fatal`, fio reports a mismatch only if it is in the last sector of a block.
+_STAMPS: fio.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0, "verify_fatal": 1}
 _SWEEP_BYTES_IN_FLIGHT = 32 * 2**20
 # OSDs forget a killed client after 30 s.
 _WATCHER_SECONDS = 50

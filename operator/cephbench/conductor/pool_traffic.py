@@ -12,12 +12,14 @@ from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 
 _PATIENCE_SECONDS = 60
-# With each object, a gateway reads its attributes.
-_ATTRIBUTE_KIB = 1
+# With each object, a gateway reads its attributes: 1 or 2 KiB, which is too much to guess beside a small object.
+_ATTRIBUTE_KIB, _SMALLEST_GET_BYTES = 1, 64 * KIB
 
 
 def can_count(key: PointKey) -> bool:
-    """librbd joins some neighbouring writes, so how many of these Ceph rounds up is not known."""
+    if key.operation == "get":
+        return key.op_bytes >= _SMALLEST_GET_BYTES
+    # librbd joins some neighbouring writes, so how many of these Ceph rounds up is not known.
     return bool(key.op_bytes) and not (key.operation == "seqWrite" and key.op_bytes % KIB)
 
 

@@ -98,7 +98,7 @@ def test_sound_reads_and_odd_sizes_agree_with_ceph(ceph, tmp_path, pool):
         layer_point("cephfs", "seqRead", pool, spec=FILES, **CHECKED),
         layer_point("cephfs", "seqRead", pool, spec=FILES | {"blockSizes": ["512"]}, **CHECKED),
         layer_point("cephfs", "write", pool, spec=FILES | {"blockSizes": ["512"], "fsync": False}, **CHECKED),
-        layer_point("s3", "get", pool, spec={"objectSizes": ["4Ki"]}, verify=True, dataSet="64Ki"),
+        layer_point("s3", "get", pool, spec={"objectSizes": ["64Ki"]}, verify=True, dataSet="1Mi"),
         layer_point("s3", "get", pool, spec={"objectSizes": ["5Mi"]}, verify=True, dataSet="20Mi"),
     ]
     with running(ceph, tmp_path, *points) as run:
