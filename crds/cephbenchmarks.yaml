@@ -2603,9 +2603,12 @@ spec:
                   properties:
                     name:
                       description: The name in the spec.
+                      maxLength: 300
                       type: string
                     size:
                       description: Copies, or k + m.
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                       format: int64
                     erasureCoded:
@@ -2613,20 +2616,28 @@ spec:
                       properties:
                         k:
                           description: Data chunks.
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                           format: int64
                         m:
                           description: Coding chunks.
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                           format: int64
                         plugin:
                           description: The library that codes.
+                          maxLength: 300
                           type: string
                         technique:
+                          maxLength: 300
                           type: string
                           description: The plugin's technique.
                         stripeUnitBytes:
                           description: The bytes of a stripe in each chunk.
+                          maximum: 2147483647
+                          minimum: 0
                           type: integer
                           format: int64
                         optimizations:
@@ -2646,22 +2657,31 @@ spec:
                       - osd
                       type: string
                     deviceClass:
+                      maxLength: 300
                       type: string
                       description: The CRUSH class that the pool is confined to.
                     pgs:
                       description: Placement groups.
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                       format: int64
                     usableRatio:
                       description: Client bytes for each raw byte.
+                      maximum: 1
+                      minimum: 0
                       type: number
                     mostOnOneHost:
                       description: The most copies or chunks of any one placement group that share a host, by Ceph's
                         PG map.
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                       format: int64
                     survivesHosts:
                       description: How many hosts may be lost with no loss of data, by the same map.
+                      maximum: 2147483647
+                      minimum: 0
                       type: integer
                       format: int64
                   required:

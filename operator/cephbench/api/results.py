@@ -16,7 +16,7 @@ Engine = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
 Mount = Literal["fuse"]
 ObjectStore = Literal["bluestore", "filestore"]
 FailureDomain = Literal["host", "osd"]
-Number = Annotated[int, Field(ge=0, lt=2**31)]
+Number = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
 
 class PointKey(Model):
