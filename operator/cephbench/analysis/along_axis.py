@@ -62,7 +62,7 @@ def _contrast(rule: Compare, metric: Metric, point: MeasuredPoint, reference: Me
         reference_point=reference and key_of(reference.row),
         samples=len(ours),
         reference_samples=len(theirs),
-        lacks=_lacks(metric, "this row", point) or _lacks(metric, "the reference", reference),
+        lacks=(reference and _lacks(metric, "this row", point)) or _lacks(metric, "the reference", reference),
     )
     return Contrast(with_means(draft, ours, theirs, growth), rule.margin_percent, welch(metric, ours, theirs))
 

@@ -44,8 +44,8 @@ class Report:
 
 def _totals(side: Json) -> Totals:
     latency = side["lat_ns"]
-    bins = Counter({int(middle): count for middle, count in latency.get("bins", {}).items()})
-    if latency["N"] and not bins:
+    bins = Counter({int(middle): int(count) for middle, count in latency.get("bins", {}).items()})
+    if (latency["N"] and not bins) or min(bins.values(), default=0) < 0:
         raise KeyError("bins")
     return Totals(bins, latency["mean"] * latency["N"], latency["max"], side["io_bytes"])
 
@@ -80,7 +80,7 @@ class Output:
         text, self._document = "".join(self._document), []
         try:
             return _report(json.loads(text))
-        except (ValueError, KeyError, TypeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
             return Report(error=f"its report cannot be read ({error!r})")
 
 

@@ -70,6 +70,7 @@ typedef int (*progress)(uint64_t, uint64_t, uintptr_t);
 int rbd_remove_with_progress(handle, const char *, progress, uintptr_t);
 
 int ceph_create_from_rados(handle *, handle);
+int ceph_conf_set(handle, const char *, const char *);
 int ceph_init(handle);
 int ceph_select_filesystem(handle, const char *);
 int ceph_mount(handle, const char *);

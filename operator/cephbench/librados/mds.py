@@ -22,6 +22,8 @@ class MdsCommands:
         """Makes each folder, and asks that the MDS of that rank serve it."""
         lib, handle = libcephfs(), self._new()
         try:
+            # The root folder is root's, which the conductor is not. Its key allows it all the same.
+            checked("lift the client's own checks", lib.ceph_conf_set(handle, b"client_permissions", b"false"))
             checked("choose the file system", lib.ceph_select_filesystem(handle, filesystem.encode()))
             checked("mount", lib.ceph_mount(handle, b"/"))
             for folder, rank in folders.items():

@@ -67,5 +67,6 @@ for try in 1 2 3 4 5; do
 done
 # At its default level it logs every request, and an access key that it does not know.
 # Without tcp_nodelay, a small get waits 40 ms for a delayed ACK.
-exec radosgw "${args[@]}" -f --debug-rgw 0 --rgw-data "$DATA_DIR" --rgw-frontends "beast endpoint=$ENDPOINT tcp_nodelay=1"
+exec radosgw "${args[@]}" -f --debug-rgw 0 --rgw-data "$DATA_DIR" \
+  --rgw-frontends "beast endpoint=$ENDPOINT tcp_nodelay=1"
 """
