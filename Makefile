@@ -26,7 +26,7 @@ demo: venv ## Start the lab, run the first example and print its results
 	@lab/demo
 
 test: lint verify test-tools ## Lint, then run the tests that need no kind (PYTEST_ARGS)
-	$(PYTHON) -m pytest tests/unit tests/compatibility tests/integration $(PYTEST_ARGS)
+	$(PYTHON) -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
 
 lint: venv ## Check style, types, import layers and shell scripts
 	.venv/bin/ruff check
@@ -63,6 +63,7 @@ e2e: venv lab ## Run the end-to-end tests on the lab (PYTEST_ARGS)
 e2e-rook: venv ## Run them through Rook, or say why Rook cannot be had here
 	@if reason=$$(lab/rook available 2>&1); then \
 	  $(MAKE) lab ROOK=1; \
+	  lab/install-tools prometheus promtool; \
 	  $(PYTHON) -m pytest $(E2E_TESTS) --provisioner rook $(PYTEST_ARGS); \
 	elif (($$? == 3)); then \
 	  printf '\n%s\n%s\n\n' '*** SKIPPED e2e-rook: NOTHING WAS TESTED THROUGH ROOK ***' "$$reason" >&2; \

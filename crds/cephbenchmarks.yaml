@@ -2316,6 +2316,10 @@ spec:
               rule: '!has(self.expect) || self.expect.all(e, !has(e.where) || ((!has(e.where.pool) || (has(self.pools)
                 ? self.pools.exists(p, p.name == e.where.pool) : e.where.pool == ''default'')) && (!has(e.where.workload)
                 || self.workloads.exists(w, w.name == e.where.workload))))'
+            - fieldPath: .expect
+              message: a rule of devices or links needs spec.baseline, and one of capacity a workload with latencyTarget
+              rule: '!has(self.expect) || self.expect.all(e, e.of == ''results'' || (e.of == ''capacity'' ? self.workloads.exists(w,
+                has(w.latencyTarget)) : has(self.baseline)))'
             - fieldPath: .compare
               message: on the axes pool and workload the reference must be a name from spec.pools or spec.workloads
               rule: '!has(self.compare) || self.compare.all(c, !(c.axis in [''pool'', ''workload'']) || (type(c.reference)

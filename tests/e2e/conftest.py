@@ -4,8 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.control_plane import free_port, process
 from tests.support.kubectl import Kubectl
-from tests.support.lab import Lab
+from tests.support.lab import SYSTEM, Lab
+from tests.support.metrics import prometheus
 
 
 def pytest_addoption(parser):
@@ -43,3 +45,16 @@ def lab(kubectl, provisioner):
 @pytest.fixture(scope="session", autouse=True)
 def _fresh_start(kubectl):
     subprocess.run(["kubectl", "delete", "cb", "-l", "cephbench.io/e2e", "--timeout=5m"], check=True)
+
+
+@pytest.fixture
+def scraping(lab, tmp_path):
+    """A real Prometheus on the lab's operator."""
+    port = free_port()
+    forward = ("-n", SYSTEM, "port-forward", "--address", "127.0.0.1", "service/cephbench-metrics", f"{port}:metrics")
+    with (
+        process(tmp_path / "forward.log", "kubectl", "--kubeconfig", lab.kubectl.kubeconfig, *forward),
+        prometheus(tmp_path, f"127.0.0.1:{port}") as running,
+    ):
+        running.at_next_scrape()
+        yield running

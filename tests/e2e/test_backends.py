@@ -11,7 +11,10 @@ POOLS = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCod
 
 @pytest.mark.parametrize(
     ("store", "expected"),
-    [("bluestore", [2, 1.5]), pytest.param("filestore", [4, 3], marks=pytest.mark.only_on("direct"))],
+    [
+        pytest.param("bluestore", [2, 1.5], marks=pytest.mark.thorough),
+        pytest.param("filestore", [4, 3], marks=pytest.mark.only_on("direct")),
+    ],
 )
 def test_write_amplification_on_files(lab, store, expected):
     # Rook cannot run the release that has both stores.
@@ -23,6 +26,7 @@ def test_write_amplification_on_files(lab, store, expected):
 
 
 @pytest.mark.only_on("direct")
+@pytest.mark.thorough
 def test_a_code_wider_than_the_cluster_lies_as_asked_in_cephs_own_map(lab):
     code = {"k": 4, "m": 2, "chunksPerHost": 2, "plugin": "isa", "technique": "cauchy", "stripeUnit": "16Ki"}
     pools = [{"name": "wide", "erasureCoded": code | {"optimizations": True}}]
@@ -42,6 +46,7 @@ def test_a_code_wider_than_the_cluster_lies_as_asked_in_cephs_own_map(lab):
 
 
 @pytest.mark.only_on("direct")
+@pytest.mark.thorough
 def test_reef_on_zram(lab):
     if not on_node(WORKERS[0], "test ! -w /sys/block/zram0/disksize || echo usable"):
         pytest.skip("the nodes have no zram device that they may set up")

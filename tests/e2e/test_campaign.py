@@ -22,6 +22,7 @@ def run(kubectl):
     eventually(lambda: "e2e-stores" not in kubectl("get", "cb,configmaps,namespaces"), "its builds to go", PATIENCE, 1)
 
 
+@pytest.mark.thorough
 def test_bluestore_writes_less_than_filestore_and_twins_are_not_called_different(run):
     template = {
         "cluster": {"image": "filestore", "objectStore": "filestore", "osds": {"nodes": 1, "file": {"size": "2Gi"}}},

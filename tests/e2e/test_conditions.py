@@ -4,10 +4,11 @@ import pytest
 import yaml
 
 from tests.support.lab import WORKERS, brief, succeeded
+from tests.support.metrics import assert_scraped
 from tests.support.specs import ROOT
 
 
-def test_causes_cost_capacity_and_provenance_reach_status(lab):
+def test_causes_cost_capacity_and_provenance_reach_status_and_dashboards(lab, scraping):
     spec = yaml.safe_load((ROOT / "manifests/examples/hard-times.yaml").read_text())["spec"]
     spec["workloads"] = [each | {"warmup": "1s", "duration": "3s"} for each in spec["workloads"]]
     spec["workloads"][1]["latencyTarget"] = {"p99": "2s"}
@@ -38,6 +39,7 @@ def test_causes_cost_capacity_and_provenance_reach_status(lab):
     assert status["provenance"]["options"]["osd"]["osd_op_num_shards"] == "2"
     assert status["provenance"]["clientImageDigest"].startswith("sha256:")
     assert all(node["cpu"] and node["kernel"] for node in status["nodes"])
+    assert_scraped(scraping, ended, "Cost and stability", "Slow OSDs", "Capacity", "Findings")
 
 
 @pytest.mark.only_on("direct")

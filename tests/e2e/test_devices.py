@@ -35,7 +35,8 @@ def test_two_runs_in_a_row_leave_their_neighbours_alone(lab):
 
 
 @pytest.mark.only_on("direct")
-@pytest.mark.parametrize("store", ["bluestore", pytest.param("filestore", marks=pytest.mark.thorough)])
+@pytest.mark.thorough
+@pytest.mark.parametrize("store", ["bluestore", "filestore"])
 def test_classes_partitions_and_metadata_on_other_devices(lab, store):
     disks = [add_disk(lab, ONE, size) for size in ("4G", "3G", "2G")]
     osds = {

@@ -7,10 +7,11 @@ import pytest
 import yaml
 
 from tests.support.lab import succeeded
+from tests.support.metrics import assert_scraped
 from tests.support.specs import ROOT
 
 
-def test_every_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(lab):
+def test_every_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(lab, scraping):
     spec = yaml.safe_load((ROOT / "manifests/examples/every-layer.yaml").read_text())["spec"]
     spec["workloads"] = [each | {"duration": "3s", "verify": True} for each in spec["workloads"]]
     spec["baseline"]["disk"] = {"scopes": ["Cluster"], "duration": "1s"}
@@ -25,6 +26,10 @@ def test_every_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(lab)
         assert 0 < row["latencyMicroseconds"]["p50"] <= row["latencyMicroseconds"]["max"]
         assert row["counterRatio"] == pytest.approx(1, abs=0.02), row
         assert ("files" in row, "read" in row) == (row["engine"] == "cephfs", row["operation"] == "randMixed")
+
+    assert_scraped(
+        scraping, ended, "Throughput by block size", "Efficiency", "Devices", "Links", "Mixed loads", "Time for a file"
+    )
 
     namespace = status["runNamespace"]
     secrets = lab.kubectl.get("-n", namespace, "secret", "s3")["data"]

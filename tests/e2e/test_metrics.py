@@ -5,14 +5,12 @@ import statistics
 import pytest
 
 from tests.support.campaigns import campaign, variants
-from tests.support.control_plane import free_port, process
 from tests.support.kubectl import condition
 from tests.support.lab import SYSTEM, brief, succeeded
 from tests.support.metrics import (
     assert_benchmark_equals_status,
     assert_campaign_equals_status,
     assert_promtool_passes,
-    prometheus,
 )
 
 pytestmark = pytest.mark.only_on("direct")
@@ -30,18 +28,7 @@ ONE_COPY = {
 }
 
 
-@pytest.fixture
-def scraping(lab, tmp_path):
-    port = free_port()
-    forward = ("-n", SYSTEM, "port-forward", "--address", "127.0.0.1", "service/cephbench-metrics", f"{port}:metrics")
-    with (
-        process(tmp_path / "forward.log", "kubectl", "--kubeconfig", lab.kubectl.kubeconfig, *forward),
-        prometheus(tmp_path, f"127.0.0.1:{port}") as running,
-    ):
-        running.at_next_scrape()
-        yield running
-
-
+@pytest.mark.thorough
 def test_prometheus_shows_what_status_says_and_feeds_every_panel(lab, scraping):
     kubectl, wait = lab.kubectl, (f"--timeout={lab.patience}s",)
     metrics = ["bytesPerSecond", "latencyMicroseconds.p99", "writeAmplification"]
@@ -76,8 +63,11 @@ def test_prometheus_shows_what_status_says_and_feeds_every_panel(lab, scraping):
         )
         assert statistics.median(depth for _, depth in in_flight) == pytest.approx(2 * row["clients"], rel=0.25)
 
-    # A sound run has no finding to show.
-    unfed = [] if any(row.get("findings") for row in full["status"]["results"]) else ["Findings"]
+    # Whether an OSD lags is up to the machine. The tests of layers and conditions feed the other panels.
+    unfed = [f"{figure} by block size" for figure in ("Throughput", "Mean latency", "p99 latency")]
+    unfed += ["Efficiency", "Devices", "Links"]
+    unfed += [] if any(row.get("slowestOsds") for row in full["status"]["results"]) else ["Slow OSDs"]
+    unfed += ["Capacity", "Mixed loads", "Time for a file"]
     for dashboard, variables, empty in (
         ("benchmark", {"benchmark": name}, unfed),
         ("campaign", {"campaign": "watched"}, []),

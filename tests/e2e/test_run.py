@@ -47,6 +47,7 @@ def test_a_sweep_gives_true_figures_though_the_operator_is_killed(lab):
 
 
 @pytest.mark.only_on("direct")
+@pytest.mark.thorough
 def test_two_benchmarks_applied_together_take_turns(lab):
     """The second is the other shapes that daemons can have: several mons and mgrs, on the host's network."""
     tolerant = {"tolerations": [{"key": "node-role.kubernetes.io/control-plane", "operator": "Exists"}]}

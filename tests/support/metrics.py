@@ -12,14 +12,15 @@ from string import Template
 
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
+from pydantic.alias_generators import to_camel
 
+from cephbench.api.results import PointKey
 from tests.support.control_plane import free_port, process
 from tests.support.kubectl import eventually
 from tests.support.specs import ROOT
 
 FILES = ROOT / "charts/cephbench/files"
-_AXES = ("workload", "pool", "operation", "engine", "objectSizeBytes", "clients", "concurrency")
-_AXIS_LABELS = tuple("object_size_bytes" if axis == "objectSizeBytes" else axis for axis in _AXES)
+_AXES = {to_camel(name): name for name in PointKey.model_fields}
 
 
 def assert_promtool_passes(text):
@@ -53,7 +54,8 @@ class Series:
 
 
 def _at_point(series, point):
-    return series.where(**{label: str(point[axis]) for axis, label in zip(_AXES, _AXIS_LABELS, strict=True)})
+    wanted = {label: str(point[axis]) if axis in point else None for axis, label in _AXES.items()}
+    return Series(each for each in series.samples if all(each[1].get(label) == text for label, text in wanted.items()))
 
 
 def _seconds(microseconds):
@@ -78,6 +80,18 @@ def _assert_row(own, row):
     for statistic in ("mean", "p50", "p99", "p999", "max"):
         expected = _seconds(shown.get("latencyMicroseconds", {}).get(statistic))
         assert own.value("result_latency_seconds", statistic=statistic) == expected
+        for direction in ("read", "write"):
+            expected = _seconds(shown.get(direction, {}).get("latencyMicroseconds", {}).get(statistic))
+            assert own.value("result_mixed_latency_seconds", direction=direction, statistic=statistic) == expected
+    assert own.value("result_efficiency_ratio") == shown.get("efficiency", {}).get("ratio")
+    assert own.value("result_file_seconds", statistic="mean") == shown.get("files", {}).get("seconds", {}).get("mean")
+    assert own.value("result_stall_seconds") == shown.get("stability", {}).get("stallSeconds")
+    assert own.value("result_recovery_seconds") == shown.get("harm", {}).get("recoverySeconds")
+    for party in ("osd", "client"):
+        expected = _seconds(shown.get("usage", {}).get(party, {}).get("cpuMicrosecondsPerOp"))
+        assert own.value("result_cpu_per_operation_seconds", party=party) == expected
+    slow = {labels["osd"]: ratio for labels, ratio in own.all("result_slow_osd_ratio")}
+    assert slow == {str(osd["id"]): osd["ratioToPeers"] for osd in shown.get("slowestOsds", ())}
 
 
 def _assert_comparisons(series, comparisons):
@@ -233,3 +247,12 @@ def prometheus(folder, target, every="1s"):
 
         eventually(answers, f"Prometheus; see {folder}/prometheus.log")
         yield running
+
+
+def assert_scraped(scraping, ended, *titles):
+    """The series equal status, and these panels of the benchmark's dashboard have something to show."""
+    scraping.at_next_scrape()
+    scraped, metadata = scraping.at_next_scrape(), ended["metadata"]
+    assert_benchmark_equals_status(scraped.series(), ended)
+    panels = scraped.panels("benchmark", namespace=metadata["namespace"], benchmark=metadata["name"])
+    assert [title for title in titles if not any(panels[title])] == []

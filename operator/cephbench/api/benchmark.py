@@ -91,6 +91,17 @@ class BenchmarkSpec(Input):
             ),
         ),
         Check(
+            "expect",
+            "a rule of devices or links needs spec.baseline, and one of capacity a workload with latencyTarget",
+            "!has(self.expect) || self.expect.all(e, e.of == 'results'"
+            " || (e.of == 'capacity' ? self.workloads.exists(w, has(w.latencyTarget)) : has(self.baseline)))",
+            lambda self: all(
+                any(each.latency_target for each in self.workloads) if rule.of == "capacity" else self.baseline
+                for rule in self.expect or ()
+                if rule.of != "results"
+            ),
+        ),
+        Check(
             "compare",
             "on the axes pool and workload the reference must be a name from spec.pools or spec.workloads",
             "!has(self.compare) || self.compare.all(c, !(c.axis in ['pool', 'workload'])"

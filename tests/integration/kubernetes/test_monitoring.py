@@ -155,9 +155,14 @@ def test_progress_is_due_a_trial_after_the_last_change_of_status(story):
 )
 def test_every_query_of_every_panel_returns_data(story, dashboard, variables):
     panels = story.prometheus.panels(dashboard, namespace=story.kubectl.namespace, **variables)
-    # A campaign may compare it only on block devices, which the end-to-end test has.
-    unfed = ["Write amplification by variant", "Write amplification over time"] if dashboard == "campaign" else []
-    assert [title for title, answers in panels.items() if not all(answers)] == unfed
+    # These take block devices, a baseline, other layers or faults. The end-to-end tests have them, and feed these.
+    by_block_size = [f"{figure} by block size" for figure in ("Throughput", "Mean latency", "p99 latency")]
+    causes = ["Cost and stability", "Slow OSDs", "Capacity", "Mixed loads", "Time for a file"]
+    unfed = {
+        "benchmark": [*by_block_size, "Efficiency", "Devices", "Links", *causes],
+        "campaign": ["Write amplification by variant", "Write amplification over time"],
+    }
+    assert [title for title, answers in panels.items() if not all(answers)] == unfed.get(dashboard, [])
 
 
 def test_every_alert_is_evaluated_and_only_the_due_one_fires(story):

@@ -24,7 +24,11 @@ def compare(axis, reference, **fields):
     ("fields", "named"),
     [
         (expect(metric="latencyMicroseconds.p95"), "metric"),
-        (expect(of="devices"), "of"),
+        (expect(of="disks"), "of"),
+        (expect(of="devices"), "needs spec.baseline"),
+        (expect(of="capacity", metric="opsPerSecond"), "latencyTarget"),
+        (expect(of="links", metric="opsPerSecond") | {"baseline": {}}, "of links it must be"),
+        (expect(relativeTo="Peers"), "have peers"),
         (expect(where={"objectSizes": "4Mi"}), "objectSizes"),
         (expect(where={"objectSize": "4MB"}), "objectSize"),
         (expect(where={"pool": "nope"}), "where.pool"),

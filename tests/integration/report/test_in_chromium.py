@@ -10,17 +10,18 @@ from cephbench.cli import report
 from cephbench.cli.report.material import Material
 from cephbench.protocol.records import TrialRecord
 from tests.support.browser import charts, chromium, opened
-from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_baseline, with_void
+from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_void
 
 SUBJECTS = {
     "sweep": lambda: [with_void(exported("sweep"), 2)],
     "campaign": lambda: [exported("campaign")],
-    "conditions": lambda: [with_baseline(exported("conditions"))],
+    "conditions": lambda: [exported("conditions")],
+    "layers": lambda: [exported("every-layer")],
     "hostile": lambda: [hostile(exported("sweep"))],
     "several": lambda: [exported("sweep"), exported("sweep"), exported("campaign")],
     "thousand": lambda: [thousand_rows(exported("sweep"))],
 }
-REAL = ["sweep", "campaign", "conditions"]
+REAL = ["sweep", "campaign", "conditions", "layers"]
 SLOW = [pytest.param(name, marks=pytest.mark.thorough) for name in ("several", "thousand")]
 
 
@@ -119,7 +120,8 @@ def test_what_is_drawn_equals_status(show, name):
             assert all(said <= set(entries[number].named(entries[number].labels).split(", ")) for number in numbers)
     wanted = {
         "sweep": {"size", "clients", "knee", "percentiles", "time"},
-        "conditions": {"concurrency", "rates", "ceilings", "knee", "percentiles", "time"},
+        "conditions": {"concurrency", "rates", "knee", "percentiles", "time"},
+        "layers": {"rates", "ceilings", "amplification", "percentiles", "time"},
         "campaign": {"rates", "amplification", "percentiles", "time"},
     }
     assert {chart.section for chart in found} >= wanted.get(name, {"size"})
@@ -134,12 +136,12 @@ def test_variants_are_drawn_with_their_intervals(show):
 
 
 def test_the_hardware_is_drawn_as_measured(show):
-    baseline = SUBJECTS["conditions"]()[0].status.baseline
-    with show("conditions") as page:
+    baseline = exported("every-layer").status.baseline
+    with show("layers") as page:
         disks, links = (chart for chart in charts(page) if chart.section == "baseline")
     for chart, measured in ((disks, baseline.devices), (links, baseline.links)):
         for index, each in enumerate(measured):
-            assert chart.along(0, f"value{index}") == pytest.approx([0, each.bytes_per_second / MIB], abs=0.05)
+            assert chart.along(0, f"value{index}")[1:] == near([each.bytes_per_second / MIB])
 
 
 def test_a_void_row_is_marked_and_breaks_its_line(show):
