@@ -1569,7 +1569,8 @@ spec:
                               minItems: 1
                               type: array
                               x-kubernetes-list-type: set
-                              description: How full the OSDs are when a trial starts. 0 adds nothing.
+                              description: How full the OSDs are when a trial starts. 0 adds nothing, but keeps
+                                the data set as small.
                             faults:
                               items:
                                 description: Something wrong with the cluster. With only a name, it is the healthy

@@ -1730,7 +1730,8 @@ spec:
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: set
-                      description: How full the OSDs are when a trial starts. 0 adds nothing.
+                      description: How full the OSDs are when a trial starts. 0 adds nothing, but keeps the data
+                        set as small.
                     faults:
                       items:
                         description: Something wrong with the cluster. With only a name, it is the healthy case.
@@ -2828,7 +2829,7 @@ spec:
                     description: 'Up to 200: those with findings first, then the widest scopes.'
                   links:
                     items:
-                      description: One direction of one link alone, or the sum over the links of a kind at once.
+                      description: One direction of one link alone, or a sum over several at once.
                       properties:
                         bytesPerSecond:
                           description: The rate.
@@ -2847,9 +2848,11 @@ spec:
                           type: array
                           description: SlowDevice, SlowLink or DepthNotReached; docs/baselines.md explains each.
                         scope:
-                          description: What was loaded at once.
+                          description: 'What was loaded at once: one link, those of one client node, or all of a
+                            kind.'
                           enum:
                           - Pair
+                          - Node
                           - All
                           type: string
                         kind:
@@ -2862,11 +2865,11 @@ spec:
                         sender:
                           maxLength: 300
                           type: string
-                          description: For the scope Pair, the node that sent.
+                          description: The node that sent, if only one did.
                         receiver:
                           maxLength: 300
                           type: string
-                          description: For the scope Pair, the node that received.
+                          description: The node that received, if only one did.
                         retransmits:
                           maximum: 9007199254740992
                           minimum: 0
@@ -3370,7 +3373,7 @@ spec:
                       description: Codes for what makes the figures doubtful; docs/method.md explains each.
                       items:
                         type: string
-                      maxItems: 32
+                      maxItems: 64
                       type: array
                     evidence:
                       additionalProperties:

@@ -38,7 +38,7 @@ class _Tally:
 
     def __init__(self, schedule: Schedule, file_bytes: int) -> None:
         self.counter, self.files = schedule.counter(), FileCounter(file_bytes)
-        self.ops = self._latency = 0
+        self.ops = self._latency = self.longest_unflushed = 0
         self._schedule = schedule
         self._lock = threading.Lock()
 
@@ -56,6 +56,8 @@ class _Tally:
     def flushed(self, latencies: Sequence[int], since: int, until: int) -> None:
         """Blocks count once the OSDs have them, spread evenly over the time that this took."""
         with self._lock:
+            if until > self._schedule.window.opens_at * 1e9:
+                self.longest_unflushed = max(self.longest_unflushed, until - since)
             for number, latency in enumerate(latencies, 1):
                 ended = since + (until - since) * number // len(latencies)
                 self.counter.add(ended - latency, ended)
@@ -72,6 +74,8 @@ class CephFsLoad:
         self.files = Files(cluster, load.data, load.concurrency, self._block_bytes, options, Task())
         # For each stream, when it began and how many bytes it has moved.
         self._starts, self._moved = [0.0] * load.concurrency, [0] * load.concurrency
+        # What a stream's limit counts from.
+        self._paced_from = [0.0] * load.concurrency
         self._turns = itertools.count()
         try:
             (self.files.make_folders if load.operation in ("write", "create") else self.files.list_folders)(Task())
@@ -88,7 +92,7 @@ class CephFsLoad:
 
         def stream(number: int) -> None:
             files.crew.pause_until(schedule.starts_at)
-            self._starts[number] = time.monotonic()
+            self._starts[number] = self._paced_from[number] = time.monotonic()
             loop(number, schedule, tally)
 
         task.progress, task.mark = lambda: tally.ops, tally.mark
@@ -105,15 +109,16 @@ class CephFsLoad:
             mismatches=files.faults.mismatches,
             first_error=files.faults.first,
             rereads_cache=load.operation == "seqRead" and next(self._turns) > load.data.objects,
+            blur_seconds=tally.longest_unflushed / 1e9,
             cpu_seconds=cpu_seconds,
         )
 
     def _goes_on(self, stream: int, schedule: Schedule) -> bool:
         """First waits, if the stream is ahead of its limit."""
         if limit := self._load.stream_bytes_per_second:
-            due = self._starts[stream] + self._moved[stream] / limit
+            due = self._paced_from[stream] + self._moved[stream] / limit
             # Time that was lost is not made up for by going faster.
-            self._starts[stream] += max(time.monotonic() - due - self._block_bytes / limit, 0)
+            self._paced_from[stream] += max(time.monotonic() - due - self._block_bytes / limit, 0)
             self.files.crew.pause_until(min(due, schedule.window.closes_at))
         return time.monotonic() < schedule.window.closes_at and not self.files.crew.halted.is_set()
 
@@ -167,8 +172,9 @@ class CephFsLoad:
                 tally.done(began, ended, cached=True)
                 latencies.append(ended - began)
                 (unflushed.discard if last and sync else unflushed.add)(index)
+                opened = not sync and since < schedule.window.opens_at * 1e9 <= ended
                 # Also before starting over: a block that is overwritten in the cache never reaches an OSD.
-                if len(latencies) >= most or (last and (sync or index == own[-1])):
+                if opened or len(latencies) >= most or (last and (sync or index == own[-1])):
                     flush()
         flush()
 

@@ -27,6 +27,8 @@ _COMMON: Job = {
     "lat_percentiles": 1,
     "clat_percentiles": 0,
     "disk_util": 0,
+    # Or older releases would visit the same blocks whatever `randseed` says.
+    "randrepeat": 0,
     "verify_state_save": 0,
     "allow_file_create": 0,
     # fio runs this once it has connected and opened. It ends when we close fio's input.

@@ -13,6 +13,8 @@ from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
 
 _REMOVALS_IN_FLIGHT = 32
+# In an open loop, the time to remove an old tail before its put falls due. Less than the notice of a moved window.
+_AHEAD_SECONDS = 0.5
 # After an error, so that a gateway that is down is not asked in a tight loop.
 _BACK_OFF_SECONDS = 0.05
 
@@ -84,8 +86,9 @@ class S3Load:
                 due = schedule.due(self._started)
                 self._started += 1
             # The window can move forward meanwhile.
-            while due and time.monotonic() < min(due, schedule.window.closes_at) and not crew.halted.is_set():
-                crew.pause_until(min(due, schedule.window.closes_at, time.monotonic() + 1))
+            ready_at = due - _AHEAD_SECONDS if due else 0
+            while time.monotonic() < min(ready_at, schedule.window.closes_at) and not crew.halted.is_set():
+                crew.pause_until(min(ready_at, schedule.window.closes_at, time.monotonic() + 1))
             if not (due and due >= schedule.window.closes_at):
                 self._operate(stream, due, counter)
 
@@ -103,6 +106,8 @@ class S3Load:
         try:
             if self._putting and again:
                 objects.drop_tail(stream, index)
+            if due:
+                objects.crew.pause_until(due)
             began = round(due * 1e9) if due else monotonic_ns()
             if self._putting:
                 objects.put(stream, index)

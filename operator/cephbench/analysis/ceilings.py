@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cephbench.api.baseline import DeviceResult, LinkKind, LinkResult
 from cephbench.api.results import PointKey
+from cephbench.api.units import KIB, MIB
 from cephbench.protocol.measurement import PoolPlan
 from cephbench.protocol.probes import Ceiling
 from cephbench.protocol.survey import PlannedOsd, Survey
@@ -24,6 +25,8 @@ class _Traffic:
     key: PointKey
     # Each OSD of the pool, and its share of the data.
     osds: list[tuple[PlannedOsd, float]]
+    # The node of each client.
+    clients: list[str]
 
     @property
     def _chunks(self) -> int:
@@ -63,14 +66,29 @@ class _Traffic:
         return self.pool.failure_domain == "host" and not (code and code.chunks_per_host > 1)
 
 
-def ceiling(
-    survey: Survey, key: PointKey, devices: Sequence[DeviceResult], links: Sequence[LinkResult]
-) -> Ceiling | None:
+def _shares(pool: PoolPlan, osds: Sequence[PlannedOsd]) -> list[tuple[PlannedOsd, float]]:
+    """By capacity, as far as the failure domain lets it: no host or OSD gets more of an object than its part."""
+    by_host = pool.failure_domain == "host"
+    domains = [osd.node if by_host else number for number, osd in enumerate(osds)]
+    most = (pool.erasure_code.chunks_per_host if by_host and pool.erasure_code else 1) / pool.size
+    sizes = Counter[object]()
+    for domain, osd in zip(domains, osds, strict=True):
+        sizes[domain] += osd.size
+    shares, left, room = {}, 1.0, sizes.total()
+    for name, size in sizes.most_common():
+        shares[name] = min(most, left * size / room)
+        left, room = left - shares[name], room - size
+    return [(osd, shares[domain] * osd.size / sizes[domain]) for domain, osd in zip(domains, osds, strict=True)]
+
+
+def ceiling(survey: Survey, point: int, devices: Sequence[DeviceResult], links: Sequence[LinkResult]) -> Ceiling | None:
     """None for a point that moves no data, or if nothing that it uses was measured."""
+    key = survey.points[point]
     pool = next(pool for pool in survey.pools if pool.name == key.pool)
     osds = [osd for osd in survey.osds if pool.device_class in (None, osd.device_class)]
-    total = sum(osd.size for osd in osds)
-    traffic = _Traffic(pool, key, [(osd, osd.size / total) for osd in osds])
+    # A background load follows its foreground, among the points and among the clients.
+    ahead = survey.points[point - 1].clients if key.beside else 0
+    traffic = _Traffic(pool, key, _shares(pool, osds), survey.clients[ahead : ahead + key.clients])
     disks = list(_disk_costs(survey, traffic, devices))
     found = [("disk", *cost) for cost in disks] + [
         ("network", *cost) for cost in _network_costs(survey, traffic, links)
@@ -78,7 +96,7 @@ def ceiling(
     kind, name, seconds = max(found, key=lambda cost: cost[2], default=("", "", 0))
     if not (seconds and key.op_bytes):
         return None
-    unavoidable = max(_cost_to_clients(survey, traffic, links), *(cost for _, cost in disks), 0)
+    unavoidable = max(_cost_to_clients(traffic, links), *(cost for _, cost in disks), 0)
     return Ceiling(
         kind="disk" if kind == "disk" else "network",
         bytes_per_second=math.ceil(1 / seconds),
@@ -94,8 +112,17 @@ def _fastest(results: Iterable[tuple[object, int]]) -> dict[object, int]:
     return best
 
 
+def _bounds(test: DeviceResult, key: PointKey) -> bool:
+    """Small blocks say nothing of what a disk does with large ones."""
+    return test.block_size_bytes >= min(key.op_bytes, 64 * KIB if test.operation.startswith("seq") else MIB)
+
+
 def _disk_costs(survey: Survey, traffic: _Traffic, devices: Sequence[DeviceResult]) -> _Costs:
-    rates = _fastest(((d.node, d.device, d.use, "Write" in d.operation), d.bytes_per_second) for d in devices)
+    rates = _fastest(
+        ((d.node, d.device, d.use, "Write" in d.operation), d.bytes_per_second)
+        for d in devices
+        if _bounds(d, traffic.key)
+    )
     bytes_at: dict[tuple[str | None, str | None, str], Counter[bool]] = {}
 
     def add(index: int | None, writes: bool, amount: float) -> None:
@@ -115,7 +142,7 @@ def _disk_costs(survey: Survey, traffic: _Traffic, devices: Sequence[DeviceResul
 
 
 def _network_costs(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult]) -> _Costs:
-    flows = _flows(survey, traffic)
+    flows = _flows(traffic)
     together = _fastest((link.kind, link.bytes_per_second) for link in links if link.scope == "All")
     for kind, by_end in flows.items():
         if kind in together:
@@ -125,7 +152,7 @@ def _network_costs(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult
     def network(kind: LinkKind) -> str:
         return " on the cluster network" if survey.cluster_network and kind == "OsdToOsd" else ""
 
-    # A node is as fast as its fastest link: a slow one may be its partner's fault.
+    # A node is as fast as it was ever seen to be: a slow pair may be its partner's fault.
     rates = _fastest(
         ((node, sends, network(link.kind)), link.bytes_per_second)
         for link in links
@@ -141,21 +168,21 @@ def _network_costs(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult
             yield f"the link {'out of' if sends else 'into'} {node}{where}", amount / rates[node, sends, where]
 
 
-def _cost_to_clients(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult]) -> float:
+def _cost_to_clients(traffic: _Traffic, links: Sequence[LinkResult]) -> float:
     """With every client's own link full, however unevenly that shares the work. Zero if one is not known."""
     held, total = traffic.held, 0.0
     outward = _fastest((link.sender, link.bytes_per_second) for link in links if link.kind == "ClientToOsd")
     inward = _fastest((link.receiver, link.bytes_per_second) for link in links if link.kind == "OsdToClient")
-    for node in set(survey.clients[: traffic.key.clients]):
+    for node in set(traffic.clients):
         if node not in outward or node not in inward or (remote := 1 - held.get(node, 0)) < 1e-9:
             return 0
         total += 1 / (remote * max(traffic.written / outward[node], traffic.read / inward[node]))
     return 1 / total
 
 
-def _flows(survey: Survey, traffic: _Traffic) -> dict[LinkKind, dict[tuple[str, bool], float]]:
+def _flows(traffic: _Traffic) -> dict[LinkKind, dict[tuple[str, bool], float]]:
     """For each kind of link: a node, and whether it sends → the bytes that leave or enter that node."""
-    clients = Counter(survey.clients[: traffic.key.clients])
+    clients = Counter(traffic.clients)
     held = traffic.held
     loading = {node: count / clients.total() for node, count in clients.items()}
     # What a client exchanges with its own node's OSDs crosses no link.

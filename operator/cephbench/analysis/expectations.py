@@ -46,7 +46,7 @@ def _chosen(where: Where, entry: _Entry) -> bool:
 
 def _described(entry: _Entry) -> str:
     if isinstance(entry, LinkResult):
-        return f"{entry.sender} to {entry.receiver}" if entry.sender else f"all {entry.kind} links"
+        return entry.ends
     if isinstance(entry, DeviceResult):
         test = f"{entry.operation} {format_size(entry.block_size_bytes)}"
         return f"{entry.device or f'the {entry.use} media'} on {entry.node or 'all nodes'}, {test}"

@@ -40,7 +40,9 @@ def row_findings(records: Sequence[TrialRecord], counted: Sequence[TrialRecord])
 def row_notes(point: Point, counted: Sequence[TrialRecord]) -> dict[str, Any]:
     fills = [record.filled_percent for record in counted if record.filled_percent is not None]
     return {
-        "stability": _stability(counted),
+        "stability": None
+        if any(Finding.COARSE_SERIES in record.findings for record in counted)
+        else _stability(counted),
         "usage": _usage([record.usage for record in counted if record.usage]),
         "slowest_osds": _slowest(osd for record in counted for osd in record.slowest_osds or ()),
         "filled_percent": max(fills, key=lambda fill: abs(fill - (point.key.fill_percent or 0)), default=None),

@@ -95,6 +95,11 @@ def _not_steady(trial: Evidence) -> str | None:
     return f"The last third ran at {ratio:.2f} times the first." if stability.drifted(ratio) else None
 
 
+def _coarse_series(trial: Evidence) -> str | None:
+    blur, seconds = max(sample.blur_seconds for sample in trial.samples), trial.work.seconds
+    return f"A stream went {blur:.1f} s without a flush, in a window of {seconds:g} s." if blur > seconds / 3 else None
+
+
 def _cache_not_dropped(trial: Evidence) -> str | None:
     key = trial.point.key
     if not (trial.point.drop_cache and key.read_share and key.op_bytes):
@@ -117,5 +122,6 @@ _RULES: dict[Finding, Rule] = {
     Finding.LOAD_MISSED: _load_missed,
     Finding.STALLED: _stalled,
     Finding.NOT_STEADY: _not_steady,
+    Finding.COARSE_SERIES: _coarse_series,
     Finding.CACHE_NOT_DROPPED: _cache_not_dropped,
 }

@@ -101,18 +101,24 @@ class DeviceResult(_Measured):
 
 
 class LinkResult(_Measured):
-    """One direction of one link alone, or the sum over the links of a kind at once."""
+    """One direction of one link alone, or a sum over several at once."""
 
-    scope: Literal["Pair", "All"]
-    """What was loaded at once."""
+    scope: Literal["Pair", "Node", "All"]
+    """What was loaded at once: one link, those of one client node, or all of a kind."""
     kind: LinkKind
     """The roles of the sender and the receiver."""
     sender: _Label | None = None
-    """For the scope Pair, the node that sent."""
+    """The node that sent, if only one did."""
     receiver: _Label | None = None
-    """For the scope Pair, the node that received."""
+    """The node that received, if only one did."""
     retransmits: _Whole | None = None
     """TCP segments that were sent again."""
+
+    @property
+    def ends(self) -> str:
+        if self.scope == "All":
+            return f"all {self.kind} links"
+        return f"{self.sender or 'the OSD nodes'} to {self.receiver or 'the OSD nodes'}"
 
 
 class BaselineStatus(Model):

@@ -198,7 +198,7 @@ class Result(PointKey):
     harm: Harm | None = None
     valid: bool
     """False if a finding voids the row."""
-    findings: list[str] = Field(default=[], max_length=32)
+    findings: list[str] = Field(default=[], max_length=64)
     """Codes for what makes the figures doubtful; docs/method.md explains each."""
     evidence: dict[str, str] | None = None
     """For each finding, a sentence that quotes what it rests on."""

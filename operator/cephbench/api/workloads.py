@@ -41,7 +41,7 @@ class Workload(Input):
     """An open loop: operations fall due at this rate, all clients together, and latency counts from then."""
     latency_target: LatencyTarget | None = None
     fill_percent: Annotated[list[Annotated[Count, Field(ge=0, le=90)]], AXIS, Distinct()] | None = None
-    """How full the OSDs are when a trial starts. 0 adds nothing."""
+    """How full the OSDs are when a trial starts. 0 adds nothing, but keeps the data set as small."""
     faults: Annotated[list[Fault], Field(min_length=1, max_length=8), Distinct("name")] | None = None
     """Faults to measure under. The cluster is whole again before the next trial."""
     alongside: Name | None = None

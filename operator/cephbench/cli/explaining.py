@@ -103,7 +103,7 @@ def _weak_hardware(status: BenchmarkStatus) -> Iterator[str]:
             (f"{d.operation} on {' '.join(filter(None, (d.node, d.device))) or 'all'}", d)
             for d in baseline.devices or ()
         ),
-        *((f"{link.sender} to {link.receiver}" if link.sender else link.kind, link) for link in baseline.links or ()),
+        *((link.ends, link) for link in baseline.links or ()),
     ]
     for code in sorted({code for _, entry in entries for code in entry.findings or ()}):
         yield f"\n{code}, in the baseline."

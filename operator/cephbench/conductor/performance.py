@@ -110,7 +110,7 @@ class Performance:
 
     async def _settle(self, starts_at: float) -> None:
         fleet, latest = self.rig.fleet, self.window
-        self.window, self.settled = await await_steady(fleet, self._point, self._agents, starts_at, latest)
+        self.window, self.settled = await await_steady(fleet, self._point, self.loads[0].agents, starts_at, latest)
         if self.window != latest:
             fleet.move(self._agents, self.window)
 

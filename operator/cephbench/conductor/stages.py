@@ -48,29 +48,32 @@ def trial_order(points: Sequence[Point], seed: int) -> Iterator[tuple[int, int]]
 
 async def plan_stages(site: Site, measurement: Measurement, wait: Wait) -> list[Stage]:
     """Those without ballast first, and then for each device class the levels in ascending order."""
-    points, groups = measurement.points, dict[tuple[str, int], list[int]]()
+    points, groups = measurement.points, dict[tuple[str, int, bool], list[int]]()
     for index, point in enumerate(points):
         if not point.key.beside:
             level, kind = point.key.fill_percent or 0, site.pools[point.key.pool].plan.device_class
-            groups.setdefault((kind or "" if level else "", level), []).append(index)
-    if not site.ours and any(level for _, level in groups):
+            # A level of 0 has no ballast, but as little data as the levels that it is compared with.
+            groups.setdefault((kind or "" if level else "", level, point.key.fill_percent is not None), []).append(
+                index
+            )
+    if not site.ours and any(level for _, level, _ in groups):
         raise RunFailed("ClusterMismatch", "a cluster that is not ours is never filled: remove fillPercent")
     sizes = {osd: df["kb"] * 1024 for osd, df in (await await_usage(site.ceph, list(site.osds), wait)).items()}
     stages, likes = [], dict[str, Pool]()
-    for (kind, level), indices in sorted(groups.items()):
+    for (kind, level, tight), indices in sorted(groups.items()):
         like = likes.setdefault(kind, site.pools[points[indices[0]].key.pool]) if level else None
         behind = [other for index in indices if (other := points[index].alongside) is not None]
-        room = _room(site, [points[index] for index in indices + behind], level, sizes)
+        room = _room(site, [points[index] for index in indices + behind], sizes, tight=tight)
         shared = replace(site, room={osd: space / (2 if behind else 1) for osd, space in room.items()})
         # The two would give their pools the same names.
-        parts = _part(shared, points, indices, level), _part(replace(shared, swaps_pools=False), points, behind, level)
+        parts = _part(shared, points, indices), _part(replace(shared, swaps_pools=False), points, behind)
         stages.append(Stage(level, like, *parts))
     return stages
 
 
-def _room(site: Site, points: Sequence[Point], level: int, sizes: Space) -> Space:
+def _room(site: Site, points: Sequence[Point], sizes: Space, *, tight: bool) -> Space:
     growth = max(_growth(site, point) for point in points)
-    if level:
+    if tight:
         return {osd: size * _ROOM_AT_LEVEL for osd, size in sizes.items()}
     cut = max(site.fill_limit - _FULLEST_SURVIVOR / growth, 0)
     return {osd: room - cut * sizes[osd] for osd, room in site.room.items()}
@@ -95,12 +98,12 @@ def _growth(site: Site, point: Point) -> float:
     return growth
 
 
-def _part(site: Site, points: Sequence[Point], indices: Sequence[int], level: int) -> Part:
+def _part(site: Site, points: Sequence[Point], indices: Sequence[int]) -> Part:
     layouts = {name: pool.layout for name, pool in site.pools.items()}
     try:
         shapes = size_data_sets([points[index] for index in indices], layouts, site.room) if indices else []
     except RunFailed as problem:
-        if not level:
+        if points[indices[0]].key.fill_percent is None:
             raise
         needs = str(problem).partition(" before an OSD")[0]
         within = f"in the {_ROOM_AT_LEVEL:.1%} of each OSD that fillPercent leaves for it"

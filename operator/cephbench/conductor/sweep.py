@@ -178,7 +178,8 @@ class Sweep:
             data = await home[0].place(point, home[1], self._wait())
             loads.append(Load(index, point, agents[: point.key.clients], data, cached_before=home in self._cached))
             agents = agents[point.key.clients :]
-            if not point.drop_cache or point.key.engine == "radosBench":
+            # Only the native engine can ask to stay out of the caches.
+            if not point.drop_cache or point.key.engine != "native":
                 self._cached.add(home)
         if (fault := loads[0].point.fault) and fault.harms:
             pools = [load.data[0].pool for load in loads]

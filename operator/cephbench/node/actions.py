@@ -5,10 +5,11 @@ import time
 from pathlib import Path
 
 from cephbench.node import borrowed, made
-from cephbench.node.blockdev import DeviceError, ensure_device_file, opened
+from cephbench.node.blockdev import BlockDevice, DeviceError, ensure_device_file, opened
 from cephbench.node.inspect import inspect
 from cephbench.node.partitions import kernel_partitions
 from cephbench.protocol.node import LINKS_DIR, Medium, Order, Part, Report, host_folder
+from cephbench.seal import seal_file, seal_of
 
 # A daemon that was just killed, or udev, can hold a device for a moment.
 _RELEASE_TRIES = 10
@@ -38,13 +39,13 @@ def _link(order: Order) -> Report:
     media = {medium.name: medium for medium in order.media}
     for name, part in order.links.items():
         try:
-            Path(LINKS_DIR, name).symlink_to(_checked_path(media[part.medium], part, order))
+            _link_one(Path(LINKS_DIR, name), media[part.medium], part, order)
         except (DeviceError, OSError) as error:
             return Report(problems=[_problem(media[part.medium], error)])
     return Report()
 
 
-def _checked_path(medium: Medium, part: Part, order: Order) -> str:
+def _link_one(link: Path, medium: Medium, part: Part, order: Order) -> None:
     blank = order.action == "linkBlank"
     # For an OSD, those on the device's other partitions may have started.
     with opened(str(medium.path), exclusive=blank or part.partition is None) as device:
@@ -52,11 +53,18 @@ def _checked_path(medium: Medium, part: Part, order: Order) -> str:
         borrowed.check_only_ours(device, medium, order)
         if blank:
             borrowed.check_unused(device, medium, order)
-        if part.partition is None:
-            return ensure_device_file(device.sysfs.name)
-        for name, partition in kernel_partitions(device).items():
-            if partition.number == part.partition and partition in medium.partitions:
-                return ensure_device_file(name)
+        link.symlink_to(_path_of(part, device, medium))
+        if blank:
+            with link.open("rb") as linked:
+                seal_file(link).write_text(seal_of(linked.fileno()))
+
+
+def _path_of(part: Part, device: BlockDevice, medium: Medium) -> str:
+    if part.partition is None:
+        return ensure_device_file(device.sysfs.name)
+    for name, partition in kernel_partitions(device).items():
+        if partition.number == part.partition and partition in medium.partitions:
+            return ensure_device_file(name)
     raise DeviceError(f"its partition {part.partition} is not where it was made")
 
 

@@ -10,7 +10,7 @@ from cephbench.api.units import GIB, KIB, MIB
 from cephbench.plan.placement import Placement
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.node import Medium, Part
-from cephbench.protocol.survey import Disk, Extent, Pair, PlannedOsd, Survey
+from cephbench.protocol.survey import MOST_AT_ONE_NODE, Disk, Extent, Pair, PlannedOsd, Survey
 
 # Beyond a drive's own cache. RAM has none.
 _TEST_BYTES, _TEST_BYTES_IN_RAM = 16 * GIB, 256 * MIB
@@ -21,10 +21,17 @@ _SLOW_DISK_BYTES_PER_SECOND = 10 * MIB
 def check(spec: BenchmarkSpec, placement: Placement) -> None:
     if not spec.baseline:
         return
-    for index, test in enumerate(spec.baseline.disks.tests if spec.baseline.disks else ()):
+    tests = spec.baseline.disks.tests if spec.baseline.disks else []
+    for index, test in enumerate(tests):
+        if test in tests[:index]:
+            raise Refusal("InvalidSpec", f"spec.baseline.disk.tests[{index}]", "it comes twice: remove or change one")
         if test.block_size % (4 * KIB):
             problem = f"direct I/O cannot move {test.block_size} bytes: use a multiple of 4Ki"
             raise Refusal("InvalidSpec", f"spec.baseline.disk.tests[{index}].blockSize", problem)
+    for index, rule in enumerate(spec.expect or ()):
+        if not {"devices": spec.baseline.disks, "links": spec.baseline.links}.get(rule.of, True):
+            problem = f"the baseline measures no {rule.of}: give it both disk and network, or remove the rule"
+            raise Refusal("InvalidSpec", f"spec.expect[{index}].of", problem)
     if spec.baseline.network and not pairs(placement):
         problem = "all of the run is on one node, so there is no link to measure: remove it, or use more nodes"
         raise Refusal("InvalidSpec", "spec.baseline.network", problem)
@@ -49,6 +56,15 @@ def pairs(placement: Placement) -> list[Pair]:
         "OsdToOsd": _partners(placement.osd, placement.osd),
     }
     return [Pair(kind=kind, sender=a, receiver=b) for kind, links in kinds.items() for a, b in links]
+
+
+def _fans(placement: Placement) -> list[list[Pair]]:
+    fans = []
+    for client in placement.client:
+        if len(others := [node for node in placement.osd if node != client][:MOST_AT_ONE_NODE]) > 1:
+            fans.append([Pair(kind="ClientToOsd", sender=client, receiver=node) for node in others])
+            fans.append([Pair(kind="OsdToClient", sender=node, receiver=client) for node in others])
+    return fans
 
 
 def extents(medium: Medium) -> dict[str, tuple[Part, int]]:
@@ -85,6 +101,7 @@ def survey(plan: RunPlan, ready_timeout_seconds: float = 0) -> Survey:
         nodes=sorted({*(medium.node for medium in media), *ends}),
         disks=[_disk(medium) for medium in media],
         pairs=links,
+        fans=_fans(plan.placement) if network else [],
         cluster_network=spec.cluster.network.cluster_cidr not in (None, spec.cluster.network.public_cidr),
         osds=[
             PlannedOsd(
@@ -112,7 +129,7 @@ def estimate_seconds(plan: RunPlan) -> int:
         tests = len(asked.disk.tests) * sum(groups[scope] for scope in asked.disk.scopes)
         seconds += tests * (asked.disk.duration + _SECONDS_AROUND_A_TEST)
     if asked.network:
-        tests = len(asked.pairs) + len({pair.kind for pair in asked.pairs})
+        tests = len(asked.pairs) + len(asked.fans) + len({pair.kind for pair in asked.pairs})
         seconds += tests * (asked.network.duration + _SECONDS_AROUND_A_TEST)
     return math.ceil(seconds)
 

@@ -47,6 +47,12 @@ def _agent_need(plan: RunPlan) -> int:
     return _AGENT + max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
 
 
+def _probe_need(plan: RunPlan) -> int:
+    """On each medium. It is free again before the OSDs start, and counted all the same."""
+    disks = plan.spec.baseline and plan.spec.baseline.disks
+    return max(test.block_size * test.concurrency for test in disks.tests) if disks else 0
+
+
 def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     """Host → what → bytes."""
     placement, parts = plan.placement, scheduled_parts(plan.spec)
@@ -62,6 +68,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
             for node in placement.by_role[role]
         ),
         *((node, "other daemons", _METER) for node in placement.osd for _ in plan.meters_on(node)),
+        *((m.node, "fio's buffers", _FIO + size) for m in plan.layout.media if (size := _probe_need(plan))),
         *((node, "clients", agent) for node, _ in placement.agent_slots),
     ]
     host_of = {node.name: node.host for node in plan.nodes}
@@ -98,6 +105,7 @@ def _too_much(needs: Counter[str], problem: str) -> Refusal:
     field, mend = {
         "RAM disks": ("spec.cluster.osds.memory.size", "use smaller or fewer RAM disks"),
         "OSDs": ("spec.cluster.osds", "use fewer OSDs, or lower osd_memory_target in spec.cluster.config.osd"),
+        "fio's buffers": ("spec.baseline.disk.tests", "lower blockSize or concurrency"),
         "other daemons": ("spec.cluster.daemons", "request less"),
         "clients": ("spec.workloads", "lower clients, concurrency or the object size"),
     }[needs.most_common(1)[0][0]]

@@ -79,6 +79,16 @@ def _check_names(spec: BenchmarkSpec, facts: Facts) -> None:
 
 
 def _check_use(spec: BenchmarkSpec) -> None:
+    for_a_cluster = {
+        "cluster.provisioner": spec.cluster.provisioner == "rook",
+        "pools": spec.pools,
+        "compare": spec.compare,
+        "keepCluster": spec.keep_cluster.when != "Never",
+    }
+    if not spec.workloads and (field := next((name for name, given in for_a_cluster.items() if given), None)):
+        raise Refusal(
+            "InvalidSpec", f"spec.{field}", "a baseline alone builds no cluster: remove it, or add a workload"
+        )
     if spec.cluster.existing and spec.baseline:
         problem = (
             "an existing cluster's disks are never written raw, and its nodes are not known here: remove it, or let"

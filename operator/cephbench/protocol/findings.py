@@ -122,6 +122,12 @@ class Finding(StrEnum):
         "In a whole second, next to no operation ended.",
         "Find the second in the record's series, and read the OSDs' logs of that time.",
     )
+    COARSE_SERIES = (
+        "CoarseSeries",
+        False,
+        "A CephFS stream flushed less often than every third of the window, so stalls and decay cannot show.",
+        "Raise duration, or lower fileSize or concurrency.",
+    )
     NOISY_REPETITIONS = (
         "NoisyRepetitions",
         False,

@@ -132,7 +132,7 @@ class TrialRecord(_Record):
     slowest_osds: Annotated[list[OsdLatency], Field(max_length=MOST_SLOW_OSDS)] | None = None
     filled_percent: Annotated[float, Field(ge=0, le=100)] | None = None
     harm: Harm | None = None
-    findings: list[Finding] = Field(default=[], max_length=32)
+    findings: list[Finding] = Field(default=[], max_length=64)
     evidence: dict[Finding, Annotated[str, Field(max_length=MAX_EVIDENCE_LENGTH)]] | None = None
 
 

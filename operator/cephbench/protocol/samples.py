@@ -102,6 +102,8 @@ class Sample(Model):
     first_error: Annotated[str, Field(max_length=500)] | None = None
     # Whether reads may have been served from an OSD's cache that this load itself filled.
     rereads_cache: bool = False
+    # The longest time over which operations were spread, since they could only be counted together.
+    blur_seconds: Seconds = 0
     cpu_seconds: Seconds
     # The agent adds these to what an engine gives. The window's opening is on the conductor's clock.
     opened_at: float | None = None

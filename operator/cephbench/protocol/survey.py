@@ -5,6 +5,9 @@ from cephbench.api.baseline import DiskBaseline, LinkKind, NetworkBaseline
 from cephbench.api.results import PointKey
 from cephbench.protocol.measurement import PoolPlan
 
+# So many links fill any node's, and each takes a process at both ends.
+MOST_AT_ONE_NODE = 16
+
 
 class Extent(Model):
     """A medium, or a partition of it, that one OSD will get."""
@@ -48,6 +51,8 @@ class Survey(Model):
     nodes: list[str]
     disks: list[Disk]
     pairs: list[Pair]
+    # For each client node and direction, its links to several OSD nodes. A pair shows only the slower of its ends.
+    fans: list[list[Pair]]
     # Whether OSDs talk to each other on a network of their own.
     cluster_network: bool
     osds: list[PlannedOsd]

@@ -156,3 +156,19 @@ def test_large_s3_objects_that_are_overwritten_leave_no_tails(ceph, tmp_path):
         assert len(objects_in(ceph, Names(run.plan.run_id).pool(0))) == 2 * 3, "of the last trial, a head and 2 tails"
     assert_sound(row)
     assert min(trial.client_ops for trial in run.trials()) > 4
+
+
+@needs_fuse
+@pytest.mark.thorough
+def test_streams_that_miss_their_limit_or_seldom_flush_say_only_what_was_measured(ceph, tmp_path):
+    unreachable = FILES | {"streamBytesPerSecond": ["100Gi"]}
+    cached = FILES | {"fsync": False, "streamBytesPerSecond": ["1Mi"]}
+    points = [
+        layer_point("cephfs", "write", spec=unreachable, duration="2s", **CHECKED),
+        layer_point("cephfs", "write", spec=cached, duration="4s", dataSet="32Mi"),
+    ]
+    with running(ceph, tmp_path, *points) as run:
+        behind, blurred = run.succeed()
+    assert_sound(behind)
+    assert behind.void_trials is None
+    assert ("CoarseSeries" in blurred.findings, blurred.stability) == (True, None)

@@ -15,6 +15,7 @@ from cephbench.analysis.iperf import read_report
 from cephbench.api.units import MIB
 from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, Peer, PrepareMedia, Region, Send
 from cephbench.protocol.steps import Start
+from cephbench.seal import seal_file, seal_of
 
 SIZE = 32 * MIB
 REGION = Region(name="data-0", size=SIZE - 2 * UNTOUCHED_BYTES)
@@ -31,6 +32,8 @@ def disk(tmp_path):
     ).stdout.strip()
     (tmp_path / "links").mkdir()
     (tmp_path / "links" / REGION.name).symlink_to(path)
+    with (link := tmp_path / "links" / REGION.name).open("rb") as device:
+        seal_file(link).write_text(seal_of(device.fileno()))
     yield tmp_path / "links"
     subprocess.run(["losetup", "--detach", path], check=True)
 
@@ -52,6 +55,14 @@ def test_a_medium_is_held_filled_whole_and_loaded_but_its_ends_are_never_written
     content = (disk / REGION.name).read_bytes()
     assert content[:UNTOUCHED_BYTES] == content[-UNTOUCHED_BYTES:] == bytes(UNTOUCHED_BYTES)
     assert bytes(4096) not in content[UNTOUCHED_BYTES:-UNTOUCHED_BYTES]
+
+
+def test_a_medium_that_someone_took_after_its_check_is_not_written(disk):
+    subprocess.run(["mkswap", disk / REGION.name], check=True, capture_output=True)
+    before = (disk / REGION.name).read_bytes()
+    with Media(disk) as media, pytest.raises(StepFailed, match="changed or replaced"):
+        media.fill(FillMedia(regions=[REGION], passes=1), Task())
+    assert (disk / REGION.name).read_bytes() == before
 
 
 def send(peers, **options):

@@ -33,7 +33,7 @@ def surveyed(pool=R3, load=None, **fields):
 
 
 def disks(asked, write=500, read=1000, slow=None):
-    test = {"scope": "Device", "block_size_bytes": 4096, "concurrency": 1, "ops_per_second": 1}
+    test = {"scope": "Device", "block_size_bytes": 2**22, "concurrency": 1, "ops_per_second": 1}
     return [
         DeviceResult(
             **test,
@@ -72,7 +72,7 @@ FILESTORE = {"cluster": {"objectStore": "filestore"}}
 )
 def test_the_disks_ceiling_allows_for_copies_coding_and_the_journal(pool, load, fields, expected):
     asked = surveyed(pool, load, **fields)
-    found = ceiling(asked, asked.points[0], disks(asked), [])
+    found = ceiling(asked, 0, disks(asked), [])
     assert (found.kind, found.bytes_per_second) == ("disk", pytest.approx(expected * MB))
 
 
@@ -93,29 +93,50 @@ TWO_NETWORKS = {
 )
 def test_the_networks_ceiling_counts_what_osds_send_each_other(pool, load, fields, expected, where):
     asked = surveyed(pool, load, **fields)
-    found = ceiling(asked, asked.points[0], disks(asked, 9000, 9000), links(asked))
+    found = ceiling(asked, 0, disks(asked, 9000, 9000), links(asked))
     assert (found.kind, found.bytes_per_second) == ("network", pytest.approx(expected * MB))
     assert where in found.limited_by
 
 
 def test_one_slow_device_holds_back_all_the_others():
     asked = surveyed()
-    found = ceiling(asked, asked.points[0], disks(asked, slow={"n4": 50}), links(asked))
+    found = ceiling(asked, 0, disks(asked, slow={"n4": 50}), links(asked))
     assert (found.bytes_per_second, found.limited_by) == (pytest.approx(100 * MB), "data-4 on n4")
+
+
+def test_no_host_is_charged_more_than_the_one_copy_that_it_holds():
+    asked = surveyed(cluster={"osds": {"nodes": 3}})
+    lopsided = asked.but(osds=[osd.but(size=size) for osd, size in zip(asked.osds, (4, 1, 1), strict=True)])
+    assert ceiling(lopsided, 0, disks(asked), []).bytes_per_second == pytest.approx(500 * MB)
+
+
+def test_a_client_is_as_fast_as_all_its_partners_together_showed():
+    asked = surveyed(load=READS | {"clients": [1]})
+    assert [len(fan) for fan in asked.fans] == [6, 6]
+    fan = LinkResult(scope="Node", kind="OsdToClient", receiver="n6", bytes_per_second=5000 * MB)
+    assert ceiling(asked, 0, [], [*links(asked), fan]).utmost_bytes_per_second == pytest.approx(5000 * MB)
+
+
+def test_a_background_load_has_the_ceiling_of_its_own_clients():
+    loads = [workload(name=name, clients=[1], concurrency=[1]) for name in ("front", "back")]
+    asked = surveyed(workloads=[loads[0] | {"alongside": "back"}, loads[1]])
+    found = [ceiling(asked, point, [], links(asked, slow={"n6": 100})) for point in (0, 1)]
+    assert [each.limited_by for each in found] == ["the link out of n6", "the link out of n7"]
 
 
 def test_what_was_not_measured_gives_no_ceiling():
     asked = surveyed(load=READS)
     only_writes = [disk for disk in disks(asked) if disk.operation == "seqWrite"]
-    assert ceiling(asked, asked.points[0], only_writes, []) is None
+    assert ceiling(asked, 0, only_writes, []) is None
+    assert ceiling(asked, 0, [disk.but(block_size_bytes=4096) for disk in disks(asked)], []) is None
     asked = surveyed(load={"cephfs": {"operations": ["create"]}})
-    assert ceiling(asked, asked.points[0], disks(asked), links(asked)) is None
+    assert ceiling(asked, 0, disks(asked), links(asked)) is None
 
 
 def rated(asked, devices, measured_links, rate):
     hardware, key = Hardware(), asked.points[0]
     hardware.add(
-        BaselineRecord(at=datetime.now(UTC), ceilings={0: ceiling(asked, key, devices, measured_links)}, last=True)
+        BaselineRecord(at=datetime.now(UTC), ceilings={0: ceiling(asked, 0, devices, measured_links)}, last=True)
     )
     return hardware.rated(0, Result(**dict(key), trials=1, errors=0, valid=True, bytes_per_second=rate * MB))
 

@@ -40,6 +40,21 @@ def down(**fields):
         ({"baseline": {}} | EXISTING, "spec.baseline", "never written raw"),
         ({"baseline": {"disk": {"tests": [{"operation": "seqRead", "blockSize": 5000}]}}}, "blockSize", "4Ki"),
         ({"baseline": {"network": {}}, "clients": {"placement": "Shared"}} | osds(nodes=1), "network", "more nodes"),
+        ({"baseline": {"disk": {"tests": [{"operation": "seqRead"}] * 2}}}, "tests[1]", "comes twice"),
+        (
+            {"baseline": {"disk": {"tests": [{"operation": "seqRead", "blockSize": "64Mi", "concurrency": 1024}]}}},
+            "tests",
+            "lower blockSize",
+        ),
+        (
+            {
+                "baseline": {"network": {}},
+                "expect": [{"name": "e", "of": "devices", "metric": "opsPerSecond", "atLeast": 1}],
+            },
+            "of",
+            "no devices",
+        ),
+        ({"baseline": {}, "workloads": []} | erasure(2, 1), "pools", "add a workload"),
         (load(cephfs={}) | EXISTING, "cephfs", "build a cluster"),
         (load(s3={}) | EXISTING, "s3", "build a cluster"),
         (load(fillPercent=[50]) | EXISTING, "fillPercent", "never filled"),

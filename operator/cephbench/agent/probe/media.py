@@ -12,6 +12,7 @@ from cephbench.analysis import histogram
 from cephbench.analysis.window import Window
 from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, PrepareMedia, Rate, Rates, Region
 from cephbench.protocol.steps import Start
+from cephbench.seal import seal_file, seal_of
 
 _PATTERNS = {"seqWrite": "write", "seqRead": "read", "randWrite": "randwrite", "randRead": "randread"}
 _FILL: fio.Job = {"rw": "write", "bs": 2**20, "iodepth": 8}
@@ -21,8 +22,9 @@ class Media:
     """Holds each medium exclusively from the start, so that none can be mounted, or become another disk."""
 
     def __init__(self, folder: Path | None) -> None:
-        links = sorted(folder.iterdir()) if folder else []
+        links = sorted(folder.glob("[!.]*")) if folder else []
         self._held = {link.name: os.open(link, os.O_RDONLY | os.O_EXCL) for link in links}
+        self._changed = [link.name for link in links if seal_of(self._held[link.name]) != seal_file(link).read_text()]
         self._running = contextlib.ExitStack()
         # The jobs, and their block size.
         self._prepared: tuple[list[fio.Fio], int] | None = None
@@ -38,6 +40,8 @@ class Media:
     def _job(self, region: Region) -> fio.Job:
         if (descriptor := self._held.get(region.name)) is None:
             raise StepFailed(f"this probe was given no medium {region.name}")
+        if region.name in self._changed:
+            raise StepFailed(f"medium {region.name} was changed or replaced after it had been checked")
         if region.size > os.lseek(descriptor, 0, os.SEEK_END) - 2 * UNTOUCHED_BYTES:
             raise StepFailed(f"medium {region.name} is smaller than it was planned to be")
         return {

@@ -125,7 +125,7 @@ def _medium(device: DeviceResult) -> str:
 
 
 def _link(link: LinkResult) -> str:
-    return "all links at once" if link.scope == "All" else f"{link.sender} to {link.receiver}"
+    return "all links at once" if link.scope == "All" else link.ends
 
 
 def _raw(label: str, result: DeviceResult | LinkResult) -> Bar:

@@ -200,7 +200,7 @@ def baseline_tables(material: Material) -> list[Table]:
         whose
         | {
             "kind": link.kind,
-            "link": f"{link.sender} to {link.receiver}" if link.scope == "Pair" else "all",
+            "link": "all" if link.scope == "All" else link.ends,
             "MiB/s": number(link.bytes_per_second, MIB),
             "retransmits": _whole(link.retransmits),
             "to peers": number(link.ratio_to_peers),

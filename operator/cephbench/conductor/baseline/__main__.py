@@ -22,12 +22,12 @@ async def _measure(survey: Survey, session: program.Session) -> bool:
         devices = await measure_disks(probing, survey.disk) if survey.disk else []
         for start in range(0, len(devices), _ENTRIES_IN_A_RECORD):
             publish(BaselineRecord(at=now(), devices=devices[start : start + _ENTRIES_IN_A_RECORD]))
-        links = await measure_links(probing, survey.network) if survey.network else []
+        links, glimpses = await measure_links(probing, survey.network) if survey.network else ([], [])
         for start in range(0, len(links), _ENTRIES_IN_A_RECORD):
             publish(BaselineRecord(at=now(), links=links[start : start + _ENTRIES_IN_A_RECORD]))
     except AttemptVoid as problem:
         raise RunFailed("BaselineFailed", f"while measuring {probing.subject}, {problem}") from None
-    found = {index: ceiling(survey, key, devices, links) for index, key in enumerate(survey.points)}
+    found = {index: ceiling(survey, index, devices, [*links, *glimpses]) for index in range(len(survey.points))}
     publish(BaselineRecord(at=now(), ceilings={index: each for index, each in found.items() if each}, last=True))
     return not survey.points
 

@@ -1,6 +1,6 @@
 """Each medium alone, each node's together, and all at once."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 
@@ -38,7 +38,12 @@ def _groups(disks: Sequence[Disk], scope: Scope) -> list[Sequence[Disk]]:
 
 
 async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceResult]:
-    await _fill(probing, asked)
+    await retried(partial(_fill, probing, asked))
+    media = Counter((disk.node, disk.use) for disk in probing.survey.disks)
+
+    def kind_of(result: DeviceResult) -> object:
+        return result.use, result.scope == "Node" and media[str(result.node), result.use]
+
     results: list[DeviceResult] = []
     for test in asked.tests:
         for scope in asked.scopes:
@@ -47,7 +52,7 @@ async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceRes
                 for group in _groups(probing.survey.disks, scope)
                 for result in _results(scope, test, await retried(partial(_load, probing, asked, test, group)))
             ]
-            results += with_peers(found, lambda result: result.use, "SlowDevice")
+            results += with_peers(found, kind_of, "SlowDevice")
     return results
 
 

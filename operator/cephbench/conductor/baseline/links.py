@@ -1,4 +1,4 @@
-"""Each link alone, and the links of each kind at once."""
+"""Each link alone, the links of each kind at once, and those of each client node."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -8,24 +8,37 @@ from cephbench.analysis.baseline import with_peers
 from cephbench.api.baseline import LinkResult, NetworkBaseline
 from cephbench.conductor.baseline.probing import Probing, retried
 from cephbench.protocol import probes
-from cephbench.protocol.survey import Pair
-
-# So many fill any link, and each takes a process at both ends.
-_MOST_AT_ONE_NODE = 16
+from cephbench.protocol.survey import MOST_AT_ONE_NODE, Pair
 
 
-async def measure_links(probing: Probing, asked: NetworkBaseline) -> list[LinkResult]:
+async def measure_links(probing: Probing, asked: NetworkBaseline) -> tuple[list[LinkResult], list[LinkResult]]:
+    """The results, and what else was seen of each node while several links were loaded."""
     results: list[LinkResult] = []
+    glimpses: list[LinkResult] = []
+
+    async def load(subject: str, pairs: Sequence[Pair]) -> list[probes.Rate]:
+        probing.turn_to(subject)
+        rates = await retried(partial(_load, probing, asked, pairs))
+        for end in ("sender", "receiver"):
+            for node in {getattr(pair, end) for pair in pairs}:
+                own = [rate for pair, rate in rates if getattr(pair, end) == node]
+                glimpses.append(_result(own, scope="Node", kind=pairs[0].kind, **{end: node}))
+        return [rate for _, rate in rates]
+
     for kind in dict.fromkeys(pair.kind for pair in probing.survey.pairs):
-        pairs, alone = [pair for pair in probing.survey.pairs if pair.kind == kind], []
-        for pair in pairs:
-            probing.turn_to(f"the link from {pair.sender} to {pair.receiver}")
-            (rate,) = await retried(partial(_load, probing, asked, [pair]))
-            alone.append(_result([rate], scope="Pair", **dict(pair)))
-        probing.turn_to(f"all {kind} links")
-        together = _result(await retried(partial(_load, probing, asked, _at_once(pairs))), scope="All", kind=kind)
-        results += [*with_peers(alone, lambda _: None, "SlowLink"), together]
-    return results
+        pairs = [pair for pair in probing.survey.pairs if pair.kind == kind]
+        alone = [
+            _result(await load(f"the link from {pair.sender} to {pair.receiver}", [pair]), scope="Pair", **dict(pair))
+            for pair in pairs
+        ]
+        results += with_peers(alone, lambda _: None, "SlowLink")
+        results.append(_result(await load(f"all {kind} links", _at_once(pairs)), scope="All", kind=kind))
+    for fan in probing.survey.fans:
+        end = "sender" if fan[0].kind == "ClientToOsd" else "receiver"
+        client = getattr(fan[0], end)
+        rates = await load(f"the {fan[0].kind} links of {client}", fan)
+        results.append(_result(rates, scope="Node", kind=fan[0].kind, **{end: client}))
+    return results, glimpses
 
 
 def _at_once(pairs: Sequence[Pair]) -> list[Pair]:
@@ -33,12 +46,12 @@ def _at_once(pairs: Sequence[Pair]) -> list[Pair]:
     for pair in pairs:
         ends = [(pair.sender, True), (pair.receiver, False)]
         uses.update(ends)
-        if all(uses[end] <= _MOST_AT_ONE_NODE for end in ends):
+        if all(uses[end] <= MOST_AT_ONE_NODE for end in ends):
             chosen.append(pair)
     return chosen
 
 
-async def _load(probing: Probing, asked: NetworkBaseline, pairs: Sequence[Pair]) -> list[probes.Rate]:
+async def _load(probing: Probing, asked: NetworkBaseline, pairs: Sequence[Pair]) -> list[tuple[Pair, probes.Rate]]:
     receivers = Counter(pair.receiver for pair in pairs)
     listen = {
         node: probes.Listen(servers=count, on_cluster_network=pairs[0].kind == "OsdToOsd")
@@ -55,7 +68,8 @@ async def _load(probing: Probing, asked: NetworkBaseline, pairs: Sequence[Pair])
         for node, to in peers.items()
     }
     sent = await probing.fleet.ask(send, probes.Rates, busy_until=at + asked.duration)
-    return [rate for answer in sent for rate in answer.rates]
+    rates = {node: iter(answer.rates) for node, answer in zip(send, sent, strict=True)}
+    return [(pair, next(rates[pair.sender])) for pair in pairs]
 
 
 def _result(rates: Sequence[probes.Rate], **what: object) -> LinkResult:

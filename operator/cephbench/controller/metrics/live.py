@@ -101,7 +101,9 @@ class Live:
     async def _refresh(self, session: aiohttp.ClientSession, owner: Owner, run: _Run) -> None:
         if run.token is None:
             with contextlib.suppress(ApiError):
-                secret = await self._kube.get(Ref("v1", "Secret", owner.run_namespace, calling.TOKEN))
+                # A run of the first release has it among the clients' files.
+                own, earlier = (Ref("v1", "Secret", owner.run_namespace, name) for name in (calling.TOKEN, "clients"))
+                secret = await self._kube.get(own) or await self._kube.get(earlier)
                 run.token = secret_value(secret, calling.TOKEN) if secret else None
         if run.token:
             run.reading, run.read_at = await ask(session, run.url, run.token, len(run.points)), time.monotonic()
