@@ -9,10 +9,11 @@ from tests.support.lab import WORKERS, brief, on_node, succeeded
 POOLS = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCoded": {"k": 2, "m": 1}}]
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize(
     ("store", "expected"),
     [
-        pytest.param("bluestore", [2, 1.5], marks=pytest.mark.thorough),
+        ("bluestore", [2, 1.5]),
         pytest.param("filestore", [4, 3], marks=pytest.mark.only_on("direct")),
     ],
 )
