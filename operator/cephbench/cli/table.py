@@ -38,7 +38,8 @@ def measure(metric: Metric, value: float | None) -> str:
         return f"{figure(value, 1000)} ms"
     if metric == "bytesPerSecond":
         return f"{figure(value, MIB)} MiB/s"
-    return f"{figure(value)} op/s" if metric == "opsPerSecond" else figure(value)
+    unit = {"opsPerSecond": " op/s", "usage": " us", "files": " s"}.get(metric.partition(".")[0], "")
+    return figure(value) + unit
 
 
 def point_cells(point: PointKey) -> Cells:

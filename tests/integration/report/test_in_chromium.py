@@ -138,8 +138,15 @@ def test_variants_are_drawn_with_their_intervals(show):
 def test_the_hardware_is_drawn_as_measured(show):
     baseline = exported("every-layer").status.baseline
     with show("layers") as page:
-        disks, links = (chart for chart in charts(page) if chart.section == "baseline")
-    for chart, measured in ((disks, baseline.devices), (links, baseline.links)):
+        found = [chart for chart in charts(page) if chart.section == "baseline"]
+    groups = [
+        *([each for each in baseline.devices if each.operation == test] for test in ("seqWrite", "seqRead")),
+        *(
+            [each for each in baseline.links if each.kind == kind]
+            for kind in dict.fromkeys(k.kind for k in baseline.links)
+        ),
+    ]
+    for chart, measured in zip(found, groups, strict=True):
         for index, each in enumerate(measured):
             assert chart.along(0, f"value{index}")[1:] == near([each.bytes_per_second / MIB])
 

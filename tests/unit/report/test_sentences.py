@@ -2,12 +2,16 @@
 
 import re
 from dataclasses import replace
+from typing import get_args
 
 from markdown_it import MarkdownIt
 
 from cephbench.api.status import BenchmarkStatus
+from cephbench.api.verdicts import Metric
 from cephbench.cli import report
+from cephbench.cli.report import words
 from cephbench.cli.report.plain import escaped
+from cephbench.controller.metrics.verdicts import comparison_samples
 from cephbench.protocol.findings import Finding
 from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_baseline, with_status, with_void
 
@@ -106,3 +110,12 @@ def test_hostile_text_stays_text_in_markdown():
     assert set(re.findall("<([a-z]+)", markup)) == {"details", "summary"}
     (paragraph,) = _MARKDOWN.parseInline(escaped(HOSTILE))
     assert "".join(child.content for child in paragraph.children) == HOSTILE.replace("\n", " ")
+
+
+def test_every_metric_can_be_reported_and_scraped():
+    campaign = exported("campaign")
+    (first, *_), metrics = campaign.status.comparisons, get_args(Metric)
+    comparisons = [first.but(metric=metric) for metric in metrics]
+    text = report.markdown([replace(campaign, status=campaign.status.but(comparisons=comparisons), benchmarks=[])])
+    assert all(words.METRICS[metric] in text for metric in metrics)
+    assert len({next(comparison_samples(each, {})).labels["metric"] for each in comparisons}) == len(metrics)

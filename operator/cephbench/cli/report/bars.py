@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from cephbench.analysis.figures import is_rate
+from cephbench.analysis.figures import more_is_better
 from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.units import MIB
 from cephbench.api.verdicts import Comparison
@@ -105,7 +105,7 @@ def _forests(part: Part, whose: str) -> Iterator[Bars]:
         sides, points = [" against ".join(words.sides(c)) for c in group], point_names([c.point for c in group])
         shared = sides[0] if len(set(sides)) == 1 else ""
         labels = points if shared else map(": ".join, zip(sides, points, strict=True))
-        x = Axis(f"ratio, log scale; {'right' if is_rate(metric) else 'left'} of 1 is better", log=True)
+        x = Axis(f"ratio, log scale; {'right' if more_is_better(metric) else 'left'} of 1 is better", log=True)
         title = joined(words.METRICS[metric].capitalize(), whose, shared)
         yield from _charts(title, x, list(map(_ratio, group, labels)), margin)
 

@@ -30,6 +30,12 @@ METRICS: dict[Metric, str] = {
     "latencyMicroseconds.p999": "p99.9 latency",
     "latencyMicroseconds.max": "longest latency",
     "writeAmplification": "write amplification",
+    "efficiency.ratio": "efficiency",
+    "usage.osd.cpuMicrosecondsPerOp": "OSD CPU for each operation",
+    "usage.client.cpuMicrosecondsPerOp": "client CPU for each operation",
+    "files.seconds.mean": "mean time for a file",
+    "files.seconds.p99": "p99 time for a file",
+    "files.seconds.max": "longest time for a file",
 }
 # A point's coordinates in words, by axis.
 Labels = dict[str, str]
