@@ -18,6 +18,9 @@ async def served(site: Site, key: PointKey) -> Served:
         return Served()
     if key.engine not in ("native", "radosBench"):
         return Served(bytes=await pool_traffic.moved(site, key) if pool_traffic.can_count(key) else None)
+    # Idle gateways and metadata servers poll their own pools, and an OSD's counter cannot tell pools apart.
+    if key.engine == "native" and not key.only_writes and (site.layers.metadata_servers or site.layers.s3_endpoint):
+        return Served(ops=await pool_traffic.reads(site))
     counter = "op_w" if key.only_writes else "op_r"
     dumps = await each(site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds)
     counts = [dump.get("osd", {}).get(counter) for dump in dumps]

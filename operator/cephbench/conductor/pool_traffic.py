@@ -1,4 +1,4 @@
-"""The bytes that one pool has served, by its placement groups' statistics.
+"""What the pools under test have served, by their placement groups' statistics.
 
 Journals, indexes and headers lie in other pools, so these count only data, and only if it went where it should.
 """
@@ -25,12 +25,21 @@ def can_count(key: PointKey) -> bool:
 
 async def moved(site: Site, key: PointKey) -> int:
     """A running total, of the directions that the point uses."""
-    await _await_fresh(site)
-    pool = site.pools[key.pool]
-    stats = (await site.ceph.mon("pg dump", dumpcontents=["pools"]))["pool_stats"]
-    sums = next(entry["stat_sum"] for entry in stats if entry["poolid"] == pool.id)
+    sums = (await _sums(site))[site.pools[key.pool].id]
     kib = sums["num_read_kb"] * (key.read_share > 0) + sums["num_write_kb"] * (key.read_share < 1)
     return round(int(kib) * key.op_bytes / _counted_kib(key))
+
+
+async def reads(site: Site) -> int:
+    """A running total, of the reads of all pools under test."""
+    sums = await _sums(site)
+    return sum(sums[pool.id]["num_read"] for pool in site.pools.values())
+
+
+async def _sums(site: Site) -> dict[int, dict[str, int]]:
+    await _await_fresh(site)
+    stats = (await site.ceph.mon("pg dump", dumpcontents=["pools"]))["pool_stats"]
+    return {entry["poolid"]: entry["stat_sum"] for entry in stats}
 
 
 def _counted_kib(key: PointKey) -> float:
