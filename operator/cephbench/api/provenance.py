@@ -2,11 +2,22 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from cephbench.api.base import Model
 
-Text = Annotated[str, Field(max_length=300)]
+_LONGEST = 300
+
+
+def _short(name: str) -> str:
+    """A CRD's schema cannot limit the keys of a map."""
+    if len(name) > _LONGEST:
+        raise ValueError(f"a name has at most {_LONGEST} characters")
+    return name
+
+
+Text = Annotated[str, Field(max_length=_LONGEST)]
+_Name = Annotated[str, AfterValidator(_short)]
 
 
 class Host(Model):
@@ -29,7 +40,7 @@ class Provenance(Model):
 
     client_image_digest: Text | None = None
     """The image that made the load."""
-    tools: Annotated[dict[str, Text], Field(max_length=16)] = {}
+    tools: Annotated[dict[_Name, Text], Field(max_length=16)] = {}
     """The version of cephbench and of each tool and library that made load."""
-    options: Annotated[dict[str, Annotated[dict[str, Text], Field(max_length=200)]], Field(max_length=8)] = {}
+    options: Annotated[dict[_Name, Annotated[dict[_Name, Text], Field(max_length=200)]], Field(max_length=8)] = {}
     """For each kind of daemon, the options that differ from their defaults, but for paths, addresses and keys."""

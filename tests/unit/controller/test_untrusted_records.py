@@ -25,11 +25,9 @@ from tests.support.stand_in import whole_run
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 FIELDS = {"baseline": {}, "workloads": [specs.workload(repetitions=2)]}
 PLAN = specs.planned(FIELDS, policy={"privileged": True})
-_TEST = {"operation": "seqWrite", "block_size_bytes": 4096, "concurrency": 1, "ops_per_second": 1}
+_TEST = {"operation": "seqWrite", "block_size_bytes": 4 << 20, "concurrency": 1, "ops_per_second": 1}
 _DISKS = [DeviceResult(scope="Cluster", use="data", bytes_per_second=10**9, **_TEST)]
-_BASELINE = BaselineRecord(
-    at=NOW, devices=_DISKS, ceilings={0: ceiling(survey(PLAN), PLAN.points[0].key, _DISKS, [])}, last=True
-)
+_BASELINE = BaselineRecord(at=NOW, devices=_DISKS, ceilings={0: ceiling(survey(PLAN), 0, _DISKS, [])}, last=True)
 _COST = {"userCores": 1, "systemCores": 1, "cpuMicrosecondsPerOp": 1, "rxBytesPerSecond": 1}
 RECORDS = [record.to_json() for record in (_BASELINE, *whole_run(PLAN.points))]
 RECORDS[1]["pools"] = [
