@@ -82,8 +82,8 @@ def test_a_ready_record_too_large_for_a_status_is_refused():
     ready = {"kind": "ready", "at": "2026-01-01T00:00:00Z", "fsid": "", "cephVersion": "", "objectStore": None}
     ready |= {"osds": 1, "pools": []}
     assert parse_record(json.dumps(ready)).fits
+    options = {kind: {f"option{number}": "x" * 300 for number in range(200)} for kind in "abcd"}
     with pytest.raises(ValueError, match="at most 204800 bytes"):
-        options = {kind: {f"option{number}": "x" * 300 for number in range(200)} for kind in "abcd"}
         parse_record(json.dumps(ready | {"provenance": {"options": options}}))
     with pytest.raises(ValueError, match="at most 300 characters"):
         parse_record(json.dumps(ready | {"provenance": {"tools": {"x" * 301: "1"}}}))
