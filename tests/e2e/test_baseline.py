@@ -69,7 +69,8 @@ def test_a_baseline_alone_builds_no_cluster_and_gives_the_disks_back(lab):
     )
     status = succeeded(ended)
     assert not status.keys() & {"cluster", "pools", "results"}
-    together, *alone = status["baseline"]["devices"]
+    # A device that noise makes look slow is listed first.
+    together, *alone = sorted(status["baseline"]["devices"], key=lambda each: each["scope"] != "Cluster")
     assert sorted(each["device"] for each in alone) == sorted(disk.path for disk in disks)
     assert status["baseline"]["diskWriteBytesPerSecond"] == together["bytesPerSecond"]
     assert "diskReadBytesPerSecond" not in status["baseline"]
