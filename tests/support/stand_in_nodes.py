@@ -45,7 +45,7 @@ class StandInNodes:
         assert not (role(pod) in _WRITERS and namespace in self._released), "a writer appeared after the wipe"
         if role(pod) == "osd":
             assert not [other for other in neighbours if role(other) == "probe"], "an OSD started beside a probe"
-        if role(pod) in ("prepare", "release") and phase(pod) == "Pending":
+        if role(pod) in ("inspect", "prepare", "release") and phase(pod) == "Pending":
             await self._run_node_job(pod)
         if role(pod) == "conductor":
             await self._publish_one(pod)
@@ -56,7 +56,7 @@ class StandInNodes:
         names = {medium.name for medium in order.media}
         if order.action == "prepare":
             self.media[namespace] |= names
-        else:
+        elif order.action == "release":
             self.media[namespace] -= names
             self._released.add(namespace)
         made = [medium.but(path=f"/dev/loop{medium.loop_index}", kernel_name="loop") for medium in order.media]

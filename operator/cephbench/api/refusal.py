@@ -18,6 +18,7 @@ RefusalReason = Literal[
     "DataSetTooLarge",
     "RookUnable",
     "DevicesRefused",
+    "NodeUnable",
 ]
 _Parsed = TypeVar("_Parsed", bound=BaseModel)
 _QUOTED = "'([^']+)'"

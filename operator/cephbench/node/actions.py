@@ -7,6 +7,7 @@ from pathlib import Path
 from cephbench.node import borrowed, made
 from cephbench.node.blockdev import BlockDevice, DeviceError, ensure_device_file, opened
 from cephbench.node.inspect import inspect
+from cephbench.node.needs import find_lacks
 from cephbench.node.partitions import kernel_partitions
 from cephbench.protocol.node import LINKS_DIR, Medium, Order, Part, Report, host_folder
 from cephbench.seal import seal_file, seal_of
@@ -17,7 +18,7 @@ _RELEASE_TRIES = 10
 
 def carry_out(order: Order) -> Report:
     if order.action == "inspect":
-        return Report(devices=inspect(order))
+        return Report(devices=inspect(order), lacks=find_lacks(order.needs))
     return {"prepare": _prepare, "link": _link, "linkBlank": _link, "release": _release}[order.action](order)
 
 

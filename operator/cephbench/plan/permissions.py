@@ -9,6 +9,7 @@ from cephbench.api.scheduling import Scheduled
 from cephbench.api.status import Role
 from cephbench.api.units import format_size
 from cephbench.plan.settings import ExistingCluster, Policy, Settings
+from cephbench.protocol.needs import Need
 
 LAST_FILESTORE_RELEASE = 17
 
@@ -61,6 +62,11 @@ def check_policy(spec: BenchmarkSpec, policy: Policy) -> None:
     if osds.file and (size := osds.file.size * (osds.per_node or 1)) > policy.max_file_size_per_node:
         what = f"{format_size(size)} of files on a node (the limit is {format_size(policy.max_file_size_per_node)})"
         raise _not_allowed("spec.cluster.osds.file.size", what, "maxFileSizePerNode")
+
+
+def check_inspection(needs: list[Need], policy: Policy) -> None:
+    if needs and not policy.privileged:
+        raise _not_allowed(needs[0].field, "the privileged pods that this needs", "privileged")
 
 
 def _not_allowed(field: str, what: str, setting: str) -> Refusal:

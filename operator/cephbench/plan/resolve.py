@@ -8,6 +8,7 @@ from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import GIB, KIB
 from cephbench.plan import baseline, devices, faults, layout, memory, permissions, placement, points, pools
 from cephbench.plan.facts import Facts
+from cephbench.plan.needs import needs_of
 from cephbench.plan.options import read_options
 from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
 from cephbench.plan.run import Owner, RunPlan
@@ -45,7 +46,9 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         options=options,
         points=points.expand(spec, len(placed.client), options),
         osd_memory_target=None if existing or not spec.workloads else memory.osd_memory_target(cluster, options),
+        needs=needs_of(spec),
     )
+    permissions.check_inspection(plan.needs, policy)
     if plan.old_kernels and not policy.privileged:
         problem = (
             f"before Linux 6.6, as on {listing(plan.old_kernels)}, an OSD in RAM needs a loop device: have the admin"

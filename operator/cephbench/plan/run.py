@@ -22,6 +22,7 @@ from cephbench.protocol.measurement import (
     agent_id,
     meter_id,
 )
+from cephbench.protocol.needs import Need
 
 
 class Owner(Model):
@@ -66,6 +67,7 @@ class RunPlan(Model):
     pools: list[PoolPlan] = []
     metadata_pools: PoolPlan | None = None
     memory_bytes: int | None = None
+    needs: list[Need] = []
 
     @property
     def seed(self) -> int:
@@ -88,6 +90,19 @@ class RunPlan(Model):
     @property
     def mounts_cephfs(self) -> bool:
         return self.spec.mds is not None
+
+    @property
+    def borrows_media(self) -> bool:
+        osds = self.spec.cluster.osd_spec
+        return bool(osds.uses_scratch_devices or osds.volumes)
+
+    @property
+    def nodes_to_inspect(self) -> list[str]:
+        lending = set(self.placement.osd if self.borrows_media else ())
+        return [node.name for node in self.nodes if node.name in lending or self.needs_on(node.name)]
+
+    def needs_on(self, node: str) -> list[Need]:
+        return [need for need in self.needs if any(node in self.placement.by_role[role] for role in need.roles)]
 
     def meters_on(self, node: str) -> list[str]:
         """One for the node where the run has privilege anyway, and else one inside each OSD's pod."""

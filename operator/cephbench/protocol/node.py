@@ -3,6 +3,7 @@
 from typing import Literal
 
 from cephbench.api.base import Model
+from cephbench.protocol.needs import Lack, Need
 
 MediumKind = Literal["tmpfs", "zram", "file", "volume", "device"]
 Action = Literal["inspect", "prepare", "link", "linkBlank", "release"]
@@ -63,6 +64,8 @@ class Order(Model):
     unfinished_osds_are_ours: bool = False
     # For `link` and `linkBlank`: file name under LINKS_DIR → what it points at.
     links: dict[str, Part] = {}
+    # For `inspect`.
+    needs: list[Need] = []
 
 
 class Device(Model):
@@ -84,6 +87,7 @@ class Device(Model):
 
 class Report(Model):
     devices: list[Device] = []
+    lacks: list[Lack] = []
     # After `prepare`: the media with their paths and identities.
     media: list[Medium] = []
     # After `release`: borrowed media that were read back clean.

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from cephbench.api.base import Json
 from cephbench.plan.layout import Osd
 from cephbench.plan.run import RunPlan
+from cephbench.protocol.needs import MODULES_DIR
 from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, Medium, Order, Part
 from cephbench.provisioners import objects
 
@@ -43,14 +44,16 @@ def nodes_to_release(plan: RunPlan) -> list[str]:
 
 def _order(plan: RunPlan, action: Action, node: str, fsid: str | None) -> Order:
     own_osds = [osd_uuid(plan, osd) for osd in plan.layout.osds if osd.node == node]
+    lends = plan.spec.cluster.osd_spec.uses_scratch_devices and node in plan.placement.osd
     return Order(
         action=action,
         run_id=plan.owner.run_id,
         media=plan.layout.media_on(node),
-        listed=plan.node(node).scratch_devices if plan.spec.cluster.osd_spec.uses_scratch_devices else [],
+        listed=plan.node(node).scratch_devices if lends else [],
         table_id=plan.owner.derived_id("partition-table"),
         other_ids=[fsid or plan.owner.derived_id("fsid"), *own_osds],
         unfinished_osds_are_ours=plan.provisioner == "rook",
+        needs=plan.needs_on(node) if action == "inspect" else [],
     )
 
 
@@ -68,8 +71,8 @@ def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, 
     order = _order(plan, action, node, fsid)
     env = {"ORDER": order.but(media=[m for m in order.media if m.name not in skip]).model_dump_json()}
     host_paths = ["/dev"] if action == "inspect" else ["/dev", HOST_ROOT]
-    if plan.spec.cluster.osd_spec.kind == "zram":
-        # zram is set up through sysfs, and a pod's own is read-only even with privilege.
+    if plan.spec.cluster.osd_spec.kind == "zram" or order.needs:
+        # A pod's own sysfs is read-only even with privilege.
         host_paths.append("/sys")
     mounts = {path.rpartition("/")[2]: path for path in host_paths}
     volumes: dict[str, Json] = {name: host_path(path) for name, path in mounts.items()}
@@ -80,12 +83,19 @@ def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, 
         mounts["links"] = VOLUMES_DIR
         first = [objects.container(plan, "find", objects.shell(_FIND_VOLUMES), mounts={"links": "/links"}) | attached]
     main = objects.container(plan, action, _PROGRAM, env=env, mounts=mounts, privileged=True)
+    if order.needs:
+        # With no type, since a kernel with no modules has no such folder.
+        volumes["modules"] = {"hostPath": {"path": MODULES_DIR}}
+        main["volumeMounts"].append({"name": "modules", "mountPath": MODULES_DIR, "readOnly": True})
     for mount in main["volumeMounts"]:
         if mount["mountPath"] == HOST_ROOT:
             # Without it this pod would pin whatever the kubelet unmounts below that folder meanwhile.
             mount["mountPropagation"] = "HostToContainer"
     # Past the scheduler, so that a node that was cordoned or tainted since can still be cleaned.
     pod = objects.pod_spec(main, volumes, initContainers=first, nodeName=node, tolerations=[{"operator": "Exists"}])
+    if order.needs:
+        # What lies under /proc/sys/net depends on it.
+        pod["hostNetwork"] = plan.spec.cluster.network.host_network
     if action == "prepare":
         pod["serviceAccountName"] = WRITER_ACCOUNT
     return objects.job(plan, job_name(plan, action, node), action, pod)

@@ -14,7 +14,7 @@ def binding_name(plan: RunPlan) -> str:
 
 def namespace_objects(plan: RunPlan) -> list[Json]:
     needs_host = plan.on_block_devices or plan.mounts_cephfs or plan.spec.cluster.network.host_network
-    level = "privileged" if needs_host else "restricted"
+    level = "privileged" if needs_host or plan.needs else "restricted"
     metadata = {
         "name": plan.owner.run_namespace,
         "labels": objects.labels(plan) | {f"pod-security.kubernetes.io/{mode}": level for mode in ("enforce", "warn")},

@@ -7,6 +7,7 @@ from cephbench.api.refusal import Refusal, listing
 from cephbench.controller.decide import baseline, node_jobs, pods
 from cephbench.controller.decide.snapshot import Inside, Move, SaveLedger, Snapshot, create, fail
 from cephbench.controller.decide.state import Claim, RunState, Step
+from cephbench.plan.needs import check_met
 from cephbench.plan.resolve import with_inspection
 from cephbench.plan.run import RunPlan
 from cephbench.provisioners import calling, clients, direct, existing, media, objects, rook
@@ -17,8 +18,7 @@ from cephbench.provisioners.namespace import namespace_objects, network_policy
 def open_namespace(seen: Snapshot, state: RunState) -> Move:
     plan = state.plan
     made = [*namespace_objects(plan), *guards(plan), calling.service(plan), *media.volume_objects(plan)]
-    osds = plan.spec.cluster.osd_spec
-    step: Step = "Inspect" if osds.uses_scratch_devices or osds.volumes else _after_inspection(state)
+    step: Step = "Inspect" if plan.nodes_to_inspect else _after_inspection(state)
     return Move(create(made), state.at(step, seen.now))
 
 
@@ -39,14 +39,17 @@ def _inspect(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     holders = [pod for pod in inside.pods if pods.role(pod) == media.HOLDER_ROLE]
     if any(pods.phase(pod) != "Running" for pod in holders):
         return Move(waiting_for=pods.hindrance(holders) or "the volumes to be attached")
-    jobs = node_jobs.run(state, inside, "inspect", plan.placement.osd)
+    jobs = node_jobs.run(state, inside, "inspect", plan.nodes_to_inspect)
     if jobs.problems:
         return fail("MediaFailed", listing(jobs.problems.values(), 3, "; "))
     if jobs.pending:
-        return jobs.wait("the devices to be inspected")
+        return jobs.wait("the devices to be inspected" if plan.borrows_media else "the inspection")
     claimed = {device for claim in seen.ledger.without(seen.owner).claims for device in claim.devices}
     found = {node: report.devices for node, report in jobs.reports.items()}
     try:
+        check_met({node: report.lacks for node, report in jobs.reports.items()})
+        if not plan.borrows_media:
+            return Move(state=state.at(_after_inspection(state), seen.now))
         plan = with_inspection(plan, seen.settings.policy, found, claimed)
     except Refusal as refusal:
         return fail(refusal.reason, str(refusal))

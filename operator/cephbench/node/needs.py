@@ -1,0 +1,104 @@
+"""Says which of the plan's needs this node does not meet. It loads nothing and writes nothing."""
+
+import os
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from cephbench.node.blockdev import read_attribute
+from cephbench.protocol.needs import MODULES_DIR, Lack, Need, NeedKind
+
+SYS_MODULE = Path("/sys/module")
+_CAPABILITY_BITS = {
+    "CAP_NET_ADMIN": 12,
+    "CAP_IPC_LOCK": 14,
+    "CAP_SYS_MODULE": 16,
+    "CAP_SYS_PTRACE": 19,
+    "CAP_SYS_ADMIN": 21,
+    "CAP_SYS_NICE": 23,
+    "CAP_SYS_RESOURCE": 24,
+    "CAP_PERFMON": 38,
+}
+
+
+def _index(name: str) -> str:
+    try:
+        return Path(MODULES_DIR, os.uname().release, name).read_text(errors="replace")
+    except OSError:
+        return ""
+
+
+def _lists(index: str, module: str) -> bool:
+    """The kernel takes a dash in a module's name for an underscore."""
+    return bool(re.search(rf"^[^:\n]*/{re.escape(module)}\.ko", _index(index).replace("-", "_"), re.MULTILINE))
+
+
+def is_built_in(module: str) -> bool:
+    # Only a module that was loaded has a state, and one that is built in has no folder unless it takes parameters.
+    folder = SYS_MODULE / module
+    return (folder.exists() and not (folder / "initstate").exists()) or _lists("modules.builtin", module)
+
+
+def _is_present(module: str) -> bool:
+    return (SYS_MODULE / module).exists() or is_built_in(module)
+
+
+def _module(name: str) -> str | None:
+    if _is_present(name):
+        return None
+    if not _lists("modules.dep", name):
+        return f"the kernel module {name}"
+    if read_attribute(Path("/proc/sys/kernel/modules_disabled")) == "1":
+        return f"the kernel module {name} (kernel.modules_disabled keeps it from loading)"
+    return None
+
+
+def _loaded_module(name: str) -> str | None:
+    if _is_present(name):
+        return None
+    return _module(name) or f"the kernel module {name} (it is installed, but not loaded)"
+
+
+def _file_system(name: str) -> str | None:
+    if name in read_attribute(Path("/proc/filesystems")).split():
+        return None
+    provider = re.search(rf"^alias fs-{re.escape(name)} (\S+)$", _index("modules.alias"), re.MULTILINE)
+    return None if provider and not _module(provider[1]) else f"the file system {name}"
+
+
+def _path(pattern: str) -> str | None:
+    return None if any(Path("/").glob(pattern.lstrip("/"))) else pattern
+
+
+def _writable(path: str) -> str | None:
+    if not Path(path).exists():
+        return path
+    return None if os.access(path, os.W_OK) else f"the right to write {path}"
+
+
+def _capability(name: str) -> str | None:
+    (held,) = re.findall(r"CapEff: (\w+)", read_attribute(Path("/proc/self/status")))
+    return None if int(held, 16) >> _CAPABILITY_BITS[name] & 1 else f"the privilege {name}"
+
+
+def _free_brd(name: str) -> str | None:
+    if is_built_in(name):
+        return f"a {name} that can be loaded (its own is built into the kernel)"
+    if (SYS_MODULE / name).exists():
+        return f"a {name} that can be loaded (it is loaded already, and its disks may be in use)"
+    return _module(name) or _capability("CAP_SYS_MODULE")
+
+
+_CHECKS: dict[NeedKind, Callable[[str], str | None]] = {
+    "module": _module,
+    "loadedModule": _loaded_module,
+    "fileSystem": _file_system,
+    "path": _path,
+    "writable": _writable,
+    "capability": _capability,
+    "freeBrd": _free_brd,
+}
+
+
+def find_lacks(needs: list[Need]) -> list[Lack]:
+    return [Lack(need=need, what=what) for need in needs if (what := _CHECKS[need.kind](need.name))]
