@@ -20,6 +20,9 @@ RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ceph-common ceph-fuse fdisk fio iperf3 librados2 mount util-linux \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends linux-perf \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
 
 # The package comes last in both, so that an edit costs one thin layer. A pod cannot write bytecode,
 # and the hash kind stays valid whatever a builder does to timestamps.
