@@ -14,9 +14,9 @@ PYTHON := .venv/bin/python
 LOCKED := mkdir -p .lab && flock -o .lab/lock
 COMPILE := .venv/bin/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11
 E2E_TESTS := tests/e2e --ignore tests/e2e/test_chaos.py
-SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=)' lab .ci)
+SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=)' lab .ci benchmarks)
 
-.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook chaos venv test-tools
+.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook chaos bench venv test-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -75,6 +75,9 @@ chaos: venv test-tools lab ## Crash the operator after every write, and break th
 	$(PYTHON) -m pytest tests/integration/kubernetes/test_crashes.py $(PYTEST_ARGS)
 	$(PYTHON) -m pytest tests/e2e/test_chaos.py --provisioner direct $(PYTEST_ARGS)
 	@$(MAKE) e2e-rook E2E_TESTS=tests/e2e/test_chaos.py
+
+bench: venv test-tools ## Measure cephbench itself against its targets (BENCHMARKS)
+	@benchmarks/run $(BENCHMARKS)
 
 venv:
 	@lab/install-venv
