@@ -16,7 +16,7 @@ COMPILE := .venv/bin/uv pip compile --quiet --universal --generate-hashes --no-h
 E2E_TESTS := tests/e2e --ignore tests/e2e/test_chaos.py
 SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=)' lab .ci benchmarks)
 
-.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook chaos bench venv test-tools
+.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook e2e-guest chaos bench venv test-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -70,6 +70,9 @@ e2e-rook: venv ## Run them through Rook, or say why Rook cannot be had here
 	else \
 	  echo "$$reason" >&2; exit 1; \
 	fi
+
+e2e-guest: ## Run tests/guest in a QEMU guest whose kernel has RDMA, LVM, brd, NVMe and CephFS (PYTEST_ARGS)
+	lab/guest/run python -m pytest -p no:cacheprovider -v --timeout 2400 -o testpaths=tests/guest $(PYTEST_ARGS)
 
 chaos: venv test-tools lab ## Crash the operator after every write, and break the lab in every phase (PYTEST_ARGS)
 	$(PYTHON) -m pytest tests/integration/kubernetes/test_crashes.py $(PYTEST_ARGS)

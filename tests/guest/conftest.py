@@ -1,0 +1,28 @@
+import os
+
+import pytest
+
+from tests.support.guest import Guest
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _the_guest():
+    if "CEPHBENCH_GUEST" not in os.environ:
+        pytest.exit("these tests change the kernel that they run on: start them with `make e2e-guest`")
+    return Guest()
+
+
+@pytest.fixture
+def guest(_the_guest):
+    """Each test ends with the check that nothing is left."""
+    _the_guest.reset()
+    yield _the_guest
+    _the_guest.assert_nothing_left()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.failed and (guest := getattr(item, "funcargs", {}).get("guest")):
+        report.sections.append(("the pods' logs", guest.logs()))
+    return report
