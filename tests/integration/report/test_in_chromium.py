@@ -22,6 +22,7 @@ SUBJECTS = {
     "thousand": lambda: [thousand_rows(exported("sweep"))],
 }
 REAL = ["sweep", "campaign", "conditions", "layers"]
+TESTED_APART = ("comparisons", "baseline", "osds", "streams", "files", "cpu", "inside")
 SLOW = [pytest.param(name, marks=pytest.mark.thorough) for name in ("several", "thousand")]
 
 
@@ -110,7 +111,7 @@ def check_lines(chart, entries):
 def test_what_is_drawn_equals_status(show, name):
     entries = {entry.number: entry for entry in Material(SUBJECTS[name]()).entries}
     with show(name) as page:
-        found = [chart for chart in charts(page) if chart.section not in ("comparisons", "baseline")]
+        found = [chart for chart in charts(page) if chart.section not in TESTED_APART]
     for chart in found:
         assert chart.drawn
         check_lines(chart, entries)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import jinja2
 from markupsafe import Markup
 
-from cephbench.cli.report import bars, curves, plain, tables
+from cephbench.cli.report import bars, cpu, curves, growth, inside, plain, streams, tables
 from cephbench.cli.report.answer import answer
 from cephbench.cli.report.document import Section
 from cephbench.cli.report.findings import findings
@@ -19,16 +19,21 @@ _BEFORE_A_UNIT = re.compile(r"(?<=[0-9]) (?=[KMG]iB|ms\b|op/s|client)|(?<=depth)
 
 def _sections(material: Material) -> list[Section]:
     entries = material.entries
-    swept = curves.swept(entries)
+    swept = {entry.number for entry in curves.swept(entries)} | growth.drawn(material)
     return [
         *bars.comparisons(material),
         *curves.sweeps(entries),
-        *bars.rates([entry for entry in entries if entry not in swept]),
+        *growth.by_osds(material),
+        *bars.rates([entry for entry in entries if entry.number not in swept]),
+        *streams.rates(entries),
+        *streams.file_times(entries),
         *bars.ceilings(entries),
         *bars.amplification(entries),
+        *cpu.cost(material),
         *curves.latency_against_rate(entries),
         *curves.percentiles(entries),
         *curves.over_time(entries),
+        *inside.at_the_osds(entries),
         *tables.targets(material),
         *findings(material),
         *tables.results(material),

@@ -1,6 +1,8 @@
 """The charts with a bar or a dot for each row."""
 
+import statistics
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from cephbench.analysis.figures import more_is_better
 from cephbench.api.baseline import DeviceResult, LinkResult
@@ -16,6 +18,7 @@ from cephbench.cli.subjects import Benchmark
 
 _MOST_BARS = 12
 _VERDICT_STYLES = {"Same": 0, "Worse": 1, "Better": 2, "Inconclusive": 3}
+_SCOPES = {"Device": "One medium", "Node": "One node's media", "Cluster": "All media"}
 _LINKS = {"ClientToOsd": "clients to OSDs", "OsdToClient": "OSDs to clients", "OsdToOsd": "among OSDs"}
 
 
@@ -25,7 +28,7 @@ def _charts(title: str, x: Axis, bars: Sequence[Bar], margin: float | None = Non
         yield Bars(title + ", continued" * bool(start), x, part, margin=margin)
 
 
-def _of_rows(entries: Sequence[Entry], x: Axis, bar: Callable[[Entry, str], Bar], title: str = "") -> Iterator[Bars]:
+def of_rows(entries: Sequence[Entry], x: Axis, bar: Callable[[Entry, str], Bar], title: str = "") -> Iterator[Bars]:
     """What the rows share goes into the title, after `title` if they share no operation."""
     axes = entries[0].axes
     own = [axis for axis in axes if len({entry.labels[axis] for entry in entries}) > 1]
@@ -48,7 +51,7 @@ def rates(entries: Sequence[Entry]) -> list[Section]:
 
         if any(entry.row.valid for entry in group):
             title = "Small operations" if rate.in_ops else "Large operations"
-            charts += _of_rows(group, Axis(rate.unit), bar, title)
+            charts += of_rows(group, Axis(rate.unit), bar, title)
     return section("rates", "Rates", "A bar is the median of a row's trials, and its whisker is their spread.", charts)
 
 
@@ -63,7 +66,7 @@ def ceilings(entries: Sequence[Entry]) -> list[Section]:
     layers = grouped(judged, lambda entry: entry.named(["source", "operation", "pool"])).values()
     best = [max(layer, key=lambda entry: entry.row.bytes_per_second or 0) for layer in layers]
     directions = grouped(best, lambda entry: {0.0: "Writing", 1.0: "Reading"}.get(entry.row.read_share, "Mixed"))
-    charts = [chart for title, group in directions.items() for chart in _of_rows(group, Axis("MiB/s"), bar, title)]
+    charts = [chart for title, group in directions.items() for chart in of_rows(group, Axis("MiB/s"), bar, title)]
     about = (
         "The fastest row of each layer, operation and pool. The black stroke is what the baseline says that the disks"
         " or the network could deliver there, after copies and coding."
@@ -80,7 +83,7 @@ def amplification(entries: Sequence[Entry]) -> list[Section]:
 
     metered = [entry for entry in entries if entry.row.write_amplification is not None]
     sizes = (group for group in grouped(metered, lambda e: e.row.op_bytes).values() if any(e.row.valid for e in group))
-    charts = [chart for group in sizes for chart in _of_rows(group, Axis("device bytes for each client byte"), bar)]
+    charts = [chart for group in sizes for chart in of_rows(group, Axis("device bytes for each client byte"), bar)]
     about = "The black stroke is what the pool's copies or coding alone would write."
     return section("amplification", "Write amplification", about, charts)
 
@@ -133,14 +136,32 @@ def _raw(label: str, result: DeviceResult | LinkResult) -> Bar:
     return Bar(label, joined(*result.findings or (), f"{number(rate, MIB)} MiB/s"), rate / MIB)
 
 
+def _media_side_by_side(material: Material) -> Iterator[Bars]:
+    """Where several variants or subjects ran the same test."""
+    found = [(run, each) for run in material.runs if (b := run.benchmark.status.baseline) for each in b.devices or ()]
+    tests = grouped(found, lambda pair: (pair[1].scope, _test(pair[1])))
+    for (scope, test), group in tests.items():
+        if len({run.source for run, _ in group}) > 1:
+            bars = []
+            for (source, use), alike in grouped(group, lambda pair: (pair[0].source, pair[1].use)).items():
+                rates = [device.bytes_per_second / MIB for _, device in alike]
+                middle, ends = statistics.median(rates), (min(rates), max(rates)) if rates[1:] else (None, None)
+                bars.append(Bar(joined(source, use * (use != "data")), f"{number(middle)} MiB/s", middle, *ends))
+            for chart in _charts(joined(_SCOPES[scope], test), Axis("MiB/s"), bars):
+                yield replace(chart, note="The median of all such tests, with the lowest and the highest.")
+
+
+def _test(device: DeviceResult) -> str:
+    return joined(words.operation(device.operation), words.size(device.block_size_bytes), f"depth {device.concurrency}")
+
+
 def baseline(material: Material) -> list[Section]:
-    charts: list[Bars] = []
+    charts = list(_media_side_by_side(material))
     for run in material.runs:
         if (found := run.benchmark.status.baseline) and run.build in (None, 1):
             whose = material.whose(joined(run.source, "build 1" if run.build else None))
-            tests = grouped(found.devices or (), lambda d: (d.operation, d.block_size_bytes, d.concurrency))
-            for (operation, block, depth), devices in tests.items():
-                title = joined(whose, f"Disks: {words.operation(operation)}", words.size(block), f"depth {depth}")
+            for test, devices in grouped(found.devices or (), _test).items():
+                title = joined(whose, f"Disks: {test}")
                 charts += _charts(title, Axis("MiB/s"), [_raw(_medium(device), device) for device in devices])
             for kind, links in grouped(found.links or (), lambda link: link.kind).items():
                 bars = [_raw(_link(link), link) for link in links]

@@ -31,23 +31,23 @@ _MOST_TRIALS, _MOST_STEPS = 6, 600
 _EVENTFUL = {"Stalled", "NotSteady", "SlowOsd"}
 
 
-def _steps(entries: Sequence[Entry], axis: str) -> list[tuple[int, list[Entry]]]:
+def steps_along(entries: Sequence[Entry], axis: str) -> list[tuple[int, list[Entry]]]:
     return sorted(grouped(entries, lambda entry: _POSITIONS[axis](entry.row) or 0).items())
 
 
-def _sweeps(entries: Sequence[Entry], axis: str) -> list[list[Entry]]:
+def sweeps_along(entries: Sequence[Entry], axis: str) -> list[list[Entry]]:
     placed = [entry for entry in entries if entry.labels[axis]]
-    return [line for line in lines_along(placed, (axis, "build")) if len(_steps(line, axis)) > 1]
+    return [line for line in lines_along(placed, (axis, "build")) if len(steps_along(line, axis)) > 1]
 
 
 def swept(entries: Sequence[Entry]) -> set[Entry]:
     """The rows that some sweep draws."""
-    return {entry for axis in _TITLES for line in _sweeps(entries, axis) for entry in line}
+    return {entry for axis in _TITLES for line in sweeps_along(entries, axis) for entry in line}
 
 
 def _rate_by(entries: Sequence[Entry], axis: str) -> Iterator[Lines]:
     apart = ["operation"] if axis == "size" else ["operation", "size"]
-    for panel in panels(_sweeps(entries, axis), (axis, "build"), apart):
+    for panel in panels(sweeps_along(entries, axis), (axis, "build"), apart):
         # Small sizes would lie flat on the axis of bytes, so a sweep of sizes is drawn in both units.
         groups = [[entry] for entry in panel.entries] if axis == "size" else [panel.entries]
         for rate in sorted(set(map(Rate.fitting, groups)), key=lambda rate: rate.in_ops):
@@ -55,16 +55,18 @@ def _rate_by(entries: Sequence[Entry], axis: str) -> Iterator[Lines]:
             yield replace(chart, title=f"{chart.title} ({rate.unit})") if axis == "size" else chart
 
 
-def _sweep(panel: Panel, axis: str, rate: Rate) -> Lines:
+def swept_chart(panel: Panel, axis: str, y: Axis, mark: Callable[[int, Entry], Mark]) -> Lines:
     sizes = axis in ("size", "layout")
-    xs = [x for x, _ in _steps(panel.entries, axis)]
-    ticks = {float(x): format_size(x) if sizes else str(x) for x in xs}
+    ticks = {float(x): format_size(x) if sizes else str(x) for x, _ in steps_along(panel.entries, axis)}
+    return panel.chart(
+        Axis(_TITLES[axis], sizes or axis == "concurrency", ticks),
+        y,
+        lambda line: through([[mark(x, entry) for entry in at] for x, at in steps_along(line, axis)]),
+    )
 
-    def marks(line: list[Entry]) -> _Marks:
-        steps = _steps(line, axis)
-        return through([[Mark(x, rate.of(e.row), *rate.spread(e.row), e.number) for e in at] for x, at in steps])
 
-    return panel.chart(Axis(_TITLES[axis], sizes or axis == "concurrency", ticks), Axis(rate.unit), marks)
+def _sweep(panel: Panel, axis: str, rate: Rate) -> Lines:
+    return swept_chart(panel, axis, Axis(rate.unit), rate.mark)
 
 
 def sweeps(entries: Sequence[Entry]) -> Iterator[Section]:
@@ -88,9 +90,9 @@ def _knee(panel: Panel, axis: str) -> Lines:
     chart = panel.chart(
         Axis(rate.unit),
         Axis(f"{figure} latency, ms"),
-        lambda line: through([list(map(mark, at)) for _, at in _steps(line, axis)]),
+        lambda line: through([list(map(mark, at)) for _, at in steps_along(line, axis)]),
     )
-    steps = _steps(panel.entries, axis)
+    steps = steps_along(panel.entries, axis)
     ends = " to ".join(steps[end][1][0].labels[axis] for end in (0, -1))
     return replace(chart, note=f"Along each line: {ends}. {chart.note}".strip())
 
@@ -98,7 +100,7 @@ def _knee(panel: Panel, axis: str) -> Lines:
 def latency_against_rate(entries: Sequence[Entry]) -> list[Section]:
     charts, left = [], list(entries)
     for axis in ("offered", "concurrency", "clients"):
-        lines = _sweeps(left, axis)
+        lines = sweeps_along(left, axis)
         charts += [_knee(panel, axis) for panel in panels(lines, (axis, "build"), ["operation", "size"])]
         drawn = {entry for line in lines for entry in line}
         left = [entry for entry in left if entry not in drawn]

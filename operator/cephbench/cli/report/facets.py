@@ -44,6 +44,9 @@ class Rate:
         per = row.op_bytes if self.in_ops else MIB
         return row.spread.low / per, row.spread.high / per
 
+    def mark(self, x: float, entry: Entry) -> Mark:
+        return Mark(x, self.of(entry.row), *self.spread(entry.row), entry.number)
+
 
 @dataclass(frozen=True)
 class Panel:
@@ -82,7 +85,9 @@ def _split(lines: list[list[Entry]], axes: list[str]) -> Iterator[list[list[Entr
     if len(lines) <= MAX_LINES or not axes:
         yield from (lines[start : start + MAX_LINES] for start in range(0, len(lines), MAX_LINES))
         return
-    for group in grouped(lines, lambda line: line[0].labels[axes[0]]).values():
+    groups = list(grouped(lines, lambda line: line[0].labels[axes[0]]).values())
+    # A chart for each line would compare nothing.
+    for group in groups if len(groups) < len(lines) else [lines]:
         yield from _split(group, axes[1:])
 
 
