@@ -23,6 +23,11 @@ RUN apt-get update \
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends linux-perf \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
+# For the OSDs' media.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
+      btrfs-progs dmsetup e2fsprogs kmod lvm2 xfsprogs \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
 
 # The package comes last in both, so that an edit costs one thin layer. A pod cannot write bytecode,
 # and the hash kind stays valid whatever a builder does to timestamps.

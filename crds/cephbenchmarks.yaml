@@ -103,8 +103,15 @@ spec:
                     description: The OSDs' backend; by default bluestore. filestore needs Ceph 17 or older, and
                       so cannot run on Rook.
                   filestore:
-                    description: Settings for objectStore filestore, which runs on XFS.
+                    description: Settings for objectStore filestore.
                     properties:
+                      fileSystem:
+                        enum:
+                        - xfs
+                        - ext4
+                        - btrfs
+                        type: string
+                        description: What each OSD's medium is formatted with; by default xfs.
                       journalSize:
                         maxLength: 24
                         x-kubernetes-int-or-string: true
@@ -117,9 +124,10 @@ spec:
                           size is the journal's.
                       mountOptions:
                         maxLength: 256
-                        pattern: ^[a-z0-9_=]+(,[a-z0-9_=]+)*$
+                        pattern: ^[a-z0-9_=:-]+(,[a-z0-9_=:-]+)*$
                         type: string
-                        description: Options for mounting XFS, as in noatime,inode64, which is the default.
+                        description: Options for mounting it, from a list for each. By default noatime, with inode64
+                          on xfs and user_xattr on ext4.
                     type: object
                   osds:
                     description: The OSDs and their media. Give at most one of memory, file, volumes and devices.
@@ -239,9 +247,10 @@ spec:
                         enum:
                         - Whole
                         - Partitions
+                        - LVM
                         type: string
-                        description: Whether an OSD gets the whole medium or a partition. By default Whole, unless
-                          perDevice is above one.
+                        description: Whether an OSD gets the whole medium, a partition or a logical volume. By default
+                          Whole, or Partitions if perDevice is above one.
                       memory:
                         description: Media in RAM, which is the default. They measure Ceph's software, not a disk.
                         properties:
@@ -258,9 +267,10 @@ spec:
                               for radosBench with large objects as much as fits, up to 8Gi.
                           driver:
                             default: tmpfs
-                            description: A file in tmpfs, or a zram block device.
+                            description: A file in tmpfs, a disk of the brd module, or a zram block device.
                             enum:
                             - tmpfs
+                            - brd
                             - zram
                             type: string
                         type: object
@@ -441,10 +451,10 @@ spec:
                       rule: '[has(self.memory), has(self.file), has(self.volumes), has(self.devices)].filter(x,
                         x).size() <= 1'
                     - fieldPath: .layout
-                      message: 'a Whole medium holds one OSD: use layout Partitions, or perDevice 1'
+                      message: 'a Whole medium holds one OSD: use layout Partitions or LVM, or perDevice 1'
                       rule: '!has(self.layout) || self.layout != ''Whole'' || self.perDevice == 1'
                     - fieldPath: .memory.driver
-                      message: 'zram cannot be partitioned: use perNode for several OSDs on a node, or driver tmpfs'
+                      message: 'zram cannot be divided: use perNode for several OSDs on a node, or another driver'
                       rule: '!has(self.memory) || self.memory.driver != ''zram'' || (self.perDevice == 1 && (!has(self.layout)
                         || self.layout == ''Whole''))'
                     - fieldPath: .metadata
@@ -2512,6 +2522,13 @@ spec:
                     - filestore
                     type: string
                     description: The OSDs' backend.
+                  fileSystem:
+                    enum:
+                    - xfs
+                    - ext4
+                    - btrfs
+                    type: string
+                    description: What FileStore OSDs have found under them.
                   osds:
                     type: integer
                     description: OSDs up and in.

@@ -4,7 +4,8 @@ from collections import Counter
 
 import pytest
 
-from tests.support.lab import WORKERS, brief, on_node, succeeded
+from tests.support.lab import WORKERS, brief, on_node, stalled, succeeded
+from tests.support.scratch import add_disk
 
 POOLS = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCoded": {"k": 2, "m": 1}}]
 
@@ -54,6 +55,48 @@ def test_reef_on_zram(lab):
     status = succeeded(lab.run("reef", cluster={"image": "reef", "osds": {"nodes": 1, "memory": {"driver": "zram"}}}))
     assert status["cluster"]["cephVersion"].startswith("18.")
     assert status["results"][0]["writeAmplification"] == pytest.approx(1, rel=0.1)
+
+
+@pytest.mark.only_on("direct")
+@pytest.mark.thorough
+@pytest.mark.parametrize(("file_system", "option"), [("xfs", "swalloc"), ("ext4", "commit=7"), ("btrfs", "commit=7")])
+def test_filestore_on_each_file_system(lab, file_system, option):
+    if file_system not in on_node(WORKERS[0], "cat /proc/filesystems").split():
+        pytest.skip(f"the nodes' kernel has not loaded {file_system}")
+    disk = add_disk(lab, WORKERS[0], "4G")
+    cluster = {
+        "objectStore": "filestore",
+        "filestore": {"fileSystem": file_system, "mountOptions": f"noatime,{option}"},
+        "osds": {"nodes": 1, "devices": {"ssd": {}}},
+    }
+    ended = lab.run(file_system, cluster=cluster, keepCluster={"when": "Always"})
+    status = succeeded(ended)
+    assert status["cluster"]["fileSystem"] == file_system
+    # Once to the journal, and once to the object's file.
+    assert status["results"][0]["writeAmplification"] == pytest.approx(2, rel=0.1)
+    mount = lab.kubectl("-n", status["runNamespace"], "exec", "osd-0", "--", "grep", " /data/osd ", "/proc/mounts")
+    assert mount.split()[2] == file_system
+    assert option in mount.split()[3].split(",")
+    lab.delete_benchmarks()
+    assert on_node(disk.node, f"wipefs --no-act {disk.path}") == ""
+
+
+@pytest.mark.only_on("direct")
+@pytest.mark.thorough
+@pytest.mark.parametrize(
+    ("osds", "module", "start"),
+    [
+        ({"layout": "LVM"}, "dm_mod", f"spec.cluster.osds.layout: {', '.join(WORKERS)} lack"),
+        ({"nodes": 1, "memory": {"driver": "brd"}}, "brd", f"spec.cluster.osds.memory.driver: {WORKERS[0]} lacks"),
+    ],
+    ids=["lvm", "brd"],
+)
+def test_a_node_without_the_module_is_named(lab, osds, module, start):
+    if on_node(WORKERS[0], f"ls -d /sys/module/{module} /lib/modules/$(uname -r)/modules.dep 2>/dev/null || true"):
+        pytest.skip(f"the nodes' kernel may well have {module}")
+    reason, message = stalled(lab.run("lacking", cluster={"osds": osds}))
+    assert reason == "NodeUnable"
+    assert message.startswith(f"{start} the kernel module {module}: ")
 
 
 @pytest.mark.thorough

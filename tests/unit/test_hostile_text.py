@@ -216,5 +216,6 @@ def test_privilege_goes_only_to_pods_that_open_a_device_or_mount(shape):
     assert all(each["securityContext"]["readOnlyRootFilesystem"] for each in containers)
     assert {each["image"] for each in containers} <= {"client", *POLICY.images.values()}
     paths = {volume["hostPath"]["path"] for pod in found for volume in pod["volumes"] if "hostPath" in volume}
-    assert paths == {"/dev", "/var/lib", "/sys/fs/cgroup"}
+    for_needs = {"/sys", "/lib/modules"} if shape == "devices" else set()
+    assert paths == {"/dev", "/var/lib", "/sys/fs/cgroup"} | for_needs
     assert {pod["containers"][0]["name"] for pod in found if pod["automountServiceAccountToken"]} == {"conductor"}

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
 from cephbench.api.base import Check, Count, Flag, Input, Name, rule, rules
 from cephbench.api.media import DeviceClass, Osds
-from cephbench.api.results import ObjectStore
+from cephbench.api.results import FileSystem, ObjectStore
 from cephbench.api.scheduling import Scheduled
 from cephbench.api.units import Size
 
@@ -140,12 +140,14 @@ class Background(Input):
 
 
 class Filestore(Input):
-    """Settings for objectStore filestore, which runs on XFS."""
+    """Settings for objectStore filestore."""
 
+    file_system: FileSystem | None = None
+    """What each OSD's medium is formatted with; by default xfs."""
     journal_size: Annotated[int, Size("128Mi", "1Ti")] | None = None
     """By default an eighth of the OSD, from 128Mi to 5Gi. With osds.metadata, its size is the journal's."""
-    mount_options: Annotated[str, Field(max_length=256, pattern=r"^[a-z0-9_=]+(,[a-z0-9_=]+)*$")] | None = None
-    """Options for mounting XFS, as in noatime,inode64, which is the default."""
+    mount_options: Annotated[str, Field(max_length=256, pattern=r"^[a-z0-9_=:-]+(,[a-z0-9_=:-]+)*$")] | None = None
+    """Options for mounting it, from a list for each. By default noatime, with inode64 on xfs and user_xattr on ext4."""
 
 
 class Existing(Input):
@@ -230,3 +232,7 @@ class Cluster(Input):
     @property
     def store(self) -> ObjectStore:
         return self.object_store or "bluestore"
+
+    @property
+    def file_system(self) -> FileSystem | None:
+        return ((self.filestore or Filestore()).file_system or "xfs") if self.store == "filestore" else None

@@ -10,6 +10,7 @@ from cephbench.api.units import Size
 
 MAX_MEDIA_PER_NODE = 100
 SCRATCH_ANNOTATION = "cephbench.io/scratch-devices"
+RAM_KINDS = ("tmpfs", "brd", "zram")
 
 MediumSize = Annotated[int, Size("512Mi", "1Pi", "an OSD needs 512Mi")]
 DeviceClass = Annotated[str, Field(min_length=1, max_length=32, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
@@ -23,8 +24,8 @@ class Memory(Input):
     size: MediumSize | None = None
     """The size of each medium. By default 1Gi for each OSD, 5Gi on Rook, and for radosBench with large
     objects as much as fits, up to 8Gi."""
-    driver: Literal["tmpfs", "zram"] = "tmpfs"
-    """A file in tmpfs, or a zram block device."""
+    driver: Literal["tmpfs", "brd", "zram"] = "tmpfs"
+    """A file in tmpfs, a disk of the brd module, or a zram block device."""
 
 
 class File(Input):
@@ -89,8 +90,9 @@ class Osds(Scheduled):
     """Media on each node. By default one, or with devices every match."""
     per_device: Annotated[Count, Field(ge=1, le=32)] = 1
     """OSDs on each medium."""
-    layout: Literal["Whole", "Partitions"] | None = None
-    """Whether an OSD gets the whole medium or a partition. By default Whole, unless perDevice is above one."""
+    layout: Literal["Whole", "Partitions", "LVM"] | None = None
+    """Whether an OSD gets the whole medium, a partition or a logical volume. By default Whole, or Partitions
+    if perDevice is above one."""
     memory: Memory | None = None
     file: File | None = None
     volumes: Volumes | None = None
@@ -104,16 +106,16 @@ class Osds(Scheduled):
         ),
         Check(
             "layout",
-            "a Whole medium holds one OSD: use layout Partitions, or perDevice 1",
+            "a Whole medium holds one OSD: use layout Partitions or LVM, or perDevice 1",
             "!has(self.layout) || self.layout != 'Whole' || self.perDevice == 1",
             lambda self: self.layout != "Whole" or self.per_device == 1,
         ),
         Check(
             "memory.driver",
-            "zram cannot be partitioned: use perNode for several OSDs on a node, or driver tmpfs",
+            "zram cannot be divided: use perNode for several OSDs on a node, or another driver",
             "!has(self.memory) || self.memory.driver != 'zram'"
             " || (self.perDevice == 1 && (!has(self.layout) || self.layout == 'Whole'))",
-            lambda self: not (self.memory and self.memory.driver == "zram" and self.partitioned),
+            lambda self: not (self.memory and self.memory.driver == "zram" and self.divided),
         ),
         Check(
             "metadata",
@@ -126,10 +128,22 @@ class Osds(Scheduled):
 
     @property
     def partitioned(self) -> bool:
-        return self.layout == "Partitions" or self.per_device > 1
+        return self.divided and not self.on_lvm
 
     @property
-    def kind(self) -> Literal["tmpfs", "zram", "file", "volume", "device"]:
+    def on_lvm(self) -> bool:
+        return self.layout == "LVM"
+
+    @property
+    def divided(self) -> bool:
+        return self.layout in ("Partitions", "LVM") or self.per_device > 1
+
+    @property
+    def in_ram(self) -> bool:
+        return self.kind in RAM_KINDS
+
+    @property
+    def kind(self) -> Literal["tmpfs", "brd", "zram", "file", "volume", "device"]:
         if self.devices:
             return "device"
         if self.volumes:

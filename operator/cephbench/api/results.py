@@ -15,6 +15,7 @@ Operation = Literal[
 Engine = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
 Mount = Literal["fuse"]
 ObjectStore = Literal["bluestore", "filestore"]
+FileSystem = Literal["xfs", "ext4", "btrfs"]
 FailureDomain = Literal["host", "osd"]
 Number = Annotated[int, Field(ge=0, le=2**31 - 1)]
 

@@ -8,7 +8,7 @@ from cephbench.api.base import Distinct, Model
 from cephbench.api.baseline import BaselineStatus
 from cephbench.api.cluster import Provisioner
 from cephbench.api.provenance import Host, Provenance
-from cephbench.api.results import Capacity, ObjectStore, ObservedPool, Result
+from cephbench.api.results import Capacity, FileSystem, ObjectStore, ObservedPool, Result
 from cephbench.api.verdicts import MAX_COMPARISONS, Comparison, Expectation
 
 MAX_ROWS = 200
@@ -97,6 +97,8 @@ class ClusterStatus(Model):
     """The cluster's identity."""
     object_store: ObjectStore | None = None
     """The OSDs' backend."""
+    file_system: FileSystem | None = None
+    """What FileStore OSDs have found under them."""
     osds: int | None = None
     """OSDs up and in."""
 

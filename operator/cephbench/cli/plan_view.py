@@ -15,7 +15,13 @@ from cephbench.plan.layout import METADATA
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.measurement import PoolPlan
 
-_MADE = {"tmpfs": "files in RAM", "zram": "new zram devices", "file": "new files", "volume": "newly claimed volumes"}
+_MADE = {
+    "tmpfs": "files in RAM",
+    "brd": "new brd disks",
+    "zram": "new zram devices",
+    "file": "new files",
+    "volume": "newly claimed volumes",
+}
 
 
 @dataclass(frozen=True)

@@ -69,6 +69,8 @@ def mismatches(expected: ExpectedCluster, osds: Sequence[Osd]) -> Iterator[str]:
     for osd in osds:
         if osd.object_store != expected.object_store:
             yield f"osd.{osd.id} runs {osd.object_store}, not {expected.object_store}"
+        elif expected.file_system not in (None, osd.file_system):
+            yield f"osd.{osd.id} runs on {osd.file_system or 'another file system'}, not on {expected.file_system}"
         elif expected.separate_metadata and not _has_separate_metadata(osd):
             yield f"osd.{osd.id} has no device of its own for its DB or journal"
         for side, cidr in networks.items():

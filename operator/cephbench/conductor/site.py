@@ -45,6 +45,7 @@ class Site:
 
     async def describe(self) -> ReadyRecord:
         stores = {osd.object_store for osd in self.osds.values()}
+        file_systems = {osd.file_system for osd in self.osds.values()}
         versions = {_release(osd) for osd in self.osds.values()}
         return ReadyRecord.model_validate(
             {
@@ -52,6 +53,7 @@ class Site:
                 "fsid": (await self.ceph.mon("fsid"))["fsid"],
                 "ceph_version": ", ".join(sorted(versions))[:200],
                 "object_store": stores.pop() if stores in ({"bluestore"}, {"filestore"}) else None,
+                "file_system": file_systems.pop() if len(file_systems) == 1 else None,
                 "osds": sum(osd.serving for osd in self.maker.osds.values()),
                 "pools": [pool.observed for pool in self.pools.values()],
             }

@@ -3,8 +3,11 @@
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
+from cephbench.api.results import FileSystem
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.tasks import each
+
+_FILE_SYSTEMS: dict[str, FileSystem] = {"0x58465342": "xfs", "0xef53": "ext4", "0x9123683e": "btrfs"}
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,11 @@ class Osd:
     @property
     def object_store(self) -> str | None:
         return self.metadata.get("osd_objectstore")
+
+    @property
+    def file_system(self) -> FileSystem | None:
+        """By FileStore's own statfs."""
+        return _FILE_SYSTEMS.get(self.metadata.get("filestore_f_type", ""))
 
 
 async def read_osds(ceph: Ceph) -> dict[int, Osd]:

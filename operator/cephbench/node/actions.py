@@ -4,11 +4,12 @@ import shutil
 import time
 from pathlib import Path
 
-from cephbench.node import borrowed, made
-from cephbench.node.blockdev import BlockDevice, DeviceError, ensure_device_file, opened
+from cephbench.node import borrowed, file_systems, lvm, made
+from cephbench.node.blockdev import BlockDevice, ensure_device_file, opened
 from cephbench.node.inspect import inspect
 from cephbench.node.needs import find_lacks
 from cephbench.node.partitions import kernel_partitions
+from cephbench.node.tools import DeviceError
 from cephbench.protocol.node import LINKS_DIR, Medium, Order, Part, Report, host_folder
 from cephbench.seal import seal_file, seal_of
 
@@ -30,10 +31,22 @@ def _prepare(order: Order) -> Report:
     ready = []
     for medium in order.media:
         try:
-            ready.append(borrowed.prepare(medium, order) if medium.borrowed else made.make(medium, order))
+            begun = borrowed.prepare(medium, order) if medium.borrowed else made.make(medium, order)
+            ready.append(_finished(begun, order))
         except (DeviceError, OSError) as error:
             return Report(problems=[_problem(medium, error)])
     return Report(media=ready)
+
+
+def _finished(medium: Medium, order: Order) -> Medium:
+    with opened(str(medium.path), exclusive=False) as device:
+        borrowed.check_identity(device, medium)
+        if not medium.lvm:
+            return medium.but(counted=device.is_counted())
+        lvm.write_group(device, medium, order)
+        volumes = lvm.activate(device, medium, order)
+    with opened(ensure_device_file(volumes[0]), exclusive=False) as first:
+        return medium.but(logical_volumes=volumes, counted=first.is_counted())
 
 
 def _link(order: Order) -> Report:
@@ -48,21 +61,28 @@ def _link(order: Order) -> Report:
 
 def _link_one(link: Path, medium: Medium, part: Part, order: Order) -> None:
     blank = order.action == "linkBlank"
-    # For an OSD, those on the device's other partitions may have started.
-    with opened(str(medium.path), exclusive=blank or part.partition is None) as device:
+    # For an OSD, those on the device's other partitions may have started. Logical volumes hold their device.
+    with opened(str(medium.path), exclusive=(blank or part.partition is None) and not medium.lvm) as device:
         borrowed.check_identity(device, medium)
         borrowed.check_only_ours(device, medium, order)
         if blank:
             borrowed.check_unused(device, medium, order)
-        link.symlink_to(_path_of(part, device, medium))
+        link.symlink_to(_path_of(part, device, medium, order))
         if blank:
             with link.open("rb") as linked:
                 seal_file(link).write_text(seal_of(linked.fileno()))
+    if wanted := order.formats.get(link.name):
+        # mkfs opens it exclusively itself. While it is open here, no other device can take its number.
+        with opened(str(medium.path), exclusive=False) as device:
+            borrowed.check_identity(device, medium)
+            file_systems.make(_path_of(part, device, medium, order), wanted)
 
 
-def _path_of(part: Part, device: BlockDevice, medium: Medium) -> str:
+def _path_of(part: Part, device: BlockDevice, medium: Medium, order: Order) -> str:
     if part.partition is None:
         return ensure_device_file(device.sysfs.name)
+    if medium.lvm:
+        return ensure_device_file(lvm.find_volume(device, medium.partitions[part.partition - 1], medium, order))
     for name, partition in kernel_partitions(device).items():
         if partition.number == part.partition and partition in medium.partitions:
             return ensure_device_file(name)

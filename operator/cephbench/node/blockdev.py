@@ -3,24 +3,21 @@
 import contextlib
 import errno
 import fcntl
+import mmap
 import os
 import stat
 import struct
-import subprocess
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+from cephbench.node.tools import DeviceError, run_tool
 
 SYS_BLOCK = Path("/sys/class/block")
 _LOOP_GET_STATUS64 = 0x4C05
 # struct loop_info64: device, inode, rdevice, offset, sizelimit, number, two unused, flags, file name, the rest.
 LOOP_INFO = struct.Struct("5Q4I64s112x")
 _SERIAL_FILES = ("wwid", "device/wwid", "serial", "device/serial", "dm/uuid", "md/uuid")
-_TOOL_TIMEOUT_SECONDS = 60
-
-
-class DeviceError(Exception):
-    """Why a device may not, or could not, be used. Reads as the end of a sentence about it."""
 
 
 @dataclass(frozen=True)
@@ -107,20 +104,21 @@ class BlockDevice:
     def run(self, *command: str, stdin: str = "", fine: tuple[int, ...] = (0,)) -> str:
         """Runs a tool on this very descriptor, whatever its path has come to mean."""
         self._forget_cache()
+        return run_tool(
+            *command, f"/proc/self/fd/{self.descriptor}", stdin=stdin, fine=fine, descriptors=[self.descriptor]
+        )
+
+    def is_counted(self) -> bool:
+        """Whether the kernel counts its I/O. It does not for brd, nor where that is switched off."""
+        before = read_attribute(self.sysfs / "stat")
+        # udev may keep the page cache filled.
+        direct = os.open(f"/proc/self/fd/{self.descriptor}", os.O_RDONLY | os.O_DIRECT)
         try:
-            done = subprocess.run(
-                [*command, f"/proc/self/fd/{self.descriptor}"],
-                input=stdin,
-                pass_fds=[self.descriptor],
-                capture_output=True,
-                text=True,
-                timeout=_TOOL_TIMEOUT_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise DeviceError(f"{command[0]} did not finish in {_TOOL_TIMEOUT_SECONDS} s") from None
-        if done.returncode not in fine:
-            raise DeviceError(f"{command[0]} failed: {done.stderr.strip()[-300:]}")
-        return done.stdout
+            with mmap.mmap(-1, mmap.PAGESIZE) as aligned:
+                os.readv(direct, [aligned])
+        finally:
+            os.close(direct)
+        return read_attribute(self.sysfs / "stat") != before
 
 
 @contextlib.contextmanager

@@ -3,10 +3,11 @@
 import os
 
 from cephbench.api.units import MIB
-from cephbench.node import partitions
-from cephbench.node.blockdev import BlockDevice, DeviceError, opened
+from cephbench.node import lvm, partitions
+from cephbench.node.blockdev import BlockDevice, opened
 from cephbench.node.inspect import check_blank
 from cephbench.node.signatures import LABEL_OFFSETS, describe, find_in_partition, find_signatures
+from cephbench.node.tools import DeviceError
 from cephbench.protocol.node import Medium, Order, Partition
 
 
@@ -19,8 +20,10 @@ def check_only_ours(device: BlockDevice, medium: Medium, order: Order) -> bool:
     """Whether it holds anything of ours. Raises if it, or a partition of ours on it, holds anything else."""
     signatures = find_signatures(device, order)
     if medium.partitions and signatures and all(signature.ours for signature in signatures):
-        # fdisk keeps a table's GUID whatever it does to the partitions.
-        if partitions.table_on_disk(device) != [(part.offset, part.size) for part in medium.partitions]:
+        # Their tools keep our id whatever else they change.
+        if medium.lvm:
+            lvm.check_group(device, medium, order)
+        elif partitions.table_on_disk(device) != [(part.offset, part.size) for part in medium.partitions]:
             raise DeviceError("its partitions are no longer those that this run made")
         signatures += [found for part in medium.partitions for found in find_in_partition(device, part, order)]
     if foreign := [signature for signature in signatures if not signature.ours]:
@@ -29,7 +32,7 @@ def check_only_ours(device: BlockDevice, medium: Medium, order: Order) -> bool:
 
 
 def check_unused(device: BlockDevice, medium: Medium, order: Order) -> None:
-    """A raw write is refused even over an OSD of our own. Only our partition table may be there."""
+    """A raw write is refused even over an OSD of our own. Only our partition table or volume group may be there."""
     found = [each for part in medium.partitions for each in find_in_partition(device, part, order)]
     if signatures := found if medium.partitions else find_signatures(device, order):
         raise DeviceError(f"{describe(signatures)}, so it is not written raw")
@@ -42,7 +45,7 @@ def _marked_ranges(extent: Partition) -> list[tuple[int, int]]:
 
 
 def _zero(device: BlockDevice, extents: list[Partition]) -> None:
-    for offset, length in (marked for extent in extents for marked in _marked_ranges(extent)):
+    for offset, length in dict.fromkeys(marked for extent in extents for marked in _marked_ranges(extent)):
         os.pwrite(device.descriptor, bytes(length), offset)
         os.fsync(device.descriptor)
         if device.read(offset, length) != bytes(length):
@@ -50,6 +53,7 @@ def _zero(device: BlockDevice, extents: list[Partition]) -> None:
 
 
 def prepare(medium: Medium, order: Order) -> Medium:
+    lvm.deactivate(medium, order)
     with opened(str(medium.path), write=bool(medium.partitions)) as device:
         check_identity(device, medium)
         if medium.partitions and check_only_ours(device, medium, order):
@@ -59,12 +63,21 @@ def prepare(medium: Medium, order: Order) -> Medium:
         if medium.partitions:
             # What an earlier owner left at these offsets would show as a signature once a partition starts there.
             _zero(device, medium.partitions)
-            partitions.write_table(device, medium.partitions, order.table_id)
+            begin_dividing(device, medium, order)
         return medium.but(kernel_name=device.sysfs.name)
+
+
+def begin_dividing(device: BlockDevice, medium: Medium, order: Order) -> None:
+    """LVM opens a device exclusively itself, so for it only the remains of an earlier try are cleared."""
+    if medium.lvm:
+        _zero(device, [Partition(number=0, offset=0, size=MIB)])
+    else:
+        partitions.write_table(device, medium.partitions, order.table_id)
 
 
 def wipe(medium: Medium, order: Order) -> None:
     """Returns only if the device was read back free of signatures. A blank one is not written."""
+    lvm.deactivate(medium, order)
     with opened(str(medium.path), write=True) as device:
         check_identity(device, medium)
         if check_only_ours(device, medium, order):

@@ -4,8 +4,9 @@ import contextlib
 import json
 from pathlib import Path
 
-from cephbench.node.blockdev import SYS_BLOCK, BlockDevice, DeviceError, opened, read_attribute
+from cephbench.node.blockdev import SYS_BLOCK, BlockDevice, opened, read_attribute
 from cephbench.node.signatures import describe, find_signatures
+from cephbench.node.tools import DeviceError
 from cephbench.protocol.node import VOLUMES_DIR, Device, Order
 
 _LINK_FOLDERS = ("/dev/disk/by-id", "/dev/disk/by-path", "/dev/mapper")
@@ -39,7 +40,9 @@ def locate(entry: str) -> str:
             raise DeviceError("it is not under /dev")
         return entry
     serial_files = ("wwid", "device/wwid", "serial", "device/serial")
-    disks = [d.name for d in SYS_BLOCK.iterdir() if entry in (read_attribute(d / name) for name in serial_files)]
+    # Each path to an NVMe namespace is a hidden disk with the namespace's WWN.
+    shown = (disk for disk in SYS_BLOCK.iterdir() if read_attribute(disk / "hidden") != "1")
+    disks = [disk.name for disk in shown if entry in (read_attribute(disk / name) for name in serial_files)]
     if len(disks) != 1:
         raise DeviceError(f"{len(disks)} devices have this serial; a path must start with /dev/")
     return f"/dev/{disks[0]}"
@@ -78,6 +81,8 @@ def _describe(entry: str, device: BlockDevice) -> Device:
         if link.is_block_device() and link.stat().st_rdev == device.number
     ]
     by_id = [link for link in links if link.startswith(_LINK_FOLDERS[0])]
+    # An NVMe link by model and serial names the controller, and may come to mean another of its namespaces.
+    by_id.sort(key=lambda link: not link.endswith(f"/nvme-{device.identity}"))
     return Device(
         entry=entry,
         paths=list(dict.fromkeys([*by_id[:1], f"/dev/{name}", *links])),
@@ -96,4 +101,7 @@ def _transport(device: BlockDevice) -> str:
     if device.disk.name.startswith("loop"):
         return "loop"
     (listed,) = json.loads(device.run("lsblk", "--json", "--nodeps", "--output", "TRAN"))["blockdevices"]
-    return " ".join(filter(None, (listed["tran"], read_attribute(device.disk / "device/transport"))))
+    # With native multipath a namespace belongs to a subsystem, which links to each of its controllers.
+    files = [device.disk / "device/transport", *sorted(device.disk.glob("device/nvme*/transport"))]
+    nvme = "nvme" if device.disk.name.startswith("nvme") else None
+    return " ".join(dict.fromkeys(filter(None, (listed["tran"] or nvme, *map(read_attribute, files)))))

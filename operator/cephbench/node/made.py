@@ -1,4 +1,4 @@
-"""The devices that a run makes for itself: loop devices over RAM or a file, and zram."""
+"""The devices that a run makes for itself: loop devices over RAM or a file, brd and zram."""
 
 import contextlib
 import errno
@@ -7,17 +7,18 @@ import os
 import struct
 from pathlib import Path
 
-from cephbench.node import partitions
+from cephbench.node import brd, lvm, partitions
 from cephbench.node.blockdev import (
     LOOP_INFO,
     SYS_BLOCK,
     BlockDevice,
-    DeviceError,
     drop_device_file,
     ensure_device_file,
     opened,
     read_attribute,
 )
+from cephbench.node.borrowed import begin_dividing
+from cephbench.node.tools import DeviceError
 from cephbench.protocol.node import Medium, Order, host_folder
 
 _LOOP_CLR_FD, _LOOP_CONFIGURE, _LOOP_CTL_ADD, _LOOP_CTL_REMOVE = 0x4C01, 0x4C0A, 0x4C80, 0x4C81
@@ -26,19 +27,18 @@ _ZRAM_CONTROL = Path("/sys/class/zram-control")
 
 
 def make(medium: Medium, order: Order) -> Medium:
-    kernel_name = _make_zram(medium, order) if medium.kind == "zram" else _make_loop(medium, order)
+    lvm.deactivate(medium, order)
+    kernel_name = {"brd": brd.make, "zram": _make_zram}.get(medium.kind, _make_loop)(medium, order)
     path = ensure_device_file(kernel_name)
     with opened(path, write=True) as device:
         if medium.partitions:
-            partitions.write_table(device, medium.partitions, order.table_id)
+            begin_dividing(device, medium, order)
         return medium.but(path=path, kernel_name=kernel_name, identity=device.identity)
 
 
 def remove(medium: Medium, order: Order) -> None:
-    if medium.kind == "zram":
-        _remove_zram(medium, order)
-    else:
-        _remove_loop(medium, order)
+    lvm.deactivate(medium, order)
+    {"brd": brd.remove, "zram": _remove_zram}.get(medium.kind, _remove_loop)(medium, order)
 
 
 def _own_file(medium: Medium, order: Order) -> Path:

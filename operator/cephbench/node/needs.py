@@ -86,6 +86,8 @@ def _free_brd(name: str) -> str | None:
         return f"a {name} that can be loaded (its own is built into the kernel)"
     if (SYS_MODULE / name).exists():
         return f"a {name} that can be loaded (it is loaded already, and its disks may be in use)"
+    if any(SYS_MODULE.glob("*/initstate")) and not any(SYS_MODULE.glob("*/refcnt")):
+        return f"the means to unload {name}, which alone frees its RAM"
     return _module(name) or _capability("CAP_SYS_MODULE")
 
 

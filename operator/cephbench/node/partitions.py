@@ -9,7 +9,8 @@ import struct
 from pathlib import Path
 
 from cephbench.api.units import MIB
-from cephbench.node.blockdev import BlockDevice, DeviceError, drop_device_file, ensure_device_file, read_attribute
+from cephbench.node.blockdev import BlockDevice, drop_device_file, ensure_device_file, read_attribute
+from cephbench.node.tools import DeviceError
 from cephbench.protocol.node import Partition
 
 _BLKPG = 0x1269

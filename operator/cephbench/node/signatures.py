@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from cephbench.api.units import GIB, KIB
 from cephbench.node.blockdev import BlockDevice
+from cephbench.node.lvm import physical_volume_id
 from cephbench.protocol.node import Order, Partition
 
 # Since Ceph 19 an OSD survives the loss of its first label, so tools that look only there call its disk blank.
@@ -15,6 +16,9 @@ LABEL_SIZE = 4 * KIB
 _BLUESTORE_MAGIC = b"bluestore block device\n"
 # The version and length that open a FileStore journal, which blkid does not know.
 _JOURNAL_HEADER = struct.pack("<II", 4, 64)
+_LVM_LABEL_END = 2 * KIB
+# In each file system's superblock.
+_UUID_OFFSETS = {"xfs": 32, "ext4": KIB + 104, "btrfs": 64 * KIB + 32}
 _TABLE_TYPES = ("gpt", "PMBR")
 _DESCRIPTIONS = {
     **dict.fromkeys((*_TABLE_TYPES, "dos"), "a partition table"),
@@ -44,7 +48,7 @@ def find_in_partition(device: BlockDevice, partition: Partition, order: Order) -
 
 
 def _signatures(device: BlockDevice, extent: Partition, types: list[str], order: Order) -> list[Signature]:
-    head = device.read(extent.offset, 2 * LABEL_SIZE)
+    head = device.read(extent.offset, 68 * KIB)
     known = (kind for kind in types if kind != "ceph_bluestore")
     found = [
         Signature(_DESCRIPTIONS.get(kind, f"a filesystem ({kind})"), _is_ours(kind, head, order)) for kind in known
@@ -61,8 +65,11 @@ def _signatures(device: BlockDevice, extent: Partition, types: list[str], order:
 
 def _is_ours(kind: str, head: bytes, order: Order) -> bool:
     if kind in _TABLE_TYPES:
-        return uuid.UUID(order.table_id).bytes_le in head
-    return kind == "xfs" and str(uuid.UUID(bytes=head[32:48])) in order.other_ids
+        return uuid.UUID(order.table_id).bytes_le in head[: 2 * LABEL_SIZE]
+    if kind == "LVM2_member":
+        return any(physical_volume_id(m, order).encode() in head[:_LVM_LABEL_END] for m in order.media if m.lvm)
+    at = _UUID_OFFSETS.get(kind)
+    return at is not None and str(uuid.UUID(bytes=head[at : at + 16])) in order.other_ids
 
 
 def _label_is_ours(label: bytes, order: Order) -> bool:

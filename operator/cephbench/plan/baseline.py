@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from cephbench.api.baseline import LinkKind
 from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.media import RAM_KINDS
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import GIB, KIB, MIB
 from cephbench.plan.placement import Placement
@@ -68,7 +69,7 @@ def _fans(placement: Placement) -> list[list[Pair]]:
 
 
 def extents(medium: Medium) -> dict[str, tuple[Part, int]]:
-    """Name → what it is, and its size. Partitions, where there are any, so that our table is never overwritten."""
+    """Name → what it is, and its size. Partitions or LVs, if any, so that what describes them is never overwritten."""
     parts = {
         f"{medium.name}-{each.number}": (Part(medium=medium.name, partition=each.number), each.size)
         for each in medium.partitions
@@ -82,7 +83,7 @@ def _disk(medium: Medium) -> Disk:
         device=medium.path or medium.name,
         use=medium.use,
         extents=[Extent(name=name, size=size) for name, (_, size) in extents(medium).items()],
-        test_bytes=_TEST_BYTES_IN_RAM if medium.kind in ("tmpfs", "zram") else _TEST_BYTES,
+        test_bytes=_TEST_BYTES_IN_RAM if medium.kind in RAM_KINDS else _TEST_BYTES,
     )
 
 

@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from cephbench.api.media import SCRATCH_ANNOTATION, DeviceGroup, DeviceMatch, Osds
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import format_size
+from cephbench.plan.facts import Node
 from cephbench.plan.layout import METADATA
 from cephbench.protocol.node import VOLUMES_DIR, Device, Medium
 
@@ -84,6 +85,16 @@ class _Chooser:
 
 def _identified(medium: Medium, device: Device) -> Medium:
     return medium.but(path=device.paths[0], kernel_name=device.kernel_name, identity=device.identity, size=device.size)
+
+
+def check_one_brd_each(osds: Osds, nodes: list[Node]) -> None:
+    for node in nodes if osds.kind == "brd" else ():
+        if len(together := [other.name for other in nodes if other.host == node.host]) > 1:
+            problem = (
+                f"{listing(together)} are one machine, and each would need a brd module of its own: use one of them"
+                " with a higher perNode, or driver tmpfs"
+            )
+            raise Refusal("NodeUnable", f"{_FIELD}.memory.driver", problem)
 
 
 def choose_devices(osds: Osds, nodes: list[str], found: Mapping[str, list[Device]], claimed: Set[str]) -> list[Medium]:

@@ -38,7 +38,7 @@ class Layout(Model):
 
 def size_for(osd_size: int, osds: Osds) -> int:
     """The smallest medium that gives each of its OSDs `osd_size`."""
-    return osd_size * osds.per_device + (2 * MIB if osds.partitioned else 0)
+    return osd_size * osds.per_device + (2 * MIB if osds.divided else 0)
 
 
 def ordered_media(osds: Osds, nodes: list[str], default_osd_size: int, run_id: str) -> list[Medium]:
@@ -74,8 +74,9 @@ def lay_out(cluster: Cluster, media: list[Medium]) -> Layout:
     spec = cluster.osd_spec
     data = [medium for medium in media if medium.use != METADATA]
     _check_count(len(data) * spec.per_device)
-    if spec.partitioned:
-        data = [m.but(partitions=_cut(spec.per_device, (m.size - 2 * MIB) // spec.per_device)) for m in data]
+    if spec.divided:
+        count = spec.per_device
+        data = [m.but(partitions=_cut(count, (m.size - 2 * MIB) // count), lvm=spec.on_lvm) for m in data]
     whole: list[Partition | None] = [None]
     shares = [(medium, partition) for medium in data for partition in medium.partitions or whole]
     osds = [
@@ -106,7 +107,7 @@ def _check_count(osds: int) -> None:
 
 
 def _cut(count: int, size: int) -> list[Partition]:
-    """Equal partitions on MiB bounds. The first and the last MiB of the medium are the table's."""
+    """Equal partitions on MiB bounds. The first and the last MiB of the medium are the table's, or LVM's."""
     size = size // MIB * MIB
     return [Partition(number=index + 1, offset=MIB + index * size, size=size) for index in range(count)]
 

@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 
 from cephbench.api.cluster import Cluster
+from cephbench.api.media import RAM_KINDS
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.scheduling import Amounts, Resources, Scheduled
 from cephbench.api.status import Role
@@ -60,7 +61,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     osd = max(plan.osd_memory_target or 0, _reserved(parts["osd"][1]))
     agent = max(_agent_need(plan), _reserved(plan.spec.clients))
     items = [
-        *((m.node, "RAM disks", m.size) for m in plan.layout.media if m.kind in ("tmpfs", "zram")),
+        *((m.node, "RAM disks", m.size) for m in plan.layout.media if m.kind in RAM_KINDS),
         *((o.node, "OSDs", osd) for o in plan.layout.osds if plan.points),
         *(
             (node, "other daemons", max(size, _reserved(parts[role][1])))

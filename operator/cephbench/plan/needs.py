@@ -5,15 +5,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
-from cephbench.protocol.needs import Lack, Need
-
-_OSDS = "spec.cluster.osds"
+from cephbench.protocol.needs import Lack, Need, NeedKind
 
 
 def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
-    if spec.cluster.osd_spec.kind == "zram":
-        field, mend = f"{_OSDS}.memory.driver", "load it there, or use driver tmpfs"
-        yield Need(field=field, roles=["osd"], kind="loadedModule", name="zram", mend=mend)
+    def need(field: str, kind: NeedKind, name: str, mend: str) -> Need:
+        return Need(field=f"spec.cluster.{field}", roles=["osd"], kind=kind, name=name, mend=mend)
+
+    osds, file_system = spec.cluster.osd_spec, spec.cluster.file_system
+    if osds.kind == "zram":
+        yield need("osds.memory.driver", "loadedModule", "zram", "load it there, or use driver tmpfs")
+    if osds.kind == "brd":
+        yield need("osds.memory.driver", "freeBrd", "brd", "select other nodes, or use driver tmpfs")
+    if osds.on_lvm:
+        yield need("osds.layout", "module", "dm_mod", "select other nodes, or use layout Partitions")
+    if file_system and spec.workloads:
+        yield need("filestore.fileSystem", "fileSystem", file_system, "select other nodes, or use another")
 
 
 # Each of these features needs policy.privileged, and so does the inspection.

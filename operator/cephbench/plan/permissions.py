@@ -34,13 +34,13 @@ def needs_block_devices(spec: BenchmarkSpec) -> str | None:
     cluster, osds = spec.cluster, spec.cluster.osd_spec
     asked = {
         "objectStore": cluster.store == "filestore",
-        "osds.memory.driver": osds.kind == "zram",
+        "osds.memory.driver": osds.kind in ("brd", "zram"),
         "osds.file": osds.file,
         "osds.volumes": osds.volumes,
         "osds.devices": osds.devices,
         "osds.metadata": osds.metadata,
         "osds.perDevice": osds.per_device > 1,
-        "osds.layout": osds.partitioned,
+        "osds.layout": osds.divided,
     }
     return next((f"spec.cluster.{field}" for field, value in asked.items() if value), None)
 

@@ -8,6 +8,7 @@ from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import GIB, KIB
 from cephbench.plan import baseline, devices, faults, layout, memory, permissions, placement, points, pools
 from cephbench.plan.facts import Facts
+from cephbench.plan.file_systems import check_mount_options
 from cephbench.plan.needs import needs_of
 from cephbench.plan.options import read_options
 from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
@@ -59,6 +60,8 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         borrowed = plan.but(pools=pools.plan_borrowed_pools(spec), metadata_pools=pools.plan_metadata_pools(spec, None))
         return _budgeted(borrowed, policy)
     baseline.check(spec, placed)
+    check_mount_options(cluster)
+    devices.check_one_brd_each(cluster.osd_spec, [plan.node(name) for name in placed.osd])
     if not spec.workloads:
         return _fitted(plan.but(reason="a baseline alone builds no cluster"), policy, None, frozenset())
     return _choose_provisioner(plan, policy, None, frozenset())

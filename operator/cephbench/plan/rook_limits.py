@@ -1,5 +1,6 @@
 """What Rook cannot do. `auto` falls back to `direct` for the same reasons that `rook` is refused."""
 
+from cephbench.api.media import Osds
 from cephbench.api.refusal import Refusal
 from cephbench.api.scheduling import Resources
 from cephbench.api.units import GIB, format_size
@@ -32,14 +33,20 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
         raise _unable(_PROVISIONER, "Rook's pods are privileged, and policy.privileged is off")
     if (release := ceph_release(plan.image or "")) and release < OLDEST_ROOK_RELEASE:
         raise _unable("spec.cluster.image", f"Rook needs Ceph {OLDEST_ROOK_RELEASE} or newer, not {release}")
-    if osds.metadata:
-        raise _unable(f"{_OSDS}.metadata", "Rook would put such OSDs on LVM, which cephbench does not wipe")
-    if osds.kind == "zram":
-        raise _unable(f"{_OSDS}.memory.driver", "Rook's ceph-volume does not take zram devices")
+    _check_layout(osds)
     if (osds.resources or Resources()).reserved.memory and osd_option(plan.options, "osd_memory_target"):
         problem = "Rook sets osd_memory_target from these, which would override the one in spec.cluster.config"
         raise _unable(f"{_OSDS}.resources", problem)
     _check_media(plan)
+
+
+def _check_layout(osds: Osds) -> None:
+    if osds.metadata:
+        raise _unable(f"{_OSDS}.metadata", "Rook would put such OSDs on LVM of its own, which cephbench does not wipe")
+    if osds.on_lvm:
+        raise _unable(f"{_OSDS}.layout", "Rook would run LVM itself, with all of the node's volume groups in reach")
+    if osds.kind in ("brd", "zram"):
+        raise _unable(f"{_OSDS}.memory.driver", f"Rook's ceph-volume does not take {osds.kind} devices")
 
 
 def _check_media(plan: RunPlan) -> None:

@@ -85,7 +85,8 @@ class RunPlan(Model):
 
     @property
     def metered(self) -> bool:
-        return self.on_block_devices and any(point.key.only_writes for point in self.points)
+        counted = self.on_block_devices and all(medium.counted for medium in self.layout.media)
+        return counted and any(point.key.only_writes for point in self.points)
 
     @property
     def mounts_cephfs(self) -> bool:
@@ -140,6 +141,7 @@ class RunPlan(Model):
             mons=len(self.placement.mon),
             hosts=[self._expected_host(node) for node in self.placement.osd],
             object_store=cluster.store,
+            file_system=cluster.file_system,
             separate_metadata=all(osd.metadata for osd in self.layout.osds),
             public_cidr=cluster.network.public_cidr,
             cluster_cidr=cluster.network.cluster_cidr,
@@ -150,7 +152,7 @@ class RunPlan(Model):
 
     def _expected_host(self, node: str) -> ExpectedHost:
         osds = [osd for osd in self.layout.osds if osd.node == node]
-        devices = [medium.kernel_name for medium in self.layout.media_on(node) if medium.kernel_name]
+        devices = [name for medium in self.layout.media_on(node) for name in medium.counters]
         return ExpectedHost(
             node=node,
             crush_name=self.crush_host(node),

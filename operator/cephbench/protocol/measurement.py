@@ -5,7 +5,7 @@ from typing import Literal
 from cephbench.api.base import Model
 from cephbench.api.conditions import Fault, SteadyState
 from cephbench.api.engines import S3, CephFs, Rbd
-from cephbench.api.results import FailureDomain, ObjectStore, PointKey
+from cephbench.api.results import FailureDomain, FileSystem, ObjectStore, PointKey
 
 # Our data stays under this share of the fullest OSD.
 FILL_LIMIT = 0.6
@@ -29,6 +29,7 @@ class ExpectedCluster(Model):
     mons: int
     hosts: list[ExpectedHost]
     object_store: ObjectStore = "bluestore"
+    file_system: FileSystem | None = None
     # Whether every OSD keeps its DB or journal on a device of its own.
     separate_metadata: bool = False
     public_cidr: str | None = None

@@ -3,9 +3,10 @@
 from typing import Literal
 
 from cephbench.api.base import Model
+from cephbench.api.results import FileSystem
 from cephbench.protocol.needs import Lack, Need
 
-MediumKind = Literal["tmpfs", "zram", "file", "volume", "device"]
+MediumKind = Literal["tmpfs", "brd", "zram", "file", "volume", "device"]
 Action = Literal["inspect", "prepare", "link", "linkBlank", "release"]
 
 # The same on the node and in the pods.
@@ -22,7 +23,7 @@ class Partition(Model):
 
 
 class Medium(Model):
-    """A block device for OSDs: one that the run makes (tmpfs, zram, file), or one that it borrows."""
+    """A block device for OSDs: one that the run makes (in RAM or on a file), or one that it borrows."""
 
     # Unique within the run.
     name: str
@@ -32,11 +33,21 @@ class Medium(Model):
     # A CRUSH class, or "data" or "metadata".
     use: str = "data"
     partitions: list[Partition] = []
+    # Whether `partitions` are logical volumes instead.
+    lvm: bool = False
     loop_index: int | None = None
     # Known from inspection for a borrowed medium, and from preparation for a made one.
     path: str | None = None
     kernel_name: str | None = None
     identity: str | None = None
+    # Known from preparation: the kernel's names for the LVs, and whether the kernel counts the I/O.
+    logical_volumes: list[str] = []
+    counted: bool = True
+
+    @property
+    def counters(self) -> list[str]:
+        """The devices whose counts add up to all that its OSDs write."""
+        return self.logical_volumes or ([self.kernel_name] if self.kernel_name else [])
 
     @property
     def borrowed(self) -> bool:
@@ -44,10 +55,15 @@ class Medium(Model):
 
 
 class Part(Model):
-    """All of a medium, or one of its partitions."""
+    """All of a medium, or one of its partitions or logical volumes."""
 
     medium: str
     partition: int | None = None
+
+
+class Format(Model):
+    file_system: FileSystem
+    uuid: str
 
 
 class Order(Model):
@@ -64,6 +80,8 @@ class Order(Model):
     unfinished_osds_are_ours: bool = False
     # For `link` and `linkBlank`: file name under LINKS_DIR → what it points at.
     links: dict[str, Part] = {}
+    # For `link`: such a name → the file system to make there.
+    formats: dict[str, Format] = {}
     # For `inspect`.
     needs: list[Need] = []
 

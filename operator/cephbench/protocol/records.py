@@ -8,7 +8,7 @@ from cephbench.api.base import Model
 from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
 from cephbench.api.provenance import Host, Provenance, Text
-from cephbench.api.results import ObjectStore, ObservedPool, PointKey
+from cephbench.api.results import FileSystem, ObjectStore, ObservedPool, PointKey
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.probes import Ceiling
 from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
@@ -60,6 +60,7 @@ class ReadyRecord(_Record):
     fsid: Annotated[str, Field(max_length=36)]
     ceph_version: Annotated[str, Field(max_length=200)]
     object_store: ObjectStore | None
+    file_system: FileSystem | None = None
     osds: Index
     pools: Annotated[list[ObservedPool], Field(max_length=64)]
     provenance: Provenance | None = None

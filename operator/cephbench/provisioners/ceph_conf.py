@@ -12,6 +12,11 @@ from cephbench.plan.run import RunPlan
 from cephbench.provisioners import gateway_script
 
 CONF_DIR = "/etc/ceph"
+# FileStore does not start without these.
+_FOR_FILE_SYSTEM = {
+    "ext4": {"osd_max_object_name_len": "256", "osd_max_object_namespace_len": "64"},
+    "btrfs": {"enable_experimental_unrecoverable_data_corrupting_features": "btrfs"},
+}
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ def daemon_defaults(plan: RunPlan) -> Options:
     if not plan.on_block_devices:
         # BlueStore takes a file for a spinning disk, and would queue, defer and schedule its I/O as for one.
         options["bluestore_debug_enforce_settings"] = "ssd"
+    options |= _FOR_FILE_SYSTEM.get(plan.spec.cluster.file_system or "", {})
     if plan.placement.mds or plan.placement.rgw:
         options |= gateway_script.OPTIONS
     return {"global": options}

@@ -4,9 +4,9 @@ import hashlib
 from collections.abc import Mapping
 
 from cephbench.api.base import Json
-from cephbench.api.cluster import Filestore
 from cephbench.api.scheduling import Scheduled
 from cephbench.api.units import MIB
+from cephbench.plan.file_systems import mount_options
 from cephbench.plan.layout import Osd, journal_size
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
@@ -177,7 +177,8 @@ def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str], conductor_addre
         "PUBLIC_CIDR": cluster.network.public_cidr or "",
         # Zero means all of the journal's own partition.
         "JOURNAL_MIB": str(journal_size(cluster, osd) // MIB),
-        "MOUNT_OPTIONS": (cluster.filestore or Filestore()).mount_options or "noatime,inode64",
+        "MOUNT_OPTIONS": mount_options(cluster),
+        "FILE_SYSTEM": cluster.file_system or "",
     }
     link = media.link_container(plan, osd) if plan.on_block_devices else None
     in_ram = None if link else {"medium": "Memory", "sizeLimit": osd.size + 16 * MIB}

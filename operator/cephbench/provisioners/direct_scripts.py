@@ -38,8 +38,7 @@ OSD = (
 mkdir /data/osd
 args=(-i "$ID" --osd-data /data/osd --osd-objectstore "$STORE")
 if [[ $STORE == filestore ]]; then
-  mkfs.xfs -q -K -i size=2048 -m "uuid=$OSD_UUID" /media/data
-  mount -t xfs -o "$MOUNT_OPTIONS" /media/data /data/osd
+  mount -t "$FILE_SYSTEM" -o "$MOUNT_OPTIONS" /media/data /data/osd
   args+=(--osd-journal-size "$JOURNAL_MIB")
   journal=/data/osd/journal
   if [[ -e /media/metadata ]]; then journal=/media/metadata; fi

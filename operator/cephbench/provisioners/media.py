@@ -6,7 +6,7 @@ from cephbench.api.base import Json
 from cephbench.plan.layout import Osd
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.needs import MODULES_DIR
-from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, Medium, Order, Part
+from cephbench.protocol.node import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Action, Format, Medium, Order, Part
 from cephbench.provisioners import objects
 
 HOLDER_ROLE = "volumes"
@@ -83,7 +83,7 @@ def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, 
         mounts["links"] = VOLUMES_DIR
         first = [objects.container(plan, "find", objects.shell(_FIND_VOLUMES), mounts={"links": "/links"}) | attached]
     main = objects.container(plan, action, _PROGRAM, env=env, mounts=mounts, privileged=True)
-    if order.needs:
+    if order.needs or (action == "prepare" and plan.needs):
         # With no type, since a kernel with no modules has no such folder.
         volumes["modules"] = {"hostPath": {"path": MODULES_DIR}}
         main["volumeMounts"].append({"name": "modules", "mountPath": MODULES_DIR, "readOnly": True})
@@ -102,15 +102,21 @@ def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, 
 
 
 def link_container(plan: RunPlan, osd: Osd) -> Json:
-    """Checks an OSD's devices once more, right before the OSD writes to them."""
+    """Checks an OSD's devices once more, right before the OSD writes to them, and makes FileStore's file system."""
     links = {"data": osd.data} | ({"metadata": osd.metadata} if osd.metadata else {})
-    return linking(plan, "link", osd.node, links)
+    file_system = plan.spec.cluster.file_system
+    formats = {"data": Format(file_system=file_system, uuid=osd_uuid(plan, osd))} if file_system else {}
+    return linking(plan, "link", osd.node, links, formats)
 
 
-def linking(plan: RunPlan, action: Action, node: str, links: dict[str, Part]) -> Json:
+def linking(
+    plan: RunPlan, action: Action, node: str, links: dict[str, Part], formats: dict[str, Format] | None = None
+) -> Json:
     order = _order(plan, action, node, None)
     used = {part.medium for part in links.values()}
-    order = order.but(links=links, media=[medium for medium in order.media if medium.name in used])
+    order = order.but(
+        links=links, formats=formats or {}, media=[medium for medium in order.media if medium.name in used]
+    )
     mounts = {"dev": "/dev", "links": LINKS_DIR}
     return objects.container(
         plan, "link", _PROGRAM, env={"ORDER": order.model_dump_json()}, mounts=mounts, privileged=True

@@ -105,8 +105,15 @@ spec:
                             description: The OSDs' backend; by default bluestore. filestore needs Ceph 17 or older,
                               and so cannot run on Rook.
                           filestore:
-                            description: Settings for objectStore filestore, which runs on XFS.
+                            description: Settings for objectStore filestore.
                             properties:
+                              fileSystem:
+                                enum:
+                                - xfs
+                                - ext4
+                                - btrfs
+                                type: string
+                                description: What each OSD's medium is formatted with; by default xfs.
                               journalSize:
                                 maxLength: 24
                                 x-kubernetes-int-or-string: true
@@ -119,9 +126,10 @@ spec:
                                   its size is the journal's.
                               mountOptions:
                                 maxLength: 256
-                                pattern: ^[a-z0-9_=]+(,[a-z0-9_=]+)*$
+                                pattern: ^[a-z0-9_=:-]+(,[a-z0-9_=:-]+)*$
                                 type: string
-                                description: Options for mounting XFS, as in noatime,inode64, which is the default.
+                                description: Options for mounting it, from a list for each. By default noatime,
+                                  with inode64 on xfs and user_xattr on ext4.
                             type: object
                           osds:
                             description: The OSDs and their media. Give at most one of memory, file, volumes and
@@ -239,9 +247,10 @@ spec:
                                 enum:
                                 - Whole
                                 - Partitions
+                                - LVM
                                 type: string
-                                description: Whether an OSD gets the whole medium or a partition. By default Whole,
-                                  unless perDevice is above one.
+                                description: Whether an OSD gets the whole medium, a partition or a logical volume.
+                                  By default Whole, or Partitions if perDevice is above one.
                               memory:
                                 description: Media in RAM, which is the default. They measure Ceph's software, not
                                   a disk.
@@ -259,9 +268,10 @@ spec:
                                     description: The size of each medium. By default 1Gi for each OSD, 5Gi on Rook,
                                       and for radosBench with large objects as much as fits, up to 8Gi.
                                   driver:
-                                    description: A file in tmpfs, or a zram block device.
+                                    description: A file in tmpfs, a disk of the brd module, or a zram block device.
                                     enum:
                                     - tmpfs
+                                    - brd
                                     - zram
                                     type: string
                                 type: object

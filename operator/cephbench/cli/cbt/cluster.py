@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import get_args
 
 from cephbench.api.base import Json
+from cephbench.api.results import FileSystem
 from cephbench.api.units import GIB, MIB, format_size
 from cephbench.cli.cbt.ceph_conf import CephConf
 from cephbench.cli.cbt.keys import Section
@@ -110,8 +112,10 @@ class Site:
                 self._conf.note("osd_objectstore", "neither bluestore nor filestore is set; guessed BlueStore")
             return {}
         settings: Json = {}
-        if self.cluster.text("fs", "xfs") != "xfs":
-            self.cluster.note("fs", "dropped: FileStore always runs on XFS")
+        if (file_system := self.cluster.text("fs", "xfs")) in ("ext4", "btrfs"):
+            settings["fileSystem"] = file_system
+        if file_system not in get_args(FileSystem):
+            self.cluster.note("fs", "dropped: FileStore runs on xfs, ext4 or btrfs")
         elif match := re.fullmatch(r"-o *([a-z0-9_=]+(,[a-z0-9_=]+)*)", self.cluster.text("mount_opts", "")):
             settings["mountOptions"] = match[1]
         elif self.cluster.has("mount_opts"):

@@ -46,9 +46,9 @@ def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
         "devices": osds.devices,
         "volumes": osds.volumes,
         "metadata": osds.metadata,
-        "memory.driver": osds.kind == "zram",
+        "memory.driver": osds.kind in ("brd", "zram"),
         "perDevice": osds.per_device > 1,
-        "layout": osds.partitioned,
+        "layout": osds.divided,
     }
     for field, asked in on_devices.items():
         yield f"cluster.osds.{field}", asked, "its OSDs are files, and it writes to no device"

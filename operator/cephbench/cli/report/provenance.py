@@ -68,7 +68,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
     spec, status = run.benchmark.spec, run.benchmark.status
     if cluster := status.cluster:
         osds = counted(cluster.osds, "OSD") if cluster.osds else None
-        yield "Ceph", joined(cluster.ceph_version, cluster.object_store, osds)
+        yield "Ceph", joined(cluster.ceph_version, cluster.object_store, cluster.file_system, osds)
         yield "Built by", f"{cluster.provisioner}: {cluster.reason}"
         yield "Ceph image", joined(cluster.image, cluster.image_digest)
     if made := status.provenance:

@@ -80,6 +80,9 @@ def _start_daemons(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     ]:
         return Move(create(absent), waiting_for="the mons' addresses", again_in=0)
     else:
+        if plan.spec.cluster.file_system and not plan.needs:
+            # It was admitted by an earlier release, whose client image makes no file system.
+            plan = plan.but(runtime=seen.settings.runtime)
         made = direct.daemon_objects(plan, inside.service_addresses, seen.entropy)
     return Move(create(made), state.at("Clients", seen.now))
 

@@ -102,7 +102,9 @@ def _fitting(rows: list[Result]) -> list[Result]:
 def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> BenchmarkStatus:
     rows, cluster, ready = log.rows, status.cluster, log.ready
     if cluster and ready:
-        observed = ready.model_dump(by_alias=False, include={"ceph_version", "fsid", "object_store", "osds"})
+        observed = ready.model_dump(
+            by_alias=False, include={"ceph_version", "fsid", "object_store", "file_system", "osds"}
+        )
         cluster = cluster.but(image_digest=state.image_digest, **observed)
     hosts, shown = ready.hosts if ready else {}, _fitting(rows)
     return status.but(
