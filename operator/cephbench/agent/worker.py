@@ -8,7 +8,7 @@ from cephbench.agent import host, own_use
 from cephbench.agent.engines import ENGINES
 from cephbench.agent.task import Cluster, Load, Schedule, StepFailed, Task
 from cephbench.analysis.window import Window
-from cephbench.librados.binding import libc
+from cephbench.librados.binding import allow_many_connections, libc
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, Client, Credentials
 from cephbench.protocol import steps
 from cephbench.protocol.samples import Sample
@@ -25,6 +25,7 @@ def connect(credentials: Credentials) -> Cluster:
     # librados allocates a buffer for each operation. Kept by malloc, these cost no page faults.
     libc().mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
     libc().mallopt(_M_TRIM_THRESHOLD, 2**30)
+    allow_many_connections()
     client = Client(credentials)
     # A throttle that the user set is part of the experiment.
     lifted = {name: "0" for name, default in _DEFAULT_THROTTLES.items() if client.option(name) == default}

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
@@ -29,17 +30,23 @@ def with_peers(entries: Sequence[Entry], kind_of: Callable[[Entry], Hashable], s
     for entry in entries:
         rates[kind_of(entry)].append(entry.bytes_per_second)
 
+    for peers in rates.values():
+        peers.sort()
+
     def rated(entry: Entry) -> Entry:
-        others = list(rates[kind_of(entry)])
-        others.remove(entry.bytes_per_second)
-        typical: float = statistics.median(others) if others else 0
-        if not typical:
+        if not (typical := _median_without(rates[kind_of(entry)], entry.bytes_per_second)):
             return entry
         ratio: float = entry.bytes_per_second / typical
         findings = [*(entry.findings or ()), *([slow] if ratio < SLOW_RATIO else [])]
         return entry.but(ratio_to_peers=round(ratio, 3), findings=findings or None)
 
     return list(map(rated, entries))
+
+
+def _median_without(ordered: Sequence[int], own: int) -> float:
+    others, gap = len(ordered) - 1, bisect_left(ordered, own)
+    middle = [ordered[place + (place >= gap)] for place in ((others - 1) // 2, others // 2)] if others else [0]
+    return statistics.fmean(middle)
 
 
 @dataclass

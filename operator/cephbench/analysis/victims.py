@@ -1,6 +1,7 @@
 """Chooses the OSDs that a fault strikes, and refuses one that would lose data or stop a pool."""
 
 import random
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -31,8 +32,13 @@ def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[Pool
     assert fault.osd_down
     chosen: set[int] = set()
     stopped = None
+    held: defaultdict[int, list[tuple[PoolMap, Sequence[int]]]] = defaultdict(list)
+    for each in pools:
+        for osds in each.pgs.values():
+            for osd in osds:
+                held[osd].append((each, osds))
     for candidate in candidates:
-        if pool := _first_stopped(pools, chosen | {candidate}):
+        if pool := _first_stopped(held[candidate], chosen | {candidate}):
             stopped = pool
             continue
         chosen.add(candidate)
@@ -42,16 +48,13 @@ def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[Pool
     raise Unsafe(f"more than {len(chosen)} OSDs down {why}: lower osdDown.count, or give the pool more copies")
 
 
-def _first_stopped(pools: Sequence[PoolMap], down: set[int]) -> PoolMap | None:
-    for pool in pools:
-        if any(len(set(osds) - down) < pool.min_size for osds in pool.pgs.values() if not down.isdisjoint(osds)):
-            return pool
-    return None
+def _first_stopped(pgs: Iterable[tuple[PoolMap, Sequence[int]]], down: set[int]) -> PoolMap | None:
+    return next((pool for pool, osds in pgs if len(set(osds) - down) < pool.min_size), None)
 
 
 def growth_on_survivors(plan: PoolPlan, hosts: Mapping[int, str | None], count: int) -> float | None:
     """By what factor a survivor's data may grow as `count` OSDs are rebuilt. None if there is nowhere to rebuild."""
-    sizes = [list(hosts.values()).count(host) for host in set(hosts.values())]
+    sizes = list(Counter(hosts.values()).values())
     chunks = plan.erasure_code.chunks_per_host if plan.erasure_code else 1
     spare_host = chunks == 1 and len(sizes) - max(count // min(sizes), 1) >= plan.size
     if plan.failure_domain == "osd" or spare_host:

@@ -19,7 +19,7 @@ _LONGEST_CLEANUP_SECONDS = 120
 
 
 async def _clean_up(arguments: argparse.Namespace) -> int:
-    measurement = Measurement.model_validate_json(arguments.measurement.read_bytes())
+    measurement = Measurement.model_validate_json(program.read_orders(arguments.measurement))
     wait = Wait(min(measurement.ready_timeout_seconds, _LONGEST_CLEANUP_SECONDS), "ClusterLost")
     try:
         ceph = await connect(Credentials(arguments.ceph_conf, arguments.ceph_user), wait)
@@ -32,7 +32,7 @@ async def _clean_up(arguments: argparse.Namespace) -> int:
 
 
 async def _measure(arguments: argparse.Namespace, session: program.Session) -> bool:
-    measurement = Measurement.model_validate_json(arguments.measurement.read_bytes())
+    measurement = Measurement.model_validate_json(program.read_orders(arguments.measurement))
     fleet = await session.serve([*measurement.agents, *measurement.meters])
     credentials = Credentials(arguments.ceph_conf, arguments.ceph_user)
     await measure(measurement, credentials, fleet, session.publisher, session.connected)

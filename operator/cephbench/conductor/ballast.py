@@ -13,10 +13,10 @@ from cephbench.conductor import placement, pools
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.pools import Pool
 from cephbench.conductor.site import Site
-from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol import steps
 from cephbench.protocol.data import DataSet
+from cephbench.protocol.measurement import MAX_POOL_PGS
 
 log = logging.getLogger(__name__)
 
@@ -51,8 +51,7 @@ class Ballast:
         copies = sum(pool.layout.shares.values()) / pool.layout.data_chunks
         for _ in range(_MOST_ROUNDS):
             await asyncio.sleep(_STALE_SECONDS)
-            dumps = await each(self._site.ceph.tell_osd(osd, "perf dump", logger="osd") for osd in pool.layout.shares)
-            osds = [read_counters(dump) for dump in dumps]
+            osds = await self._site.ceph.tell_osds(pool.layout.shares, "perf dump", read_counters, logger="osd")
             fills, size = [osd["usedBytes"] / osd["sizeBytes"] for osd in osds], sum(osd["sizeBytes"] for osd in osds)
             lacking = min(share - statistics.fmean(fills), _FULLEST - max(fills))
             if lacking < _NEAR_ENOUGH:
@@ -68,7 +67,7 @@ class Ballast:
         like = self._like
         for name, ratio in _RATIOS.items():
             await self._site.ceph.mon(f"osd set-{name}-ratio", ratio=ratio)
-        pgs = 2 ** math.ceil(math.log2(_PGS_PER_OSD * len(like.layout.shares) / like.plan.size))
+        pgs = min(2 ** math.ceil(math.log2(_PGS_PER_OSD * len(like.layout.shares) / like.plan.size)), MAX_POOL_PGS)
         maker = replace(self._site.maker, balance=True)
         return await maker.create_twin(replace(like, observed=like.observed.but(pgs=pgs)), self._name, wait)
 

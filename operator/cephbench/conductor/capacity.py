@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from cephbench.api.base import grouped
 from cephbench.api.results import Engine
 from cephbench.conductor.errors import RunFailed
 from cephbench.protocol.measurement import FILL_LIMIT, Point
@@ -118,9 +119,21 @@ class _Need:
     writes: bool
 
 
+def _tightest(layouts: Mapping[str, Layout], room: Space) -> tuple[dict[str, Layout], Space]:
+    """Of OSDs with the same share of every pool, only the one with the least room can be the limit."""
+    alike = grouped(room, lambda osd: tuple(layout.shares.get(osd) for layout in layouts.values()))
+    kept = {osd: room[osd] for osd in (min(osds, key=room.__getitem__) for osds in alike.values())}
+    narrowed = {
+        name: replace(layout, shares={osd: layout.shares[osd] for osd in kept if osd in layout.shares})
+        for name, layout in layouts.items()
+    }
+    return narrowed, kept
+
+
 def size_data_sets(points: Sequence[Point], layouts: Mapping[str, Layout], room: Space) -> list[Shape]:
     """Each point's data set. Defaults are chosen so that all read sets fit beside any one write set."""
     needs = _needs(points, layouts)
+    layouts, room = _tightest(layouts, room)
     reads = [need for need in dict.fromkeys(needs) if not need.writes]
     writes = [need for need in dict.fromkeys(needs) if need.writes]
 

@@ -2,21 +2,28 @@
 
 import asyncio
 import errno
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from operator import itemgetter
 from typing import Any, TypeVar
 
 from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Client, Credentials, UnreadableKey, check_key_is_readable
 from cephbench.librados.mds import MdsCommands
 
 T = TypeVar("T")
+Item = TypeVar("Item")
 
 COMMAND_TIMEOUT_SECONDS = 15
 _LONGEST_CONNECT_SECONDS = 10
 _THREADS = ThreadPoolExecutor(32)
+# Apart, so that a round of all OSDs keeps no other command waiting.
+_AT_ONCE, _LARGEST_BATCH, _BATCHES_FOR_A_THREAD = 32, 16, 8
+_ROUND_THREADS = ThreadPoolExecutor(_AT_ONCE)
 
 
 async def _in_thread(call: Callable[[], T]) -> T:
@@ -30,8 +37,40 @@ async def _within_timeout(action: str, call: Callable[[], T]) -> T:
         raise RadosError(action, errno.ETIMEDOUT) from None
 
 
+async def _round(ask: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+    """Of any number of OSDs or PGs. A task for each would cost more memory and time than its answer."""
+    asked = list(items)
+    size = min(max(len(asked) // (_AT_ONCE * _BATCHES_FOR_A_THREAD), 1), _LARGEST_BATCH)
+    starts, answers = iter(range(0, len(asked), size)), dict[int, list[T]]()
+
+    async def work() -> None:
+        for start in starts:
+            answers[start] = await asyncio.wrap_future(
+                _ROUND_THREADS.submit(list, map(ask, asked[start : start + size]))
+            )
+
+    await each(work() for _ in range(min(_AT_ONCE, len(asked))))
+    return [answer for start in sorted(answers) for answer in answers[start]]
+
+
+def _whole(answer: Any) -> Any:
+    return answer
+
+
+def _kept(command: Callable[[], Any], keep: Callable[[Any], Any], may_fail: bool) -> Any:
+    try:
+        return keep(command())
+    except RadosError:
+        if may_fail:
+            return None
+        raise
+
+
 class Ceph:
-    """Each method raises RadosError, at the latest after COMMAND_TIMEOUT_SECONDS."""
+    """Each command raises RadosError, at the latest after COMMAND_TIMEOUT_SECONDS.
+
+    Of many answers only what `keep` gives is held. With `may_fail`, None stands for a command that failed.
+    """
 
     def __init__(self, client: Client, credentials: Credentials) -> None:
         self.credentials = credentials
@@ -46,6 +85,31 @@ class Ceph:
 
     async def tell_osd(self, osd: int, prefix: str, /, **arguments: object) -> Any:
         return await _in_thread(lambda: self._client.tell_osd(osd, {"prefix": prefix, **arguments}))
+
+    async def tell_osds(
+        self,
+        osds: Iterable[int],
+        prefix: str,
+        /,
+        keep: Callable[[Any], Any] = _whole,
+        *,
+        may_fail: bool = False,
+        **arguments: object,
+    ) -> list[Any]:
+        command = {"prefix": prefix, **arguments}
+        return await _round(lambda osd: _kept(partial(self._client.tell_osd, osd, command), keep, may_fail), osds)
+
+    async def query_pgs(self, pgs: Iterable[str], keep: Callable[[Any], Any], *, may_fail: bool = False) -> list[Any]:
+        tell = self._client.tell_pg
+        return await _round(lambda pg: _kept(partial(tell, pg, {"prefix": "query", "pgid": pg}), keep, may_fail), pgs)
+
+    async def mon_each(
+        self, prefix: str, arguments: Iterable[Mapping[str, object]], keep: Callable[[Any], Any] = _whole
+    ) -> list[Any]:
+        return await _round(lambda own: keep(self._client.mon_command({"prefix": prefix, **own})), arguments)
+
+    async def up_sets(self, pgs: Iterable[str]) -> list[list[int]]:
+        return await self.mon_each("pg map", ({"pgid": pg} for pg in pgs), itemgetter("up"))
 
     async def tell_mds(self, gid: int, prefix: str, /, **arguments: object) -> Any:
         return await _within_timeout(prefix, lambda: self._mds.tell(gid, {"prefix": prefix, **arguments}))

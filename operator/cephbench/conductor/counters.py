@@ -5,7 +5,6 @@ import logging
 from cephbench.api.results import PointKey
 from cephbench.conductor import filesystem, pool_traffic
 from cephbench.conductor.site import Site
-from cephbench.conductor.tasks import each
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.samples import Served
 
@@ -22,8 +21,9 @@ async def served(site: Site, key: PointKey) -> Served:
     if key.engine == "native" and not key.only_writes and (site.layers.metadata_servers or site.layers.s3_endpoint):
         return Served(ops=await pool_traffic.reads(site))
     counter = "op_w" if key.only_writes else "op_r"
-    dumps = await each(site.ceph.tell_osd(osd, "perf dump", logger="osd", counter=counter) for osd in site.osds)
-    counts = [dump.get("osd", {}).get(counter) for dump in dumps]
+    counts = await site.ceph.tell_osds(
+        site.osds, "perf dump", lambda dump: dump.get("osd", {}).get(counter), logger="osd", counter=counter
+    )
     return Served(ops=None if None in counts else sum(counts))
 
 
@@ -50,7 +50,7 @@ async def drop_caches(site: Site) -> bool:
     if not site.ours:
         return True
     try:
-        await each(site.ceph.tell_osd(osd, "cache drop") for osd in site.osds)
+        await site.ceph.tell_osds(site.osds, "cache drop")
     except RadosError as error:
         log.warning("Could not drop the OSDs' caches: %s", error)
         return False
@@ -60,4 +60,4 @@ async def drop_caches(site: Site) -> bool:
 async def flush(site: Site) -> None:
     """FileStore acknowledges from its journal, and writes the data a second time later."""
     if site.ours and site.has_filestore:
-        await each(site.ceph.tell_osd(osd, "flush_journal") for osd in site.osds)
+        await site.ceph.tell_osds(site.osds, "flush_journal")

@@ -51,9 +51,11 @@ async def pg_events(ceph: Ceph, pool: str, before: Moment, after: Moment, *, may
         if {"noscrub", "nodeep-scrub"} <= set(dump["flags"].split(",")):
             return {}
         names = names[:: math.ceil(len(names) / _MOST_ASKED_OF_SCRUBS)]
-    asked = await each(map(ceph.query_pg, names))
-    moved = sum(pg["info"]["history"]["same_interval_since"] > before.osd_epoch for pg in asked) if remapped else 0
-    scrubbed = sum(_scrubbed(pg, before.at) for pg in asked)
+    asked = await ceph.query_pgs(
+        names, lambda pg: (pg["info"]["history"]["same_interval_since"], _scrubbed(pg, before.at))
+    )
+    moved = sum(since > before.osd_epoch for since, _ in asked) if remapped else 0
+    scrubbed = sum(was for _, was in asked)
     events = {}
     if moved:
         events[Finding.PGS_CHANGED] = f"{moved} of {len(asked)} placement groups had to peer again."

@@ -150,7 +150,8 @@ class Strike:
                 await ceph.mon("osd in", ids=self._ids)
                 return what
             # Ceph drops an upmap that names an OSD that is out.
-            lost = [upmap for upmap in self.upmaps if upmap not in dump["pg_upmap_items"]]
+            kept = {upmap["pgid"]: upmap for upmap in dump["pg_upmap_items"]}
+            lost = [upmap for upmap in self.upmaps if kept.get(upmap["pgid"]) != upmap]
             for upmap in lost:
                 pairs = [osd for pair in upmap["mappings"] for osd in (pair["from"], pair["to"])]
                 await ceph.mon("osd pg-upmap-items", pgid=upmap["pgid"], id=pairs)

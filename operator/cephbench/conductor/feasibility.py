@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.tasks import some_of
 from cephbench.conductor.topology import Osd, eligible
-from cephbench.protocol.measurement import PoolPlan
+from cephbench.protocol.measurement import MAX_POOL_PGS, PoolPlan
 
 _PGS_PER_OSD = 100
 _FEWEST_PGS = 8
@@ -58,4 +58,4 @@ def default_pgs(plan: PoolPlan, usable: Sequence[Osd], headroom: int, pools: int
     most = int(per_osd * len(usable) / plan.size)
     if most < _FEWEST_PGS:
         raise rejected(plan, f"its OSDs can take only {max(headroom, 0)} more PGs each (mon_max_pg_per_osd)")
-    return 1 << (most.bit_length() - 1)
+    return min(1 << (most.bit_length() - 1), MAX_POOL_PGS)

@@ -18,6 +18,7 @@ from pydantic import ValidationError
 from cephbench.analysis.live import Underway
 from cephbench.analysis.window import Window
 from cephbench.conductor.errors import AttemptVoid
+from cephbench.conductor.news import News
 from cephbench.conductor.tasks import some_of
 from cephbench.protocol import steps
 from cephbench.protocol.live import LIVE_PATH
@@ -68,7 +69,7 @@ class Fleet:
         self._authorization = f"Bearer {token}".encode()
         self._epoch = uuid.uuid4().hex
         self._serial = 0
-        self._news: set[asyncio.Event] = set()
+        self._news: set[News] = set()
 
     def application(self) -> web.Application:
         application = web.Application(middlewares=[self._authenticate], client_max_size=4 * 2**20)
@@ -115,14 +116,13 @@ class Fleet:
     ) -> dict[str, Expected]:
         awaited = {agent: self._give(agent, step, busy_until) for agent, step in orders.items()}
         answers: dict[str, Expected] = {}
-        news = asyncio.Event()
+        news = News()
         self._news.add(news)
         try:
             while True:
-                news.clear()
-                for agent, tag in list(awaited.items()):
+                for agent in news.take(awaited):
                     try:
-                        if (answer := self._answer(agent, tag, expected)) is None:
+                        if (answer := self._answer(agent, awaited[agent], expected)) is None:
                             continue
                         answers[agent] = answer
                     except AttemptVoid as problem:
@@ -132,9 +132,7 @@ class Fleet:
                     del awaited[agent]
                 if not awaited or (give_up_at is not None and time.monotonic() > give_up_at):
                     return answers
-                with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(0.5):
-                        await news.wait()
+                await news.wait()
         finally:
             self._news.discard(news)
             for agent, tag in awaited.items():
@@ -195,13 +193,13 @@ class Fleet:
             member.replaced.add(member.incarnation)
             if member.order and not isinstance(member.order.step, steps.Exit):
                 member.order = None
-            self._spread_news()
+            self._spread_news(agent)
         member.incarnation, member.heard_at = incarnation, time.monotonic()
         return member
 
-    def _spread_news(self) -> None:
+    def _spread_news(self, agent: str) -> None:
         for news in self._news:
-            news.set()
+            news.add(agent)
 
     async def _poll(self, request: web.Request) -> web.Response:
         poll = steps.Poll.model_validate_json(await request.read())
@@ -224,7 +222,7 @@ class Fleet:
         member = self._heard_from(report.agent, report.incarnation)
         if member.order and member.order.tag == report.tag:
             member.answer = report.answer
-            self._spread_news()
+            self._spread_news(report.agent)
         return web.Response(status=204)
 
     async def _live(self, request: web.Request) -> web.Response:

@@ -9,6 +9,7 @@ from datetime import datetime, timedelta
 from cephbench.analysis.evidence import Evidence
 from cephbench.analysis.trials import findings
 from cephbench.analysis.window import total_files, total_part
+from cephbench.conductor.pools import Pool
 from cephbench.conductor.publishing import now
 from cephbench.protocol import steps
 from cephbench.protocol.data import ClientLoad, DataSet
@@ -31,6 +32,8 @@ class Load:
     data: Sequence[DataSet]
     # Whether an earlier trial may have left this data in the OSDs' caches.
     cached_before: bool
+    # The point's own, or a twin of it.
+    pool: Pool
 
     def preparations(self, seed: int, repetition: int) -> dict[str, steps.Step]:
         point, seeds = self.point, random.Random(f"{seed}/{self.index}/{repetition}")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from cephbench.analysis.window import Window
+from cephbench.api.base import grouped
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.topology import Osd
 from cephbench.protocol import steps
@@ -16,7 +17,8 @@ from cephbench.protocol.usage import HostUse, ProcessUse
 Totals = dict[tuple[str, str], int]
 
 _QUIET_WITHIN_SECONDS = 20
-_ANSWER_SECONDS = 2
+# All answer at once, and the clients with them.
+_ANSWER_SECONDS, _ANSWER_SECONDS_PER_METER = 2, 0.004
 
 
 def _meters_of(host: ExpectedHost) -> list[str]:
@@ -64,18 +66,20 @@ class Meters:
         self._devices = metered_devices(measurement)
         self._nodes: dict[str, str] = {}
         self._osds: dict[str, dict[int, list[str]]] = {}
+        by_host = grouped(osds.values(), lambda osd: osd.host)
         for host in measurement.cluster.hosts if measurement.cluster else ():
-            here = {number: _own_devices(osd, host) for number, osd in osds.items() if osd.host == host.crush_name}
+            here = {osd.id: _own_devices(osd, host) for osd in by_host.get(host.crush_name, ())}
             for meter in _meters_of(host):
                 self._nodes[meter] = host.node
                 self._osds.setdefault(meter, {}).update(here)
+        self._patience = _ANSWER_SECONDS + _ANSWER_SECONDS_PER_METER * len(self._osds)
 
     async def when_quiet(self) -> Totals | None:
         orders = {
             meter: steps.AwaitQuiet(devices=devices, within_seconds=_QUIET_WITHIN_SECONDS)
             for meter, devices in self._devices.items()
         }
-        until = time.monotonic() + _QUIET_WITHIN_SECONDS + _ANSWER_SECONDS
+        until = time.monotonic() + _QUIET_WITHIN_SECONDS + self._patience
         readings = await self._fleet.canvass(orders, steps.DeviceTotals, until)
         if not readings or len(readings) < len(orders):
             return None
@@ -97,7 +101,7 @@ class Meters:
             )
             for meter, osds in self._osds.items()
         }
-        seen = await self._fleet.canvass(orders, steps.Watched, window.closes_at + _ANSWER_SECONDS)
+        seen = await self._fleet.canvass(orders, steps.Watched, window.closes_at + self._patience)
         series = [written for meter in self._devices if meter in seen and (written := seen[meter].written_bytes)]
         return Metered(
             osds={osd: use for watched in seen.values() for osd, use in watched.osds.items()},

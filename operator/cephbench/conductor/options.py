@@ -14,7 +14,7 @@ from cephbench.librados.binding import RadosError
 Config = Mapping[str, Mapping[str, str]]
 
 # Options that are kept by the monitors take a moment to reach a daemon, and its report the manager.
-_PATIENCE_SECONDS = 10
+_PATIENCE_SECONDS, _ANSWERS_PER_SECOND = 10, 100
 _PREFIXES = "KMGTPE"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800, "mo": 2592000, "y": 31536000}
 
@@ -77,23 +77,25 @@ async def check(ceph: Ceph, config: Config, osds: Iterable[int]) -> None:
     mons = (await ceph.mon("quorum_status"))["quorum_names"]
     mgr = (await ceph.mon("mgr stat"))["active_name"]
     daemons = [*(f"mon.{mon}" for mon in mons), f"mgr.{mgr}", *(f"osd.{osd}" for osd in osds)]
-    wanted = [
-        (daemon, name, value)
-        for daemon in daemons
-        for name, value in _effective(config, "global", daemon.partition(".")[0], daemon).items()
-    ]
-    wanted += [("the client", name, value) for name, value in _effective(config, "client").items()]
-
-    async def differs(who: str, name: str, value: str) -> str | None:
-        running = await _running(ceph, who, name)
-        if same_value(kinds[name], value, running):
-            return None
-        return f"option {name} to be {value!r} on {who}, which runs with {running!r}"
+    # Kind of daemon, option and value → those that have not been seen to run with it.
+    unseen: dict[tuple[str, str, str], list[str]] = {}
+    for daemon in daemons:
+        kind = daemon.partition(".")[0]
+        for name, value in _effective(config, "global", kind, daemon).items():
+            unseen.setdefault((kind, name, value), []).append(daemon)
+    unseen |= {("client", name, value): ["the client"] for name, value in _effective(config, "client").items()}
 
     async def missing() -> str | None:
-        return next(filter(None, await each(differs(*entry) for entry in wanted)), None)
+        for (kind, name, value), asked in unseen.items():
+            found = zip(asked, await _running_on(ceph, kind, asked, name), strict=True)
+            differing = {who: running for who, running in found if not same_value(kinds[name], value, running)}
+            asked[:] = differing
+            if differing:
+                return f"option {name} to be {value!r} on {asked[0]}, which runs with {differing[asked[0]]!r}"
+        return None
 
-    await Wait(_PATIENCE_SECONDS, "OptionNotApplied").until("the daemons to report their options", missing)
+    patience = _PATIENCE_SECONDS + sum(map(len, unseen.values())) // _ANSWERS_PER_SECOND
+    await Wait(patience, "OptionNotApplied").until("the daemons to report their options", missing)
 
 
 async def _kinds(ceph: Ceph, config: Config) -> dict[str, str]:
@@ -115,10 +117,15 @@ async def _kinds(ceph: Ceph, config: Config) -> dict[str, str]:
     return kinds
 
 
+async def _running_on(ceph: Ceph, kind: str, daemons: Iterable[str], name: str) -> list[str]:
+    if kind == "osd":
+        osds = (int(daemon.partition(".")[2]) for daemon in daemons)
+        return await ceph.tell_osds(osds, "config get", lambda answer: str(answer[name]), var=name)
+    return await each(_running(ceph, daemon, name) for daemon in daemons)
+
+
 async def _running(ceph: Ceph, who: str, name: str) -> str:
     match who.split(".", 1):
-        case ["osd", number]:
-            return str((await ceph.tell_osd(int(number), "config get", var=name))[name])
         case ["mon", mon]:
             return str((await ceph.tell_mon(mon, "config get", var=name))[name])
         case ["mgr", _]:

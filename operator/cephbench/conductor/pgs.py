@@ -28,8 +28,7 @@ def names_of(pool: Json) -> list[str]:
 
 async def read_map(ceph: Ceph, pool: Json, label: str = "") -> PoolMap:
     names = names_of(pool)
-    maps = await each(ceph.mon("pg map", pgid=name) for name in names)
-    pgs = {name: osds_of(pg["up"]) for name, pg in zip(names, maps, strict=True)}
+    pgs = dict(zip(names, map(osds_of, await ceph.up_sets(names)), strict=True))
     return PoolMap(label or pool["pool_name"], pool["size"], pool["min_size"], pgs)
 
 

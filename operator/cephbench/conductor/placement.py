@@ -1,9 +1,9 @@
 """Where a pool's data lies, asked of each placement group's own primary. The manager's statistics lag."""
 
-import contextlib
 import errno
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from itertools import accumulate
 
 from cephbench.api.base import Json
@@ -29,12 +29,15 @@ async def read_pool(ceph: Ceph, name: str) -> tuple[int, Json]:
 
 async def hand_out_map(ceph: Ceph, osds: Iterable[int]) -> None:
     """Left alone, an idle OSD can take seconds to hear of a new map."""
+    await each([ceph.fetch_latest_map(), ceph.tell_osds(osds, "get_latest_osdmap", may_fail=True)])
 
-    async def nudge(osd: int) -> None:
-        with contextlib.suppress(RadosError):
-            await ceph.tell_osd(osd, "get_latest_osdmap")
 
-    await each([ceph.fetch_latest_map(), *(nudge(osd) for osd in osds)])
+def _clean_or_state(epoch: int, pg: Json) -> list[int] | str:
+    """The OSDs of a PG that is clean, and of any other what it is instead."""
+    state = str(pg["state"])
+    if not {"active", "clean"} <= set(state.split("+")) or pg["up"] != pg["acting"]:
+        return state
+    return "on an old map" if pg["epoch"] < epoch else list(pg["acting"])
 
 
 async def await_clean(ceph: Ceph, name: str, label: str, pgs: int, osds: Sequence[int], wait: Wait) -> Placement:
@@ -43,19 +46,6 @@ async def await_clean(ceph: Ceph, name: str, label: str, pgs: int, osds: Sequenc
     clean: dict[int, list[int]] = {}
     since: int | None = None
     handed_out = 0
-
-    async def state_of(pool_id: int, number: int, epoch: int) -> str:
-        try:
-            pg = await ceph.query_pg(pg_name(pool_id, number))
-        except RadosError:
-            return "unknown"
-        state = str(pg["state"])
-        if not {"active", "clean"} <= set(state.split("+")) or pg["up"] != pg["acting"]:
-            return state
-        if pg["epoch"] < epoch:
-            return "on an old map"
-        clean[number] = pg["acting"]
-        return "clean"
 
     async def missing() -> str | None:
         nonlocal since, handed_out
@@ -68,8 +58,10 @@ async def await_clean(ceph: Ceph, name: str, label: str, pgs: int, osds: Sequenc
             await hand_out_map(ceph, osds)
             handed_out = epoch
         pending = [number for number in range(pgs) if number not in clean]
-        states = Counter(await each(state_of(pool["pool"], number, since) for number in pending))
-        del states["clean"]
+        names = (pg_name(pool["pool"], number) for number in pending)
+        found = await ceph.query_pgs(names, partial(_clean_or_state, since), may_fail=True)
+        clean.update((number, pg) for number, pg in zip(pending, found, strict=True) if isinstance(pg, list))
+        states = Counter(pg or "unknown" for pg in found if not isinstance(pg, list))
         summary = ", ".join(f"{count} {state}" for state, count in states.most_common(4))
         return f"{what} ({summary})" if states else None
 
@@ -111,9 +103,8 @@ async def await_no_strays(ceph: Ceph, osds: Sequence[int], wait: Wait) -> None:
         if dump["epoch"] != epoch:
             await hand_out_map(ceph, osds)
             pgs = [pg_name(pool["pool"], n) for pool in dump["pools"] for n in range(pool["pg_num"])]
-            maps = await each(ceph.mon("pg map", pgid=pg) for pg in pgs)
-            mapped, epoch = Counter(osd for pg in maps for osd in pg["up"]), dump["epoch"]
-        statuses = await each(ceph.tell_osd(osd, "status") for osd in osds)
-        return what if any(status["num_pgs"] > mapped[status["whoami"]] for status in statuses) else None
+            mapped, epoch = Counter(osd for up in await ceph.up_sets(pgs) for osd in up), dump["epoch"]
+        strays = await ceph.tell_osds(osds, "status", lambda status: status["num_pgs"] > mapped[status["whoami"]])
+        return what if any(strays) else None
 
     await wait.until(what, missing)

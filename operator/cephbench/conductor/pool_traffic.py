@@ -8,7 +8,6 @@ import math
 from cephbench.api.results import PointKey
 from cephbench.api.units import KIB
 from cephbench.conductor.site import Site
-from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 
 _PATIENCE_SECONDS = 60
@@ -52,7 +51,7 @@ def _counted_kib(key: PointKey) -> float:
 async def _await_fresh(site: Site) -> None:
     ceph, what = site.ceph, "the manager to hold the OSDs' newest statistics"
     up = [osd["osd"] for osd in (await ceph.mon("osd dump"))["osds"] if osd["up"] and osd["osd"] in site.osds]
-    sent = dict(zip(up, await each(ceph.tell_osd(osd, "flush_pg_stats") for osd in up), strict=True))
+    sent = dict(zip(up, await ceph.tell_osds(up, "flush_pg_stats"), strict=True))
 
     async def missing() -> str | None:
         held = {osd["osd"]: osd["seq"] for osd in (await ceph.mon("pg dump", dumpcontents=["osds"]))["osd_stats"]}

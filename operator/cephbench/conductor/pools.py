@@ -11,7 +11,6 @@ from cephbench.conductor.balance import Placement, balanced
 from cephbench.conductor.capacity import Layout
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.feasibility import chunks_per_host, rejected
-from cephbench.conductor.tasks import each
 from cephbench.conductor.topology import Osd, eligible
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
@@ -133,7 +132,7 @@ class PoolMaker:
             )
             if list(before) != after
         }
-        await each(self.ceph.mon("osd pg-upmap-items", pgid=pg, id=pairs) for pg, pairs in moves.items())
+        await self.ceph.mon_each("osd pg-upmap-items", ({"pgid": pg, "id": pairs} for pg, pairs in moves.items()))
         return bool(moves)
 
     def _check(self, plan: PoolPlan, entry: Json, rule_id: int) -> None:

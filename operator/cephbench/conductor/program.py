@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gzip
 import logging
 import os
 import signal
@@ -15,7 +16,7 @@ from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.publishing import ConfigMapSink, FolderSink, Publisher, now, sentence
 from cephbench.conductor.tasks import guarded
-from cephbench.librados.binding import RadosError
+from cephbench.librados.binding import RadosError, allow_many_connections
 from cephbench.protocol.records import OutcomeRecord
 
 log = logging.getLogger(__name__)
@@ -33,6 +34,12 @@ def parser(name: str, description: str) -> argparse.ArgumentParser:
     records.add_argument("--records-namespace")
     made.add_argument("--first-record", type=int, default=0, help="its number, where a baseline has published some")
     return made
+
+
+def read_orders(file: Path) -> bytes:
+    """Those for a large cluster come compressed."""
+    data = file.read_bytes()
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 
 
 def check_serving(made: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
@@ -109,5 +116,6 @@ async def publishing(arguments: argparse.Namespace, work: Work) -> int:
 
 def run(main: Coroutine[None, None, int]) -> NoReturn:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    allow_many_connections()
     # An orderly exit would wait for threads that may be stuck in librados, and for open polls.
     os._exit(asyncio.new_event_loop().run_until_complete(main))

@@ -4,6 +4,7 @@ import ipaddress
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from cephbench.api.base import grouped
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.tasks import some_of
@@ -35,8 +36,9 @@ async def await_osds(ceph: Ceph, expected: ExpectedCluster, wait: Wait) -> dict[
     osds: dict[int, Osd] = {}
 
     async def missing() -> str | None:
-        nonlocal osds
-        osds = await read_osds(ceph)
+        # First, or there would be two of them in memory.
+        osds.clear()
+        osds.update(await read_osds(ceph))
         return missing_osds(expected.hosts, list(osds.values()))
 
     await wait.until("the OSDs to be up and in", missing)
@@ -61,8 +63,9 @@ def missing_osds(hosts: Sequence[ExpectedHost], osds: Sequence[Osd]) -> str | No
 
 
 def mismatches(expected: ExpectedCluster, osds: Sequence[Osd]) -> Iterator[str]:
+    by_host = grouped(osds, lambda osd: osd.host)
     for host in expected.hosts:
-        classes = Counter(osd.device_class for osd in osds if osd.host == host.crush_name)
+        classes = Counter(osd.device_class for osd in by_host.get(host.crush_name, ()))
         if any(classes[name] != count for name, count in host.classes.items()):
             yield f"host {host.crush_name} has OSDs of the classes {dict(classes)}, not {host.classes}"
     networks = {"public": expected.public_cidr, "cluster": expected.cluster_cidr}

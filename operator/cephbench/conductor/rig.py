@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from cephbench.analysis.osds import SeenOsd
-from cephbench.conductor import pgs, placement
 from cephbench.conductor.events import Moment
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.metering import Meters
+from cephbench.conductor.pools import Pool
 from cephbench.conductor.provenance import device_names, nodes_by_crush_name
 from cephbench.conductor.site import Site
 from cephbench.conductor.topology import Osd, eligible
@@ -41,13 +41,9 @@ class Rig:
         self._last_moment = await Moment.read(self.site.ceph, self._last_moment)
         return self._last_moment
 
-    async def loading(self, label: str, name: str) -> dict[int, float]:
-        """What each OSD holds of pool `name`, over what its weight calls for. It is pool `label`, or a twin of it."""
-        site, pool = self.site, self.site.pools[label]
-        shares = pool.layout.shares
-        if name != pool.name:
-            twin = await pgs.read_map(site.ceph, (await placement.read_pool(site.ceph, name))[1])
-            shares = placement.shares(list(twin.pgs.values()))
+    def loading(self, pool: Pool) -> dict[int, float]:
+        """What each OSD holds of the pool, over what its weight calls for."""
+        site, shares = self.site, pool.layout.shares
         osds = eligible(site.maker.osds, site.maker.root, pool.plan.device_class)
         for_weight = sum(shares.values()) / sum(osd.weight for osd in osds)
         return {osd.id: shares.get(osd.id, 0) / (for_weight * osd.weight) for osd in osds}

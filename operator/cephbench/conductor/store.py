@@ -46,6 +46,8 @@ class Store:
         # What has to go before the next trial. An entry leaves only once it has gone.
         self._spent: list[_Placed] = []
         self._scratch: str | None = None
+        # The pool of its own that the last data was placed in, if it got one.
+        self.twin: Pool | None = None
         # Whether OSDs may still be removing PGs.
         self._purging = False
         # Whether the MDS may still be removing files' objects.
@@ -116,7 +118,7 @@ class Store:
             self._scratch, self._purging = name, True
             twin = await maker.create_twin(pool, name, wait)
             if self._fits(shape, twin):
-                pool = twin
+                pool = self.twin = twin
             else:
                 await self._release(agents)
         await self._await_purged(wait)
@@ -141,7 +143,7 @@ class Store:
     async def _release(self, agents: Sequence[str]) -> None:
         if self._scratch:
             await pools.delete(self._site.ceph, self._scratch)
-            self._scratch, self._purging = None, True
+            self._scratch, self.twin, self._purging = None, None, True
         if self._site.layers.metadata_servers:
             await filesystem.evict(self._site.ceph, self._owner)
         while self._spent:

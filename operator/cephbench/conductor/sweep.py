@@ -176,7 +176,8 @@ class Sweep:
         for index in attempt.indices:
             point, home = self._measurement.points[index], self._homes[index]
             data = await home[0].place(point, home[1], self._wait())
-            loads.append(Load(index, point, agents[: point.key.clients], data, cached_before=home in self._cached))
+            pool = home[0].twin or self._rig.site.pools[point.key.pool]
+            loads.append(Load(index, point, agents[: point.key.clients], data, home in self._cached, pool))
             agents = agents[point.key.clients :]
             # Only the native engine can ask to stay out of the caches.
             if not point.drop_cache or point.key.engine != "native":

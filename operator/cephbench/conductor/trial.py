@@ -92,7 +92,7 @@ class Attempt:
                 counted_with=samples[1 - turn] if together else (),
                 started_warm=not cold or (load.cached_before and not site.ours),
                 agents=load.agents,
-                loading=await rig.loading(load.point.key.pool, load.data[0].pool),
+                loading=rig.loading(load.pool),
             )
             writes = device_writes(evidence, written, shown.metered.written_bytes * aligned) if load is writer else None
             blank = self._blank(load.index, window.closes_at).but(ended_at=wall_time(window.closes_at))

@@ -79,7 +79,7 @@ async def _inside(kube: Kube, state: RunState, step_seconds: float) -> Inside:
     namespace = state.plan.owner.run_namespace
     # Before the pods: once it is gone, the list holds every writer that there will ever be.
     writer = state.step == "Stop" and await kube.get(Ref("v1", "ServiceAccount", namespace, media.WRITER_ACCOUNT))
-    found = await kube.find(Ref("v1", "Pod", namespace))
+    found = await kube.find(Ref("v1", "Pod", namespace), keep=pods.slim)
     inside = Inside(
         admits_writers=bool(writer),
         pods=found,

@@ -8,6 +8,7 @@ from cephbench.api.base import Json, Model
 from cephbench.api.reference import Ref
 from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.kube.client import Kube
+from cephbench.plan.limits import packed
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Runtime
 
@@ -33,10 +34,9 @@ class Slot(Generic[_Stored]):
     async def save(self, value: _Stored | None) -> None:
         if value is None:
             return await self._kube.delete(self._ref)
-        # The plan of a large cluster would not fit a ConfigMap as text.
-        packed = base64.b64encode(gzip.compress(value.model_dump_json(exclude_none=True).encode())).decode()
+        data = base64.b64encode(packed(value)).decode()
         metadata = {"name": self._ref.name, "namespace": self._ref.namespace, "resourceVersion": self._version}
-        body: Json = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {_KEY: packed}}
+        body: Json = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "binaryData": {_KEY: data}}
         saved = await (self._kube.replace(body) if self._version else self._kube.create(body))
         self._version = saved["metadata"]["resourceVersion"]
         return None

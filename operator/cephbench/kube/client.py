@@ -6,7 +6,7 @@ Its generated models cost about 90 MiB and know no custom kind, so only its logi
 import json
 import os
 import re
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -127,10 +127,12 @@ class Kube:
                 return
             query = query | {"continue": page["metadata"]["continue"]}
 
-    async def find(self, ref: Ref, *, labels: str = "", fields: str = "") -> list[Json]:
+    async def find(
+        self, ref: Ref, *, labels: str = "", fields: str = "", keep: Callable[[Json], Json] = dict
+    ) -> list[Json]:
         """Lists the objects of a kind; none if the server does not know the kind."""
         items = self._items(ref, {"labelSelector": labels, "fieldSelector": fields})
-        return [{"apiVersion": ref.api_version, "kind": ref.kind} | item async for item in items]
+        return [{"apiVersion": ref.api_version, "kind": ref.kind} | keep(item) async for item in items]
 
     async def uids(self, ref: Ref) -> set[str]:
         return {item["metadata"]["uid"] async for item in self._items(ref, {}, accept=_METADATA_ONLY)}

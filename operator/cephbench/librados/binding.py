@@ -2,6 +2,7 @@
 
 import functools
 import os
+import resource
 from typing import Any
 
 from cffi import FFI
@@ -121,3 +122,9 @@ def text_at(pointer: Any) -> bytes:
     text = ffi.string(pointer)
     assert isinstance(text, bytes)
     return text
+
+
+def allow_many_connections() -> None:
+    """librados keeps one to each OSD, and a container may start with leave for only 1,024 files."""
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

@@ -62,7 +62,8 @@ def pairs(placement: Placement) -> list[Pair]:
 def _fans(placement: Placement) -> list[list[Pair]]:
     fans = []
     for client in placement.client:
-        if len(others := [node for node in placement.osd if node != client][:MOST_AT_ONE_NODE]) > 1:
+        others = [node for node in placement.osd[: MOST_AT_ONE_NODE + 1] if node != client][:MOST_AT_ONE_NODE]
+        if len(others) > 1:
             fans.append([Pair(kind="ClientToOsd", sender=client, receiver=node) for node in others])
             fans.append([Pair(kind="OsdToClient", sender=node, receiver=client) for node in others])
     return fans

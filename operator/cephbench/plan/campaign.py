@@ -14,6 +14,7 @@ from cephbench.api.base import Json, digest
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign import MAX_BUILDS, CampaignSpec, Variant
 from cephbench.api.refusal import Refusal, parse
+from cephbench.plan.limits import check_spec
 from cephbench.plan.patches import merge, patch_for
 from cephbench.plan.schedule import Schedule, read_zone
 
@@ -96,6 +97,7 @@ def blamed_on(arm: Arm) -> Iterator[None]:
 
 def outline(written: Json, now: datetime) -> Outline:
     """All that can be checked without a look at the cluster."""
+    check_spec(written)
     spec = parse(CampaignSpec, written)
     zone = read_zone(spec.time_zone)
     schedule = Schedule.read(spec.schedule, zone, now) if spec.schedule else None

@@ -66,14 +66,14 @@ class _Chooser:
         return Refusal("DevicesRefused", field, problem)
 
     def take_group(self, field: str, use: str, group: DeviceGroup, nodes: list[str], partitioned: bool) -> None:
-        match, counts = group.match or DeviceMatch(), dict.fromkeys(nodes, 0)
+        match, counts, earlier = group.match or DeviceMatch(), dict.fromkeys(nodes, 0), len(self.media)
         # A round gives each node one more, which spreads a total evenly.
         for _ in range(group.per_node) if group.per_node else itertools.count():
-            before = sum(counts.values())
+            before = len(self.media)
             for node in nodes:
-                if sum(counts.values()) != group.total:
+                if len(self.media) - earlier != group.total:
                     counts[node] += self.take(node, match, use, partitioned)
-            if sum(counts.values()) == before:
+            if len(self.media) == before:
                 break
         if group.total and (count := sum(counts.values())) < group.total:
             raise self.too_few(field, nodes, match, f"needs {group.total} devices and found {count}", partitioned)
@@ -113,7 +113,8 @@ def choose_devices(osds: Osds, nodes: list[str], found: Mapping[str, list[Device
     if bare := set(nodes) - {m.node for m in chooser.media if m.use != METADATA} if osds.devices else None:
         problem = f"no device would be left for {listing(sorted(bare))}: raise a total, or lower osds.nodes"
         raise Refusal("DevicesRefused", f"{_FIELD}.devices", problem)
-    return sorted(chooser.media, key=lambda medium: nodes.index(medium.node))
+    places = {node: place for place, node in enumerate(nodes)}
+    return sorted(chooser.media, key=lambda medium: places[medium.node])
 
 
 def identify_volumes(media: list[Medium], found: Mapping[str, list[Device]], partitioned: bool) -> list[Medium]:

@@ -1,18 +1,21 @@
 """Cuts media into OSDs."""
 
 from collections import Counter
+from functools import cached_property
 
-from cephbench.api.base import Model
+from cephbench.api.base import Indexed, Model, grouped
 from cephbench.api.cluster import Cluster
 from cephbench.api.media import Osds
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import GIB, MIB, format_size
 from cephbench.protocol.node import Medium, Part, Partition
 
-MAX_OSDS = 2000
+MAX_OSDS = 10_000
 MAX_PARTITIONS = 128
 SMALLEST_OSD = 500 * MIB
 METADATA = "metadata"
+# For one run; they need differ only within a kernel. With room for partitions, a kernel has only 16,384.
+_LOOP_NUMBERS = 3000
 
 
 class Osd(Model):
@@ -24,7 +27,7 @@ class Osd(Model):
     device_class: str | None = None
 
 
-class Layout(Model):
+class Layout(Indexed):
     media: list[Medium] = []
     osds: list[Osd] = []
 
@@ -33,7 +36,18 @@ class Layout(Model):
         return Counter(osd.node for osd in self.osds)
 
     def media_on(self, node: str) -> list[Medium]:
-        return [medium for medium in self.media if medium.node == node]
+        return list(self._media_by_node.get(node, ()))
+
+    def osds_of(self, node: str) -> list[Osd]:
+        return list(self._osds_by_node.get(node, ()))
+
+    @cached_property
+    def _media_by_node(self) -> dict[str, list[Medium]]:
+        return grouped(self.media, lambda medium: medium.node)
+
+    @cached_property
+    def _osds_by_node(self) -> dict[str, list[Osd]]:
+        return grouped(self.osds, lambda osd: osd.node)
 
 
 def size_for(osd_size: int, osds: Osds) -> int:
@@ -55,7 +69,7 @@ def ordered_media(osds: Osds, nodes: list[str], default_osd_size: int, run_id: s
             node=nodes[index // (osds.per_node or 1)],
             kind=osds.kind,
             size=size // 4096 * 4096,
-            loop_index=first_loop + index if osds.kind in ("tmpfs", "file") else None,
+            loop_index=first_loop + index % _LOOP_NUMBERS if osds.kind in ("tmpfs", "file") else None,
         )
         for index in range(count)
     ]
@@ -116,12 +130,12 @@ def _add_metadata(spec: Osds, layout: Layout, devices: list[Medium]) -> Layout:
     if not spec.metadata:
         return layout
     size, users = spec.metadata.size, Counter[str]()
-    osds = []
+    osds, by_node = [], grouped(devices, lambda device: device.node)
     for osd in layout.osds:
         if spec.metadata.for_ not in (None, osd.device_class):
             osds.append(osd)
             continue
-        local = [device for device in devices if device.node == osd.node]
+        local = by_node.get(osd.node, [])
         free = [d for d in local if users[d.name] < min(MAX_PARTITIONS, (d.size - 2 * MIB) // size)]
         if not free:
             problem = (

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 
+from cephbench.api.base import grouped
 from cephbench.api.cluster import Cluster
 from cephbench.api.media import RAM_KINDS
 from cephbench.api.refusal import Refusal, listing
@@ -60,6 +61,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     least: dict[Role, int] = {"mon": _DAEMON, "mgr": _DAEMON, "mds": _MDS, "rgw": _GATEWAY}
     osd = max(plan.osd_memory_target or 0, _reserved(parts["osd"][1]))
     agent = max(_agent_need(plan), _reserved(plan.spec.clients))
+    probe = _probe_need(plan)
     items = [
         *((m.node, "RAM disks", m.size) for m in plan.layout.media if m.kind in RAM_KINDS),
         *((o.node, "OSDs", osd) for o in plan.layout.osds if plan.points),
@@ -69,7 +71,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
             for node in placement.by_role[role]
         ),
         *((node, "other daemons", _METER) for node in placement.osd for _ in plan.meters_on(node)),
-        *((m.node, "fio's buffers", _FIO + size) for m in plan.layout.media if (size := _probe_need(plan))),
+        *((m.node, "fio's buffers", _FIO + probe) for m in plan.layout.media if probe),
         *((node, "clients", agent) for node, _ in placement.agent_slots),
     ]
     host_of = {node.name: node.host for node in plan.nodes}
@@ -89,9 +91,9 @@ def _sum(needs: Counter[str]) -> str:
 def budget(plan: RunPlan, policy_limit: int) -> int:
     """The RAM of the whole run."""
     _check_limits(plan)
-    by_host = _needs(plan)
+    by_host, nodes_of = _needs(plan), grouped(plan.nodes, lambda node: node.host)
     for host, needs in by_host.items():
-        nodes = [node for node in plan.nodes if node.host == host]
+        nodes = nodes_of[host]
         if needs.total() > (available := min(node.memory for node in nodes)):
             shared = " are one machine that" if len(nodes) > 1 else ""
             problem = f"{_sum(needs)}, and {listing(n.name for n in nodes)}{shared} has {format_size(available)}"

@@ -11,7 +11,7 @@ from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import GIB, KIB, format_size
 from cephbench.plan.layout import Layout, Osd, usable_size
 from cephbench.plan.points import least_data
-from cephbench.protocol.measurement import FILL_LIMIT, ErasureCode, Point, PoolPlan
+from cephbench.protocol.measurement import FILL_LIMIT, MAX_POOL_PGS, ErasureCode, Point, PoolPlan
 
 MAX_PGS_PER_OSD = 500
 FIRST_RELEASE_WITH_EC_OPTIMIZATIONS = 20
@@ -114,7 +114,7 @@ def _default_pool(layout: Layout) -> Pool:
 
 def _default_pgs(pool: Pool, osds: list[Osd]) -> int:
     per_osd = 100 if min(osd.size for osd in osds) >= 16 * GIB else 32
-    return 1 << max(3, round(math.log2(per_osd * len(osds) / pool.size)))
+    return min(1 << max(3, round(math.log2(per_osd * len(osds) / pool.size))), MAX_POOL_PGS)
 
 
 def check_hosts(pool: Pool, hosts: int, path: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Set
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import GIB, KIB
-from cephbench.plan import baseline, devices, faults, layout, memory, permissions, placement, points, pools
+from cephbench.plan import baseline, devices, faults, layout, limits, memory, permissions, placement, points, pools
 from cephbench.plan.facts import Facts
 from cephbench.plan.file_systems import check_mount_options
 from cephbench.plan.needs import needs_of
@@ -22,6 +22,7 @@ LARGEST_DEFAULT_OSD_SIZE = 8 * GIB
 
 def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings) -> RunPlan:
     cluster, policy = spec.cluster, settings.policy
+    limits.check_spec(spec.model_dump(mode="json", exclude_unset=True))
     permissions.check_policy(spec, policy)
     existing = cluster.existing and permissions.allowed_existing(cluster.existing.name, owner.namespace, policy)
     image = None if existing else permissions.allowed_image(cluster, settings)
@@ -170,4 +171,4 @@ def _sized(
 
 def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:
     placement.check_requests(plan.spec, plan.placement, plan.layout.osds_on, plan.nodes)
-    return plan.but(memory_bytes=memory.budget(plan, policy.max_memory))
+    return limits.checked(plan.but(memory_bytes=memory.budget(plan, policy.max_memory)))

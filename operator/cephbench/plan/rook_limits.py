@@ -11,6 +11,8 @@ from cephbench.plan.settings import Policy
 
 SMALLEST_ROOK_OSD = 5 * GIB
 OLDEST_ROOK_RELEASE = 19
+# The CephCluster names every device, and Kubernetes has to store it.
+MAX_ROOK_OSDS = 5000
 _PROVISIONER = "spec.cluster.provisioner"
 _OSDS = "spec.cluster.osds"
 
@@ -50,6 +52,8 @@ def _check_layout(osds: Osds) -> None:
 
 
 def _check_media(plan: RunPlan) -> None:
+    if (count := len(plan.layout.osds)) > MAX_ROOK_OSDS:
+        raise _unable(_OSDS, f"one CephCluster has room for the names of {MAX_ROOK_OSDS} OSDs, and these are {count}")
     if (smallest := min((osd.size for osd in plan.layout.osds), default=SMALLEST_ROOK_OSD)) < SMALLEST_ROOK_OSD:
         problem = f"Rook needs {format_size(SMALLEST_ROOK_OSD)} for each OSD, and these have {format_size(smallest)}"
         raise _unable(_OSDS, problem)

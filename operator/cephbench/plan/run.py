@@ -3,8 +3,9 @@
 import re
 import uuid
 from collections import Counter
+from functools import cached_property
 
-from cephbench.api.base import Model
+from cephbench.api.base import Indexed, Model
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.cluster import Background, Provisioner
 from cephbench.plan.facts import Node, Rook
@@ -23,6 +24,9 @@ from cephbench.protocol.measurement import (
     meter_id,
 )
 from cephbench.protocol.needs import Need
+
+# Each polls the conductor, which has its agents to serve as well.
+MOST_METERS_IN_PODS = 2000
 
 
 class Owner(Model):
@@ -48,7 +52,7 @@ class Owner(Model):
         return str(uuid.uuid5(uuid.UUID(self.uid), purpose))
 
 
-class RunPlan(Model):
+class RunPlan(Indexed):
     owner: Owner
     spec: BenchmarkSpec
     runtime: Runtime
@@ -73,7 +77,7 @@ class RunPlan(Model):
     def seed(self) -> int:
         return int(self.owner.run_id[:7], 16)
 
-    @property
+    @cached_property
     def on_block_devices(self) -> bool:
         """False if the OSDs are files in their own pods' RAM, which takes no privilege."""
         return self.provisioner == "rook" or bool(needs_block_devices(self.spec) or self.old_kernels)
@@ -81,9 +85,10 @@ class RunPlan(Model):
     @property
     def old_kernels(self) -> list[str]:
         """The OSD nodes on which BlueStore cannot open a file in tmpfs."""
-        return [node.name for node in self.nodes if node.name in self.placement.osd and not node.tmpfs_takes_direct_io]
+        with_osds = set(self.placement.osd)
+        return [node.name for node in self.nodes if node.name in with_osds and not node.tmpfs_takes_direct_io]
 
-    @property
+    @cached_property
     def metered(self) -> bool:
         counted = self.on_block_devices and all(medium.counted for medium in self.layout.media)
         return counted and any(point.key.only_writes for point in self.points)
@@ -105,16 +110,24 @@ class RunPlan(Model):
     def needs_on(self, node: str) -> list[Need]:
         return [need for need in self.needs if any(node in self.placement.by_role[role] for role in need.roles)]
 
+    @property
+    def has_meters_in_pods(self) -> bool:
+        return not self.on_block_devices and len(self.layout.osds) <= MOST_METERS_IN_PODS
+
     def meters_on(self, node: str) -> list[str]:
         """One for the node where the run has privilege anyway, and else one inside each OSD's pod."""
         if not self.points:
             return []
         if self.on_block_devices:
             return [meter_id(node)]
-        return [meter_id(node, osd.id) for osd in self.layout.osds if osd.node == node]
+        return [meter_id(node, osd.id) for osd in self.layout.osds_of(node) if self.has_meters_in_pods]
+
+    @cached_property
+    def node_numbers(self) -> dict[str, int]:
+        return {node.name: number for number, node in enumerate(self.nodes)}
 
     def node(self, name: str) -> Node:
-        return next(node for node in self.nodes if node.name == name)
+        return self.nodes[self.node_numbers[name]]
 
     def crush_host(self, name: str) -> str:
         return self.node(name).hostname.replace(".", "-") if self.provisioner == "rook" else name
@@ -151,7 +164,7 @@ class RunPlan(Model):
         )
 
     def _expected_host(self, node: str) -> ExpectedHost:
-        osds = [osd for osd in self.layout.osds if osd.node == node]
+        osds = self.layout.osds_of(node)
         devices = [name for medium in self.layout.media_on(node) for name in medium.counters]
         return ExpectedHost(
             node=node,

@@ -9,6 +9,8 @@ from cephbench.api.results import FailureDomain, FileSystem, ObjectStore, PointK
 
 # Our data stays under this share of the fullest OSD.
 FILL_LIMIT = 0.6
+# Ceph's mon_max_pool_pg_num.
+MAX_POOL_PGS = 65_536
 
 
 class ExpectedHost(Model):

@@ -15,6 +15,8 @@ _MEASUREMENT = "measurement"
 _CONF_ARGUMENT = ["--ceph-conf", f"{ceph_conf.CONF_DIR}/ceph.conf", "--ceph-user", "$(CEPH_USER)"]
 # A lost agent voids only its trial; the conductor bounds the retries.
 _REPLACEMENTS = 5
+# Every pod of a Job carries the names of all its nodes.
+_NODES_OF_A_JOB = 32
 # It sees every process of its node, so it shares its user with none of them.
 _METER_USER = 65521
 
@@ -24,9 +26,7 @@ def inputs(plan: RunPlan, credentials: ceph_conf.Credentials, ready_timeout: flo
     return [
         calling.token(plan, entropy),
         objects.secret(plan, _SECRET, ceph_conf.client_files(plan, credentials) | {"user": credentials.user}),
-        objects.namespaced(
-            plan, "v1", "ConfigMap", _MEASUREMENT, immutable=True, data={"measurement.json": measurement}
-        ),
+        objects.orders(plan, _MEASUREMENT, "measurement.json", measurement),
     ]
 
 
@@ -40,9 +40,9 @@ def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0)
     for rank, nodes in nodes_of_rank.items():
         pod = _pod(plan, "agent", [*agent, "--rank", str(rank)], nodes, privileged=plan.mounts_cephfs)
         pod["containers"][0]["resources"] = objects.resources(plan.spec.clients)
-        made.append(_one_on_each_node(plan, f"clients-{rank}", "client", pod, len(nodes)))
+        made += _one_on_each_node(plan, f"clients-{rank}", "client", pod, nodes)
     if plan.on_block_devices:
-        made.append(_one_on_each_node(plan, "meters", "meter", _meter_pod(plan, agent), len(plan.placement.osd)))
+        made += _one_on_each_node(plan, "meters", "meter", _meter_pod(plan, agent), plan.placement.osd)
     return made
 
 
@@ -75,11 +75,21 @@ def _name_lookup(plan: RunPlan) -> Json:
     return {"dnsPolicy": "ClusterFirstWithHostNet"} if plan.spec.cluster.network.host_network else {}
 
 
-def _one_on_each_node(plan: RunPlan, name: str, role: str, pod: Json, count: int) -> Json:
+def _one_on_each_node(plan: RunPlan, name: str, role: str, pod: Json, nodes: list[str]) -> list[Json]:
+    return [
+        _spread(plan, f"{name}-{first}" if first else name, role, pod, nodes[first : first + _NODES_OF_A_JOB])
+        for first in range(0, len(nodes), _NODES_OF_A_JOB)
+    ]
+
+
+def _spread(plan: RunPlan, name: str, role: str, pod: Json, nodes: list[str]) -> Json:
     apart = {"labelSelector": {"matchLabels": {"batch.kubernetes.io/job-name": name}}, "topologyKey": HOSTNAME_LABEL}
-    pod["affinity"]["podAntiAffinity"] = {"requiredDuringSchedulingIgnoredDuringExecution": [apart]}
-    indexed = {"completionMode": "Indexed", "completions": count, "parallelism": count}
-    return objects.job(plan, name, role, pod, backoffLimit=_REPLACEMENTS, **indexed)
+    affinity = {
+        "nodeAffinity": objects.on_nodes(nodes),
+        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]},
+    }
+    indexed = {"completionMode": "Indexed", "completions": len(nodes), "parallelism": len(nodes)}
+    return objects.job(plan, name, role, pod | {"affinity": affinity}, backoffLimit=_REPLACEMENTS, **indexed)
 
 
 def _conductor_pod(plan: RunPlan, nodes: list[str], arguments: list[str]) -> Json:

@@ -58,6 +58,7 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
     daemons = plan.spec.cluster.daemon_spec
     shared = {"MON_ADDRESS": mons["a"], "MON_PORT": str(MON_PORT), "FSID": plan.owner.derived_id("fsid")}
     monmap = {"MONS": " ".join(f"{name}={_vector(address)}" for name, address in mons.items())}
+    monmap["OSDS"] = str(len(plan.layout.osds))
     return [
         _secret(plan, ",".join(map(_vector, mons.values())), entropy),
         *(
@@ -96,9 +97,11 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
     }
     cidrs = {"public_network": network.public_cidr, "cluster_network": network.cluster_cidr}
     for_osds = {"osd": {name: cidr for name, cidr in cidrs.items() if cidr}}
+    # The mons add the OSDs' entries, of which a Secret would hold only a few thousand.
     keyring = [
-        ceph_conf.keyring_entry(entity, key("osd" if entity.startswith("osd.") else entity), grants)
+        ceph_conf.keyring_entry(entity, key(entity), grants)
         for entity, grants in ceph_conf.entities(plan).items()
+        if not entity.startswith("osd.")
     ]
     files = {
         "ceph.conf": ceph_conf.render(ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, plan.options),
@@ -183,7 +186,7 @@ def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str], conductor_addre
     link = media.link_container(plan, osd) if plan.on_block_devices else None
     in_ram = None if link else {"medium": "Memory", "sizeLimit": osd.size + 16 * MIB}
     pod = _pod(plan, "osd", str(osd.id), osd.node, cluster.osd_spec, direct_scripts.OSD, env, data=in_ram, link=link)
-    if not plan.on_block_devices:
+    if plan.has_meters_in_pods:
         _add_meter(plan, pod["spec"], osd, conductor_address)
     return pod
 

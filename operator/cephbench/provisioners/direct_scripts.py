@@ -13,7 +13,16 @@ for mon in $MONS; do map+=(--addv "${mon%%=*}" "${mon#*=}"); done
 # Releases with the longer keys take ours only when told to.
 case $(monmaptool --help 2>&1 || true) in *auth-allowed-ciphers*) map+=(--auth-allowed-ciphers aes,aes256k) ;; esac
 monmaptool "${map[@]}" /tmp/monmap >/dev/null
-ceph-mon -i "$ID" --mon-data /data/mon --mkfs --monmap /tmp/monmap
+# They know the OSDs from the start: `osd new` can return before the key that it adds has been committed.
+osd_key=$(</etc/ceph/osd-key)
+{
+  cat /etc/ceph/keyring
+  for ((osd = 0; osd < OSDS; osd++)); do
+    printf '[osd.%s]\\nkey = %s\\n' "$osd" "$osd_key"
+    printf 'caps %s = "allow %s"\\n' mon 'profile osd' mgr 'profile osd' osd '*'
+  done
+} >/tmp/keyring
+ceph-mon -i "$ID" --mon-data /data/mon --mkfs --monmap /tmp/monmap --keyring /tmp/keyring
 exec ceph-mon -i "$ID" --mon-data /data/mon -f --public-bind-addr "$POD_IP:$MON_PORT"
 """
 

@@ -1,6 +1,6 @@
 """The Jobs that inspect, prepare and release a node's media, and the claims for volumes."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from cephbench.api.base import Json
 from cephbench.plan.layout import Osd
@@ -33,7 +33,7 @@ def osd_uuid(plan: RunPlan, osd: Osd) -> str:
 
 def job_name(plan: RunPlan, action: str, node: str) -> str:
     """By the node's place in the plan, since its name may be longer than a Job's can be."""
-    return f"{action}-{[each.name for each in plan.nodes].index(node)}"
+    return f"{action}-{plan.node_numbers[node]}"
 
 
 def nodes_to_release(plan: RunPlan) -> list[str]:
@@ -43,7 +43,7 @@ def nodes_to_release(plan: RunPlan) -> list[str]:
 
 
 def _order(plan: RunPlan, action: Action, node: str, fsid: str | None) -> Order:
-    own_osds = [osd_uuid(plan, osd) for osd in plan.layout.osds if osd.node == node]
+    own_osds = [osd_uuid(plan, osd) for osd in plan.layout.osds_of(node)]
     lends = plan.spec.cluster.osd_spec.uses_scratch_devices and node in plan.placement.osd
     return Order(
         action=action,
@@ -67,7 +67,7 @@ def _attach(volumes: Sequence[Medium]) -> tuple[Json, dict[str, Json]]:
     return {"volumeDevices": devices}, {v.name: {"persistentVolumeClaim": {"claimName": v.name}} for v in volumes}
 
 
-def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, skip: Sequence[str] = ()) -> Json:
+def node_job(plan: RunPlan, action: Action, node: str, fsid: str | None = None, skip: Container[str] = ()) -> Json:
     order = _order(plan, action, node, fsid)
     env = {"ORDER": order.but(media=[m for m in order.media if m.name not in skip]).model_dump_json()}
     host_paths = ["/dev"] if action == "inspect" else ["/dev", HOST_ROOT]

@@ -1,6 +1,7 @@
 """Building blocks for a run's objects."""
 
 import base64
+import gzip
 from collections.abc import Mapping, Sequence
 
 from cephbench.api.base import Json
@@ -11,6 +12,7 @@ OWNER_LABEL = "cephbench.io/benchmark-uid"
 ROLE_LABEL = "cephbench.io/role"
 RBAC = "rbac.authorization.k8s.io/v1"
 _UNPRIVILEGED_USER = 65532
+_MOST_TEXT_BYTES = 2**20
 
 
 def labels(plan: RunPlan, role: str = "") -> dict[str, str]:
@@ -26,6 +28,15 @@ def namespaced(plan: RunPlan, api_version: str, kind: str, name: str, role: str 
 
 def secret(plan: RunPlan, name: str, files: Mapping[str, str]) -> Json:
     return namespaced(plan, "v1", "Secret", name, immutable=True, stringData=dict(files))
+
+
+def orders(plan: RunPlan, name: str, file: str, text: str) -> Json:
+    """A ConfigMap with one file for a conductor, compressed if it has to be."""
+    data = text.encode()
+    if len(data) <= _MOST_TEXT_BYTES:
+        return namespaced(plan, "v1", "ConfigMap", name, immutable=True, data={file: text})
+    packed = base64.b64encode(gzip.compress(data, mtime=0)).decode()
+    return namespaced(plan, "v1", "ConfigMap", name, immutable=True, binaryData={file: packed})
 
 
 def secret_value(found: Json, key: str) -> str:

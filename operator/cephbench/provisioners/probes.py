@@ -16,10 +16,9 @@ def baseline_objects(plan: RunPlan, conductor_address: str, entropy: bytes) -> l
     main = objects.container(plan, calling.CONDUCTOR, command, mounts=calling.TOKEN_MOUNT | {"plan": "/plan"})
     volumes = calling.TOKEN_VOLUME | {"plan": {"configMap": {"name": CONDUCTOR_JOB}}}
     conductor = objects.pod_spec(main, volumes, **_on(plan, plan.placement.osd[0]))
-    data = {"survey.json": survey.model_dump_json(exclude_none=False)}
     return [
         calling.token(plan, entropy),
-        objects.namespaced(plan, "v1", "ConfigMap", CONDUCTOR_JOB, immutable=True, data=data),
+        objects.orders(plan, CONDUCTOR_JOB, "survey.json", survey.model_dump_json()),
         *(_probe(plan, node, conductor_address, with_disks=survey.disk is not None) for node in survey.nodes),
         # Last, so that once it exists, all do.
         *calling.conductor_objects(plan, CONDUCTOR_JOB, conductor),

@@ -102,7 +102,7 @@ def _cluster_spec(plan: RunPlan) -> Json:
     nodes = [
         {
             "name": plan.node(node).hostname,
-            "devices": [_device(plan, osd) for osd in plan.layout.osds if osd.node == node],
+            "devices": [_device(plan, osd) for osd in plan.layout.osds_of(node)],
         }
         for node in placement.osd
     ]
@@ -134,7 +134,7 @@ def _placement(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
 
 
 def _device(plan: RunPlan, osd: Osd) -> Json:
-    path = next(str(medium.path) for medium in plan.layout.media if medium.name == osd.data.medium)
+    path = next(str(medium.path) for medium in plan.layout.media_on(osd.node) if medium.name == osd.data.medium)
     name = partition_path(path, osd.data.partition) if osd.data.partition else path
     return {"name": name} | ({"config": {"deviceClass": osd.device_class}} if osd.device_class else {})
 

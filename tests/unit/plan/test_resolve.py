@@ -128,7 +128,7 @@ REFUSED = [
     ),
     (osds(devices={"ssd": {}}), {"policy": OPEN}, "osds.nodes", ["cephbench.io/scratch-devices"]),
     (osds(memory={"size": "1Gi"}, perDevice=4), {"policy": OPEN}, "cluster.osds", ["perDevice"]),
-    (osds(perNode=100, perDevice=32), {"policy": OPEN}, "cluster.osds", ["9600 OSDs"]),
+    (osds(nodes=4, perNode=100, perDevice=32), {"policy": OPEN, "on": nodes(4)}, "cluster.osds", ["12800 OSDs"]),
     ({"cluster": {"image": "defualt"}}, {}, "image", ["Did you mean default?"]),
     (merged(FILESTORE, {"cluster": {"image": "reef"}}), {"policy": OPEN}, "image", ["Ceph 18 has no FileStore"]),
     ({"cluster": {"existing": {"name": "prod"}}}, {}, "existing.name", ["policy.existingClusters"]),

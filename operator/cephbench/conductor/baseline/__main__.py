@@ -37,7 +37,7 @@ def main() -> None:
     parser.add_argument("--survey", required=True, type=Path)
     arguments = parser.parse_args()
     program.check_serving(parser, arguments)
-    survey = Survey.model_validate_json(arguments.survey.read_bytes())
+    survey = Survey.model_validate_json(program.read_orders(arguments.survey))
     program.run(program.publishing(arguments, partial(_measure, survey)))
 
 

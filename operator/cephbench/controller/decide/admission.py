@@ -12,6 +12,7 @@ from cephbench.controller.decide import status
 from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot, is_deleting
 from cephbench.controller.decide.state import Claim, Ledger, Outcome, RunState
 from cephbench.plan.facts import Facts
+from cephbench.plan.limits import MAX_QUEUED
 from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner, RunPlan
 
@@ -68,6 +69,12 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
             [SaveLedger(claimed), SaveState(state)], status.pending(seen, planned, "Queued", "admission"), 0
         )
 
+    if seen.status.phase != "Queued" and (waiting := _waiting_beside(seen, benchmark)) >= MAX_QUEUED:
+        message = (
+            f"{waiting} benchmarks of this namespace wait for their turn, and the limit is {MAX_QUEUED}: create it"
+            " again later, create it with spec.suspend, or use a campaign"
+        )
+        return _ended(seen, Outcome(reason="TooLarge", message=message))
     waiting_for = f"its turn, after {listing(f'{owner.namespace}/{owner.name}' for owner in ahead)}"
     if (left := spec.timeouts.queue - _seconds_queued(seen)) <= 0:
         message = f"waited {format_duration(spec.timeouts.queue)} (spec.timeouts.queue) for {waiting_for}"
@@ -98,6 +105,17 @@ def _seconds_queued(seen: Snapshot) -> float:
 def _seniority(benchmark: Json) -> tuple[datetime, str, str]:
     metadata = benchmark["metadata"]
     return datetime.fromisoformat(metadata["creationTimestamp"]), metadata["namespace"], metadata["name"]
+
+
+def _waiting_beside(seen: Snapshot, benchmark: Json) -> int:
+    """In its namespace: those in the queue, and older ones that are about to be."""
+    own = _seniority(benchmark)
+    return sum(
+        other.get("status", {}).get("phase") == "Queued" or _seniority(other) < own
+        for other in seen.unfinished
+        if other["metadata"]["namespace"] == seen.owner.namespace
+        and not (is_deleting(other) or other["spec"].get("suspend"))
+    )
 
 
 def _older_rivals(seen: Snapshot, benchmark: Json, holds: list[str]) -> list[Owner]:

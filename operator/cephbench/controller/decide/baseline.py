@@ -30,7 +30,7 @@ def advance(seen: Snapshot, state: RunState, inside: Inside) -> Move:
 
 def _lost(inside: Inside) -> Move | None:
     for name, job in inside.jobs.items():
-        own = pods.of_job(inside.pods, name)
+        own = inside.pods_of(name)
         if pods.role(job) in _ROLES and (pods.job_failed(job) or any(pods.phase(pod) == "Failed" for pod in own)):
             return fail("BaselineFailed" if pods.role(job) == probes.ROLE else "ConductorLost", pods.last_words(own))
     return None

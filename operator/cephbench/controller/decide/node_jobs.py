@@ -26,10 +26,10 @@ class NodeJobs:
 
 
 def run(state: RunState, inside: Inside, action: Action, nodes: list[str]) -> NodeJobs:
-    jobs = NodeJobs()
+    jobs, wiped = NodeJobs(), set(state.wiped)
     for node in nodes:
         name = media.job_name(state.plan, action, node)
-        job, report, own = inside.jobs.get(name), inside.reports.get(name), pods.of_job(inside.pods, name)
+        job, report, own = inside.jobs.get(name), inside.reports.get(name), inside.pods_of(name)
         if job and report:
             jobs.reports[node] = report
             if report.problems:
@@ -41,5 +41,5 @@ def run(state: RunState, inside: Inside, action: Action, nodes: list[str]) -> No
             jobs.hindrance = jobs.hindrance or pods.hindrance(own)
             # The pod of a Job that was deleted for another try has to be gone first.
             if not job and not own:
-                jobs.to_create.append(media.node_job(state.plan, action, node, state.fsid, skip=state.wiped))
+                jobs.to_create.append(media.node_job(state.plan, action, node, state.fsid, skip=wiped))
     return jobs

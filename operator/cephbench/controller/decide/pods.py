@@ -23,8 +23,18 @@ def phase(pod: Json) -> str:
     return str(pod.get("status", {}).get("phase", "Pending"))
 
 
-def of_job(pods: list[Json], job: str) -> list[Json]:
-    return [pod for pod in pods if pod["metadata"].get("labels", {}).get("batch.kubernetes.io/job-name") == job]
+def job_of(pod: Json) -> str | None:
+    labels: dict[str, str] = pod["metadata"].get("labels", {})
+    return labels.get("batch.kubernetes.io/job-name")
+
+
+def slim(pod: Json) -> Json:
+    """Without what no decision reads, which is most of it: a run may have ten thousand."""
+    spec = pod["spec"]
+    return pod | {
+        "metadata": {key: value for key, value in pod["metadata"].items() if key != "managedFields"},
+        "spec": {"nodeName": spec.get("nodeName"), "containers": [{"name": spec["containers"][0]["name"]}]},
+    }
 
 
 def job_failed(job: Json) -> bool:
@@ -61,7 +71,7 @@ def hindrance(pods: list[Json]) -> str | None:
 def complaint(warnings: list[Json], pods: list[Json], jobs: Iterable[str]) -> str:
     """What only Events tell: a volume that will not attach, or a Job whose pods admission refuses."""
     stuck = {("Pod", name(pod)) for pod in pods if phase(pod) == "Pending"}
-    stuck |= {("Job", job) for job in jobs if not of_job(pods, job)}
+    stuck |= {("Job", job) for job in set(jobs) - set(map(job_of, pods))}
     for event in reversed(warnings):
         kind, subject = event["involvedObject"].get("kind"), event["involvedObject"].get("name")
         if (kind, subject) in stuck or (stuck and kind == "PersistentVolumeClaim"):

@@ -7,6 +7,7 @@ from cephbench.api.refusal import Refusal, listing
 from cephbench.controller.decide import baseline, node_jobs, pods
 from cephbench.controller.decide.snapshot import Inside, Move, SaveLedger, Snapshot, create, fail
 from cephbench.controller.decide.state import Claim, RunState, Step
+from cephbench.plan.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.needs import check_met
 from cephbench.plan.resolve import with_inspection
 from cephbench.plan.run import RunPlan
@@ -55,7 +56,10 @@ def _inspect(seen: Snapshot, state: RunState, inside: Inside) -> Move:
         return fail(refusal.reason, str(refusal))
     devices = [str(medium.identity) for medium in plan.layout.media if medium.borrowed]
     claim = (seen.ledger.of(seen.owner) or Claim(owner=seen.owner)).but(devices=devices)
-    return Move([SaveLedger(seen.ledger.with_claim(claim))], state.at("Prepare", seen.now, plan=plan))
+    if len(packed(ledger := seen.ledger.with_claim(claim))) > MAX_STORED_BYTES:
+        problem = f"the ledger has no room for {len(devices)} more devices: run this once other benchmarks have ended"
+        return fail("TooLarge", f"spec.cluster.osds: {problem}")
+    return Move([SaveLedger(ledger)], state.at("Prepare", seen.now, plan=plan))
 
 
 def _prepare(seen: Snapshot, state: RunState, inside: Inside) -> Move:

@@ -6,6 +6,7 @@ from datetime import datetime
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import listing
+from cephbench.api.status import MAX_LISTED
 from cephbench.controller.decide import node_jobs, pods, provisioning
 from cephbench.controller.decide.snapshot import Action, Delete, Inside, Move, Snapshot, create
 from cephbench.controller.decide.state import RunState
@@ -15,17 +16,19 @@ from cephbench.provisioners import clients, media
 _RETRY_SECONDS = 15
 _OVERDUE_RETRY_SECONDS = 60
 _POOLS = "pools"
+_MOST_EXPLAINED = 50
 
 
 def nodes_left(state: RunState) -> list[str]:
     if not (state.plan.on_block_devices and state.has_reached("Prepare")):
         return []
-    return [node for node in media.nodes_to_release(state.plan) if node not in state.released]
+    released = set(state.released)
+    return [node for node in media.nodes_to_release(state.plan) if node not in released]
 
 
 def media_left(state: RunState) -> list[Medium]:
-    nodes = set(nodes_left(state))
-    return [m for m in state.plan.layout.media if m.node in nodes and m.name not in state.wiped]
+    nodes, wiped = set(nodes_left(state)), set(state.wiped)
+    return [m for m in state.plan.layout.media if m.node in nodes and m.name not in wiped]
 
 
 def pools_left(seen: Snapshot, state: RunState) -> bool:
@@ -37,7 +40,10 @@ def pools_left(seen: Snapshot, state: RunState) -> bool:
 def unreleased(seen: Snapshot, state: RunState) -> list[str]:
     """For people: each thing that is still out, with the reason where one is known."""
     problems = state.release_problems
-    untried = [f"{m.path or m.name} on {m.node}" for m in media_left(state) if m.node not in problems]
+    left = [medium for medium in media_left(state) if medium.node not in problems]
+    untried = [f"{medium.path or medium.name} on {medium.node}" for medium in left]
+    if len(untried) > MAX_LISTED:
+        untried = [f"the media on {node}" for node in dict.fromkeys(medium.node for medium in left)]
     pools = [_pools_of(seen)] if pools_left(seen, state) and _POOLS not in problems else []
     return [*problems.values(), *untried, *pools]
 
@@ -68,9 +74,9 @@ def release_media(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     jobs = node_jobs.run(state, inside, "release", [node for node in nodes_left(state) if node not in busy])
     # A device that has been wiped may be someone else's at once, so no later Job hears of it.
     wiped = sorted({*state.wiped, *(name for report in jobs.reports.values() for name in report.wiped)})
-    released = sorted({*state.released, *jobs.reports.keys() - jobs.problems.keys()})
+    released = {*state.released, *jobs.reports.keys() - jobs.problems.keys()}
     problems = {node: why for node, why in (state.release_problems | jobs.problems).items() if node not in released}
-    if (progress := state.but(wiped=wiped, released=released, release_problems=problems)) != state:
+    if (progress := state.but(wiped=wiped, released=sorted(released), release_problems=_brief(problems))) != state:
         return Move(state=progress)
     wait = jobs.wait("the media to be released")
     failed = [inside.jobs[media.job_name(state.plan, "release", node)] for node in jobs.problems]
@@ -79,6 +85,14 @@ def release_media(seen: Snapshot, state: RunState, inside: Inside) -> Move:
         waiting_for=_another_try(state) or (wait.waiting_for if jobs.pending else waiting_for_pods(inside)),
         again_in=wait.again_in if jobs.pending or busy else 2,
     )
+
+
+def _brief(problems: dict[str, str]) -> dict[str, str]:
+    """The state has to fit its ConfigMap even if every node has something to say."""
+    return {
+        node: why if place < _MOST_EXPLAINED else f"the media on {node}"
+        for place, (node, why) in enumerate(problems.items())
+    }
 
 
 def _lost_holders(state: RunState, inside: Inside) -> list[Json]:
@@ -96,7 +110,7 @@ def waiting_for_pods(inside: Inside | None) -> str:
 def release_pools(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     if lingering(inside):
         return Move(waiting_for=waiting_for_pods(inside))
-    job, own = inside.jobs.get(clients.CLEANUP), pods.of_job(inside.pods, clients.CLEANUP)
+    job, own = inside.jobs.get(clients.CLEANUP), inside.pods_of(clients.CLEANUP)
     if any(pods.phase(pod) == "Succeeded" for pod in own):
         return Move(state=state.but(released=[_POOLS], release_problems={}))
     wait = Move(waiting_for=_another_try(state) or pods.hindrance(own) or f"the removal of {_pools_of(seen)}")

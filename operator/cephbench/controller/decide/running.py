@@ -108,10 +108,10 @@ def _lost_daemon(state: RunState, inside: Inside) -> Move | None:
 
 
 def _lost_client(inside: Inside) -> Move | None:
-    conductor, own = inside.jobs.get(calling.CONDUCTOR), pods.of_job(inside.pods, calling.CONDUCTOR)
+    conductor, own = inside.jobs.get(calling.CONDUCTOR), inside.pods_of(calling.CONDUCTOR)
     if not conductor or pods.job_failed(conductor) or any(pods.phase(p) in ("Failed", "Succeeded") for p in own):
         return fail("ConductorLost", f"the conductor ended with no last record: {pods.last_words(own)}")
     for name, job in inside.jobs.items():
         if pods.role(job) == "client" and pods.job_failed(job):
-            return fail("ClientsLost", f"Job {name} gave up: {pods.last_words(pods.of_job(inside.pods, name))}")
+            return fail("ClientsLost", f"Job {name} gave up: {pods.last_words(inside.pods_of(name))}")
     return None

@@ -4,9 +4,10 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
 
-from cephbench.api.base import Json
+from cephbench.api.base import Json, grouped
 from cephbench.api.reference import Ref
 from cephbench.api.status import BenchmarkStatus
+from cephbench.controller.decide.pods import job_of
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.state import Ledger, Outcome, Reason, RunState
 from cephbench.plan.facts import Facts
@@ -36,6 +37,13 @@ class Inside:
     # What bears one of Rook's finalizers, and the operator's own binding.
     held_by_rook: list[Json] = field(default_factory=list)
     binding: Json | None = None
+
+    def pods_of(self, job: str) -> list[Json]:
+        return self._pods_by_job.get(job, [])
+
+    @cached_property
+    def _pods_by_job(self) -> dict[str | None, list[Json]]:
+        return grouped(self.pods, job_of)
 
 
 @dataclass(frozen=True)

@@ -52,7 +52,7 @@ class _Run:
 
 def _conductor_url(seen: Snapshot) -> str | None:
     """By the pod's address, which only the kubelet sets."""
-    for pod in pods.of_job(seen.inside.pods, calling.CONDUCTOR) if seen.inside else ():
+    for pod in seen.inside.pods_of(calling.CONDUCTOR) if seen.inside else ():
         if pods.phase(pod) == "Running" and (address := pod["status"].get("podIP")):
             host = f"[{address}]" if ":" in address else address
             return f"http://{host}:{calling.PORT}{LIVE_PATH}"

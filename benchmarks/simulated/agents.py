@@ -1,0 +1,117 @@
+"""Clients and meters that make no load, each with connections of its own, and answers as large as real ones."""
+
+import asyncio
+import functools
+import json
+import math
+import random
+import time
+
+import aiohttp
+
+from cephbench.agent import host
+from cephbench.analysis.tracks import reading_moments
+from cephbench.analysis.window import Window, WindowCounter
+from cephbench.protocol import steps
+from cephbench.protocol.samples import Counted, Sample
+from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, Totals
+
+OP_BYTES = 4096
+_PINGS = 4
+_DONE = steps.Done().model_dump_json()
+_HOST = HostUse(boot_id="0d6a2f0e-6d3c-4a41-9c55-0f4d1f6f7a11", busy_share=0.41, link="eth0", link_share=0.2)
+
+
+def process_use(moments: list[float], **rates: float) -> ProcessUse:
+    rates |= {"userSeconds": 0.31, "systemSeconds": 0.12}
+    track = [Totals(at=at, values={name: 1000 + rate * at for name, rate in rates.items()}) for at in moments]
+    return ProcessUse(track=track, allowed_cores=64, busiest_thread_cores=0.2, throttled_share=0)
+
+
+@functools.cache
+def sample(seconds: float, ops: int) -> Sample:
+    """Its latencies scatter over a factor of a thousand, which fills more buckets than a healthy cluster's do."""
+    chance, counter = random.Random(1), WindowCounter(Window(0, seconds))
+    for number in range(ops):
+        ended = round(number / ops * seconds * 1e9)
+        counter.add(ended - round(chance.lognormvariate(math.log(2e7), 1)), ended)
+    use = ClientUse(process=process_use([0, seconds], rxBytes=1e5, txBytes=2 * OP_BYTES * ops / seconds), host=_HOST)
+    counted = Counted(work=counter.work())
+    return Sample(started_at=0, progress=counted, op_bytes=OP_BYTES, total_ops=ops, cpu_seconds=9.5, use=use)
+
+
+@functools.cache
+def _sample_text(at: float, seconds: float, ops: int) -> str:
+    return sample(seconds, ops).but(started_at=at).model_dump_json(exclude_none=True)
+
+
+@functools.cache
+def _description() -> str:
+    return host.describe(steps.Describe()).model_dump_json(exclude_none=True)
+
+
+class Agent:
+    def __init__(self, name: str, ops: int) -> None:
+        self._sender = {"agent": name, "incarnation": "only"}
+        self._ops = ops
+        self._started_at = math.inf
+        self._written = 0
+
+    async def serve(self, url: str, token: str) -> None:
+        async with aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {token}"}) as self._session:
+            tag, obeying = None, None
+            while True:
+                now = time.monotonic()
+                ops = round(max(now - self._started_at, 0) * 100)
+                mark = {"at": now, "ops": ops, "latencySeconds": ops * 0.02} if ops else None
+                poll = self._sender | {"has": tag, "progress": round(now), "mark": mark}
+                try:
+                    reply = await self._post(steps.POLL_PATH, json.dumps(poll))
+                except aiohttp.ClientError:
+                    await asyncio.sleep(1)
+                    continue
+                if reply:
+                    order = steps.Order.model_validate_json(reply)
+                    tag, obeying = order.tag.to_json(), asyncio.create_task(self._obey(order))
+                    if isinstance(order.step, steps.Exit):
+                        return await obeying
+
+    async def _post(self, path: str, body: str | None) -> bytes:
+        async with self._session.post(path, data=body, raise_for_status=True) as reply:
+            return await reply.read()
+
+    async def _obey(self, order: steps.Order) -> None:
+        envelope = json.dumps(self._sender | {"tag": order.tag.to_json()})
+        await self._post(steps.REPORT_PATH, f'{envelope[:-1]}, "answer": {await self._answer(order.step)}}}')
+
+    async def _answer(self, step: steps.Step) -> str:
+        match step:
+            case steps.Prepare() | steps.Connect():
+                for _ in range(_PINGS):
+                    await self._post(steps.CLOCK_PATH, None)
+            case steps.Describe():
+                return _description()
+            case steps.Start():
+                self._started_at, text = step.at, _sample_text(step.at, step.duration_seconds, self._ops)
+                await asyncio.sleep(step.at + step.warmup_seconds + step.duration_seconds - time.monotonic())
+                self._started_at = math.inf
+                return text
+            case steps.AwaitQuiet():
+                self._written += 3 * OP_BYTES * self._ops // len(step.devices)
+                return steps.DeviceTotals(written_bytes=dict.fromkeys(step.devices, self._written)).model_dump_json()
+            case steps.Watch():
+                return await self._watch(step)
+        return _DONE
+
+    async def _watch(self, step: steps.Watch) -> str:
+        opens_at, window = time.monotonic() + step.opens_in_seconds, Window(0, step.duration_seconds)
+        moments = reading_moments(window, step.interval_seconds)
+        osds = dict.fromkeys(step.osds, process_use(moments, readBytes=1e4, writtenBytes=4e6))
+        watched = steps.Watched(host=_HOST, osds=osds, written_bytes=[40_000_000] * window.intervals)
+        text = watched.model_dump_json(exclude_none=True)
+        await asyncio.sleep(opens_at + moments[-1] - time.monotonic())
+        return text
+
+
+async def serve(url: str, token: str, names: list[str], ops: int) -> None:
+    await asyncio.gather(*(Agent(name, ops).serve(url, token) for name in names))
