@@ -16,6 +16,7 @@ from pathlib import Path
 
 import aiohttp
 
+from benchmarks.targets import Target, conclude
 from tests.support.control_plane import OperatorProcess, add_node, control_plane, install_chart
 from tests.support.kubectl import Kubectl, eventually
 from tests.support.metrics import Series, prometheus
@@ -70,7 +71,7 @@ def writes(kubectl: Kubectl) -> float:
     )
 
 
-def measure(kubectl: Kubectl, operator: OperatorProcess, folder: Path) -> None:
+def measure(kubectl: Kubectl, operator: OperatorProcess, folder: Path) -> list[Target]:
     before, began = writes(kubectl), time.monotonic()
     operator.start()
     eventually(lambda: operator.get("/metrics"), "the first scrape", 300, pause=0.5)
@@ -87,9 +88,14 @@ def measure(kubectl: Kubectl, operator: OperatorProcess, folder: Path) -> None:
             for value in dict.fromkeys(value for _, value in scraping.since_start("scrape_duration_seconds"))
         ]
     print(f"Prometheus's own scrapes, with parsing and storing: {', '.join(took)} s")
-    memory = re.findall(r"(VmHWM|VmRSS):\s*(\d+)", Path(f"/proc/{operator.process.pid}/status").read_text())
-    print(", ".join(f"{name} {int(kib) / 1024:.0f} MiB" for name, kib in memory))
-    print(f"writes from the start through {IDLE_SECONDS} s of idleness: {writes(kubectl) - before:.0f}")
+    (peak,) = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{operator.process.pid}/status").read_text())
+    shown = sum(line.startswith(b"cephbench_benchmark_info{") for line in text.splitlines())
+    return [
+        Target("benchmarks in a scrape", shown, at_least=len(kubectl("get", "cb", "--no-headers").splitlines())),
+        Target("the operator's peak memory, MiB", int(peak) / 1024, at_most=160),
+        Target("the longest scrape, s", max(seconds), at_most=1),
+        Target(f"writes from the start through {IDLE_SECONDS} s of idleness", writes(kubectl) - before, at_most=0),
+    ]
 
 
 def main() -> None:
@@ -107,9 +113,10 @@ def main() -> None:
             original = finish_one(kubectl, arguments.rows)
             operator.kill()
             asyncio.run(copy(kubectl, original, arguments.benchmarks - 1))
-            measure(kubectl, operator, folder)
+            targets = measure(kubectl, operator, folder)
         finally:
             operator.kill()
+    conclude(targets)
 
 
 if __name__ == "__main__":

@@ -8,9 +8,8 @@ python -m benchmarks.scale
 import argparse
 import asyncio
 import base64
-import json
+import functools
 import multiprocessing
-import os
 import sys
 import tempfile
 import time
@@ -18,7 +17,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.simulated import agents
-from benchmarks.simulated.ceph import capture, enlarged, writes_between
+from benchmarks.simulated.ceph import Enlarged, capture, writes_between
 from benchmarks.targets import Target, conclude
 from cephbench.api.units import KIB, MIB
 from cephbench.librados.binding import allow_many_connections
@@ -34,7 +33,8 @@ def _conduct(captured: dict, orders: Path, arguments: list[str]) -> None:
     from cephbench.conductor import __main__ as conductor
     from cephbench.conductor import ceph, program
 
-    ceph.Client = enlarged(captured, Measurement.model_validate_json(program.read_orders(orders)).cluster.hosts)
+    hosts = Measurement.model_validate_json(program.read_orders(orders)).cluster.hosts
+    ceph.Client = functools.partial(Enlarged, captured, hosts)
     sys.argv[1:] = arguments
     conductor.main()
 
@@ -61,14 +61,17 @@ def conduct(plan: RunPlan, folder: Path) -> tuple[float, list[Path], int]:
     measurement, address = plan.measurement(600), f"127.0.0.1:{free_port()}"
     stored = objects.orders(plan, "measurement", "file", measurement.model_dump_json())
     orders = folder / "measurement.json"
-    orders.write_bytes(stored["data"]["file"].encode() if "data" in stored else base64.b64decode(stored["binaryData"]["file"]))
+    orders.write_bytes(
+        stored["data"]["file"].encode() if "data" in stored else base64.b64decode(stored["binaryData"]["file"])
+    )
     (folder / "token").write_text(_TOKEN)
     spawn = multiprocessing.get_context("spawn")
     with loopback_ceph() as ceph:
         captured = capture(ceph)
         # As many as the OSDs will have counted.
         ops = writes_between(captured) * len(plan.layout.osds) // len(measurement.agents)
-        print(f"a perf dump has {len(captured['perf'][1])} bytes; a sample {len(agents.sample(30, ops).model_dump_json())}")
+        sample = agents.sample(plan.points[0].duration_seconds, ops).model_dump_json(exclude_none=True)
+        print(f"a perf dump has {len(captured['perf'][1])} bytes, and a sample {len(sample)}")
         flags = {"measurement": orders, "ceph-conf": ceph.conf, "token-file": folder / "token", "listen": address}
         arguments = [f"--{name}={value}" for name, value in (flags | {"records-dir": folder / "records"}).items()]
         conductor = spawn.Process(target=_conduct, args=(captured, orders, arguments))
@@ -110,7 +113,8 @@ def main() -> None:
     load = workload(rados=rados, warmup="1s", duration=arguments.duration, repetitions=arguments.trials, dataSet="8Mi")
     machines, began = large.machines(arguments.nodes), time.process_time()
     plan = large.on_drives(*machines, {"workloads": [load]})
-    print(f"{len(plan.layout.osds)} OSDs and {plan.pools[0].pgs} PGs planned in {time.process_time() - began:.1f} s of CPU")
+    spent = time.process_time() - began
+    print(f"{len(plan.layout.osds)} OSDs and {plan.pools[0].pgs} PGs planned in {spent:.1f} s of CPU")
 
     started = datetime.now(UTC)
     with tempfile.TemporaryDirectory() as folder:
@@ -124,7 +128,8 @@ def main() -> None:
         if isinstance(record, TrialRecord):
             _check(record, ops)
             reductions.append(at - record.ended_at.timestamp())
-    print(f"the run took {(records[-1].at - started).total_seconds():.0f} s; reductions: {json.dumps([round(r, 2) for r in reductions])}")
+    print(f"the run took {(records[-1].at - started).total_seconds():.0f} s")
+    print("trials reduced in", ", ".join(f"{seconds:.2f} s" for seconds in reductions))
     sizes = large.stored_sizes(plan, texts)
     conclude(
         [

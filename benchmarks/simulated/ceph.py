@@ -1,7 +1,7 @@
 """Makes a real Ceph of three OSDs look as large as a plan.
 
-The monitor is the real one. Its answers about OSDs, and all that OSDs and PGs answer, are real text, repeated with other
-ids. That text is parsed for each command, as librados's would be.
+The monitor is the real one. Its answers about OSDs, and all that OSDs and PGs answer, are real text, repeated with
+other ids. That text is parsed for each command, as librados's would be.
 """
 
 import itertools
@@ -40,97 +40,95 @@ def writes_between(captured: Mapping[str, Any]) -> int:
     return after - before
 
 
-def enlarged(captured: Mapping[str, Any], hosts: list[ExpectedHost]) -> type[Client]:
-    class Enlarged(Client):
-        def __init__(self, credentials: Credentials) -> None:
-            super().__init__(credentials)
-            numbers = itertools.count()
-            self.hosts = {host.crush_name: list(itertools.islice(numbers, host.osds)) for host in hosts}
-            self.osds = range(next(numbers))
-            self.device_class = next(iter(hosts[0].classes))
-            self.asked_pgs: dict[str, int] = {}
-            # By a pool's id, the OSDs of each PG.
-            self.placement: dict[int, list[list[int]]] = {}
-            self.upmaps: dict[str, list[int]] = {}
-            self.writes = [json.loads(text)["osd"]["op_w"] for text in captured["perf"]]
-            # Each OSD answers with the counters from before the load and from after it, in turn.
-            self.turns: defaultdict[tuple[int, bool], int] = defaultdict(int)
+class Enlarged(Client):
+    def __init__(self, captured: Mapping[str, Any], hosts: list[ExpectedHost], credentials: Credentials) -> None:
+        super().__init__(credentials)
+        self.captured = captured
+        numbers = itertools.count()
+        self.hosts = {host.crush_name: list(itertools.islice(numbers, host.osds)) for host in hosts}
+        self.osds = range(next(numbers))
+        self.device_class = next(iter(hosts[0].classes))
+        self.asked_pgs: dict[str, int] = {}
+        # By a pool's id, the OSDs of each PG.
+        self.placement: dict[int, list[list[int]]] = {}
+        self.upmaps: dict[str, list[int]] = {}
+        self.writes = [json.loads(text)["osd"]["op_w"] for text in captured["perf"]]
+        # Each OSD answers with the counters from before the load and from after it, in turn.
+        self.turns: defaultdict[tuple[int, bool], int] = defaultdict(int)
 
-        def mon_command(self, command: Mapping[str, Any]) -> Any:
-            prefix = command["prefix"]
-            if prefix == "osd pg-upmap-items":
-                self.upmaps[command["pgid"]] = command["id"]
+    def mon_command(self, command: Mapping[str, Any]) -> Any:
+        prefix = command["prefix"]
+        if prefix == "osd pg-upmap-items":
+            self.upmaps[command["pgid"]] = command["id"]
+            return ""
+        if prefix == "pg map":
+            return {"up": self._up(command["pgid"])}
+        if prefix == "osd pool create":
+            self.asked_pgs[command["pool"]] = command["pg_num"]
+            command = {**command, "pg_num": _REAL_PGS, "pgp_num": _REAL_PGS}
+        answer = super().mon_command(command)
+        enlarge = getattr(self, "_" + prefix.replace(" ", "_"), None)
+        return json.loads(enlarge(answer)) if enlarge else answer
+
+    def tell_osd(self, osd: int, command: Mapping[str, Any]) -> Any:
+        time.sleep(ROUND_TRIP_SECONDS)
+        match command["prefix"]:
+            case "perf dump":
+                one = "counter" in command
+                turn = self.turns[osd, one] % 2
+                self.turns[osd, one] += 1
+                return json.loads(f'{{"osd": {{"op_w": {self.writes[turn]}}}}}' if one else self.captured["perf"][turn])
+            case "status":
+                return {"whoami": osd, "num_pgs": 0}
+            case "get_latest_osdmap" | "cache drop":
                 return ""
-            if prefix == "pg map":
-                return {"up": self._up(command["pgid"])}
-            if prefix == "osd pool create":
-                self.asked_pgs[command["pool"]] = command["pg_num"]
-                command = {**command, "pg_num": _REAL_PGS, "pgp_num": _REAL_PGS}
-            answer = super().mon_command(command)
-            enlarge = getattr(self, "_" + prefix.replace(" ", "_"), None)
-            return json.loads(enlarge(answer)) if enlarge else answer
+        return super().tell_osd(0, command)
 
-        def tell_osd(self, osd: int, command: Mapping[str, Any]) -> Any:
-            time.sleep(ROUND_TRIP_SECONDS)
-            match command["prefix"]:
-                case "perf dump":
-                    one = "counter" in command
-                    turn = self.turns[osd, one] % 2
-                    self.turns[osd, one] += 1
-                    return json.loads(f'{{"osd": {{"op_w": {self.writes[turn]}}}}}' if one else captured["perf"][turn])
-                case "status":
-                    return {"whoami": osd, "num_pgs": 0}
-                case "get_latest_osdmap" | "cache drop":
-                    return ""
-            return super().tell_osd(0, command)
+    def tell_pg(self, pg: str, command: Mapping[str, Any]) -> Any:
+        time.sleep(ROUND_TRIP_SECONDS)
+        up = self._up(pg)
+        return json.loads(self.captured["pg"]) | {"up": up, "acting": up, "epoch": 2**31}
 
-        def tell_pg(self, pg: str, command: Mapping[str, Any]) -> Any:
-            time.sleep(ROUND_TRIP_SECONDS)
-            up = self._up(pg)
-            return json.loads(captured["pg"]) | {"up": up, "acting": up, "epoch": 2**31}
+    def _up(self, pg: str) -> list[int]:
+        pool, _, number = pg.partition(".")
+        pairs = self.upmaps.get(pg, [])
+        moved = dict(zip(pairs[::2], pairs[1::2], strict=True))
+        return [moved.get(osd, osd) for osd in self.placement[int(pool)][int(number, 16)]]
 
-        def _up(self, pg: str) -> list[int]:
-            pool, _, number = pg.partition(".")
-            pairs = self.upmaps.get(pg, [])
-            moved = dict(zip(pairs[::2], pairs[1::2], strict=True))
-            return [moved.get(osd, osd) for osd in self.placement[int(pool)][int(number, 16)]]
+    def _repeated(self, entry: Mapping[str, Any], key: str) -> str:
+        rest = json.dumps({name: value for name, value in entry.items() if name != key})[1:]
+        return "[" + ",".join(f'{{"{key}": {osd}, {rest}' for osd in self.osds) + "]"
 
-        def _repeated(self, entry: Mapping[str, Any], key: str) -> str:
-            rest = json.dumps({name: value for name, value in entry.items() if name != key})[1:]
-            return "[" + ",".join(f'{{"{key}": {osd}, {rest}' for osd in self.osds) + "]"
+    def _osd_dump(self, dump: dict[str, Any]) -> str:
+        for pool in dump["pools"]:
+            pgs = pool["pg_num"] = pool["pg_placement_num"] = self.asked_pgs.get(pool["pool_name"], _REAL_PGS)
+            if pool["pool"] not in self.placement:
+                chance, shelves = random.Random(pool["pool"]), list(self.hosts.values())
+                self.placement[pool["pool"]] = [
+                    list(map(chance.choice, chance.sample(shelves, pool["size"]))) for _ in range(pgs)
+                ]
+        lists = {name: self._repeated(dump.pop(name)[0], "osd") for name in ("osds", "osd_xinfo")}
+        upmaps = (
+            f'{{"pgid": "{pg}", "mappings": [{{"from": {pairs[0]}, "to": {pairs[1]}}}]}}'
+            for pg, pairs in list(self.upmaps.items())
+        )
+        lists["pg_upmap_items"] = f"[{','.join(upmaps)}]"
+        return json.dumps(dump)[:-1] + "".join(f', "{name}": {text}' for name, text in lists.items()) + "}"
 
-        def _osd_dump(self, dump: dict[str, Any]) -> str:
-            for pool in dump["pools"]:
-                pgs = pool["pg_num"] = pool["pg_placement_num"] = self.asked_pgs.get(pool["pool_name"], _REAL_PGS)
-                if pool["pool"] not in self.placement:
-                    chance, shelves = random.Random(pool["pool"]), list(self.hosts.values())
-                    self.placement[pool["pool"]] = [
-                        list(map(chance.choice, chance.sample(shelves, pool["size"]))) for _ in range(pgs)
-                    ]
-            lists = {name: self._repeated(dump.pop(name)[0], "osd") for name in ("osds", "osd_xinfo")}
-            upmaps = (
-                f'{{"pgid": "{pg}", "mappings": [{{"from": {pairs[0]}, "to": {pairs[1]}}}]}}'
-                for pg, pairs in list(self.upmaps.items())
-            )
-            lists["pg_upmap_items"] = f"[{','.join(upmaps)}]"
-            return json.dumps(dump)[:-1] + "".join(f', "{name}": {text}' for name, text in lists.items()) + "}"
+    def _osd_metadata(self, entries: list[dict[str, Any]]) -> str:
+        return self._repeated(entries[0], "id")
 
-        def _osd_metadata(self, entries: list[dict[str, Any]]) -> str:
-            return self._repeated(entries[0], "id")
+    def _osd_df(self, answer: dict[str, Any]) -> str:
+        size = 7 * 2**30
+        empty = {"kb": size, "kb_avail": size - answer["nodes"][0]["kb_used"]}
+        return f'{{"nodes": {self._repeated(answer["nodes"][0] | empty, "id")}}}'
 
-        def _osd_df(self, answer: dict[str, Any]) -> str:
-            size = 7 * 2**30
-            empty = {"kb": size, "kb_avail": size - answer["nodes"][0]["kb_used"]}
-            return f'{{"nodes": {self._repeated(answer["nodes"][0] | empty, "id")}}}'
-
-        def _osd_tree(self, tree: dict[str, Any]) -> str:
-            like = {node["type"]: node for node in tree["nodes"]}
-            buckets = [
-                like["host"] | {"id": -2 - number, "name": name, "children": osds}
-                for number, (name, osds) in enumerate(self.hosts.items())
-            ]
-            root = like["root"] | {"children": [bucket["id"] for bucket in buckets]}
-            osds = self._repeated(like["osd"] | {"device_class": self.device_class}, "id")
-            return f'{{"nodes": {json.dumps([root, *buckets])[:-1]}, {osds[1:]}}}'
-
-    return Enlarged
+    def _osd_tree(self, tree: dict[str, Any]) -> str:
+        like = {node["type"]: node for node in tree["nodes"]}
+        buckets = [
+            like["host"] | {"id": -2 - number, "name": name, "children": osds}
+            for number, (name, osds) in enumerate(self.hosts.items())
+        ]
+        root = like["root"] | {"children": [bucket["id"] for bucket in buckets]}
+        osds = self._repeated(like["osd"] | {"device_class": self.device_class}, "id")
+        return f'{{"nodes": {json.dumps([root, *buckets])[:-1]}, {osds[1:]}}}'

@@ -5,18 +5,20 @@ import random
 import uuid
 from collections import defaultdict
 
+from cephbench.api import FINALIZER
 from cephbench.api.units import GIB
-from cephbench.plan.resolve import with_inspection
-from cephbench.protocol.node import Device
 from cephbench.controller.decide import status
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Claim, Ledger, RunState
+from cephbench.plan.facts import Facts
 from cephbench.plan.limits import packed
+from cephbench.plan.resolve import with_inspection
+from cephbench.protocol.node import Device
 from cephbench.provisioners import clients, direct, media, probes
 from cephbench.provisioners.ceph_conf import Credentials
 from tests.support.campaigns import NOON
-from tests.support.specs import benchmark, merged, nodes, planned, settings, workload
+from tests.support.specs import OWNER, benchmark, merged, nodes, planned, settings, workload
 
 OPEN = {"privileged": True, "maxMemory": "1Pi", "maxFileSizePerNode": "1Ti"}
 _MODEL = "SAMSUNG_MZQL27T6HBLA-00A07"
@@ -99,5 +101,27 @@ def stored_sizes(plan, texts=()):
         "the run's state": len(packed(last.state)),
         "the ledger": len(packed(Ledger(claims=[claim]))),
         "the status": len(json.dumps(status.of_run(last, last.state, None).to_json())),
-        **{f"the largest {kind}": size for kind, size in largest.items() if kind in ("ConfigMap", "Secret", "Job", "Pod")},
+        **{
+            f"the largest {kind}": size
+            for kind, size in largest.items()
+            if kind in ("ConfigMap", "Secret", "Job", "Pod")
+        },
     }
+
+
+def behind(waiting, namespace=OWNER.namespace):
+    """A pass over a new benchmark that wants the same nodes as so many older ones in the queue."""
+    queued = status.planned(planned()).but(phase="Queued").to_json()
+
+    def resource(name, namespace, day):
+        metadata = {"name": name, "namespace": namespace, "uid": name, "generation": 1, "finalizers": [FINALIZER]}
+        return benchmark(name) | {"metadata": metadata | {"creationTimestamp": f"2026-01-0{day}T00:00:00Z"}}
+
+    own = resource(OWNER.name, OWNER.namespace, 2)
+    others = [resource(f"older-{number}", namespace, 1) | {"status": queued} for number in range(waiting)]
+    return Snapshot(OWNER, settings(), NOON, b"", own, None, Ledger(), Facts(nodes=nodes()), [*others, own])
+
+
+def noise(size, seed=0):
+    """Bytes that do not compress."""
+    return random.Random(seed).randbytes(size)

@@ -111,7 +111,8 @@ def replay(benchmark: Benchmark) -> RecordLog:
         points.append(point)
     log = RecordLog(points)
     for record in benchmark.records:
-        log.add(record.model_dump_json())
-        if log.problem:
-            raise BadInput(f"in {benchmark.name}, {log.problem}")
+        if log.is_open:
+            log.add(record.model_dump_json())
+    if log.problem:
+        raise BadInput(f"in {benchmark.name}, {log.problem}")
     return log

@@ -5,7 +5,10 @@ import json
 
 from cephbench.api.base import Json, Model
 from cephbench.api.refusal import Refusal
+from cephbench.api.scheduling import MAX_NODES
 from cephbench.api.units import KIB, format_size
+from cephbench.api.workloads import MAX_CLIENTS
+from cephbench.plan.placement import Placement
 from cephbench.plan.run import RunPlan
 
 # It shares one object with a status of up to 1 MiB, and with kubectl's copy of itself.
@@ -27,6 +30,17 @@ def check_spec(written: Json) -> None:
     if (size := len(json.dumps(written, separators=(",", ":"), default=str))) > MAX_SPEC_BYTES:
         problem = f"it has {format_size(size)} as JSON, and the limit is {format_size(MAX_SPEC_BYTES)}: split it"
         raise Refusal("TooLarge", "spec", problem)
+
+
+def check_placement(placed: Placement) -> None:
+    """The schema bounds each number, but not what `All` or a load alongside comes to."""
+    for field, count, what, most in (
+        ("spec.cluster.osds.nodes", len(placed.osd), "nodes", MAX_NODES),
+        ("spec.clients.nodes", len(placed.client), "nodes", MAX_NODES),
+        ("spec.workloads", placed.agents, "clients", MAX_CLIENTS),
+    ):
+        if count > most:
+            raise Refusal("TooLarge", field, f"this comes to {count} {what}, and the limit is {most}: ask for fewer")
 
 
 def checked(plan: RunPlan) -> RunPlan:

@@ -31,6 +31,7 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
     _check_names(spec, facts)
     _check_use(spec)
     placed = placement.place(spec, facts.nodes, policy)
+    limits.check_placement(placed)
     for index, pool in enumerate(spec.pools or () if spec.workloads and not existing else ()):
         pools.check_hosts(pool, len(placed.osd), f"spec.pools[{index}]")
     used = {name for names in placed.by_role.values() for name in names}

@@ -11,8 +11,13 @@ import pytest
 
 from cephbench.agent import fio, fio_window
 from cephbench.agent.task import Schedule, StepFailed, Task
+from cephbench.analysis.evidence import Evidence
+from cephbench.analysis.scene import Scene
+from cephbench.analysis.trials import findings
 from cephbench.analysis.window import Window
+from cephbench.protocol.samples import Counted, Sample
 from tests.support.ceph import wait_until
+from tests.support.ceph_run import point
 from tests.support.processes import children_of, is_alive
 
 MIB = 2**20
@@ -51,6 +56,9 @@ def test_a_synchronous_engine_shows_its_real_depth(job):
     with fio.ready([job | {"rw": "randread", "iodepth": 32, **fio.ENDLESS}], Task()) as jobs:
         (result,) = fio_window.measure(jobs, soon(warmup=0, seconds=0.3), Task())
     assert 0 < result.depth < 1.5
+    sample = Sample(started_at=0, progress=Counted(work=result.work), op_bytes=4096, total_ops=1, cpu_seconds=0)
+    asked = point("randRead", clients=1, concurrency=32, duration_seconds=0.3)
+    assert "of 32 operations" in findings(Evidence(asked, [sample], result.work, Scene(0.3)))["DepthNotReached"]
 
 
 @pytest.mark.parametrize("offset", [MIB, 4 * MIB - 4096])

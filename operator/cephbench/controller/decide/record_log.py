@@ -42,6 +42,8 @@ class RecordLog:
         self._points = points
         self._trials: defaultdict[int, list[TrialRecord]] = defaultdict(list)
         self._rows: dict[int, Result] = {}
+        # The points whose rows lack a record, and the number of the newest.
+        self._stale: dict[int, int] = {}
         self._texts: dict[int, tuple[str, str]] = {}
         self.fingerprints: list[bytes] = []
         self.count = 0
@@ -52,19 +54,37 @@ class RecordLog:
         self.ready: ReadyRecord | None = None
         self.outcome: OutcomeRecord | None = None
         # Why the next record was not taken. Nothing after it is read.
-        self.problem: str | None = None
+        self._problem: str | None = None
 
     @property
     def is_open(self) -> bool:
-        return not (self.outcome or self.problem)
+        return not (self.outcome or self._problem)
+
+    @property
+    def problem(self) -> str | None:
+        self._catch_up()
+        return self._problem
+
+    def _catch_up(self) -> None:
+        """A row is worked out once for all the records that have come since, however many."""
+        while self._stale:
+            index, number = self._stale.popitem()
+            try:
+                self._rows[index] = self.baseline.rated(index, summarize(self._points[index], self._trials[index]))
+            except (ValueError, ArithmeticError) as error:
+                self._refuse(number, error)
+
+    def _refuse(self, number: int, error: Exception) -> None:
+        self._problem = f"record {number} is not one that this operator can use: {str(error)[:300]}"
 
     @property
     def rows(self) -> list[Result]:
+        self._catch_up()
         return [self._rows[point] for point in sorted(self._rows)]
 
     @property
     def is_complete(self) -> bool:
-        ended_well = self.outcome is not None and not self.outcome.failure
+        ended_well = self.outcome is not None and not (self.outcome.failure or self.problem)
         return ended_well and self.done == sum(point.repetitions for point in self._points)
 
     def measured(self) -> list[MeasuredPoint]:
@@ -78,7 +98,7 @@ class RecordLog:
             if isinstance(record, BaselineRecord):
                 self.baseline.add(record)
         except (ValueError, ArithmeticError) as error:
-            self.problem = f"record {self.count} is not one that this operator can use: {str(error)[:300]}"
+            self._refuse(self.count, error)
             return
         self.waiting_for = record.waiting_for if isinstance(record, WaitingRecord) else None
         if isinstance(record, ReadyRecord):
@@ -97,7 +117,11 @@ class RecordLog:
         counted = [trial.repetition for trial in earlier if trial.void_reason is None]
         if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
             raise ValueError("its trial has been counted already")
-        self._rows[record.point] = self.baseline.rated(record.point, summarize(point, [*earlier, record]))
+        alone = self.baseline.rated(record.point, summarize(point, [record]))
+        if earlier:
+            self._stale[record.point] = self.count
+        else:
+            self._rows[record.point] = alone
         # No row needs them, and they are most of a large cluster's record.
         earlier.append(record.but(osd_series=None))
         self.done += record.void_reason is None

@@ -1,0 +1,252 @@
+"""Each limit in the manual is the code's, and what lies past it is refused."""
+
+import base64
+import re
+from dataclasses import replace
+
+import pytest
+
+from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.campaign import MAX_BUILDS, CampaignSpec
+from cephbench.api.refusal import Refusal, parse
+from cephbench.api.scheduling import MAX_NODES
+from cephbench.api.status import MAX_LISTED, MAX_RESULT_BYTES, MAX_ROWS
+from cephbench.api.units import KIB, MIB
+from cephbench.api.workloads import MAX_CLIENTS
+from cephbench.conductor.program import read_orders
+from cephbench.controller.decide import provisioning, release
+from cephbench.controller.decide.benchmark import decide
+from cephbench.controller.decide.campaign import feasibility
+from cephbench.controller.decide.snapshot import Inside
+from cephbench.controller.decide.state import Claim, Ledger
+from cephbench.plan import limits
+from cephbench.plan.campaign import outline
+from cephbench.plan.facts import Facts
+from cephbench.plan.layout import MAX_OSDS
+from cephbench.plan.points import MAX_POINTS, MAX_TRIALS
+from cephbench.plan.pools import MAX_PGS_PER_OSD
+from cephbench.plan.rook_limits import MAX_ROOK_OSDS
+from cephbench.plan.run import MOST_METERS_IN_PODS
+from cephbench.protocol.measurement import MAX_POOL_PGS
+from cephbench.protocol.node import Report
+from cephbench.protocol.records import MAX_RECORD_BYTES, parse_record
+from cephbench.provisioners import clients, objects, rook
+from tests.support import large
+from tests.support.campaigns import NOON, campaign_spec
+from tests.support.specs import OWNER, ROOK, ROOT, nodes, osds, planned, settings, spec, workload
+
+MANUAL = (ROOT / "docs/running.md").read_text().partition("## Limits")[2]
+STATED = {
+    what: [int(number.replace(",", "")) for number in re.findall(r"\d[\d,]*", figures)]
+    for what, figures in re.findall(r"^\| (.+?) \| (\d.*?) \|", MANUAL, re.MULTILINE)
+}
+IN_CODE = {
+    "Points; trials": [MAX_POINTS, MAX_TRIALS],
+    "Nodes for OSDs or for clients; clients": [MAX_NODES, MAX_CLIENTS],
+    "OSDs; on Rook": [MAX_OSDS, MAX_ROOK_OSDS],
+    "PGs in one pool; on one OSD, all pools together": [MAX_POOL_PGS, MAX_PGS_PER_OSD],
+    "Media that a baseline tests one by one": [limits.MAX_MEDIA_TESTED_ALONE],
+    "A spec, as JSON": [limits.MAX_SPEC_BYTES // KIB],
+    "A run's plan, and the claims of all runs, compressed": [limits.MAX_STORED_BYTES // KIB],
+    "Benchmarks of one namespace in the queue": [limits.MAX_QUEUED],
+    "A campaign's round: builds of all variants and cells; their rows": [MAX_BUILDS, feasibility.MAX_ROWS],
+    "One record": [MAX_RECORD_BYTES // KIB],
+    "Rows in status; their size": [MAX_ROWS, MAX_RESULT_BYTES // KIB],
+    "Nodes, devices, links, comparisons or leftovers in status": [MAX_LISTED],
+    "OSDs in RAM whose CPU is measured without privilege": [MOST_METERS_IN_PODS],
+}
+
+
+def counting(count):
+    return list(range(1, count + 1))
+
+
+def named(count, **fields):
+    return [{"name": f"n{number}", **fields} for number in range(count)]
+
+
+# The schema holds these. For each figure of a row, the model and a spec of a size.
+IN_SCHEMA = {
+    "Workloads; values in one list; pools; repetitions": [
+        (BenchmarkSpec, lambda n: spec(workloads=named(n, rados={}))),
+        (BenchmarkSpec, lambda n: spec(workloads=[workload(concurrency=counting(n))])),
+        (BenchmarkSpec, lambda n: spec(pools=named(n, replicated={}))),
+        (BenchmarkSpec, lambda n: spec(workloads=[workload(repetitions=n)])),
+    ],
+    "Nodes for OSDs or for clients; clients": [
+        (BenchmarkSpec, lambda n: spec(**osds(nodes=n))),
+        (BenchmarkSpec, lambda n: spec(workloads=[workload(clients=[n])])),
+    ],
+    "A campaign's variants; matrix paths; values of a path; history": [
+        (CampaignSpec, lambda n: campaign_spec(variants=named(n))),
+        (CampaignSpec, lambda n: campaign_spec(matrix={f"path{number}": [1] for number in range(n)})),
+        (CampaignSpec, lambda n: campaign_spec(matrix={"path": counting(n)})),
+        (CampaignSpec, lambda n: campaign_spec(history=n)),
+    ],
+}
+
+
+def test_the_manual_states_every_limit_as_the_code_has_it():
+    assert STATED.keys() == IN_CODE.keys() | IN_SCHEMA.keys()
+    assert {what: STATED[what] for what in IN_CODE} == IN_CODE
+
+
+@pytest.mark.parametrize("what", IN_SCHEMA)
+def test_the_schema_takes_what_the_manual_states_and_no_more(what):
+    for most, (model, of_size) in zip(STATED[what], IN_SCHEMA[what], strict=True):
+        parse(model, of_size(most))
+        with pytest.raises(Refusal, match=str(most)):
+            parse(model, of_size(most + 1))
+
+
+def sweep(sizes, depths, clients=1, repetitions=1):
+    rados = {"operations": ["write"], "objectSizes": [4096 * size for size in counting(sizes)]}
+    return {
+        "workloads": [
+            workload(rados=rados, concurrency=counting(depths), clients=counting(clients), repetitions=repetitions)
+        ]
+    }
+
+
+def a_round(points, **fields):
+    return feasibility.check_round(
+        OWNER, outline(campaign_spec(points, **fields), NOON), Facts(nodes=nodes()), settings()
+    )
+
+
+def in_ram(count, per_node, on=None, **fields):
+    return planned(osds(nodes=count, perNode=per_node) | fields, on=nodes(on or count, memory=2**42), policy=large.OPEN)
+
+
+WORDY = {"nodeSelector": {"k" * 9000 + str(number): "v" for number in range(16)}}
+TOO_LARGE = {
+    "1001 points": lambda: planned(sweep(7, 11, 13)),
+    "5001 trials": lambda: planned(
+        {"workloads": [*sweep(10, 5, 1, 100)["workloads"], {**sweep(1, 1)["workloads"][0], "name": "x"}]}
+    ),
+    "10100 OSDs": lambda: in_ram(101, 100),
+    "1001 nodes": lambda: in_ram("All", 1, on=1001),
+    "1001 clients": lambda: planned(
+        {"workloads": [workload(clients=[1000], alongside="x"), {**sweep(1, 1)["workloads"][0], "name": "x"}]}
+    ),
+    "2100 media": lambda: in_ram(21, 100, baseline={"disk": {}}),
+    "128Ki": lambda: planned({"clients": WORDY}),
+    "as JSON": lambda: outline(campaign_spec({"padding": "x" * limits.MAX_SPEC_BYTES}), NOON),
+    "201 benchmarks": lambda: a_round({}, variants=named(3), builds=67),
+    "10100 rows": lambda: a_round(sweep(10, 10), builds=101),
+}
+
+
+@pytest.mark.parametrize("said", TOO_LARGE)
+def test_past_a_limit_comes_a_refusal_that_gives_the_figure(said):
+    with pytest.raises(Refusal, match=said) as refused:
+        TOO_LARGE[said]()
+    assert refused.value.reason == "TooLarge"
+
+
+def test_a_record_past_its_limit_is_not_read():
+    with pytest.raises(ValueError, match=f"at most {MAX_RECORD_BYTES} bytes"):
+        parse_record(" " * (MAX_RECORD_BYTES + 1))
+
+
+@pytest.mark.parametrize(
+    ("waiting", "namespace", "phase"),
+    [
+        (limits.MAX_QUEUED - 1, "default", "Queued"),
+        (limits.MAX_QUEUED, "default", "Failed"),
+        (limits.MAX_QUEUED, "other", "Queued"),
+    ],
+)
+def test_a_namespace_cannot_queue_without_end_or_fill_anothers_queue(waiting, namespace, phase):
+    status = decide(large.behind(waiting, namespace)).status
+    assert status.phase == phase
+    assert phase == "Queued" or status.condition("Stalled").reason == "TooLarge"
+
+
+def test_a_plan_that_could_not_be_stored_is_refused():
+    on, found = large.machines(3)
+    noise = [base64.b64encode(large.noise(60, n)).decode() for n in range(16_000)]
+    with pytest.raises(Refusal, match="list fewer devices"):
+        large.on_drives([on[0].but(scratch_devices=noise), *on[1:]], found)
+
+
+def test_devices_that_the_ledger_has_no_room_for_are_not_touched():
+    on, found = large.machines(3)
+    plan = large.on_drives(on, found)
+    theirs = Claim(
+        owner=OWNER.but(name="other"), devices=[base64.b64encode(large.noise(limits.MAX_STORED_BYTES)).decode()]
+    )
+    names = {f"inspect-{plan.node_numbers[node]}": devices for node, devices in found.items()}
+    inside = Inside(
+        jobs={name: {"status": {}} for name in names}, reports={n: Report(devices=d) for n, d in names.items()}
+    )
+    seen = replace(large.seen(plan, step="Inspect"), ledger=Ledger(claims=[theirs]), settings=settings(**large.OPEN))
+    move = provisioning.STEPS["Inspect"](seen, seen.state, inside)
+    assert (move.outcome.reason, move.actions) == ("TooLarge", [])
+
+
+def test_orders_that_are_too_large_as_text_are_read_back_from_their_packed_form(tmp_path):
+    text = "ten bytes " * (MIB // 10 + 1)
+    (tmp_path / "file").write_bytes(
+        base64.b64decode(objects.orders(planned(), "n", "file", text)["binaryData"]["file"])
+    )
+    assert read_orders(tmp_path / "file").decode() == text
+
+
+def test_many_nodes_get_one_client_each_from_jobs_that_name_only_their_own():
+    plan = large.on_drives(*large.machines(70, drives=1))
+    jobs = [body for body in clients.client_objects(plan, "address") if body["kind"] == "Job"]
+    for role in ("client", "meter"):
+        placed = []
+        for job in (job for job in jobs if job["metadata"]["labels"][objects.ROLE_LABEL] == role):
+            affinity = job["spec"]["template"]["spec"]["affinity"]["nodeAffinity"]
+            terms = affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+            assert job["spec"]["completions"] == len(terms) <= 32
+            placed += [term["matchFields"][0]["values"][0] for term in terms]
+        assert placed == plan.placement.osd
+
+
+def test_a_changed_plan_forgets_what_it_had_worked_out():
+    plan = planned()
+    assert (len(plan.layout.osds_of("n0")), plan.node("n0").name) == (1, "n0")
+    assert not plan.layout.but(osds=[]).osds_of("n0")
+    assert plan.but(nodes=plan.nodes[::-1]).node("n0").name == "n0"
+
+
+@pytest.mark.thorough
+class TestTheLargestCluster:
+    @pytest.fixture(scope="class")
+    @classmethod
+    def plan(cls):
+        baseline = {"disk": {"scopes": ["Node", "Cluster"]}, "network": {}}
+        return large.on_drives(*large.machines(MAX_NODES), {"baseline": baseline} | sweep(10, 10, 10), rook=ROOK)
+
+    def test_all_that_is_stored_of_it_fits(self, plan):
+        assert (len(plan.layout.osds), plan.provisioner, plan.pools[0].pgs) == (MAX_OSDS, "direct", MAX_POOL_PGS)
+        assert {what: size for what, size in large.stored_sizes(plan).items() if size > MIB} == {}
+
+    def test_its_state_fits_when_no_node_can_be_wiped(self, plan):
+        said = {
+            f"release-{number}": Report(
+                problems=[f"{m.path} on {m.node}: {m.identity} is in use" for m in plan.layout.media_on(node)]
+            )
+            for node, number in plan.node_numbers.items()
+        }
+        seen = large.seen(plan, step="Release")
+        given_up = release.unreleased(seen, seen.state)
+        state = release.release_media(
+            seen, seen.state, Inside(jobs={name: {"status": {}} for name in said}, reports=said)
+        ).state
+        assert len(given_up) == len(state.release_problems) == MAX_NODES
+        assert len(limits.packed(state.but(abandoned=release.unreleased(seen, state)))) < MIB
+
+    def test_the_largest_on_rook_fits_its_resource(self):
+        plan = large.on_drives(*large.machines(MAX_NODES, drives=MAX_ROOK_OSDS // MAX_NODES), rook=ROOK)
+        assert plan.provisioner == "rook"
+        assert max(map(large.stored_bytes, rook.cluster_objects(plan, "rook-ceph", b""))) < MIB
+
+    def test_in_ram_it_has_no_meters_and_its_loop_devices_have_numbers_that_exist(self):
+        plan = in_ram(100, 100)
+        assert plan.measurement(60).meters == []
+        assert max(medium.loop_index for medium in plan.layout.media) < 2**14
+        assert len({medium.loop_index for medium in plan.layout.media_on("n29")}) == 100
