@@ -29,6 +29,13 @@ RUN apt-get update \
       btrfs-progs dmsetup e2fsprogs kmod lvm2 xfsprogs \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
 
+# The server's own package would bring Perl and Tcl, for scripts that are not used.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends xrootd-plugins xrootd-server-plugins \
+ && cd /tmp && apt-get download xrootd-server \
+ && dpkg-deb --fsys-tarfile xrootd-server_*.deb | tar -x -C / ./usr/bin/xrootd && rm xrootd-server_*.deb \
+ && xrootd -v && apt-get clean && rm -rf /var/lib/apt/lists/*
+
 # The package comes last in both, so that an edit costs one thin layer. A pod cannot write bytecode,
 # and the hash kind stays valid whatever a builder does to timestamps.
 FROM ceph-client AS client

@@ -20,6 +20,7 @@ from typing import Any
 
 from cephbench.agent import cephfs, rbd
 from cephbench.agent.engines import ENGINES
+from cephbench.agent.files import MountedFiles
 from cephbench.agent.task import Cluster, Load, Schedule, Task
 from cephbench.agent.worker import connect
 from cephbench.analysis.window import Window
@@ -94,6 +95,7 @@ def cephfs_sides(case: Case) -> Sides:
 
     def theirs() -> float:
         with contextlib.closing(cephfs.prepare(case.cluster, load)) as streams:
+            assert isinstance(streams.files, MountedFiles)
             own = (range(stream, load.data.objects, load.concurrency) for stream in range(load.concurrency))
             return by_fio([common | {"filename": ":".join(map(streams.files.path, files))} for files in own], {})
 

@@ -72,6 +72,7 @@ class Run:
         self.folder = folder
         self.agents: dict[int, subprocess.Popen[bytes]] = {}
         self.meters: dict[str, subprocess.Popen[bytes]] = {}
+        self.gateways: dict[int, subprocess.Popen[bytes]] = {}
         self.processes: list[subprocess.Popen[bytes]] = []
         self._ceph = ("--ceph-conf", ceph_conf)
         self._address = f"127.0.0.1:{free_port()}"
@@ -87,6 +88,10 @@ class Run:
     def start_agent(self, rank: int, token: Path | None = None) -> subprocess.Popen[bytes]:
         self.agents[rank] = self._start_agent(token, "--node", "client", "--rank", rank, *self._ceph)
         return self.agents[rank]
+
+    def start_gateway(self, rank: int) -> None:
+        serving = ("--rank", rank, "--xrootd", "127.0.0.1")
+        self.gateways[rank] = self._start_agent(None, "--node", "gateway", *serving, *self._ceph)
 
     def start_meter(self, name: str) -> None:
         node, _, *osd = name.split("/")
@@ -170,6 +175,8 @@ def conduct(folder: Path, ceph_conf: Path, plan: Measurement, *, clean_up: bool 
     try:
         for rank in range(len(plan.agents)):
             run.start_agent(rank)
+        for rank in range(len(plan.xrootd_gateways)):
+            run.start_gateway(rank)
         for meter in plan.meters:
             run.start_meter(meter)
         yield run

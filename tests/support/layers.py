@@ -19,7 +19,7 @@ from cephbench.conductor.waiting import Wait
 from cephbench.librados.client import Credentials
 from cephbench.plan.points import point_of
 from cephbench.protocol.data import ClientLoad
-from cephbench.protocol.measurement import Measurement, Point, PoolPlan
+from cephbench.protocol.measurement import Measurement, Point, PoolPlan, xrootd_id
 from tests.support.ceph import LoopbackCeph
 from tests.support.ceph_run import EC21, R2, measurement
 
@@ -29,6 +29,7 @@ needs_fuse = pytest.mark.skipif(
     os.geteuid() != 0 or not Path("/dev/fuse").exists() or not shutil.which("ceph-fuse"),
     reason="mounting CephFS needs root, /dev/fuse and ceph-fuse",
 )
+needs_xrootd = pytest.mark.skipif(not shutil.which("xrootd"), reason="it needs the package xrootd-server")
 
 
 def layer_point(
@@ -55,6 +56,8 @@ def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: A
             for name in "abc"[:daemons]:
                 ceph.start_mds(name)
             plan = plan.but(metadata_servers=daemons)
+        if any(point.key.via == "xrootd" for point in points):
+            plan = plan.but(xrootd_gateways=[xrootd_id("gateway", rank) for rank in range(2)])
         if any(point.s3 for point in points):
             endpoints = [gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools))) for _ in range(daemons)]
             plan = plan.but(gateways=daemons, s3_endpoint=endpoints[-1])

@@ -38,7 +38,7 @@ COMMON = {
     "cluster": {
         "image": "default",
         "osds": SCHEDULED,
-        "daemons": dict.fromkeys(("mon", "mgr", "mds", "rgw"), SCHEDULED),
+        "daemons": dict.fromkeys(("mon", "mgr", "mds", "rgw", "xrootd"), SCHEDULED),
         "network": {"hostNetwork": True, "publicCIDR": "10.0.0.0/16", "clusterCIDR": "10.1.0.0/16"},
         "config": {section: {"debug_ms": "0"} for section in ("global", "mon", "mgr", "osd", "mds", "client")},
     },
@@ -51,7 +51,7 @@ COMMON = {
     "workloads": [
         {"name": "a", "rados": {}, "pools": ["r"], "alongside": "b", "faults": [{"name": "f"}]},
         {"name": "b", "s3": {}, "pools": ["r"]},
-        {"name": "c", "cephfs": {}, "pools": ["r"]},
+        {"name": "c", "cephfs": {"via": ["xrootd"], "mountOptions": {"rasize": "8Mi"}}, "pools": ["r"]},
     ],
     "expect": [
         {

@@ -2,7 +2,7 @@ from pathlib import Path
 
 from cephbench.agent import program
 from cephbench.agent.meter import Meter
-from cephbench.protocol.measurement import agent_id, meter_id
+from cephbench.protocol.measurement import agent_id, meter_id, xrootd_id
 
 
 def main() -> None:
@@ -14,6 +14,7 @@ def main() -> None:
     parser.add_argument("--cgroups", type=Path, metavar="DIR", help="with --meter, the host's /sys/fs/cgroup")
     parser.add_argument("--ceph-conf", type=Path)
     parser.add_argument("--ceph-user", default="admin")
+    parser.add_argument("--xrootd", metavar="ADDRESS", help="with --rank, make no load, and be a gateway there")
     arguments = parser.parse_args()
     if arguments.meter:
         program.run(arguments, meter_id(arguments.node, arguments.osd), Meter(arguments.osd, arguments.cgroups))
@@ -21,8 +22,12 @@ def main() -> None:
         parser.error("--rank needs --ceph-conf")
     # A meter starts beside its OSD, and is spared the time and memory that the engines take to load.
     from cephbench.agent.worker import Worker
+    from cephbench.agent.xrootd_gateway import Gateway
     from cephbench.librados.client import Credentials
 
+    if arguments.xrootd:
+        gateway = Gateway(Credentials(arguments.ceph_conf, arguments.ceph_user), arguments.xrootd)
+        program.run(arguments, xrootd_id(arguments.node, arguments.rank), gateway)
     worker = Worker(Credentials(arguments.ceph_conf, arguments.ceph_user))
     program.run(arguments, agent_id(arguments.node, arguments.rank), worker)
 

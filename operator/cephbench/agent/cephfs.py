@@ -1,4 +1,4 @@
-"""The CephFS engine: streams of whole files, on a FUSE mount."""
+"""The CephFS engine: streams of whole files, on a mount or through XRootD gateways."""
 
 import contextlib
 import itertools
@@ -6,11 +6,13 @@ import os
 import threading
 import time
 from array import array
+from collections import deque
 from collections.abc import Generator, Sequence
 from time import monotonic_ns
 
-from cephbench.agent.files import UNCACHED, Files
+from cephbench.agent.files import Files, MountedFiles
 from cephbench.agent.task import Cluster, Schedule, Task
+from cephbench.agent.xrootd_client import ServedFiles
 from cephbench.analysis.files import FileCounter
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Mark, Sample
@@ -19,17 +21,19 @@ _FILL_BLOCK_BYTES = 2**20
 _HELPERS = 16
 # A stream flushes at the latest after this much, so that its blocks can be counted.
 _MOST_UNFLUSHED_BYTES, _MOST_UNFLUSHED_BLOCKS = 256 * 2**20, 65536
+# What is read ahead and never asked for is up to twice rasize. After this many times that, it is under 1%.
+_READ_AHEADS = 200
 
 
 def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
-    with contextlib.closing(Files(cluster, data, _HELPERS, _FILL_BLOCK_BYTES, {}, task)) as files:
+    with contextlib.closing(MountedFiles(cluster, data, _HELPERS, _FILL_BLOCK_BYTES, task)) as files:
         files.make_folders(task)
         sync = data.object_bytes > 0
-        files.crew.share(range(data.objects), lambda _, index: files.crew.drain(files.write(index, sync=sync)), task)
+        files.crew.share(range(data.objects), lambda n, i: files.crew.drain(files.write(n, i, sync=sync)), task)
 
 
 def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
-    with contextlib.closing(Files(cluster, data, _HELPERS, 0, {}, task)) as files:
+    with contextlib.closing(MountedFiles(cluster, data, _HELPERS, 0, task)) as files:
         files.remove(task)
 
 
@@ -67,21 +71,40 @@ class _Tally:
             self.files.add(self._schedule.window, opened, closed)
 
 
+def _reach(cluster: Cluster, load: ClientLoad) -> Files:
+    data, streams, block_bytes, task = load.data, load.concurrency, load.block_bytes or 0, Task()
+    assert data.folders
+    if data.folders.gateways:
+        if load.operation == "write":
+            # XRootD cannot give a folder a layout.
+            with contextlib.closing(MountedFiles(cluster, data, _HELPERS, 0, task)) as own:
+                own.make_folders(task)
+        return ServedFiles(cluster, data, streams, block_bytes, task)
+    reading = load.operation == "seqRead"
+    files = MountedFiles(cluster, data, streams, block_bytes, task, mounting=data.folders.mounting, reading=reading)
+    try:
+        (files.make_folders if load.operation in ("write", "create") else files.list_folders)(task)
+    except Exception:
+        files.close()
+        raise
+    return files
+
+
 class CephFsLoad:
     def __init__(self, cluster: Cluster, load: ClientLoad) -> None:
-        self._load, self._block_bytes = load, load.block_bytes or 0
-        options = UNCACHED if load.operation == "seqRead" else {}
-        self.files = Files(cluster, load.data, load.concurrency, self._block_bytes, options, Task())
+        assert load.data.folders
+        self._cluster, self._load, self._block_bytes = cluster, load, load.block_bytes or 0
+        read_ahead = load.data.folders.mounting.options.rasize if load.operation == "seqRead" else None
+        # A stream that has moved less finishes its file, so that Ceph's count can be held against ours.
+        self._least_moved = _READ_AHEADS * (read_ahead or 0)
+        # No two streams read one file at once, or one would find the other's pages.
+        self._unread = deque(range(load.data.objects if load.operation == "seqRead" else 0))
         # For each stream, when it began and how many bytes it has moved.
         self._starts, self._moved = [0.0] * load.concurrency, [0] * load.concurrency
         # What a stream's limit counts from.
         self._paced_from = [0.0] * load.concurrency
         self._turns = itertools.count()
-        try:
-            (self.files.make_folders if load.operation in ("write", "create") else self.files.list_folders)(Task())
-        except Exception:
-            self.close()
-            raise
+        self.files = _reach(cluster, load)
 
     def close(self) -> None:
         self.files.close()
@@ -96,9 +119,9 @@ class CephFsLoad:
             loop(number, schedule, tally)
 
         task.progress, task.mark = lambda: tally.ops, tally.mark
-        cpu_before = time.process_time() + files.mount.cpu_seconds()
+        cpu_before = time.process_time() + files.cpu_seconds()
         files.crew.run(stream, task)
-        cpu_seconds = time.process_time() + files.mount.cpu_seconds() - cpu_before
+        cpu_seconds = time.process_time() + files.cpu_seconds() - cpu_before
         if load.verify and load.operation == "write":
             self._read_back(task)
         return Sample(
@@ -122,6 +145,9 @@ class CephFsLoad:
             self.files.crew.pause_until(min(due, schedule.window.closes_at))
         return time.monotonic() < schedule.window.closes_at and not self.files.crew.halted.is_set()
 
+    def _drains(self, stream: int) -> bool:
+        return self._moved[stream] < self._least_moved and not self.files.crew.halted.is_set()
+
     def _own(self, stream: int) -> range:
         return range(stream, self._load.data.objects, self._load.concurrency)
 
@@ -137,15 +163,18 @@ class CephFsLoad:
                 if last:
                     tally.finished(opened, ended)
                 yield began, ended, last
-                if last or not self._goes_on(stream, schedule):
+                if last or not (self._goes_on(stream, schedule) or self._drains(stream)):
                     return
                 began = monotonic_ns()
 
     def _read(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
         while self._goes_on(stream, schedule):
-            blocks = self.files.read(stream, next(self._turns) % self._load.data.objects, verify=self._load.verify)
+            next(self._turns)
+            index = self._unread.popleft()
+            blocks = self.files.read(stream, index, verify=self._load.verify)
             for began, ended, _ in self._timed(stream, blocks, schedule, tally):
                 tally.done(began, ended)
+            self._unread.append(index)
 
     def _write(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
         assert self._load.data.folders
@@ -157,7 +186,7 @@ class CephFsLoad:
             nonlocal since
             began = monotonic_ns()
             while unflushed:
-                self.files.flush(unflushed.pop())
+                self.files.flush(stream, unflushed.pop())
             now = monotonic_ns()
             if latencies:
                 latencies[-1] += now - began
@@ -168,7 +197,7 @@ class CephFsLoad:
         for index in itertools.chain.from_iterable(itertools.repeat(own)):
             if not self._goes_on(stream, schedule):
                 break
-            for began, ended, last in self._timed(stream, self.files.write(index, sync=sync), schedule, tally):
+            for began, ended, last in self._timed(stream, self.files.write(stream, index, sync=sync), schedule, tally):
                 tally.done(began, ended, cached=True)
                 latencies.append(ended - began)
                 (unflushed.discard if last and sync else unflushed.add)(index)
@@ -178,12 +207,16 @@ class CephFsLoad:
                     flush()
         flush()
 
+    def _path(self, index: int) -> str:
+        assert isinstance(self.files, MountedFiles)
+        return self.files.path(index)
+
     def _create(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
         own = self._own(stream)
         for turn in itertools.count():
             if not self._goes_on(stream, schedule):
                 return
-            path = self.files.path(own[turn % len(own)])
+            path = self._path(own[turn % len(own)])
             if turn >= len(own):
                 os.unlink(path)  # noqa: PTH108
             began = monotonic_ns()
@@ -192,7 +225,7 @@ class CephFsLoad:
 
     def _stat(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
         while self._goes_on(stream, schedule):
-            path = self.files.path(next(self._turns) % self._load.data.objects)
+            path = self._path(next(self._turns) % self._load.data.objects)
             began = monotonic_ns()
             # The client answers stat(2) from its caps. For this it always sends the MDS a getattr.
             os.getxattr(path, "ceph.file.layout.object_size")
@@ -205,7 +238,14 @@ class CephFsLoad:
             for stream, moved in enumerate(self._moved)
             for index, offset in zip(self._own(stream), range(0, moved, size), strict=False)
         ]
-        self.files.crew.share(written, lambda stream, file: self.files.check(stream, *file), task)
+        with contextlib.ExitStack() as undo:
+            files = self.files
+            if isinstance(files, ServedFiles):
+                # A gateway would answer from its cache.
+                files = MountedFiles(self._cluster, self._load.data, _HELPERS, self._block_bytes, task, reading=True)
+                undo.callback(files.close)
+                files.faults = self.files.faults
+            files.crew.share(written, lambda stream, file: files.check(stream, *file), task)
 
 
 def prepare(cluster: Cluster, load: ClientLoad) -> CephFsLoad:

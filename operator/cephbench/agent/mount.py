@@ -1,35 +1,99 @@
-"""A ceph-fuse mount for one step, so that each starts with empty caches.
+"""A CephFS mount for one step, so that each starts with empty caches.
 
-It lies in a mount namespace that only ceph-fuse is in, and so is gone when that process is, however it ends.
+It lies in a mount namespace that only one process is in, ceph-fuse or the holder of a kernel mount, and so is gone
+when that process is.
 """
 
 import contextlib
 import os
-import queue
 import shutil
+import signal
 import subprocess
 import tempfile
-import threading
 import time
 from collections.abc import Mapping
 from pathlib import Path
 
+from cephbench.agent.bound import last_words, start_bound
 from cephbench.agent.fio import cpu_seconds_of
 from cephbench.agent.task import Cluster, StepFailed, Task
-from cephbench.librados.binding import libc
+from cephbench.api.units import KIB
 from cephbench.librados.client import SILENT
-from cephbench.protocol.names import FILESYSTEM, SESSION_KEY
+from cephbench.protocol.names import FILESYSTEM, READ_AHEAD_DIR, SESSION_KEY
 
 MOUNT_SECONDS = 25
-_UNMOUNT_SECONDS = 5
-_CLONE_FILES = 0x400
+UNMOUNT_SECONDS = 5
 
 
 class Mount:
-    def __init__(self, cluster: Cluster, owner: str, options: Mapping[str, str], task: Task) -> None:
+    # What messages call the process, and what asks it to unmount.
+    _NAME: str
+    _UNMOUNT: signal.Signals
+
+    def __init__(self) -> None:
         self._folder = Path(tempfile.mkdtemp(prefix="cephfs-"))
-        point, self._said = self._folder / "mount", self._folder / "output"
-        point.mkdir()
+        self._point, self._said = self._folder / "mount", self._folder / "output"
+        self._point.mkdir()
+
+    def _start(
+        self, command: list[str], task: Task, stdin: int = subprocess.DEVNULL, env: Mapping[str, str] | None = None
+    ) -> None:
+        self._process = start_bound(command, self._said, stdin, env)
+        self._proc = Path(f"/proc/{self._process.pid}")
+        self.root = f"{self._proc}/root{self._point}"
+        try:
+            self._settle(self._await_mounted(task))
+        except (StepFailed, OSError):
+            self.kill()
+            self.close()
+            raise
+
+    def _settle(self, entry: str) -> None:
+        """Makes sure that the mount is as asked, given its line of mountinfo."""
+        raise NotImplementedError
+
+    def kill(self) -> None:
+        """Every call that waits for the mount fails at once."""
+        raise NotImplementedError
+
+    def check(self) -> None:
+        if self._process.poll() is not None:
+            raise StepFailed(f"{self._NAME} ended with code {self._process.returncode}: {last_words(self._said)}")
+
+    def cpu_seconds(self) -> float:
+        self.check()
+        return cpu_seconds_of(self._process.pid)
+
+    def close(self) -> None:
+        self._process.send_signal(self._UNMOUNT)
+        for _ in range(2):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(UNMOUNT_SECONDS)
+            self.kill()
+        shutil.rmtree(self._folder, ignore_errors=True)
+
+    def _await_mounted(self, task: Task) -> str:
+        deadline = time.monotonic() + MOUNT_SECONDS
+        while True:
+            self.check()
+            # It cannot be read once the process has ended.
+            with contextlib.suppress(OSError):
+                for entry in (self._proc / "mountinfo").read_text().splitlines():
+                    if f" {self._point} " in entry:
+                        return entry
+            if time.monotonic() > deadline:
+                raise StepFailed(f"{self._NAME} had not mounted after {MOUNT_SECONDS} s")
+            task.sleep_until(time.monotonic() + 0.01)
+
+
+class FuseMount(Mount):
+    _NAME, _UNMOUNT = "ceph-fuse", signal.SIGTERM
+
+    def __init__(
+        self, cluster: Cluster, owner: str, options: Mapping[str, str], read_ahead: int | None, task: Task
+    ) -> None:
+        super().__init__()
+        self._read_ahead = read_ahead
         options = {
             **SILENT,
             **cluster.options,
@@ -38,78 +102,25 @@ class Mount:
             "client_mount_timeout": str(MOUNT_SECONDS),
             **options,
         }
-        self._process = _start_bound(
-            [
-                *("setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "ceph-fuse", "-f", str(point)),
-                *("--conf", str(cluster.credentials.conf), "--id", cluster.credentials.user),
-                *(word for name, value in options.items() for word in (f"--{name}", value)),
-            ],
-            self._said,
-        )
-        self._proc = Path(f"/proc/{self._process.pid}")
-        self.root = f"{self._proc}/root{point}"
-        try:
-            self._await_mounted(point, task)
-        except (StepFailed, OSError):
-            self.kill()
-            self.close()
-            raise
-
-    def check(self) -> None:
-        if self._process.poll() is not None:
-            said = " ".join(self._said.read_text(errors="replace").splitlines()[-2:])[:300]
-            raise StepFailed(f"ceph-fuse ended with code {self._process.returncode}: {said}")
-
-    def cpu_seconds(self) -> float:
-        self.check()
-        return cpu_seconds_of(self._process.pid)
+        command = [
+            *("setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "ceph-fuse", "-f", str(self._point)),
+            *("--conf", str(cluster.credentials.conf), "--id", cluster.credentials.user),
+            *(word for name, value in options.items() for word in (f"--{name}", value)),
+        ]
+        self._start(command, task)
 
     def kill(self) -> None:
-        """Every call that waits for the mount fails at once."""
         self._process.kill()
 
-    def close(self) -> None:
-        self._process.terminate()
-        for _ in range(2):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_UNMOUNT_SECONDS)
-            self.kill()
-        shutil.rmtree(self._folder, ignore_errors=True)
-
-    def _await_mounted(self, point: Path, task: Task) -> None:
-        deadline = time.monotonic() + MOUNT_SECONDS
-        while True:
-            self.check()
-            # It cannot be read once the process has ended.
-            with contextlib.suppress(OSError):
-                if f" {point} " in (self._proc / "mountinfo").read_text():
-                    return
-            if time.monotonic() > deadline:
-                raise StepFailed(f"ceph-fuse had not mounted after {MOUNT_SECONDS} s")
-            task.sleep_until(time.monotonic() + 0.01)
-
-
-def _start_bound(command: list[str], output: Path) -> subprocess.Popen[bytes]:
-    """Starts it from a thread that then holds no file, and lives as long as the process does.
-
-    The death signal comes once that thread has closed its files, which one on a hung mount would prevent.
-    """
-    started = queue.SimpleQueue[subprocess.Popen[bytes] | OSError]()
-
-    def parent() -> None:
-        try:
-            with output.open("wb") as said:
-                process = subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=said, stderr=said)
-        except OSError as error:
-            started.put(error)
+    def _settle(self, entry: str) -> None:
+        if self._read_ahead is None:
             return
-        if libc().unshare(_CLONE_FILES) == 0:
-            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-        started.put(process)
-        with contextlib.suppress(ChildProcessError):
-            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
-
-    threading.Thread(target=parent, daemon=True).start()
-    if isinstance(result := started.get(), OSError):
-        raise result
-    return result
+        # This waits for FUSE's handshake, which would lower the read-ahead again.
+        device = Path(self.root).stat().st_dev
+        setting = Path(READ_AHEAD_DIR, f"{os.major(device)}:{os.minor(device)}", "read_ahead_kb")
+        try:
+            setting.write_text(str(self._read_ahead // KIB))
+        except OSError as error:
+            raise StepFailed(f"rasize cannot be set on a FUSE mount here: {error}") from None
+        if (found := int(setting.read_text()) * KIB) != self._read_ahead:
+            raise StepFailed(f"the mount has rasize={found}, not {self._read_ahead}")

@@ -5,6 +5,7 @@ import asyncio
 import logging
 import os
 import signal
+from collections.abc import Callable
 from pathlib import Path
 from typing import NoReturn
 
@@ -12,6 +13,15 @@ import aiohttp
 
 from cephbench.agent.link import Link, Refused
 from cephbench.agent.task import Obedient
+
+# What has to be done before the process ends, and takes under a second.
+LAST_ACTS: set[Callable[[], None]] = set()
+
+
+def _end(code: int) -> NoReturn:
+    for act in list(LAST_ACTS):
+        act()
+    os._exit(code)
 
 
 def parser(name: str, description: str) -> argparse.ArgumentParser:
@@ -35,6 +45,6 @@ async def _serve(conductor: str, token: str, name: str, worker: Obedient) -> int
 def run(arguments: argparse.Namespace, name: str, worker: Obedient) -> NoReturn:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # As a container's first process, it would otherwise ignore the signal.
-    signal.signal(signal.SIGTERM, lambda number, _: os._exit(128 + number))
+    signal.signal(signal.SIGTERM, lambda number, _: _end(128 + number))
     # An orderly exit would wait for a thread that may be stuck in librados.
-    os._exit(asyncio.run(_serve(arguments.conductor, arguments.token_file.read_text().strip(), name, worker)))
+    _end(asyncio.run(_serve(arguments.conductor, arguments.token_file.read_text().strip(), name, worker)))

@@ -93,6 +93,12 @@ class Cluster:
     # What the client was given beyond the configuration file; a tool needs the same.
     options: dict[str, str]
 
+    def key(self) -> str:
+        """The client's own, wherever its configuration keeps it."""
+        return str(
+            self.client.mon_command({"prefix": "auth get-key", "entity": f"client.{self.credentials.user}"})["key"]
+        )
+
 
 class Load(Protocol):
     def run(self, schedule: Schedule, task: Task) -> Sample: ...

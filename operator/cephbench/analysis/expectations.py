@@ -37,6 +37,8 @@ def _chosen(where: Where, entry: _Entry) -> bool:
     def holds(name: str, wanted: object) -> bool:
         if name == "background":
             return bool(getattr(entry, "beside", None)) == wanted
+        if name == "via" and isinstance(entry, Result) and entry.engine == "cephfs":
+            return bool((entry.via or "mount") == wanted)
         if name == "node" and isinstance(entry, LinkResult):
             return wanted in (entry.sender, entry.receiver)
         return bool(getattr(entry, field_of(name), None) == wanted)

@@ -54,8 +54,8 @@ class Scene:
         known = [full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].track, 0)) is not None]
         return round(min(statistics.fmean(known), 100), 1) if known else None
 
-    def usage(self, samples: Sequence[Sample], ops_per_second: float) -> Usage | None:
-        clients = [self.inside(sample.use.process.track) if sample.use else [] for sample in samples]
+    def usage(self, samples: Sequence[Sample], ops_per_second: float, *, clients_seen: bool = True) -> Usage | None:
+        clients = [self.inside(sample.use.process.track) if sample.use and clients_seen else [] for sample in samples]
         processes = [self.inside(osd.process_track) for osd in self.osds.values()]
         counters = [self.inside(osd.track) for osd in self.osds.values()]
         usage = Usage(

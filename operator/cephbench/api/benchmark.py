@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cephbench.api.base import Check, Distinct, Flag, Input, written
 from cephbench.api.baseline import Baseline
-from cephbench.api.cluster import Cluster, Gateways, MetadataServers
+from cephbench.api.cluster import Cluster, Gateways, MetadataServers, XrootdGateways
 from cephbench.api.pools import Pool
 from cephbench.api.rules import Compare, Expect
 from cephbench.api.units import Duration
@@ -138,6 +138,11 @@ class BenchmarkSpec(Input):
     def rgw(self) -> Gateways | None:
         needed = any(workload.s3 for workload in self.workloads)
         return (self.cluster.daemon_spec.rgw or Gateways()) if needed else None
+
+    @property
+    def xrootd(self) -> XrootdGateways | None:
+        needed = any(workload.cephfs and "xrootd" in (workload.cephfs.via or ()) for workload in self.workloads)
+        return (self.cluster.daemon_spec.xrootd or XrootdGateways()) if needed else None
 
     @property
     def workload_names(self) -> list[str]:

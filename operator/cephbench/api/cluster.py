@@ -35,7 +35,7 @@ def _read_cidr(value: str) -> str:
 _OptionValue = Annotated[
     str, PlainValidator(_read_option), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
 ]
-_Options = Annotated[dict[str, _OptionValue], Field(max_length=100)]
+Options = Annotated[dict[str, _OptionValue], Field(max_length=100)]
 _CIDR_HELP = "must be an IPv4 network with no host bits set, as in 10.1.0.0/16"
 _Cidr = Annotated[
     str,
@@ -50,17 +50,17 @@ _Cidr = Annotated[
 class Config(Input):
     """Ceph options, by section. Each must be on the admin's allow-list, and is read back from the daemons."""
 
-    global_: _Options | None = Field(default=None, alias="global")
+    global_: Options | None = Field(default=None, alias="global")
     """For every daemon and client."""
-    mon: _Options | None = None
+    mon: Options | None = None
     """For the monitors."""
-    mgr: _Options | None = None
+    mgr: Options | None = None
     """For the managers."""
-    osd: _Options | None = None
+    osd: Options | None = None
     """For the OSDs."""
-    mds: _Options | None = None
+    mds: Options | None = None
     """For the metadata servers."""
-    client: _Options | None = None
+    client: Options | None = None
     """For the clients and the gateways."""
 
 
@@ -92,6 +92,13 @@ class Gateways(Scheduled):
     """How many."""
 
 
+class XrootdGateways(Scheduled):
+    """The XRootD gateways to CephFS, dealt over the nodes in turn. Only a workload with via xrootd starts them."""
+
+    count: Annotated[Count, Field(ge=1, le=64)] = 1
+    """How many."""
+
+
 class Daemons(Input):
     """The daemons beside the OSDs. They go on the OSDs' nodes where their selectors allow."""
 
@@ -99,6 +106,7 @@ class Daemons(Input):
     mgr: Mgrs = Mgrs()
     mds: MetadataServers | None = None
     rgw: Gateways | None = None
+    xrootd: XrootdGateways | None = None
 
 
 class MetadataPools(Input):

@@ -6,7 +6,9 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cephbench.api.base import Count, Distinct, Flag, Input, written
-from cephbench.api.results import Mount
+from cephbench.api.cluster import Options
+from cephbench.api.mount_options import MountOptions
+from cephbench.api.results import Mount, Via
 from cephbench.api.units import Size
 
 AXIS = Field(min_length=1, max_length=32)
@@ -69,7 +71,11 @@ class CephFs(Input):
     file_size: Annotated[int, Size("512", "1Ti")] = written("8Mi")
     """The size of each file: a multiple of every block size."""
     mounts: Annotated[list[Mount], AXIS, Distinct()] = ["fuse"]
-    """The client. It needs privileged pods."""
+    """The client: ceph-fuse, or the kernel's own. Both need privileged pods."""
+    mount_options: Options | None = None
+    """For the mounts under load, and read back: rasize; and for the kernel alone rsize, wsize, ms_mode and nocrc."""
+    via: Annotated[list[Via], AXIS, Distinct()] | None = None
+    """mount, the default, is a client's own. With xrootd, gateways mount CephFS and clients stream through them."""
     fsync: Flag = True
     """Whether a written file is flushed before it is closed, inside the timing."""
     read_from: Literal["OtherClient", "Self"] = "OtherClient"
@@ -77,14 +83,19 @@ class CephFs(Input):
     stream_bytes_per_second: Annotated[list[Annotated[int, Size("1Ki")]], AXIS, Distinct()] | None = None
     """A limit on each stream's rate."""
 
+    @property
+    def options(self) -> MountOptions:
+        return MountOptions.model_validate(self.mount_options or {})
+
     def axes(self, operation: str) -> Axes:
+        access: Axes = {"mount": self.mounts, "via": self.via or [None]}
         if operation in ("create", "stat"):
-            return {"engine": ["cephfs"], "object_size_bytes": self.object_sizes[:1], "mount": self.mounts}
+            return {"engine": ["cephfs"], "object_size_bytes": self.object_sizes[:1], **access}
         return {
             "engine": ["cephfs"],
             "object_size_bytes": self.object_sizes,
             "block_size_bytes": self.block_sizes,
-            "mount": self.mounts,
+            **access,
             "stream_bytes_per_second": self.stream_bytes_per_second or [None],
         }
 

@@ -13,7 +13,8 @@ Operation = Literal[
     "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat"
 ]
 Engine = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
-Mount = Literal["fuse"]
+Mount = Literal["fuse", "kernel"]
+Via = Literal["mount", "xrootd"]
 ObjectStore = Literal["bluestore", "filestore"]
 FileSystem = Literal["xfs", "ext4", "btrfs"]
 FailureDomain = Literal["host", "osd"]
@@ -43,6 +44,8 @@ class PointKey(Model):
     """The share of reads in a mixed load."""
     mount: Mount | None = None
     """The CephFS client."""
+    via: Via | None = None
+    """How clients reached CephFS, if the workload says."""
     stream_bytes_per_second: int | None = None
     """The limit on each CephFS stream."""
     offered_ops_per_second: int | None = None
@@ -66,6 +69,11 @@ class PointKey(Model):
         return self.operation in ("write", "seqWrite", "randWrite", "put")
 
     @property
+    def runs_in_kernel(self) -> bool:
+        """Whether the clients' own nodes mount CephFS with the kernel's client."""
+        return self.mount == "kernel" and self.via != "xrootd"
+
+    @property
     def op_bytes(self) -> int:
         """What one operation moves."""
         return 0 if self.operation in ("create", "stat") else self.block_size_bytes or self.object_size_bytes
@@ -76,6 +84,8 @@ def describe(point: PointKey) -> str:
     words = [point.operation, size, f"{point.clients}x{point.concurrency}"]
     details = [
         point.block_size_bytes and point.engine == "cephfs" and f"objects of {format_size(point.object_size_bytes)}",
+        point.mount == "kernel" and "kernel client",
+        point.via == "xrootd" and "via xrootd",
         point.read_percent and f"{point.read_percent}% reads",
         point.stream_bytes_per_second and f"streams of {format_size(point.stream_bytes_per_second)}/s",
         point.offered_ops_per_second and f"{point.offered_ops_per_second} op/s offered",

@@ -11,7 +11,7 @@ from pydantic.alias_generators import to_camel
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
 from cephbench.api.baseline import LinkKind
 from cephbench.api.media import DeviceClass
-from cephbench.api.results import Engine, Operation
+from cephbench.api.results import Engine, Mount, Operation, Via
 from cephbench.api.units import MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
 from cephbench.api.verdicts import Axis, Metric
 
@@ -21,7 +21,8 @@ _TIME_UNIT = "(us|ms|s)"
 _MICROSECONDS = {"us": 1, "ms": 1000, "s": 1_000_000}
 _LIMIT = f"^{_NUMBER}({_SIZE_UNIT}|{_TIME_UNIT})?$"
 _LIMIT_HELP = 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us, 10ms or 2s'
-_OPERATIONS = list(get_args(Operation))
+# The axes whose values are fixed words.
+_WORDS = {"operation": list(get_args(Operation)), "mount": list(get_args(Mount)), "via": list(get_args(Via))}
 SIZE_AXES = ["objectSize", "blockSize"]
 _COUNT_AXES = ["clients", "concurrency", "readPercent", "offeredOpsPerSecond"]
 # The metrics of all but results.
@@ -94,6 +95,15 @@ def _has_metric(subject: str, rule: "Expect") -> bool:
     return rule.of != subject or rule.metric in _METRICS[subject]
 
 
+def _is_a_word_of(axis: str) -> Check:
+    return Check(
+        "reference",
+        f"on the axis {axis} it must be one of: {', '.join(_WORDS[axis])}",
+        f"self.axis != '{axis}' || (type(self.reference) == string && self.reference in {_WORDS[axis]})",
+        lambda self: self.axis != axis or self.reference in _WORDS[axis],
+    )
+
+
 class Where(Input):
     """A choice of rows. All given fields must match."""
 
@@ -115,6 +125,10 @@ class Where(Input):
     """The size of each operation on RBD, CephFS or a medium."""
     read_percent: Annotated[Count, Field(ge=1, le=99)] | None = None
     """The share of reads in a mixed load."""
+    mount: Mount | None = None
+    """The CephFS client."""
+    via: Via | None = None
+    """How clients reached CephFS."""
     stream_bytes_per_second: Annotated[int, Size("1Ki")] | None = None
     """The limit on each CephFS stream."""
     offered_ops_per_second: Annotated[Count, Field(ge=1)] | None = None
@@ -209,10 +223,5 @@ class Compare(Input):
             f" || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches('{SIZE_PATTERN}'))",
             lambda self: self.axis not in SIZE_AXES or re.fullmatch(SIZE_PATTERN, str(self.reference)),
         ),
-        Check(
-            "reference",
-            f"on the axis operation it must be one of: {', '.join(_OPERATIONS)}",
-            f"self.axis != 'operation' || (type(self.reference) == string && self.reference in {_OPERATIONS})",
-            lambda self: self.axis != "operation" or self.reference in _OPERATIONS,
-        ),
+        *map(_is_a_word_of, _WORDS),
     )

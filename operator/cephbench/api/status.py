@@ -17,7 +17,7 @@ MAX_RESULT_BYTES = 600 * 1024
 MAX_LISTED = 200
 
 Phase = Literal["Suspended", "Queued", "Provisioning", "Running", "TearingDown", "Succeeded", "Failed"]
-Role = Literal["osd", "mon", "mgr", "mds", "rgw", "client"]
+Role = Literal["osd", "mon", "mgr", "mds", "rgw", "xrootd", "client"]
 
 
 class Condition(Model):

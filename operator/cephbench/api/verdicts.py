@@ -36,6 +36,8 @@ Axis = Literal[
     "offeredOpsPerSecond",
     "fillPercent",
     "fault",
+    "mount",
+    "via",
 ]
 # Worst first.
 Verdict = Literal["Worse", "Inconclusive", "Better", "Same"]

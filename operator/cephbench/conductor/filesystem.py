@@ -10,7 +10,7 @@ from cephbench.conductor.pools import Pool
 from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
-from cephbench.protocol.names import FILESYSTEM, SESSION_KEY, rank_folder
+from cephbench.protocol.names import FILESYSTEM, SESSION_KEY, rank_folder, session_host
 
 
 async def create(ceph: Ceph, metadata: Pool, first: Pool, loaded: Sequence[Pool], servers: int, wait: Wait) -> None:
@@ -82,7 +82,8 @@ async def evict(ceph: Ceph, owner: str) -> None:
     """A mount that was killed would otherwise hold its files until its session times out."""
     for gid in await _active(ceph):
         for session in await ceph.tell_mds(gid, "session ls"):
-            if session.get("client_metadata", {}).get(SESSION_KEY) == owner:
+            marks = session.get("client_metadata", {})
+            if marks.get(SESSION_KEY) == owner or marks.get("hostname") == session_host(owner):
                 await ceph.tell_mds(gid, "session evict", filters=[f"id={session['id']}"])
 
 

@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from cephbench.api.results import Mount
 from cephbench.conductor import filesystem, gateway
 from cephbench.conductor.capacity import Shape
 from cephbench.conductor.pools import Pool, PoolMaker
@@ -24,6 +25,8 @@ class Layers:
     side_pools: dict[str, Pool] = field(default_factory=dict)
     metadata_servers: int = 0
     s3_endpoint: str = ""
+    # The CephFS client for what is not measured.
+    upkeep: Mount = "fuse"
 
     def data_sets(self, shape: Shape, pool: Pool, prefix: str, owner: str) -> list[DataSet]:
         """For each client. `prefix` is new with each set."""
@@ -48,7 +51,9 @@ class Layers:
     def _folders(self, shape: Shape, client: int, owner: str) -> Folders:
         assert shape.piece_bytes
         rank = client % self.metadata_servers
-        return Folders(count=shape.parts, layout_bytes=shape.piece_bytes, rank=rank, fsync=True, owner=owner)
+        return Folders(
+            count=shape.parts, layout_bytes=shape.piece_bytes, rank=rank, fsync=True, owner=owner, upkeep=self.upkeep
+        )
 
     def _buckets(self, shape: Shape, pool: Pool, prefix: str) -> Buckets:
         # Few characters are allowed in a bucket's name.
@@ -88,4 +93,6 @@ async def establish(maker: PoolMaker, measurement: Measurement, pools: Sequence[
     if _GATEWAY in side:
         assert measurement.s3_endpoint, "the plan gives no address for the gateways"
         await gateway.await_ready(maker.ceph, measurement.s3_endpoint, measurement.gateways, wait)
-    return Layers(side, servers, measurement.s3_endpoint or "")
+    # Only then is it known that the clients' nodes have it.
+    on_kernel = any(point.key.runs_in_kernel for point in measurement.points)
+    return Layers(side, servers, measurement.s3_endpoint or "", "kernel" if on_kernel else "fuse")

@@ -34,7 +34,7 @@ async def measure(
     site = await establish(ceph, measurement, wait)
     await _refuse_unsafe_faults(site, measurement)
     stages = await plan_stages(site, measurement, wait)
-    await await_agents(fleet, measurement.agents, wait)
+    await await_agents(fleet, [*measurement.agents, *measurement.xrootd_gateways], wait)
     await _await_meters(fleet, measurement, notices)
     ready = await provenance.describe(site, fleet, measurement)
     publisher.publish(ready)

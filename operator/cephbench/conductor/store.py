@@ -13,7 +13,7 @@ from cephbench.conductor.pools import Pool
 from cephbench.conductor.site import Site
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol import steps
-from cephbench.protocol.data import DataSet
+from cephbench.protocol.data import DataSet, Mounting
 from cephbench.protocol.measurement import Point
 
 log = logging.getLogger(__name__)
@@ -72,8 +72,9 @@ class Store:
         # Or the MDS would write out the journal of a prefill, or of the last trial, during this one.
         await filesystem.await_idle(self._site.ceph, wait)
         clients, turn = point.key.clients, self.keeps(point) and point.cephfs.read_from == "OtherClient"
+        mounting = Mounting(client=point.key.mount or "fuse", options=point.cephfs.options)
         return [
-            each.but(folders=each.folders and each.folders.but(fsync=point.cephfs.fsync))
+            each.but(folders=each.folders and each.folders.but(fsync=point.cephfs.fsync, mounting=mounting))
             for each in data[turn:clients] + data[:turn]
         ]
 

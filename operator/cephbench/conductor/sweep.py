@@ -19,6 +19,7 @@ from cephbench.conductor.tasks import guarded
 from cephbench.conductor.trial import Attempt
 from cephbench.conductor.waiting import Notices, Wait
 from cephbench.conductor.watch import OsdWatch
+from cephbench.conductor.xrootd import through_gateways
 from cephbench.librados.binding import RadosError
 from cephbench.protocol import steps
 from cephbench.protocol.records import TrialRecord
@@ -186,9 +187,9 @@ class Sweep:
             pools = [load.data[0].pool for load in loads]
             attempt.strike = await Strike.plan(self._rig.site, fault, self._measurement.seed, pools)
             self._watch.excused = set(attempt.strike.osds if fault.osd_down else ())
-        return await attempt.measure(loads, self._healing_wait())
+        return await through_gateways(self._rig, loads, partial(attempt.measure, wait=self._healing_wait()))
 
     async def _recover(self, agents: Sequence[str]) -> None:
         wait = Wait(self._measurement.ready_timeout_seconds, "ClusterLost", self._notices)
         await self._watch.await_whole(wait)
-        await await_agents(self._rig.fleet, agents, wait)
+        await await_agents(self._rig.fleet, [*agents, *self._measurement.xrootd_gateways], wait)

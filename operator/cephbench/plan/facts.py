@@ -31,8 +31,11 @@ class Node(Model):
 
     @property
     def tmpfs_takes_direct_io(self) -> bool:
+        return not self.runs_linux_before(6, 6)
+
+    def runs_linux_before(self, major: int, minor: int) -> bool:
         version = re.match(r"([0-9]+)\.([0-9]+)", self.kernel or "")
-        return not version or (int(version[1]), int(version[2])) >= (6, 6)
+        return bool(version and (int(version[1]), int(version[2])) < (major, minor))
 
 
 class Rook(Model):

@@ -21,6 +21,8 @@ _DAEMON = 256 * MIB
 _AGENT = 96 * MIB
 _METER = 48 * MIB
 _MDS = _GATEWAY = 512 * MIB
+# XRootD, and its buffer for each stream.
+_XROOTD, _XROOTD_BUFFER = 64 * MIB, 2 * MIB
 _FUSE, _FIO = 400 * MIB, 80 * MIB
 
 
@@ -49,6 +51,12 @@ def _agent_need(plan: RunPlan) -> int:
     return _AGENT + max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
 
 
+def _xrootd_need(plan: RunPlan) -> int:
+    """Of each gateway: an agent, its mount and the server. All streams may be at one gateway at the same moment."""
+    streams = max((p.key.clients * p.key.concurrency for p in plan.points if p.key.via == "xrootd"), default=0)
+    return _AGENT + _FUSE + _XROOTD + streams * _XROOTD_BUFFER
+
+
 def _probe_need(plan: RunPlan) -> int:
     """On each medium. It is free again before the OSDs start, and counted all the same."""
     disks = plan.spec.baseline and plan.spec.baseline.disks
@@ -59,6 +67,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     """Host → what → bytes."""
     placement, parts = plan.placement, scheduled_parts(plan.spec)
     least: dict[Role, int] = {"mon": _DAEMON, "mgr": _DAEMON, "mds": _MDS, "rgw": _GATEWAY}
+    least["xrootd"] = _xrootd_need(plan)
     osd = max(plan.osd_memory_target or 0, _reserved(parts["osd"][1]))
     agent = max(_agent_need(plan), _reserved(plan.spec.clients))
     probe = _probe_need(plan)
@@ -122,6 +131,7 @@ def _check_limits(plan: RunPlan) -> None:
     for path, part, need, what in (
         ("spec.cluster.osds", osds, (plan.osd_memory_target or 0) + disk, "osd_memory_target and any RAM disk"),
         ("spec.clients", plan.spec.clients, _agent_need(plan), "the operations in flight"),
+        ("spec.cluster.daemons.xrootd", plan.spec.xrootd or Scheduled(), _xrootd_need(plan), "a mount and the streams"),
     ):
         limit = ((part.resources or Resources()).limits or Amounts()).memory
         if limit and limit < need:

@@ -23,6 +23,7 @@ def scheduled_parts(spec: BenchmarkSpec) -> dict[Role, tuple[str, Scheduled]]:
         "mgr": ("spec.cluster.daemons.mgr", daemons.mgr),
         "mds": ("spec.cluster.daemons.mds", daemons.mds or Scheduled()),
         "rgw": ("spec.cluster.daemons.rgw", daemons.rgw or Scheduled()),
+        "xrootd": ("spec.cluster.daemons.xrootd", daemons.xrootd or Scheduled()),
         "client": ("spec.clients", spec.clients),
     }
 

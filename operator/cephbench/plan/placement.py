@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 
 from cephbench.api.base import Model
 from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.cluster import Gateways, MetadataServers, Mgrs, Mons
+from cephbench.api.cluster import Gateways, MetadataServers, Mgrs, Mons, XrootdGateways
 from cephbench.api.media import SCRATCH_ANNOTATION
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.scheduling import Amounts, Resources, Scheduled, Toleration
@@ -24,6 +24,7 @@ class Placement(Model):
     mds: list[str] = []
     # A node may come more than once.
     rgw: list[str] = []
+    xrootd: list[str] = []
     client: list[str]
     # Clients in all, dealt over the client nodes in turn.
     agents: int
@@ -36,6 +37,7 @@ class Placement(Model):
             "mgr": self.mgr,
             "mds": self.mds,
             "rgw": self.rgw,
+            "xrootd": self.xrootd,
             "client": self.client,
         }
 
@@ -43,6 +45,11 @@ class Placement(Model):
     def agent_slots(self) -> list[tuple[str, int]]:
         """The node of each agent, and its rank among that node's agents."""
         return [(self.client[index % len(self.client)], index // len(self.client)) for index in range(self.agents)]
+
+    @property
+    def xrootd_slots(self) -> list[tuple[str, int]]:
+        """The same for the XRootD gateways."""
+        return [(node, self.xrootd[:index].count(node)) for index, node in enumerate(self.xrootd)]
 
 
 class _Candidates:
@@ -128,18 +135,19 @@ def _place_osds(spec: BenchmarkSpec, candidates: _Candidates, nodes: list[Node])
 
 def _place_daemons(spec: BenchmarkSpec, fit: dict[Role, _Candidates], osd_nodes: set[str]) -> dict[str, list[str]]:
     daemons, placed = spec.cluster.daemon_spec, {}
-    parts: dict[Role, Mons | Mgrs | MetadataServers | Gateways | None] = {
+    parts: dict[Role, Mons | Mgrs | MetadataServers | Gateways | XrootdGateways | None] = {
         "mon": daemons.mon,
         "mgr": daemons.mgr,
         "mds": spec.mds,
         "rgw": spec.rgw,
+        "xrootd": spec.xrootd,
     }
     for role, part in parts.items():
         if part:
             candidates = fit[role]
             candidates.prefer(osd_nodes)
-            # On the host's network two gateways would want the same port.
-            may_share = role == "rgw" and not spec.cluster.network.host_network
+            # On the host's network two S3 gateways would want the same port.
+            may_share = role == "xrootd" or (role == "rgw" and not spec.cluster.network.host_network)
             taken = candidates.take(min(part.count, len(candidates.names)) if may_share else part.count, "count")
             placed[str(role)] = [taken[turn % len(taken)] for turn in range(part.count)]
     return placed

@@ -101,6 +101,8 @@ def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes
         )
     elif any(each.rados and each.rados.engine == "radosBench" for each in (workload, other)):
         problem = "rados bench cannot be held to another load's window: use the native engine in both"
+    elif all(each.cephfs and "xrootd" in (each.cephfs.via or ()) for each in (workload, other)):
+        problem = "the XRootD gateways serve one load at a time: remove via xrootd from one of the two"
     else:
         return point_of(other, _keys(spec, other, client_nodes)[0])
     raise Refusal("InvalidSpec", f"{path}.alongside", problem)

@@ -1,9 +1,10 @@
 """What Rook cannot do. `auto` falls back to `direct` for the same reasons that `rook` is refused."""
 
 from cephbench.api.media import Osds
-from cephbench.api.refusal import Refusal
+from cephbench.api.refusal import Refusal, listing
 from cephbench.api.scheduling import Resources
 from cephbench.api.units import GIB, format_size
+from cephbench.plan.cephfs import kernel_needs
 from cephbench.plan.options import osd_option
 from cephbench.plan.permissions import ceph_release
 from cephbench.plan.run import RunPlan
@@ -39,6 +40,7 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
     if (osds.resources or Resources()).reserved.memory and osd_option(plan.options, "osd_memory_target"):
         problem = "Rook sets osd_memory_target from these, which would override the one in spec.cluster.config"
         raise _unable(f"{_OSDS}.resources", problem)
+    _check_kernel_clients(plan)
     _check_media(plan)
 
 
@@ -49,6 +51,14 @@ def _check_layout(osds: Osds) -> None:
         raise _unable(f"{_OSDS}.layout", "Rook would run LVM itself, with all of the node's volume groups in reach")
     if osds.kind in ("brd", "zram"):
         raise _unable(f"{_OSDS}.memory.driver", f"Rook's ceph-volume does not take {osds.kind} devices")
+
+
+def _check_kernel_clients(plan: RunPlan) -> None:
+    for need in kernel_needs(plan.spec):
+        nodes = sorted({node for role in need.roles for node in plan.placement.by_role[role]})
+        if old := [node for node in nodes if plan.node(node).runs_linux_before(7, 0)]:
+            problem = f"Rook's keys are of a kind that the kernel reads only from Linux 7.0, unlike on {listing(old)}"
+            raise _unable(need.field, problem)
 
 
 def _check_media(plan: RunPlan) -> None:

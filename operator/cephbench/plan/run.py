@@ -22,6 +22,7 @@ from cephbench.protocol.measurement import (
     PoolPlan,
     agent_id,
     meter_id,
+    xrootd_id,
 )
 from cephbench.protocol.needs import Need
 
@@ -114,6 +115,11 @@ class RunPlan(Indexed):
     def has_meters_in_pods(self) -> bool:
         return not self.on_block_devices and len(self.layout.osds) <= MOST_METERS_IN_PODS
 
+    @property
+    def speaks_msgr1(self) -> bool:
+        """Whether the daemons must also speak Ceph's first protocol."""
+        return any(point.cephfs and point.cephfs.options.ms_mode == "legacy" for point in self.points)
+
     def meters_on(self, node: str) -> list[str]:
         """One for the node where the run has privilege anyway, and else one inside each OSD's pod."""
         if not self.points:
@@ -145,6 +151,7 @@ class RunPlan(Indexed):
             metadata_servers=len(self.placement.mds),
             gateways=len(self.placement.rgw),
             s3_endpoint=s3_endpoint,
+            xrootd_gateways=[xrootd_id(node, rank) for node, rank in self.placement.xrootd_slots],
         )
 
     def _expected_cluster(self) -> ExpectedCluster:

@@ -7,6 +7,7 @@ from cephbench.api.engines import CephFs, Rbd
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import KIB, MIB, format_duration, format_size
 from cephbench.api.workloads import Workload
+from cephbench.plan import cephfs as mounts
 from cephbench.plan.options import Options, osd_size_option
 
 # A field below the workload, and what is wrong with it.
@@ -22,6 +23,7 @@ def check_workload(spec: BenchmarkSpec, workload: Workload, path: str, options: 
         _sizes(workload, largest_write),
         _rbd(workload.rbd, workload) if workload.rbd else (),
         _cephfs(workload.cephfs) if workload.cephfs else (),
+        mounts.problems(workload.cephfs, path) if workload.cephfs else (),
         _times(workload),
     ):
         for field, problem in problems:

@@ -1,7 +1,8 @@
 """The data that a client works on, and the load that it makes there."""
 
 from cephbench.api.base import Model
-from cephbench.api.results import Engine, Operation
+from cephbench.api.mount_options import MountOptions
+from cephbench.api.results import Engine, Mount, Operation
 
 # Beside ceph.conf: the access key and the secret key, a line each.
 S3_KEYS_FILE = "s3-keys"
@@ -17,6 +18,11 @@ class Images(Model):
     stamped: bool
 
 
+class Mounting(Model):
+    client: Mount = "fuse"
+    options: MountOptions = MountOptions()
+
+
 class Folders(Model):
     """On CephFS, each object is a file, dealt over this many folders."""
 
@@ -27,6 +33,11 @@ class Folders(Model):
     fsync: bool
     # Marks the mounts of one store among an MDS's sessions.
     owner: str
+    # The mount that carries the load: the client's own, or that of these XRootD gateways, each a HOST:PORT.
+    mounting: Mounting = Mounting()
+    gateways: list[str] = []
+    # The client for all that is not measured.
+    upkeep: Mount = "fuse"
 
 
 class Buckets(Model):

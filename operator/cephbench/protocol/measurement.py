@@ -101,6 +101,8 @@ class Measurement(Model):
     metadata_servers: int = 0
     gateways: int = 0
     s3_endpoint: str | None = None
+    # The agents that serve CephFS with XRootD.
+    xrootd_gateways: list[str] = []
 
     @property
     def meters(self) -> list[str]:
@@ -113,6 +115,11 @@ class Measurement(Model):
 def agent_id(node: str, rank: int) -> str:
     """Names the load agent that is the `rank`-th on its node."""
     return f"{node}/{rank}"
+
+
+def xrootd_id(node: str, rank: int) -> str:
+    """Names the XRootD gateway that is the `rank`-th on its node."""
+    return f"{node}/xrootd/{rank}"
 
 
 def meter_id(node: str, osd: int | None = None) -> str:

@@ -9,6 +9,13 @@ RUN_KEY = "run"
 FILESYSTEM = "bench"
 # In the metadata of our mounts.
 SESSION_KEY = "cephbench"
+# Where each mount has a folder with its read-ahead. A pod gets the node's, since its own /sys may be read-only.
+READ_AHEAD_DIR = "/sys/devices/virtual/bdi"
+
+
+def session_host(owner: str) -> str:
+    """A kernel mount takes no metadata, and goes by this host name instead."""
+    return f"{SESSION_KEY}-{owner}"
 
 
 def rank_folder(rank: int) -> str:

@@ -7,7 +7,7 @@ from pydantic import Field
 from cephbench.api.base import Model
 from cephbench.api.provenance import Host, Text
 from cephbench.protocol import probes
-from cephbench.protocol.data import ClientLoad, DataSet
+from cephbench.protocol.data import ClientLoad, DataSet, Mounting
 from cephbench.protocol.samples import Mark, Sample, Tally, TallySeries
 from cephbench.protocol.usage import HostUse, ProcessUse
 
@@ -92,11 +92,40 @@ class Watch(Model):
     duration_seconds: float
 
 
+class Serve(Model):
+    """Mount CephFS anew, and serve it with XRootD."""
+
+    kind: Literal["serve"] = "serve"
+    owner: str
+    mounting: Mounting
+    reading: bool
+
+
+class KeepServing(Model):
+    """Until the next order. It is only ever answered with a failure."""
+
+    kind: Literal["keepServing"] = "keepServing"
+
+
 class Exit(Model):
     kind: Literal["exit"] = "exit"
 
 
-Step = Idle | Connect | Fill | Remove | Prepare | Start | Describe | AwaitQuiet | Watch | Exit | probes.Step
+Step = (
+    Idle
+    | Connect
+    | Fill
+    | Remove
+    | Prepare
+    | Start
+    | Describe
+    | AwaitQuiet
+    | Watch
+    | Exit
+    | probes.Step
+    | Serve
+    | KeepServing
+)
 
 
 class Done(Model):
@@ -126,7 +155,12 @@ class Description(Model):
     tools: Annotated[dict[Text, Text], Field(max_length=16)]
 
 
-Answer = Done | Failed | Sample | DeviceTotals | Watched | Description | probes.Answer
+class Serving(Model):
+    kind: Literal["serving"] = "serving"
+    address: Annotated[str, Field(pattern=r"^[0-9.]{7,15}:[0-9]{1,5}$")]
+
+
+Answer = Done | Failed | Serving | Sample | DeviceTotals | Watched | Description | probes.Answer
 
 
 class Tag(Model):

@@ -78,7 +78,7 @@ def own_daemon_options(plan: RunPlan) -> dict[str, str]:
         "mgr_initial_modules": "",
         # The mgr would make a pool of its own and write to it during the first trial.
         "mgr_pool": "false",
-        "ms_bind_msgr1": "false",
+        "ms_bind_msgr1": str(plan.speaks_msgr1).lower(),
         "auth_allow_insecure_global_id_reclaim": "false",
     }
 

@@ -3,13 +3,16 @@
 from collections import defaultdict
 
 from cephbench.api.base import Json
+from cephbench.api.scheduling import Scheduled
 from cephbench.plan.facts import HOSTNAME_LABEL
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
+from cephbench.protocol.names import READ_AHEAD_DIR
 from cephbench.provisioners import calling, ceph_conf, gateways, media, objects
 from cephbench.provisioners.calling import CONDUCTOR
 
 CLEANUP = "cleanup"
+XROOTD = "xrootd"
 _SECRET = "clients"
 _MEASUREMENT = "measurement"
 _CONF_ARGUMENT = ["--ceph-conf", f"{ceph_conf.CONF_DIR}/ceph.conf", "--ceph-user", "$(CEPH_USER)"]
@@ -32,21 +35,38 @@ def inputs(plan: RunPlan, credentials: ceph_conf.Credentials, ready_timeout: flo
 
 def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0) -> list[Json]:
     agent = calling.agent_command("cephbench.agent", conductor_address)
-    nodes_of_rank: defaultdict[int, list[str]] = defaultdict(list)
-    for node, rank in plan.placement.agent_slots:
-        nodes_of_rank[rank].append(node)
     conductor = _conductor_pod(plan, plan.placement.client[-1:], ["--first-record", str(first_record)])
     made = calling.conductor_objects(plan, CONDUCTOR, conductor)
-    for rank, nodes in nodes_of_rank.items():
+    for rank, nodes in _by_rank(plan.placement.agent_slots).items():
         pod = _pod(plan, "agent", [*agent, "--rank", str(rank)], nodes, privileged=plan.mounts_cephfs)
         pod["containers"][0]["resources"] = objects.resources(plan.spec.clients)
         made += _one_on_each_node(plan, f"clients-{rank}", "client", pod, nodes)
+    for rank, nodes in _by_rank(plan.placement.xrootd_slots).items():
+        command = [*agent, "--rank", str(rank), "--xrootd", "$(POD_IP)"]
+        pod = _pod(plan, XROOTD, command, nodes, privileged=True, part=plan.spec.xrootd)
+        pod["containers"][0]["resources"] = objects.resources(plan.spec.xrootd or Scheduled())
+        made += _one_on_each_node(plan, f"{XROOTD}-{rank}", XROOTD, pod, nodes)
     if plan.on_block_devices:
         made += _one_on_each_node(plan, "meters", "meter", _meter_pod(plan, agent), plan.placement.osd)
     return made
 
 
-def _pod(plan: RunPlan, name: str, command: list[str], nodes: list[str], *, privileged: bool = False) -> Json:
+def _by_rank(slots: list[tuple[str, int]]) -> dict[int, list[str]]:
+    nodes_of_rank: defaultdict[int, list[str]] = defaultdict(list)
+    for node, rank in slots:
+        nodes_of_rank[rank].append(node)
+    return nodes_of_rank
+
+
+def _pod(
+    plan: RunPlan,
+    name: str,
+    command: list[str],
+    nodes: list[str],
+    *,
+    privileged: bool = False,
+    part: Scheduled | None = None,
+) -> Json:
     files = {_SECRET: ["ceph.conf", "keyring"]} | ({gateways.SECRET: [S3_KEYS_FILE]} if plan.placement.rgw else {})
     sources = [
         {"secret": {"name": secret, "items": [{"key": key, "path": key} for key in keys]}}
@@ -56,7 +76,12 @@ def _pod(plan: RunPlan, name: str, command: list[str], nodes: list[str], *, priv
     main = objects.container(plan, name, [*command, *_CONF_ARGUMENT], mounts=mounts, privileged=privileged)
     main["env"].append(objects.secret_variable("CEPH_USER", _SECRET, "user"))
     volumes = calling.TOKEN_VOLUME | {"conf": {"projected": {"sources": sources}}}
-    return objects.pod_spec(main, volumes, **objects.placed(plan, plan.spec.clients, nodes), **_name_lookup(plan))
+    if privileged and any(need.name == READ_AHEAD_DIR for need in plan.needs):
+        volumes["read-ahead"] = media.host_path(READ_AHEAD_DIR)
+        main["volumeMounts"].append({"name": "read-ahead", "mountPath": READ_AHEAD_DIR})
+    return objects.pod_spec(
+        main, volumes, **objects.placed(plan, part or plan.spec.clients, nodes), **_name_lookup(plan)
+    )
 
 
 def _meter_pod(plan: RunPlan, agent: list[str]) -> Json:

@@ -17,6 +17,9 @@ from cephbench.provisioners.ceph_conf import named
 SECRET = "ceph"
 # Not Ceph's usual port, which a production mon on the host's network may hold.
 MON_PORT = 3330
+_MSGR1_PORT = 3331
+# Behind a Service, a mon takes two protocols only on these.
+_USUAL_PORTS = {"v2": 3300, "v1": 6789}
 _DAEMON_LABEL = "cephbench.io/daemon"
 
 
@@ -24,7 +27,16 @@ def mon_services(plan: RunPlan) -> list[Json]:
     if plan.spec.cluster.network.host_network:
         return []
     names = (f"mon-{name}" for name in named(plan.placement.mon))
-    return [objects.service(plan, name, MON_PORT, {_DAEMON_LABEL: name}) for name in names]
+    services = [objects.service(plan, name, MON_PORT, {_DAEMON_LABEL: name}) for name in names]
+    for service in services if plan.speaks_msgr1 else ():
+        service["spec"]["ports"] = [{"name": protocol, "port": port} for protocol, port in _mon_ports(plan).items()]
+    return services
+
+
+def _mon_ports(plan: RunPlan) -> dict[str, int]:
+    if not plan.speaks_msgr1:
+        return {"v2": MON_PORT}
+    return {"v2": MON_PORT, "v1": _MSGR1_PORT} if plan.spec.cluster.network.host_network else _USUAL_PORTS
 
 
 def _mon_addresses(plan: RunPlan, service_addresses: Mapping[str, str]) -> dict[str, str]:
@@ -35,8 +47,8 @@ def _mon_addresses(plan: RunPlan, service_addresses: Mapping[str, str]) -> dict[
     }
 
 
-def _vector(address: str) -> str:
-    return f"[v2:{address}:{MON_PORT}]"
+def _vector(plan: RunPlan, address: str) -> str:
+    return "[" + ",".join(f"{protocol}:{address}:{port}" for protocol, port in _mon_ports(plan).items()) + "]"
 
 
 def credentials(found: Json) -> ceph_conf.Credentials:
@@ -56,11 +68,13 @@ def daemon_names(plan: RunPlan) -> list[str]:
 def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy: bytes) -> list[Json]:
     mons = _mon_addresses(plan, service_addresses)
     daemons = plan.spec.cluster.daemon_spec
-    shared = {"MON_ADDRESS": mons["a"], "MON_PORT": str(MON_PORT), "FSID": plan.owner.derived_id("fsid")}
-    monmap = {"MONS": " ".join(f"{name}={_vector(address)}" for name, address in mons.items())}
+    shared = {"MON_ADDRESS": mons["a"], "MON_PORT": str(_mon_ports(plan)["v2"]), "FSID": plan.owner.derived_id("fsid")}
+    monmap = {"MONS": " ".join(f"{name}={_vector(plan, address)}" for name, address in mons.items())}
     monmap["OSDS"] = str(len(plan.layout.osds))
+    if plan.speaks_msgr1:
+        monmap["MSGR1"] = "host" if plan.spec.cluster.network.host_network else "pod"
     return [
-        _secret(plan, ",".join(map(_vector, mons.values())), entropy),
+        _secret(plan, ",".join(_vector(plan, address) for address in mons.values()), entropy),
         *(
             _pod(plan, "mon", name, node, daemons.mon, direct_scripts.MON, shared | monmap)
             for name, node in named(plan.placement.mon).items()

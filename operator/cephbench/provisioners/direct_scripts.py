@@ -23,7 +23,13 @@ osd_key=$(</etc/ceph/osd-key)
   done
 } >/tmp/keyring
 ceph-mon -i "$ID" --mon-data /data/mon --mkfs --monmap /tmp/monmap --keyring /tmp/keyring
-exec ceph-mon -i "$ID" --mon-data /data/mon -f --public-bind-addr "$POD_IP:$MON_PORT"
+# Given a port, it speaks one protocol. Given none it takes the usual two, and given no address those of the map.
+case ${MSGR1:-} in
+  pod) bind=$POD_IP ;;
+  host) bind= ;;
+  *) bind=$POD_IP:$MON_PORT ;;
+esac
+exec ceph-mon -i "$ID" --mon-data /data/mon -f ${bind:+--public-bind-addr "$bind"}
 """
 
 MGR = (

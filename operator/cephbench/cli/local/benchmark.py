@@ -83,6 +83,9 @@ class LocalRun:
         link = ("--conductor", f"http://{self._address}", *token)
         for number, (node, rank) in enumerate(self._plan.placement.agent_slots):
             processes.start_ours(f"client.{number}", "agent", *link, "--node", node, "--rank", rank, *conf)
+        for number, (node, rank) in enumerate(self._plan.placement.xrootd_slots):
+            serving = ("--rank", rank, "--xrootd", "127.0.0.1")
+            processes.start_ours(f"client.xrootd.{number}", "agent", *link, "--node", node, *serving, *conf)
         for number, meter in enumerate(measurement.meters):
             node, _, *osd = meter.split("/")
             beside = ("--osd", *osd) if osd else ()

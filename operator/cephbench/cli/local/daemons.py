@@ -19,6 +19,7 @@ class LocalCeph:
         self._plan, self._processes, self._folder = plan, processes, processes.folder
         self._fsid = plan.owner.derived_id("fsid")
         self._mons = {name: free_port() for name in ceph_conf.named(plan.placement.mon)}
+        self._legacy_ports = {port: free_port() for port in self._mons.values() if plan.speaks_msgr1}
         self._mgrs, self._metadata_servers = ceph_conf.named(plan.placement.mgr), ceph_conf.named(plan.placement.mds)
         self._gateway = f"127.0.0.1:{free_port()}" if plan.placement.rgw else None
         caps = ceph_conf.entities(plan)
@@ -45,7 +46,7 @@ class LocalCeph:
 
     def _for_all(self) -> Options:
         own = {
-            "mon_host": ",".join(map(_address, self._mons.values())),
+            "mon_host": ",".join(map(self._address, self._mons.values())),
             "keyring": f"{self._folder}/keyring",
             "run_dir": str(self._folder),
             "crash_dir": str(self._folder),
@@ -83,7 +84,7 @@ class LocalCeph:
         choosy = "auth-allowed-ciphers" in self._processes.output("monmap")
         arguments = ["--create", "--fsid", self._fsid, *(["--auth-allowed-ciphers", "aes,aes256k"] if choosy else [])]
         for name, port in self._mons.items():
-            arguments += ["--addv", name, _address(port)]
+            arguments += ["--addv", name, self._address(port)]
         await self._processes.run("monmap", "monmaptool", *arguments, "monmap")
 
     async def _start_mon(self, name: str) -> None:
@@ -132,6 +133,6 @@ class LocalCeph:
         await self._processes.run(name, "ceph", "-c", self.client_conf, *new)
         self._processes.start(name, *command, "-f", "--crush-location", f"root=default host={osd.node}")
 
-
-def _address(port: int) -> str:
-    return f"[v2:127.0.0.1:{port}]"
+    def _address(self, port: int) -> str:
+        legacy = self._legacy_ports.get(port)
+        return f"[v2:127.0.0.1:{port}" + (f",v1:127.0.0.1:{legacy}]" if legacy else "]")

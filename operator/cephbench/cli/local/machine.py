@@ -16,8 +16,11 @@ from cephbench.api.units import PIB, format_size
 from cephbench.cli.errors import Unavailable
 from cephbench.cli.manifests import Manifest
 from cephbench.controller.decide.campaign.feasibility import check_round
+from cephbench.node.needs import find_lacks
 from cephbench.plan.campaign import blamed_on
+from cephbench.plan.cephfs import kernel_needs
 from cephbench.plan.facts import Facts, Node
+from cephbench.plan.needs import check_met
 from cephbench.plan.permissions import scheduled_parts
 from cephbench.plan.placement import DEFAULT_NODES
 from cephbench.plan.resolve import resolve
@@ -101,6 +104,7 @@ def parent_folder(plan: RunPlan) -> Path:
 
 def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPlan:
     plan = resolve(owner, spec, facts([spec]), opened(settings)).but(reason=REASON, image=None)
+    check_met({"this machine": find_lacks(list(kernel_needs(spec)))})
     parent, needed = parent_folder(plan), sum(osd.size for osd in plan.layout.osds)
     if needed > (free := shutil.disk_usage(parent).free if os.access(parent, os.W_OK) else 0):
         mend = "set TMPDIR" if spec.cluster.osd_spec.file else "write file: {size: 2Gi} to use TMPDIR"
@@ -134,6 +138,8 @@ def check_installed(plan: RunPlan) -> None:
     needed = _ALWAYS | {"ceph": "ceph-common"}
     for point in plan.points:
         needed |= _FOR_ENGINE.get(point.key.engine, {})
+    if plan.placement.xrootd:
+        needed |= {"xrootd": "xrootd-server"}
     missing = {program: package for program, package in needed.items() if not shutil.which(program)}
     if not missing and not ctypes.util.find_library("rados"):
         missing = {"librados": "librados2"}

@@ -14,7 +14,20 @@ from cephbench.cli.report.words import counted
 MAX_LINES = 6
 MAX_CHARTS = 12
 # What gets charts of its own when there are too many lines for one. What is most often compared comes last.
-_SPLIT_ORDER = ("workload", "mix", "layout", "stream", "offered", "concurrency", "clients", "fill", "fault", "pool")
+_SPLIT_ORDER = (
+    "workload",
+    "mix",
+    "layout",
+    "stream",
+    "offered",
+    "concurrency",
+    "clients",
+    "fill",
+    "fault",
+    "mount",
+    "via",
+    "pool",
+)
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, 
 
 def varying(labels: Sequence[words.Labels]) -> list[str]:
     """The axes that tell these apart. One that only follows from the operation does not."""
-    conditions = ("offered", "stream", "fill", "fault", "beside")
+    conditions = ("via", "offered", "stream", "fill", "fault", "beside")
     return [
         axis
         for axis in (labels[0] if labels else ())

@@ -100,6 +100,7 @@ def labels(point: PointKey) -> Labels:
         "concurrency": f"depth {point.concurrency}",
         "offered": point.offered_ops_per_second and f"{point.offered_ops_per_second:,} op/s offered",
         "mount": point.mount,
+        "via": point.via and f"via {point.via}",
         "stream": point.stream_bytes_per_second and f"streams of {size(point.stream_bytes_per_second)}/s",
         "fill": point.fill_percent is not None and f"{point.fill_percent}% full",
         "fault": point.fault,

@@ -112,6 +112,7 @@ def _lost_client(inside: Inside) -> Move | None:
     if not conductor or pods.job_failed(conductor) or any(pods.phase(p) in ("Failed", "Succeeded") for p in own):
         return fail("ConductorLost", f"the conductor ended with no last record: {pods.last_words(own)}")
     for name, job in inside.jobs.items():
-        if pods.role(job) == "client" and pods.job_failed(job):
-            return fail("ClientsLost", f"Job {name} gave up: {pods.last_words(inside.pods_of(name))}")
+        if (role := pods.role(job)) in ("client", "xrootd") and pods.job_failed(job):
+            message = f"Job {name} gave up: {pods.last_words(inside.pods_of(name))}"
+            return fail("ClientsLost" if role == "client" else "DaemonLost", message)
     return None

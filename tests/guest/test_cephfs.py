@@ -1,0 +1,70 @@
+"""The kernel's CephFS client, on the clients and on an XRootD gateway."""
+
+import json
+import time
+from pathlib import Path
+
+import pytest
+
+from cephbench.plan.run import Owner
+from tests.support.guest import brief, sh
+
+OBJECT_BYTES = 512 * 2**10
+FILES = {"mounts": ["kernel"], "fileSize": "2Mi", "blockSizes": ["256Ki"], "objectSizes": [OBJECT_BYTES]}
+SHORT = {"warmup": "1s", "duration": "4s", "dataSet": "8Mi", "verify": True}
+TUNED = {"rasize": "1Mi", "wsize": "128Ki", "nocrc": True, "ms_mode": "legacy"}
+WORKLOADS = [
+    brief(name="plain", cephfs=FILES | {"operations": ["write", "seqRead"], "via": ["mount", "xrootd"]}, **SHORT),
+    brief(name="tuned", cephfs=FILES | {"operations": ["seqRead", "stat"], "mountOptions": TUNED}, **SHORT),
+    # Its second trial is the run's last, and is not let finish.
+    brief(
+        name="last",
+        cephfs=FILES | {"fsync": False, "mountOptions": TUNED},
+        **SHORT | {"duration": "30s", "repetitions": 2},
+    ),
+]
+TRIALS = 8
+
+
+def kernel_clients():
+    sh("mountpoint -q /sys/kernel/debug || mount -t debugfs none /sys/kernel/debug")
+    found = [client.name for client in Path("/sys/kernel/debug/ceph").glob("*.client*")]
+    sh("umount /sys/kernel/debug")
+    return found
+
+
+def test_it_writes_as_asked_and_a_dead_mount_holds_nothing_up(guest):
+    guest.start("kernel", workloads=WORKLOADS)
+    running = guest.until("kernel", lambda status: status.get("progress", {}).get("done") == TRIALS - 1, "7 trials")
+    deadline = time.monotonic() + 120
+    while guest.pod("conductor").log("conductor").count("Starting point") < TRIALS and time.monotonic() < deadline:
+        time.sleep(0.5)
+    time.sleep(3)
+    mounted = kernel_clients()
+    command_lines = sh("cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>/dev/null | tr -cd '[:print:]' || true")
+    pool = f"cephbench-{Owner.model_validate(running['metadata']).run_id}.0"
+    objects = guest.exec("mon-a", f"timeout 60 rados -p {pool} --all ls").splitlines()
+    space, name = next(line.split() for line in objects if line.startswith("write"))
+    stated = guest.exec("mon-a", f"timeout 60 rados -p {pool} -N {space} stat {name}")
+    key = guest.exec("mon-a", "cat /etc/ceph/admin-key")
+    # From here on nothing that is dirty can be written.
+    for daemon in ("osd", "mds"):
+        pod = guest.pod(f"{daemon}-")
+        sh(f"crun kill --all {pod.container_id(daemon)} STOP")
+    time.sleep(3)
+    still_mounted, logs, trials = kernel_clients(), guest.logs(1000), guest.records(running, "trial")
+    print(json.dumps(running["status"]["results"]), mounted, still_mounted, stated)
+
+    guest.delete("kernel")
+
+    assert (len(mounted), still_mounted, kernel_clients()) == (1, mounted, [])
+    assert stated.split()[-1] == str(OBJECT_BYTES)
+    assert key not in command_lines + logs + json.dumps([running, trials])
+    assert [trial.get("voidReason") for trial in trials] == [None] * len(trials)
+    rows = running["status"]["results"]
+    assert len(rows) == 7
+    for row in rows:
+        assert (row["mount"], row["valid"], row["errors"], row["opsPerSecond"] > 0) == ("kernel", True, 0, True), row
+        assert row["operation"] == "stat" or row["counterRatio"] == pytest.approx(1, abs=0.02), row
+        # The kernel's threads do a client's work, and are not the agent's.
+        assert ("client" in row.get("usage", {})) == (row.get("via") == "xrootd"), row
