@@ -856,6 +856,106 @@ spec:
                                     type: integer
                                     format: int64
                                 type: object
+                              xrootd:
+                                description: The XRootD gateways to CephFS, dealt over the nodes in turn. Only a
+                                  workload with via xrootd starts them.
+                                properties:
+                                  nodeSelector:
+                                    additionalProperties:
+                                      maxLength: 63
+                                      pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                      type: string
+                                    maxProperties: 16
+                                    type: object
+                                    description: Labels that a node must have, on top of those in the admin's policy.
+                                  tolerations:
+                                    items:
+                                      description: A taint that the pods put up with.
+                                      properties:
+                                        key:
+                                          description: The taint's key. The admin's policy must list it.
+                                          maxLength: 317
+                                          minLength: 1
+                                          type: string
+                                        operator:
+                                          enum:
+                                          - Equal
+                                          - Exists
+                                          type: string
+                                          description: Equal, the default, compares the value too.
+                                        value:
+                                          maxLength: 63
+                                          pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
+                                          type: string
+                                          description: The taint's value.
+                                        effect:
+                                          enum:
+                                          - NoSchedule
+                                          - PreferNoSchedule
+                                          - NoExecute
+                                          type: string
+                                          description: The taint's effect; any if absent.
+                                      type: object
+                                    maxItems: 16
+                                    type: array
+                                    description: Taints that do not rule a node out.
+                                  resources:
+                                    description: What each pod requests and is limited to. By default neither is
+                                      set.
+                                    properties:
+                                      requests:
+                                        description: What the scheduler sets aside for each pod.
+                                        properties:
+                                          cpu:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: must be cores, as in 2, "0.5" or 500m
+                                              rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                            description: Cores, as in 2 or 500m.
+                                          memory:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or
+                                                use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
+                                                as in 4Ki or 4Mi'
+                                              rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600
+                                                : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                                && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                            description: Bytes, as in 4Gi.
+                                        type: object
+                                      limits:
+                                        description: What each pod may not exceed. A CPU limit throttles, and so
+                                          shapes the results.
+                                        properties:
+                                          cpu:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: must be cores, as in 2, "0.5" or 500m
+                                              rule: 'type(self) == int ? self >= 0 : self.matches(''^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$'')'
+                                            description: Cores, as in 2 or 500m.
+                                          memory:
+                                            maxLength: 24
+                                            x-kubernetes-int-or-string: true
+                                            x-kubernetes-validations:
+                                            - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or
+                                                use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
+                                                as in 4Ki or 4Mi'
+                                              rule: 'type(self) == int ? self >= 67108864 && self <= 109951162777600
+                                                : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                                && !quantity(self).isLessThan(quantity(''64Mi'')) && !quantity(self).isGreaterThan(quantity(''100Ti''))'
+                                            description: Bytes, as in 4Gi.
+                                        type: object
+                                    type: object
+                                  count:
+                                    description: How many.
+                                    maximum: 64
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                type: object
                             type: object
                           metadataPools:
                             description: The replicated pools that CephFS, RGW, and RBD on an erasure code need
@@ -1413,15 +1513,36 @@ spec:
                                     rule: 'type(self) == int ? self >= 512 && self <= 1099511627776 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
                                       && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Ti''))'
                                 mounts:
-                                  description: The client. It needs privileged pods.
+                                  description: 'The client: ceph-fuse, or the kernel''s own. Both need privileged
+                                    pods.'
                                   items:
                                     enum:
                                     - fuse
+                                    - kernel
                                     type: string
                                   maxItems: 32
                                   minItems: 1
                                   type: array
                                   x-kubernetes-list-type: set
+                                mountOptions:
+                                  additionalProperties:
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  maxProperties: 100
+                                  type: object
+                                  description: 'For the mounts under load, and read back: rasize; and for the kernel
+                                    alone rsize, wsize, ms_mode and nocrc.'
+                                via:
+                                  items:
+                                    enum:
+                                    - mount
+                                    - xrootd
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: mount, the default, is a client's own. With xrootd, gateways mount
+                                    CephFS and clients stream through them.
                                 fsync:
                                   description: Whether a written file is flushed before it is closed, inside the
                                     timing.
@@ -1751,6 +1872,8 @@ spec:
                               - offeredOpsPerSecond
                               - fillPercent
                               - fault
+                              - mount
+                              - via
                               type: string
                             reference:
                               description: 'One of its values: a name, an operation, a size or a count.'
@@ -1787,7 +1910,7 @@ spec:
                           type: object
                           required:
                           - axis
-                        maxItems: 11
+                        maxItems: 13
                         type: array
                         x-kubernetes-list-map-keys:
                         - axis
@@ -1885,6 +2008,18 @@ spec:
                                   type: integer
                                   description: The share of reads in a mixed load.
                                   format: int64
+                                mount:
+                                  enum:
+                                  - fuse
+                                  - kernel
+                                  type: string
+                                  description: The CephFS client.
+                                via:
+                                  enum:
+                                  - mount
+                                  - xrootd
+                                  type: string
+                                  description: How clients reached CephFS.
                                 streamBytesPerSecond:
                                   maxLength: 24
                                   x-kubernetes-int-or-string: true
@@ -2384,6 +2519,8 @@ spec:
                       - offeredOpsPerSecond
                       - fillPercent
                       - fault
+                      - mount
+                      - via
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -2454,8 +2591,15 @@ spec:
                         mount:
                           enum:
                           - fuse
+                          - kernel
                           type: string
                           description: The CephFS client.
+                        via:
+                          enum:
+                          - mount
+                          - xrootd
+                          type: string
+                          description: How clients reached CephFS, if the workload says.
                         streamBytesPerSecond:
                           type: integer
                           description: The limit on each CephFS stream.
@@ -2540,8 +2684,15 @@ spec:
                         mount:
                           enum:
                           - fuse
+                          - kernel
                           type: string
                           description: The CephFS client.
+                        via:
+                          enum:
+                          - mount
+                          - xrootd
+                          type: string
+                          description: How clients reached CephFS, if the workload says.
                         streamBytesPerSecond:
                           type: integer
                           description: The limit on each CephFS stream.
