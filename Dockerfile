@@ -28,6 +28,10 @@ RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       btrfs-progs dmsetup e2fsprogs kmod lvm2 xfsprogs \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
+# The adapters' drivers, without which librados finds no RDMA device.
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ibverbs-providers \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
 
 # The server's own package would bring Perl and Tcl, for scripts that are not used.
 RUN apt-get update \

@@ -2,6 +2,8 @@
 policy:
   privileged: true
   hostNetwork: true
+  rdma: true
+  rdmaResources: [rdma/hca]
   tolerations: [node-role.kubernetes.io/control-plane]
   storageClasses: [cephbench-lab]
   maxFileSizePerNode: 24Gi

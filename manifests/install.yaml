@@ -90,6 +90,14 @@ data:
           "mds_cache_memory_limit",
           "mds_max_caps_per_client",
           "ms_async_op_threads",
+          "ms_async_rdma_buffer_size",
+          "ms_async_rdma_dscp",
+          "ms_async_rdma_polling_us",
+          "ms_async_rdma_receive_buffers",
+          "ms_async_rdma_receive_queue_len",
+          "ms_async_rdma_send_buffers",
+          "ms_async_rdma_sl",
+          "ms_async_rdma_support_srq",
           "ms_client_mode",
           "ms_cluster_mode",
           "ms_crc_data",
@@ -141,6 +149,8 @@ data:
           "cephbench.io/benchmark": "true"
         },
         "privileged": false,
+        "rdma": false,
+        "rdmaResources": [],
         "storageClasses": [],
         "tolerations": []
       },
@@ -411,7 +421,7 @@ spec:
         app.kubernetes.io/instance: cephbench
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        cephbench.io/settings-checksum: 78b13d3c9156c5ed9afded6655e4e4526d60055fa752136c7f6e3e50860a62a0
+        cephbench.io/settings-checksum: 14a2e02fd779bd3ca8c5950287d46557f560e86c823c6da307214a578bbf9d04
     spec:
       serviceAccountName: cephbench
       enableServiceLinks: false

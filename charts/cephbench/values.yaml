@@ -63,6 +63,10 @@ policy:
   # How much of a node's own disk, under /var/lib, osds.file may take.
   maxFileSizePerNode: 0
   hostNetwork: false
+  # The RDMA messenger, whose pods run as root and pin memory. It needs hostNetwork and privileged as well.
+  rdma: false
+  # The device plugins' resources that network.rdma.resource may name.
+  rdmaResources: []
   # Privileged pods with the host's /dev and /var/lib. Rook, FileStore and every medium but plain tmpfs need them.
   privileged: false
   # Clusters that provisioner `existing` may load, and from which namespaces:
@@ -127,6 +131,14 @@ policy:
     - mds_cache_memory_limit
     - mds_max_caps_per_client
     - ms_async_op_threads
+    - ms_async_rdma_buffer_size
+    - ms_async_rdma_dscp
+    - ms_async_rdma_polling_us
+    - ms_async_rdma_receive_buffers
+    - ms_async_rdma_receive_queue_len
+    - ms_async_rdma_send_buffers
+    - ms_async_rdma_sl
+    - ms_async_rdma_support_srq
     - ms_client_mode
     - ms_cluster_mode
     - ms_crc_data

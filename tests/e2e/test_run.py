@@ -26,6 +26,7 @@ def test_a_sweep_gives_true_figures_though_the_operator_is_killed(lab):
     lab.assert_nothing_left()
 
     assert status["cluster"].items() >= {"provisioner": lab.provisioner, "osds": 3, "objectStore": "bluestore"}.items()
+    assert status["cluster"]["messenger"] == "tcp"
     assert status["cluster"]["imageDigest"].startswith("sha256:")
     assert [(p["name"], p["size"], p["survivesHosts"]) for p in status["pools"]] == [("r2", 2, 1), ("ec21", 3, 1)]
     assert all(row in status["results"] for row in early["results"])

@@ -1,4 +1,5 @@
 import os
+import sys
 
 import pytest
 
@@ -24,5 +25,6 @@ def guest(_the_guest):
 def pytest_runtest_makereport(item):
     report = yield
     if report.failed and (guest := getattr(item, "funcargs", {}).get("guest")):
-        report.sections.append(("the pods' logs", guest.logs()))
+        # At once, since the summary may be many minutes away.
+        print(f"\n{report.longreprtext[-1500:]}\n{guest.logs()}", file=sys.__stdout__)
     return report

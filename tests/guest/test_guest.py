@@ -22,5 +22,6 @@ def test_a_run_on_a_disk_goes_from_inspection_to_the_wipe(guest):
     status = succeeded(ended)
     assert status["results"][0]["bytesPerSecond"] > 0
     assert len(guest.records(ended, "trial")) == 1
+    assert status["cluster"]["messenger"] == "tcp"
     assert status["teardown"]["devicesWiped"] == 1
     assert sh(f"wipefs --no-act {SCRATCH[0]}") == ""

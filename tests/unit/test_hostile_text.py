@@ -10,9 +10,12 @@ from hypothesis import strategies as st
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.crd import definitions
 from cephbench.api.refusal import Refusal, parse
+from cephbench.plan import rdma
 from cephbench.plan.facts import Facts
+from cephbench.plan.needs import check_met
 from cephbench.plan.resolve import resolve, with_inspection
 from cephbench.protocol.node import Device
+from cephbench.protocol.rdma import Port
 from cephbench.provisioners import ceph_conf, clients, direct, media, namespace, probes, rook
 from tests.support import specs
 
@@ -84,7 +87,11 @@ SHAPES = {
 }
 BASES = {name: specs.merged(COMMON, shape) for name, shape in SHAPES.items()}
 BASES["existing"] = {"cluster": {"existing": {"name": "theirs"}}, "workloads": [specs.workload()]}
+RDMA = {"hostNetwork": True, "messenger": "rdma", "rdma": {"type": "ib", "device": "mlx5_0", "resource": "rdma/hca"}}
+BASES["rdma"] = {"cluster": {"network": RDMA}, "workloads": [specs.workload()], "baseline": {"network": {}}}
 POLICY = specs.settings(
+    rdma=True,
+    rdmaResources=["rdma/hca"],
     privileged=True,
     hostNetwork=True,
     tolerations=["k"],
@@ -92,7 +99,10 @@ POLICY = specs.settings(
     maxMemory="1Ti",
     existingClusters={"theirs": {"namespaces": ["default"]}},
 )
-NODES = specs.nodes(labels=specs.ALLOWED | {"rack": "a"}, scratch_devices=["/dev/a", "/dev/b"])
+NODES = specs.nodes(
+    labels=specs.ALLOWED | {"rack": "a"}, scratch_devices=["/dev/a", "/dev/b"], extended_resources={"rdma/hca": 9}
+)
+PORT = Port(device="mlx5_0", number=1, active=True, link_layer="InfiniBand")
 
 
 def strings(value, path=()):
@@ -123,6 +133,8 @@ def rendered(spec, owner=specs.OWNER):
             n.name: [Device(entry=p, paths=[p], identity=n.name + p, **disk) for p in n.scratch_devices] for n in NODES
         }
         plan = with_inspection(plan, POLICY.policy, found, set())
+    plan, lacks = rdma.attach(plan, {node.name: [PORT] for node in NODES})
+    check_met(lacks)
     made = [*namespace.namespace_objects(plan), *clients.inputs(plan, ceph_conf.Credentials("m", "k"), 1, b"")]
     made += clients.client_objects(plan, "10.0.0.1")
     if plan.existing:
@@ -184,7 +196,7 @@ def test_the_specs_here_are_sound_and_have_every_free_string_of_the_schema():
 
 
 @pytest.mark.parametrize(
-    "name", ["devices", "existing", *(pytest.param(n, marks=pytest.mark.thorough) for n in ("volumes", "rook"))]
+    "name", ["devices", "existing", "rdma", *(pytest.param(n, marks=pytest.mark.thorough) for n in ("volumes", "rook"))]
 )
 def test_known_attacks_in_every_string(name):
     for path, is_key in strings(BASES[name]):

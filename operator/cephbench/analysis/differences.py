@@ -34,6 +34,7 @@ def _facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
         yield "Ceph image", cluster.image_digest
         yield "object store", cluster.object_store
         yield "file system", cluster.file_system
+        yield "messenger", cluster.transport
         yield "OSDs", cluster.osds
     for pool in status.pools or ():
         shape = pool.model_dump(include={"size", "failure_domain", "device_class", "pgs"})

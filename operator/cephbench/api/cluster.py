@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
 
 from cephbench.api.base import Check, Count, Flag, Input, Name, rule, rules
 from cephbench.api.media import DeviceClass, Osds
+from cephbench.api.rdma import Messenger, Rdma
 from cephbench.api.results import FileSystem, ObjectStore
 from cephbench.api.scheduling import Scheduled
 from cephbench.api.units import Size
@@ -127,6 +128,9 @@ class Network(Input):
     """The network on which OSDs serve clients. Needs hostNetwork."""
     cluster_cidr: _Cidr | None = Field(default=None, alias="clusterCIDR")
     """The network on which OSDs replicate. Needs hostNetwork."""
+    messenger: Messenger | None = None
+    """Ceph's transport; by default tcp. rdma needs hostNetwork, provisioner direct or auto, and the admin's policy."""
+    rdma: Rdma | None = None
 
     checks = (
         Check(
@@ -135,7 +139,23 @@ class Network(Input):
             "self.hostNetwork || (!has(self.publicCIDR) && !has(self.clusterCIDR))",
             lambda self: self.host_network or not (self.public_cidr or self.cluster_cidr),
         ),
+        Check(
+            "rdma",
+            "messenger rdma needs rdma.type (ib, roce or iwarp), and hostNetwork: true since a GID is the node's",
+            "!has(self.messenger) || self.messenger != 'rdma' || (has(self.rdma) && self.hostNetwork)",
+            lambda self: self.messenger != "rdma" or (self.rdma and self.host_network),
+        ),
+        Check(
+            "messenger",
+            "with rdma given, write messenger: rdma, or messenger: tcp for the run to compare with",
+            "!has(self.rdma) || has(self.messenger)",
+            lambda self: not self.rdma or self.messenger,
+        ),
     )
+
+    @property
+    def active_rdma(self) -> Rdma | None:
+        return self.rdma if self.messenger == "rdma" else None
 
 
 class Background(Input):
@@ -204,6 +224,13 @@ class Cluster(Input):
             "Rook cannot make FileStore OSDs: use provisioner direct or auto",
             "self.provisioner != 'rook' || !has(self.objectStore) || self.objectStore != 'filestore'",
             lambda self: self.provisioner != "rook" or self.object_store != "filestore",
+        ),
+        Check(
+            "network.messenger",
+            "Rook has no RDMA, and an existing cluster is measured as it is: use provisioner direct or auto",
+            "!has(self.network.messenger) || self.network.messenger != 'rdma'"
+            " || (self.provisioner != 'rook' && !has(self.existing))",
+            lambda self: self.network.messenger != "rdma" or (self.provisioner != "rook" and not self.existing),
         ),
         Check(
             "filestore",

@@ -8,6 +8,7 @@ from cephbench.api.base import Distinct, Model
 from cephbench.api.baseline import BaselineStatus
 from cephbench.api.cluster import Provisioner
 from cephbench.api.provenance import Host, Provenance
+from cephbench.api.rdma import Messenger, RdmaScope
 from cephbench.api.results import Capacity, FileSystem, ObjectStore, ObservedPool, Result
 from cephbench.api.verdicts import MAX_COMPARISONS, Comparison, Expectation
 
@@ -101,6 +102,16 @@ class ClusterStatus(Model):
     """What FileStore OSDs have found under them."""
     osds: int | None = None
     """OSDs up and in."""
+    messenger: Messenger | None = None
+    """What carried the OSDs' traffic, by their own counters."""
+    rdma_scope: RdmaScope | None = None
+    """Whether RDMA carried All of it, or only the Cluster's."""
+
+    @property
+    def transport(self) -> str | None:
+        if self.messenger == "rdma":
+            return "RDMA" if self.rdma_scope == "All" else "RDMA between OSDs"
+        return self.messenger and "TCP"
 
 
 class NodeStatus(Host):

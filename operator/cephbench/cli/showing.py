@@ -49,7 +49,8 @@ def _campaign_cells(campaign: Campaign, part: Part) -> list[table.Cells]:
 def _print(subject: Subject, only: Part | None) -> None:
     say(headline(subject.name, subject.status))
     if isinstance(subject, Benchmark) and (cluster := subject.status.cluster) and cluster.osds:
-        say(f"Ceph {cluster.ceph_version}, {cluster.osds} {cluster.object_store} OSDs, {cluster.provisioner}")
+        how = f"{cluster.provisioner}, {cluster.transport}" if cluster.messenger == "rdma" else cluster.provisioner
+        say(f"Ceph {cluster.ceph_version}, {cluster.osds} {cluster.object_store} OSDs, {how}")
     for part in [only] if only else [part for part in get_args(Part) if part != "trials"]:
         table.print_table(_campaign_cells(subject, part) if isinstance(subject, Campaign) else _cells(subject, part))
 

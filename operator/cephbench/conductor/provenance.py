@@ -8,6 +8,7 @@ from collections.abc import Iterable
 
 from cephbench.api.base import Json
 from cephbench.api.provenance import Host, Provenance
+from cephbench.conductor import messenger
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.options import canonical
@@ -51,6 +52,8 @@ async def describe(site: Site, fleet: Fleet, measurement: Measurement) -> ReadyR
     tools = {name: version for description in said.values() for name, version in description.tools.items()}
     provenance = Provenance(tools=tools, options=await _options(site, measurement))
     ready = (await site.describe()).but(provenance=provenance, hosts=dict(sorted(hosts.items())[:_MOST_HOSTS]))
+    carrier, scope = await messenger.observe(site, measurement.cluster.rdma_scope if measurement.cluster else None)
+    ready = ready.but(messenger=carrier, rdma_scope=scope)
     while ready.hosts and not ready.fits:
         ready = ready.but(hosts=dict(list(ready.hosts.items())[:-1]))
     return ready if ready.fits else ready.but(provenance=provenance.but(options={}))

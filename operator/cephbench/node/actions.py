@@ -9,6 +9,7 @@ from cephbench.node.blockdev import BlockDevice, ensure_device_file, opened
 from cephbench.node.inspect import inspect
 from cephbench.node.needs import find_lacks
 from cephbench.node.partitions import kernel_partitions
+from cephbench.node.rdma import find_ports
 from cephbench.node.tools import DeviceError
 from cephbench.protocol.node import LINKS_DIR, Medium, Order, Part, Report, host_folder
 from cephbench.seal import seal_file, seal_of
@@ -19,7 +20,8 @@ _RELEASE_TRIES = 10
 
 def carry_out(order: Order) -> Report:
     if order.action == "inspect":
-        return Report(devices=inspect(order), lacks=find_lacks(order.needs))
+        ports = find_ports() if order.finds_rdma_ports else []
+        return Report(devices=inspect(order), lacks=find_lacks(order.needs), rdma_ports=ports)
     return {"prepare": _prepare, "link": _link, "linkBlank": _link, "release": _release}[order.action](order)
 
 

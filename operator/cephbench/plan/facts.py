@@ -28,6 +28,8 @@ class Node(Model):
     labels: dict[str, str] = {}
     taints: list[Taint] = []
     scratch_devices: list[str] = []
+    # What device plugins offer.
+    extended_resources: dict[str, int] = {}
 
     @property
     def tmpfs_takes_direct_io(self) -> bool:
@@ -65,6 +67,7 @@ def read_node(node: Json) -> Node:
         memory=int(parse_quantity(allocatable.get("memory", 0))),
         cores=float(parse_quantity(allocatable.get("cpu", 0))),
         usable=ready and not spec.get("unschedulable") and "deletionTimestamp" not in metadata,
+        extended_resources={name: int(parse_quantity(count)) for name, count in allocatable.items() if "/" in name},
         labels=labels,
         taints=[Taint.model_validate(taint) for taint in spec.get("taints", ())],
         scratch_devices=read_scratch_list(metadata.get("annotations", {}).get(SCRATCH_ANNOTATION, "")),

@@ -1,6 +1,8 @@
 """Budgets RAM for each physical host. Kubernetes cannot: kind's nodes each advertise the same memory."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterator
+from itertools import repeat
 
 from cephbench.api.base import grouped
 from cephbench.api.cluster import Cluster
@@ -11,6 +13,7 @@ from cephbench.api.status import Role
 from cephbench.api.units import GIB, MIB, format_size
 from cephbench.plan.options import Options, osd_size_option
 from cephbench.plan.permissions import scheduled_parts
+from cephbench.plan.rdma import pinned_bytes
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.measurement import Point
 
@@ -57,6 +60,26 @@ def _xrootd_need(plan: RunPlan) -> int:
     return _AGENT + _FUSE + _XROOTD + streams * _XROOTD_BUFFER
 
 
+def _connections(point: Point) -> int:
+    """An agent's own to Ceph, and one for each process that it starts."""
+    return 1 + (point.rbd.images if point.rbd else point.key.engine in ("cephfs", "radosBench"))
+
+
+def _agent_buffers(plan: RunPlan) -> int:
+    return pinned_bytes(plan, "client") * max(map(_connections, plan.points), default=0)
+
+
+def _rdma_buffers(plan: RunPlan) -> Iterator[tuple[str, int]]:
+    placement = plan.placement
+    # The one client among these is the conductor.
+    own: dict[Role, list[str]] = {"osd": [osd.node for osd in plan.layout.osds], "client": placement.client[-1:]}
+    # A gateway is an agent and its mount.
+    own["xrootd"] = 2 * placement.xrootd
+    for role, nodes in (placement.by_role | own).items():
+        yield from zip(nodes, repeat(pinned_bytes(plan, role)))
+    yield from zip((node for node, _ in placement.agent_slots), repeat(_agent_buffers(plan)))
+
+
 def _probe_need(plan: RunPlan) -> int:
     """On each medium. It is free again before the OSDs start, and counted all the same."""
     disks = plan.spec.baseline and plan.spec.baseline.disks
@@ -82,6 +105,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
         *((node, "other daemons", _METER) for node in placement.osd for _ in plan.meters_on(node)),
         *((m.node, "fio's buffers", _FIO + probe) for m in plan.layout.media if probe),
         *((node, "clients", agent) for node, _ in placement.agent_slots),
+        *((node, "RDMA buffers", size) for node, size in _rdma_buffers(plan) if size),
     ]
     host_of = {node.name: node.host for node in plan.nodes}
     needs: dict[str, Counter[str]] = defaultdict(Counter)
@@ -118,6 +142,7 @@ def _too_much(needs: Counter[str], problem: str) -> Refusal:
         "RAM disks": ("spec.cluster.osds.memory.size", "use smaller or fewer RAM disks"),
         "OSDs": ("spec.cluster.osds", "use fewer OSDs, or lower osd_memory_target in spec.cluster.config.osd"),
         "fio's buffers": ("spec.baseline.disk.tests", "lower blockSize or concurrency"),
+        "RDMA buffers": ("spec.cluster.config.global", "lower ms_async_rdma_receive_queue_len, or use fewer pods"),
         "other daemons": ("spec.cluster.daemons", "request less"),
         "clients": ("spec.workloads", "lower clients, concurrency or the object size"),
     }[needs.most_common(1)[0][0]]
@@ -128,12 +153,15 @@ def _check_limits(plan: RunPlan) -> None:
     osds = plan.spec.cluster.osd_spec
     # Pages of tmpfs count against whoever writes them.
     disk = max((osd.size for osd in plan.layout.osds), default=0) if osds.kind == "tmpfs" else 0
+    pinned = {"spec.cluster.osds": pinned_bytes(plan, "osd"), "spec.clients": _agent_buffers(plan)}
     for path, part, need, what in (
         ("spec.cluster.osds", osds, (plan.osd_memory_target or 0) + disk, "osd_memory_target and any RAM disk"),
         ("spec.clients", plan.spec.clients, _agent_need(plan), "the operations in flight"),
         ("spec.cluster.daemons.xrootd", plan.spec.xrootd or Scheduled(), _xrootd_need(plan), "a mount and the streams"),
     ):
         limit = ((part.resources or Resources()).limits or Amounts()).memory
+        if buffers := pinned.get(path):
+            need, what = need + buffers, f"RDMA buffers, {what}"
         if limit and limit < need:
             problem = f"the pods would be killed: {what} take {format_size(need)}, so raise it to that or more"
             raise Refusal("NotEnoughMemory", f"{path}.resources.limits.memory", problem)

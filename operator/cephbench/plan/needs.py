@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
 from cephbench.plan.cephfs import kernel_needs, read_ahead_needs
+from cephbench.plan.rdma import rdma_needs
 from cephbench.protocol.needs import Lack, Need, NeedKind
 
 
@@ -26,6 +27,7 @@ def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
 
 # Each of these features needs policy.privileged, and so does the inspection.
 _FEATURES: list[Callable[[BenchmarkSpec], Iterable[Need]]] = [
+    rdma_needs,
     _of_media,
     kernel_needs,
     read_ahead_needs,

@@ -65,6 +65,16 @@ def check_policy(spec: BenchmarkSpec, policy: Policy) -> None:
         raise _not_allowed("spec.cluster.osds.file.size", what, "maxFileSizePerNode")
 
 
+def check_rdma(cluster: Cluster, policy: Policy) -> None:
+    if not (rdma := cluster.network.active_rdma):
+        return
+    if not policy.rdma:
+        raise _not_allowed("spec.cluster.network.messenger", "RDMA", "rdma")
+    if rdma.resource and rdma.resource not in policy.rdma_resources:
+        what = f"{rdma.resource!r} (it lists {listing(policy.rdma_resources)})"
+        raise _not_allowed("spec.cluster.network.rdma.resource", what, "rdmaResources")
+
+
 def check_inspection(needs: list[Need], policy: Policy) -> None:
     if needs and not policy.privileged:
         raise _not_allowed(needs[0].field, "the privileged pods that this needs", "privileged")

@@ -6,7 +6,19 @@ from collections.abc import Mapping, Set
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import GIB, KIB
-from cephbench.plan import baseline, devices, faults, layout, limits, memory, permissions, placement, points, pools
+from cephbench.plan import (
+    baseline,
+    devices,
+    faults,
+    layout,
+    limits,
+    memory,
+    permissions,
+    placement,
+    points,
+    pools,
+    rdma,
+)
 from cephbench.plan.facts import Facts
 from cephbench.plan.file_systems import check_mount_options
 from cephbench.plan.needs import needs_of
@@ -27,6 +39,8 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
     existing = cluster.existing and permissions.allowed_existing(cluster.existing.name, owner.namespace, policy)
     image = None if existing else permissions.allowed_image(cluster, settings)
     options = read_options(cluster, policy)
+    permissions.check_rdma(cluster, policy)
+    rdma.check_spec(spec, options)
     pools.check_codes(spec, permissions.ceph_release(image or ""))
     _check_names(spec, facts)
     _check_use(spec)
@@ -172,4 +186,5 @@ def _sized(
 
 def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:
     placement.check_requests(plan.spec, plan.placement, plan.layout.osds_on, plan.nodes)
+    rdma.check_fit(plan)
     return limits.checked(plan.but(memory_bytes=memory.budget(plan, policy.max_memory)))

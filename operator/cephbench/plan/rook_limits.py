@@ -26,6 +26,8 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
     cluster, osds = plan.spec.cluster, plan.spec.cluster.osd_spec
     if cluster.store == "filestore":
         raise _unable("spec.cluster.objectStore", "Rook cannot make FileStore OSDs")
+    if cluster.network.active_rdma:
+        raise _unable("spec.cluster.network.messenger", "Rook has no RDMA")
     if not plan.rook:
         raise _unable(_PROVISIONER, "Rook is not installed (the chart's rook.install adds it)")
     if not plan.rook.running:

@@ -25,6 +25,7 @@ from cephbench.protocol.measurement import (
     xrootd_id,
 )
 from cephbench.protocol.needs import Need
+from cephbench.protocol.rdma import Attachment
 
 # Each polls the conductor, which has its agents to serve as well.
 MOST_METERS_IN_PODS = 2000
@@ -73,6 +74,8 @@ class RunPlan(Indexed):
     metadata_pools: PoolPlan | None = None
     memory_bytes: int | None = None
     needs: list[Need] = []
+    # By node, once they have been inspected.
+    rdma_attachments: dict[str, Attachment] = {}
 
     @property
     def seed(self) -> int:
@@ -165,6 +168,7 @@ class RunPlan(Indexed):
             separate_metadata=all(osd.metadata for osd in self.layout.osds),
             public_cidr=cluster.network.public_cidr,
             cluster_cidr=cluster.network.cluster_cidr,
+            rdma_scope=rdma.scope if (rdma := cluster.network.active_rdma) else None,
             config=self.options,
             balancer=background.balancer,
             scrub=background.scrub,

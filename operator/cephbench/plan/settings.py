@@ -30,6 +30,8 @@ class Policy(Input):
     max_memory: Annotated[int, Size("0")] = 0
     max_file_size_per_node: Annotated[int, Size("0")] = 0
     host_network: bool = False
+    rdma: bool = False
+    rdma_resources: list[str] = []
     privileged: bool = False
     ceph_options: list[str] = []
     extra_ceph_options: list[str] = []

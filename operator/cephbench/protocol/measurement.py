@@ -5,6 +5,7 @@ from typing import Literal
 from cephbench.api.base import Model
 from cephbench.api.conditions import Fault, SteadyState
 from cephbench.api.engines import S3, CephFs, Rbd
+from cephbench.api.rdma import RdmaScope
 from cephbench.api.results import FailureDomain, FileSystem, ObjectStore, PointKey
 
 # Our data stays under this share of the fullest OSD.
@@ -36,6 +37,8 @@ class ExpectedCluster(Model):
     separate_metadata: bool = False
     public_cidr: str | None = None
     cluster_cidr: str | None = None
+    # None for TCP.
+    rdma_scope: RdmaScope | None = None
     # Section → option → value, as the user asked. The daemons started with them; the conductor reads them back.
     config: dict[str, dict[str, str]] = {}
     balancer: Literal["BeforeRun", "Never", "Always"] = "BeforeRun"

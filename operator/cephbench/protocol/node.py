@@ -5,6 +5,7 @@ from typing import Literal
 from cephbench.api.base import Model
 from cephbench.api.results import FileSystem
 from cephbench.protocol.needs import Lack, Need
+from cephbench.protocol.rdma import Port
 
 MediumKind = Literal["tmpfs", "brd", "zram", "file", "volume", "device"]
 Action = Literal["inspect", "prepare", "link", "linkBlank", "release"]
@@ -84,6 +85,7 @@ class Order(Model):
     formats: dict[str, Format] = {}
     # For `inspect`.
     needs: list[Need] = []
+    finds_rdma_ports: bool = False
 
 
 class Device(Model):
@@ -106,6 +108,7 @@ class Device(Model):
 class Report(Model):
     devices: list[Device] = []
     lacks: list[Lack] = []
+    rdma_ports: list[Port] = []
     # After `prepare`: the media with their paths and identities.
     media: list[Medium] = []
     # After `release`: borrowed media that were read back clean.

@@ -8,6 +8,7 @@ from cephbench.api.base import Model
 from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
 from cephbench.api.provenance import Host, Provenance, Text
+from cephbench.api.rdma import Messenger, RdmaScope
 from cephbench.api.results import FileSystem, ObjectStore, ObservedPool, PointKey
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.probes import Ceiling
@@ -62,6 +63,8 @@ class ReadyRecord(_Record):
     object_store: ObjectStore | None
     file_system: FileSystem | None = None
     osds: Index
+    messenger: Messenger | None = None
+    rdma_scope: RdmaScope | None = None
     pools: Annotated[list[ObservedPool], Field(max_length=64)]
     provenance: Provenance | None = None
     # By node name.

@@ -8,7 +8,7 @@ from cephbench.plan.facts import HOSTNAME_LABEL
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.names import READ_AHEAD_DIR
-from cephbench.provisioners import calling, ceph_conf, gateways, media, objects
+from cephbench.provisioners import calling, ceph_conf, gateways, media, objects, rdma
 from cephbench.provisioners.calling import CONDUCTOR
 
 CLEANUP = "cleanup"
@@ -26,9 +26,11 @@ _METER_USER = 65521
 
 def inputs(plan: RunPlan, credentials: ceph_conf.Credentials, ready_timeout: float, entropy: bytes) -> list[Json]:
     measurement = plan.measurement(ready_timeout, gateways.endpoint(plan)).model_dump_json()
+    files = ceph_conf.client_files(plan, credentials)
     return [
         calling.token(plan, entropy),
-        objects.secret(plan, _SECRET, ceph_conf.client_files(plan, credentials) | {"user": credentials.user}),
+        objects.secret(plan, _SECRET, files | {"user": credentials.user}),
+        *rdma.client_confs(plan, files["ceph.conf"]),
         objects.orders(plan, _MEASUREMENT, "measurement.json", measurement),
     ]
 
@@ -48,7 +50,7 @@ def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0)
         made += _one_on_each_node(plan, f"{XROOTD}-{rank}", XROOTD, pod, nodes)
     if plan.on_block_devices:
         made += _one_on_each_node(plan, "meters", "meter", _meter_pod(plan, agent), plan.placement.osd)
-    return made
+    return rdma.equipped(plan, made)
 
 
 def _by_rank(slots: list[tuple[str, int]]) -> dict[int, list[str]]:

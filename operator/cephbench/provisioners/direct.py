@@ -11,7 +11,7 @@ from cephbench.plan.layout import Osd, journal_size
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.node import LINKS_DIR
-from cephbench.provisioners import calling, ceph_conf, direct_scripts, gateways, media, objects
+from cephbench.provisioners import calling, ceph_conf, direct_scripts, gateways, media, objects, rdma
 from cephbench.provisioners.ceph_conf import named
 
 SECRET = "ceph"
@@ -73,7 +73,7 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
     monmap["OSDS"] = str(len(plan.layout.osds))
     if plan.speaks_msgr1:
         monmap["MSGR1"] = "host" if plan.spec.cluster.network.host_network else "pod"
-    return [
+    made = [
         _secret(plan, ",".join(_vector(plan, address) for address in mons.values()), entropy),
         *(
             _pod(plan, "mon", name, node, daemons.mon, direct_scripts.MON, shared | monmap)
@@ -91,6 +91,7 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
         ),
         *(_gateway_objects(plan, shared, entropy) if plan.placement.rgw else ()),
     ]
+    return rdma.equipped(plan, made)
 
 
 def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
@@ -118,7 +119,9 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
         if not entity.startswith("osd.")
     ]
     files = {
-        "ceph.conf": ceph_conf.render(ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, plan.options),
+        "ceph.conf": ceph_conf.render(
+            ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, rdma.shared_options(plan), plan.options
+        ),
         "keyring": "".join(keyring),
         "osd-key": key("osd"),
         "admin-key": key("client.admin"),

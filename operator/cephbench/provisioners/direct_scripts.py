@@ -4,7 +4,8 @@ from cephbench.provisioners import gateway_script
 
 # Ceph's own retry waits three seconds, and every daemon starts before the mon does.
 _AWAIT_MON = """
-until timeout 1 bash -c ': <"/dev/tcp/$MON_ADDRESS/$MON_PORT"' 2>/dev/null; do sleep 0.2; done
+# A mon on RDMA takes no plain connection.
+until [[ ${MON_ON_RDMA:-} ]] || timeout 1 bash -c ': <"/dev/tcp/$MON_ADDRESS/$MON_PORT"' 2>/dev/null; do sleep 0.2; done
 """
 
 MON = """

@@ -54,6 +54,7 @@ def _order(plan: RunPlan, action: Action, node: str, fsid: str | None) -> Order:
         other_ids=[fsid or plan.owner.derived_id("fsid"), *own_osds],
         unfinished_osds_are_ours=plan.provisioner == "rook",
         needs=plan.needs_on(node) if action == "inspect" else [],
+        finds_rdma_ports=bool(plan.spec.cluster.network.active_rdma),
     )
 
 

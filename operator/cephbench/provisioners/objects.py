@@ -75,6 +75,12 @@ def on_nodes(nodes: Sequence[str]) -> Json:
     return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
 
 
+def nodes_of(pod: Json) -> list[str]:
+    """Those that `on_nodes` gave a pod's spec."""
+    terms = pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+    return [term["matchFields"][0]["values"][0] for term in terms]
+
+
 def tolerations(part: Scheduled) -> list[Json]:
     return [toleration.to_json() for toleration in part.tolerations or ()]
 

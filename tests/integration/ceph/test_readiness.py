@@ -22,6 +22,7 @@ def config(section, **options):
     [
         ({"cluster": expected(object_store="filestore")}, "ClusterMismatch", "runs bluestore, not filestore"),
         ({"cluster": expected(cluster_cidr="10.9.0.0/16")}, "ClusterMismatch", "not in 10.9.0.0/16"),
+        ({"cluster": expected(rdma_scope="All")}, "ClusterMismatch", "started with no RDMA messenger"),
         ({"cluster": expected(separate_metadata=True)}, "ClusterMismatch", "no device of its own"),
         ({"cluster": expected(hosts=CLASSED)}, "ClusterMismatch", "{'ssd': 1}, not {'nvme': 1}"),
         ({"pools": [PoolPlan(name="r2", size=4, pgs=8)]}, "PoolRejected", "needs 4 OSDs"),

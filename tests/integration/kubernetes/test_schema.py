@@ -10,6 +10,7 @@ from tests.support.kubectl import KubectlError
 from tests.support.specs import ROOT, benchmark, erasure, merged, osds, spec, workload
 
 DRY = ("--dry-run=server",)
+RDMA = {"hostNetwork": True, "messenger": "rdma", "rdma": {"type": "roce"}}
 
 
 def load(**fields):
@@ -63,6 +64,13 @@ REFUSED = [
     (cluster_of(provisioner="rook", existing={"name": "a"}), "existing", "existing or auto"),
     (cluster_of(existing={"name": "a"}, osds={"nodes": 3}), "existing", "as it is"),
     (cluster_of(daemons={"mon": {"count": 2}}), "count", "3"),
+    (cluster_of(network={"hostNetwork": True, "messenger": "rdma"}), "rdma", "rdma.type"),
+    (cluster_of(network=RDMA | {"hostNetwork": False}), "rdma", "hostNetwork: true"),
+    (cluster_of(network={"hostNetwork": True, "rdma": {"type": "ib"}}), "messenger", "messenger: rdma"),
+    (cluster_of(network=RDMA | {"rdma": {"type": "ib", "device": "a --b"}}), "device", "match"),
+    (cluster_of(network=RDMA | {"rdma": {"type": "ib", "resource": "memory"}}), "resource", "match"),
+    (cluster_of(network=RDMA, provisioner="rook"), "messenger", "Rook has no RDMA"),
+    (cluster_of(network=RDMA, existing={"name": "a"}), "messenger", "as it is"),
     (cluster_of(network={"publicCIDR": "10.0.0.0/8"}), "hostNetwork", "hostNetwork: true"),
     (cluster_of(network={"hostNetwork": True, "publicCIDR": "10.0.0.1/8"}), "publicCIDR", "10.1.0.0/16"),
     (cluster_of(network={"hostNetwork": True, "clusterCIDR": "10.0.0.0"}), "clusterCIDR", "10.1.0.0/16"),

@@ -3,6 +3,7 @@
 import uuid
 
 from cephbench.api.reference import Ref
+from cephbench.provisioners.objects import nodes_of
 from tests.support.guest.network import Network
 from tests.support.guest.pod import Pod
 
@@ -69,8 +70,6 @@ class Kubelet:
 
     def _schedule(self, body):
         """The first node that it may go on and that no other pod of its Job has."""
-        required = body["spec"]["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]
-        allowed = [term["matchFields"][0]["values"][0] for term in required["nodeSelectorTerms"]]
         siblings = self._of_job(body["metadata"]["namespace"], body["metadata"]["labels"].get(_JOB_LABEL))
         taken = {pod["spec"].get("nodeName") for pod in siblings if _phase(pod) != "Failed"}
-        return next(node for node in allowed if node not in taken)
+        return next(node for node in nodes_of(body["spec"]) if node not in taken)

@@ -55,6 +55,7 @@ def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
     }
     for field, asked in on_devices.items():
         yield f"cluster.osds.{field}", asked, "its OSDs are files, and it writes to no device"
+    yield "cluster.network.messenger", cluster.network.active_rdma, "all traffic stays on loopback"
     yield "cluster.network.hostNetwork", cluster.network.host_network, "all traffic stays on loopback"
     gateways = cluster.daemon_spec.rgw
     yield "cluster.daemons.rgw.count", gateways and gateways.count > 1, "it has no Service to spread the load"

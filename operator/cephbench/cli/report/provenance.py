@@ -69,6 +69,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
     if cluster := status.cluster:
         osds = counted(cluster.osds, "OSD") if cluster.osds else None
         yield "Ceph", joined(cluster.ceph_version, cluster.object_store, cluster.file_system, osds)
+        yield "Messenger", cluster.transport
         yield "Built by", f"{cluster.provisioner}: {cluster.reason}"
         yield "Ceph image", joined(cluster.image, cluster.image_digest)
     if made := status.provenance:

@@ -7,6 +7,7 @@ from cephbench.api.refusal import Refusal, listing
 from cephbench.controller.decide import baseline, node_jobs, pods
 from cephbench.controller.decide.snapshot import Inside, Move, SaveLedger, Snapshot, create, fail
 from cephbench.controller.decide.state import Claim, RunState, Step
+from cephbench.plan import rdma
 from cephbench.plan.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.needs import check_met
 from cephbench.plan.resolve import with_inspection
@@ -47,10 +48,11 @@ def _inspect(seen: Snapshot, state: RunState, inside: Inside) -> Move:
         return jobs.wait("the devices to be inspected" if plan.borrows_media else "the inspection")
     claimed = {device for claim in seen.ledger.without(seen.owner).claims for device in claim.devices}
     found = {node: report.devices for node, report in jobs.reports.items()}
+    plan, no_port = rdma.attach(plan, {node: report.rdma_ports for node, report in jobs.reports.items()})
     try:
-        check_met({node: report.lacks for node, report in jobs.reports.items()})
+        check_met({node: no_port.get(node, []) + report.lacks for node, report in jobs.reports.items()})
         if not plan.borrows_media:
-            return Move(state=state.at(_after_inspection(state), seen.now))
+            return Move(state=state.at(_after_inspection(state), seen.now, plan=plan))
         plan = with_inspection(plan, seen.settings.policy, found, claimed)
     except Refusal as refusal:
         return fail(refusal.reason, str(refusal))

@@ -105,6 +105,7 @@ def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> B
         observed = ready.model_dump(
             by_alias=False, include={"ceph_version", "fsid", "object_store", "file_system", "osds"}
         )
+        observed |= {"messenger": ready.messenger, "rdma_scope": ready.rdma_scope}
         cluster = cluster.but(image_digest=state.image_digest, **observed)
     hosts, shown = ready.hosts if ready else {}, _fitting(rows)
     return status.but(
