@@ -995,6 +995,45 @@ spec:
                                 - message: must be an IPv4 network with no host bits set, as in 10.1.0.0/16
                                   rule: isCIDR(self) && cidr(self).ip().family() == 4 && cidr(self) == cidr(self).masked()
                                 description: The network on which OSDs replicate. Needs hostNetwork.
+                              messenger:
+                                enum:
+                                - tcp
+                                - rdma
+                                type: string
+                                description: Ceph's transport; by default tcp. rdma needs hostNetwork, provisioner
+                                  direct or auto, and the admin's policy.
+                              rdma:
+                                description: The fabric for messenger rdma. Each node's port and GID are found on
+                                  that node.
+                                properties:
+                                  type:
+                                    description: InfiniBand, RoCE v2, or iwarp, which is Ceph's mode that connects
+                                      through the RDMA connection manager.
+                                    enum:
+                                    - ib
+                                    - roce
+                                    - iwarp
+                                    type: string
+                                  device:
+                                    maxLength: 63
+                                    pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                                    type: string
+                                    description: The verbs device, as in mlx5_0. By default each node's only one
+                                      that fits.
+                                  resource:
+                                    maxLength: 253
+                                    pattern: ^[a-z0-9][a-z0-9.-]*/[A-Za-z0-9][A-Za-z0-9_.-]*$
+                                    type: string
+                                    description: A device plugin's resource, as in rdma/hca, of which each pod on
+                                      RDMA takes one. Without, they are privileged.
+                                  scope:
+                                    description: All of Ceph's traffic, or only the Cluster's, which is that between
+                                      OSDs.
+                                    enum:
+                                    - All
+                                    - Cluster
+                                    type: string
+                                type: object
                             type: object
                           background:
                             description: Ceph's own work beside the load. The PG autoscaler is always off.

@@ -1022,11 +1022,58 @@ spec:
                         - message: must be an IPv4 network with no host bits set, as in 10.1.0.0/16
                           rule: isCIDR(self) && cidr(self).ip().family() == 4 && cidr(self) == cidr(self).masked()
                         description: The network on which OSDs replicate. Needs hostNetwork.
+                      messenger:
+                        enum:
+                        - tcp
+                        - rdma
+                        type: string
+                        description: Ceph's transport; by default tcp. rdma needs hostNetwork, provisioner direct
+                          or auto, and the admin's policy.
+                      rdma:
+                        description: The fabric for messenger rdma. Each node's port and GID are found on that node.
+                        properties:
+                          type:
+                            description: InfiniBand, RoCE v2, or iwarp, which is Ceph's mode that connects through
+                              the RDMA connection manager.
+                            enum:
+                            - ib
+                            - roce
+                            - iwarp
+                            type: string
+                          device:
+                            maxLength: 63
+                            pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                            type: string
+                            description: The verbs device, as in mlx5_0. By default each node's only one that fits.
+                          resource:
+                            maxLength: 253
+                            pattern: ^[a-z0-9][a-z0-9.-]*/[A-Za-z0-9][A-Za-z0-9_.-]*$
+                            type: string
+                            description: A device plugin's resource, as in rdma/hca, of which each pod on RDMA takes
+                              one. Without, they are privileged.
+                          scope:
+                            default: All
+                            description: All of Ceph's traffic, or only the Cluster's, which is that between OSDs.
+                            enum:
+                            - All
+                            - Cluster
+                            type: string
+                        required:
+                        - type
+                        type: object
                     type: object
                     x-kubernetes-validations:
                     - fieldPath: .hostNetwork
                       message: 'a pod has one address, so publicCIDR and clusterCIDR need hostNetwork: true'
                       rule: self.hostNetwork || (!has(self.publicCIDR) && !has(self.clusterCIDR))
+                    - fieldPath: .rdma
+                      message: 'messenger rdma needs rdma.type (ib, roce or iwarp), and hostNetwork: true since
+                        a GID is the node''s'
+                      rule: '!has(self.messenger) || self.messenger != ''rdma'' || (has(self.rdma) && self.hostNetwork)'
+                    - fieldPath: .messenger
+                      message: 'with rdma given, write messenger: rdma, or messenger: tcp for the run to compare
+                        with'
+                      rule: '!has(self.rdma) || has(self.messenger)'
                     default:
                       hostNetwork: false
                   background:
@@ -1101,6 +1148,11 @@ spec:
                 - fieldPath: .objectStore
                   message: 'Rook cannot make FileStore OSDs: use provisioner direct or auto'
                   rule: self.provisioner != 'rook' || !has(self.objectStore) || self.objectStore != 'filestore'
+                - fieldPath: .network.messenger
+                  message: 'Rook has no RDMA, and an existing cluster is measured as it is: use provisioner direct
+                    or auto'
+                  rule: '!has(self.network.messenger) || self.network.messenger != ''rdma'' || (self.provisioner
+                    != ''rook'' && !has(self.existing))'
                 - fieldPath: .filestore
                   message: 'these settings need objectStore: filestore'
                   rule: '!has(self.filestore) || (has(self.objectStore) && self.objectStore == ''filestore'')'
@@ -2677,6 +2729,18 @@ spec:
                     type: integer
                     description: OSDs up and in.
                     format: int64
+                  messenger:
+                    enum:
+                    - tcp
+                    - rdma
+                    type: string
+                    description: What carried the OSDs' traffic, by their own counters.
+                  rdmaScope:
+                    enum:
+                    - All
+                    - Cluster
+                    type: string
+                    description: Whether RDMA carried All of it, or only the Cluster's.
                 required:
                 - provisioner
                 - reason
