@@ -179,7 +179,8 @@ class PoolMaker:
 
 def _allocation_bytes(osd: Osd) -> int:
     if osd.object_store == "filestore":
-        return _FILESTORE_BLOCK_BYTES
+        # Only XFS has room for an object's attributes in its inode.
+        return _FILESTORE_BLOCK_BYTES * (2 if osd.file_system in ("ext4", "btrfs") else 1)
     return int(osd.metadata.get("bluestore_min_alloc_size", _ASSUMED_ALLOCATION_BYTES))
 
 

@@ -59,8 +59,7 @@ def make(medium: Medium, order: Order) -> str:
         try:
             run_tool("modprobe", "--first-time", "brd", *map("=".join, _parameters(order).items()))
         except DeviceError:
-            if not _MODULE.exists() or not _is_ours(order):
-                _note(order).unlink()
+            _note(order).unlink()
             raise
     _write_note(order, _this_load())
     name = next(name for name, own in _disks(order).items() if own.name == medium.name)

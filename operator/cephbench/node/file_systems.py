@@ -26,13 +26,13 @@ def _xfs_features() -> list[str]:
 
 
 def make(path: str, wanted: Format) -> None:
-    """None discards first, so a preconditioned disk stays so. Large inodes hold an object's attributes."""
+    """None discards first, so a preconditioned disk stays so."""
     match wanted.file_system:
         case "xfs":
             arguments = ["-K", *_xfs_features(), "-i", "size=2048", "-m", f"uuid={wanted.uuid}"]
         case "ext4":
-            # Enough inodes to fill 60% with the smallest objects.
-            sizes = ["-b", "4096", "-I", "512", "-i", "6144", "-m", "0"]
+            # The smallest object takes an inode, a block of data and one of attributes.
+            sizes = ["-b", "4096", "-I", "256", "-i", "8192", "-m", "0"]
             arguments = ["-E", "nodiscard,lazy_itable_init=1", *sizes, "-U", wanted.uuid]
         case "btrfs":
             too_new = ["-O", "^block-group-tree"] if _version(os.uname().release) < (6, 1) else []

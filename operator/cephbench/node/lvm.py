@@ -132,7 +132,8 @@ def deactivate(medium: Medium, order: Order) -> None:
             try:
                 run_tool("dmsetup", "remove", name, env=_ENVIRONMENT)
             except DeviceError as error:
-                raise DeviceError(f"its logical volume {name} is in use") from error
+                why = "is in use" if _BUSY.search(str(error)) else f"stays, since {error}"
+                raise DeviceError(f"its logical volume {name} {why}") from error
             drop_device_file(mapped[name])
         Path("/dev/mapper", name).unlink(missing_ok=True)
         (links / _volume_name(extent)).unlink(missing_ok=True)

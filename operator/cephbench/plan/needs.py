@@ -19,6 +19,7 @@ def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
         yield need("osds.memory.driver", "loadedModule", "zram", "load it there, or use driver tmpfs")
     if osds.kind == "brd":
         yield need("osds.memory.driver", "freeBrd", "brd", "select other nodes, or use driver tmpfs")
+        yield need("osds.memory.driver", "path", "/sys/block/*/diskseq", "use Linux 5.15 or newer, or driver tmpfs")
     if osds.on_lvm:
         yield need("osds.layout", "module", "dm_mod", "select other nodes, or use layout Partitions")
     if file_system and spec.workloads:

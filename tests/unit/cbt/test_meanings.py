@@ -112,6 +112,8 @@ def test_the_store_comes_from_ceph_conf_and_not_from_fs():
     cluster = spec_of(written, {"old.conf": conf})["cluster"]
     assert (cluster["objectStore"], cluster["filestore"]) == ("filestore", {"mountOptions": "noatime"})
     assert cluster["config"] == {"global": {"debug_ms": "0/0"}, "osd": {"osd_max_backfills": 2}}
+    written = plan({"fs": "btrfs", "conf_file": "old.conf"}, radosbench={})
+    assert spec_of(written, {"old.conf": conf})["cluster"]["filestore"] == {"fileSystem": "btrfs"}
 
 
 def test_a_pool_of_no_stated_size_follows_ceph_conf():
