@@ -97,9 +97,9 @@ class Client:
         with self._store.lock:
             return copy.deepcopy(self._store.objects.get(ref))
 
-    async def find(self, ref, *, labels="", fields=""):
+    async def find(self, ref, *, labels="", fields="", keep=dict):
         with self._store.lock:
-            return copy.deepcopy(self._store.matching(ref, labels, fields))
+            return list(map(keep, copy.deepcopy(self._store.matching(ref, labels, fields))))
 
     async def create(self, body):
         return self._store.add(body)
