@@ -13,9 +13,11 @@ OBJECT_BYTES = 512 * 2**10
 FILES = {"mounts": ["kernel"], "fileSize": "2Mi", "blockSizes": ["256Ki"], "objectSizes": [OBJECT_BYTES]}
 SHORT = {"warmup": "1s", "duration": "4s", "dataSet": "8Mi", "verify": True}
 TUNED = {"rasize": "1Mi", "wsize": "128Ki", "nocrc": True, "ms_mode": "legacy"}
+BOTH_WAYS = {"via": ["mount", "xrootd"]}
 WORKLOADS = [
-    brief(name="plain", cephfs=FILES | {"operations": ["write", "seqRead"], "via": ["mount", "xrootd"]}, **SHORT),
-    brief(name="tuned", cephfs=FILES | {"operations": ["seqRead", "stat"], "mountOptions": TUNED}, **SHORT),
+    brief(name="plain", cephfs=FILES | BOTH_WAYS | {"operations": ["write", "seqRead"]}, **SHORT),
+    brief(name="tuned", cephfs=FILES | BOTH_WAYS | {"operations": ["seqRead"], "mountOptions": TUNED}, **SHORT),
+    brief(name="empty", cephfs=FILES | {"operations": ["stat"]}, **SHORT | {"dataSet": "64Ki"}),
     # Its second trial is the run's last, and is not let finish.
     brief(
         name="last",
@@ -23,7 +25,7 @@ WORKLOADS = [
         **SHORT | {"duration": "30s", "repetitions": 2},
     ),
 ]
-TRIALS = 8
+TRIALS = 9
 
 
 def kernel_clients():
@@ -35,7 +37,9 @@ def kernel_clients():
 
 def test_it_writes_as_asked_and_a_dead_mount_holds_nothing_up(guest):
     guest.start("kernel", workloads=WORKLOADS)
-    running = guest.until("kernel", lambda status: status.get("progress", {}).get("done") == TRIALS - 1, "7 trials")
+    running = guest.until(
+        "kernel", lambda status: status.get("progress", {}).get("done") == TRIALS - 1, "the last trial"
+    )
     deadline = time.monotonic() + 120
     while guest.pod("conductor").log("conductor").count("Starting point") < TRIALS and time.monotonic() < deadline:
         time.sleep(0.5)
@@ -62,9 +66,10 @@ def test_it_writes_as_asked_and_a_dead_mount_holds_nothing_up(guest):
     assert key not in command_lines + logs + json.dumps([running, trials])
     assert [trial.get("voidReason") for trial in trials] == [None] * len(trials)
     rows = running["status"]["results"]
-    assert len(rows) == 7
+    assert len(rows) == TRIALS - 1
     for row in rows:
         assert (row["mount"], row["valid"], row["errors"], row["opsPerSecond"] > 0) == ("kernel", True, 0, True), row
         assert row["operation"] == "stat" or row["counterRatio"] == pytest.approx(1, abs=0.02), row
         # The kernel's threads do a client's work, and are not the agent's.
-        assert ("client" in row.get("usage", {})) == (row.get("via") == "xrootd"), row
+        served = row.get("via") == "xrootd"
+        assert ("client" in row["usage"], "clientHostsBusyRatio" in row["usage"]) == (served, not served), row

@@ -97,8 +97,8 @@ class CephFsLoad:
         read_ahead = load.data.folders.mounting.options.rasize if load.operation == "seqRead" else None
         # A stream that has moved less finishes its file, so that Ceph's count can be held against ours.
         self._least_moved = _READ_AHEADS * (read_ahead or 0)
-        # No two streams read one file at once, or one would find the other's pages.
-        self._unread = deque(range(load.data.objects if load.operation == "seqRead" else 0))
+        # No two streams read one file at once, or one would find the other's pages. Each with whether it has been read.
+        self._unread = deque((index, False) for index in range(load.data.objects if load.operation == "seqRead" else 0))
         # For each stream, when it began and how many bytes it has moved.
         self._starts, self._moved = [0.0] * load.concurrency, [0] * load.concurrency
         # What a stream's limit counts from.
@@ -168,13 +168,16 @@ class CephFsLoad:
                 began = monotonic_ns()
 
     def _read(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
+        mounted = self.files if isinstance(self.files, MountedFiles) else None
         while self._goes_on(stream, schedule):
             next(self._turns)
-            index = self._unread.popleft()
+            index, again = self._unread.popleft()
+            if again and mounted:
+                mounted.forget(index)
             blocks = self.files.read(stream, index, verify=self._load.verify)
             for began, ended, _ in self._timed(stream, blocks, schedule, tally):
                 tally.done(began, ended)
-            self._unread.append(index)
+            self._unread.append((index, True))
 
     def _write(self, stream: int, schedule: Schedule, tally: _Tally) -> None:
         assert self._load.data.folders

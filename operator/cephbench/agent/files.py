@@ -144,14 +144,18 @@ class MountedFiles(Files):
         finally:
             os.close(file)
 
+    def forget(self, index: int) -> None:
+        """So that the file is next read from the OSDs again."""
+        if self._reads_ahead:
+            with self._opened(0, index, writing=False) as file:
+                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+
     @contextlib.contextmanager
     def _opened(self, stream: int, index: int, *, writing: bool) -> Iterator[int]:
         flags = os.O_WRONLY | os.O_CREAT if writing else os.O_RDONLY if self._reads_ahead else os.O_RDONLY | os.O_DIRECT
         file = os.open(self.path(index), flags, 0o644)
         try:
             yield file
-            if self._reads_ahead:
-                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
         finally:
             os.close(file)
 

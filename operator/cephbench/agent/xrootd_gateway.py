@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 from cephbench.agent.bound import last_words, start_bound
+from cephbench.agent.forgetting import Forgetter
 from cephbench.agent.mount import MOUNT_SECONDS, UNMOUNT_SECONDS
 from cephbench.agent.mounting import mount
 from cephbench.agent.task import Cluster, StepFailed, Task
@@ -54,6 +55,8 @@ class Server:
             os.chown(self._folder, _NOBODY, _NOBODY)
             self._mount = mount(cluster, order.owner, order.mounting, "gateway" if order.reading else None, task)
             undo.callback(self._mount.close)
+            if order.reading and order.mounting.client == "kernel" and order.mounting.options.rasize is not None:
+                undo.callback(Forgetter(self._mount.root).close)
             # A new port each time, so that a request left over from a void trial finds nobody.
             with socket.create_server((host, 0), backlog=4096) as listener:
                 port = listener.getsockname()[1]

@@ -85,6 +85,7 @@ def _usage(usages: Sequence[Usage]) -> Usage | None:
     return Usage(
         osd=_medians(usage.osd for usage in usages),
         client=_medians(usage.client for usage in usages),
+        client_hosts_busy_ratio=_median((usage.client_hosts_busy_ratio for usage in usages), 3),
         mds=_medians(usage.mds for usage in usages),
     )
 

@@ -61,9 +61,18 @@ class Scene:
         usage = Usage(
             osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.ours else None,
             client=_cost(clients, clients, ops_per_second, ops_per_second * samples[0].op_bytes),
+            client_hosts_busy_ratio=None if clients_seen else _hosts_busy(samples),
             mds=self.mds,
         )
         return usage if usage != Usage() else None
+
+
+def _hosts_busy(samples: Sequence[Sample]) -> float | None:
+    """The mean over the machines, if all are known."""
+    if not all(sample.use and sample.use.host.busy_share is not None for sample in samples):
+        return None
+    shares = {sample.use.host.boot_id: sample.use.host.busy_share or 0 for sample in samples if sample.use}
+    return round(statistics.fmean(shares.values()), 3)
 
 
 def _cost(cpu: Sequence[Track], network: Sequence[Track], ops: float, payload: float) -> Cost | None:

@@ -54,6 +54,8 @@ class Usage(Model):
 
     osd: Cost | None = None
     client: Cost | None = None
+    client_hosts_busy_ratio: _Amount | None = None
+    """In place of client, for the kernel's CephFS client: the share of the clients' machines' CPUs that was busy."""
     mds: MdsCost | None = None
 
 

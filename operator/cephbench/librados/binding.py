@@ -81,6 +81,8 @@ void ceph_shutdown(handle);
 int ceph_mds_command(handle, const char *, {_COMMAND});
 
 int unshare(int);
+int fanotify_init(unsigned, unsigned);
+int fanotify_mark(int, unsigned, uint64_t, int, const char *);
 int memcmp(const void *, const void *, size_t);
 int mallopt(int, int);
 """)

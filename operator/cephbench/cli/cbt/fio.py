@@ -60,8 +60,6 @@ def fio(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
     if endpoint.has("endpoint_size"):
         endpoint.note("endpoint_size", "dropped: only the part that fio's size covers is made")
     if driver.startswith("cephfs"):
-        if driver == "cephfs-kernel":
-            endpoint.note("driver", "cephbench has no kernel client; guessed ceph-fuse, which is slower")
         yield from _on_cephfs(run, site, name, source, endpoint, block)
         return
     jobs, size = _jobs(run, "procs_per_endpoint"), run.count("size", 4096)
@@ -160,6 +158,7 @@ def _on_cephfs(run: Section, site: Site, name: str, source: str, endpoint: Secti
         fields={
             "blockSizes": size_text(block),
             **({"streamBytesPerSecond": size_text(limit * block)} if limit else {}),
+            **({"mounts": ["kernel"]} if endpoint.choice("driver", "", _DRIVERS) == "cephfs-kernel" else {}),
             "fileSize": size_text(size),
             "fsync": run.flag("end_fsync", False),
             "readFrom": "Self",

@@ -60,6 +60,7 @@ def _cost(row: Result) -> _Cells:
             f"{who} in MiB/s": number(cost.rx_bytes_per_second, MIB),
             f"{who} out MiB/s": number(cost.tx_bytes_per_second, MIB),
         }
+    cells["client machines % busy"] = number(usage.client_hosts_busy_ratio, 0.01)
     mds = usage.mds or MdsCost()
     return cells | {"MDS MiB": number(mds.memory_bytes, MIB), "MDS caps": _whole(mds.caps)}
 

@@ -45,6 +45,9 @@ DECAY = Gauge(
 CORES = Gauge("cephbench_result_cpu_cores", "The user or system CPU of all OSDs, or of all clients.", ("party", "mode"))
 CPU_PER_OPERATION = Gauge("cephbench_result_cpu_per_operation_seconds", "Their CPU for each operation.", ("party",))
 TRAFFIC = Gauge("cephbench_result_network_bytes_per_second", "What they received or sent.", ("party", "direction"))
+CLIENT_HOSTS = Gauge(
+    "cephbench_result_client_hosts_busy_ratio", "With the kernel's CephFS client, how busy the clients' CPUs were."
+)
 MDS_MEMORY = Gauge("cephbench_result_mds_memory_bytes", "The metadata servers' resident memory.")
 MDS_CAPS = Gauge("cephbench_result_mds_caps", "The capabilities that clients held.")
 SLOW_OSD = Gauge("cephbench_result_slow_osd_ratio", "A slow OSD's own latency over its peers'.", ("osd", "node"))
@@ -106,6 +109,7 @@ def _diagnosis_samples(row: Result, labels: Labels) -> Iterator[Sample]:
             yield CPU_PER_OPERATION.of(each and each / 1e6, labels, party=party)
             yield TRAFFIC.of(cost.rx_bytes_per_second, labels, party=party, direction="receive")
             yield TRAFFIC.of(cost.tx_bytes_per_second, labels, party=party, direction="transmit")
+    yield CLIENT_HOSTS.of(usage.client_hosts_busy_ratio, labels)
     if usage.mds:
         yield MDS_MEMORY.of(usage.mds.memory_bytes, labels)
         yield MDS_CAPS.of(usage.mds.caps, labels)
