@@ -3519,6 +3519,12 @@ spec:
                               description: Sent over the network.
                               format: int64
                           type: object
+                        clientHostsBusyRatio:
+                          maximum: 1000000000000000.0
+                          minimum: 0
+                          type: number
+                          description: 'In place of client, for the kernel''s CephFS client: the share of the clients''
+                            machines'' CPUs that was busy.'
                         mds:
                           description: What the metadata servers held as the window closed.
                           properties:
