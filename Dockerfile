@@ -40,9 +40,18 @@ RUN apt-get update \
  && dpkg-deb --fsys-tarfile xrootd-server_*.deb | tar -x -C / ./usr/bin/xrootd && rm xrootd-server_*.deb \
  && xrootd -v && apt-get clean && rm -rf /var/lib/apt/lists/*
 
+# The native engine's inner loop. Its compiler stays out of the images.
+FROM $BASE_IMAGE AS closed-loop
+RUN apt-get update \
+ && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends gcc libc6-dev \
+ && apt-get clean && rm -rf /var/lib/apt/lists/*
+COPY operator/cephbench/librados/closed_loop.[ch] /src/
+RUN gcc -O2 -Wall -Wextra -Werror -shared -fPIC -pthread -o /libclosed_loop.so /src/closed_loop.c
+
 # The package comes last in both, so that an edit costs one thin layer. A pod cannot write bytecode,
 # and the hash kind stays valid whatever a builder does to timestamps.
 FROM ceph-client AS client
+COPY --from=closed-loop /libclosed_loop.so /opt/cephbench/src/cephbench/librados/
 COPY operator/cephbench /opt/cephbench/src/cephbench
 RUN chmod -R a+rX /opt/cephbench/src && python -m compileall -q --invalidation-mode checked-hash /opt/cephbench/src
 USER 65532:65532

@@ -88,6 +88,7 @@ venv:
 test-tools:
 	@lab/install-tools kubectl helm kube-apiserver kube-controller-manager etcd prometheus promtool
 	@lab/build-health
+	@type -P cc >/dev/null || lab/install-packages gcc libc6-dev
 	@PATH=$$PATH:/usr/sbin type -P sfdisk lvm mkfs.{xfs,ext4,btrfs} >/dev/null || \
 	  lab/install-packages fdisk lvm2 xfsprogs e2fsprogs btrfs-progs
 	@type -P ceph-{mon,osd,mgr,mds,fuse} radosgw xrootd ceph fio iperf3 chromium >/dev/null || \

@@ -1,118 +1,153 @@
 """Compares the native engine with `rados bench`: operations a second, and client CPU for each.
 
-    python benchmarks/engines.py [--ceph-conf FILE --pool NAME]
+    python -m benchmarks.engines [--ceph-conf FILE --pool NAME]
 
-Without a configuration it starts a Ceph on loopback, which needs the checkout. With one it needs only the
-installed package, so it also runs in the client image. It writes only inside a RADOS namespace of its own,
-and empties that again. Both engines do the same number of operations, in turns, so that noise falls on both.
+Without a configuration it starts a Ceph on loopback. It writes only inside RADOS namespaces of its own, and empties
+them again. Both engines do about the same work, in short turns, so that noise falls on both.
 """
 
 import argparse
 import contextlib
-import json
 import resource
 import statistics
 import subprocess
-import sys
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from cephbench.agent import native, objects
+from benchmarks.targets import Target, conclude
+from cephbench.agent import native
+from cephbench.agent.connection import connect
 from cephbench.agent.task import Cluster, Schedule, Task
-from cephbench.agent.worker import connect
 from cephbench.analysis.window import Window
 from cephbench.api.results import Operation
+from cephbench.api.units import format_size
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad, DataSet
 
 DEPTH = 16
+READ_SECONDS = 1
 # Size → objects. Few enough for OSDs of 1 GiB.
-OBJECTS = {4096: 3000, 4 * 2**20: 128}
+WRITTEN = {4096: 1500, 4 * 2**20: 128}
+READ = {4096: 3000, 4 * 2**20: 64}
 
 
 @dataclass(frozen=True)
 class Cost:
-    ops_per_second: float
+    ops: int
+    seconds: float
     cpu_per_op: float
 
-
-def rados_bench(cluster: Cluster, data: DataSet, *arguments: object) -> tuple[int, float, float]:
-    """Operations, the tool's own elapsed seconds, and CPU seconds."""
-    command = ["rados", "-c", cluster.credentials.conf, "--id", cluster.credentials.user, "-p", data.pool]
-    command += ["-N", data.namespace, "bench", *arguments, "--no-cleanup"]
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    output = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, timeout=600).stdout
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    summary = dict(line.split(":", 1) for line in output.splitlines() if line.startswith("Total "))
-    ops = int(summary.get("Total writes made") or summary["Total reads made"])
-    return ops, float(summary["Total time run"]), sum(after[:2]) - sum(before[:2])
+    @property
+    def ops_per_second(self) -> float:
+        return self.ops / self.seconds
 
 
-def run_tool(cluster: Cluster, data: DataSet, operation: Operation, seconds: float) -> Cost:
-    def write(count: int) -> tuple[int, float, float]:
-        return rados_bench(
-            cluster, data, 600, "write", "-t", min(DEPTH, count), "-b", data.object_bytes, "--max-objects", count
-        )
+@dataclass(frozen=True)
+class Bench:
+    cluster: Cluster
+    pool: str
+    size: int
 
-    # Starting and connecting are no part of an operation's cost.
-    _, _, start_up = write(1)
-    ops, elapsed, cpu = write(data.objects)
-    if operation == "randRead":
-        ops, elapsed, cpu = rados_bench(cluster, data, round(seconds), "rand", "-t", DEPTH, "--no-verify")
-    return Cost(ops / elapsed, (cpu - start_up) / ops)
+    @contextlib.contextmanager
+    def data(self, objects: int) -> Iterator[DataSet]:
+        namespace = f"cephbench-engines-{uuid.uuid4().hex}"
+        data = DataSet(pool=self.pool, namespace=namespace, engine="native", object_bytes=self.size, objects=objects)
+        try:
+            yield data
+        finally:
+            native.remove(self.cluster, data, Task())
+
+    def tool(self, data: DataSet, *arguments: object) -> tuple[int, float, float]:
+        """Operations, the tool's own elapsed seconds, and CPU seconds."""
+        credentials = self.cluster.credentials
+        command = ["rados", "-c", credentials.conf, "--id", credentials.user, "-p", data.pool]
+        command += ["-N", data.namespace, "bench", *arguments, "--no-cleanup"]
+        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        output = subprocess.run(list(map(str, command)), check=True, capture_output=True, text=True, timeout=600).stdout
+        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        summary = dict(line.split(":", 1) for line in output.splitlines() if line.startswith("Total "))
+        ops = int(summary.get("Total writes made") or summary["Total reads made"])
+        return ops, float(summary["Total time run"]), sum(after[:2]) - sum(before[:2])
+
+    def tool_writes(self, data: DataSet) -> tuple[int, float, float]:
+        depth = min(DEPTH, data.objects)
+        return self.tool(data, 600, "write", "-t", depth, "-b", self.size, "--max-objects", data.objects)
+
+    def start_up(self, objects: int) -> float:
+        """The CPU that the tool takes to start, connect and write so few objects. It is no part of its cost."""
+        with self.data(objects) as data:
+            return statistics.median(self.tool_writes(data)[2] for _ in range(3))
+
+    def native(self, data: DataSet, operation: Operation, seconds: float) -> Cost:
+        # The tool cannot ask the OSDs not to cache, so neither does.
+        load = ClientLoad(data=data, operation=operation, concurrency=DEPTH, verify=False, bypass_cache=False, seed=1)
+        with contextlib.closing(native.prepare(self.cluster, load)) as prepared:
+            began = time.monotonic()
+            sample = prepared.run(Schedule(began, Window(began, seconds), clock_offset=0), Task())
+            # Timed as the tool times itself: to the end of the drain.
+            elapsed = time.monotonic() - began
+        if sample.first_error:
+            raise SystemExit(sample.first_error)
+        return Cost(sample.total_ops, elapsed, sample.cpu_seconds / sample.total_ops)
 
 
-def run_native(cluster: Cluster, data: DataSet, operation: Operation, seconds: float) -> Cost:
-    if operation == "randRead":
-        native.fill(cluster, data, Task())
-    load = native.prepare(
-        cluster, ClientLoad(data=data, operation=operation, concurrency=DEPTH, verify=False, bypass_cache=False, seed=1)
-    )
-    with contextlib.closing(load):
-        began = time.monotonic()
-        sample = load.run(Schedule(began, Window(began, seconds), clock_offset=0), Task())
-        # Timed as the tool times itself: to the end of the drain.
-        elapsed = time.monotonic() - began
-    if sample.first_error:
-        raise SystemExit(sample.first_error)
-    return Cost(sample.total_ops / elapsed, sample.cpu_seconds / sample.total_ops)
+def in_turns(ours: Callable[[], Cost], tool: Callable[[], Cost], rounds: int) -> list[tuple[Cost, Cost]]:
+    """After one round that only warms the OSDs."""
+    pairs = [(ours(), tool()) if turn % 2 else (tool(), ours())[::-1] for turn in range(rounds + 1)]
+    return pairs[1:]
 
 
-def compare(cluster: Cluster, pool: str, operation: Operation, size: int, rounds: int) -> dict[str, object]:
-    costs: dict[object, list[Cost]] = {run_tool: [], run_native: []}
-    seconds = 2.0
-    for turn in range(rounds):
-        for engine in (run_tool, run_native)[:: -1 if turn % 2 else 1]:
-            namespace = f"cephbench-engines-{uuid.uuid4().hex}"
-            data = DataSet(pool=pool, namespace=namespace, engine="native", object_bytes=size, objects=OBJECTS[size])
-            try:
-                costs[engine].append(engine(cluster, data, operation, seconds))
-            finally:
-                objects.remove_all(cluster.client, pool, namespace, Task())
-            if operation == "write":
-                # The native engine is bounded by time, so give it as long as the tool needs.
-                seconds = data.objects / statistics.median(cost.ops_per_second for cost in costs[run_tool])
-    pairs = list(zip(costs[run_native], costs[run_tool], strict=True))
+def writes(bench: Bench, rounds: int) -> list[tuple[Cost, Cost]]:
+    # With a first operation in each slot, the tool has also filled its buffers.
+    objects, start_up, rates = WRITTEN[bench.size], bench.start_up(DEPTH), []
+
+    def tool() -> Cost:
+        with bench.data(objects) as data:
+            ops, seconds, cpu = bench.tool_writes(data)
+        rates.append(ops / seconds)
+        return Cost(ops, seconds, (cpu - start_up) / (ops - DEPTH))
+
+    def ours() -> Cost:
+        # It is bounded by time: as long as the tool takes to submit its last. The room is so as not to overwrite.
+        with bench.data(objects * 3 // 2) as data:
+            return bench.native(data, "write", (objects - DEPTH) / statistics.median(rates))
+
+    return in_turns(ours, tool, rounds)
+
+
+def reads(bench: Bench, rounds: int) -> list[tuple[Cost, Cost]]:
+    start_up = bench.start_up(1)
+    with bench.data(READ[bench.size]) as our_data, bench.data(READ[bench.size]) as its_data:
+        native.fill(bench.cluster, our_data, Task())
+        bench.tool_writes(its_data)
+
+        def tool() -> Cost:
+            ops, seconds, cpu = bench.tool(its_data, READ_SECONDS, "rand", "-t", DEPTH, "--no-verify")
+            return Cost(ops, seconds, (cpu - start_up) / ops)
+
+        return in_turns(lambda: bench.native(our_data, "randRead", READ_SECONDS), tool, rounds)
+
+
+def judged(name: str, pairs: list[tuple[Cost, Cost]]) -> list[Target]:
     rates = sorted(ours.ops_per_second / tool.ops_per_second for ours, tool in pairs)
-    return {
-        "operation": operation,
-        "objectBytes": size,
-        "opsPerSecond": [round(statistics.median(c.ops_per_second for c in side)) for side in zip(*pairs, strict=True)],
-        "cpuMicrosecondsPerOp": [
-            round(statistics.median(c.cpu_per_op for c in side) * 1e6) for side in zip(*pairs, strict=True)
-        ],
-        "rateRatio": round(statistics.median(rates), 3),
-        "rateRatioRange": [round(rates[0], 2), round(rates[-1], 2)],
-        "cpuRatio": round(statistics.median(ours.cpu_per_op / tool.cpu_per_op for ours, tool in pairs), 3),
-    }
+    sides = [
+        f"{engine} {statistics.median(cost.ops_per_second for cost in costs):,.0f} op/s"
+        f" at {statistics.median(cost.cpu_per_op for cost in costs) * 1e6:,.0f} µs of CPU"
+        for engine, costs in zip(("native", "rados bench"), zip(*pairs, strict=True), strict=True)
+    ]
+    print(f"{name}: {', '.join(sides)}; the rounds' rate ratios {rates[0]:.2f} to {rates[-1]:.2f}", flush=True)
+    cpu = statistics.median(ours.cpu_per_op / tool.cpu_per_op for ours, tool in pairs)
+    return [
+        Target(f"{name}, rate", statistics.median(rates), at_least=0.97),
+        Target(f"{name}, client CPU for each", cpu, at_most=1.5),
+    ]
 
 
 @contextlib.contextmanager
 def loopback() -> Iterator[tuple[Path, str]]:
-    sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
     from tests.support.ceph import loopback_ceph
 
     with loopback_ceph(extra_conf="osd_pool_default_pg_autoscale_mode = off") as ceph:
@@ -126,18 +161,19 @@ def main() -> None:
     parser.add_argument("--ceph-conf", type=Path)
     parser.add_argument("--ceph-user", default="admin")
     parser.add_argument("--pool", help="an existing pool; needed with --ceph-conf")
-    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--rounds", type=int, default=11)
     arguments = parser.parse_args()
     if bool(arguments.ceph_conf) != bool(arguments.pool):
         parser.error("--ceph-conf and --pool go together")
-    given = contextlib.nullcontext((arguments.ceph_conf, arguments.pool))
+    given, targets = contextlib.nullcontext((arguments.ceph_conf, arguments.pool)), []
     with given if arguments.pool else loopback() as (conf, pool):
         cluster = connect(Credentials(conf, arguments.ceph_user))
-        print("Pairs are [native, rados bench]; ratios are native over rados bench, the median of the rounds.")
         with cluster.client:
-            for size in OBJECTS:
-                for operation in ("write", "randRead"):
-                    print(json.dumps(compare(cluster, pool, operation, size, arguments.rounds)), flush=True)
+            for size in WRITTEN:
+                for name, measure in (("writes", writes), ("random reads", reads)):
+                    pairs = measure(Bench(cluster, pool, size), arguments.rounds)
+                    targets += judged(f"{format_size(size)} {name}", pairs)
+    conclude(targets)
 
 
 if __name__ == "__main__":

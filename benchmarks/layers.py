@@ -19,10 +19,10 @@ from pathlib import Path
 from typing import Any
 
 from cephbench.agent import cephfs, rbd
+from cephbench.agent.connection import connect
 from cephbench.agent.engines import ENGINES
 from cephbench.agent.files import MountedFiles
 from cephbench.agent.task import Cluster, Load, Schedule, Task
-from cephbench.agent.worker import connect
 from cephbench.analysis.window import Window
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad

@@ -16,8 +16,6 @@ from cephbench.protocol import steps
 log = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 0.2
-# A client that stood still this long did not make the load that was asked for.
-_LONGEST_PAUSE_SECONDS = 2
 _GOOD_ROUND_TRIP_SECONDS = 0.002
 _FEWEST_PINGS, _MOST_PINGS = 4, 16
 _UNREACHABLE = (aiohttp.ClientError, TimeoutError)
@@ -98,7 +96,7 @@ class Link:
             while not work.done():
                 before = time.monotonic()
                 await asyncio.wait([work], timeout=0.25)
-                if isinstance(step, steps.Start) and (gap := time.monotonic() - before) > _LONGEST_PAUSE_SECONDS:
+                if isinstance(step, steps.Start) and (gap := time.monotonic() - before) > steps.LONGEST_PAUSE_SECONDS:
                     task.aborted.set()
                     raise StepFailed(f"its process stood still for {gap:.1f} s")
             return work.result()

@@ -3,11 +3,16 @@
 import itertools
 import random
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import Any
 
+from cephbench.agent.lanes import Share, SplitLoad, lanes_for
 from cephbench.agent.objects import Faults, Reader, Writer, remove_all
 from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
-from cephbench.librados.pipeline import Operation, Pace, Pipeline
+from cephbench.analysis.window import WindowCounter
+from cephbench.librados.closed_loop import ClosedLoop, compiled
+from cephbench.librados.pipeline import Pace, Pipeline
+from cephbench.librados.sources import COPIED_BYTES
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
 
@@ -31,36 +36,43 @@ def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
     remove_all(cluster.client, data.pool, data.namespace, task)
 
 
+def _closing(schedule: Schedule) -> int:
+    return round(schedule.window.closes_at * 1e9)
+
+
 class NativeLoad:
-    def __init__(self, cluster: Cluster, load: ClientLoad) -> None:
+    def __init__(self, cluster: Cluster, load: ClientLoad, share: Share) -> None:
         self._load = load
+        self._seed = load.seed + share.lane
+        self._depth = len(share.of(load.concurrency))
+        # Chance needs no turns, and tied to their own objects the lanes would favour those of the quickest.
+        self._objects = (Share() if load.operation == "randRead" else share).of(load.data.objects)
         self._faults = Faults()
         self._namespace = cluster.client.open(load.data.pool, load.data.namespace)
-        writing = load.operation == "write"
-        self._operation: Operation[int] = (
-            Writer(self._namespace, load.data, self._faults) if writing else self._reader()
+        self._operation = (
+            Writer(self._namespace, load.data, self._faults) if load.operation == "write" else self._reader()
         )
+        # Beside a larger operation Python costs nothing, and only it can write without a copy.
+        is_small = load.data.object_bytes <= COPIED_BYTES
+        self._closed_loop = ClosedLoop(self._job()) if is_small and compiled() else None
 
     def close(self) -> None:
         self._namespace.close()
 
     def run(self, schedule: Schedule, task: Task) -> Sample:
-        counter, indices = schedule.counter(), self._indices()
-        pipeline = Pipeline(self._namespace, self._operation, self._load.concurrency)
-        task.progress = lambda: pipeline.successes
-        task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
+        counter = schedule.counter()
+        if self._closed_loop and not schedule.interval:
+            drive = self._in_c(self._closed_loop, schedule, counter, task)
+        else:
+            drive = self._in_python(schedule, counter, task)
         task.sleep_until(schedule.starts_at)
         started_at, cpu_before = time.monotonic(), time.process_time()
-        pace = Pace((schedule.starts_at + schedule.phase) * 1e9, schedule.interval * 1e9) if schedule.interval else None
-        pipeline.run(
-            indices, task.aborted, until=lambda: round(schedule.window.closes_at * 1e9), timed=counter.add, pace=pace
-        )
-        schedule.abandon_from(pace.started if pace else 0, counter)
+        successes = drive()
         cpu_seconds = time.process_time() - cpu_before
         # A read that brought wrong data was still served, and counted, by an OSD.
-        total_ops = pipeline.successes + self._faults.mismatches
+        total_ops = successes + self._faults.mismatches
         if self._load.operation == "write" and self._load.verify and not self._faults.failed:
-            self._read_back(min(total_ops, self._load.data.objects), task)
+            self._read_back(self._objects[:total_ops], task)
         task.check()
         return Sample(
             started_at=started_at + schedule.clock_offset,
@@ -71,14 +83,57 @@ class NativeLoad:
             mismatches=self._faults.mismatches,
             first_error=self._faults.first,
             cpu_seconds=cpu_seconds,
+            processes=1,
         )
 
+    def _in_python(self, schedule: Schedule, counter: WindowCounter, task: Task) -> Callable[[], int]:
+        pipeline, indices = Pipeline[int](self._namespace, self._operation, self._depth), self._indices()
+        task.progress = lambda: pipeline.successes
+        task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
+        pace = Pace((schedule.starts_at + schedule.phase) * 1e9, schedule.interval * 1e9) if schedule.interval else None
+
+        def drive() -> int:
+            pipeline.run(indices, task.aborted, until=lambda: _closing(schedule), timed=counter.add, pace=pace)
+            schedule.abandon_from(pace.started if pace else 0, counter)
+            return pipeline.successes
+
+        return drive
+
+    def _in_c(self, loop: ClosedLoop, schedule: Schedule, counter: WindowCounter, task: Task) -> Callable[[], int]:
+        def mark(moment: float) -> None:
+            latest = counter.mark(moment + schedule.clock_offset)
+            task.mark = lambda: latest
+
+        def drive() -> int:
+            loop.run(task.aborted, until=lambda: _closing(schedule), timed=counter.add, timed_up_to=mark)
+            faults, tally = self._faults, loop.tally
+            faults.failed, faults.mismatches = tally.failed, tally.mismatches
+            if tally.failed or tally.mismatches:
+                faults.first = self._operation.problem(tally.faulty_object, tally.faulty_result)
+            return loop.successes
+
+        task.progress = lambda: loop.successes
+        mark(time.monotonic())
+        return drive
+
     def _indices(self) -> Iterator[int]:
-        objects = self._load.data.objects
+        objects = self._objects
         if self._load.operation == "randRead":
-            draw = random.Random(self._load.seed).random
-            return (int(draw() * objects) for _ in itertools.count())
-        return (turn % objects for turn in itertools.count())
+            draw, count = random.Random(self._seed).random, len(objects)
+            return (objects[int(draw() * count)] for _ in itertools.count())
+        return itertools.chain.from_iterable(itertools.repeat(objects))
+
+    def _job(self) -> dict[str, Any]:
+        return self._operation.job() | {
+            "pool": self._namespace.handle,
+            "depth": self._depth,
+            "bytes": self._load.data.object_bytes,
+            "first": self._objects.start,
+            "step": self._objects.step,
+            "objects": len(self._objects),
+            "at_random": self._load.operation == "randRead",
+            "seed": self._seed,
+        }
 
     def _reader(self) -> Reader:
         load = self._load
@@ -86,16 +141,17 @@ class NativeLoad:
             self._namespace,
             load.data,
             self._faults,
-            depth=load.concurrency,
+            depth=self._depth,
             verify=load.verify,
             bypass_cache=load.bypass_cache,
         )
 
-    def _read_back(self, objects: int, task: Task) -> None:
-        pipeline = Pipeline(self._namespace, self._reader(), self._load.concurrency)
+    def _read_back(self, objects: range, task: Task) -> None:
+        pipeline = Pipeline(self._namespace, self._reader(), self._depth)
         task.progress = lambda: pipeline.successes
-        pipeline.run(iter(range(objects)), task.aborted)
+        pipeline.run(iter(objects), task.aborted)
 
 
-def prepare(cluster: Cluster, load: ClientLoad) -> NativeLoad:
-    return NativeLoad(cluster, load)
+def prepare(cluster: Cluster, load: ClientLoad) -> NativeLoad | SplitLoad:
+    lanes = lanes_for(cluster, load)
+    return SplitLoad(cluster, load, lanes) if lanes > 1 else NativeLoad(cluster, load, Share())

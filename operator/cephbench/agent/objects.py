@@ -2,6 +2,7 @@
 
 import errno
 import os
+from typing import Any
 
 from cephbench.agent.payload import Payload
 from cephbench.agent.task import StepFailed, Task
@@ -9,6 +10,7 @@ from cephbench.librados import binding
 from cephbench.librados.binding import ffi, librados
 from cephbench.librados.client import Client, Namespace
 from cephbench.librados.pipeline import Pipeline
+from cephbench.librados.sources import source_of
 from cephbench.protocol.data import DataSet
 
 _REMOVALS_IN_FLIGHT = 64
@@ -45,23 +47,32 @@ class Writer:
         self._handle = namespace.handle
         self._bytes = data.object_bytes
         self._payload = Payload(data.namespace, data.object_bytes)
+        self._source = source_of(self._payload.block, data.object_bytes)
+        # Hints change nothing for a single block, where their four extra calls would weigh most.
+        self._hints = _WHOLE_OBJECTS if data.object_bytes > _BLOCK_BYTES else 0
         self._faults = faults
 
+    def job(self) -> dict[str, Any]:
+        """The same operation, for a ClosedLoop."""
+        return {"writing": True, "advice": self._hints, **self._payload.job()}
+
     def submit(self, slot: int, index: int, completion: int) -> int:
-        lib, name, content = self._lib, b"%d" % index, self._payload.of(index)
-        # Hints change nothing for a single block, where their four extra calls would weigh most.
-        if self._bytes <= _BLOCK_BYTES:
-            return int(lib.rados_aio_write_full(self._handle, name, completion, content, self._bytes))
+        lib, name = self._lib, b"%d" % index
+        if not self._hints:
+            return int(lib.rados_aio_write_full(self._handle, name, completion, self._payload.of(index), self._bytes))
         request = lib.rados_create_write_op()
-        lib.rados_write_op_set_alloc_hint2(request, self._bytes, self._bytes, _WHOLE_OBJECTS)
+        lib.rados_write_op_set_alloc_hint2(request, self._bytes, self._bytes, self._hints)
         # Unlike a write at an offset, this also works on erasure-coded pools without overwrites.
-        lib.rados_write_op_write_full(request, content, self._bytes)
+        self._source.write_full(request, self._payload.offset(index), self._bytes)
         result: int = lib.rados_aio_write_op_operate(request, self._handle, completion, name, 0, 0)
         lib.rados_release_write_op(request)
         return result
 
     def succeeded(self, slot: int, index: int, result: int) -> bool:
-        return result >= 0 or self._faults.fail(f"write object {index}", result)
+        return result >= 0 or self._faults.failed_with(self.problem(index, result))
+
+    def problem(self, index: int, result: int) -> str:
+        return f"write object {index}: {os.strerror(-result)}"
 
 
 class Reader:
@@ -81,10 +92,16 @@ class Reader:
         self._payload = Payload(data.namespace, data.object_bytes) if verify else None
         self._flags = binding.FADVISE_DONTNEED | binding.FADVISE_NOCACHE if bypass_cache else 0
         self._faults = faults
-        self._buffers = [ffi.from_buffer(bytearray(data.object_bytes)) for _ in range(depth)]
+        self._memory = ffi.from_buffer(bytearray(depth * data.object_bytes))
+        self._buffers = [self._memory + slot * data.object_bytes for slot in range(depth)]
         self._lengths = [ffi.new("size_t *") for _ in range(depth)]
         self._results = [ffi.new("int *") for _ in range(depth)]
         self._requests = [0] * depth
+
+    def job(self) -> dict[str, Any]:
+        """The same operation, for a ClosedLoop."""
+        expected = {"verify": True, **self._payload.job()} if self._payload else {}
+        return {"advice": self._flags, "buffers": self._memory, **expected}
 
     def submit(self, slot: int, index: int, completion: int) -> int:
         lib, length = self._lib, self._lengths[slot]
@@ -99,12 +116,19 @@ class Reader:
     def succeeded(self, slot: int, index: int, result: int) -> bool:
         self._lib.rados_release_read_op(self._requests[slot])
         if result < 0 or (result := self._results[slot][0]) < 0:
-            return self._faults.fail(f"read object {index}", result)
-        if (length := self._lengths[slot][0]) != self._bytes:
-            return self._faults.mismatch(f"object {index} has {length} bytes, not {self._bytes}")
-        if self._payload and not self._payload.matches(index, self._buffers[slot]):
-            return self._faults.mismatch(f"object {index} does not hold what was written")
+            return self._faults.failed_with(self.problem(index, result))
+        length = self._lengths[slot][0]
+        if length != self._bytes or (self._payload and not self._payload.matches(index, self._buffers[slot])):
+            return self._faults.mismatch(self.problem(index, length))
         return True
+
+    def problem(self, index: int, result: int) -> str:
+        """Of a read that is known to be bad, from its error or its length."""
+        if result < 0:
+            return f"read object {index}: {os.strerror(-result)}"
+        if result != self._bytes:
+            return f"object {index} has {result} bytes, not {self._bytes}"
+        return f"object {index} does not hold what was written"
 
 
 class _Remover:

@@ -17,16 +17,27 @@ def _random_block(object_bytes: int) -> Any:
     return ffi.from_buffer(hashlib.shake_128(b"cephbench").digest(_OFFSETS + object_bytes))
 
 
+def forget_blocks() -> None:
+    _random_block.cache_clear()
+
+
 class Payload:
     """Depends only on its arguments, so a new agent can verify what an earlier one wrote."""
 
     def __init__(self, namespace: str, object_bytes: int) -> None:
-        self._block = _random_block(object_bytes)
+        self.block = _random_block(object_bytes)
         self._first = zlib.crc32(namespace.encode())
         self._bytes = object_bytes
 
+    def offset(self, index: int) -> int:
+        return (self._first + index * _STRIDE) % _OFFSETS
+
     def of(self, index: int) -> Any:
-        return self._block + (self._first + index * _STRIDE) % _OFFSETS
+        return self.block + self.offset(index)
+
+    def job(self) -> dict[str, Any]:
+        """The same rule, for a ClosedLoop."""
+        return {"block": self.block, "origin": self._first, "stride": _STRIDE, "offsets": _OFFSETS}
 
     def matches(self, index: int, buffer: Any) -> bool:
         return bool(libc().memcmp(self.of(index), buffer, self._bytes) == 0)

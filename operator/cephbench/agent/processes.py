@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 
-from cephbench.agent.cgroups import Cgroup
+from cephbench.agent.cgroups import OWN_MOUNT, Cgroup, cgroup_of
 from cephbench.protocol.usage import Counter, ProcessUse, Totals
 
 PROC = Path("/proc")
@@ -71,6 +71,18 @@ def cpu_seconds(processes: Sequence[Path]) -> dict[Counter, float]:
         return {}
 
 
+def _allowed_cores(process: Path, cgroup: Cgroup | None) -> float | None:
+    limits = [cgroup.limit_cores() if cgroup else None]
+    with contextlib.suppress(OSError):
+        limits.append(len(os.sched_getaffinity(int(process.name))))
+    return min(filter(None, limits), default=None)
+
+
+def own_cores() -> float:
+    own = PROC / str(os.getpid())
+    return _allowed_cores(own, cgroup_of(own, OWN_MOUNT)) or 1
+
+
 def _thread_ticks(processes: Sequence[Path]) -> dict[str, int]:
     ticks = {}
     for process in processes:
@@ -108,13 +120,7 @@ class ProcessWatch:
             throttled = (after[1] - before[1]) / max(after[0] - before[0], 1)
         return ProcessUse(
             track=self._track,
-            allowed_cores=self._allowed_cores(),
+            allowed_cores=_allowed_cores(self._processes[0], self._cgroup),
             busiest_thread_cores=None if busiest is None else max(busiest, 0) / _TICKS / seconds,
             throttled_share=throttled,
         )
-
-    def _allowed_cores(self) -> float | None:
-        limits = [self._cgroup.limit_cores() if self._cgroup else None]
-        with contextlib.suppress(OSError):
-            limits.append(len(os.sched_getaffinity(int(self._processes[0].name))))
-        return min(filter(None, limits), default=None)

@@ -5,32 +5,15 @@ import logging
 import time
 
 from cephbench.agent import host, own_use
+from cephbench.agent.connection import connect
 from cephbench.agent.engines import ENGINES
 from cephbench.agent.task import Cluster, Load, Schedule, StepFailed, Task
 from cephbench.analysis.window import Window
-from cephbench.librados.binding import allow_many_connections, libc
-from cephbench.librados.client import OP_TIMEOUT_SECONDS, Client, Credentials
+from cephbench.librados.client import Credentials
 from cephbench.protocol import steps
 from cephbench.protocol.samples import Sample
 
 log = logging.getLogger(__name__)
-
-_CONNECT_SECONDS = 10
-# By default librados would hold 4 MiB operations to 25 in flight, whatever depth was asked for.
-_DEFAULT_THROTTLES = {"objecter_inflight_ops": "1024", "objecter_inflight_op_bytes": str(100 * 2**20)}
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
-
-
-def connect(credentials: Credentials) -> Cluster:
-    # librados allocates a buffer for each operation. Kept by malloc, these cost no page faults.
-    libc().mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-    libc().mallopt(_M_TRIM_THRESHOLD, 2**30)
-    allow_many_connections()
-    client = Client(credentials)
-    # A throttle that the user set is part of the experiment.
-    lifted = {name: "0" for name, default in _DEFAULT_THROTTLES.items() if client.option(name) == default}
-    client.connect(lifted, within=_CONNECT_SECONDS, op_timeout=OP_TIMEOUT_SECONDS)
-    return Cluster(client, credentials, lifted)
 
 
 class Worker:

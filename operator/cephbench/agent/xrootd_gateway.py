@@ -10,11 +10,11 @@ import time
 from pathlib import Path
 
 from cephbench.agent.bound import last_words, start_bound
+from cephbench.agent.connection import connect
 from cephbench.agent.forgetting import Forgetter
 from cephbench.agent.mount import MOUNT_SECONDS, UNMOUNT_SECONDS
 from cephbench.agent.mounting import mount
 from cephbench.agent.task import Cluster, StepFailed, Task
-from cephbench.agent.worker import connect
 from cephbench.agent.xrootd_client import keytab
 from cephbench.librados.client import Credentials
 from cephbench.protocol import steps

@@ -85,6 +85,7 @@ int fanotify_init(unsigned, unsigned);
 int fanotify_mark(int, unsigned, uint64_t, int, const char *);
 int memcmp(const void *, const void *, size_t);
 int mallopt(int, int);
+int malloc_trim(size_t);
 """)
 
 

@@ -15,7 +15,7 @@ Item_contra = TypeVar("Item_contra", contravariant=True)
 _NEVER = 2**63
 _GLANCE_SECONDS = 0.25
 # How long operations get to end by themselves once their results are no longer wanted.
-_ABORT_GRACE_SECONDS = 2
+ABORT_GRACE_SECONDS = 2
 
 
 class Operation(Protocol[Item_contra]):
@@ -113,7 +113,7 @@ class Pipeline(Generic[Item]):
             self._until = 0
             self._idle.clear()
             self._note_drained()
-        if not self._drained.wait(_ABORT_GRACE_SECONDS):
+        if not self._drained.wait(ABORT_GRACE_SECONDS):
             with self._lock:
                 for completion, _, _ in self._in_flight.values():
                     self._lib.rados_aio_cancel(self._namespace.handle, completion)

@@ -50,8 +50,11 @@ def _tool_need(point: Point) -> int:
 
 
 def _agent_need(plan: RunPlan) -> int:
+    # The processes of a split load stay beside the agent for the whole run, and each has its own payload.
+    lanes = max((p.processes * (_AGENT + p.key.op_bytes) for p in plan.points if p.processes > 1), default=0)
     # librados copies what is in flight.
-    return _AGENT + max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
+    load = max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
+    return _AGENT + lanes + load
 
 
 def _xrootd_need(plan: RunPlan) -> int:
@@ -66,7 +69,8 @@ def _connections(point: Point) -> int:
 
 
 def _agent_buffers(plan: RunPlan) -> int:
-    return pinned_bytes(plan, "client") * max(map(_connections, plan.points), default=0)
+    lanes = max((point.processes for point in plan.points if point.processes > 1), default=0)
+    return pinned_bytes(plan, "client") * (lanes + max(map(_connections, plan.points), default=0))
 
 
 def _rdma_buffers(plan: RunPlan) -> Iterator[tuple[str, int]]:

@@ -19,6 +19,7 @@ from cephbench.plan import (
     pools,
     rdma,
 )
+from cephbench.plan.client_processes import spread_clients
 from cephbench.plan.facts import Facts
 from cephbench.plan.file_systems import check_mount_options
 from cephbench.plan.needs import needs_of
@@ -187,4 +188,5 @@ def _sized(
 def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:
     placement.check_requests(plan.spec, plan.placement, plan.layout.osds_on, plan.nodes)
     rdma.check_fit(plan)
+    plan = spread_clients(plan, policy.max_memory)
     return limits.checked(plan.but(memory_bytes=memory.budget(plan, policy.max_memory)))

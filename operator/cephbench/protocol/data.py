@@ -68,6 +68,8 @@ class ClientLoad(Model):
     verify: bool
     bypass_cache: bool
     seed: int
+    # At most.
+    processes: int = 1
     block_bytes: int | None = None
     read_percent: int | None = None
     stream_bytes_per_second: int | None = None

@@ -75,6 +75,8 @@ class Point(Model):
     warmup_seconds: float
     duration_seconds: float
     repetitions: int
+    # The most that a native client splits its load over.
+    processes: int = 1
     # The workload's own, for what is not an axis.
     rbd: Rbd | None = None
     cephfs: CephFs | None = None

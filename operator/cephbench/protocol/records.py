@@ -128,6 +128,8 @@ class TrialRecord(_Record):
     client_bytes: Tally | None = None
     osd_bytes: Tally | None = None
     client_cpu_seconds: Seconds | None = None
+    # Of all native clients together. Each has its own connection to Ceph.
+    client_processes: Tally | None = None
     device_writes: DeviceWrites | None = None
     # With steadyState: whether the warm-up ended because the rate had settled.
     settled: bool | None = None

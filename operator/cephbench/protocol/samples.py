@@ -105,6 +105,8 @@ class Sample(Model):
     # The longest time over which operations were spread, since they could only be counted together.
     blur_seconds: Seconds = 0
     cpu_seconds: Seconds
+    # Those that a native load was made by.
+    processes: Tally | None = None
     # The agent adds these to what an engine gives. The window's opening is on the conductor's clock.
     opened_at: float | None = None
     use: ClientUse | None = None

@@ -20,6 +20,8 @@ POLL_SECONDS = 2
 # An agent stops its load well before the conductor gives it up and tries again.
 LEASE_SECONDS = 8
 LOST_SECONDS = 12
+# A client that stood still this long did not make the load that was asked for.
+LONGEST_PAUSE_SECONDS = 2
 # An agent must learn of a moved window at least this long before it opens.
 MOVE_NOTICE_SECONDS = 1
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import pytest
 
 from cephbench.agent import cephfs, s3
+from cephbench.agent.connection import connect
 from cephbench.agent.task import Schedule, StepFailed, Task
-from cephbench.agent.worker import connect
 from cephbench.analysis.window import Window
 from cephbench.conductor import counters, filesystem
 from cephbench.conductor.cleanup import clean_up

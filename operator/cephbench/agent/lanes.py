@@ -1,0 +1,185 @@
+"""One client's load, split over processes, since one Python process keeps only one core busy.
+
+Each process is a lane, with a connection of its own. The agent then makes no load: it asks the lanes in rounds, and
+adds up their answers. They stay from trial to trial.
+"""
+
+import contextlib
+import math
+import subprocess
+import sys
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from multiprocessing import Pipe
+from typing import Any
+
+from cephbench.agent import connection, processes
+from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
+from cephbench.analysis.window import Window, total_work
+from cephbench.librados.client import Credentials
+from cephbench.protocol.data import ClientLoad
+from cephbench.protocol.samples import Counted, Mark, Sample
+from cephbench.protocol.steps import LONGEST_PAUSE_SECONDS, Failed
+
+# Long enough for a pipeline to call off what it has in flight.
+STOP_SECONDS = 3
+_PREPARE_SECONDS = 45
+_GLANCE_SECONDS = 0.25
+# Once the window has closed, when asking disturbs nothing and waiting is lost time.
+_LAST_GLANCE_SECONDS = 0.01
+
+
+@dataclass(frozen=True)
+class Share:
+    """Slots, objects and the operations of an open loop are all dealt to the lanes in turn."""
+
+    lane: int = 0
+    lanes: int = 1
+
+    def of(self, count: int) -> range:
+        return range(self.lane, count, self.lanes)
+
+    def paced(self, schedule: Schedule) -> Schedule:
+        if schedule.interval is None:
+            return schedule
+        phase = schedule.phase + self.lane * schedule.interval
+        return replace(schedule, interval=schedule.interval * self.lanes, phase=phase)
+
+
+@dataclass(frozen=True)
+class Assignment:
+    credentials: Credentials
+    load: ClientLoad
+    share: Share
+
+
+@dataclass(frozen=True)
+class Standing:
+    progress: int
+    mark: Mark | None
+    sample: Sample | None
+
+
+# Prepare, start, say how it stands (and heed this window), let go of the load.
+Order = Assignment | Schedule | Window | None
+
+
+def lanes_for(cluster: Cluster, load: ClientLoad) -> int:
+    wanted = min(load.processes, load.concurrency, load.data.objects)
+    # Each process would have the whole of a throttle to itself.
+    if wanted == 1 or connection.is_throttled(cluster):
+        return 1
+    return max(min(wanted, math.floor(processes.own_cores())), 1)
+
+
+class _Lane:
+    def __init__(self) -> None:
+        self.line, theirs = Pipe()
+        with theirs:
+            self.process = subprocess.Popen([sys.executable, "-m", "cephbench.agent.lane"], stdin=theirs.fileno())
+
+    def tell(self, order: Order) -> None:
+        # A lane that has ended is noticed when its answer is due.
+        with contextlib.suppress(OSError):
+            self.line.send(order)
+
+    def answer(self, task: Task, since: float, within: float) -> Any:
+        while not self.line.poll(_GLANCE_SECONDS):
+            task.check()
+            if time.monotonic() - since > within:
+                raise StepFailed(f"one of its processes stood still for over {within:g} s")
+        try:
+            answer = self.line.recv()
+        except (EOFError, OSError):
+            raise StepFailed(f"one of its processes ended with status {self.process.wait()}") from None
+        if isinstance(answer, Failed):
+            raise StepFailed(answer.reason)
+        return answer
+
+
+class _Lanes:
+    def __init__(self) -> None:
+        self._lanes: list[_Lane] = []
+
+    def ask(self, orders: Sequence[Order], task: Task, within: float) -> list[Any]:
+        """An order for each of the first lanes. After a failure there are none left, and no load."""
+        try:
+            task.check()
+            self._lanes += [_Lane() for _ in orders[len(self._lanes) :]]
+            asked, since = self._lanes[: len(orders)], time.monotonic()
+            for lane, order in zip(asked, orders, strict=True):
+                lane.tell(order)
+            return [lane.answer(task, since, within) for lane in asked]
+        except Exception:
+            self.dismiss()
+            raise
+
+    def release(self) -> None:
+        for lane in self._lanes:
+            lane.tell(None)
+
+    def dismiss(self) -> None:
+        lanes, self._lanes = self._lanes, []
+        deadline = time.monotonic() + STOP_SECONDS
+        for lane in lanes:
+            lane.line.close()
+        for lane in lanes:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                lane.process.wait(max(deadline - time.monotonic(), 0))
+            lane.process.kill()
+            lane.process.wait()
+
+
+_OWN_LANES = _Lanes()
+
+
+class SplitLoad:
+    def __init__(self, cluster: Cluster, load: ClientLoad, lanes: int) -> None:
+        self._shares = [Share(lane, lanes) for lane in range(lanes)]
+        connection.release_kept_memory()
+        assignments = [Assignment(cluster.credentials, load, share) for share in self._shares]
+        _OWN_LANES.ask(assignments, Task(), _PREPARE_SECONDS)
+
+    def close(self) -> None:
+        _OWN_LANES.release()
+
+    def run(self, schedule: Schedule, task: Task) -> Sample:
+        cpu_before = time.process_time()
+        _OWN_LANES.ask([share.paced(schedule) for share in self._shares], task, LONGEST_PAUSE_SECONDS)
+        standings: list[Standing] = []
+        task.progress = lambda: sum(standing.progress for standing in standings)
+        task.mark = lambda: _total_mark([standing.mark for standing in standings])
+        while len(samples := [standing.sample for standing in standings if standing.sample]) < len(self._shares):
+            left = schedule.window.closes_at - time.monotonic()
+            task.aborted.wait(min(max(left, _LAST_GLANCE_SECONDS), _GLANCE_SECONDS))
+            orders = [schedule.window] * len(self._shares)
+            standings = _OWN_LANES.ask(orders, task, LONGEST_PAUSE_SECONDS - _GLANCE_SECONDS)
+        return _total(schedule.window, samples, time.process_time() - cpu_before)
+
+
+def _total_mark(marks: Sequence[Mark | None]) -> Mark | None:
+    """They are of one round, and so of nearly one moment."""
+    known = [mark for mark in marks if mark]
+    if not known or len(known) < len(marks):
+        return None
+    return Mark(
+        at=sum(mark.at for mark in known) / len(known),
+        ops=sum(mark.ops for mark in known),
+        latency_seconds=sum(mark.latency_seconds for mark in known),
+    )
+
+
+def _total(window: Window, samples: Sequence[Sample], own_cpu_seconds: float) -> Sample:
+    return Sample(
+        # Only then was the client under its full load.
+        started_at=max(sample.started_at for sample in samples),
+        progress=Counted(work=total_work(window, samples)),
+        op_bytes=samples[0].op_bytes,
+        total_ops=sum(sample.total_ops for sample in samples),
+        failed_ops=sum(sample.failed_ops for sample in samples),
+        mismatches=sum(sample.mismatches for sample in samples),
+        first_error=next((sample.first_error for sample in samples if sample.first_error), None),
+        cpu_seconds=own_cpu_seconds + sum(sample.cpu_seconds for sample in samples),
+        processes=len(samples),
+    )
