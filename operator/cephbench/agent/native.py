@@ -1,5 +1,6 @@
 """The native engine: our own loop over librados."""
 
+import contextlib
 import itertools
 import random
 import time
@@ -23,8 +24,11 @@ def fill_depth(data: DataSet) -> int:
 
 def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
     faults = Faults()
-    with cluster.client.open(data.pool, data.namespace) as namespace:
-        pipeline = Pipeline(namespace, Writer(namespace, data, faults), fill_depth(data))
+    with (
+        cluster.client.open(data.pool, data.namespace) as namespace,
+        contextlib.closing(Writer(namespace, data, faults)) as writer,
+    ):
+        pipeline = Pipeline(namespace, writer, fill_depth(data))
         task.progress = lambda: pipeline.successes
         pipeline.run(itertools.takewhile(lambda _: not faults.failed, range(data.objects)), task.aborted)
     task.check()
@@ -57,6 +61,8 @@ class NativeLoad:
         self._closed_loop = ClosedLoop(self._job()) if is_small and compiled() else None
 
     def close(self) -> None:
+        if isinstance(self._operation, Writer):
+            self._operation.close()
         self._namespace.close()
 
     def run(self, schedule: Schedule, task: Task) -> Sample:

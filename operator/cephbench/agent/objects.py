@@ -56,6 +56,9 @@ class Writer:
         """The same operation, for a ClosedLoop."""
         return {"writing": True, "advice": self._hints, **self._payload.job()}
 
+    def close(self) -> None:
+        self._source.close()
+
     def submit(self, slot: int, index: int, completion: int) -> int:
         lib, name = self._lib, b"%d" % index
         if not self._hints:

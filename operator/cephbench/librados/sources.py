@@ -4,7 +4,6 @@ The C interface copies them for each request, which at 4 MiB is a third of a cli
 them. Its names carry the version of its layouts, so a library that has these names has these layouts too.
 """
 
-import weakref
 from typing import Any
 
 from cephbench.librados.binding import ffi, librados
@@ -34,6 +33,9 @@ class Copied:
     def write_full(self, request: int, offset: int, length: int) -> None:
         self._lib.rados_write_op_write_full(request, self._block + offset, length)
 
+    def close(self) -> None:
+        """It holds nothing of librados'."""
+
 
 class Shared:
     """For one thread at a time. librados owns its one copy of the block, which so outlives a cancelled write."""
@@ -42,14 +44,16 @@ class Shared:
         self._cut, self._write_full = getattr(librados(), _SLICE), getattr(librados(), _WRITE_FULL)
         self._operation: Any = ffi.new("write_operation *")
         self._whole, self._slice = _new_list(), _new_list()
-        for made in (self._whole, self._slice):
-            weakref.finalize(self, _clear, made)
         getattr(librados(), _APPEND)(self._whole, block, len(block))
 
     def write_full(self, request: int, offset: int, length: int) -> None:
         self._cut(self._slice, self._whole, offset, length)
         self._operation.request = request
         self._write_full(self._operation, self._slice)
+
+    def close(self) -> None:
+        _clear(self._slice)
+        _clear(self._whole)
 
 
 def source_of(block: Any, slice_bytes: int) -> Copied | Shared:

@@ -89,7 +89,8 @@ def test_large_writes_are_the_same_with_and_without_a_copy(ceph, cluster, source
     data = data_set(200_001)
     if source is sources.Copied:
         monkeypatch.setattr(sources, "_WRITE_FULL", "a_name_that_the_library_lacks")
-    assert isinstance(sources.source_of(Payload("", data.object_bytes).block, data.object_bytes), source)
+    with contextlib.closing(sources.source_of(Payload("", data.object_bytes).block, data.object_bytes)) as chosen:
+        assert isinstance(chosen, source)
     assert run(cluster, load_of(data, "write")).first_error is None
     assert_written(ceph, cluster, data, tmp_path)
 
