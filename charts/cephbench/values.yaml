@@ -69,6 +69,12 @@ policy:
   rdmaResources: []
   # Privileged pods with the host's /dev and /var/lib. Rook, FileStore and every medium but plain tmpfs need them.
   privileged: false
+  # spec.cluster.tuning and workloads[].profile; each needs privileged too. docs/tuning.md says what they touch.
+  cpuLatency: false
+  # By exact name, as in net.ipv4.tcp_moderate_rcvbuf. A benchmark may give each any value.
+  sysctls: []
+  readAhead: false
+  profiles: false
   # Clusters that provisioner `existing` may load, and from which namespaces:
   #   production: {namespaces: [storage-team], rook: {namespace: rook-ceph}}
   #   legacy: {namespaces: [storage-team], secret: {namespace: ceph-access, name: legacy}}

@@ -2,7 +2,8 @@ from pathlib import Path
 
 from cephbench.agent import program
 from cephbench.agent.meter import Meter
-from cephbench.protocol.measurement import agent_id, meter_id, xrootd_id
+from cephbench.agent.profiler import Profiler
+from cephbench.protocol.measurement import agent_id, meter_id, profiler_id, xrootd_id
 
 
 def main() -> None:
@@ -10,6 +11,7 @@ def main() -> None:
     role = parser.add_mutually_exclusive_group(required=True)
     role.add_argument("--rank", type=int, help="which of this node's load agents to be")
     role.add_argument("--meter", action="store_true", help="make no load, and watch this node's OSDs")
+    role.add_argument("--profiler", action="store_true", help="make no load, and run perf on this node's daemons")
     parser.add_argument("--osd", type=int, metavar="ID", help="with --meter, the one OSD whose pod this is")
     parser.add_argument("--cgroups", type=Path, metavar="DIR", help="with --meter, the host's /sys/fs/cgroup")
     parser.add_argument("--ceph-conf", type=Path)
@@ -18,6 +20,8 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.meter:
         program.run(arguments, meter_id(arguments.node, arguments.osd), Meter(arguments.osd, arguments.cgroups))
+    if arguments.profiler:
+        program.run(arguments, profiler_id(arguments.node), Profiler())
     if not arguments.ceph_conf:
         parser.error("--rank needs --ceph-conf")
     # A meter starts beside its OSD, and is spared the time and memory that the engines take to load.

@@ -33,17 +33,24 @@ def _pids() -> Iterator[str]:
     return filter(str.isdigit, os.listdir(PROC))  # noqa: PTH208
 
 
-def find_osds(fsid: str) -> dict[int, Path]:
-    """Those that name this cluster on their command line, and so never another's."""
-    found: dict[int, list[Path]] = {}
+def find_daemons(wanted: str, fsid: str) -> list[tuple[str, Path]]:
+    """With their ids. Only those that name this cluster on their command line, and so never another's."""
+    found = []
     for pid in _pids():
         with contextlib.suppress(OSError):
             program, *arguments = _read(f"{PROC}/{pid}/cmdline").decode(errors="replace").split("\0")
-            if program.rpartition("/")[2] == "ceph-osd":
+            if program.rpartition("/")[2] == wanted:
                 given = dict(pairwise(word for argument in arguments for word in argument.split("=", 1)))
-                number = given.get("--id") or given.get("-i") or ""
-                if given.get("--fsid") == fsid and number.isdecimal():
-                    found.setdefault(int(number), []).append(PROC / pid)
+                if given.get("--fsid") == fsid:
+                    found.append((given.get("--id") or given.get("-i") or "", PROC / pid))
+    return found
+
+
+def find_osds(fsid: str) -> dict[int, Path]:
+    found: dict[int, list[Path]] = {}
+    for number, process in find_daemons("ceph-osd", fsid):
+        if number.isdecimal():
+            found.setdefault(int(number), []).append(process)
     return {number: processes[0] for number, processes in found.items() if len(processes) == 1}
 
 

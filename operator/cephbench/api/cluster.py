@@ -10,6 +10,7 @@ from cephbench.api.media import DeviceClass, Osds
 from cephbench.api.rdma import Messenger, Rdma
 from cephbench.api.results import FileSystem, ObjectStore
 from cephbench.api.scheduling import Scheduled
+from cephbench.api.tuning import Tuning
 from cephbench.api.units import Size
 
 Provisioner = Literal["rook", "direct", "existing"]
@@ -202,6 +203,7 @@ class Cluster(Input):
     network: Network = Network()
     background: Background | None = None
     config: Config | None = None
+    tuning: Tuning | None = None
 
     checks = (
         Check(

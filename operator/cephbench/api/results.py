@@ -6,6 +6,7 @@ from pydantic import Field
 
 from cephbench.api.base import Model
 from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability, Usage
+from cephbench.api.profiles import ProfileShares
 from cephbench.api.provenance import Text
 from cephbench.api.units import format_size
 
@@ -207,6 +208,7 @@ class Result(PointKey):
     filled_percent: float | None = None
     """With fillPercent, how full Ceph said that the pool's OSDs were, in the trial furthest from it."""
     harm: Harm | None = None
+    profile: ProfileShares | None = None
     valid: bool
     """False if a finding voids the row."""
     findings: list[str] = Field(default=[], max_length=64)

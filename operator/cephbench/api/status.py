@@ -10,6 +10,7 @@ from cephbench.api.cluster import Provisioner
 from cephbench.api.provenance import Host, Provenance
 from cephbench.api.rdma import Messenger, RdmaScope
 from cephbench.api.results import Capacity, FileSystem, ObjectStore, ObservedPool, Result
+from cephbench.api.tuning import Tuned
 from cephbench.api.verdicts import MAX_COMPARISONS, Comparison, Expectation
 
 MAX_ROWS = 200
@@ -162,6 +163,8 @@ class Teardown(Model):
     """When a cluster held by keepCluster will go."""
     devices_wiped: int = 0
     """Scratch devices and volumes that were read back and found free of signatures."""
+    nodes_restored: int | None = None
+    """With cluster.tuning, the nodes whose kernel settings are as before."""
     leftovers: list[str] = []
     """What could not be removed in time. A device named here stays claimed."""
 
@@ -210,6 +213,8 @@ class BenchmarkStatus(Conditioned):
     capacity: Annotated[list[Capacity], Field(max_length=MAX_ROWS)] | None = None
     """For each workload with a latencyTarget, and each combination of its other axes, the highest load that met it."""
     provenance: Provenance | None = None
+    tuning: list[Tuned] | None = None
+    """What spec.cluster.tuning came to, as the nodes read it back."""
     teardown: Teardown | None = None
     comparisons: Annotated[list[Comparison], Field(max_length=MAX_COMPARISONS)] | None = None
     """What spec.compare came to, worst first, up to 200."""

@@ -7,6 +7,7 @@ from pydantic import Field
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, written
 from cephbench.api.conditions import Fault, LatencyTarget, SteadyState
 from cephbench.api.engines import AXIS, S3, CephFs, Layer, Rados, Rbd
+from cephbench.api.profiles import Profile
 from cephbench.api.scheduling import NodeCount, Scheduled
 from cephbench.api.units import Duration, Size
 
@@ -59,6 +60,7 @@ class Workload(Input):
     """The window that is measured."""
     repetitions: Annotated[Count, Field(ge=1, le=100)] = 3
     """Trials for each point."""
+    profile: Profile | None = None
 
     checks = (
         Check(

@@ -7,12 +7,13 @@ import zlib
 from typing import get_args
 
 from cephbench import __version__
+from cephbench.analysis.stacks import folded
 from cephbench.api.units import GIB, format_size
 from cephbench.cli import tidy
 from cephbench.cli.arguments import Part
 from cephbench.cli.errors import BadInput
-from cephbench.cli.subjects import Stored, subject_of
-from cephbench.protocol.records import record_name
+from cephbench.cli.subjects import Stored, benchmarks_of, subject_of
+from cephbench.protocol.records import ProfileRecord, record_name
 
 FORMAT = "cephbench-export"
 VERSION = 1
@@ -31,6 +32,10 @@ def write_archive(stored: Stored) -> bytes:
     for part in get_args(Part):
         if rows := list(tidy.rows(subject, part)):
             files |= {f"tables/{part}.csv": tidy.as_csv(rows), f"tables/{part}.json": json.dumps(rows, indent=1)}
+    for number, each in enumerate(benchmarks_of(subject)):
+        folder = f"benchmarks/{number:06d}/" if stored.benchmarks else ""
+        profiles = (record for record in each.records if isinstance(record, ProfileRecord))
+        files |= {f"{folder}profiles/point-{p.point}.folded": folded(p.stacks) for p in profiles if p.stacks}
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, text in files.items():

@@ -15,6 +15,7 @@ _STEPS = {
     "QueueTimeout ProvisionTimeout RunTimeout": "Mend what it waited for, or raise that limit in spec.timeouts.",
     "ImageUnavailable": "Check the chart's images, and that the nodes can pull them.",
     "MediaFailed": "Check the device that is named on its node.",
+    "TuningFailed": "Check the setting that is named on its node, and that nothing else manages it.",
     "BadCredentials": "Have the admin check the Secret that policy.existingClusters names.",
     "ClusterNotReady ClusterMismatch ClusterLost BaselineFailed": _KEEP,
     "ConductorLost ConductorError BadRecord TrialFailed": _KEEP,

@@ -13,6 +13,7 @@ from cephbench.cli.table import ABSENT, point_cells, print_table
 from cephbench.controller.decide.status import planned
 from cephbench.plan.layout import METADATA
 from cephbench.plan.run import RunPlan
+from cephbench.plan.tuning import is_tuned
 from cephbench.protocol.measurement import PoolPlan
 
 _MADE = {
@@ -137,6 +138,11 @@ def _print_plan(title: str, plan: RunPlan) -> int:
         f"Work:     {_counted(summary.points, 'point')}, {_counted(summary.trials, 'trial')}, about"
         f" {format_duration(summary.estimated_seconds)}, and provisioning and prefills on top",
     )
+    if is_tuned(plan.spec) and (tuning := plan.spec.cluster.tuning):
+        names = [*tuning.but(sysctls=None).to_json(), *(tuning.sysctls or ())]
+        say(f"Tunes:    {listing(names, 34)} on {listing(node.name for node in plan.nodes)}, until teardown")
+    if profiles := sum(point.profile is not None for point in plan.points):
+        say(f"Profiles: {_counted(profiles, 'more trial')} under perf, not counted")
     _print_erasure(plan)
     print_table(
         [

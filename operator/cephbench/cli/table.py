@@ -81,6 +81,7 @@ def result_cells(row: Result) -> Cells:
         "of ceiling": f"{efficiency.ratio:.0%} {efficiency.ceiling}" if efficiency else ABSENT,
         "OSD us/op": figure(osd.cpu_microseconds_per_op if osd else None),
         "recovery s": figure(row.harm.recovery_seconds if row.harm else None),
+        "networking": f"{row.profile.network_share:.0%}" if row.profile else ABSENT,
         "findings": " ".join(([] if row.valid else ["VOID"]) + row.findings) or ABSENT,
     }
 

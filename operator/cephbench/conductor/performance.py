@@ -17,6 +17,7 @@ from cephbench.conductor.errors import AttemptVoid
 from cephbench.conductor.faults import Strike
 from cephbench.conductor.loads import Load
 from cephbench.conductor.metering import Metered
+from cephbench.conductor.profiling import Profiling
 from cephbench.conductor.rig import Rig
 from cephbench.conductor.sampling import Sampler
 from cephbench.conductor.steady import await_steady
@@ -37,6 +38,7 @@ class Performance:
     rig: Rig
     loads: Sequence[Load]
     strike: Strike | None
+    profiling: Profiling | None = None
     # When the loads were ordered to start.
     starts_at: float | None = None
     # The latest possible, until the rate has settled.
@@ -88,6 +90,8 @@ class Performance:
     async def _follow(self, asking: asyncio.Future[list[Sample]], starts_at: float, wait: Wait) -> list[Sample]:
         if self._point.steady_state:
             await guarded(self._settle(starts_at), asyncio.shield(asking))
+        if self.profiling:
+            self.profiling.begin(self.window, self.strike.osds if self.strike else ())
         reading = asyncio.ensure_future(self._sampler.follow(self.window, self.interval_seconds))
         metering = asyncio.ensure_future(each([self._meter(), self._read_mds()]))
 

@@ -50,7 +50,7 @@ async def _refuse_unsafe_faults(site: Site, measurement: Measurement) -> None:
 
 async def _await_meters(fleet: Fleet, measurement: Measurement, notices: Notices) -> None:
     async def missing() -> str | None:
-        return fleet.absent(measurement.meters)
+        return fleet.absent([*measurement.meters, *measurement.profilers])
 
     seconds = min(_LONGEST_WAIT_FOR_METERS_SECONDS, measurement.ready_timeout_seconds)
     try:

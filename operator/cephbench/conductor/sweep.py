@@ -4,6 +4,7 @@ import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 
+from cephbench.api.results import describe
 from cephbench.conductor.ballast import Ballast
 from cephbench.conductor.capacity import Shape
 from cephbench.conductor.errors import AttemptVoid, RunFailed
@@ -11,6 +12,7 @@ from cephbench.conductor.faults import Strike
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.loads import Load
 from cephbench.conductor.pools import Pool
+from cephbench.conductor.profiling import Profiling
 from cephbench.conductor.publishing import Publisher
 from cephbench.conductor.rig import Rig
 from cephbench.conductor.stages import UNDER_LEVEL, Stage
@@ -70,6 +72,9 @@ class Sweep:
                 if empty := next((each for each in records if not (each.work and any(each.work.ops))), None):
                     reason = empty.void_reason or empty.first_error or "no operation ended inside the window"
                     unmeasured.append(f"workload {empty.key.workload}: {reason}")
+            # Last, so that no trial that counts comes after perf.
+            for index in sorted({index for index, _ in due if self._measurement.points[index].profile}):
+                await self._profile(index)
         if unmeasured:
             raise RunFailed("TrialFailed", f"{len(unmeasured)} of {len(order)} trials have no figure; {unmeasured[0]}")
 
@@ -127,17 +132,23 @@ class Sweep:
                     await self._recover(self._measurement.agents)
                     return
 
-    async def _trial(self, index: int, repetition: int) -> list[TrialRecord]:
+    async def _profile(self, index: int) -> None:
+        point, profiling = self._measurement.points[index], Profiling(self._rig, index)
+        self._notices.waiting_for(f"the profile of {describe(point.key)}")
+        self._publisher.publish(await profiling.record(await self._trial(index, point.repetitions, profiling)))
+
+    async def _trial(self, index: int, repetition: int, profiling: Profiling | None = None) -> list[TrialRecord]:
+        publish = partial(self._publish, counted=profiling is None)
         beside = self._measurement.points[index].alongside
         indices, number = [index] if beside is None else [index, beside], 0
         while True:
             self._rig.fleet.attempt += 1
-            attempt = Attempt(self._rig, indices, repetition, number)
+            attempt = Attempt(self._rig, indices, repetition, number, profiling)
             try:
-                return self._publish(await self._attempt(attempt))
+                return publish(await self._attempt(attempt))
             except RunFailed as problem:
                 log.warning("Point %d, repetition %d is void: %s", index, repetition, problem)
-                self._publish(attempt.void(problem, problem.finding))
+                publish(attempt.void(problem, problem.finding))
                 number += 1
                 if not isinstance(problem, AttemptVoid):
                     raise
@@ -150,8 +161,8 @@ class Sweep:
                     await attempt.strike.heal(self._healing_wait())
                 await self._recover(self._measurement.agents[: sum(shape.clients for _, shape in homes)])
 
-    def _publish(self, records: list[TrialRecord]) -> list[TrialRecord]:
-        for record in records:
+    def _publish(self, records: list[TrialRecord], *, counted: bool) -> list[TrialRecord]:
+        for record in records if counted else ():
             self._publisher.publish(record)
         return records
 

@@ -15,6 +15,7 @@ from cephbench.conductor.faults import Strike
 from cephbench.conductor.loads import Load, device_writes, served_between, wall_time
 from cephbench.conductor.metering import written_between
 from cephbench.conductor.performance import Performance
+from cephbench.conductor.profiling import Profiling
 from cephbench.conductor.publishing import now, sentence
 from cephbench.conductor.rig import Rig
 from cephbench.conductor.waiting import Wait
@@ -38,6 +39,7 @@ class Attempt:
     indices: Sequence[int]
     repetition: int
     number: int
+    profiling: Profiling | None = None
     strike: Strike | None = None
     _performance: Performance | None = None
 
@@ -56,7 +58,7 @@ class Attempt:
         before, began = await self._served(loads), await rig.moment()
 
         log.info("Starting point %d, repetition %d", self.indices[0], self.repetition)
-        shown = self._performance = Performance(rig, loads, self.strike)
+        shown = self._performance = Performance(rig, loads, self.strike, self.profiling)
         samples = await shown.give(wait)
         ended = await rig.moment()
         if began.metadata_servers != ended.metadata_servers and any(load.point.cephfs for load in loads):

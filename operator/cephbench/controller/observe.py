@@ -11,6 +11,7 @@ from cephbench.controller.decide import pods
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Inside, Snapshot
 from cephbench.controller.decide.state import RunState
+from cephbench.controller.observe_tuning import tuning_reports
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.protocol.node import Report
@@ -86,6 +87,8 @@ async def _inside(kube: Kube, state: RunState, step_seconds: float) -> Inside:
         jobs={pods.name(job): job for job in await kube.find(Ref("batch/v1", "Job", namespace))},
         reports=await _reports(kube, [pod for pod in found if pods.role(pod) == state.step.lower()]),
     )
+    if state.step in ("Tune", "Release"):
+        inside = replace(inside, tuning_reports=await tuning_reports(kube, found))
     if step_seconds > _SLOW_STEP_SECONDS and (state.step == "Release" or not (state.ready_at or state.outcome)):
         inside = replace(inside, warnings=await kube.find(Ref("v1", "Event", namespace), fields="type=Warning"))
     if state.step in ("Baseline", "Daemons", "Clients"):

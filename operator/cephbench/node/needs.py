@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cephbench.node.blockdev import read_attribute
+from cephbench.node.perf import perf_lack
 from cephbench.protocol.needs import MODULES_DIR, Lack, Need, NeedKind
 
 SYS_MODULE = Path("/sys/module")
@@ -99,6 +100,7 @@ _CHECKS: dict[NeedKind, Callable[[str], str | None]] = {
     "writable": _writable,
     "capability": _capability,
     "freeBrd": _free_brd,
+    "perf": perf_lack,
 }
 
 

@@ -13,8 +13,10 @@ from cephbench.api.status import Role
 from cephbench.api.units import GIB, MIB, format_size
 from cephbench.plan.options import Options, osd_size_option
 from cephbench.plan.permissions import scheduled_parts
+from cephbench.plan.profiles import profiled_nodes
 from cephbench.plan.rdma import pinned_bytes
 from cephbench.plan.run import RunPlan
+from cephbench.plan.tuning import is_tuned
 from cephbench.protocol.measurement import Point
 
 # The least that Ceph takes for osd_memory_target, and its own default.
@@ -23,6 +25,7 @@ FULL_OSD = 4 * GIB
 _DAEMON = 256 * MIB
 _AGENT = 96 * MIB
 _METER = 48 * MIB
+_PROFILER = 256 * MIB
 _MDS = _GATEWAY = 512 * MIB
 # XRootD, and its buffer for each stream.
 _XROOTD, _XROOTD_BUFFER = 64 * MIB, 2 * MIB
@@ -107,6 +110,8 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
             for node in placement.by_role[role]
         ),
         *((node, "other daemons", _METER) for node in placement.osd for _ in plan.meters_on(node)),
+        *((node.name, "other daemons", _METER) for node in plan.nodes if is_tuned(plan.spec)),
+        *((node, "other daemons", _PROFILER) for node in profiled_nodes(plan.spec, placement)),
         *((m.node, "fio's buffers", _FIO + probe) for m in plan.layout.media if probe),
         *((node, "clients", agent) for node, _ in placement.agent_slots),
         *((node, "RDMA buffers", size) for node, size in _rdma_buffers(plan) if size),

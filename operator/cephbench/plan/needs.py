@@ -6,7 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
 from cephbench.plan.cephfs import kernel_needs, read_ahead_needs
+from cephbench.plan.profiles import profile_needs
 from cephbench.plan.rdma import rdma_needs
+from cephbench.plan.tuning import tuning_needs
 from cephbench.protocol.needs import Lack, Need, NeedKind
 
 
@@ -32,6 +34,8 @@ _FEATURES: list[Callable[[BenchmarkSpec], Iterable[Need]]] = [
     _of_media,
     kernel_needs,
     read_ahead_needs,
+    tuning_needs,
+    profile_needs,
 ]
 
 

@@ -42,6 +42,7 @@ def needs_block_devices(spec: BenchmarkSpec) -> str | None:
         "osds.metadata": osds.metadata,
         "osds.perDevice": osds.per_device > 1,
         "osds.layout": osds.divided,
+        "tuning.readAhead": cluster.tuning and cluster.tuning.read_ahead is not None,
     }
     return next((f"spec.cluster.{field}" for field, value in asked.items() if value), None)
 
@@ -78,6 +79,11 @@ def check_rdma(cluster: Cluster, policy: Policy) -> None:
 def check_inspection(needs: list[Need], policy: Policy) -> None:
     if needs and not policy.privileged:
         raise _not_allowed(needs[0].field, "the privileged pods that this needs", "privileged")
+
+
+def require(allowed: bool, field: str, what: str, setting: str) -> None:
+    if not allowed:
+        raise _not_allowed(field, what, setting)
 
 
 def _not_allowed(field: str, what: str, setting: str) -> Refusal:

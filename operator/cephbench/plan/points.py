@@ -13,6 +13,7 @@ from cephbench.api.workloads import Workload
 from cephbench.plan.options import Options
 from cephbench.plan.workload_checks import check_workload
 from cephbench.protocol.measurement import Point
+from cephbench.protocol.profiles import FOLDING_SECONDS
 
 MAX_POINTS = 1000
 MAX_TRIALS = 5000
@@ -111,7 +112,7 @@ def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes
 def _beside(background: Point, point: Point) -> Point:
     shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
     key = background.key.but(beside=describe(point.key), fill_percent=point.key.fill_percent, fault=point.key.fault)
-    return background.but(key=key, **{name: getattr(point, name) for name in shared})
+    return background.but(key=key, profile=None, **{name: getattr(point, name) for name in shared})
 
 
 def point_of(workload: Workload, key: PointKey) -> Point:
@@ -128,6 +129,7 @@ def point_of(workload: Workload, key: PointKey) -> Point:
         s3=workload.s3,
         fault=next((fault for fault in workload.faults or () if fault.name == key.fault), None),
         steady_state=workload.steady_state,
+        profile=workload.profile,
     )
 
 
@@ -140,7 +142,7 @@ def estimate_seconds(points: Sequence[Point]) -> int:
         warmup = max(point.warmup_seconds, point.steady_state.window if point.steady_state else 0)
         return warmup + point.duration_seconds + PAUSE_SECONDS
 
-    return math.ceil(sum(trial(point) * point.repetitions for point in points if not point.key.beside))
+    return math.ceil(sum(trial(point) * point.runs for point in points if not point.key.beside))
 
 
 def default_run_timeout(points: Sequence[Point], raw_bytes: int = 0) -> float:
@@ -155,5 +157,6 @@ def default_run_timeout(points: Sequence[Point], raw_bytes: int = 0) -> float:
             seconds += 600 + raw_bytes / slow_rate
         return seconds
 
+    folding = FOLDING_SECONDS * sum(point.profile is not None for point in points)
     filling = raw_bytes / slow_rate if any(point.key.fill_percent for point in points) else 0
-    return 600 + 3 * estimate_seconds(points) + filling + sum(around(point) * point.repetitions for point in points)
+    return 600 + 3 * estimate_seconds(points) + filling + folding + sum(around(point) * point.runs for point in points)

@@ -24,9 +24,11 @@ from cephbench.plan.facts import Facts
 from cephbench.plan.file_systems import check_mount_options
 from cephbench.plan.needs import needs_of
 from cephbench.plan.options import read_options
+from cephbench.plan.profiles import check_profiles
 from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Policy, Settings
+from cephbench.plan.tuning import check_tuning
 from cephbench.protocol.node import Device, Medium
 
 DEFAULT_OSD_SIZE = GIB
@@ -36,6 +38,7 @@ LARGEST_DEFAULT_OSD_SIZE = 8 * GIB
 def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings) -> RunPlan:
     cluster, policy = spec.cluster, settings.policy
     limits.check_spec(spec.model_dump(mode="json", exclude_unset=True))
+    check_tuning(spec, policy)
     permissions.check_policy(spec, policy)
     existing = cluster.existing and permissions.allowed_existing(cluster.existing.name, owner.namespace, policy)
     image = None if existing else permissions.allowed_image(cluster, settings)
@@ -66,6 +69,7 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         osd_memory_target=None if existing or not spec.workloads else memory.osd_memory_target(cluster, options),
         needs=needs_of(spec),
     )
+    check_profiles(spec, plan.points, policy)
     permissions.check_inspection(plan.needs, policy)
     if plan.old_kernels and not policy.privileged:
         problem = (

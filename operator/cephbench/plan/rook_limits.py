@@ -9,6 +9,7 @@ from cephbench.plan.options import osd_option
 from cephbench.plan.permissions import ceph_release
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Policy
+from cephbench.plan.tuning import pod_settings
 
 SMALLEST_ROOK_OSD = 5 * GIB
 OLDEST_ROOK_RELEASE = 19
@@ -43,6 +44,9 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
         problem = "Rook sets osd_memory_target from these, which would override the one in spec.cluster.config"
         raise _unable(f"{_OSDS}.resources", problem)
     _check_kernel_clients(plan)
+    if pod_settings(plan.spec):
+        problem = "without hostNetwork each pod has its own net.* sysctls, and Rook cannot set them in its pods"
+        raise _unable("spec.cluster.tuning.sysctls", problem)
     _check_media(plan)
 
 

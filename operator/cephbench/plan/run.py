@@ -13,6 +13,7 @@ from cephbench.plan.layout import Layout
 from cephbench.plan.options import Options
 from cephbench.plan.permissions import needs_block_devices
 from cephbench.plan.placement import Placement
+from cephbench.plan.profiles import profiled_nodes
 from cephbench.plan.settings import ExistingCluster, Runtime
 from cephbench.protocol.measurement import (
     ExpectedCluster,
@@ -22,6 +23,7 @@ from cephbench.protocol.measurement import (
     PoolPlan,
     agent_id,
     meter_id,
+    profiler_id,
     xrootd_id,
 )
 from cephbench.protocol.needs import Need
@@ -155,6 +157,7 @@ class RunPlan(Indexed):
             gateways=len(self.placement.rgw),
             s3_endpoint=s3_endpoint,
             xrootd_gateways=[xrootd_id(node, rank) for node, rank in self.placement.xrootd_slots],
+            profilers=[profiler_id(node) for node in profiled_nodes(self.spec, self.placement)],
         )
 
     def _expected_cluster(self) -> ExpectedCluster:

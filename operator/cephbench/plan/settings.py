@@ -33,6 +33,10 @@ class Policy(Input):
     rdma: bool = False
     rdma_resources: list[str] = []
     privileged: bool = False
+    cpu_latency: bool = False
+    sysctls: list[str] = []
+    read_ahead: bool = False
+    profiles: bool = False
     ceph_options: list[str] = []
     extra_ceph_options: list[str] = []
     existing_clusters: dict[str, ExistingCluster] = {}

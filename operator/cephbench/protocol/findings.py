@@ -195,3 +195,9 @@ class Finding(StrEnum):
         "Recovery had not ended when the window closed, so part of recoverySeconds had no load.",
         "Raise duration, or lower dataSet.",
     )
+    PROFILE_FAILED = (
+        "ProfileFailed",
+        False,
+        "The profile that was asked for could not be taken. The row's figures are not affected.",
+        "Mend what the evidence names; for too few samples, raise the load or profile.duration.",
+    )

@@ -5,6 +5,7 @@ from typing import Literal
 from cephbench.api.base import Model
 from cephbench.api.conditions import Fault, SteadyState
 from cephbench.api.engines import S3, CephFs, Rbd
+from cephbench.api.profiles import Profile
 from cephbench.api.rdma import RdmaScope
 from cephbench.api.results import FailureDomain, FileSystem, ObjectStore, PointKey
 
@@ -12,6 +13,7 @@ from cephbench.api.results import FailureDomain, FileSystem, ObjectStore, PointK
 FILL_LIMIT = 0.6
 # Ceph's mon_max_pool_pg_num.
 MAX_POOL_PGS = 65_536
+_USUAL_PROFILE_SECONDS = 30
 
 
 class ExpectedHost(Model):
@@ -86,6 +88,17 @@ class Point(Model):
     # The index of the point that runs in the background of this one. That one has `key.beside`, shares this one's
     # times, repetitions, fill and fault, runs on the agents that follow this one's, and has no trials of its own.
     alongside: int | None = None
+    profile: Profile | None = None
+
+    @property
+    def runs(self) -> int:
+        """Its trials, and the one for its profile."""
+        return self.repetitions + (self.profile is not None)
+
+    @property
+    def profile_seconds(self) -> float:
+        room = self.duration_seconds - (self.fault.after if self.fault else 0)
+        return min((self.profile and self.profile.duration) or _USUAL_PROFILE_SECONDS, room)
 
 
 class Measurement(Model):
@@ -108,6 +121,7 @@ class Measurement(Model):
     s3_endpoint: str | None = None
     # The agents that serve CephFS with XRootD.
     xrootd_gateways: list[str] = []
+    profilers: list[str] = []
 
     @property
     def meters(self) -> list[str]:
@@ -130,3 +144,7 @@ def xrootd_id(node: str, rank: int) -> str:
 def meter_id(node: str, osd: int | None = None) -> str:
     """Names an agent that makes no load, and watches a node's OSDs or the one that it shares a pod with."""
     return f"{node}/meter" if osd is None else f"{node}/meter/{osd}"
+
+
+def profiler_id(node: str) -> str:
+    return f"{node}/profiler"

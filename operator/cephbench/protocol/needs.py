@@ -23,6 +23,8 @@ NeedKind = Literal[
     "capability",
     # That brd can be loaded for this run, since its disks' number and size are fixed as it loads.
     "freeBrd",
+    # That perf can sample with this event, and name the kernel's functions.
+    "perf",
 ]
 
 

@@ -12,6 +12,7 @@ from cephbench.api.rdma import Messenger, RdmaScope
 from cephbench.api.results import FileSystem, ObjectStore, ObservedPool, PointKey
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.probes import Ceiling
+from cephbench.protocol.profiles import Stacks
 from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
@@ -142,6 +143,21 @@ class TrialRecord(_Record):
     evidence: dict[Finding, Annotated[str, Field(max_length=MAX_EVIDENCE_LENGTH)]] | None = None
 
 
+class ProfileRecord(_Record):
+    """One daemon's stacks during a point's extra trial, or why there are none. It follows the point's trials."""
+
+    kind: Literal["profile"] = "profile"
+    point: Index
+    key: PointKey
+    daemon: Text = ""
+    node: Text = ""
+    # Samples a second on each thread that was running, and for how long they were taken.
+    hertz: Index = 0
+    seconds: Seconds = 0
+    stacks: Stacks | None = None
+    problem: Sentence | None = None
+
+
 class OutcomeRecord(_Record):
     """The last record of a run."""
 
@@ -153,7 +169,7 @@ class OutcomeRecord(_Record):
     reached_ceph: bool = True
 
 
-Record = WaitingRecord | BaselineRecord | ReadyRecord | TrialRecord | OutcomeRecord
+Record = WaitingRecord | BaselineRecord | ReadyRecord | TrialRecord | ProfileRecord | OutcomeRecord
 _RECORD: TypeAdapter[Record] = TypeAdapter(Annotated[Record, Field(discriminator="kind")])
 
 

@@ -8,6 +8,7 @@ from cephbench.api.base import Model
 from cephbench.api.provenance import Host, Text
 from cephbench.protocol import probes
 from cephbench.protocol.data import ClientLoad, DataSet, Mounting
+from cephbench.protocol.profiles import Profiled, TakeProfile
 from cephbench.protocol.samples import Mark, Sample, Tally, TallySeries
 from cephbench.protocol.usage import HostUse, ProcessUse
 
@@ -127,6 +128,7 @@ Step = (
     | probes.Step
     | Serve
     | KeepServing
+    | TakeProfile
 )
 
 
@@ -162,7 +164,7 @@ class Serving(Model):
     address: Annotated[str, Field(pattern=r"^[0-9.]{7,15}:[0-9]{1,5}$")]
 
 
-Answer = Done | Failed | Serving | Sample | DeviceTotals | Watched | Description | probes.Answer
+Answer = Done | Failed | Serving | Sample | DeviceTotals | Watched | Description | Profiled | probes.Answer
 
 
 class Tag(Model):

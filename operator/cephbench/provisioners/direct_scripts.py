@@ -43,7 +43,7 @@ exec ceph-mgr -i "$ID" --mgr-data /data -f --public-addr "$POD_IP"
 MDS = (
     _AWAIT_MON
     + """
-exec ceph-mds -i "$ID" --mds-data /data -f --public-addr "$POD_IP"
+exec ceph-mds -i "$ID" --mds-data /data -f --fsid "$FSID" --public-addr "$POD_IP"
 """
 )
 

@@ -7,6 +7,7 @@ It finds ceph.conf as Ceph's tools do, in /etc/ceph or by CEPH_CONF, and reads:
     KEYS_FILE     the access key and the secret key, a line each
     ENDPOINT      the ADDRESS:PORT to listen on
     CEPH_USER     whose key to use, without `client.`
+    FSID          if set, the cluster's, by which a profiler knows the gateway
     DATA_DIR      a folder that it may write to
 """
 
@@ -67,6 +68,6 @@ for try in 1 2 3 4 5; do
 done
 # At its default level it logs every request, and an access key that it does not know.
 # Without tcp_nodelay, a small get waits 40 ms for a delayed ACK.
-exec radosgw "${args[@]}" -f --debug-rgw 0 --rgw-data "$DATA_DIR" \
+exec radosgw "${args[@]}" -f ${FSID:+--fsid "$FSID"} --debug-rgw 0 --rgw-data "$DATA_DIR" \
   --rgw-frontends "beast endpoint=$ENDPOINT tcp_nodelay=1"
 """

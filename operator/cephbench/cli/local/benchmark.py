@@ -90,6 +90,8 @@ class LocalRun:
             node, _, *osd = meter.split("/")
             beside = ("--osd", *osd) if osd else ()
             processes.start_ours(f"meter.{number}", "agent", *link, "--node", node, "--meter", *beside)
+        for number, profiler in enumerate(measurement.profilers):
+            processes.start_ours(f"meter.perf.{number}", "agent", *link, "--node", profiler.split("/")[0], "--profiler")
 
     def _advance(self, processes: Processes, starting: asyncio.Task[None]) -> Outcome | None:
         # Looked at before the records are, so that no last record is missed.

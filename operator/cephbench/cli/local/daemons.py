@@ -118,6 +118,7 @@ class LocalCeph:
             "KEYS_FILE": str(keys),
             "ENDPOINT": address,
             "DATA_DIR": str(data),
+            "FSID": self._fsid,
         }
         self._processes.start("rgw", "bash", "-c", gateway_script.SCRIPT, env=env)
 

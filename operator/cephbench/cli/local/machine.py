@@ -17,6 +17,7 @@ from cephbench.cli.errors import Unavailable
 from cephbench.cli.manifests import Manifest
 from cephbench.controller.decide.campaign.feasibility import check_round
 from cephbench.node.needs import find_lacks
+from cephbench.node.perf import perf_lack
 from cephbench.plan.campaign import blamed_on
 from cephbench.plan.cephfs import kernel_needs
 from cephbench.plan.facts import Facts, Node
@@ -26,6 +27,7 @@ from cephbench.plan.placement import DEFAULT_NODES
 from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
+from cephbench.plan.tuning import is_tuned
 
 REASON = "run --local: every daemon and client is a process on one machine, on loopback"
 _RAM = Path("/dev/shm")
@@ -59,6 +61,7 @@ def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
     yield "cluster.network.hostNetwork", cluster.network.host_network, "all traffic stays on loopback"
     gateways = cluster.daemon_spec.rgw
     yield "cluster.daemons.rgw.count", gateways and gateways.count > 1, "it has no Service to spread the load"
+    yield "cluster.tuning", is_tuned(spec), "it changes no setting of this machine"
     yield "baseline", spec.baseline, "it has no disks or links of its own to measure"
     yield "cluster.osds.nodes", osds.nodes == "All", "its nodes are only names, and need a number"
     yield "clients.nodes", spec.clients.nodes == "All", "its nodes are only names, and need a number"
@@ -96,7 +99,7 @@ def facts(specs: list[BenchmarkSpec]) -> Facts:
 def opened(settings: Settings) -> Settings:
     """The machine is the user's own. Only the list of Ceph options stays, since some options run a program."""
     limits = {"max_memory": PIB, "max_file_size_per_node": PIB}
-    return settings.but(policy=settings.policy.but(node_selector={}, privileged=True, **limits))
+    return settings.but(policy=settings.policy.but(node_selector={}, privileged=True, profiles=True, **limits))
 
 
 def parent_folder(plan: RunPlan) -> Path:
@@ -141,6 +144,8 @@ def check_installed(plan: RunPlan) -> None:
         needed |= _FOR_ENGINE.get(point.key.engine, {})
     if plan.placement.xrootd:
         needed |= {"xrootd": "xrootd-server"}
+    if profiled := any(point.profile for point in plan.points):
+        needed["perf"] = "linux-perf"
     missing = {program: package for program, package in needed.items() if not shutil.which(program)}
     if not missing and not ctypes.util.find_library("rados"):
         missing = {"librados": "librados2"}
@@ -149,5 +154,7 @@ def check_installed(plan: RunPlan) -> None:
             f"run --local needs {listing(missing, 12)}. On Debian or Ubuntu:\n"
             f"  sudo apt-get install --no-install-recommends {' '.join(dict.fromkeys(missing.values()))}"
         )
+    if profiled and (lack := "root" if os.geteuid() else perf_lack("cpu-clock")):
+        raise Unavailable(f"a profile needs {lack}")
     if plan.mounts_cephfs and (os.geteuid() or not os.access("/dev/fuse", os.W_OK)):
         raise Unavailable("a cephfs workload mounts CephFS, and so needs root and /dev/fuse")

@@ -10,6 +10,7 @@ from cephbench.cli.report import bars, cpu, curves, growth, inside, plain, strea
 from cephbench.cli.report.answer import answer
 from cephbench.cli.report.document import Section
 from cephbench.cli.report.findings import findings
+from cephbench.cli.report.flames import profiles
 from cephbench.cli.report.material import Material
 from cephbench.cli.report.provenance import method, provenance
 from cephbench.cli.subjects import Subject
@@ -34,6 +35,7 @@ def _sections(material: Material) -> list[Section]:
         *curves.percentiles(entries),
         *curves.over_time(entries),
         *inside.at_the_osds(entries),
+        *profiles(entries),
         *tables.targets(material),
         *findings(material),
         *tables.results(material),

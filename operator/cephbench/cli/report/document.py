@@ -70,6 +70,26 @@ Chart = Lines | Bars
 
 
 @dataclass(frozen=True)
+class Box:
+    name: str
+    depth: int
+    # Shares of the graph's width.
+    left: float
+    width: float
+    samples: int
+    # network, messenger, kernel or user.
+    kind: str
+    nameless: bool
+
+
+@dataclass(frozen=True)
+class Flame:
+    title: str
+    boxes: list[Box]
+    note: str
+
+
+@dataclass(frozen=True)
 class Table:
     columns: list[str]
     rows: list[list[str]]
@@ -100,6 +120,8 @@ class Section:
     tables: list[Table] = field(default_factory=list)
     # Title → YAML.
     listings: dict[str, str] = field(default_factory=dict)
+    flames: list[Flame] = field(default_factory=list)
+    about_flames: str = ""
 
 
 @dataclass(frozen=True)

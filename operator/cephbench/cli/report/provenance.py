@@ -84,6 +84,17 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
         yield "Nodes", f"{names}: {told}" if told else names
     if status.devices:
         yield "Devices", listing((f"{d.node} {d.path} ({format_size(d.size_bytes)})" for d in status.devices), 12, "; ")
+    for tuned in status.tuning or ():
+        where = {"Node": "on", "Pod": "in the pods of", "Device": "on the OSDs' devices of"}[tuned.scope]
+        driver = tuned.idle_driver and f"cpuidle driver {tuned.idle_driver}"
+        yield (
+            "Tuning",
+            joined(
+                f"{tuned.setting} = {tuned.value} {where} {counted(tuned.nodes, 'node')}",
+                f"before {tuned.before}",
+                driver,
+            ),
+        )
     if not run.build:
         yield "Seed", str(status.plan.seed) if status.plan else None
         yield "Time", " to ".join(f"{at:%Y-%m-%d %H:%M:%S %Z}" for at in (status.started_at, status.finished_at) if at)

@@ -5,6 +5,7 @@ from cephbench.controller.decide import judgement, pods
 from cephbench.controller.decide.snapshot import Action, Delete, Inside, Move, Snapshot, create, fail
 from cephbench.controller.decide.state import RunState
 from cephbench.provisioners import calling, probes
+from cephbench.provisioners.tuners import with_tuned_networks
 
 _ROLES = (calling.CONDUCTOR, probes.ROLE)
 
@@ -23,7 +24,7 @@ def advance(seen: Snapshot, state: RunState, inside: Inside) -> Move:
         if log and log.count:
             return fail("ConductorLost", f"Job {probes.CONDUCTOR_JOB} was deleted")
         made = probes.baseline_objects(state.plan, inside.service_addresses[calling.CONDUCTOR], seen.entropy)
-        return Move(create(made), waiting_for="the baseline to start")
+        return Move(create(with_tuned_networks(state.plan, made)), waiting_for="the baseline to start")
     waiting_for = pods.hindrance(inside.pods) or (log and log.waiting_for) or "the baseline"
     return _lost(inside) or Move(waiting_for=waiting_for, again_in=1)
 

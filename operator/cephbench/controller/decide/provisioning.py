@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal, listing
-from cephbench.controller.decide import baseline, node_jobs, pods
+from cephbench.controller.decide import baseline, node_jobs, pods, tuning
 from cephbench.controller.decide.snapshot import Inside, Move, SaveLedger, Snapshot, create, fail
 from cephbench.controller.decide.state import Claim, RunState, Step
 from cephbench.plan import rdma
@@ -12,9 +12,12 @@ from cephbench.plan.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.needs import check_met
 from cephbench.plan.resolve import with_inspection
 from cephbench.plan.run import RunPlan
+from cephbench.plan.tuning import is_tuned
 from cephbench.provisioners import calling, clients, direct, existing, media, objects, rook
 from cephbench.provisioners.ceph_conf import Credentials
 from cephbench.provisioners.namespace import namespace_objects, network_policy
+from cephbench.provisioners.profilers import profiler_jobs
+from cephbench.provisioners.tuners import with_tuned_networks
 
 
 def open_namespace(seen: Snapshot, state: RunState) -> Move:
@@ -33,6 +36,8 @@ def _after_inspection(state: RunState) -> Step:
 
 
 def _after_media(state: RunState) -> Step:
+    if is_tuned(state.plan.spec):
+        return "Tune"
     return "Baseline" if state.plan.spec.baseline else "Daemons"
 
 
@@ -90,7 +95,7 @@ def _start_daemons(seen: Snapshot, state: RunState, inside: Inside) -> Move:
             # It was admitted by an earlier release, whose client image makes no file system.
             plan = plan.but(runtime=seen.settings.runtime)
         made = direct.daemon_objects(plan, inside.service_addresses, seen.entropy)
-    return Move(create(made), state.at("Clients", seen.now))
+    return Move(create(with_tuned_networks(plan, made)), state.at("Clients", seen.now))
 
 
 def borrowed_credentials(seen: Snapshot, state: RunState) -> Credentials | None:
@@ -122,7 +127,8 @@ def _start_clients(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     timeout = plan.spec.timeouts.provision + 60
     made = clients.inputs(plan, credentials, timeout, seen.entropy)
     made += clients.client_objects(plan, inside.service_addresses[calling.CONDUCTOR], seen.log.count if seen.log else 0)
-    return Move(create(made), state.at("Measure", seen.now))
+    made += profiler_jobs(plan, inside.service_addresses[calling.CONDUCTOR])
+    return Move(create(with_tuned_networks(plan, made)), state.at("Measure", seen.now))
 
 
 def rook_says(inside: Inside) -> str:
@@ -133,6 +139,7 @@ def rook_says(inside: Inside) -> str:
 STEPS: dict[Step, Callable[[Snapshot, RunState, Inside], Move]] = {
     "Inspect": _inspect,
     "Prepare": _prepare,
+    "Tune": tuning.advance,
     "Baseline": baseline.advance,
     "Daemons": _start_daemons,
     "Clients": _start_clients,

@@ -7,11 +7,13 @@ from collections.abc import Iterable, Sequence
 from cephbench.analysis.along_axis import MeasuredPoint
 from cephbench.analysis.baseline import Hardware
 from cephbench.analysis.rows import summarize
+from cephbench.analysis.stacks import with_profile
 from cephbench.api.results import Result
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import (
     BaselineRecord,
     OutcomeRecord,
+    ProfileRecord,
     ReadyRecord,
     TrialRecord,
     WaitingRecord,
@@ -44,6 +46,7 @@ class RecordLog:
         self._rows: dict[int, Result] = {}
         # The points whose rows lack a record, and the number of the newest.
         self._stale: dict[int, int] = {}
+        self._profiled: set[int] = set()
         self._texts: dict[int, tuple[str, str]] = {}
         self.fingerprints: list[bytes] = []
         self.count = 0
@@ -95,6 +98,8 @@ class RecordLog:
             record = parse_record(text)
             if isinstance(record, TrialRecord):
                 self._add_trial(record)
+            if isinstance(record, ProfileRecord):
+                self._add_profile(record)
             if isinstance(record, BaselineRecord):
                 self.baseline.add(record)
         except (ValueError, ArithmeticError) as error:
@@ -113,6 +118,8 @@ class RecordLog:
     def _add_trial(self, record: TrialRecord) -> None:
         if not (0 <= record.point < len(self._points) and self._points[record.point].key == record.key):
             raise ValueError("its point is not in the plan")
+        if record.point in self._profiled:
+            raise ValueError("its point has had its profile, which comes last")
         point, earlier = self._points[record.point], self._trials[record.point]
         counted = [trial.repetition for trial in earlier if trial.void_reason is None]
         if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
@@ -127,6 +134,16 @@ class RecordLog:
         self.done += record.void_reason is None
         # A background load shares its time with the one in front.
         self.measuring_seconds += 0 if record.key.beside else record.measuring_seconds
+
+    def _add_profile(self, record: ProfileRecord) -> None:
+        point = self._points[record.point] if record.point in self._rows else None
+        if not (point and point.profile and point.key == record.key):
+            raise ValueError("its point has no trial, or asks for no profile")
+        if record.point in self._profiled:
+            raise ValueError("its point has had its profile")
+        self._profiled.add(record.point)
+        self._catch_up()
+        self._rows[record.point] = with_profile(self._rows[record.point], record)
 
     def to_copy(self, copied: int) -> dict[int, tuple[str, str]]:
         """Number → kind and text, for the records worth keeping from number `copied` on."""

@@ -7,11 +7,11 @@ from cephbench.api.base import Json
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import listing
 from cephbench.api.status import MAX_LISTED
-from cephbench.controller.decide import node_jobs, pods, provisioning
+from cephbench.controller.decide import node_jobs, pods, provisioning, tuning
 from cephbench.controller.decide.snapshot import Action, Delete, Inside, Move, Snapshot, create
 from cephbench.controller.decide.state import RunState
 from cephbench.protocol.node import Medium
-from cephbench.provisioners import clients, media
+from cephbench.provisioners import clients, media, tuners
 
 _RETRY_SECONDS = 15
 _OVERDUE_RETRY_SECONDS = 60
@@ -45,7 +45,7 @@ def unreleased(seen: Snapshot, state: RunState) -> list[str]:
     if len(untried) > MAX_LISTED:
         untried = [f"the media on {node}" for node in dict.fromkeys(medium.node for medium in left)]
     pools = [_pools_of(seen)] if pools_left(seen, state) and _POOLS not in problems else []
-    return [*problems.values(), *untried, *pools]
+    return [*problems.values(), *untried, *pools, *tuning.unrestored(state)]
 
 
 def _pools_of(seen: Snapshot) -> str:
@@ -54,7 +54,7 @@ def _pools_of(seen: Snapshot) -> str:
 
 def lingering(inside: Inside | None) -> list[Json]:
     """The pods that could still write."""
-    helpers = (media.HOLDER_ROLE, "release", clients.CLEANUP)
+    helpers = (media.HOLDER_ROLE, "release", clients.CLEANUP, tuners.RESTORER)
     return [pod for pod in (inside.pods if inside else ()) if pods.role(pod) not in helpers]
 
 
@@ -93,6 +93,19 @@ def _brief(problems: dict[str, str]) -> dict[str, str]:
         node: why if place < _MOST_EXPLAINED else f"the media on {node}"
         for place, (node, why) in enumerate(problems.items())
     }
+
+
+def release_nodes(seen: Snapshot, state: RunState, inside: Inside) -> Move:
+    """Media and kernel settings side by side, so that neither waits for the other's trouble."""
+    moves = [release_media(seen, state, inside)] if nodes_left(state) else []
+    if tuning.nodes_left(state):
+        move, failed = tuning.restore(state, inside, {pod["spec"].get("nodeName") for pod in lingering(inside)})
+        moves.append(replace(move, actions=[*move.actions, *_retry(seen, state, failed)]))
+    return next((move for move in moves if move.state), None) or Move(
+        [action for move in moves for action in move.actions],
+        waiting_for=" and ".join(filter(None, (move.waiting_for for move in moves))) or waiting_for_pods(inside),
+        again_in=min(move.again_in for move in moves),
+    )
 
 
 def _lost_holders(state: RunState, inside: Inside) -> list[Json]:

@@ -2,7 +2,7 @@
 
 from cephbench.api.refusal import listing
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import judgement, pods, provisioning
+from cephbench.controller.decide import judgement, pods, provisioning, tuning
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Inside, Move, Snapshot, create, fail, is_deleting
 from cephbench.controller.decide.state import RunState
@@ -32,6 +32,8 @@ def advance(seen: Snapshot, state: RunState) -> Move:
         return Move(create(provisioning.guards(plan)), state.but(version=2, plan=plan))
     if problem := pods.missing_image(seen.inside.pods):
         return fail("ImageUnavailable", problem)
+    if untuned := tuning.lost(state, seen.inside):
+        return untuned
     if seen.log and state.step == "Measure":
         return _measure(seen, state, seen.inside, seen.log)
     return overdue(seen, state) or provisioning.STEPS[state.step](seen, state, seen.inside)

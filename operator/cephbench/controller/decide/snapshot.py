@@ -14,6 +14,7 @@ from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 from cephbench.protocol.node import Report
+from cephbench.protocol.tuning import TuningReport
 
 SOON = 0.5
 
@@ -26,6 +27,8 @@ class Inside:
     jobs: dict[str, Json] = field(default_factory=dict)
     # By Job, for the node Jobs that have ended well.
     reports: dict[str, Report] = field(default_factory=dict)
+    # By Job, or by pod for a tuner that has set all that it holds.
+    tuning_reports: dict[str, TuningReport] = field(default_factory=dict)
     # Warning Events, once a step has taken long.
     warnings: list[Json] = field(default_factory=list)
     service_addresses: dict[str, str] = field(default_factory=dict)

@@ -8,11 +8,13 @@ from cephbench.api.base import Model
 from cephbench.api.refusal import RefusalReason
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.protocol.records import FailureReason
+from cephbench.protocol.tuning import TuningReport
 
 Step = Literal[
     "Namespace",
     "Inspect",
     "Prepare",
+    "Tune",
     "Baseline",
     "Daemons",
     "Clients",
@@ -32,6 +34,7 @@ RunReason = Literal[
     "ProvisionTimeout",
     "RunTimeout",
     "MediaFailed",
+    "TuningFailed",
     "DaemonLost",
     "ConductorLost",
     "ImageUnavailable",
@@ -52,6 +55,16 @@ class Outcome(Model):
     @property
     def succeeded(self) -> bool:
         return self.reason == "Succeeded"
+
+
+class NodeTuning(Model):
+    """All by node."""
+
+    # Stored before anything is changed.
+    before: dict[str, TuningReport]
+    applied: bool = False
+    restored: list[str] = []
+    problems: dict[str, str] = {}
 
 
 class RunState(Model):
@@ -81,6 +94,7 @@ class RunState(Model):
     released: list[str] = []
     release_problems: dict[str, str] = {}
     abandoned: list[str] = []
+    tuning: NodeTuning | None = None
 
     @property
     def devices_wiped(self) -> int:

@@ -21,7 +21,7 @@ from cephbench.api.status import (
     Timings,
 )
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import conditions, judgement, teardown
+from cephbench.controller.decide import conditions, judgement, teardown, tuning
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Outcome, RunState
@@ -141,6 +141,7 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
         run_namespace=seen.owner.run_namespace,
         started_at=_whole(state.admitted_at),
         finished_at=_whole(state.finished_at),
+        tuning=tuning.shown(state),
         timings=(status.timings or Timings()).but(
             baseline_seconds=state.baseline_seconds,
             provision_seconds=_between(
@@ -150,7 +151,12 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
             teardown_seconds=_between(state.teardown_at, state.stepped_at) if state.step == "Done" else None,
         ),
         teardown=state.outcome
-        and Teardown(kept_until=kept_until, devices_wiped=state.devices_wiped, leftovers=left[:MAX_LISTED]),
+        and Teardown(
+            kept_until=kept_until,
+            devices_wiped=state.devices_wiped,
+            nodes_restored=len(state.tuning.restored) if state.tuning else None,
+            leftovers=left[:MAX_LISTED],
+        ),
     )
     status, outcome = judgement.shown(seen, status), state.outcome and judgement.outcome(seen, state.outcome)
     if outcome and state.finished_at:

@@ -7,7 +7,7 @@ from cephbench.api import GROUP
 from cephbench.api.benchmark import KeepCluster
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import listing
-from cephbench.controller.decide import judgement, pods, release
+from cephbench.controller.decide import judgement, pods, release, tuning
 from cephbench.controller.decide.snapshot import (
     Action,
     Delete,
@@ -74,11 +74,13 @@ def _abandon(seen: Snapshot, state: RunState) -> Move | None:
 
 
 def _let_others_run(seen: Snapshot, state: RunState) -> list[Action]:
-    """Only unwiped devices stay claimed, and the nodes where something of the run may still be running."""
+    """Only unwiped devices stay claimed, and the nodes that are still tuned or where the run may still be at work."""
     claim = seen.ledger.of(seen.owner)
     if not claim or state.step == "Stop":
         return []
     busy = {pod["spec"].get("nodeName") for pod in release.lingering(seen.inside)}
+    # The next run would take our settings for the old ones.
+    busy |= set(tuning.nodes_changed(state) if state.step == "Release" else ())
     occupied = {hold for n in state.plan.nodes if n.name in busy for hold in (f"node/{n.name}", f"host/{n.host}")}
     unwiped = [str(m.identity) for m in release.media_left(state) if m.borrowed and state.step == "Release"]
     smaller = claim.but(holds=[hold for hold in claim.holds if hold in occupied], devices=unwiped)
@@ -145,10 +147,10 @@ def _stop_rook(seen: Snapshot, state: RunState, inside: Inside) -> Move:
 
 
 def _release(seen: Snapshot, state: RunState) -> Move:
-    if release.nodes_left(state) or release.pools_left(seen, state):
+    if release.nodes_left(state) or tuning.nodes_left(state) or release.pools_left(seen, state):
         if not seen.inside or not seen.namespace or is_deleting(seen.namespace):
             return _regain_namespace(seen, state)
-        return (release.release_pools if state.plan.existing else release.release_media)(seen, state, seen.inside)
+        return (release.release_pools if state.plan.existing else release.release_nodes)(seen, state, seen.inside)
     if release.lingering(seen.inside):
         return Move(waiting_for=release.waiting_for_pods(seen.inside))
     if not seen.deleted and seen.log and seen.records_copied < seen.log.count:

@@ -52,6 +52,11 @@ MDS_MEMORY = Gauge("cephbench_result_mds_memory_bytes", "The metadata servers' r
 MDS_CAPS = Gauge("cephbench_result_mds_caps", "The capabilities that clients held.")
 SLOW_OSD = Gauge("cephbench_result_slow_osd_ratio", "A slow OSD's own latency over its peers'.", ("osd", "node"))
 RECOVERY = Gauge("cephbench_result_recovery_seconds", "From the fault until the data was whole again.")
+NETWORKING = Gauge(
+    "cephbench_result_profile_network_ratio",
+    "The share of a profiled daemon's CPU time in the kernel's networking, and in the messenger.",
+    ("part",),
+)
 CAPACITY = Gauge(
     "cephbench_capacity_operations_per_second", "The rate at the highest offered load that met latencyTarget."
 )
@@ -116,6 +121,9 @@ def _diagnosis_samples(row: Result, labels: Labels) -> Iterator[Sample]:
     for osd in row.slowest_osds or ():
         yield SLOW_OSD.of(osd.ratio_to_peers, labels, osd=str(osd.id), node=osd.node)
     yield RECOVERY.of(row.harm.recovery_seconds if row.harm else None, labels)
+    if row.profile:
+        yield NETWORKING.of(row.profile.kernel_network_share, labels, part="kernel")
+        yield NETWORKING.of(row.profile.messenger_share, labels, part="messenger")
 
 
 def capacity_sample(capacity: Capacity, benchmark: Labels) -> Sample:

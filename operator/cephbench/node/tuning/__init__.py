@@ -1,0 +1,1 @@
+"""Reads, sets and restores a node's kernel settings."""

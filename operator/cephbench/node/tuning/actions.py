@@ -1,0 +1,104 @@
+"""What a tuning pod does. Every action may be repeated."""
+
+import contextlib
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from cephbench.node.blockdev import read_attribute
+from cephbench.node.tools import DeviceError
+from cephbench.node.tuning.knobs import Knob, knobs_of
+from cephbench.protocol.tuning import Setting, TuningOrder, TuningReport
+
+_BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
+_IDLE_DRIVER = Path("/sys/devices/system/cpu/cpuidle/current_driver")
+# Setting either of a pair zeroes the other, and the kernel takes no zero for the bytes.
+_PAIRS = (
+    ("vm.dirty_bytes", "vm.dirty_ratio"),
+    ("vm.dirty_background_bytes", "vm.dirty_background_ratio"),
+    ("vm.overcommit_kbytes", "vm.overcommit_ratio"),
+)
+
+Held = list[tuple[Setting, Knob]]
+
+
+class TuningError(Exception):
+    pass
+
+
+@contextlib.contextmanager
+def _naming(setting: Setting, verb: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, DeviceError) as error:
+        why = error.strerror if isinstance(error, OSError) else error
+        raise TuningError(f"{setting.title} cannot be {verb}: {why}") from None
+
+
+def _with_partners(settings: Sequence[Setting]) -> list[Setting]:
+    names = {setting.name for setting in settings}
+    partners = [name for pair in _PAIRS if names & set(pair) for name in pair if name not in names]
+    return [*settings, *(Setting(name=name, value="") for name in partners)]
+
+
+def read(order: TuningOrder) -> TuningReport:
+    found = []
+    for setting in _with_partners(order.settings):
+        with _naming(setting, "read"):
+            found.append(setting.but(value=knobs_of(setting)[0].read()))
+    # This pod's network is thrown away, so a value that the kernel refuses shows before any daemon starts.
+    apply([setting for setting in order.settings if setting.in_pod])
+    driver = read_attribute(_IDLE_DRIVER) or "none"
+    return TuningReport(settings=found, boot_id=read_attribute(_BOOT_ID), idle_driver=driver)
+
+
+def apply(settings: Sequence[Setting]) -> Held:
+    held: Held = []
+    for setting in settings:
+        with _naming(setting, f"set to {setting.value}"):
+            for knob in knobs_of(setting):
+                knob.write(setting.value)
+                held.append((setting, knob))
+    check(held, "reads back as")
+    return held
+
+
+def check(held: Held, verb: str) -> None:
+    for setting, knob in held:
+        with _naming(setting, "read"):
+            if (value := knob.read()) != setting.value:
+                raise TuningError(f"{setting.title} was set to {setting.value}, and {verb} {value}")
+
+
+def restore(order: TuningOrder) -> TuningReport:
+    """Each setting that can be, whatever becomes of the others."""
+    if order.boot_id != read_attribute(_BOOT_ID):
+        return TuningReport()
+    held: Held = []
+    problems = []
+    # Zeros last: restoring one of a pair has then zeroed the other.
+    for setting in sorted(order.settings, key=lambda setting: setting.value == "0"):
+        try:
+            with _naming(setting, f"set back to {setting.value}"):
+                held += _put_back(setting)
+        except TuningError as error:
+            problems.append(str(error))
+    try:
+        check(held, "reads back as")
+    except TuningError as error:
+        problems.append(str(error))
+    return TuningReport(problems=problems)
+
+
+def _put_back(setting: Setting) -> Held:
+    try:
+        knob = knobs_of(setting)[0]
+    except DeviceError as error:
+        if error.__cause__ and not isinstance(error.__cause__, FileNotFoundError):
+            raise
+        # The kernel forgot the setting as the disk went, and what has its name now is not ours to change.
+        logging.warning("%s is left alone: %s", setting.title, error)
+        return []
+    if knob.read() != setting.value:
+        knob.write(setting.value)
+    return [(setting, knob)]
