@@ -1091,6 +1091,38 @@ spec:
                                 type: object
                                 description: For the clients and the gateways.
                             type: object
+                          tuning:
+                            description: Kernel settings for the run's nodes. Each needs the admin's policy, is
+                              read back, and is undone at teardown.
+                            properties:
+                              cpuLatency:
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: 'must be a duration from 0us to 1s: write a number with its unit (us,
+                                    ms, s, m or h), as in 30s, 5m or 1h30m'
+                                  rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                    && duration(self) >= duration('0us') && duration(self) <= duration('1s')
+                                description: Keeps the CPUs out of the idle states (C-states) that take longer than
+                                  this to leave. 0us allows none.
+                              sysctls:
+                                additionalProperties:
+                                  x-kubernetes-preserve-unknown-fields: true
+                                maxProperties: 32
+                                type: object
+                                description: Values by exact name. Without hostNetwork, net.* is set in the network
+                                  of each daemon's and client's pod.
+                              readAhead:
+                                maxLength: 24
+                                x-kubernetes-int-or-string: true
+                                x-kubernetes-validations:
+                                - message: 'must be a size from 0 to 1Gi: write bytes (4096), or use Ki, Mi, Gi,
+                                    Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                                  rule: 'type(self) == int ? self >= 0 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                    && !quantity(self).isLessThan(quantity(''0'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
+                                description: For the block devices under the OSDs, in multiples of 4Ki. Only buffered
+                                  reads use it, as FileStore's do.
+                            type: object
                         type: object
                       pools:
                         items:
@@ -1884,6 +1916,29 @@ spec:
                               minimum: 1
                               type: integer
                               format: int64
+                            profile:
+                              description: Samples a daemon's stacks with perf, in one more trial of each point,
+                                which is not counted.
+                              properties:
+                                daemon:
+                                  description: The OSD that holds most of the pool, or the busiest metadata server
+                                    or gateway.
+                                  enum:
+                                  - osd
+                                  - mds
+                                  - rgw
+                                  type: string
+                                duration:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a duration from 1s to 5m: write a number with its unit (us,
+                                      ms, s, m or h), as in 30s, 5m or 1h30m'
+                                    rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                                      && duration(self) >= duration('1s') && duration(self) <= duration('5m')
+                                  description: For how long, from the opening of the window or from a fault's `after`.
+                                    By default 30s, or what there is.
+                              type: object
                           type: object
                           required:
                           - name

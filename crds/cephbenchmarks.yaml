@@ -1133,6 +1133,38 @@ spec:
                         type: object
                         description: For the clients and the gateways.
                     type: object
+                  tuning:
+                    description: Kernel settings for the run's nodes. Each needs the admin's policy, is read back,
+                      and is undone at teardown.
+                    properties:
+                      cpuLatency:
+                        maxLength: 24
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: 'must be a duration from 0us to 1s: write a number with its unit (us, ms, s,
+                            m or h), as in 30s, 5m or 1h30m'
+                          rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                            && duration(self) >= duration('0us') && duration(self) <= duration('1s')
+                        description: Keeps the CPUs out of the idle states (C-states) that take longer than this
+                          to leave. 0us allows none.
+                      sysctls:
+                        additionalProperties:
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxProperties: 32
+                        type: object
+                        description: Values by exact name. Without hostNetwork, net.* is set in the network of each
+                          daemon's and client's pod.
+                      readAhead:
+                        maxLength: 24
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: 'must be a size from 0 to 1Gi: write bytes (4096), or use Ki, Mi, Gi, Ti (powers
+                            of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
+                          rule: 'type(self) == int ? self >= 0 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                            && !quantity(self).isLessThan(quantity(''0'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
+                        description: For the block devices under the OSDs, in multiples of 4Ki. Only buffered reads
+                          use it, as FileStore's do.
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - fieldPath: .existing
@@ -2073,6 +2105,29 @@ spec:
                       minimum: 1
                       type: integer
                       format: int64
+                    profile:
+                      description: Samples a daemon's stacks with perf, in one more trial of each point, which is
+                        not counted.
+                      properties:
+                        daemon:
+                          default: osd
+                          description: The OSD that holds most of the pool, or the busiest metadata server or gateway.
+                          enum:
+                          - osd
+                          - mds
+                          - rgw
+                          type: string
+                        duration:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a duration from 1s to 5m: write a number with its unit (us, ms, s,
+                              m or h), as in 30s, 5m or 1h30m'
+                            rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
+                              && duration(self) >= duration('1s') && duration(self) <= duration('5m')
+                          description: For how long, from the opening of the window or from a fault's `after`. By
+                            default 30s, or what there is.
+                      type: object
                   required:
                   - name
                   type: object
@@ -3604,6 +3659,42 @@ spec:
                       required:
                       - osds
                       type: object
+                    profile:
+                      description: How one daemon's time on a CPU was spent. Each share is of all its samples, from
+                        0 to 1.
+                      properties:
+                        daemon:
+                          description: Which one, as in osd.3.
+                          type: string
+                        node:
+                          description: Where it ran.
+                          type: string
+                        samples:
+                          description: How many stacks were taken.
+                          type: integer
+                          format: int64
+                        networkShare:
+                          description: The next two together.
+                          type: number
+                        kernelNetworkShare:
+                          description: In the kernel's socket calls and network stack, on any thread.
+                          type: number
+                        messengerShare:
+                          description: All else that the threads of Ceph's messenger did.
+                          type: number
+                        unresolvedShare:
+                          description: In a function whose name is not known. The other shares do not depend on
+                            it.
+                          type: number
+                      required:
+                      - daemon
+                      - node
+                      - samples
+                      - networkShare
+                      - kernelNetworkShare
+                      - messengerShare
+                      - unresolvedShare
+                      type: object
                     valid:
                       description: False if a finding voids the row.
                       type: boolean
@@ -3776,6 +3867,44 @@ spec:
                     maxProperties: 8
                     type: object
                 type: object
+              tuning:
+                items:
+                  description: One kernel setting, on the nodes where it had the same value before.
+                  properties:
+                    setting:
+                      description: cpuLatency, readAhead, or a sysctl's name.
+                      type: string
+                    scope:
+                      description: 'What has the setting: each node, the network of each daemon''s and client''s
+                        pod, or each OSD device.'
+                      enum:
+                      - Node
+                      - Pod
+                      - Device
+                      type: string
+                    value:
+                      description: What the kernel gave back.
+                      type: string
+                    before:
+                      description: What it gave before the run.
+                      type: string
+                    nodes:
+                      description: On how many nodes.
+                      type: integer
+                      format: int64
+                    idleDriver:
+                      type: string
+                      description: For cpuLatency, the kernel's cpuidle driver. With none, as in most virtual machines,
+                        it changes nothing.
+                  required:
+                  - setting
+                  - scope
+                  - value
+                  - before
+                  - nodes
+                  type: object
+                type: array
+                description: What spec.cluster.tuning came to, as the nodes read it back.
               teardown:
                 description: What became of the cluster.
                 properties:
@@ -3787,6 +3916,10 @@ spec:
                     default: 0
                     description: Scratch devices and volumes that were read back and found free of signatures.
                     type: integer
+                    format: int64
+                  nodesRestored:
+                    type: integer
+                    description: With cluster.tuning, the nodes whose kernel settings are as before.
                     format: int64
                   leftovers:
                     default: []

@@ -139,6 +139,7 @@ data:
           "osd_scrub_sleep",
           "throttler_perf_counter"
         ],
+        "cpuLatency": false,
         "existingClusters": {},
         "extraCephOptions": [],
         "hostNetwork": false,
@@ -149,9 +150,12 @@ data:
           "cephbench.io/benchmark": "true"
         },
         "privileged": false,
+        "profiles": false,
         "rdma": false,
         "rdmaResources": [],
+        "readAhead": false,
         "storageClasses": [],
+        "sysctls": [],
         "tolerations": []
       },
       "runtime": {
@@ -421,7 +425,7 @@ spec:
         app.kubernetes.io/instance: cephbench
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        cephbench.io/settings-checksum: 14a2e02fd779bd3ca8c5950287d46557f560e86c823c6da307214a578bbf9d04
+        cephbench.io/settings-checksum: b9567c0a2a364432708f53c51cdc429c8a8c6089d35566275351ef9f7301f5bb
     spec:
       serviceAccountName: cephbench
       enableServiceLinks: false
