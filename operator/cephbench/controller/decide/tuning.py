@@ -35,7 +35,7 @@ def _run(inside: Inside, nodes: Iterable[str], job_for: Callable[[str], Json]) -
     jobs = _Jobs()
     for node in nodes:
         name = pods.name(wanted := job_for(node))
-        job, report, own = inside.jobs.get(name), inside.tuning_reports.get(name), pods.of_job(inside.pods, name)
+        job, report, own = inside.jobs.get(name), inside.tuning_reports.get(name), inside.pods_of(name)
         if job and report and not report.problems:
             jobs.reports[node] = report
         elif job and (report or pods.job_failed(job) or (job.get("status", {}).get("succeeded") and not own)):
