@@ -38,6 +38,8 @@ class _Member:
     incarnation: str | None = None
     replaced: set[str] = field(default_factory=set)
     heard_at: float = 0
+    # When the same process last spoke again after it had been given up.
+    returned_at: float = 0
     progress: int = 0
     progressed_at: float = 0
     # Until then it need not show progress.
@@ -86,6 +88,14 @@ class Fleet:
         """A noun phrase for the wait, if any of `agents` is not there."""
         missing = [agent for agent in agents if not self._members[agent].present]
         return f"{len(agents)} agents (missing: {some_of(missing)})" if missing else None
+
+    async def interrupted(self, agents: Sequence[str], since: float) -> list[str]:
+        """Those that fell silent and came back, as on a node that froze or was cut off. One that died is not."""
+        members = [self._members[agent] for agent in agents]
+        if any(not member.present and member.heard_at > since - steps.LOST_SECONDS for member in members):
+            # The node may have come back just now.
+            await asyncio.sleep(steps.POLL_SECONDS)
+        return [agent for agent, member in zip(agents, members, strict=True) if member.returned_at > since]
 
     async def ask(
         self, orders: Mapping[str, steps.Step], expected: type[Expected], *, busy_until: float = 0
@@ -194,6 +204,8 @@ class Fleet:
             if member.order and not isinstance(member.order.step, steps.Exit):
                 member.order = None
             self._spread_news(agent)
+        elif member.incarnation and not member.present:
+            member.returned_at = time.monotonic()
         member.incarnation, member.heard_at = incarnation, time.monotonic()
         return member
 

@@ -89,6 +89,9 @@ class Meters:
             for device, written in reading.written_bytes.items()
         }
 
+    async def interrupted_nodes(self, since: float) -> list[str]:
+        return sorted({self._nodes[meter] for meter in await self._fleet.interrupted(list(self._nodes), since)})
+
     async def watch(self, window: Window, interval_seconds: int) -> Metered:
         orders = {
             meter: steps.Watch(

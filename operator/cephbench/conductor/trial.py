@@ -18,6 +18,7 @@ from cephbench.conductor.performance import Performance
 from cephbench.conductor.profiling import Profiling
 from cephbench.conductor.publishing import now, sentence
 from cephbench.conductor.rig import Rig
+from cephbench.conductor.tasks import some_of
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol import steps
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
@@ -63,6 +64,8 @@ class Attempt:
         ended = await rig.moment()
         if began.metadata_servers != ended.metadata_servers and any(load.point.cephfs for load in loads):
             raise AttemptVoid("ClusterLost", "a metadata server was replaced", Finding.DAEMON_RESTARTED)
+        if nodes := await rig.meters.interrupted_nodes(since=shown.window.opens_at):
+            raise AttemptVoid("ClusterLost", f"node {some_of(nodes)} was silent for over {steps.LOST_SECONDS} s")
         if self.strike:
             await self.strike.heal(wait)
         served = list(map(served_between, before, await self._served(loads)))

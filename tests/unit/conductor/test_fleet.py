@@ -1,4 +1,5 @@
 import asyncio
+import time
 
 import pytest
 from aiohttp.test_utils import TestClient, TestServer
@@ -65,6 +66,24 @@ def test_a_replaced_process_is_turned_away_and_its_successor_gets_no_old_order()
             await asking
 
     play(scenario)
+
+
+@pytest.mark.parametrize(("comes_back", "named"), [("first", ["a/0"]), ("second", []), (None, [])])
+def test_only_the_same_process_speaking_after_a_silence_shows_that_its_node_had_stopped(monkeypatch, comes_back, named):
+    async def main():
+        fleet = Fleet(["a/0"], "secret")
+        async with TestClient(TestServer(fleet.application()), headers={"Authorization": "Bearer secret"}) as client:
+            since = time.monotonic()
+            await Agent(client).poll()
+            await Agent(client).poll()
+            assert await fleet.interrupted(["a/0"], since) == []
+            monkeypatch.setattr(steps, "LOST_SECONDS", 0.01)
+            if comes_back:
+                await Agent(client, comes_back).poll()
+            assert await fleet.interrupted(["a/0"], since) == named
+            assert await fleet.interrupted(["a/0"], time.monotonic()) == []
+
+    asyncio.run(main())
 
 
 @pytest.mark.parametrize(
