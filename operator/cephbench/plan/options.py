@@ -34,6 +34,8 @@ _RESERVED = (
     "bluestore_block_*",
     "ms_*type",
 )
+# It only looks like a daemon's data folder.
+_NOT_RESERVED = ("ms_crc_data",)
 # Nothing that ceph.conf would read as a comment, a quote, an escape, a variable or a new line.
 _VALUE = re.compile(r"[A-Za-z0-9_.,:=+/()-]([A-Za-z0-9_.,:=+/() -]{0,1022}[A-Za-z0-9_.,:=+/()-])?")
 _CEPH_SIZE = re.compile(r"([0-9]+)(?:([KMGTP])i?)?B?")
@@ -64,7 +66,7 @@ def _allowed_name(key: str, allowed: list[str], field: str) -> str:
     if not re.fullmatch("[a-z][a-z0-9_]{0,99}", name):
         problem = "an option's name is lower-case letters, digits and underscores."
         raise Refusal("InvalidSpec", field, problem + did_you_mean(name.lower()[:100], allowed))
-    if any(fnmatchcase(name, pattern) for pattern in _RESERVED):
+    if name not in _NOT_RESERVED and any(fnmatchcase(name, pattern) for pattern in _RESERVED):
         raise Refusal("NotAllowed", field, "cephbench keeps this option to itself: remove it")
     if not any(fnmatchcase(name, pattern) for pattern in allowed):
         problem = "the policy does not allow this option: remove it, or have it added to policy.extraCephOptions."

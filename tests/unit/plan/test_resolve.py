@@ -1,10 +1,12 @@
 import pytest
 
+from cephbench.api.cluster import Cluster
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import GIB, MIB
 from cephbench.plan.facts import Taint, read_scratch_list
+from cephbench.plan.options import read_options
 from cephbench.plan.run import RunPlan
-from tests.support.specs import ROOK, erasure, merged, nodes, osds, planned, workload
+from tests.support.specs import ROOK, erasure, merged, nodes, osds, planned, settings, workload
 
 OPEN = {"privileged": True, "maxMemory": "1Pi", "maxFileSizePerNode": "1Ti", "storageClasses": ["fast", "gone"]}
 TAINTED = [Taint(key="dedicated", value="db", effect="NoSchedule")]
@@ -230,3 +232,9 @@ def test_cerns_codes_fit_eight_hosts():
 )
 def test_the_annotation_as_people_write_it(text):
     assert read_scratch_list(text) == ["/dev/a", "/dev/b"]
+
+
+def test_every_option_that_the_chart_lists_may_be_set():
+    policy = settings().policy
+    for name in policy.ceph_options:
+        assert read_options(Cluster(config={"osd": {name: "1"}}), policy) == {"osd": {name: "1"}}

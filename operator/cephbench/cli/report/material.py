@@ -1,5 +1,6 @@
 """The subjects of a report, as one list of runs and one of numbered rows."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
@@ -134,6 +135,10 @@ def shown_round(campaign: Campaign) -> int | None:
     return next((each.number for each in judged or rounds), None)
 
 
+def _numbers_by_size(text: str) -> str:
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), text)
+
+
 def _runs(subject: Subject, name: str, *, alone: bool) -> list[Run]:
     if isinstance(subject, Benchmark):
         return [Run(name, subject)]
@@ -141,6 +146,6 @@ def _runs(subject: Subject, name: str, *, alone: bool) -> list[Run]:
     arms = grouped(sorted(builds, key=lambda build: build.name), lambda build: build_of(build).get("buildOf", name))
     return [
         Run(arm if alone else f"{name}: {arm}", build, number)
-        for arm in sorted(arms)
+        for arm in sorted(arms, key=_numbers_by_size)
         for number, build in enumerate(arms[arm], 1)
     ]
