@@ -98,6 +98,9 @@ class Run:
         where = ("--osd", *osd) if osd else ("--cgroups", "/sys/fs/cgroup")
         self.meters[name] = self._start_agent(None, "--node", node, "--meter", *where)
 
+    def start_profiler(self, name: str) -> None:
+        self.meters[name] = self._start_agent(None, "--node", name.partition("/")[0], "--profiler")
+
     def clean_up(self) -> int:
         cleanup = ("--cleanup", "--measurement", self.folder / "measurement.json", *self._ceph)
         return self._start("conductor", *cleanup).wait(timeout=150)
@@ -179,6 +182,8 @@ def conduct(folder: Path, ceph_conf: Path, plan: Measurement, *, clean_up: bool 
             run.start_gateway(rank)
         for meter in plan.meters:
             run.start_meter(meter)
+        for profiler in plan.profilers:
+            run.start_profiler(profiler)
         yield run
     finally:
         run.stop()

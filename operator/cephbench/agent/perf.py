@@ -19,7 +19,8 @@ from cephbench.analysis.window import Window
 from cephbench.protocol.profiles import FOLDING_SECONDS
 
 # Ceph is built without frame pointers, so each sample holds this much of the thread's stack, to be unwound later.
-_STACK_BYTES = 16 * 1024
+# The messenger's send alone takes 16 KiB of it.
+_STACK_BYTES = 24 * 1024
 _MOST_DATA = "1G"
 _ANSWER_SECONDS = 20
 _NOBODY = 65534

@@ -199,5 +199,5 @@ class Finding(StrEnum):
         "ProfileFailed",
         False,
         "The profile that was asked for could not be taken. The row's figures are not affected.",
-        "Mend what the evidence names; for too few samples, raise the load or profile.duration.",
+        "Mend what the evidence names; for too few samples, raise the load.",
     )

@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import signal
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -130,3 +131,20 @@ def test_a_campaign_gets_a_round(run, tmp_path):
     assert len({build.resource["status"]["cluster"]["fsid"] for build in stored.benchmarks}) == 2
     (comparison,) = stored.resource["status"]["comparisons"]
     assert comparison["ratio"] > 0
+
+
+@pytest.mark.thorough
+@pytest.mark.skipif(os.geteuid() != 0, reason="perf and CephFS mounts need root")
+def test_it_profiles_a_metadata_server_and_a_gateway(run, tmp_path):
+    busy = BRIEF | {"duration": "5s"}
+    workloads = [
+        workload(name="files", cephfs={"operations": ["create"]}, profile={"daemon": "mds"}, **busy),
+        workload(name="s3", s3={"operations": ["put"], "objectSizes": ["4Ki"]}, profile={"daemon": "rgw"}, **busy),
+    ]
+    process = run(on_files(workloads=workloads), "-o", "json", "--export", tmp_path / "here.zip")
+    out, err = process.communicate(timeout=600)
+    assert process.returncode == 0, err
+    assert [row["trials"] for row in json.loads(out)["status"]["results"]] == [1, 1]
+    with zipfile.ZipFile(tmp_path / "here.zip") as export:
+        assert b"Server::handle_client_request" in export.read("profiles/point-0.folded")
+        assert b"RGWPutObj" in export.read("profiles/point-1.folded")

@@ -9,6 +9,7 @@ from cephbench.cli.report import words
 from cephbench.cli.report.document import Answer
 from cephbench.cli.report.facets import Rate, lines_along
 from cephbench.cli.report.findings import cautions
+from cephbench.cli.report.flames import networking
 from cephbench.cli.report.material import Entry, Part, grouped, point_names, shown_round, telling_axes
 from cephbench.cli.report.words import between, counted, joined, number
 from cephbench.cli.subjects import Benchmark, Campaign
@@ -21,7 +22,7 @@ def answer(part: Part) -> Answer:
     peaks, verdicts = _peaks(good), [*_verdicts(part.comparisons)]
     if isinstance(part.subject, Benchmark):
         facts = [*_in_short(peaks), *_details(good, peaks), *verdicts, *_limits(part.subject)]
-        facts += [*_ratios(good), *_faults(good)]
+        facts += [*_ratios(good), *_faults(good), *networking(good)]
     else:
         facts = [*_outcome(part.comparisons), *verdicts] if verdicts else [*_in_short(peaks), *_details(good, peaks)]
     headline, *facts = [*_trouble(part), *facts] or ["Nothing valid was measured."]

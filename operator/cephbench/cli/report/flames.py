@@ -21,7 +21,8 @@ _ABOUT = (
 )
 _HOW_TO_READ = (
     "In a graph a box is a function, as wide as its share of the samples, and hangs below its caller. The top row is"
-    " the threads. A name in brackets is a file whose function has no symbol. Boxes under 0.5% are left out."
+    " the threads. A name in brackets is a file whose function has no symbol. Boxes under 0.5% are left out;"
+    " hover over a narrow one for its name."
 )
 
 
@@ -77,6 +78,17 @@ def _cells(entry: Entry) -> dict[str, str]:
         **{name: "" if share is None else _percent(share) for name, share in figures.items()},
         "no profile, since": (entry.row.evidence or {}).get(Finding.PROFILE_FAILED, ""),
     }
+
+
+def networking(entries: Sequence[Entry]) -> Iterator[str]:
+    """For the opening of a report."""
+    if profiled := [(entry, entry.row.profile) for entry in entries if entry.row.profile]:
+        entry, most = max(profiled, key=lambda each: each[1].network_share)
+        among = f", the most of {len(profiled)} profiles" if len(profiled) > 1 else ""
+        yield (
+            f"At {entry.named(entry.axes)}, {most.daemon} spent {most.network_share:.0%} of its CPU time in"
+            f" networking{among}."
+        )
 
 
 def profiles(entries: Sequence[Entry]) -> Iterator[Section]:

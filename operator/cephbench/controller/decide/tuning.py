@@ -19,6 +19,9 @@ from cephbench.plan.run import RunPlan
 from cephbench.protocol.tuning import TuningReport
 from cephbench.provisioners import media, tuners
 
+# The state has to fit its ConfigMap even if every node has something to say.
+_MOST_EXPLAINED = 20
+
 
 @dataclass
 class _Jobs:
@@ -111,7 +114,8 @@ def restore(state: RunState, inside: Inside, busy: set[str]) -> tuple[Move, list
     due = [node for node in free if node in changed]
     jobs = _run(inside, due, lambda node: tuners.restorer(state.plan, node, tuning.before[node]))
     restored = sorted({*tuning.restored, *jobs.reports, *(node for node in free if node not in changed)})
-    problems = {node: why for node, why in (tuning.problems | jobs.problems).items() if node not in restored}
+    troubled = [(node, why) for node, why in (tuning.problems | jobs.problems).items() if node not in restored]
+    problems = dict(sorted(troubled)[:_MOST_EXPLAINED])
     if (progress := tuning.but(restored=restored, problems=problems)) != tuning:
         return Move(state=state.but(tuning=progress)), []
     waiting_for = f"the kernel settings of {listing(due, 4)} to be restored" if due else None
