@@ -89,8 +89,9 @@ def read_back(process: Path, folder: Path, task: Task) -> dict[int, Counter[Fram
         os.chown(path, _NOBODY, _NOBODY)
     counts: defaultdict[int, Counter[Frames]] = defaultdict(Counter)
     root = os.open(process / "root", os.O_RDONLY | os.O_DIRECTORY)
+    # Relative paths, since the way to the folder may be closed to that user.
     command = ["perf", "script", "-i", "data", "-F", SCRIPT_FIELDS, "--no-inline", "--max-stack", "256"]
-    command += ["--kallsyms", "kallsyms", "--symfs", str(folder / "root")]
+    command += ["--kallsyms", "kallsyms", "--symfs", "root"]
     with contextlib.ExitStack() as stack:
         stack.callback(os.close, root)
         _mirror(root, folder / "root")

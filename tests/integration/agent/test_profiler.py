@@ -4,6 +4,7 @@ import contextlib
 import os
 import subprocess
 import sys
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -23,12 +24,11 @@ DAEMON = """
 import socket, time
 server = socket.create_server(("127.0.0.1", 0))
 near, (far, _) = socket.create_connection(server.getsockname()), server.accept()
-data = bytearray(2**16)
+data = bytearray(2**20)
 def network():
-    near.sendall(data)
-    far.recv_into(data, len(data), socket.MSG_WAITALL)
+    far.recv_into(data, near.send(data, socket.MSG_DONTWAIT), socket.MSG_WAITALL)
 def compute():
-    sum(range(5000))
+    sum(range(20000))
 print(flush=True)
 while True:
     for thread, work in (("worker", network), ("msgr-worker-1", compute), ("worker", compute)):
@@ -36,8 +36,7 @@ while True:
             name.write(thread)
         until = time.thread_time() + 0.03
         while time.thread_time() < until:
-            for _ in range(10):
-                work()
+            work()
 """
 
 
@@ -59,7 +58,9 @@ def take(fsid, seconds=3):
 
 
 @pytest.mark.thorough
-def test_the_shares_are_those_of_the_work_and_another_clusters_daemon_is_not_in_them():
+def test_the_shares_are_those_of_the_work_and_another_clusters_daemon_is_not_in_them(monkeypatch, tmp_path):
+    # A folder that only root may enter.
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     assert perf_lack("cpu-clock") is None
     ours = str(uuid.uuid4())
     busy = "print(flush=True); open('/proc/self/comm', 'w').write('foreign')\nwhile True: pass"
@@ -70,7 +71,9 @@ def test_the_shares_are_those_of_the_work_and_another_clusters_daemon_is_not_in_
     total, stacks = found.stacks.samples, list(unpacked(found.stacks))
     assert {frames[0] for frames, _ in stacks} == {"worker", "msgr-worker"}
     for part in ("kernelNetwork", "messenger", "other"):
-        assert sum(stack.samples for _, stack in stacks if stack.part == part) / total == pytest.approx(1 / 3, abs=0.08)
+        share = sum(stack.samples for _, stack in stacks if stack.part == part) / total
+        # Four standard errors, and the interpreter's own time between calls.
+        assert share == pytest.approx(1 / 3, abs=2 / total**0.5 + 0.03)
     assert total / found.hertz < spent
     # Unwound through user space and into the kernel.
     assert any("tcp_sendmsg_[k]" in frames and not frames[2].endswith("_[k]") for frames, _ in stacks)

@@ -25,4 +25,5 @@ def test_profiles_follow_the_trials_that_count_and_a_lost_profiler_costs_only_it
     assert [each.kind for each in records] == ["trial", "trial", "profile", "profile"]
     taken, lost = records[2:]
     assert min(shares(taken).kernel_network_share, shares(taken).messenger_share) > 0
+    assert "OSD::dequeue_op" in taken.stacks.names
     assert (lost.stacks, lost.problem) == (None, f"no answer came from {profiler_id(taken.node)}")
