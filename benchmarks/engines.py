@@ -161,7 +161,7 @@ def main() -> None:
     parser.add_argument("--ceph-conf", type=Path)
     parser.add_argument("--ceph-user", default="admin")
     parser.add_argument("--pool", help="an existing pool; needed with --ceph-conf")
-    parser.add_argument("--rounds", type=int, default=11)
+    parser.add_argument("--rounds", type=int, default=21)
     arguments = parser.parse_args()
     if bool(arguments.ceph_conf) != bool(arguments.pool):
         parser.error("--ceph-conf and --pool go together")
