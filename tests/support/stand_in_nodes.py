@@ -9,7 +9,9 @@ from cephbench.kube.client import ApiError
 from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.node import Order, Report
 from cephbench.protocol.records import RECORD_KEY, BaselineRecord, record_name
+from cephbench.protocol.tuning import TuningOrder, TuningReport
 from cephbench.provisioners.objects import OWNER_LABEL
+from cephbench.provisioners.tuners import READER, RESTORER, TUNER
 from tests.support.stand_in import whole_run
 
 _WRITERS = ("prepare", "probe", "osd")
@@ -24,6 +26,8 @@ class StandInNodes:
         self.media = defaultdict(set)
         self._unpublished = {}
         self._released = set()
+        # The sysctls of the one kernel that all nodes share.
+        self.kernel = {"vm.swappiness": "60"}
 
     async def tick(self):
         pods = await self._admin.find(Ref("v1", "Pod"), labels=OWNER_LABEL)
@@ -47,6 +51,8 @@ class StandInNodes:
             assert not [other for other in neighbours if role(other) == "probe"], "an OSD started beside a probe"
         if role(pod) in ("inspect", "prepare", "release") and phase(pod) == "Pending":
             await self._run_node_job(pod)
+        if role(pod) in (READER, TUNER, RESTORER) and phase(pod) == "Pending":
+            await self._tune(pod)
         if role(pod) == "conductor":
             await self._publish_one(pod)
 
@@ -62,6 +68,15 @@ class StandInNodes:
         made = [medium.but(path=f"/dev/loop{medium.loop_index}", kernel_name="loop") for medium in order.media]
         self.logs[pod["metadata"]["uid"]] = Report(media=made).model_dump_json()
         await self._admin.replace(pod | {"status": {"phase": "Succeeded"}}, "status")
+
+    async def _tune(self, pod):
+        order = TuningOrder.model_validate_json(pod["spec"]["containers"][0]["env"][-1]["value"])
+        if order.action != "read":
+            self.kernel |= {setting.name: setting.value for setting in order.settings}
+        found = [setting.but(value=self.kernel[setting.name]) for setting in order.settings]
+        self.logs[pod["metadata"]["uid"]] = TuningReport(settings=found).model_dump_json()
+        status = {"phase": "Running" if order.action == "hold" else "Succeeded"}
+        await self._admin.replace(pod | {"status": status}, "status")
 
     async def _publish_one(self, pod):
         """One at a time, so that the operator dies between any two."""

@@ -11,7 +11,7 @@ _numbers = itertools.count()
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     with control_plane(tmp_path_factory.mktemp("control-plane")) as kubectl:
-        install_chart(kubectl, "--set", "policy.privileged=true")
+        install_chart(kubectl, "--set", "policy.privileged=true", "--set", "policy.sysctls={vm.swappiness}")
         for name in ("a", "b", "c"):
             add_node(kubectl, name)
         yield kubectl

@@ -65,6 +65,31 @@ def test_a_benchmark_succeeds_though_the_operator_dies_after_every_write(kubectl
     assert ended["status"]["expectations"][0]["met"]
 
 
+@pytest.mark.thorough
+@pytest.mark.parametrize("forced", [False, True])
+def test_a_shared_kernel_is_restored_though_the_operator_dies_after_every_write(kubectl, within, forced):
+    cluster = {"osds": {"nodes": 2}, "tuning": {"sysctls": {"vm.swappiness": 1}}}
+
+    async def test(world):
+        async def changed():
+            return world.nodes.kernel == {"vm.swappiness": "1"}
+
+        world.dies_after = lambda number: True
+        kubectl.apply(benchmark("tuned", cluster=cluster, workloads=[workload(repetitions=1)]))
+        while not await world.live(changed):
+            pass
+        if forced:
+            kubectl("delete", "cb", "tuned", "--wait=false")
+            kubectl.patch("cb", "tuned", {"metadata": {"finalizers": None}})
+        return await world.settle(), world.nodes.kernel
+
+    ended, kernel = within(test)
+    assert kernel == {"vm.swappiness": "60"}
+    assert [(each["status"]["phase"], each["status"]["tuning"][0]["before"]) for each in ended] == (
+        [] if forced else [("Succeeded", "60")]
+    )
+
+
 def test_a_campaign_builds_each_once_though_the_operator_dies_after_every_write(kubectl, within, record_property):
     small = {"cluster": {"osds": {"nodes": 1}}, "workloads": [workload(repetitions=1)]}
 
