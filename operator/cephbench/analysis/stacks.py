@@ -28,7 +28,7 @@ RARE = "[rare]"
 _HEADER = re.compile(r"\s*(.*?)\s+([0-9]+)\s*")
 _FRAME = re.compile(r"\t\s*([0-9a-f]+) (.*?) \(([^()]*)(?: \(deleted\))?\)\s*")
 _KERNEL_START, _NO_ADDRESS = 2**63, 2**64 - 1
-_TEMPLATE = re.compile(r"<[^<>]*>")
+_ARGUMENTS = re.compile(r"<[^<>]*>|(?<!operator)\((?!anonymous namespace)[^()]*\)( const)?")
 _MESSENGER_THREADS = ("msgr-worker", "rdma-polling")
 _KERNEL_NETWORK = re.compile(
     r"_*(sys_(send|recv)(m?msg|to|from)|sock_(sendmsg|recvmsg|read_iter|write_iter)|net_[rt]x_action|dev_queue_xmit"
@@ -41,8 +41,8 @@ def _frame(address: int, symbol: str, file: str) -> str:
     mark = KERNEL_MARK if address >= _KERNEL_START else ""
     if symbol == "[unknown]":
         return f"[{file.rpartition('/')[2].strip('[]')[: MAX_NAME // 2]}]{mark}"
-    # The arguments of templates would make most names too long to read.
-    while (shorter := _TEMPLATE.sub("", symbol)) != symbol:
+    # The arguments of templates and functions would make most names too long to read.
+    while (shorter := _ARGUMENTS.sub("", symbol)) != symbol:
         symbol = shorter
     return (symbol.strip()[: MAX_NAME - len(KERNEL_MARK)] or "[unknown]") + mark
 

@@ -19,7 +19,7 @@ msgr-worker-2   71\x20
 \tffffffff81e0a1b2 tcp_sendmsg_locked ([kernel.kallsyms])
 \tffffffffc0a01000 [unknown] ([unknown])
 \t          108f3d __libc_sendmsg (/usr/lib/libc.so.6 (deleted))
-\t          7a1b00 std::map<int, std::pair<int, char> >::operator[] (/usr/bin/ceph-osd)
+\t          7a1b00 std::map<int, std::pair<int, char> >::operator()(void (*)(int)) const (/usr/bin/ceph-osd)
 \t          7a1a00 [unknown] (/usr/bin/ceph-osd)
 \t          7a1900 [unknown] (/usr/bin/ceph-osd)
 \tffffffffffffffff [unknown] ([unknown])
@@ -46,7 +46,7 @@ def log_with(*texts):
 
 
 def test_samples_are_read_from_the_thread_down_and_what_has_no_name_says_so():
-    user = ("[ceph-osd]", "std::map::operator[]", "__libc_sendmsg")
+    user = ("[ceph-osd]", "std::map::operator()", "__libc_sendmsg")
     assert list(read_samples(SCRIPT.splitlines(keepends=True))) == [
         (71, ("msgr-worker", *user, "[unknown]_[k]", "tcp_sendmsg_locked_[k]")),
         (72, ("odd name ", "[unknown]")),
