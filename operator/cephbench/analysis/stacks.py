@@ -28,7 +28,7 @@ RARE = "[rare]"
 _HEADER = re.compile(r"\s*(.*?)\s+([0-9]+)\s*")
 _FRAME = re.compile(r"\t\s*([0-9a-f]+) (.*?) \(([^()]*)(?: \(deleted\))?\)\s*")
 _KERNEL_START, _NO_ADDRESS = 2**63, 2**64 - 1
-_ARGUMENTS = re.compile(r"<[^<>]*>|(?<!operator)\((?!anonymous namespace)[^()]*\)( const)?")
+_ARGUMENTS = re.compile(r"(?<!operator)<[^<>]*>|(?<!operator)\((?!anonymous namespace)[^()]*\)( const)?")
 _MESSENGER_THREADS = ("msgr-worker", "rdma-polling")
 _KERNEL_NETWORK = re.compile(
     r"_*(sys_(send|recv)(m?msg|to|from)|sock_(sendmsg|recvmsg|read_iter|write_iter)|net_[rt]x_action|dev_queue_xmit"

@@ -47,7 +47,7 @@ def test_each_box_is_as_wide_as_its_samples_and_lies_under_its_caller(show):
         above = sorted((y, name) for name, y, x, wide in boxes if y <= top and x < left + width / 2 < x + wide)
         drawn[tuple(name for _, name in above)] = width
     assert drawn == pytest.approx({frames: part for frames, part in due.items() if part >= 0.005}, abs=2e-4)
-    assert any("OSD::dequeue_op" in frames for frames in drawn)
+    assert any(frames[-1].startswith("OSD::dequeue_op") for frames in drawn)
 
 
 def test_names_stay_text_and_the_graph_fits_a_phone(show):
@@ -65,3 +65,9 @@ def test_a_profile_that_failed_gives_its_reason_and_no_graph():
     page = report.html([replace(with_status(SUBJECT, results=rows), records=[failed])])
     assert '<td data-of="no profile, since">perf failed</td>' in page
     assert 'class="boxes"' not in page
+
+
+def test_the_provenance_has_the_tuning_as_it_was_read_back():
+    text = report.markdown([SUBJECT])
+    assert "cpuLatency = 7us on 2 nodes, before unlimited, cpuidle driver none" in text
+    assert "readAhead = 4096Ki on the OSDs' devices of 1 node, before 2560Ki" in text

@@ -1,5 +1,6 @@
 """The order in which nodes are tuned and restored. Each pass starts from the stored state alone, as after a crash."""
 
+import random
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 
@@ -119,3 +120,9 @@ def test_the_namespace_goes_only_after_every_node_is_restored():
     assert settled(seen_at("Release", STORED, **jobs))[0].step == "Remove"
     _, decision = settled(replace(seen_at("Release", STORED), namespace=None, inside=None))
     assert decision.actions[0].body["kind"] == "Namespace"
+
+
+def test_nothing_is_changed_if_the_old_values_cannot_be_kept():
+    huge = OLD.but(boot_id=random.Random(1).randbytes(2**20).hex())
+    state, _ = settled(seen_at("Tune", **ended(*((tuners.reader(PLAN, node), huge) for node in ("n0", "n1")))))
+    assert (state.outcome.reason, state.tuning) == ("TooLarge", None)

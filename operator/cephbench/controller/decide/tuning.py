@@ -15,6 +15,7 @@ from cephbench.api.tuning import CPU_LATENCY, Tuned
 from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import Inside, Move, Snapshot, create, fail, is_deleting
 from cephbench.controller.decide.state import NodeTuning, RunState
+from cephbench.plan.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.tuning import TuningReport
 from cephbench.provisioners import media, tuners
@@ -75,7 +76,10 @@ def advance(seen: Snapshot, state: RunState, inside: Inside) -> Move:
         if jobs.pending:
             waiting_for = pods.hindrance(inside.pods) or f"the kernel settings of {listing(jobs.pending, 4)} to be read"
             return Move(create(jobs.to_create), waiting_for=waiting_for)
-        return Move(state=state.but(tuning=NodeTuning(before=jobs.reports)))
+        if len(packed(remembered := state.but(tuning=NodeTuning(before=jobs.reports)))) > MAX_STORED_BYTES:
+            problem = "the run's state has no room for the old values: use fewer nodes, devices or settings"
+            return fail("TooLarge", f"spec.cluster.tuning: {problem}")
+        return Move(state=remembered)
     found = _tuners(state, inside)
     if ended := [pod for pod in found.values() if pod and pods.has_ended(pod)]:
         return _failure(pods.last_words([pod]) for pod in ended)
