@@ -7,6 +7,8 @@ import json
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign_status import CampaignStatus
 from cephbench.api.refusal import parse
@@ -52,10 +54,11 @@ def test_its_records_come_to_the_figures_that_they_came_to_then():
         assert merged(now, then) == now
 
 
-def test_a_run_that_it_admitted_goes_on():
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_run_that_it_admitted_goes_on(version):
     state, ledger = unpacked(RunState, "cephbench-run-"), unpacked(Ledger, "cephbench-ledger")
     assert ledger.of(state.plan.owner).holds
-    early = state.but(step="Daemons")
+    early = state.but(step="Daemons", version=version)
     seen = Snapshot(
         state.plan.owner,
         settings(),
@@ -68,5 +71,5 @@ def test_a_run_that_it_admitted_goes_on():
         inside=Inside(),
     )
     move = running.advance(seen, early)
-    assert (move.state.version, move.state.plan.runtime) == (2, seen.settings.runtime)
+    assert (move.state.version, move.state.plan.runtime) == (3, seen.settings.runtime)
     assert [action.body["kind"] for action in move.actions] == ["NetworkPolicy", "ServiceAccount"]

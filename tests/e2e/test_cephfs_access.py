@@ -8,6 +8,7 @@ FILES = {"fileSize": "4Mi", "objectSizes": ["1Mi"]}
 SMALL = {"dataSet": "32Mi", "verify": True, "clients": [2]}
 
 
+@pytest.mark.thorough
 def test_clients_stream_through_gateways_and_one_that_is_lost_costs_an_attempt(lab):
     both = FILES | {"operations": ["write", "seqRead"], "via": ["mount", "xrootd"]}
     ahead = FILES | {"operations": ["seqRead"], "via": ["xrootd"], "mountOptions": {"rasize": "2Mi"}}
@@ -42,6 +43,7 @@ def test_clients_stream_through_gateways_and_one_that_is_lost_costs_an_attempt(l
     assert all("xrootd" in reason.lower() for reason in reasons), reasons
 
 
+@pytest.mark.only_on("direct")
 def test_the_kernel_client_runs_or_the_node_that_lacks_it_is_named(lab):
     known = "grep -qw ceph /proc/filesystems || grep -qs 'alias fs-ceph ' /lib/modules/$(uname -r)/modules.alias"
     has_it = on_node(WORKERS[0], f"if {known}; then echo yes; fi")

@@ -145,7 +145,7 @@ class SplitLoad:
         _OWN_LANES.release()
 
     def run(self, schedule: Schedule, task: Task) -> Sample:
-        cpu_before = time.process_time()
+        cpu_before = cpu_after = time.process_time()
         _OWN_LANES.ask([share.paced(schedule) for share in self._shares], task, LONGEST_PAUSE_SECONDS)
         standings: list[Standing] = []
         task.progress = lambda: sum(standing.progress for standing in standings)
@@ -155,7 +155,10 @@ class SplitLoad:
             task.aborted.wait(min(max(left, _LAST_GLANCE_SECONDS), _GLANCE_SECONDS))
             orders = [schedule.window] * len(self._shares)
             standings = _OWN_LANES.ask(orders, task, LONGEST_PAUSE_SECONDS - _GLANCE_SECONDS)
-        return _total(schedule.window, samples, time.process_time() - cpu_before)
+            # Waiting for the lanes to read their writes back is no part of the load.
+            if left > 0:
+                cpu_after = time.process_time()
+        return _total(schedule.window, samples, cpu_after - cpu_before)
 
 
 def _total_mark(marks: Sequence[Mark | None]) -> Mark | None:

@@ -95,9 +95,10 @@ def blamed_on(arm: Arm) -> Iterator[None]:
         raise Refusal(refusal.reason, f"in {arm.label}, {refusal.field}", refusal.problem) from None
 
 
-def outline(written: Json, now: datetime) -> Outline:
-    """All that can be checked without a look at the cluster."""
-    check_spec(written)
+def outline(written: Json, now: datetime, *, accepted: bool = False) -> Outline:
+    """All that can be checked without a look at the cluster. A spec that was `accepted` outlives a lowered limit."""
+    if not accepted:
+        check_spec(written)
     spec = parse(CampaignSpec, written)
     zone = read_zone(spec.time_zone)
     schedule = Schedule.read(spec.schedule, zone, now) if spec.schedule else None

@@ -9,7 +9,7 @@ from cephbench.api.results import FileSystem
 # A name that ends in = takes a value. One in (brackets) takes only those.
 _ANYWHERE = """defaults rw atime noatime diratime nodiratime relatime norelatime strictatime nostrictatime lazytime
     nolazytime sync async dirsync dev nodev exec noexec suid nosuid iversion noiversion discard nodiscard barrier
-    nobarrier"""
+    nobarrier auto noauto nofail _netdev mand nomand silent loud symfollow nosymfollow user nouser users owner group"""
 _OWN: dict[FileSystem, str] = {
     "xfs": """allocsize= attr2 noattr2 bsdgroups dax dax= filestreams grpid nogrpid ikeep noikeep inode32 inode64
         largeio nolargeio logbsize= logbufs= noalign nouuid sunit= swidth= swalloc sysvgroups wsync quota noquota

@@ -51,12 +51,12 @@ def data_set(size=4 * KIB):
 
 
 def load_of(data, operation="seqRead", processes=1):
-    """With an operation in flight for each object, all are reached however slow the machine is."""
+    """With an operation in flight for each object, all are reached as soon as the load starts."""
     common = {"concurrency": OBJECTS, "verify": True, "bypass_cache": True, "seed": 1}
     return ClientLoad(data=data, operation=operation, processes=processes, **common)
 
 
-def run(cluster, load, seconds=0.3, task=None):
+def run(cluster, load, seconds=1.5, task=None):
     with contextlib.closing(native.prepare(cluster, load)) as prepared:
         now = time.monotonic()
         return prepared.run(Schedule(now, Window(now, seconds), 0), task or Task())

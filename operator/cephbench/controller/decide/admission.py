@@ -69,7 +69,8 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
             [SaveLedger(claimed), SaveState(state)], status.pending(seen, planned, "Queued", "admission"), 0
         )
 
-    if seen.status.phase != "Queued" and (waiting := _waiting_beside(seen, benchmark)) >= MAX_QUEUED:
+    is_new = seen.status.phase not in ("Queued", "Suspended")
+    if is_new and (waiting := _waiting_beside(seen, benchmark)) >= MAX_QUEUED:
         message = (
             f"{waiting} benchmarks of this namespace wait for their turn, and the limit is {MAX_QUEUED}: create it"
             " again later, create it with spec.suspend, or use a campaign"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Literal, Self, get_args
+from typing import Final, Literal, Self, get_args
 
 from cephbench.api.base import Model
 from cephbench.api.refusal import RefusalReason
@@ -46,6 +46,7 @@ RunReason = Literal[
     "Deleted",
 ]
 Reason = RunReason | RefusalReason | FailureReason
+STATE_VERSION: Final = 3
 
 
 class Outcome(Model):
@@ -70,8 +71,8 @@ class NodeTuning(Model):
 class RunState(Model):
     """Exists from admission until nothing of the run is left. A step is stored before it is acted on."""
 
-    # Version 1 had no writer account, and a client image that knows fewer flags.
-    version: Literal[1, 2] = 2
+    # Raised whenever an earlier client image could not carry out today's orders. Version 1 had no writer account.
+    version: Literal[1, 2, 3] = STATE_VERSION
     plan: RunPlan
     step: Step = "Namespace"
     stepped_at: datetime

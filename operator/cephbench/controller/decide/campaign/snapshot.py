@@ -46,11 +46,12 @@ class CampaignSnapshot:
 
     @classmethod
     def of(cls, campaign: Json, settings: Settings, now: datetime) -> Self:
+        status = CampaignStatus.model_validate(campaign.get("status", {}))
+        accepted = bool(status.progress) and status.observed_generation == campaign["metadata"].get("generation")
         try:
-            spelt_out: Outline | Refusal = outline(campaign["spec"], now)
+            spelt_out: Outline | Refusal = outline(campaign["spec"], now, accepted=accepted)
         except Refusal as refusal:
             spelt_out = refusal
-        status = CampaignStatus.model_validate(campaign.get("status", {}))
         return cls(campaign, settings, now, Owner.model_validate(campaign["metadata"]), status, spelt_out)
 
     @property
