@@ -13,10 +13,10 @@ def device_of(osd):
     return osd["bluestore_bdev_partition_path"].removeprefix("/dev/")
 
 
-def test_osds_and_the_baseline_run_on_logical_volumes_beside_a_foreign_group(guest):
-    with foreign_group(SCRATCH[1]) as untouched:
-        guest.list_scratch(*reversed(SCRATCH))
-        osds = {"layout": "LVM", "perDevice": 2, "devices": {"ssd": {}}}
+def test_an_osd_and_the_baseline_run_on_a_logical_volume_beside_a_foreign_group(guest):
+    with foreign_group(SCRATCH[0]) as untouched, nvme_over_tcp(SCRATCH[1]) as target:
+        guest.list_scratch(SCRATCH[0], target.wwids[0])
+        osds = {"layout": "LVM", "devices": {"ssd": {}}}
         test = {"operation": "seqWrite", "blockSize": "64Ki", "concurrency": 1}
         baseline = {"disk": {"scopes": ["Device"], "duration": "5s", "tests": [test]}}
         guest.start("lvm", cluster={"osds": osds}, baseline=baseline, keepCluster=KEEP)
@@ -24,20 +24,20 @@ def test_osds_and_the_baseline_run_on_logical_volumes_beside_a_foreign_group(gue
         def ours():
             return [disk for disk in Path("/sys/block").glob("dm-*") if "cephbench" in (disk / "dm/name").read_text()]
 
-        guest.until("lvm", lambda _: any(name.startswith("osd-") for name in started(guest)), "the OSDs")
+        guest.until("lvm", lambda _: any(name.startswith("osd-") for name in started(guest)), "the OSD")
         raw = [int((disk / "stat").read_text().split()[6]) * 512 for disk in ours()]
         status = succeeded(guest.finished("lvm"))
         print(raw, status["baseline"], status["results"])
-        # More than an OSD can have written in the moment since it started.
-        assert [written > 4 * 2**20 for written in raw] == [True, True]
-        assert status["baseline"]["diskWriteBytesPerSecond"] > 0
         assert sorted(map(device_of, guest.ceph("osd", "metadata"))) == sorted(disk.name for disk in ours())
 
         guest.delete("lvm")
-        assert sh(f"wipefs --no-act {SCRATCH[0]}; find /dev -name 'cephbench*'") == ""
+        assert sh(f"wipefs --no-act {status['devices'][0]['path']}; find /dev -name 'cephbench*'") == ""
         assert not ours()
         assert untouched()
         guest.assert_nothing_left()
+    # The baseline's: the OSD's pod had only just been made.
+    assert [written > 2**20 for written in raw] == [True]
+    assert status["baseline"]["devices"][0]["bytesPerSecond"] > 0
     assert status["results"][0]["writeAmplification"] > 0.9
 
 
