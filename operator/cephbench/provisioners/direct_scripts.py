@@ -71,7 +71,7 @@ ceph-osd "${args[@]}" --mkfs --no-mon-config --osd-uuid "$OSD_UUID"
     + """
 printf '{"cephx_secret": "%s"%s}' "$(</etc/ceph/osd-key)" "${CLASS:+, \\"crush_device_class\\": \\"$CLASS\\"}" >/tmp/new
 printf '[osd.%s]\\nkey = %s\\n' "$ID" "$(</etc/ceph/osd-key)" >/tmp/keyring
-until timeout 30 ceph osd new "$OSD_UUID" "$ID" -i /tmp/new >/dev/null; do sleep 1; done
+until timeout 180 ceph osd new "$OSD_UUID" "$ID" -i /tmp/new >/dev/null; do sleep 1; done
 if [[ -z $PUBLIC_CIDR ]]; then args+=(--public-addr "$POD_IP"); fi
 exec ceph-osd "${args[@]}" -f --fsid "$FSID" --keyring /tmp/keyring --crush-location "root=default host=$NODE_NAME"
 """
