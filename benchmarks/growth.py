@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import functools
 import gc
-import math
 import time
 import tracemalloc
 from collections.abc import Callable
@@ -45,8 +44,8 @@ ROUNDS = 3
 
 
 def sweep(points: int, repetitions: int = 1) -> dict:
-    sizes = min(points, 10)
-    depths = math.gcd(points // sizes, 10)
+    sizes = min(points, 25 if points >= 100 else 10)
+    depths = min(points // sizes, 20 if points > 100 else 2)
     rados = {"operations": ["write"], "objectSizes": [4096 * (n + 1) for n in range(sizes)]}
     axes = {"concurrency": list(range(1, depths + 1)), "clients": list(range(1, points // sizes // depths + 1))}
     return {"workloads": [workload(rados=rados, repetitions=repetitions, **axes)]}
@@ -128,14 +127,21 @@ def judging(cells: int, each: int, points: int) -> Job:
     return job
 
 
-def exporting(points: int) -> Job:
+def only_in_records(points: int) -> Stored:
+    """Rows past the limit of status are worked out anew. So that both sizes do the same work, all of them are."""
     stored = finished(sweep(points))
+    stored.resource["status"] |= {"results": None, "resultsOmitted": points}
+    return stored
+
+
+def exporting(points: int) -> Job:
+    stored = only_in_records(points)
     return lambda: read_archive(write_archive(stored), "it")
 
 
-def reporting(points: int) -> Job:
-    stored = finished(sweep(points))
-    return lambda: report.markdown([subject_of(stored)])
+def reporting(render: Callable[[list], str], points: int) -> Job:
+    stored = only_in_records(points)
+    return lambda: render([subject_of(stored)])
 
 
 # What grows → its limit, and the job of a size.
@@ -151,7 +157,8 @@ JOBS: dict[str, tuple[int, Callable[[int], Job]]] = {
     "a campaign's round, by builds": (MAX_BUILDS // 2, lambda each: judging(2, each, 10)),
     "a campaign's round, by points": (MAX_ROWS // 10, lambda points: judging(2, 5, points)),
     "an export, by points": (MAX_POINTS, exporting),
-    "a report, by points": (MAX_POINTS, reporting),
+    "a report in Markdown, by points": (MAX_POINTS, functools.partial(reporting, report.markdown)),
+    "a report in HTML, by points": (MAX_POINTS, functools.partial(reporting, report.html)),
 }
 
 

@@ -120,7 +120,7 @@ class Pool(Input):
     failure_domain: FailureDomain = "host"
     """What the copies or chunks are spread over."""
     pgs: Count | None = None
-    """Placement groups, a power of two. By default about 100 for each OSD, or 32 on OSDs under 16Gi."""
+    """Placement groups, a power of two. By default about 100 for each OSD, or 32 on OSDs under 16Gi, up to 65536."""
     device_class: DeviceClass | None = None
     """Use only the OSDs of this class, from osds.devices or of an existing cluster."""
 

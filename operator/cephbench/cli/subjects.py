@@ -112,7 +112,7 @@ def replay(benchmark: Benchmark) -> RecordLog:
     log = RecordLog(points)
     for record in benchmark.records:
         if log.is_open:
-            log.add(record.model_dump_json())
+            log.take(record)
     if log.problem:
         raise BadInput(f"in {benchmark.name}, {log.problem}")
     return log

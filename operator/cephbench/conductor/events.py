@@ -23,6 +23,9 @@ class Moment:
     manager_epoch: int
     manager: int
     metadata_servers: frozenset[int]
+    # Of the OSD map: its flags, and each pool's entry by name.
+    flags: frozenset[str]
+    pools: dict[str, Json]
 
     @classmethod
     async def read(cls, ceph: Ceph, last: Self | None) -> Self:
@@ -31,7 +34,15 @@ class Moment:
         unchanged = last and last.manager_epoch == mgr["epoch"]
         manager = last.manager if last and unchanged else (await ceph.mon("mgr dump"))["active_gid"]
         servers = frozenset(gid for fs in mds["fsmap"]["filesystems"] for gid in fs["mdsmap"]["up"].values())
-        return cls(now(), osds["epoch"], quorum["election_epoch"], mgr["epoch"], manager, servers)
+        at = now()
+        # So is that of the OSDs.
+        flags, pools = (last.flags, last.pools) if last and last.osd_epoch == osds["epoch"] else await _map(ceph)
+        return cls(at, osds["epoch"], quorum["election_epoch"], mgr["epoch"], manager, servers, flags, pools)
+
+
+async def _map(ceph: Ceph) -> tuple[frozenset[str], dict[str, Json]]:
+    dump = await ceph.mon("osd dump")
+    return frozenset(dump["flags"].split(",")), {pool["pool_name"]: pool for pool in dump["pools"]}
 
 
 def restarts(before: Moment, after: Moment) -> dict[Finding, str]:
@@ -44,12 +55,11 @@ def restarts(before: Moment, after: Moment) -> dict[Finding, str]:
 
 async def pg_events(ceph: Ceph, pool: str, before: Moment, after: Moment, *, may_move: bool) -> dict[Finding, str]:
     """PGs are asked only if the map has changed or allows scrubs."""
-    dump = await ceph.mon("osd dump")
-    entry = next(entry for entry in dump["pools"] if entry["pool_name"] == pool)
-    names, remapped = pgs.names_of(entry), after.osd_epoch != before.osd_epoch and not may_move
+    remapped = after.osd_epoch != before.osd_epoch and not may_move
+    if not remapped and {"noscrub", "nodeep-scrub"} <= after.flags:
+        return {}
+    names = pgs.names_of(after.pools[pool])
     if not remapped:
-        if {"noscrub", "nodeep-scrub"} <= set(dump["flags"].split(",")):
-            return {}
         names = names[:: math.ceil(len(names) / _MOST_ASKED_OF_SCRUBS)]
     asked = await ceph.query_pgs(
         names, lambda pg: (pg["info"]["history"]["same_interval_since"], _scrubbed(pg, before.at))

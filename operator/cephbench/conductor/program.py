@@ -2,6 +2,7 @@
 
 import argparse
 import asyncio
+import gc
 import gzip
 import logging
 import os
@@ -23,6 +24,8 @@ log = logging.getLogger(__name__)
 
 # How long the last records may wait for an API server that is away.
 _LONGEST_OUTAGE_SECONDS = 6 * 3600
+# Python's 700 would be passed with every answer of an OSD.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
 
 
 def parser(name: str, description: str) -> argparse.ArgumentParser:
@@ -117,5 +120,6 @@ async def publishing(arguments: argparse.Namespace, work: Work) -> int:
 def run(main: Coroutine[None, None, int]) -> NoReturn:
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     allow_many_connections()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     # An orderly exit would wait for threads that may be stuck in librados, and for open polls.
     os._exit(asyncio.new_event_loop().run_until_complete(main))

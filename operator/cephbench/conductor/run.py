@@ -1,6 +1,7 @@
 """A whole measurement: from waiting for Ceph to the last trial."""
 
 import asyncio
+import gc
 import logging
 
 from cephbench.conductor import provenance
@@ -38,6 +39,9 @@ async def measure(
     await _await_meters(fleet, measurement, notices)
     ready = await provenance.describe(site, fleet, measurement)
     publisher.publish(ready)
+    # A large cluster's description stays for the whole run, and each collection would walk through it.
+    gc.collect()
+    gc.freeze()
     order = list(trial_order(measurement.points, measurement.seed))
     await Sweep(Rig(site, fleet, measurement, ready.fsid), publisher, notices).run(stages, order)
 

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Mapping, Set
 from fnmatch import fnmatchcase
 
+from cephbench.api.base import grouped
 from cephbench.api.media import SCRATCH_ANNOTATION, DeviceGroup, DeviceMatch, Osds
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.units import format_size
@@ -88,8 +89,8 @@ def _identified(medium: Medium, device: Device) -> Medium:
 
 
 def check_one_brd_each(osds: Osds, nodes: list[Node]) -> None:
-    for node in nodes if osds.kind == "brd" else ():
-        if len(together := [other.name for other in nodes if other.host == node.host]) > 1:
+    for machine in grouped(nodes, lambda node: node.host).values() if osds.kind == "brd" else ():
+        if len(together := [node.name for node in machine]) > 1:
             problem = (
                 f"{listing(together)} are one machine, and each would need a brd module of its own: use one of them"
                 " with a higher perNode, or driver tmpfs"

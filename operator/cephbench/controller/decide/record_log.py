@@ -15,6 +15,7 @@ from cephbench.protocol.records import (
     OutcomeRecord,
     ProfileRecord,
     ReadyRecord,
+    Record,
     TrialRecord,
     WaitingRecord,
     parse_record,
@@ -96,6 +97,17 @@ class RecordLog:
     def add(self, text: str) -> None:
         try:
             record = parse_record(text)
+        except ValueError as error:
+            self._refuse(self.count, error)
+            return
+        number = self.count
+        if self.take(record) and not isinstance(record, WaitingRecord):
+            self._texts[number] = (record.kind, text)
+            self.fingerprints.append(fingerprint(text))
+
+    def take(self, record: Record) -> bool:
+        """Whether it could be used. Unlike `add`, it keeps nothing to copy or to seal."""
+        try:
             if isinstance(record, TrialRecord):
                 self._add_trial(record)
             if isinstance(record, ProfileRecord):
@@ -104,16 +116,14 @@ class RecordLog:
                 self.baseline.add(record)
         except (ValueError, ArithmeticError) as error:
             self._refuse(self.count, error)
-            return
+            return False
         self.waiting_for = record.waiting_for if isinstance(record, WaitingRecord) else None
         if isinstance(record, ReadyRecord):
             self.ready = record
         if isinstance(record, OutcomeRecord):
             self.outcome = record
-        if not isinstance(record, WaitingRecord):
-            self._texts[self.count] = (record.kind, text)
-            self.fingerprints.append(fingerprint(text))
         self.count += 1
+        return True
 
     def _add_trial(self, record: TrialRecord) -> None:
         if not (0 <= record.point < len(self._points) and self._points[record.point].key == record.key):
