@@ -9,6 +9,7 @@ import argparse
 import asyncio
 import base64
 import functools
+import gc
 import json
 import multiprocessing
 import sys
@@ -20,6 +21,7 @@ from pathlib import Path
 from benchmarks.simulated import agents
 from benchmarks.simulated.ceph import Enlarged, capture, writes_between
 from benchmarks.targets import Target, conclude
+from cephbench.api.scheduling import MAX_NODES
 from cephbench.api.units import KIB, MIB
 from cephbench.conductor import __main__ as conductor
 from cephbench.conductor import ceph, counters, metering, program
@@ -55,7 +57,8 @@ def _conduct(captured: dict, folder: Path, arguments: list[str]) -> None:
 
 def _simulate(address: str, names: list[str], ops: int) -> None:
     allow_many_connections()
-    asyncio.run(agents.serve(f"http://{address}", _TOKEN, names, ops))
+    gc.disable()
+    asyncio.run(agents.serve(address, _TOKEN, names, ops))
 
 
 def _peak_memory(process: multiprocessing.Process) -> float:
@@ -76,7 +79,8 @@ def conduct(plan: RunPlan, folder: Path) -> tuple[float, int]:
     (folder / "orders").write_bytes(orders)
     (folder / "token").write_text(_TOKEN)
     spawn = multiprocessing.get_context("spawn")
-    with loopback_ceph() as real:
+    # The autoscaler would change the map during a trial, after which every PG is asked whether it has moved.
+    with loopback_ceph(extra_conf="osd_pool_default_pg_autoscale_mode = off") as real:
         captured = capture(real)
         # As many as the OSDs will have counted.
         ops = writes_between(captured) * len(plan.layout.osds) // len(measurement.agents)
@@ -122,12 +126,11 @@ def main() -> None:
     from tests.support.specs import workload
 
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--nodes", type=int, default=1000, help="each has ten OSDs, a meter and a client")
     parser.add_argument("--trials", type=int, default=2)
     arguments = parser.parse_args()
     rados = {"operations": ["write"], "objectSizes": [agents.OP_BYTES]}
     load = workload(rados=rados, warmup="1s", duration="30s", repetitions=arguments.trials, dataSet="8Mi")
-    machines, began = large.machines(arguments.nodes), time.process_time()
+    machines, began = large.machines(MAX_NODES), time.process_time()
     plan = large.on_drives(*machines, {"workloads": [load]})
     spent = time.process_time() - began
     print(f"{len(plan.layout.osds)} OSDs and {plan.pools[0].pgs} PGs planned in {spent:.1f} s of CPU")
@@ -150,7 +153,10 @@ def main() -> None:
             Target("the conductor's peak memory, MiB", peak, at_most=512),
             Target("a trial reduced, s", slowest, at_most=2),
             Target("the largest record, KiB", max(map(len, texts)) / KIB, at_most=MAX_RECORD_BYTES / KIB),
-            *(Target(f"{what}, KiB", size / KIB, at_most=MIB / KIB) for what, size in large.stored_sizes(plan, texts).items()),
+            *(
+                Target(f"{what}, KiB", size / KIB, at_most=MIB / KIB)
+                for what, size in large.stored_sizes(plan, texts).items()
+            ),
         ]
     )
 

@@ -5,9 +5,10 @@ import functools
 import json
 import math
 import random
+import re
 import time
-
-import aiohttp
+from collections.abc import Callable
+from typing import Self
 
 from cephbench.agent import host
 from cephbench.analysis.tracks import reading_moments
@@ -50,45 +51,65 @@ def _description() -> str:
     return host.describe(steps.Describe()).model_dump_json(exclude_none=True)
 
 
+class Connection:
+    """Just enough HTTP. With a full client, this one process would be slower than the conductor that it measures."""
+
+    def __init__(self, address: str, token: str) -> None:
+        self._host, _, self._port = address.partition(":")
+        self._headers = f"HTTP/1.1\r\nHost: {address}\r\nAuthorization: Bearer {token}\r\nContent-Length:"
+
+    async def __aenter__(self) -> Self:
+        while True:
+            try:
+                self._reader, self._writer = await asyncio.open_connection(self._host, self._port)
+                return self
+            except ConnectionError:
+                await asyncio.sleep(1)
+
+    async def __aexit__(self, *_: object) -> None:
+        self._writer.close()
+
+    async def post(self, path: str, text: str = "") -> bytes:
+        body = text.encode()
+        self._writer.write(f"POST {path} {self._headers} {len(body)}\r\n\r\n".encode() + body)
+        head = await self._reader.readuntil(b"\r\n\r\n")
+        assert head.startswith(b"HTTP/1.1 20"), head
+        length = re.search(rb"Content-Length: (\d+)", head)
+        return await self._reader.readexactly(int(length[1]) if length else 0)
+
+
 class Agent:
-    def __init__(self, name: str, ops: int) -> None:
+    def __init__(self, name: str, ops: int, connect: Callable[[], Connection]) -> None:
         self._sender = {"agent": name, "incarnation": "only"}
         self._ops = ops
+        self._connect = connect
         self._started_at = math.inf
         self._written = 0
 
-    async def serve(self, url: str, token: str) -> None:
-        async with aiohttp.ClientSession(url, headers={"Authorization": f"Bearer {token}"}) as self._session:
-            tag, obeying = None, None
+    async def serve(self) -> None:
+        tag = None
+        async with self._connect() as polls, asyncio.TaskGroup() as obeying:
             while True:
                 now = time.monotonic()
                 ops = round(max(now - self._started_at, 0) * 100)
                 mark = {"at": now, "ops": ops, "latencySeconds": ops * 0.02} if ops else None
                 poll = self._sender | {"has": tag, "progress": round(now), "mark": mark}
-                try:
-                    reply = await self._post(steps.POLL_PATH, json.dumps(poll))
-                except aiohttp.ClientError:
-                    await asyncio.sleep(1)
-                    continue
-                if reply:
+                if reply := await polls.post(steps.POLL_PATH, json.dumps(poll)):
                     order = steps.Order.model_validate_json(reply)
-                    tag, obeying = order.tag.to_json(), asyncio.create_task(self._obey(order))
+                    tag = order.tag.to_json()
+                    obeying.create_task(self._obey(order.step, tag))
                     if isinstance(order.step, steps.Exit):
-                        return await obeying
+                        return
 
-    async def _post(self, path: str, body: str | None) -> bytes:
-        async with self._session.post(path, data=body, raise_for_status=True) as reply:
-            return await reply.read()
-
-    async def _obey(self, order: steps.Order) -> None:
-        envelope = json.dumps(self._sender | {"tag": order.tag.to_json()})
-        await self._post(steps.REPORT_PATH, f'{envelope[:-1]}, "answer": {await self._answer(order.step)}}}')
+    async def _obey(self, step: steps.Step, tag: dict) -> None:
+        envelope, answer = json.dumps(self._sender | {"tag": tag}), await self._answer(step)
+        async with self._connect() as connection:
+            for _ in range(_PINGS * isinstance(step, steps.Prepare | steps.Connect)):
+                await connection.post(steps.CLOCK_PATH)
+            await connection.post(steps.REPORT_PATH, f'{envelope[:-1]}, "answer": {answer}}}')
 
     async def _answer(self, step: steps.Step) -> str:
         match step:
-            case steps.Prepare() | steps.Connect():
-                for _ in range(_PINGS):
-                    await self._post(steps.CLOCK_PATH, None)
             case steps.Describe():
                 return _description()
             case steps.Start():
@@ -113,5 +134,6 @@ class Agent:
         return text
 
 
-async def serve(url: str, token: str, names: list[str], ops: int) -> None:
-    await asyncio.gather(*(Agent(name, ops).serve(url, token) for name in names))
+async def serve(address: str, token: str, names: list[str], ops: int) -> None:
+    connect = functools.partial(Connection, address, token)
+    await asyncio.gather(*(Agent(name, ops, connect).serve() for name in names))

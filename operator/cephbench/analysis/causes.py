@@ -92,6 +92,8 @@ def _slow_osd(trial: Evidence) -> str | None:
 def _served_from_cache(trial: Evidence) -> str | None:
     scene, key = trial.scene, trial.point.key
     read = trial.ops_per_second * key.read_share * key.op_bytes
+    if not read:
+        return None
     fetched = scene.osd_rate("readBytes")
     if fetched is None:
         fetched = total_rate([scene.inside(osd.process_track) for osd in scene.osds.values()], "readBytes")

@@ -29,7 +29,7 @@ class Sampler:
     def tracks(self, window: Window) -> dict[int, Track]:
         """As far as they have got."""
         return {
-            osd: [totals.but(at=totals.at - window.opens_at) for totals in readings]
+            osd: [Totals(at=totals.at - window.opens_at, values=totals.values) for totals in readings]
             for osd, readings in self._readings.items()
         }
 

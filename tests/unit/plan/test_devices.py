@@ -131,7 +131,7 @@ FEATURES = {
     "Ceph before 19": {"cluster": {"image": "reef"}},
     "OSDs under 5Gi": osds(memory={"size": "4Gi"}),
     "`memory` on tmpfs": osds(memory={}),
-    "`memory` on zram": osds(memory={"driver": "zram"}),
+    "`memory` on brd or zram": osds(memory={"driver": "zram"}),
     "`file`": osds(file={"size": "5Gi"}),
     "`volumes`": osds(volumes={"storageClassName": "fast", "size": "5Gi"}),
     "`devices`": osds(devices={"c": {}}),
