@@ -25,6 +25,7 @@ from cephbench.plan.facts import Facts
 from cephbench.plan.layout import MAX_OSDS
 from cephbench.plan.points import MAX_POINTS, MAX_TRIALS
 from cephbench.plan.pools import MAX_PGS_PER_OSD
+from cephbench.plan.profiles import MAX_PROFILES
 from cephbench.plan.rook_limits import MAX_ROOK_OSDS
 from cephbench.plan.run import MOST_METERS_IN_PODS
 from cephbench.protocol.measurement import MAX_POOL_PGS
@@ -50,6 +51,7 @@ IN_CODE = {
     "A run's plan, and the claims of all runs, compressed": [limits.MAX_STORED_BYTES // KIB],
     "Benchmarks of one namespace in the queue": [limits.MAX_QUEUED],
     "A campaign's round: builds of all variants and cells; their rows": [MAX_BUILDS, feasibility.MAX_ROWS],
+    "Points with a profile": [MAX_PROFILES],
     "One record": [MAX_RECORD_BYTES // KIB],
     "Rows in status; their size": [MAX_ROWS, MAX_RESULT_BYTES // KIB],
     "Nodes, devices, links, comparisons or leftovers in status": [MAX_LISTED],
@@ -67,6 +69,9 @@ def named(count, **fields):
 
 # The schema holds these. For each figure of a row, the model and a spec of a size.
 IN_SCHEMA = {
+    "Sysctls": [
+        (BenchmarkSpec, lambda n: spec(cluster={"tuning": {"sysctls": {f"net.core.n{m}": "1" for m in range(n)}}})),
+    ],
     "Workloads; values in one list; pools; repetitions": [
         (BenchmarkSpec, lambda n: spec(workloads=named(n, rados={}))),
         (BenchmarkSpec, lambda n: spec(workloads=[workload(concurrency=counting(n))])),
