@@ -136,7 +136,7 @@ FEATURES = {
     "`volumes`": osds(volumes={"storageClassName": "fast", "size": "5Gi"}),
     "`devices`": osds(devices={"c": {}}),
     "`perDevice`, `layout: Partitions`": osds(perDevice=2),
-    "`metadata`": osds(metadata={"size": "1Gi"}),
+    "`layout: LVM`, `metadata`": osds(metadata={"size": "1Gi"}),
 }
 
 
