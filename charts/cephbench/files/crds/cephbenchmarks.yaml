@@ -1318,7 +1318,7 @@ spec:
                     pgs:
                       type: integer
                       description: Placement groups, a power of two. By default about 100 for each OSD, or 32 on
-                        OSDs under 16Gi.
+                        OSDs under 16Gi, up to 65536.
                       format: int64
                     deviceClass:
                       maxLength: 32
