@@ -13,6 +13,8 @@ from cephbench.librados.binding import RadosError, checked, ffi, librados, text_
 SILENT = {"log_to_stderr": "false", "err_to_stderr": "false", "log_file": "", "admin_socket": ""}
 # For I/O. Without it, an inactive placement group holds an operation for ever.
 OP_TIMEOUT_SECONDS = 300
+# On RDMA each try first opens the device and pins its buffers, and a try that is given up does it all again.
+_LEAST_RDMA_CONNECT_SECONDS = 45
 
 
 class UnreadableKey(Exception):
@@ -64,6 +66,8 @@ class Client:
 
     def connect(self, options: Mapping[str, object], *, within: int, op_timeout: int) -> None:
         """A client that fails to connect is closed."""
+        if "rdma" in (self.option("ms_type") or ""):
+            within = max(within, _LEAST_RDMA_CONNECT_SECONDS)
         timeouts = {
             "client_mount_timeout": within,
             "rados_mon_op_timeout": op_timeout,
