@@ -13,6 +13,24 @@ def device_of(osd):
     return osd["bluestore_bdev_partition_path"].removeprefix("/dev/")
 
 
+def test_an_osd_runs_on_a_logical_volume_on_brd_with_its_db_on_nvme(guest):
+    with nvme_over_tcp(SCRATCH[1]) as target:
+        guest.list_scratch(SCRATCH[0], target.wwids[0])
+        osds = {
+            "layout": "LVM",
+            "memory": {"driver": "brd"},
+            "metadata": {"match": {"transport": "tcp"}, "size": "1Gi"},
+        }
+        status = succeeded(guest.run("stacked", cluster={"osds": osds}))
+        print(status["devices"], status["results"], status["teardown"])
+        assert status["teardown"]["devicesWiped"] == 1
+        assert sh(f"wipefs --no-act {status['devices'][0]['path']}; find /dev -name 'cephbench*'") == ""
+        assert not Path("/sys/module/brd").exists()
+        guest.assert_nothing_left()
+    # Only the logical volume counts what is written to brd.
+    assert status["results"][0]["writeAmplification"] > 0.9
+
+
 def test_an_osd_and_the_baseline_run_on_a_logical_volume_beside_a_foreign_group(guest):
     with foreign_group(SCRATCH[0]) as untouched, nvme_over_tcp(SCRATCH[1]) as target:
         guest.list_scratch(SCRATCH[0], target.wwids[0])
