@@ -16,7 +16,8 @@ def _carry_out(order: TuningOrder) -> TuningReport:
         return (actions.read if order.action == "read" else actions.restore)(order)
     held = actions.apply(order.settings)
     if order.action == "hold":
-        print(TuningReport().model_dump_json(), flush=True)
+        # As short as can be, since a later failure is quoted from the end of this log.
+        print(TuningReport().model_dump_json(exclude_defaults=True), flush=True)
         while True:
             time.sleep(_WATCH_SECONDS)
             actions.check(held, "something else has changed it to")
