@@ -117,7 +117,9 @@ def test_what_is_drawn_equals_status(show, name):
         check_lines(chart, entries)
         check_bars(chart, [entries[number] for number in chart.rows])
         for label, numbers in chart.legend:
-            said = set(filter(None, re.sub(r" \(\S+/s\)| \(void\)", "", f"{chart.title}, {label}").split(", ")))
+            said = set(
+                filter(None, re.sub(r" \(\S+/s\)| \(void\)|\(without\)", "", f"{chart.title}, {label}").split(", "))
+            )
             assert all(said <= set(entries[number].named(entries[number].labels).split(", ")) for number in numbers)
     wanted = {
         "sweep": {"size", "clients", "knee", "percentiles", "time"},

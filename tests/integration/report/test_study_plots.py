@@ -47,6 +47,7 @@ def lines(found, entries):
 def test_rate_by_osds(drawn):
     found, entries = drawn("diamond-ram", "osds")
     assert [chart.title for chart in found] == ["S3 PUTs, 1 MB", "S3 GETs, 1 MB"]
+    assert by_osds(Material([exported("diamond-ram")]))[0].charts[0].note == "1 OSD: 2g. 2 OSDs: 1g."
     for chart, index, _, line in lines(found, entries):
         assert [entry.run.benchmark.status.cluster.osds for entry in line] == [1, 2]
         assert chart.along(0, f"marks{index}") == near([1, 2])
@@ -101,3 +102,25 @@ def test_the_time_for_a_file(drawn):
         due = {name: s for name in ("mean", "p99", "max") if (s := getattr(entry.row.files.seconds, name))}
         assert chart.names_along_x(f"marks{index}") == list(due)
         assert chart.along(1, f"marks{index}") == near(list(due.values()))
+
+
+def test_the_rate_of_one_stream(drawn):
+    for chart, index, _, line in lines(*drawn("cern-streams", "streams")):
+        assert chart.along(0, f"marks{index}") == near([MIB, 4 * MIB])
+        assert chart.along(1, f"marks{index}") == near([entry.row.files.bytes_per_second / MIB for entry in line])
+
+
+def test_a_line_that_only_lacks_a_condition_is_in_the_legend(drawn):
+    found, _ = drawn("cern-streams", "files")
+    (writers,) = (chart for chart in found if "writers" in chart.title)
+    assert [label.split()[0] for label, _ in writers.legend] == ["(without)", "beside"]
+
+
+def test_cpu_by_depth(drawn):
+    found, entries = drawn("intel-messengers", "cpu")
+    figures = dict(
+        zip((c.title for c in found), ("user_cores", "system_cores", "cpu_microseconds_per_op"), strict=True)
+    )
+    for chart, index, _, line in lines(found, entries):
+        assert chart.along(0, f"marks{index}") == near([1, 4, 32])
+        assert chart.along(1, f"marks{index}") == near([getattr(e.row.usage.osd, figures[chart.title]) for e in line])

@@ -78,12 +78,12 @@ def _chart(panel: Panel) -> Lines:
     )
     clients_vary = any(len({entry.row.clients for entry in line}) > 1 for _, line in panel.lines)
 
-    def told(x: int, at: list[Entry]) -> str:
-        own = (name for entry in at for name in _arm(entry.run) if name not in entry.run.source.split(", "))
-        clients = (entry.labels["clients"] for entry in at if clients_vary)
-        return f"{counted(x, 'OSD')}: {joined(*dict.fromkeys([*own, *clients]))}."
+    def meaning(entry: Entry) -> str:
+        own = (name for name in _arm(entry.run) if name not in entry.run.source.split(", "))
+        return joined(*own, entry.labels["clients"] * clients_vary)
 
-    return replace(chart, note=" ".join([*(told(*step) for step in steps), chart.note]).strip())
+    told = (f"{counted(x, 'OSD')}: {' or '.join(dict.fromkeys(map(meaning, at)))}." for x, at in steps)
+    return replace(chart, note=" ".join([*told, chart.note]).strip())
 
 
 def drawn(material: Material) -> set[int]:
