@@ -20,22 +20,12 @@ RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
       ceph-common ceph-fuse fdisk fio iperf3 librados2 mount util-linux \
  && apt-get clean && rm -rf /var/lib/apt/lists/*
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends linux-perf \
- && apt-get clean && rm -rf /var/lib/apt/lists/*
-# For the OSDs' media.
+# For the OSDs' media, RDMA adapters, profiles and XRootD. Of that server only the program is taken, since its package
+# would bring Perl and Tcl for scripts that are not used.
 RUN apt-get update \
  && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
-      btrfs-progs dmsetup e2fsprogs kmod lvm2 xfsprogs \
- && apt-get clean && rm -rf /var/lib/apt/lists/*
-# The adapters' drivers, without which librados finds no RDMA device.
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends ibverbs-providers \
- && apt-get clean && rm -rf /var/lib/apt/lists/*
-
-# The server's own package would bring Perl and Tcl, for scripts that are not used.
-RUN apt-get update \
- && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends xrootd-plugins xrootd-server-plugins \
+      btrfs-progs dmsetup e2fsprogs kmod lvm2 xfsprogs ibverbs-providers linux-perf \
+      xrootd-plugins xrootd-server-plugins \
  && cd /tmp && apt-get download xrootd-server \
  && dpkg-deb --fsys-tarfile xrootd-server_*.deb | tar -x -C / ./usr/bin/xrootd && rm xrootd-server_*.deb \
  && xrootd -v && apt-get clean && rm -rf /var/lib/apt/lists/*
