@@ -1,5 +1,6 @@
 """Walks through the trials, and repeats an attempt that was spoiled."""
 
+import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
@@ -145,10 +146,10 @@ class Sweep:
             self._rig.fleet.attempt += 1
             attempt = Attempt(self._rig, indices, repetition, number, profiling)
             try:
-                return publish(await self._attempt(attempt))
+                return await publish(await self._attempt(attempt))
             except RunFailed as problem:
                 log.warning("Point %d, repetition %d is void: %s", index, repetition, problem)
-                publish(attempt.void(problem, problem.finding))
+                await publish(attempt.void(problem, problem.finding))
                 number += 1
                 if not isinstance(problem, AttemptVoid):
                     raise
@@ -161,9 +162,11 @@ class Sweep:
                     await attempt.strike.heal(self._healing_wait())
                 await self._recover(self._measurement.agents[: sum(shape.clients for _, shape in homes)])
 
-    def _publish(self, records: list[TrialRecord], *, counted: bool) -> list[TrialRecord]:
+    async def _publish(self, records: list[TrialRecord], *, counted: bool) -> list[TrialRecord]:
         for record in records if counted else ():
             self._publisher.publish(record)
+        # They set out before the next trial is prepared, which for a large cluster holds the event loop.
+        await asyncio.sleep(0)
         return records
 
     async def _attempt(self, attempt: Attempt) -> list[TrialRecord]:

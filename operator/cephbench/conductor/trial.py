@@ -1,8 +1,10 @@
 """One attempt at one trial: a load, and perhaps another alongside."""
 
+import contextlib
+import gc
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cephbench.analysis.evidence import Evidence
@@ -23,7 +25,7 @@ from cephbench.conductor.waiting import Wait
 from cephbench.protocol import steps
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import Served, Work
+from cephbench.protocol.samples import Sample, Served, Work
 
 log = logging.getLogger(__name__)
 
@@ -31,6 +33,16 @@ _NO_SHARED_WINDOW = (
     "rados bench reached the end of its data set before all clients had shared a window: "
     "raise dataSet, shorten warmup, or use the native engine"
 )
+
+
+@contextlib.contextmanager
+def _no_collections() -> Iterator[None]:
+    """For 10,000 OSDs they would take a third of the time, and find nothing."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.enable()
 
 
 @dataclass
@@ -79,6 +91,22 @@ class Attempt:
         happened = events.restarts(began, ended)
         for pool in {load.data[0].pool for load in loads}:
             happened |= await events.pg_events(site.ceph, pool, began, ended, may_move=self._moves_data)
+        with _no_collections():
+            return self._reduce(shown, window, samples, served, written, happened, cold=cold)
+
+    def _reduce(
+        self,
+        shown: Performance,
+        window: Window,
+        samples: Sequence[Sequence[Sample]],
+        served: Sequence[Served],
+        written: int | None,
+        happened: dict[Finding, str],
+        *,
+        cold: bool,
+    ) -> list[TrialRecord]:
+        rig, site, loads = self.rig, self.rig.site, shown.loads
+        writer = self._only_writer(loads)
         works = [total_work(window, each) for each in samples]
         scene = self._scene(shown, window, works, happened)
         # The meters and the counters followed the planned window.
