@@ -9,8 +9,8 @@ from tests.support.lab import stalled, succeeded
 KEEP = {"when": "Always"}
 
 
-def device_of(osd):
-    return osd["bluestore_bdev_partition_path"].removeprefix("/dev/")
+def device_of_the_osd(guest):
+    return guest.exec("osd-0", "readlink /media/data").removeprefix("/dev/")
 
 
 def test_an_osd_runs_on_a_logical_volume_on_brd_with_its_db_on_nvme(guest):
@@ -46,7 +46,7 @@ def test_an_osd_and_the_baseline_run_on_a_logical_volume_beside_a_foreign_group(
         raw = [int((disk / "stat").read_text().split()[6]) * 512 for disk in ours()]
         status = succeeded(guest.finished("lvm"))
         print(raw, status["baseline"], status["results"])
-        assert sorted(map(device_of, guest.ceph("osd", "metadata"))) == sorted(disk.name for disk in ours())
+        assert [device_of_the_osd(guest)] == [disk.name for disk in ours()]
 
         guest.delete("lvm")
         assert sh(f"wipefs --no-act {status['devices'][0]['path']}; find /dev -name 'cephbench*'") == ""
@@ -66,7 +66,7 @@ def started(guest):
 def test_an_osd_runs_on_brd_which_is_unloaded_afterwards(guest):
     status = succeeded(guest.run("brd", cluster={"osds": {"memory": {"driver": "brd"}}}, keepCluster=KEEP))
     print(status["results"])
-    assert [device_of(osd) for osd in guest.ceph("osd", "metadata")] == ["ram0"]
+    assert device_of_the_osd(guest) == "ram0"
     assert status["results"][0]["bytesPerSecond"] > 0
     # The kernel counts no I/O on brd.
     assert "writeAmplification" not in status["results"][0]
