@@ -36,7 +36,7 @@ async def create(ceph: Ceph, metadata: Pool, first: Pool, loaded: Sequence[Pool]
     what = f"{servers} active metadata servers"
 
     async def missing() -> str | None:
-        active = await _active(ceph)
+        active = await active_servers(ceph)
         return None if len(active) >= servers else f"{what} ({len(active)} are)"
 
     await wait.until("the file system to be created", uncreated)
@@ -69,18 +69,18 @@ async def remove(ceph: Ceph, pools: Collection[int]) -> None:
             await ceph.mon("fs rm", fs_name=FILESYSTEM, yes_i_really_mean_it=True)
 
 
-async def _active(ceph: Ceph) -> list[int]:
+async def active_servers(ceph: Ceph) -> list[int]:
     daemons = (await ceph.mon("fs get", fs_name=FILESYSTEM))["mdsmap"]["info"].values()
     return [daemon["gid"] for daemon in daemons if daemon["state"] == "up:active"]
 
 
 async def tell_all(ceph: Ceph, prefix: str, /, **arguments: object) -> list[Any]:
-    return await each(ceph.tell_mds(gid, prefix, **arguments) for gid in await _active(ceph))
+    return await each(ceph.tell_mds(gid, prefix, **arguments) for gid in await active_servers(ceph))
 
 
 async def evict(ceph: Ceph, owner: str) -> None:
     """A mount that was killed would otherwise hold its files until its session times out."""
-    for gid in await _active(ceph):
+    for gid in await active_servers(ceph):
         for session in await ceph.tell_mds(gid, "session ls"):
             marks = session.get("client_metadata", {})
             if marks.get(SESSION_KEY) == owner or marks.get("hostname") == session_host(owner):

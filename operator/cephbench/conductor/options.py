@@ -5,6 +5,7 @@ import math
 import re
 from collections.abc import Iterable, Mapping
 
+from cephbench.conductor import filesystem
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.tasks import each
@@ -70,13 +71,14 @@ def _effective(config: Config, *sections: str) -> dict[str, str]:
     return {canonical(name): value for section in sections for name, value in config.get(section, {}).items()}
 
 
-async def check(ceph: Ceph, config: Config, osds: Iterable[int]) -> None:
+async def check(ceph: Ceph, config: Config, osds: Iterable[int], *, has_filesystem: bool = False) -> None:
     if not any(config.values()):
         return
     kinds = await _kinds(ceph, config)
     mons = (await ceph.mon("quorum_status"))["quorum_names"]
     mgr = (await ceph.mon("mgr stat"))["active_name"]
     daemons = [*(f"mon.{mon}" for mon in mons), f"mgr.{mgr}", *(f"osd.{osd}" for osd in osds)]
+    daemons += [f"mds.{gid}" for gid in await filesystem.active_servers(ceph)] if has_filesystem else []
     # Kind of daemon, option and value → those that have not been seen to run with it.
     unseen: dict[tuple[str, str, str], list[str]] = {}
     for daemon in daemons:
@@ -128,6 +130,8 @@ async def _running(ceph: Ceph, who: str, name: str) -> str:
     match who.split(".", 1):
         case ["mon", mon]:
             return str((await ceph.tell_mon(mon, "config get", var=name))[name])
+        case ["mds", gid]:
+            return str((await ceph.tell_mds(int(gid), "config get", var=name))[name])
         case ["mgr", _]:
             return str(await ceph.mon("config show", who=who, key=name, format="plain"))
     return ceph.client_option(name) or ""

@@ -90,7 +90,7 @@ async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
     if cluster:
         # Rook switches the balancer on once its manager runs.
         await settings.apply(ceph, cluster, wait)
-        await options.check(ceph, cluster.config, osds)
+        await options.check(ceph, cluster.config, osds, has_filesystem=bool(above.metadata_servers))
     usage = await await_usage(ceph, list(in_use), wait)
     limit = min(FILL_LIMIT, _NEARFULL_SHARE * (await ceph.mon("osd dump"))["nearfull_ratio"])
     return Site(

@@ -3,7 +3,7 @@
 import pytest
 
 from cephbench.api.conditions import Fault
-from tests.support.ceph_run import R2, conduct, metered
+from tests.support.ceph_run import R2, conduct, expected, metered
 from tests.support.layers import layer_point, needs_fuse, served_by
 
 STEADY = {"steadyState": {"window": "4s", "tolerancePercent": 100, "giveUpAfter": "60s"}, "dataSet": "8Mi"}
@@ -33,3 +33,14 @@ def test_every_layer_follows_a_moved_window_and_counts_its_tools(ceph, tmp_path)
     assert paced.ops_per_second == pytest.approx(40, rel=0.3)
     assert (degraded.valid, len(degraded.harm.osds)) == (True, 1)
     assert {"osd", "mon", "mgr", "mds"} <= run.await_ready().provenance.options.keys()
+
+
+@needs_fuse
+@pytest.mark.thorough
+def test_an_option_that_the_metadata_server_does_not_run_with_fails_the_run(ceph, tmp_path):
+    cluster, files = expected(config={"mds": {"mds_max_caps_per_client": "12345"}}), layer_point("cephfs", "create")
+    with served_by(ceph, files, cluster=cluster, pools=[R2]) as plan, conduct(tmp_path, ceph.conf, plan) as run:
+        outcome = run.outcome()
+    assert outcome.failure == "OptionNotApplied"
+    assert "mds_max_caps_per_client to be '12345' on mds." in outcome.message
+    assert "runs with '1048576'" in outcome.message
