@@ -97,8 +97,9 @@ class Reconciler:
             benchmark = None
         seen = Snapshot(owner, self._settings, datetime.now(UTC), secrets.token_bytes(32), benchmark, state, ledger)
         if state:
-            log = self._logs.setdefault(owner, RecordLog(state.plan.points))
-            return await observe.with_run(self._kube, seen, state, log)
+            if owner not in self._logs:
+                self._logs[owner] = RecordLog(state.plan.points)
+            return await observe.with_run(self._kube, seen, state, self._logs[owner])
         self._logs.pop(owner, None)
         if not benchmark or seen.deleted or seen.status.holds("Finished") or FINALIZER not in finalizers(benchmark):
             return seen
