@@ -41,12 +41,14 @@ def nodes(fabric, guest):
 
 def rdma_bytes(guest, osd):
     """Received, by the OSD's own count."""
-    dump = json.loads(guest.exec(f"osd-{osd}", f"timeout 120 ceph daemon /tmp/ceph-osd.{osd}.asok perf dump"))
+    dump = json.loads(
+        guest.exec(f"osd-{osd}", f"CEPH_ARGS= timeout 120 ceph daemon /tmp/ceph-osd.{osd}.asok perf dump")
+    )
     return sum(counters["rx_bytes"] for name, counters in dump.items() if "RDMAWorker" in name)
 
 
 def gid_of(guest, osd):
-    asked = f"timeout 120 ceph daemon /tmp/ceph-osd.{osd}.asok config get ms_async_rdma_gid_idx"
+    asked = f"CEPH_ARGS= timeout 120 ceph daemon /tmp/ceph-osd.{osd}.asok config get ms_async_rdma_gid_idx"
     index = json.loads(guest.exec(f"osd-{osd}", asked))["ms_async_rdma_gid_idx"]
     return Path(f"/sys/class/infiniband/{DEVICE}/ports/1/gids/{index}").read_text().strip()
 
