@@ -11,6 +11,7 @@ import signal
 import subprocess
 import tempfile
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -25,7 +26,7 @@ MOUNT_SECONDS = 25
 UNMOUNT_SECONDS = 5
 
 
-class Mount:
+class Mount(ABC):
     # What messages call the process, and what asks it to unmount.
     _NAME: str
     _UNMOUNT: signal.Signals
@@ -48,13 +49,13 @@ class Mount:
             self.close()
             raise
 
+    @abstractmethod
     def _settle(self, entry: str) -> None:
         """Makes sure that the mount is as asked, given its line of mountinfo."""
-        raise NotImplementedError
 
+    @abstractmethod
     def kill(self) -> None:
         """Every call that waits for the mount fails at once."""
-        raise NotImplementedError
 
     def check(self) -> None:
         if self._process.poll() is not None:
