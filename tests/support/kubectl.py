@@ -73,7 +73,10 @@ class Kubectl:
             assert_coherent(benchmark)
             if check(benchmark["status"]):
                 return benchmark
-            ended = "finishedAt" in benchmark["status"] and "finalizers" not in benchmark["metadata"]
+            status, metadata = benchmark["status"], benchmark["metadata"]
+            # An edit of `expect` wakes a benchmark that had ended.
+            current = status["observedGeneration"] == metadata["generation"]
+            ended = current and "finishedAt" in status and "finalizers" not in metadata
             assert not ended, f"it ended before {what}: {condition(benchmark, 'Ready')}"
             return None
 
