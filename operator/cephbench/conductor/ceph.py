@@ -99,6 +99,11 @@ class Ceph:
         command = {"prefix": prefix, **arguments}
         return await _round(lambda osd: _kept(partial(self._client.tell_osd, osd, command), keep, may_fail), osds)
 
+    async def tell_in_turn(self, osds: Iterable[int], prefix: str, keep: Callable[[Any], T]) -> list[T | None]:
+        """On one thread, where `keep` sees each answer as it comes."""
+        asks = [partial(self._client.tell_osd, osd, {"prefix": prefix}) for osd in osds]
+        return await _in_thread(lambda: [_kept(ask, keep, may_fail=True) for ask in asks])
+
     async def query_pgs(self, pgs: Iterable[str], keep: Callable[[Any], Any], *, may_fail: bool = False) -> list[Any]:
         tell = self._client.tell_pg
         return await _round(lambda pg: _kept(partial(tell, pg, {"prefix": "query", "pgid": pg}), keep, may_fail), pgs)

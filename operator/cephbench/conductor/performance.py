@@ -68,7 +68,7 @@ class Performance:
         if strike:
             if strike.fault.slow_osd and not strike.fault.after:
                 # Once slow, an OSD may not get to answer again until the window has closed.
-                await each(map(self._sampler.read, strike.osds))
+                await self._sampler.read(strike.osds)
             await strike.before_load(wait)
         starts_at = self.starts_at = time.monotonic() + _LEAD_SECONDS + _LEAD_SECONDS_PER_AGENT * len(self._agents)
         steady = point.steady_state

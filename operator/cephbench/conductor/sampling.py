@@ -1,23 +1,31 @@
 """Reads the OSDs' counters through a window. An OSD that does not answer only leaves a gap."""
 
 import asyncio
-import contextlib
 import functools
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 
 from cephbench.analysis.osds import read_counters
 from cephbench.analysis.tracks import reading_moments
 from cephbench.analysis.window import Window
+from cephbench.api.base import Json
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.tasks import each
-from cephbench.librados.binding import RadosError
 from cephbench.protocol.usage import Totals, Track
 
 # Half of the threads, so that OSDs that hang do not keep the monitors from being asked.
 _AT_ONCE = 16
-_ROUND_MARGIN = 1.25
+# A task for each of thousands would cost more than their answers. One that hangs holds up only its group.
+_FEWEST_GROUPS, _LARGEST_GROUP = 512, 16
+# The last round shares the conductor with the clients' answers.
+_ROUND_MARGIN = 2
+# Of the last interval. Readings that span less than half of a window are not used.
+_EARLIEST_LAST_ROUND = 0.55
+
+
+def _reading(dump: Json) -> Totals:
+    return Totals(at=time.monotonic(), values=read_counters(dump))
 
 
 class Sampler:
@@ -35,33 +43,36 @@ class Sampler:
 
     async def follow(self, window: Window, interval_seconds: int) -> None:
         moments = reading_moments(window, interval_seconds)
-        halfway = (moments[-2] + moments[-1]) / 2
-        # How long the first round kept each OSD waiting for its turn.
-        waits = dict.fromkeys(self._readings, 0.0)
+        earliest = moments[-2] + _EARLIEST_LAST_ROUND * (moments[-1] - moments[-2])
+        osds = list(self._readings)
+        size = min(max(len(osds) // _FEWEST_GROUPS, 1), _LARGEST_GROUP)
+        groups = [tuple(osds[start : start + size]) for start in range(0, len(osds), size)]
+        # How long the first round kept each group waiting for its turn.
+        waits = dict.fromkeys(groups, 0.0)
 
         @functools.cache
         def last_round() -> float:
             """Thousands of OSDs take seconds to read, and the last of them must still be under load."""
-            return max(moments[-1] - _ROUND_MARGIN * max(waits.values()), halfway)
+            return max(moments[-1] - _ROUND_MARGIN * max(waits.values()), earliest)
 
-        async def follow_one(osd: int) -> None:
+        async def follow_group(group: tuple[int, ...]) -> None:
             for moment, following in pairwise(moments):
                 if time.monotonic() < following:
                     await asyncio.sleep(moment - time.monotonic())
-                    waited = await self.read(osd)
-                    waits[osd] = waits[osd] or waited
-            await asyncio.sleep(halfway - time.monotonic())
-            await asyncio.sleep(min(last_round() + waits[osd], moments[-1]) - time.monotonic())
-            await self.read(osd)
+                    waited = await self.read(group)
+                    waits[group] = waits[group] or waited
+            await asyncio.sleep(earliest - time.monotonic())
+            await asyncio.sleep(min(last_round() + waits[group], moments[-1]) - time.monotonic())
+            await self.read(group)
 
-        await each(map(follow_one, self._readings))
+        await each(map(follow_group, groups))
 
-    async def read(self, osd: int) -> float:
-        """Returns how long it waited for its turn."""
+    async def read(self, osds: Sequence[int]) -> float:
+        """One after another. Returns how long they waited for their turn."""
         asked_at = time.monotonic()
         async with self._turns:
             waited = time.monotonic() - asked_at
-            with contextlib.suppress(RadosError):
-                dump = await self._ceph.tell_osd(osd, "perf dump")
-                self._readings[osd].append(Totals(at=time.monotonic(), values=read_counters(dump)))
+            for osd, totals in zip(osds, await self._ceph.tell_in_turn(osds, "perf dump", _reading), strict=True):
+                if totals:
+                    self._readings[osd].append(totals)
         return waited
