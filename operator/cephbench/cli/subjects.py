@@ -11,9 +11,7 @@ from cephbench.api.status import BenchmarkStatus
 from cephbench.cli.errors import BadInput
 from cephbench.controller.decide.campaign.builds import ROUND_LABEL
 from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
-from cephbench.plan.points import MAX_POINTS, point_of
-from cephbench.protocol.measurement import Point
-from cephbench.protocol.records import Record, TrialRecord, parse_record
+from cephbench.protocol.records import Record, parse_record
 
 # On what `run --local` made.
 LOCAL_ANNOTATION = f"{GROUP}/local"
@@ -95,24 +93,8 @@ def _benchmark(stored: Stored) -> Benchmark:
 
 
 def replay(benchmark: Benchmark) -> RecordLog:
-    """The records as the operator read them. The points come from their keys, since no plan outlives its run."""
-    workloads = {workload.name: workload for workload in benchmark.spec.workloads}
-    keys = {r.point: r.key for r in benchmark.records if isinstance(r, TrialRecord) and r.point < MAX_POINTS}
-    points: list[Point] = []
-    for index in range(max(keys, default=-1) + 1):
-        # A point that had no trial only holds its place.
-        key = keys.get(index) or keys[max(keys)]
-        if key.workload not in workloads:
-            raise BadInput(f"the records of {benchmark.name} are not those of its spec")
-        point = point_of(workloads[key.workload], key)
-        if key.beside and points:
-            shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
-            point = point.but(**{name: getattr(points[-1], name) for name in shared})
-        points.append(point)
-    log = RecordLog(points)
-    for record in benchmark.records:
-        if log.is_open:
-            log.take(record)
-    if log.problem:
-        raise BadInput(f"in {benchmark.name}, {log.problem}")
-    return log
+    """The records as the operator read them."""
+    try:
+        return RecordLog.replayed(benchmark.spec, benchmark.records)
+    except ValueError as error:
+        raise BadInput(f"in {benchmark.name}, {error}") from None

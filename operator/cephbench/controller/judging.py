@@ -1,6 +1,5 @@
 """Judges spec.expect and spec.compare: from the run's records while it has them, and later from their copies."""
 
-from collections import defaultdict
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,13 +15,12 @@ from cephbench.api.status import BenchmarkStatus, Judged
 from cephbench.api.verdicts import MAX_COMPARISONS
 from cephbench.controller.decide import judgement
 from cephbench.controller.decide.record_copies import copy_name
-from cephbench.controller.decide.record_log import fingerprint, measured_point, seal
+from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.student_t import concluded
 from cephbench.kube.client import Kube
-from cephbench.plan.points import point_of
 from cephbench.plan.run import Owner
-from cephbench.protocol.records import RECORD_KEY, BaselineRecord, TrialRecord, parse_record
+from cephbench.protocol.records import RECORD_KEY, TrialRecord, parse_record
 
 
 class RecordsLost(Exception):
@@ -52,7 +50,7 @@ async def with_judgement(kube: Kube | None, seen: Snapshot) -> Snapshot:
         spec = parse(BenchmarkSpec, seen.benchmark["spec"])
         points, hardware = Copies(log.measured(), log.baseline) if log else await read_copies(kube, seen.benchmark)
         comparisons = await concluded([found for rule in spec.compare or () for found in contrasts_along(rule, points)])
-    except (Refusal, RecordsLost, OSError) as error:
+    except (Refusal, RecordsLost, OSError, ValueError) as error:
         # Not raised: a pass that fails here would never get to the teardown.
         problem = f"spec.expect and spec.compare cannot be judged, since {error or type(error).__name__}"
         return replace(seen, judgement=BenchmarkStatus(judged=judged.but(problem=problem)))
@@ -80,18 +78,12 @@ async def read_copies(kube: Kube | None, benchmark: Json) -> Copies:
     fingerprints = {number: fingerprint(text) for number in numbers if (text := await read(number))}
     if not status.judged or seal(fingerprints.values()) != status.judged.records:
         raise RecordsLost
-    trials: defaultdict[int, list[TrialRecord]] = defaultdict(list)
-    hardware = Hardware()
+    records = []
     for number, expected in fingerprints.items():
         if fingerprint(text := await read(number)) != expected:
             raise RecordsLost
-        if isinstance(record := parse_record(text), TrialRecord):
-            trials[record.point].append(record)
-        elif isinstance(record, BaselineRecord):
-            hardware.add(record)
-    workloads = {workload.name: workload for workload in parse(BenchmarkSpec, benchmark["spec"]).workloads}
-    points = [
-        measured_point(point_of(workloads[records[0].key.workload], records[0].key), records, hardware)
-        for _, records in sorted(trials.items())
-    ]
-    return Copies(points, hardware)
+        record = parse_record(text)
+        # No row needs the series, which are most of a large cluster's record.
+        records.append(record.but(osd_series=None) if isinstance(record, TrialRecord) else record)
+    log = RecordLog.replayed(parse(BenchmarkSpec, benchmark["spec"]), records)
+    return Copies(log.measured(), log.baseline)

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.engines import Axes
@@ -110,9 +110,27 @@ def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes
 
 
 def _beside(background: Point, point: Point) -> Point:
-    shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
     key = background.key.but(beside=describe(point.key), fill_percent=point.key.fill_percent, fault=point.key.fault)
-    return background.but(key=key, profile=None, **{name: getattr(point, name) for name in shared})
+    return _in_step(background.but(key=key), point)
+
+
+def _in_step(background: Point, point: Point) -> Point:
+    shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
+    return background.but(profile=None, **{name: getattr(point, name) for name in shared})
+
+
+def points_of_keys(spec: BenchmarkSpec, keys: Mapping[int, PointKey]) -> list[Point]:
+    """The points of a run that has ended, by their indices: no plan outlives its run."""
+    workloads = {workload.name: workload for workload in spec.workloads}
+    points: list[Point] = []
+    for index in range(min(max(keys, default=-1) + 1, MAX_POINTS)):
+        # A point that had no trial only holds its place.
+        key = keys.get(index) or keys[max(keys)]
+        if key.workload not in workloads:
+            raise ValueError("the records are not those of its spec")
+        point = point_of(workloads[key.workload], key)
+        points.append(_in_step(point, points[-1]) if key.beside and points else point)
+    return points
 
 
 def point_of(workload: Workload, key: PointKey) -> Point:

@@ -3,12 +3,15 @@
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from typing import Self
 
 from cephbench.analysis.along_axis import MeasuredPoint
 from cephbench.analysis.baseline import Hardware
 from cephbench.analysis.rows import summarize
 from cephbench.analysis.stacks import with_profile
+from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.results import Result
+from cephbench.plan.points import points_of_keys
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import (
     BaselineRecord,
@@ -31,11 +34,14 @@ def seal(fingerprints: Iterable[bytes]) -> str:
     return hashlib.sha256(b"".join(fingerprints)).hexdigest()
 
 
-def measured_point(point: Point, records: Sequence[TrialRecord], hardware: Hardware | None = None) -> MeasuredPoint:
-    def row(attempts: Sequence[TrialRecord]) -> Result:
-        return (hardware or Hardware()).rated(attempts[0].point, summarize(point, attempts))
+def _row(point: Point, attempts: Sequence[TrialRecord], hardware: Hardware) -> Result:
+    return hardware.rated(attempts[0].point, summarize(point, attempts))
 
-    return MeasuredPoint(row(records), [row([record]) for record in records if record.void_reason is None])
+
+def measured_point(point: Point, records: Sequence[TrialRecord], hardware: Hardware | None = None) -> MeasuredPoint:
+    hardware = hardware or Hardware()
+    trials = [_row(point, [record], hardware) for record in records if record.void_reason is None]
+    return MeasuredPoint(_row(point, records, hardware), trials)
 
 
 class RecordLog:
@@ -60,6 +66,18 @@ class RecordLog:
         # Why the next record was not taken. Nothing after it is read.
         self._problem: str | None = None
 
+    @classmethod
+    def replayed(cls, spec: BenchmarkSpec, records: Sequence[Record]) -> Self:
+        """From the copies that outlive a run. Raises ValueError unless it can use them all."""
+        keys = {record.point: record.key for record in records if isinstance(record, TrialRecord)}
+        log = cls(points_of_keys(spec, keys))
+        for record in records:
+            if log.is_open:
+                log.take(record)
+        if log.problem:
+            raise ValueError(log.problem)
+        return log
+
     @property
     def is_open(self) -> bool:
         return not (self.outcome or self._problem)
@@ -74,7 +92,7 @@ class RecordLog:
         while self._stale:
             index, number = self._stale.popitem()
             try:
-                self._rows[index] = self.baseline.rated(index, summarize(self._points[index], self._trials[index]))
+                self._rows[index] = _row(self._points[index], self._trials[index], self.baseline)
             except (ValueError, ArithmeticError) as error:
                 self._refuse(number, error)
 
@@ -134,7 +152,7 @@ class RecordLog:
         counted = [trial.repetition for trial in earlier if trial.void_reason is None]
         if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
             raise ValueError("its trial has been counted already")
-        alone = self.baseline.rated(record.point, summarize(point, [record]))
+        alone = _row(point, [record], self.baseline)
         if earlier:
             self._stale[record.point] = self.count
         else:
