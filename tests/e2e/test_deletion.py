@@ -16,11 +16,12 @@ def pods_of(lab, running):
 
 def test_deleted_while_suspended_queued_or_preparing_media(lab):
     lab.start("suspended", suspend=True)
+    lab.until_phase("suspended", "Suspended")
     lab.start("early", cluster=ON_FILES)
     lab.start("queued")
-    lab.until_phase("suspended", "Suspended")
-    lab.until_phase("queued", "Queued")
+    # This first, since it passes within seconds.
     lab.until("early", lambda status: "media" in status.get("progress", {}).get("waitingFor", ""), "the media")
+    lab.until_phase("queued", "Queued")
     lab.kubectl("delete", "cb", "suspended", "queued", "early", "--wait=false")
 
 
