@@ -127,10 +127,9 @@ def _cluster_spec(plan: RunPlan) -> Json:
 def _placement(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
     names = {"key": HOSTNAME_LABEL, "operator": "In", "values": [plan.node(node).hostname for node in nodes]}
     required = {"nodeSelectorTerms": [{"matchExpressions": [names]}]}
-    return {
-        "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required},
-        "tolerations": objects.tolerations(part),
-    }
+    placement: Json = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
+    # Rook drops an empty list as it adds its finalizer, takes that for an edit, and starts all its work anew.
+    return placement | ({"tolerations": tolerations} if (tolerations := objects.tolerations(part)) else {})
 
 
 def _device(plan: RunPlan, osd: Osd) -> Json:
