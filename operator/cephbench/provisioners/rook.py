@@ -106,7 +106,7 @@ def _cluster_spec(plan: RunPlan) -> Json:
         }
         for node in placement.osd
     ]
-    return {
+    spec = {
         "cephVersion": {"image": plan.image, "imagePullPolicy": plan.runtime.image_pull_policy},
         "dataDirHostPath": host_folder(plan.owner.run_id),
         "skipUpgradeChecks": True,
@@ -122,14 +122,19 @@ def _cluster_spec(plan: RunPlan) -> Json:
         "resources": {name: objects.resources(part) for name, (part, _) in parts.items() if part.resources},
         "storage": {"useAllNodes": False, "useAllDevices": False, "nodes": nodes},
     }
+    return _without_empty(spec)
 
 
 def _placement(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
     names = {"key": HOSTNAME_LABEL, "operator": "In", "values": [plan.node(node).hostname for node in nodes]}
     required = {"nodeSelectorTerms": [{"matchExpressions": [names]}]}
-    placement: Json = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
-    # Rook drops an empty list as it adds its finalizer, takes that for an edit, and starts all its work anew.
-    return placement | ({"tolerations": tolerations} if (tolerations := objects.tolerations(part)) else {})
+    affinity = {"requiredDuringSchedulingIgnoredDuringExecution": required}
+    return _without_empty({"nodeAffinity": affinity, "tolerations": objects.tolerations(part)})
+
+
+def _without_empty(fields: Json) -> Json:
+    """Rook drops an empty list or map as it adds its finalizer, takes that for an edit, and restarts all its work."""
+    return {name: value for name, value in fields.items() if value not in ([], {})}
 
 
 def _device(plan: RunPlan, osd: Osd) -> Json:

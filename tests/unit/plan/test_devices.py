@@ -122,6 +122,8 @@ def test_rook_is_given_exact_names_and_no_leave_to_wipe():
     listed = [{"name": node, "devices": devices} for node in ("n0", "n1")]
     assert spec["storage"] == {"useAllNodes": False, "useAllDevices": False, "nodes": listed}
     assert spec["cleanupPolicy"] == {"allowUninstallWithVolumes": True}
+    # Rook would take their loss, as it writes the object back, for an edit.
+    assert not [empty for empty in ("[]", "{}") if empty in repr(spec)]
 
 
 # By the first cell of each row in the manual's table.
