@@ -85,10 +85,12 @@ class Agent:
         self._connect = connect
         self._started_at = math.inf
         self._written = 0
+        self._reporting = asyncio.Lock()
 
     async def serve(self) -> None:
         tag = None
-        async with self._connect() as polls, asyncio.TaskGroup() as obeying:
+        # A real agent's polls take turns on two connections, so one is open when it has an answer.
+        async with self._connect() as polls, self._connect() as reports, asyncio.TaskGroup() as obeying:
             while True:
                 now = time.monotonic()
                 ops = round(max(now - self._started_at, 0) * 100)
@@ -97,13 +99,13 @@ class Agent:
                 if reply := await polls.post(steps.POLL_PATH, json.dumps(poll)):
                     order = steps.Order.model_validate_json(reply)
                     tag = order.tag.to_json()
-                    obeying.create_task(self._obey(order.step, tag))
+                    obeying.create_task(self._obey(order.step, tag, reports))
                     if isinstance(order.step, steps.Exit):
                         return
 
-    async def _obey(self, step: steps.Step, tag: dict) -> None:
+    async def _obey(self, step: steps.Step, tag: dict, connection: Connection) -> None:
         envelope, answer = json.dumps(self._sender | {"tag": tag}), await self._answer(step)
-        async with self._connect() as connection:
+        async with self._reporting:
             for _ in range(_PINGS * isinstance(step, steps.Prepare | steps.Connect)):
                 await connection.post(steps.CLOCK_PATH)
             await connection.post(steps.REPORT_PATH, f'{envelope[:-1]}, "answer": {answer}}}')

@@ -4,6 +4,7 @@ The monitor is the real one. Its answers about OSDs, and all that OSDs and PGs a
 other ids. That text is parsed for each command, as librados's would be.
 """
 
+import functools
 import itertools
 import json
 import random
@@ -40,6 +41,12 @@ def writes_between(captured: Mapping[str, Any]) -> int:
     return after - before
 
 
+def _grown(before: Any, after: Any, turns: int) -> Any:
+    if isinstance(after, dict):
+        return {name: _grown(before.get(name, value), value, turns) for name, value in after.items()}
+    return after + turns * max(after - before, 0) if isinstance(after, int | float) else after
+
+
 class Enlarged(Client):
     def __init__(self, captured: Mapping[str, Any], hosts: list[ExpectedHost], credentials: Credentials) -> None:
         super().__init__(credentials)
@@ -52,8 +59,10 @@ class Enlarged(Client):
         # By a pool's id, the OSDs of each PG.
         self.placement: dict[int, list[list[int]]] = {}
         self.upmaps: dict[str, list[int]] = {}
-        self.writes = [json.loads(text)["osd"]["op_w"] for text in captured["perf"]]
-        # Each OSD answers with the counters from before the load and from after it, in turn.
+        before, after = map(json.loads, captured["perf"])
+        self.dump = functools.cache(lambda turn: json.dumps(_grown(before, after, turn)))
+        self.writes = writes_between(captured)
+        # With each answer, an OSD's counters have grown by as much as the real one's did under its load.
         self.turns: defaultdict[tuple[int, bool], int] = defaultdict(int)
 
     def mon_command(self, command: Mapping[str, Any]) -> Any:
@@ -75,9 +84,9 @@ class Enlarged(Client):
         match command["prefix"]:
             case "perf dump":
                 one = "counter" in command
-                turn = self.turns[osd, one] % 2
+                turn = self.turns[osd, one]
                 self.turns[osd, one] += 1
-                return json.loads(f'{{"osd": {{"op_w": {self.writes[turn]}}}}}' if one else self.captured["perf"][turn])
+                return json.loads(f'{{"osd": {{"op_w": {self.writes * turn}}}}}' if one else self.dump(turn))
             case "status":
                 return {"whoami": osd, "num_pgs": 0}
             case "get_latest_osdmap" | "cache drop":
