@@ -1,7 +1,6 @@
 """Latency histograms with 64 buckets for each doubling, so that a bucket's middle is within 0.8%."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Mapping
 from fractions import Fraction
 
@@ -26,10 +25,11 @@ def middle_of(bucket: int) -> float:
 
 
 def merge(histograms: Iterable[Mapping[int, int]]) -> dict[int, int]:
-    total: Counter[int] = Counter()
+    total = [0] * HISTOGRAM_BUCKETS
     for histogram in histograms:
-        total.update(histogram)
-    return dict(sorted(total.items()))
+        for bucket, count in histogram.items():
+            total[bucket] += count
+    return {bucket: count for bucket, count in enumerate(total) if count}
 
 
 def percentile(histogram: Mapping[int, int], share: Fraction) -> float | None:

@@ -59,7 +59,7 @@ class Performance:
         """Without those that were down all along."""
         return {
             number: replace(self.rig.places[number], track=track, process=self.metered.osds.get(number))
-            for number, track in sorted(self._sampler.tracks(self.window).items())
+            for number, track in sorted(self._sampler.tracks.items())
         }
 
     async def give(self, wait: Wait) -> list[list[Sample]]:

@@ -24,27 +24,21 @@ _ROUND_MARGIN = 2
 _EARLIEST_LAST_ROUND = 0.55
 
 
-def _reading(dump: Json) -> Totals:
-    return Totals(at=time.monotonic(), values=read_counters(dump))
-
-
 class Sampler:
     def __init__(self, ceph: Ceph, osds: Iterable[int]) -> None:
         self._ceph = ceph
         self._turns = asyncio.Semaphore(_AT_ONCE)
-        self._readings: dict[int, Track] = {osd: [] for osd in osds}
-
-    def tracks(self, window: Window) -> dict[int, Track]:
-        """As far as they have got."""
-        return {
-            osd: [Totals(at=totals.at - window.opens_at, values=totals.values) for totals in readings]
-            for osd, readings in self._readings.items()
-        }
+        # As far as they have got. They count from the window's opening, once that is known.
+        self.tracks: dict[int, Track] = {osd: [] for osd in osds}
+        self._opens_at = 0.0
 
     async def follow(self, window: Window, interval_seconds: int) -> None:
+        self._opens_at = window.opens_at
+        for track in self.tracks.values():
+            track[:] = [early.but(at=early.at - window.opens_at) for early in track]
         moments = reading_moments(window, interval_seconds)
         earliest = moments[-2] + _EARLIEST_LAST_ROUND * (moments[-1] - moments[-2])
-        osds = list(self._readings)
+        osds = list(self.tracks)
         size = min(max(len(osds) // _FEWEST_GROUPS, 1), _LARGEST_GROUP)
         groups = [tuple(osds[start : start + size]) for start in range(0, len(osds), size)]
         # How long the first round kept each group waiting for its turn.
@@ -72,7 +66,10 @@ class Sampler:
         asked_at = time.monotonic()
         async with self._turns:
             waited = time.monotonic() - asked_at
-            for osd, totals in zip(osds, await self._ceph.tell_in_turn(osds, "perf dump", _reading), strict=True):
+            for osd, totals in zip(osds, await self._ceph.tell_in_turn(osds, "perf dump", self._reading), strict=True):
                 if totals:
-                    self._readings[osd].append(totals)
+                    self.tracks[osd].append(totals)
         return waited
+
+    def _reading(self, dump: Json) -> Totals:
+        return Totals(at=time.monotonic() - self._opens_at, values=read_counters(dump))
