@@ -96,3 +96,13 @@ def test_a_node_with_no_gid_on_the_network_is_named_before_any_daemon_starts(nod
     assert reason == "NodeUnable"
     assert "b lacks a RoCE v2 GID for 10.0.0.2 (there is 10.0.0.1 on rxe0)" in message
     assert all(pod.ref.name.startswith("inspect") for pod in nodes.kubelet.pods.values())
+
+
+def test_type_iwarp_connects_through_the_connection_manager(fabric, guest):
+    """Ceph's mode, on soft-RoCE. No byte of the iWARP protocol is sent."""
+    guest.policy["rdma"] = True
+
+    status = succeeded(guest.run("manager", cluster=on_rdma(type="iwarp"), keepCluster={"when": "Always"}))
+
+    assert (status["cluster"]["messenger"], status["cluster"]["rdmaScope"]) == ("rdma", "All")
+    assert "ceph-mon" in sh("rdma resource show cm_id")
