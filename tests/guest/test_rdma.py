@@ -1,10 +1,12 @@
 """The RDMA messenger on soft-RoCE."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
 
+from cephbench.provisioners.direct import MON_PORT
 from tests.support.guest import brief, network, sh
 from tests.support.lab import stalled, succeeded
 
@@ -105,4 +107,4 @@ def test_type_iwarp_connects_through_the_connection_manager(fabric, guest):
     status = succeeded(guest.run("manager", cluster=on_rdma(type="iwarp"), keepCluster={"when": "Always"}))
 
     assert (status["cluster"]["messenger"], status["cluster"]["rdmaScope"]) == ("rdma", "All")
-    assert "ceph-mon" in sh("rdma resource show cm_id")
+    assert re.search(rf"state CONNECT .* src-addr \S+:{MON_PORT} ", sh("rdma resource show cm_id"))
