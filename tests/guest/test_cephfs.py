@@ -22,7 +22,7 @@ WORKLOADS = [
     brief(
         name="last",
         cephfs=FILES | {"fsync": False, "mountOptions": TUNED},
-        **SHORT | {"duration": "45s", "repetitions": 2},
+        **SHORT | {"duration": "60s", "repetitions": 2},
     ),
 ]
 TRIALS = 9
@@ -47,9 +47,10 @@ def test_it_writes_as_asked_and_a_dead_mount_holds_nothing_up(guest):
     mounted = kernel_clients()
     command_lines = sh("cat /proc/[0-9]*/cmdline /proc/[0-9]*/environ 2>/dev/null | tr -cd '[:print:]' || true")
     pool = f"cephbench-{Owner.model_validate(running['metadata']).run_id}.0"
-    objects = guest.exec("mon-a", f"timeout 60 rados -p {pool} --all ls").splitlines()
+    # Not from the mon's pod: in the guest, a pod cannot reach itself through its Service.
+    objects = guest.exec("mgr-a", f"timeout 60 rados -p {pool} --all ls").splitlines()
     space, name = next(line.split() for line in objects if line.startswith("write"))
-    stated = guest.exec("mon-a", f"timeout 60 rados -p {pool} -N {space} stat {name}")
+    stated = guest.exec("mgr-a", f"timeout 60 rados -p {pool} -N {space} stat {name}")
     # From here on nothing that is dirty can be written.
     for daemon in ("osd", "mds"):
         pod = guest.pod(f"{daemon}-")

@@ -153,9 +153,6 @@ class Guest:
         container = pod.container_id(pod.spec["containers"][0]["name"])
         return sh(f"crun exec {container} bash -euo pipefail -c {shlex.quote(script)}")
 
-    def ceph(self, *words):
-        return json.loads(self.exec("mon-a", f"timeout 120 ceph --format json {shlex.join(words)}") or "null")
-
     def logs(self, lines=25):
         return "\n".join(
             f"--- {pod.ref.name}/{each['name']}\n" + "\n".join(line[:300] for line in text.splitlines()[-lines:])
