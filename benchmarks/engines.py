@@ -77,9 +77,12 @@ class Bench:
         return self.tool(data, 600, "write", "-t", depth, "-b", self.size, "--max-objects", data.objects)
 
     def start_up(self, objects: int) -> float:
-        """The CPU that the tool takes to start, connect and write so few objects. It is no part of its cost."""
+        """The CPU that the tool takes to start, connect and write so few objects. It is no part of its cost.
+
+        It is taken anew in each round. It is about as large as the rest, so one reading's error would shift them all.
+        """
         with self.data(objects) as data:
-            return statistics.median(self.tool_writes(data)[2] for _ in range(3))
+            return self.tool_writes(data)[2]
 
     def native(self, data: DataSet, operation: Operation, seconds: float) -> Cost:
         # The tool cannot ask the OSDs not to cache, so neither does.
@@ -101,10 +104,11 @@ def in_turns(ours: Callable[[], Cost], tool: Callable[[], Cost], rounds: int) ->
 
 
 def writes(bench: Bench, rounds: int) -> list[tuple[Cost, Cost]]:
-    # With a first operation in each slot, the tool has also filled its buffers.
-    objects, start_up, rates = WRITTEN[bench.size], bench.start_up(DEPTH), []
+    objects, rates = WRITTEN[bench.size], []
 
     def tool() -> Cost:
+        # With a first operation in each slot, the tool has also filled its buffers.
+        start_up = bench.start_up(DEPTH)
         with bench.data(objects) as data:
             ops, seconds, cpu = bench.tool_writes(data)
         rates.append(ops / seconds)
@@ -119,12 +123,12 @@ def writes(bench: Bench, rounds: int) -> list[tuple[Cost, Cost]]:
 
 
 def reads(bench: Bench, rounds: int) -> list[tuple[Cost, Cost]]:
-    start_up = bench.start_up(1)
     with bench.data(READ[bench.size]) as our_data, bench.data(READ[bench.size]) as its_data:
         native.fill(bench.cluster, our_data, Task())
         bench.tool_writes(its_data)
 
         def tool() -> Cost:
+            start_up = bench.start_up(1)
             ops, seconds, cpu = bench.tool(its_data, READ_SECONDS, "rand", "-t", DEPTH, "--no-verify")
             return Cost(ops, seconds, (cpu - start_up) / ops)
 
