@@ -1,5 +1,8 @@
 """Findings, each raised by causing it."""
 
+import os
+import signal
+import subprocess
 import time
 
 import pytest
@@ -34,6 +37,34 @@ def test_a_cpu_limit_is_named(start, ceph, who, name, bound):
     assert {"ClientBound", "OsdCpuBound"} & set(row.findings) == {bound}
     assert name in row.evidence[bound]
     assert name in row.evidence["CpuThrottled"]
+
+
+def test_neighbours_that_take_every_core_make_the_host_the_limit(start):
+    run = start(measurement(reading(duration_seconds=4, offered_ops_per_second=50), cluster=metered()))
+    run.await_ready()
+    neighbours = [subprocess.Popen(["sh", "-c", "while :; do :; done"]) for _ in range(os.cpu_count())]
+    try:
+        (row,) = run.succeed()
+    finally:
+        for neighbour in neighbours:
+            neighbour.kill()
+            neighbour.wait()
+    assert (row.valid, "HostCpuBound" in row.findings) == (True, True)
+
+
+def test_osds_that_are_frozen_for_the_whole_window_void_the_row(start, ceph):
+    run = start(measurement(reading(warmup_seconds=4, duration_seconds=1)))
+    run.await_load(seconds_in=1.5)
+    osds = [daemon for name, daemon in ceph.daemons.items() if name.startswith("osd")]
+    try:
+        for osd in osds:
+            osd.send_signal(signal.SIGSTOP)
+        time.sleep(6)
+    finally:
+        for osd in osds:
+            osd.send_signal(signal.SIGCONT)
+    (row,) = run.succeed()
+    assert (row.valid, "NoOperations" in row.findings, row.latency_microseconds) == (False, True, None)
 
 
 @needs_cgroups

@@ -64,6 +64,15 @@ def test_an_osd_can_be_down_trial_after_trial_in_either_kind_of_pool(six, tmp_pa
 
 
 @pytest.mark.thorough
+def test_a_recovery_that_outlasts_the_window_is_timed_and_told(six, tmp_path):
+    late = Fault(name="late", osd_down={"recover": True}, after="1s")
+    with conduct(tmp_path, six.conf, plan(faulty(late, "randRead", duration_seconds=1.1))) as run:
+        (row,) = run.succeed()
+    assert row.valid
+    assert f"Recovery took {row.harm.recovery_seconds} s" in row.evidence["NotRecovered"]
+
+
+@pytest.mark.thorough
 def test_a_fault_is_undone_when_the_conductor_is_stopped(six, tmp_path):
     with conduct(tmp_path, six.conf, plan(faulty(DOWN, duration_seconds=60))) as run:
         wait_until(lambda: "strikes" in run.log(), "the fault")
