@@ -63,8 +63,9 @@ def test_osds_that_are_frozen_for_the_whole_window_void_the_row(start, ceph):
     finally:
         for osd in osds:
             osd.send_signal(signal.SIGCONT)
-    (row,) = run.succeed()
-    assert (row.valid, "NoOperations" in row.findings, row.latency_microseconds) == (False, True, None)
+    assert run.outcome().failure == "TrialFailed"
+    (row,) = run.rows()
+    assert (row.valid, "NoOperations" in row.findings, row.ops_per_second) == (False, True, None)
 
 
 @needs_cgroups
@@ -101,6 +102,8 @@ def test_a_scrub_and_a_new_manager_are_told_and_void_nothing(start, ceph):
     ceph.ceph("osd", "pool", "deep-scrub", pool_of(run))
     time.sleep(1)
     ceph.kill_daemon("mgr.a")
+    # On a busy machine the next one can take longer than the window to announce itself.
+    ceph.ceph("mgr", "fail", "a")
     ceph.start_daemon("mgr.a")
     (row,) = run.succeed()
     assert row.valid
