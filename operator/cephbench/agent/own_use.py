@@ -18,6 +18,8 @@ from cephbench.protocol.usage import ClientUse, Counter
 _GLANCE_SECONDS = 0.5
 # So as not to hold up the first operations of a load with no warm-up.
 _AFTER_START_SECONDS = 0.05
+# On a busy client the last reading can come too late to count. One this far into the window then stands in.
+_SPARE_SHARE = 0.75
 
 
 @contextlib.contextmanager
@@ -50,8 +52,10 @@ def _watch(schedule: Schedule, ended: threading.Event) -> ClientUse | None:
 
     host, watch = HostWatch(), ProcessWatch(members, cgroup_of(members[0], OWN_MOUNT), traffic)
     watch.read(window.opens_at)
-    if ended.wait(reading_moments(window, window.interval_seconds)[-1] - time.monotonic()):
-        return None
-    members = processes.family()
-    watch.read(window.opens_at, members)
+    last = reading_moments(window, window.interval_seconds)[-1]
+    for moment in (window.opens_at + _SPARE_SHARE * (last - window.opens_at), last):
+        if ended.wait(moment - time.monotonic()):
+            return None
+        members = processes.family()
+        watch.read(window.opens_at, members)
     return ClientUse(process=watch.finish(), host=host.finish())
