@@ -22,7 +22,8 @@ SMALL = workload(rados={"objectSizes": ["64Ki"]}, **BRIEF)
 @pytest.fixture
 def run(tmp_path):
     """Starts it with a TMPDIR of its own, and checks that neither a file nor a process is left of it."""
-    folder = tmp_path / "tmp"
+    # Longer than a socket's path may be.
+    folder = tmp_path / ("tmp" * 40)
     folder.mkdir()
     with contextlib.ExitStack() as stack:
 

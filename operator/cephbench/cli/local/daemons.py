@@ -57,6 +57,8 @@ class LocalCeph:
 
     def _for_daemons(self) -> Options:
         own = ceph_conf.own_daemon_options(self._plan) | {"public_addr": "127.0.0.1", "cluster_addr": "127.0.0.1"}
+        # Relative, since a socket's path holds 107 bytes, and a daemon without its socket never answers a `tell`.
+        own["admin_socket"] = "$name.$pid.asok"
         return {"global": own | {f"{kind}_data": f"{self._folder}/$name" for kind in ("mon", "mgr", "osd", "mds")}}
 
     async def start(self) -> None:
