@@ -68,7 +68,10 @@ def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab
     assert state_of(lab, host) == before
 
     lab.start("cut-short", cluster=cluster, pools=pools, workloads=[brief(duration="5m")])
-    lab.until_phase("cut-short", "Running")
-    assert state_of(lab, host) != before
-    lab.kubectl("delete", "cb", "cut-short")
+    try:
+        lab.until_phase("cut-short", "Running")
+        assert state_of(lab, host) != before
+    finally:
+        # Before the host, without which it could not remove its pools.
+        lab.kubectl("delete", "cb", "cut-short")
     assert state_of(lab, host) == before
