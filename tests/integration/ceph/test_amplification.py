@@ -24,7 +24,7 @@ def make_osd(stack, folder, host, store, separate_journal):
 @needs_loop_devices
 @pytest.mark.parametrize(
     ("store", "separate_journal", "writes_per_copy"),
-    [("bluestore", False, 1), ("filestore", False, 2), ("filestore", True, 2)],
+    [("bluestore", False, 1), ("filestore", False, 2), pytest.param("filestore", True, 2, marks=pytest.mark.thorough)],
 )
 def test_large_writes_cost_what_the_store_and_the_pool_imply(tmp_path, store, separate_journal, writes_per_copy):
     if store == "filestore" and ceph_release() > 17:

@@ -45,6 +45,7 @@ def test_an_osd_that_restarts_voids_the_attempt(start, ceph):
     assert "osd.1" in run.rows()[0].evidence["DaemonRestarted"]
 
 
+@pytest.mark.thorough
 def test_a_full_osd_ends_the_run(start, ceph):
     run = start(measurement(point(size=MIB, duration_seconds=60)))
     run.await_load()

@@ -90,6 +90,7 @@ def test_a_shared_kernel_is_restored_though_the_operator_dies_after_every_write(
     )
 
 
+@pytest.mark.thorough
 def test_a_campaign_builds_each_once_though_the_operator_dies_after_every_write(kubectl, within, record_property):
     small = {"cluster": {"osds": {"nodes": 1}}, "workloads": [workload(repetitions=1)]}
 
