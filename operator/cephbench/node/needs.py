@@ -10,6 +10,7 @@ from cephbench.node.perf import perf_lack
 from cephbench.protocol.needs import MODULES_DIR, Lack, Need, NeedKind
 
 SYS_MODULE = Path("/sys/module")
+DRIVERS = Path("/proc/devices")
 _CAPABILITY_BITS = {
     "CAP_NET_ADMIN": 12,
     "CAP_IPC_LOCK": 14,
@@ -41,7 +42,8 @@ def is_built_in(module: str) -> bool:
 
 
 def _is_present(module: str) -> bool:
-    return (SYS_MODULE / module).exists() or is_built_in(module)
+    # A kernel with everything built in may come with no index of modules. Its drivers still register by name.
+    return (SYS_MODULE / module).exists() or is_built_in(module) or module in read_attribute(DRIVERS).split()
 
 
 def _module(name: str) -> str | None:

@@ -35,6 +35,8 @@ def kernel(tmp_path, monkeypatch):
     (index / "modules.builtin").write_text("kernel/block/loop.ko\n")
     (index / "modules.alias").write_text("alias fs-afs9 a\n")
     (tmp_path / "loaded/zram").mkdir(parents=True)
+    (tmp_path / "devices").write_text("Character devices:\n  1 mem\n\nBlock devices:\n252 nbd\n")
+    monkeypatch.setattr(needs, "DRIVERS", tmp_path / "devices")
     monkeypatch.setattr(needs, "MODULES_DIR", index.parent)
     monkeypatch.setattr(needs, "SYS_MODULE", tmp_path / "loaded")
     return tmp_path
@@ -48,6 +50,7 @@ def kernel(tmp_path, monkeypatch):
         ("module", "b", "the kernel module b"),
         ("loadedModule", "zram", None),
         ("loadedModule", "loop", None),
+        ("loadedModule", "nbd", None),
         ("loadedModule", "dm_mod", "the kernel module dm_mod (it is installed, but not loaded)"),
         ("fileSystem", "proc", None),
         ("fileSystem", "afs9", None),
