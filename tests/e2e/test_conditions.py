@@ -8,6 +8,7 @@ from tests.support.metrics import assert_scraped
 from tests.support.specs import ROOT
 
 
+@pytest.mark.thorough
 def test_causes_cost_capacity_and_provenance_reach_status_and_dashboards(lab, scraping):
     spec = yaml.safe_load((ROOT / "manifests/examples/hard-times.yaml").read_text())["spec"]
     spec["workloads"] = [each | {"warmup": "1s", "duration": "3s"} for each in spec["workloads"]]
