@@ -17,11 +17,20 @@ OPTIONS = {
     "rgw_enable_gc_threads": "false",
     "rgw_enable_lc_threads": "false",
     "rgw_run_sync_thread": "false",
+    "rgw_dynamic_resharding": "false",
+    # At its default level it logs every request, and an access key that it does not know.
+    "debug_rgw": "0/0",
+    # Ceph's defaults. Rook would turn both on, and the usage log writes to the pools.
+    "rgw_enable_usage_log": "false",
+    "rgw_log_nonexistent_bucket": "false",
     # The default answers 503 to what is beyond 1,024.
     "rgw_max_concurrent_requests": "65536",
     # The conductor waits for unlinked files to be purged between trials.
     "mds_purge_queue_busy_flush_period": "0.1",
 }
+
+# Without it, a small get waits 40 ms for a delayed ACK.
+FRONTEND = "beast tcp_nodelay=1"
 
 SCRIPT = r"""
 set -euo pipefail
@@ -66,8 +75,6 @@ configure() {
 for try in 1 2 3 4 5; do
   if configure; then break; elif ((try == 5)); then exit 1; else sleep "0.$RANDOM"; fi
 done
-# At its default level it logs every request, and an access key that it does not know.
-# Without tcp_nodelay, a small get waits 40 ms for a delayed ACK.
-exec radosgw "${args[@]}" -f ${FSID:+--fsid "$FSID"} --debug-rgw 0 --rgw-data "$DATA_DIR" \
-  --rgw-frontends "beast endpoint=$ENDPOINT tcp_nodelay=1"
-"""
+exec radosgw "${args[@]}" -f ${FSID:+--fsid "$FSID"} --rgw-data "$DATA_DIR" \
+  --rgw-frontends "FRONTEND endpoint=$ENDPOINT"
+""".replace("FRONTEND", FRONTEND)

@@ -12,7 +12,7 @@ from cephbench.plan.layout import Osd
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.names import FILESYSTEM, Names
 from cephbench.protocol.node import host_folder, partition_path
-from cephbench.provisioners import ceph_conf, gateways, objects
+from cephbench.provisioners import ceph_conf, gateway_script, gateways, objects
 
 API_VERSION = "ceph.rook.io/v1"
 CLUSTER = "bench"
@@ -21,6 +21,8 @@ CONFIG_SECRET = "rook-ceph-config"
 ENDPOINTS = "rook-ceph-mon-endpoints"
 OSD_ACCOUNT = "rook-ceph-osd"
 _API_ACCOUNTS = ["rook-ceph-cmd-reporter", "rook-ceph-mgr", OSD_ACCOUNT]
+# Off the nodes' network, Rook's Service and probes expect a gateway here, whatever its own port.
+_GATEWAY_POD_PORT = 8080
 
 
 def credentials(mon_secret: Json, config_secret: Json) -> ceph_conf.Credentials:
@@ -78,9 +80,12 @@ def _store_spec(plan: RunPlan, rgw: Gateways) -> Json:
         {"name": name, "metadataPoolName": own, "dataPoolName": pool, "dataNonECPoolName": own}
         for name, pool in gateways.placements(plan).items()
     ]
+    port = gateways.PORT if plan.spec.cluster.network.host_network else _GATEWAY_POD_PORT
+    flags = {"rgw_frontends": f"{gateway_script.FRONTEND} port={port}"}
+    gateway = {"port": gateways.PORT, "instances": rgw.count, "rgwCommandFlags": flags}
     return {
         "sharedPools": {"metadataPoolName": own, "dataPoolName": own, "poolPlacements": targets},
-        "gateway": {"port": gateways.PORT, "instances": rgw.count, **_scheduled(plan, rgw, plan.placement.rgw)},
+        "gateway": gateway | _scheduled(plan, rgw, plan.placement.rgw),
     }
 
 
