@@ -7,6 +7,7 @@ from typing import get_args
 
 import pytest
 
+from cephbench.api.reference import Ref
 from cephbench.controller.decide.benchmark import decide
 from cephbench.controller.decide.snapshot import Create, Delete, Inside, SaveLedger, SaveState, SetFinalizers, Snapshot
 from cephbench.controller.decide.state import Claim, Ledger, Outcome, Reason, RunState
@@ -128,3 +129,10 @@ def test_the_manual_explains_every_reason():
     manual = Path(ROOT, "docs/troubleshooting.md").read_text()
     reasons = {reason for group in get_args(Reason) for reason in get_args(group)} - {"Succeeded"}
     assert {reason for reason in reasons if f"`{reason}`" not in manual} == set()
+
+
+def test_the_csi_connection_stays_until_the_profile_that_needs_it_has_gone():
+    profile, connection = (Ref("csi.ceph.io/v1", kind, "rook", "run") for kind in ("ClientProfile", "CephConnection"))
+    seen = replace(seen_at("Remove", rook=ROOK), namespace=None, inside=None)
+    assert decide(replace(seen, outside=[profile, connection])).actions == [Delete(profile)]
+    assert decide(replace(seen, outside=[connection])).actions == [Delete(connection)]

@@ -173,7 +173,9 @@ def _namespace_going(seen: Snapshot) -> str:
 
 
 def _remove(seen: Snapshot, state: RunState) -> Move:
-    actions: list[Action] = [Delete(ref) for ref in seen.outside]
+    # The CSI operator lifts its finalizer from a profile only while the profile's connection is still there.
+    has_profile = any(ref.kind == "ClientProfile" for ref in seen.outside)
+    actions: list[Action] = [Delete(ref) for ref in seen.outside if not (has_profile and ref.kind == "CephConnection")]
     if seen.namespace:
         actions += _lift_finalizers(seen.inside)
         if not is_deleting(seen.namespace):
