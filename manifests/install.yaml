@@ -154,6 +154,7 @@ data:
         "rdma": false,
         "rdmaResources": [],
         "readAhead": false,
+        "sharedRook": false,
         "storageClasses": [],
         "sysctls": [],
         "tolerations": []
@@ -161,6 +162,7 @@ data:
       "runtime": {
         "clientImage": "localhost/cephbench/client:0.1.0",
         "imagePullPolicy": "IfNotPresent",
+        "installsRook": false,
         "name": "cephbench",
         "namespace": "cephbench-system"
       }
@@ -219,6 +221,10 @@ rules:
     resources: [clusterrolebindings]
     resourceNames: [rook-ceph-global]
     verbs: [get]
+  # Learning which disks other CephClusters would take.
+  - apiGroups: [ceph.rook.io]
+    resources: [cephclusters]
+    verbs: [list]
 ---
 # Source: cephbench/templates/run-roles.yaml
 # The operator's rights inside a run namespace.
@@ -425,7 +431,7 @@ spec:
         app.kubernetes.io/instance: cephbench
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        cephbench.io/settings-checksum: b9567c0a2a364432708f53c51cdc429c8a8c6089d35566275351ef9f7301f5bb
+        cephbench.io/settings-checksum: bb449cfd1edea571a5c5d7874e69afa68936cab193d9b8bf23872f7e5432e6f2
     spec:
       serviceAccountName: cephbench
       enableServiceLinks: false

@@ -43,8 +43,8 @@ crds:
   install: true
 
 rook:
-  # Install Rook into this release; its values go under rook.rook-ceph. A Rook that is already in the
-  # cluster is found without this. Either one is used only if policy.privileged is true.
+  # Install Rook into this release; its values go under rook.rook-ceph. It is used only if policy.privileged is true.
+  # For a Rook that is already in the cluster, see policy.sharedRook.
   install: false
 
 # What a benchmark may ask for. Whoever may create one gets all that is opened here.
@@ -69,6 +69,9 @@ policy:
   rdmaResources: []
   # Privileged pods with the host's /dev and /var/lib. Rook, FileStore and every medium but plain tmpfs need them.
   privileged: false
+  # Build on a Rook that this chart did not install, or that has CephClusters of other people. Each run then
+  # interrupts its work on those twice. It has to be Rook 1.20.5 or a later 1.20.
+  sharedRook: false
   # spec.cluster.tuning and workloads[].profile; each needs privileged too. docs/tuning.md says what they touch.
   cpuLatency: false
   # By exact name, as in net.ipv4.tcp_moderate_rcvbuf. A benchmark may give each any value.

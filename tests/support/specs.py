@@ -54,7 +54,7 @@ def benchmark(name, **fields):
 def settings(**policy):
     """The chart's own defaults, with changes to the policy."""
     values = yaml.safe_load((ROOT / "charts/cephbench/values.yaml").read_text())
-    runtime = {"namespace": "cephbench-system", "name": "cephbench", "clientImage": "client"}
+    runtime = {"namespace": "cephbench-system", "name": "cephbench", "clientImage": "client", "installsRook": True}
     return parse(Settings, {"runtime": runtime, "images": values["images"], "policy": values["policy"] | policy})
 
 

@@ -11,6 +11,6 @@ app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 {{- end }}
 
 {{- define "cephbench.settings" -}}
-{{- $runtime := dict "namespace" .Release.Namespace "name" "cephbench" "clientImage" .Values.client.image "imagePullPolicy" .Values.imagePullPolicy }}
+{{- $runtime := dict "namespace" .Release.Namespace "name" "cephbench" "clientImage" .Values.client.image "imagePullPolicy" .Values.imagePullPolicy "installsRook" .Values.rook.install }}
 {{- dict "runtime" $runtime "images" .Values.images "policy" .Values.policy | toPrettyJson }}
 {{- end }}

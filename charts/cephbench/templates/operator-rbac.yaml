@@ -54,6 +54,10 @@ rules:
     resources: [clusterrolebindings]
     resourceNames: [rook-ceph-global]
     verbs: [get]
+  # Learning which disks other CephClusters would take.
+  - apiGroups: [ceph.rook.io]
+    resources: [cephclusters]
+    verbs: [list]
   {{- if .Values.policy.privileged }}
   # Running on Rook.
   - apiGroups: [rbac.authorization.k8s.io]

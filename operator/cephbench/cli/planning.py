@@ -19,11 +19,13 @@ from cephbench.cli.output import name_of, note, read_file, serialized, write_fil
 from cephbench.cli.settings import CONFIG_MAP, read_settings, settings_of
 from cephbench.controller.decide.campaign.feasibility import check_round, pinned
 from cephbench.plan.facts import Facts, read_node, read_rook
+from cephbench.plan.other_clusters import with_ceph_clusters
 from cephbench.plan.resolve import resolve
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Settings
 
 MAX_NODES_BYTES = 32 * MIB
+_MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Site:
 
 def read_facts_file(file: str) -> Facts:
     facts = Facts(nodes=[])
+    clusters = []
     documents = load_documents(read_file(file, MAX_NODES_BYTES), name_of(file), MAX_NODES_BYTES)
     for document, prefix, item in objects_in(documents):
         try:
@@ -47,12 +50,18 @@ def read_facts_file(file: str) -> Facts:
                     facts.storage_classes.append(name)
                 case "Deployment", "rook-ceph-operator":
                     facts = facts.but(rook=read_rook(item, None))
-        except (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError) as error:
+                case "CephCluster", _:
+                    clusters.append(item)
+        except _MALFORMED as error:
             problem = f"this is not an object as `kubectl get nodes -o yaml` gives it ({error})"
             raise BadInput(f"{document.where(prefix)}: {problem}") from None
     if not facts.nodes:
         raise BadInput(f"{name_of(file)}: there is no Node in it")
-    return facts
+    try:
+        return with_ceph_clusters(facts, clusters)
+    except _MALFORMED as error:
+        problem = f"a CephCluster is not as `kubectl get cephclusters -A -o yaml` gives it ({error})"
+        raise BadInput(f"{name_of(file)}: {problem}") from None
 
 
 async def _from_cluster(site: Site) -> tuple[Facts, Settings, str]:

@@ -13,7 +13,7 @@ from cephbench.cli.output import name_of, read_file
 from cephbench.plan.settings import Settings
 
 CONFIG_MAP = "cephbench-settings"
-# No plan depends on it.
+# No plan depends on these.
 _RUNTIME = {"namespace": "cephbench-system", "name": "cephbench", "clientImage": "client"}
 
 
@@ -37,11 +37,12 @@ def settings_of(found: Json, source: str) -> Settings:
             found = json.loads(found["data"]["settings.json"])
         if "runtime" not in found:
             own = {key: found[key] for key in ("images", "policy") if key in found}
-            found = _overlaid(chart_defaults(), own) | {"runtime": _RUNTIME}
+            runtime = _RUNTIME | {"installsRook": (found.get("rook") or {}).get("install", False)}
+            found = _overlaid(chart_defaults(), own) | {"runtime": runtime}
         return parse(Settings, found, "")
     except Refusal as refusal:
         raise BadInput(f"{source}: {refusal}") from None
-    except (KeyError, TypeError, ValueError):
+    except (AttributeError, KeyError, TypeError, ValueError):
         raise BadInput(f"{source}: this is not the ConfigMap {CONFIG_MAP}") from None
 
 

@@ -3,15 +3,17 @@
 from cephbench.api.reference import Ref
 from cephbench.kube.client import Kube
 from cephbench.plan.facts import Facts, Rook, read_node, read_rook
+from cephbench.plan.other_clusters import with_ceph_clusters
 
 
 async def read_facts(kube: Kube) -> Facts:
     classes = await kube.find(Ref("storage.k8s.io/v1", "StorageClass"))
-    return Facts(
+    facts = Facts(
         nodes=[read_node(node) for node in await kube.find(Ref("v1", "Node"))],
         rook=await _find_rook(kube),
         storage_classes=[found["metadata"]["name"] for found in classes],
     )
+    return with_ceph_clusters(facts, await kube.find(Ref("ceph.rook.io/v1", "CephCluster")))
 
 
 async def _find_rook(kube: Kube) -> Rook | None:

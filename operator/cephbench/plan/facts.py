@@ -5,6 +5,7 @@ import re
 from cephbench.api.base import Json, Model
 from cephbench.api.media import SCRATCH_ANNOTATION
 from cephbench.api.units import parse_quantity
+from cephbench.plan.disk_selection import DiskSelection
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 
@@ -30,6 +31,8 @@ class Node(Model):
     scratch_devices: list[str] = []
     # What device plugins offer.
     extended_resources: dict[str, int] = {}
+    # Those of other CephClusters that may put OSDs here.
+    disk_selections: list[DiskSelection] = []
 
     @property
     def tmpfs_takes_direct_io(self) -> bool:
@@ -45,6 +48,12 @@ class Rook(Model):
     running: bool
     allows_loop_devices: bool
     watches_all_namespaces: bool
+    # From the tag of its operator's image.
+    release: tuple[int, int, int] | None = None
+    on_host_network: bool = False
+    enforces_host_network: bool = False
+    # The CephClusters that are no run's, as NAMESPACE/NAME.
+    other_clusters: list[str] = []
 
 
 class Facts(Model):
@@ -80,7 +89,9 @@ def read_scratch_list(text: str) -> list[str]:
 
 
 def read_rook(deployment: Json, config: Json | None) -> Rook:
-    variables = deployment["spec"]["template"]["spec"]["containers"][0].get("env", ())
+    pod = deployment["spec"]["template"]["spec"]
+    variables = pod["containers"][0].get("env", ())
+    tag = re.search(r":v?([0-9]+)\.([0-9]+)\.([0-9]+)[^/]*$", pod["containers"][0].get("image", ""))
     # Rook's ConfigMap wins over its environment.
     values = {variable["name"]: variable.get("value") for variable in variables} | (config or {}).get("data", {})
     return Rook(
@@ -88,4 +99,7 @@ def read_rook(deployment: Json, config: Json | None) -> Rook:
         running=deployment["spec"].get("replicas", 1) > 0,
         allows_loop_devices=values.get("ROOK_CEPH_ALLOW_LOOP_DEVICES") == "true",
         watches_all_namespaces=values.get("ROOK_CURRENT_NAMESPACE_ONLY") != "true",
+        release=(int(tag[1]), int(tag[2]), int(tag[3])) if tag else None,
+        on_host_network=pod.get("hostNetwork", False),
+        enforces_host_network=values.get("ROOK_ENFORCE_HOST_NETWORK") in ("1", "t", "T", "true", "True", "TRUE"),
     )

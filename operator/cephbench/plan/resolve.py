@@ -13,6 +13,7 @@ from cephbench.plan import (
     layout,
     limits,
     memory,
+    other_clusters,
     permissions,
     placement,
     points,
@@ -90,6 +91,7 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
 
 def with_inspection(plan: RunPlan, policy: Policy, found: Mapping[str, list[Device]], claimed: Set[str]) -> RunPlan:
     """Completes a plan that borrows devices or volumes. What they turn out to be may yet rule Rook out."""
+    found = {node: other_clusters.refuse_claimed(plan.node(node), seen) for node, seen in found.items()}
     if plan.provisioner == "direct":
         return _fitted(plan, policy, found, claimed)
     return _choose_provisioner(plan, policy, found, claimed)
@@ -182,6 +184,7 @@ def _sized(
         # Until its devices are known, check all else as if the data media held nothing but data.
         cluster = cluster.but(osds=osds.but(metadata=None), object_store=None)
     laid_out = layout.lay_out(cluster, media)
+    other_clusters.check_media(plan.but(layout=laid_out))
     if plan.points:
         sized = pools.plan_pools(plan.spec.but(cluster=cluster), laid_out, plan.points)
         faults.check_faults(plan.spec, laid_out, sized)

@@ -7,6 +7,7 @@ from cephbench.api.units import GIB, format_size
 from cephbench.plan.cephfs import kernel_needs
 from cephbench.plan.options import osd_option
 from cephbench.plan.permissions import ceph_release
+from cephbench.plan.rook_sharing import check_sharing
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Policy
 from cephbench.plan.tuning import pod_settings
@@ -37,6 +38,7 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
         raise _unable(_PROVISIONER, "Rook watches only its own namespace (currentNamespaceOnly in its chart)")
     if not policy.privileged:
         raise _unable(_PROVISIONER, "Rook's pods are privileged, and policy.privileged is off")
+    check_sharing(plan, plan.rook, policy)
     if (release := ceph_release(plan.image or "")) and release < OLDEST_ROOK_RELEASE:
         raise _unable("spec.cluster.image", f"Rook needs Ceph {OLDEST_ROOK_RELEASE} or newer, not {release}")
     _check_layout(osds)

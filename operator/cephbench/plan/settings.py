@@ -33,6 +33,7 @@ class Policy(Input):
     rdma: bool = False
     rdma_resources: list[str] = []
     privileged: bool = False
+    shared_rook: bool = False
     cpu_latency: bool = False
     sysctls: list[str] = []
     read_ahead: bool = False
@@ -50,6 +51,7 @@ class Runtime(Input):
     name: str
     client_image: str
     image_pull_policy: Literal["Always", "IfNotPresent", "Never"] = "IfNotPresent"
+    installs_rook: bool = False
 
 
 class Settings(Input):

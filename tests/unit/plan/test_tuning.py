@@ -83,7 +83,7 @@ def test_auto_leaves_rook_only_for_sysctls_in_the_pods_own_networks():
         return planned(tuned(cluster, sysctls=sysctls), policy=OPEN | {"maxMemory": "1Ti"}, rook=ROOK).provisioner
 
     assert provisioner(**{RCVBUF: 0}) == "direct"
-    assert provisioner({"network": {"hostNetwork": True}}, **{RCVBUF: 0}) == "rook"
+    assert provisioner({"provisioner": "rook", "network": {"hostNetwork": True}}, **{RCVBUF: 0}) == "rook"
     assert provisioner(**{"vm.swappiness": 1}) == "rook"
 
 
