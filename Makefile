@@ -16,17 +16,20 @@ COMPILE := .venv/bin/uv pip compile --quiet --universal --generate-hashes --no-h
 E2E_TESTS := tests/e2e --ignore tests/e2e/test_chaos.py
 SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=)' lab .ci benchmarks)
 
-.PHONY: help demo test lint verify generate lock images lab lab-down e2e e2e-rook e2e-guest chaos bench venv test-tools
+.PHONY: help demo test test-thorough lint verify generate lock images lab lab-down e2e e2e-rook e2e-guest chaos bench venv test-tools
 
 help: ## List these targets
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-10s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 demo: venv ## Start the lab, run the first example and print its results
 	@$(MAKE) lab LAB_CEPH=default ROOK=0
 	@lab/demo
 
-test: lint verify test-tools ## Lint, then run the tests that need no kind (PYTEST_ARGS)
-	$(PYTHON) -m pytest -n 3 --dist loadgroup $(PYTEST_ARGS)
+test: lint verify test-tools ## Lint, then run the tests that need no kind, but not the slow ones (PYTEST_ARGS)
+	$(PYTHON) -m pytest -n 3 --dist loadgroup -m 'not thorough' $(PYTEST_ARGS)
+
+test-thorough: venv test-tools ## Run the slow tests that `make test` leaves out (PYTEST_ARGS)
+	$(PYTHON) -m pytest -n 3 --dist loadgroup -m thorough $(PYTEST_ARGS)
 
 lint: venv ## Check style, types, import layers and shell scripts
 	.venv/bin/ruff check

@@ -62,7 +62,9 @@ def time_by_hand(lab: Lab, objects: list[dict[str, Any]]) -> float:
                 on_node, name, f"losetup -d {device}; umount -l {ram}; rm -rf {device} {spec['dataDirHostPath']}"
             )
         kubectl("create", "namespace", BY_HAND)
-        lab.undo.callback(kubectl, "-n", SYSTEM, "delete", f"cephconnection/{BY_HAND}", f"clientprofile/{BY_HAND}")
+        # Undone from last to first: the profile cannot go without its connection.
+        for kind in ("cephconnection", "clientprofile"):
+            lab.undo.callback(kubectl, "-n", SYSTEM, "delete", kind, BY_HAND, "--ignore-not-found")
         lab.undo.callback(kubectl, "delete", f"namespace/{BY_HAND}", f"clusterrolebinding/{BY_HAND}")
         lab.undo.callback(kubectl, "delete", "cephclusters", "--all")
 

@@ -10,6 +10,26 @@ from tests.support.lab import succeeded
 from tests.support.metrics import assert_scraped
 from tests.support.specs import ROOT
 
+# What both provisioners' gateways run with.
+GATEWAY = {
+    "tcp_nodelay": True,
+    "debug_rgw": "0/0",
+    "rgw_enable_usage_log": "false",
+    "rgw_log_nonexistent_bucket": "false",
+    "rgw_run_sync_thread": "false",
+    "rgw_enable_gc_threads": "false",
+    "rgw_dynamic_resharding": "false",
+}
+
+
+def gateway_options(lab, namespace):
+    selector = "app=rook-ceph-rgw" if lab.provisioner == "rook" else "cephbench.io/role=rgw"
+    pod = lab.kubectl.items("-n", namespace, "pods", "-l", selector)[0]["metadata"]["name"]
+    ask = "timeout 60 ceph --admin-daemon $(find /run/ceph/ -name 'ceph-client*.asok' | head -1) config show"
+    shown = json.loads(lab.kubectl("-n", namespace, "exec", pod, "--", "bash", "-ec", ask))
+    shown["tcp_nodelay"] = "tcp_nodelay=1" in shown["rgw_frontends"].split()
+    return {name: shown[name] for name in GATEWAY}
+
 
 def test_every_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(lab, scraping):
     spec = yaml.safe_load((ROOT / "manifests/examples/every-layer.yaml").read_text())["spec"]
@@ -32,6 +52,7 @@ def test_every_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(lab,
     )
 
     namespace = status["runNamespace"]
+    assert gateway_options(lab, namespace) == GATEWAY
     secrets = lab.kubectl.get("-n", namespace, "secret", "s3")["data"]
     keys = [base64.b64decode(secrets[name]).decode() for name in ("access", "secret")]
     keys.append(
