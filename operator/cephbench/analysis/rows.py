@@ -22,12 +22,13 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
     counted = [record for record, _ in trials]
     works = [work for _, work in trials]
     raised = row_findings(records, counted)
+    void = any(finding.voids_row for finding in raised) or any(record.voided_by for record in counted)
     row = Result(
         **dict(point.key),
         trials=len(trials),
         void_trials=len(records) - len(trials) or None,
         errors=_whole(sum(record.errors for record in counted)),
-        valid=bool(trials) and not any(finding.voids_row for finding in raised),
+        valid=bool(trials) and not void,
         findings=[finding.value for finding in raised],
         evidence={finding.value: text for finding, text in raised.items() if text} or None,
     )

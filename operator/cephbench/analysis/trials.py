@@ -1,5 +1,7 @@
 """What is doubtful about the work that a trial's clients counted."""
 
+from collections.abc import Callable, Iterable
+
 from cephbench.analysis import causes, stability
 from cephbench.analysis.evidence import Evidence, Rule
 from cephbench.analysis.window import Window
@@ -24,6 +26,11 @@ def missed_seconds(window: Window, sample: Sample) -> float | None:
 def findings(evidence: Evidence) -> dict[Finding, str]:
     said = {finding: rule(evidence) for finding, rule in (_RULES | causes.RULES).items()} | dict(evidence.scene.events)
     return {finding: text[:MAX_EVIDENCE_LENGTH] for finding in Finding if (text := said.get(finding))}
+
+
+def voiding(evidence: Evidence, raised: Iterable[Finding]) -> list[Finding]:
+    """Of the findings that do not void every row, those that void this one."""
+    return [finding for finding in raised if finding in VOIDS and VOIDS[finding](evidence)]
 
 
 def _io_errors(trial: Evidence) -> str | None:
@@ -109,6 +116,7 @@ def _cache_not_dropped(trial: Evidence) -> str | None:
     return "The load read its data more than once." if any(each.rereads_cache for each in trial.samples) else None
 
 
+VOIDS: dict[Finding, Callable[[Evidence], bool]] = {}
 _RULES: dict[Finding, Rule] = {
     Finding.IO_ERRORS: _io_errors,
     Finding.VERIFY_MISMATCH: _mismatches,

@@ -88,7 +88,7 @@ def _findings(rows: list[Result]) -> Iterator[str]:
     # Findings are declared with the gravest first. One of a later release comes last.
     for code in [*(code for code in _FINDINGS if code in by_code), *sorted(by_code.keys() - _FINDINGS.keys())]:
         known, found = _FINDINGS.get(code), by_code[code]
-        voids = ", which it voids" if known and known.voids_row else ""
+        voids = ", which it voids" if known and known.voids_rows(row.valid for row in found) else ""
         yield f"\n{code}, in {len(found)} of {len(rows)} rows{voids}. {known.meaning if known else ''}".rstrip()
         quoted = (": ".join(filter(None, (describe(row), (row.evidence or {}).get(code)))) for row in found)
         yield from _some(list(dict.fromkeys(quoted)))

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from cephbench.analysis.evidence import Evidence
-from cephbench.analysis.trials import findings
+from cephbench.analysis.trials import findings, voiding
 from cephbench.analysis.window import total_files, total_part
 from cephbench.conductor.pools import Pool
 from cephbench.conductor.publishing import now
@@ -99,6 +99,7 @@ class Load:
             filled_percent=evidence.filled_percent,
             harm=scene.harm,
             findings=list(raised),
+            voided_by=voiding(evidence, raised) or None,
             evidence=raised or None,
         )
 

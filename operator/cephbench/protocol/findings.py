@@ -1,5 +1,6 @@
 """What can make a figure doubtful, or explain it. docs/method.md has the same table."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import Self
 
@@ -7,15 +8,24 @@ MAX_EVIDENCE_LENGTH = 240
 
 
 class Finding(StrEnum):
-    voids_row: bool
+    # None where it depends on the trial, whose record then says so in `voided_by`.
+    voids_row: bool | None
     meaning: str
     next_step: str
 
-    def __new__(cls, code: str, voids_row: bool = False, meaning: str = "", next_step: str = "") -> Self:
+    def __new__(cls, code: str, voids_row: bool | None = False, meaning: str = "", next_step: str = "") -> Self:
         finding = str.__new__(cls, code)
         finding._value_ = code
         finding.voids_row, finding.meaning, finding.next_step = voids_row, meaning, next_step
         return finding
+
+    @property
+    def voids(self) -> str:
+        return {True: "yes", False: "no", None: "by default"}[self.voids_row]
+
+    def voids_rows(self, valid: Iterable[bool]) -> bool:
+        """`valid` is that of each row that has this finding."""
+        return not any(valid) if self.voids_row is None else self.voids_row
 
     IO_ERRORS = "IoErrors", True, "Operations failed.", "Look up the first error, which the evidence quotes."
     VERIFY_MISMATCH = "VerifyMismatch", True, "Data had the wrong length or content.", "Suspect the media."

@@ -140,6 +140,8 @@ class TrialRecord(_Record):
     filled_percent: Annotated[float, Field(ge=0, le=100)] | None = None
     harm: Harm | None = None
     findings: list[Finding] = Field(default=[], max_length=64)
+    # Those of the findings that void the row in this case, though they do not in every case.
+    voided_by: Annotated[list[Finding], Field(max_length=64)] | None = None
     evidence: dict[Finding, Annotated[str, Field(max_length=MAX_EVIDENCE_LENGTH)]] | None = None
 
 

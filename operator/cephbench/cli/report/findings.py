@@ -35,15 +35,20 @@ def _evidence(code: str, entries: Sequence[Entry]) -> str:
 
 def findings(material: Material) -> Iterator[Section]:
     found = _raised(material.entries)
+    voiding = [
+        index
+        for index, (_, finding, entries) in enumerate(found)
+        if finding and finding.voids_rows(entry.row.valid for entry in entries)
+    ]
     rows = [
         {
-            "finding": code + " (voids)" * bool(finding and finding.voids_row),
+            "finding": code + " (voids)" * (index in voiding),
             "in": "every row" if len(entries) == len(material.entries) > 1 else _row_numbers(entries),
             "meaning": finding.meaning if finding else "Upgrade cephbench to have this explained.",
             "evidence": _evidence(code, entries),
             "next step": finding.next_step if finding else "",
         }
-        for code, finding, entries in found
+        for index, (code, finding, entries) in enumerate(found)
     ]
     slow = [
         {
@@ -55,7 +60,6 @@ def findings(material: Material) -> Iterator[Section]:
         for entry in material.entries
         for osd in entry.row.slowest_osds or ()
     ]
-    voiding = [index for index, (_, finding, _) in enumerate(found) if finding and finding.voids_row]
     if tables := table(rows, rows[0] if rows else (), voiding) + table(slow, ["OSD"], title="Slow OSDs"):
         yield Section("findings", "Findings", tables=tables)
 
