@@ -60,13 +60,18 @@ def _verdicts(estimates: Sequence[Estimate | None]) -> list[Verdict]:
     return [found.verdict for found in conclude(contrasts, stdtrit(*quantiles_needed(contrasts)).tolist())]
 
 
-def false_alarms(noise: Noise, builds: int, comparisons: int, campaigns: int, *, history: bool = False) -> float:
-    """The share of campaigns with no real difference that give any Better or Worse."""
+def false_alarms(
+    noise: Noise, builds: int, comparisons: int, campaigns: int, *, history: bool = False, noisier: float = 1
+) -> float:
+    """The share of campaigns with no real difference that give any Better or Worse.
+
+    One side has `noisier` times the noise of the other.
+    """
 
     def estimate() -> Estimate | None:
         if history:
             return prediction("bytesPerSecond", _rates(noise, 1), _rates(noise, builds), 1)
-        return welch("bytesPerSecond", _rates(noise, builds), _rates(noise, builds))
+        return welch("bytesPerSecond", _rates(lambda: noisier * noise(), builds), _rates(noise, builds))
 
     outcomes = (_verdicts([estimate() for _ in range(comparisons)]) for _ in range(campaigns))
     return sum("Better" in found or "Worse" in found for found in outcomes) / campaigns
@@ -111,6 +116,12 @@ def main() -> None:
             print(f"  {builds} builds: false alarms with 1 and 8 comparisons", *(f"{share:.1%}" for share in shares))
         shares = (false_alarms(resampled(deviations), 9, n, arguments.campaigns, history=True) for n in (1, 8))
         print("  against 9 earlier rounds:", *(f"{share:.1%}" for share in shares))
+    for builds in (2, 3, 5):
+        for noisier in (3, 10, 100):
+            campaigns = arguments.campaigns // 5
+            shares = (false_alarms(normal(0.01), builds, n, campaigns, noisier=noisier) for n in (1, 8, 24, 100))
+            case = f"{builds} builds, one side {noisier} times as noisy"
+            print(f"{case}: false alarms with 1, 8, 24 and 100 comparisons", *(f"{share:.1%}" for share in shares))
     for deviation in sorted({0.02, 0.05, 0.1, *(round(statistics.stdev(found), 3) for found in measured.values())}):
         needed = (builds_needed(deviation, gain, arguments.campaigns // 5) for gain in (0.05, 0.1, 0.2))
         print(f"deviation {deviation:.1%}: builds to find 5%, 10%, 20%:", *(n or f">{MOST_BUILDS}" for n in needed))

@@ -11,6 +11,7 @@ from cephbench.analysis.figures import applies, figure
 from cephbench.api.refusal import listing
 from cephbench.api.results import PointKey, Result
 from cephbench.api.verdicts import MAX_DIFFERENCES, Comparison, Differences, Metric
+from cephbench.protocol.findings import Finding
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,10 @@ class Side:
         return void | {build.name: build.failure for build in self.builds if build.failure}
 
     def samples(self, point: PointKey | None, metric: Metric) -> list[float]:
-        rows = (build.rows.get(point) for build in self.builds) if point else ()
+        """None at all if a build may lack the figure for being slow, since the rest would flatter this side."""
+        if not point or any(_may_be_slow(build, point, metric) for build in self.builds):
+            return []
+        rows = (build.rows.get(point) for build in self.builds)
         return [value for row in rows if row and row.valid and (value := figure(row, metric))]
 
     def lacks(self, point: PointKey | None, metric: Metric) -> str | None:
@@ -68,7 +72,17 @@ class Side:
             if not (row and row.valid and figure(row, metric)):
                 reasons[build.failure or ("not measured" if row and row.valid else "void")] += 1
         why = listing((f"{count} {reason}" for reason, count in reasons.items()), 3)
-        return f"{self.label} lacks {reasons.total()} of {len(self.builds)} builds ({why})" if reasons else None
+        told = f"{self.label} lacks {reasons.total()} of {len(self.builds)} builds ({why})"
+        if reasons.total() < len(self.builds) and not self.samples(point, metric):
+            return f"{told}, which may be its slowest, so the rest are not compared"
+        return told if reasons else None
+
+
+def _may_be_slow(build: Build, point: PointKey, metric: Metric) -> bool:
+    """It ran out of time, or had too few operations for the figure: a p99, for one, needs 100."""
+    if not (row := build.rows.get(point)):
+        return build.failure == "RunTimeout"
+    return not figure(row, metric) if row.valid else Finding.NO_OPERATIONS in row.findings
 
 
 def pair_points(

@@ -1,9 +1,10 @@
 """Comparisons inside one benchmark. The unit is the trial, so they hold for this one build of the cluster."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cephbench.analysis.contrasts import Contrast, welch, with_means
+from cephbench.analysis.contrasts import Contrast, Estimate, conclude, welch, with_values
 from cephbench.analysis.figures import applies, field_of, figure, key_of
 from cephbench.api.results import PointKey, Result
 from cephbench.api.rules import SIZE_AXES, Compare
@@ -18,7 +19,13 @@ class MeasuredPoint:
     trials: Sequence[Result]
 
     def samples(self, metric: Metric) -> list[float]:
-        return [value for trial in self.trials if (value := figure(trial, metric))] if self.row.valid else []
+        """Of every trial or of none. Those that lack a figure, for want of operations, are the slowest."""
+        values = [value for trial in self.trials if (value := figure(trial, metric))]
+        return values if self.row.valid and len(values) == len(self.trials) else []
+
+
+def _value(row: Result | None, metric: Metric) -> float | None:
+    return figure(row, metric) if row and row.valid else None
 
 
 def contrasts_along(rule: Compare, points: Sequence[MeasuredPoint]) -> Iterator[Contrast]:
@@ -60,11 +67,12 @@ def _contrast(rule: Compare, metric: Metric, point: MeasuredPoint, reference: Me
     growth = getattr(point.row, rule.axis) / int(rule.reference) if counted else None
     draft = _draft(rule, metric, point.row).but(
         reference_point=reference and key_of(reference.row),
-        samples=len(ours),
-        reference_samples=len(theirs),
+        samples=len(point.trials) if point.row.valid else 0,
+        reference_samples=len(reference.trials) if reference and reference.row.valid else 0,
         lacks=(reference and _lacks(metric, "this row", point)) or _lacks(metric, "the reference", reference),
     )
-    return Contrast(with_means(draft, ours, theirs, growth), rule.margin_percent, welch(metric, ours, theirs))
+    values = _value(point.row, metric), _value(reference.row if reference else None, metric)
+    return Contrast(with_values(draft, *values, growth), rule.margin_percent, welch(metric, ours, theirs))
 
 
 def _lacks(metric: Metric, side: str, point: MeasuredPoint | None) -> str | None:
@@ -72,6 +80,33 @@ def _lacks(metric: Metric, side: str, point: MeasuredPoint | None) -> str | None
         return "no row has the reference and is otherwise the same"
     if not point.row.valid:
         return f"{side} is void"
-    if missing := len(point.trials) - len(point.samples(metric)):
-        return f"{side} lacks {metric} in {missing} of {len(point.trials)} trials"
+    if missing := sum(not figure(trial, metric) for trial in point.trials):
+        return f"{side} lacks {metric} in {missing} of {len(point.trials)} trials, and an interval needs it from all"
     return f"{side} has one trial, and an interval needs two repetitions" if len(point.trials) < 2 else None
+
+
+def in_step_with(rows: Sequence[Result], stored: Sequence[Comparison], rules: Sequence[Compare]) -> list[Comparison]:
+    """Stored comparisons with their rows' own figures. Some hold the geometric mean of the trials that had one."""
+    by_key = {key_of(row): row for row in rows}
+
+    def restated(old: Comparison) -> Comparison:
+        ours, theirs = by_key.get(old.point), by_key.get(old.reference_point) if old.reference_point else None
+        values = _value(ours, old.metric), _value(theirs, old.metric)
+        if not (ours and theirs) or values == (old.value, old.reference_value):
+            return old
+        growth = old.ratio / old.scaling if old.ratio and old.scaling else None
+        draft = with_values(old, *values, growth).but(
+            samples=ours.trials * ours.valid,
+            reference_samples=theirs.trials * theirs.valid,
+            low=None,
+            high=None,
+            verdict="Inconclusive",
+        )
+        if old.lacks or not (old.ratio and old.high and draft.ratio):
+            return draft
+        margin = next((r.margin_percent for r in rules if r.axis == old.axis and old.metric in r.metrics), 0)
+        # The stored interval's whole reach, which needs no further quantile.
+        estimate = Estimate(math.log(old.ratio), math.log(old.high / old.ratio), freedom=1, rounding=0)
+        return conclude([Contrast(draft, margin, estimate)], [1])[0]
+
+    return list(map(restated, stored))

@@ -55,10 +55,14 @@ def _estimate(metric: Metric, ours: Sequence[float], theirs: Sequence[float], er
 
 
 def welch(metric: Metric, ours: Sequence[float], theirs: Sequence[float]) -> Estimate | None:
-    if min(len(ours), len(theirs)) < 2:
+    """Welch's standard error, with the degrees of freedom of the smaller side.
+
+    Welch's own count trusts the two variances, and a few samples of a noisy side can look quiet by chance. This one
+    holds however unequal the noise is, and however far out in the tail many comparisons put the test.
+    """
+    if (freedom := min(len(ours), len(theirs)) - 1) < 1:
         return None
     a, b = (_variance(metric, side) / len(side) for side in (ours, theirs))
-    freedom = (a + b) ** 2 / (a**2 / (len(ours) - 1) + b**2 / (len(theirs) - 1))
     return _estimate(metric, ours, theirs, math.sqrt(a + b), freedom)
 
 
@@ -77,16 +81,22 @@ def _short(value: float) -> float:
     return float(f"{value:.{_DIGITS}g}")
 
 
-def with_means(draft: Comparison, ours: Sequence[float], theirs: Sequence[float], growth: float | None) -> Comparison:
+def with_values(draft: Comparison, value: float | None, reference: float | None, growth: float | None) -> Comparison:
     """`growth` is the ratio of the count in which the sides differ, if they do."""
-    value, reference = (geometric_mean(side) if side else None for side in (ours, theirs))
     ratio = value / reference if value and reference else None
     return draft.but(
-        value=value and _short(value),
-        reference_value=reference and _short(reference),
+        value=value,
+        reference_value=reference,
         ratio=ratio and _short(ratio),
         scaling=_short(ratio / growth) if ratio and growth and is_rate(draft.metric) else None,
     )
+
+
+def with_means(draft: Comparison, ours: Sequence[float], theirs: Sequence[float], growth: float | None) -> Comparison:
+    value, reference = (
+        _short(geometric_mean(side)) if len(side) > 1 else next(iter(side), None) for side in (ours, theirs)
+    )
+    return with_values(draft, value, reference, growth)
 
 
 def quantiles_needed(contrasts: Sequence[Contrast]) -> tuple[list[float], float]:
@@ -104,14 +114,16 @@ def conclude(contrasts: Sequence[Contrast], quantiles: Sequence[float]) -> list[
 
 def _judge(contrast: Contrast, estimate: Estimate, quantile: float) -> Comparison:
     reach = quantile * estimate.error + estimate.rounding
-    low, high = estimate.log_ratio - reach, estimate.log_ratio + reach
+    # A row's figure is not the geometric mean of its trials, and no verdict may contradict the ratio that is shown.
+    centres = estimate.log_ratio, math.log(contrast.draft.ratio) if contrast.draft.ratio else estimate.log_ratio
+    low, high = min(centres) - reach, max(centres) + reach
     margin = math.log1p(contrast.margin_percent / 100)
     verdict: Verdict = "Inconclusive"
     if -margin <= low and high <= margin:
         verdict = "Same"
     elif low > 0 or high < 0:
         verdict = "Better" if (low > 0) == more_is_better(contrast.draft.metric) else "Worse"
-    ends = {"low": math.exp(low) if low > -_WIDEST else 0, "high": math.exp(min(high, estimate.log_ratio + _WIDEST))}
+    ends = {"low": math.exp(low) if low > -_WIDEST else 0, "high": math.exp(min(high, max(centres) + _WIDEST))}
     return contrast.draft.but(verdict=verdict, **{end: _short(value) for end, value in ends.items()})
 
 

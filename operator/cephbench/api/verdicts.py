@@ -62,7 +62,7 @@ class Comparison(Model):
     metric: Metric
     """What is compared. More is better for the two rates and for efficiency, and less for the rest."""
     value: float | None = None
-    """The geometric mean of this side's samples, in the metric's unit."""
+    """In a benchmark, the figure of this side's row. In a campaign, the geometric mean of its builds' figures."""
     reference_value: float | None = None
     """The same for the other side."""
     samples: int

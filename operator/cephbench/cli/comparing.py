@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cephbench.analysis.across_builds import Build, Side, against_reference
-from cephbench.analysis.contrasts import Contrast, welch, with_means
+from cephbench.analysis.contrasts import Contrast, welch
 from cephbench.analysis.differences import differences
 from cephbench.analysis.figures import key_of
 from cephbench.api.base import Input, Json
@@ -82,7 +82,7 @@ def _over_trials(ours: Benchmark, theirs: Benchmark, contrasts: Sequence[Contras
             a, b = own.samples(draft.metric), other.samples(draft.metric)
             if estimate := welch(draft.metric, a, b):
                 counted = draft.but(samples=len(a), reference_samples=len(b))
-                yield Contrast(with_means(counted, a, b, None), contrast.margin_percent, estimate)
+                yield Contrast(counted, contrast.margin_percent, estimate)
 
 
 async def _judged(across: Sequence[Contrast], over_trials: Sequence[Contrast]) -> list[Compared]:

@@ -11,5 +11,10 @@ def test_campaigns_with_no_real_difference_seldom_find_one(point, builds, compar
     assert false_alarms(resampled(recorded()[point]), builds, comparisons, 1500, history=history) <= 0.05
 
 
+@pytest.mark.parametrize(("builds", "comparisons"), [(2, 8), (3, 24)])
+def test_nor_do_few_builds_of_which_one_side_is_far_noisier(builds, comparisons):
+    assert false_alarms(normal(0.01), builds, comparisons, 600, noisier=10) <= 0.05
+
+
 def test_a_real_difference_is_found():
     assert power(normal(0.05), 0.2, 5, 300) > 0.95

@@ -2835,7 +2835,8 @@ spec:
                       type: string
                     value:
                       type: number
-                      description: The geometric mean of this side's samples, in the metric's unit.
+                      description: In a benchmark, the figure of this side's row. In a campaign, the geometric mean
+                        of its builds' figures.
                     referenceValue:
                       type: number
                       description: The same for the other side.
