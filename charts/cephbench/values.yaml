@@ -81,6 +81,8 @@ policy:
   # Clusters that provisioner `existing` may load, and from which namespaces:
   #   production: {namespaces: [storage-team], rook: {namespace: rook-ceph}}
   #   legacy: {namespaces: [storage-team], secret: {namespace: ceph-access, name: legacy}}
+  # Each may set its limits for one run, which by default are these (docs/existing.md explains them):
+  #   maxInFlight: 128, maxBytes: 1Ti, maxDuration: 1h, deviceClasses: [the class with the most capacity]
   existingClusters: {}
   # More Ceph options for spec.cluster.config, as names or shell patterns. Some run a program or open a path.
   extraCephOptions: []

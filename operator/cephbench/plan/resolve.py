@@ -21,6 +21,7 @@ from cephbench.plan import (
     rdma,
 )
 from cephbench.plan.client_processes import spread_clients
+from cephbench.plan.existing import check_limits
 from cephbench.plan.facts import Facts
 from cephbench.plan.file_systems import check_mount_options
 from cephbench.plan.needs import needs_of
@@ -80,6 +81,7 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         raise Refusal("NotAllowed", "spec.cluster.osds.memory", problem)
     if existing:
         borrowed = plan.but(pools=pools.plan_borrowed_pools(spec), metadata_pools=pools.plan_metadata_pools(spec, None))
+        check_limits(borrowed, existing)
         return _budgeted(borrowed, policy)
     baseline.check(spec, placed)
     check_mount_options(cluster)

@@ -15,6 +15,7 @@ from cephbench.plan.permissions import needs_block_devices
 from cephbench.plan.placement import Placement
 from cephbench.plan.profiles import profiled_nodes
 from cephbench.plan.settings import ExistingCluster, Runtime
+from cephbench.protocol.limits import Limits
 from cephbench.protocol.measurement import (
     ExpectedCluster,
     ExpectedHost,
@@ -148,6 +149,7 @@ class RunPlan(Indexed):
             run_id=self.owner.run_id,
             seed=self.seed,
             cluster=None if self.existing else self._expected_cluster(),
+            limits=self.existing or Limits(),
             pools=self.pools,
             points=self.points,
             agents=[agent_id(node, rank) for node, rank in self.placement.agent_slots],

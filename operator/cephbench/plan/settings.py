@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from cephbench.api.base import Input
 from cephbench.api.units import Size
+from cephbench.protocol.limits import Limits
 
 
 class SecretReference(Input):
@@ -15,7 +16,7 @@ class RookReference(Input):
     namespace: str
 
 
-class ExistingCluster(Input):
+class ExistingCluster(Limits):
     # The namespaces whose benchmarks may load it.
     namespaces: list[str]
     rook: RookReference | None = None

@@ -59,6 +59,11 @@ class DataSet(Model):
     images: Images | None = None
     folders: Folders | None = None
     buckets: Buckets | None = None
+    # On an existing cluster, this client's part of the policy's limit, for filling, checking and removing the data.
+    most_in_flight: int | None = None
+
+    def depth(self, wanted: int) -> int:
+        return min(wanted, self.most_in_flight or wanted)
 
 
 class ClientLoad(Model):

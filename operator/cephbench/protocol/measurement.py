@@ -8,6 +8,7 @@ from cephbench.api.engines import S3, CephFs, Rbd
 from cephbench.api.profiles import Profile
 from cephbench.api.rdma import RdmaScope
 from cephbench.api.results import FailureDomain, FileSystem, ObjectStore, PointKey
+from cephbench.protocol.limits import Limits
 
 # Our data stays under this share of the fullest OSD.
 FILL_LIMIT = 0.6
@@ -108,6 +109,8 @@ class Measurement(Model):
     seed: int
     # None for a cluster that was already there: only our own pools may come and go.
     cluster: ExpectedCluster | None
+    # Only for such a cluster.
+    limits: Limits = Limits()
     pools: list[PoolPlan]
     points: list[Point]
     # A point with n clients uses the first n.

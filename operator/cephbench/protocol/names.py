@@ -27,6 +27,10 @@ def rank_folder(rank: int) -> str:
 class Names:
     run_id: str
 
+    def user(self) -> str:
+        """The clients' own, on an existing cluster."""
+        return f"{APPLICATION}-{self.run_id}"
+
     def pool(self, index: int) -> str:
         return f"{APPLICATION}-{self.run_id}.{index}"
 

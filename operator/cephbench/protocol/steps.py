@@ -35,8 +35,15 @@ class Idle(Model):
     kind: Literal["idle"] = "idle"
 
 
+class Login(Model):
+    user: str
+    key: str = Field(repr=False)
+
+
 class Connect(Model):
     kind: Literal["connect"] = "connect"
+    # On an existing cluster, where an agent starts with no key.
+    login: Login | None = None
 
 
 class Fill(Model):
