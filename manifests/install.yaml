@@ -276,7 +276,7 @@ rules:
     verbs: [get, patch]
 ---
 # Source: cephbench/templates/run-roles.yaml
-# A conductor publishes records, and can neither read nor change one.
+# A conductor publishes records, and reads one back to see whether a failed try got through. It can change none.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -288,7 +288,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create]
+    verbs: [create, get]
 ---
 # Source: cephbench/templates/run-roles.yaml
 # What Rook's version check, OSD preparation and mgr sidecar do in a run namespace.

@@ -43,7 +43,7 @@ rules:
     resourceNames: [cephbench-run]
     verbs: [get, patch]
 ---
-# A conductor publishes records, and can neither read nor change one.
+# A conductor publishes records, and reads one back to see whether a failed try got through. It can change none.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -52,7 +52,7 @@ metadata:
 rules:
   - apiGroups: [""]
     resources: [configmaps]
-    verbs: [create]
+    verbs: [create, get]
 ---
 # What Rook's version check, OSD preparation and mgr sidecar do in a run namespace.
 apiVersion: rbac.authorization.k8s.io/v1

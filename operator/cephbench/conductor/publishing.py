@@ -4,18 +4,21 @@ import asyncio
 import logging
 import os
 import ssl
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Protocol, Self
 
 import aiohttp
 
+from cephbench.api.base import Json
 from cephbench.protocol.records import MAX_RECORD_BYTES, RECORD_KEY, Record, record_name
 
 log = logging.getLogger(__name__)
 
 _SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
 _LONGEST_RETRY_SECONDS = 5
+_LONGEST_REFUSAL_SECONDS = 300
 
 
 def now() -> datetime:
@@ -29,7 +32,7 @@ def sentence(text: object) -> str:
 
 class Sink(Protocol):
     async def create(self, name: str, text: str) -> None:
-        """Raises FileExistsError if another conductor has used the name."""
+        """Raises FileExistsError if another conductor has used the name, and another OSError if it gives up."""
 
 
 class FolderSink:
@@ -68,29 +71,45 @@ class ConfigMapSink:
             "immutable": True,
             "data": {RECORD_KEY: text},
         }
-        failures = 0
+        failures, refused_since = 0, None
         while True:
-            try:
-                status, problem = await self._post(config_map)
-            except (aiohttp.ClientError, OSError) as error:
-                status, problem = 0, str(error) or type(error).__name__
-            if status == 409 and not failures:
-                raise FileExistsError(f"ConfigMap {name} exists already")
-            # After a failure, a conflict means that the earlier try got through.
-            if status in (200, 201, 409):
+            status, answer = await self._send("POST", self._url, config_map)
+            if status in (200, 201) or await self._is_stored(name, text):
                 return
+            problem = str(answer.get("message", f"status {status}"))[:300]
+            # A new role binding or token takes a moment, but a quota or an admission rule will not give way.
+            refused = 400 <= status < 500 and status not in (408, 429)
+            refused_since = (refused_since or time.monotonic()) if refused else None
+            if refused_since and time.monotonic() - refused_since >= _LONGEST_REFUSAL_SECONDS:
+                raise PermissionError(
+                    f"Kubernetes refused ConfigMap {name} for {_LONGEST_REFUSAL_SECONDS} s: {problem}"
+                )
             failures += 1
-            log.warning("Could not create ConfigMap %s, and will try again: %s", name, problem[:300])
+            log.warning("Could not create ConfigMap %s, and will try again: %s", name, problem)
             await asyncio.sleep(min(0.25 * failures, _LONGEST_RETRY_SECONDS))
 
-    async def _post(self, config_map: object) -> tuple[int, str]:
-        # The kubelet replaces the token from time to time.
-        headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}"}
-        async with (
-            aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15)) as session,
-            session.post(self._url, json=config_map, headers=headers, ssl=self._trust) as reply,
-        ):
-            return reply.status, await reply.text()
+    async def _is_stored(self, name: str, text: str) -> bool:
+        """No failure says whether a try got through: an answer may be lost, and a quota is checked before a name."""
+        status, found = await self._send("GET", f"{self._url}/{name}")
+        if status == 200 and found.get("data", {}).get(RECORD_KEY) != text:
+            raise FileExistsError(f"ConfigMap {name} holds another conductor's record")
+        return status == 200
+
+    async def _send(self, method: str, url: str, body: object = None) -> tuple[int, Json]:
+        """The status is 0 if the API server did not answer."""
+        try:
+            # The kubelet replaces the token from time to time.
+            headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}"}
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15)) as session,
+                session.request(method, url, json=body, headers=headers, ssl=self._trust) as reply,
+            ):
+                return reply.status, await reply.json()
+        except aiohttp.ContentTypeError as error:
+            # From a proxy on the way.
+            return error.status if error.status >= 400 else 0, {}
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return 0, {"message": str(error) or type(error).__name__}
 
 
 class Publisher:
