@@ -1,5 +1,6 @@
 """Budgets RAM for each physical host. Kubernetes cannot: kind's nodes each advertise the same memory."""
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import repeat
@@ -10,7 +11,7 @@ from cephbench.api.media import RAM_KINDS
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.scheduling import Amounts, Resources, Scheduled
 from cephbench.api.status import Role
-from cephbench.api.units import GIB, MIB, format_size
+from cephbench.api.units import GIB, KIB, MIB, format_size
 from cephbench.plan.options import Options, osd_size_option
 from cephbench.plan.permissions import scheduled_parts
 from cephbench.plan.profiles import profiled_nodes
@@ -18,6 +19,7 @@ from cephbench.plan.rdma import pinned_bytes
 from cephbench.plan.run import RunPlan
 from cephbench.plan.tuning import is_tuned
 from cephbench.protocol.measurement import Point
+from cephbench.protocol.samples import MAX_INTERVALS
 
 # The least that Ceph takes for osd_memory_target, and its own default.
 SMALL_OSD = 896 * MIB
@@ -30,6 +32,11 @@ _MDS = _GATEWAY = 512 * MIB
 # XRootD, and its buffer for each stream.
 _XROOTD, _XROOTD_BUFFER = 64 * MIB, 2 * MIB
 _FUSE, _FIO = 400 * MIB, 80 * MIB
+CONDUCTOR_ALONE = 128 * MIB
+# What the conductor holds until a trial is reduced.
+_FOR_AN_OSD, _FOR_A_CLIENT, _FOR_A_CLIENTS_INTERVAL = 32 * KIB, 256 * KIB, 256
+# Nobody has counted an existing cluster's yet.
+_UNKNOWN_OSDS = 1000
 
 
 def osd_memory_target(cluster: Cluster, options: Options) -> int:
@@ -58,6 +65,13 @@ def _agent_need(plan: RunPlan) -> int:
     # librados copies what is in flight.
     load = max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
     return _AGENT + lanes + load
+
+
+def conductor_need(plan: RunPlan) -> int:
+    osds = _UNKNOWN_OSDS if plan.existing else len(plan.layout.osds)
+    intervals = min(max((point.duration_seconds for point in plan.points), default=0), MAX_INTERVALS)
+    held = osds * _FOR_AN_OSD + plan.placement.agents * (_FOR_A_CLIENT + intervals * _FOR_A_CLIENTS_INTERVAL)
+    return CONDUCTOR_ALONE + math.ceil(held / MIB) * MIB
 
 
 def _xrootd_need(plan: RunPlan) -> int:
@@ -114,6 +128,8 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
         *((node, "other daemons", _PROFILER) for node in profiled_nodes(plan.spec, placement)),
         *((m.node, "fio's buffers", _FIO + probe) for m in plan.layout.media if probe),
         *((node, "clients", agent) for node, _ in placement.agent_slots),
+        *((node, "other daemons", conductor_need(plan)) for node in placement.client[-1:] if plan.points),
+        *((node, "other daemons", CONDUCTOR_ALONE) for node in placement.osd[:1] if plan.spec.baseline),
         *((node, "RDMA buffers", size) for node, size in _rdma_buffers(plan) if size),
     ]
     host_of = {node.name: node.host for node in plan.nodes}

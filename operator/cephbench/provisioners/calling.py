@@ -3,6 +3,7 @@
 import hashlib
 
 from cephbench.api.base import Json
+from cephbench.api.units import MIB
 from cephbench.plan.run import RunPlan
 from cephbench.provisioners import objects
 
@@ -28,10 +29,11 @@ def agent_command(module: str, address: str) -> list[str]:
     return ["python", "-m", module, *link]
 
 
-def conductor_objects(plan: RunPlan, name: str, pod: Json) -> list[Json]:
+def conductor_objects(plan: RunPlan, name: str, pod: Json, memory: int) -> list[Json]:
     """A Job for `pod`, which gets the Service's traffic and may create records."""
     serving = [*_TOKEN_ARGUMENT, "--listen", f"$(POD_IP):{PORT}", "--records-namespace", plan.owner.run_namespace]
-    main = pod["containers"][0]
+    # Its loss ends the run, and a node that runs short first evicts the pods that use more than they asked for.
+    main = pod["containers"][0] | {"resources": {"requests": {"memory": f"{memory // MIB}Mi"}}}
     own = {"containers": [main | {"command": main["command"] + serving}], "serviceAccountName": CONDUCTOR}
     return [
         objects.service_account(plan, CONDUCTOR),

@@ -5,6 +5,7 @@ from collections import defaultdict
 from cephbench.api.base import Json
 from cephbench.api.scheduling import Scheduled
 from cephbench.plan.facts import HOSTNAME_LABEL
+from cephbench.plan.memory import conductor_need
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.names import READ_AHEAD_DIR
@@ -38,7 +39,7 @@ def inputs(plan: RunPlan, credentials: ceph_conf.Credentials, ready_timeout: flo
 def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0) -> list[Json]:
     agent = calling.agent_command("cephbench.agent", conductor_address)
     conductor = _conductor_pod(plan, plan.placement.client[-1:], ["--first-record", str(first_record)])
-    made = calling.conductor_objects(plan, CONDUCTOR, conductor)
+    made = calling.conductor_objects(plan, CONDUCTOR, conductor, conductor_need(plan))
     for rank, nodes in _by_rank(plan.placement.agent_slots).items():
         pod = _pod(plan, "agent", [*agent, "--rank", str(rank)], nodes, privileged=plan.mounts_cephfs)
         pod["containers"][0]["resources"] = objects.resources(plan.spec.clients)

@@ -2,6 +2,7 @@
 
 from cephbench.api.base import Json
 from cephbench.plan import baseline
+from cephbench.plan.memory import CONDUCTOR_ALONE
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.node import LINKS_DIR
 from cephbench.provisioners import calling, media, objects
@@ -21,7 +22,7 @@ def baseline_objects(plan: RunPlan, conductor_address: str, entropy: bytes) -> l
         objects.orders(plan, CONDUCTOR_JOB, "survey.json", survey.model_dump_json()),
         *(_probe(plan, node, conductor_address, with_disks=survey.disk is not None) for node in survey.nodes),
         # Last, so that once it exists, all do.
-        *calling.conductor_objects(plan, CONDUCTOR_JOB, conductor),
+        *calling.conductor_objects(plan, CONDUCTOR_JOB, conductor, CONDUCTOR_ALONE),
     ]
 
 

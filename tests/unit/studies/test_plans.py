@@ -82,7 +82,7 @@ def test_diamond_at_cephs_own_memory_target_is_refused_with_the_sum(plan):
     assert done.returncode == 2
     said = " ".join(done.stderr.split())
     assert "55.9Gi of RAM disks + 120Gi of OSDs" in said
-    assert "= 178.3Gi, and storage-0 has 87.5Gi" in said
+    assert "= 178.4Gi, and storage-0 has 87.5Gi" in said
     assert "lower osd_memory_target" in said
 
 
