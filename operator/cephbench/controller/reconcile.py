@@ -11,7 +11,7 @@ from cephbench.api.base import Json
 from cephbench.api.benchmark import KIND
 from cephbench.api.reference import Ref
 from cephbench.api.status import BenchmarkStatus
-from cephbench.controller import judging, observe, store
+from cephbench.controller import copying, judging, observe, store
 from cephbench.controller.decide import status
 from cephbench.controller.decide.admission import plainly_blocked
 from cephbench.controller.decide.benchmark import decide, finalizers
@@ -74,7 +74,7 @@ class Reconciler:
         claims = await ledger.load() or Ledger()
         seen = await self._observe(owner, benchmark, await state.load(), claims)
         self._on_pass(seen)
-        seen = await judging.with_judgement(self._kube, seen)
+        seen = await judging.with_judgement(self._kube, await copying.with_copies(self._kube, seen))
         decision = decide(seen)
         try:
             for action in decision.actions:

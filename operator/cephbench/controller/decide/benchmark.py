@@ -5,7 +5,6 @@ from dataclasses import replace
 from cephbench.api import FINALIZER
 from cephbench.api.base import Json
 from cephbench.controller.decide import admission, conditions, pods, running, status, teardown
-from cephbench.controller.decide.record_copies import missing_copies
 from cephbench.controller.decide.snapshot import (
     Action,
     Decision,
@@ -14,7 +13,6 @@ from cephbench.controller.decide.snapshot import (
     SaveState,
     SetFinalizers,
     Snapshot,
-    create,
 )
 from cephbench.controller.decide.state import RunState
 from cephbench.provisioners import rook
@@ -56,18 +54,24 @@ def _run(seen: Snapshot, state: RunState) -> Decision:
             return Decision([SaveState(None)], again_in=0)
         return Decision(status=final, again_in=0)
 
-    move = _remember_fsid(seen, state) or (teardown if state.outcome else running).advance(seen, state)
+    move = _remember_fsid(seen, state) or _remember_records(seen, state)
+    move = move or (teardown if state.outcome else running).advance(seen, state)
     new_state = teardown.begin(seen, state, move.outcome) if move.outcome else move.state
     if move.waiting_for and (inside := seen.inside):
         move = replace(move, waiting_for=move.waiting_for + pods.complaint(inside.warnings, inside.pods, inside.jobs))
-    # Copies come last: a full quota beside the benchmark must not keep a cluster running.
-    actions = [*move.actions, *([SaveState(new_state)] if new_state else []), *create(missing_copies(seen))]
+    actions = [*move.actions, *([SaveState(new_state)] if new_state else [])]
     # Status speaks only of what is stored. The next pass, which follows at once, shows the new state.
     waiting_for = (
         seen.status.progress.waiting_for if new_state and seen.status.started_at and seen.status.progress else None
     )
     shown = status.of_run(seen, state, move.waiting_for or waiting_for)
     return Decision(actions, shown, 0 if new_state else move.again_in)
+
+
+def _remember_records(seen: Snapshot, state: RunState) -> Move | None:
+    """So that status can say what is lacking when the run's namespace has gone."""
+    count = seen.log.count if seen.log and seen.uncopied and state.outcome else 0
+    return Move(state=state.but(records=count)) if count > state.records else None
 
 
 def _remember_fsid(seen: Snapshot, state: RunState) -> Move | None:

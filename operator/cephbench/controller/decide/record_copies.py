@@ -15,12 +15,13 @@ def copy_name(owner: Owner, number: int) -> str:
     return f"{owner.short_name}-{owner.run_id}-{record_name(number)}"
 
 
-def missing_copies(seen: Snapshot) -> list[Json]:
+def missing_copies(seen: Snapshot) -> dict[int, Json]:
+    """By the record's number, in order."""
     if seen.deleted or not seen.log:
-        return []
+        return {}
     owner = seen.owner
-    return [
-        {
+    return {
+        number: {
             "apiVersion": "v1",
             "kind": "ConfigMap",
             "metadata": {
@@ -33,4 +34,4 @@ def missing_copies(seen: Snapshot) -> list[Json]:
             "data": {RECORD_KEY: text},
         }
         for number, (kind, text) in seen.log.to_copy(seen.records_copied).items()
-    ]
+    }

@@ -50,6 +50,14 @@ class Inside:
 
 
 @dataclass(frozen=True)
+class Uncopied:
+    """The first record that could not be copied beside the benchmark, and Kubernetes' answer."""
+
+    number: int
+    why: str
+
+
+@dataclass(frozen=True)
 class Snapshot:
     owner: Owner
     settings: Settings
@@ -67,6 +75,7 @@ class Snapshot:
     namespace_is_foreign: bool = False
     inside: Inside | None = None
     log: RecordLog | None = None
+    uncopied: Uncopied | None = None
     outside: list[Ref] = field(default_factory=list)
     # An existing cluster's Secrets, or None if one is missing.
     borrowed_secrets: list[Json] | None = None

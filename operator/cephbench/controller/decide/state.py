@@ -40,6 +40,9 @@ RunReason = Literal[
     "ImageUnavailable",
     "BadCredentials",
     "BadRecord",
+    "RecordsNotCopied",
+    "Restored",
+    "OperatorError",
     "RunNamespaceLost",
     "RunStateLost",
     "TeardownIncomplete",
@@ -95,6 +98,8 @@ class RunState(Model):
     released: list[str] = []
     release_problems: dict[str, str] = {}
     abandoned: list[str] = []
+    # How many records the run has, stored only if some could not be copied once it had ended.
+    records: int = 0
     tuning: NodeTuning | None = None
 
     @property

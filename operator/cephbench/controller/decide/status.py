@@ -77,8 +77,7 @@ def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:
 
 
 def hindered(seen: Snapshot, status: BenchmarkStatus, error: str) -> BenchmarkStatus:
-    """For a pass whose actions failed: it says why, and counts no record as copied that may not be."""
-    status = status.but(progress=status.progress and status.progress.but(records=seen.records_copied))
+    """For a pass whose actions failed: it says why."""
     waiting_for = f"Kubernetes to accept a request ({error[:600]})"
     if status.phase and not status.holds("Finished"):
         valid = conditions.validity_so_far(status)
@@ -99,7 +98,7 @@ def _fitting(rows: list[Result]) -> list[Result]:
     return rows[: sum(size <= MAX_RESULT_BYTES for size in sizes)]
 
 
-def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> BenchmarkStatus:
+def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog, copied: int) -> BenchmarkStatus:
     rows, cluster, ready = log.rows, status.cluster, log.ready
     if cluster and ready:
         observed = ready.model_dump(
@@ -118,20 +117,30 @@ def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog) -> B
         baseline=log.baseline.status(),
         capacity=capacities(state.plan.spec.workloads, rows)[:MAX_ROWS] or None,
         pools=ready.pools if ready else None,
-        progress=status.progress and status.progress.but(done=log.done, records=log.count),
+        progress=status.progress and status.progress.but(done=log.done, records=copied),
         timings=Timings(measuring_seconds=round(log.measuring_seconds, 2) or None),
         results=shown or None,
         results_omitted=len(rows) - len(shown) or None,
     )
 
 
+def _has_figures(status: BenchmarkStatus) -> bool:
+    return bool(status.results or status.baseline or (status.progress and status.progress.records))
+
+
+def _is_behind(log: RecordLog, status: BenchmarkStatus) -> bool:
+    progress = status.progress
+    fewer = progress and (log.count < progress.records or log.done < progress.done)
+    return bool(fewer or (not log.count and _has_figures(status)))
+
+
 def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> BenchmarkStatus:
     before, log = seen.status, seen.log
     status, valid = planned(state.plan), conditions.validity_so_far(before)
-    if log and log.count >= seen.records_copied:
-        status = _with_records(status, state, log)
+    if log and not _is_behind(log, before):
+        status = _with_records(status, state, log, seen.uncopied.number if seen.uncopied else log.count)
         valid = conditions.validity(len(log.rows), sum(not row.valid for row in log.rows))
-    elif seen.records_copied:
+    elif _has_figures(before):
         # The records went with the run namespace; what they said stays.
         status = before
 
@@ -160,18 +169,40 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
     )
     status, outcome = judgement.shown(seen, status), state.outcome and judgement.outcome(seen, state.outcome)
     if outcome and state.finished_at:
-        if state.outcome and state.outcome.succeeded and not _shows_all(status):
+        if lacking := _records_lacking(seen, state, status):
+            outcome = _without_records(state, outcome, lacking)
+        elif state.outcome and state.outcome.succeeded and not _shows_all(status):
             outcome = Outcome(reason="RunNamespaceLost", message="it was deleted before its last records were copied")
         return conditions.finished(seen, status, _final(state, outcome, left), valid)
     phase: Phase = "TearingDown" if state.outcome else "Running" if state.ready_at else "Provisioning"
     message = f"waiting for {waiting_for}" if waiting_for else "at work"
     if outcome:
         message = f"{outcome.reason}: {outcome.message}. Now {message}"
+    if seen.uncopied:
+        message += f". Kubernetes refuses the copy of a record: {seen.uncopied.why}"
     return conditions.at_work(seen, status, phase, message, valid)
 
 
 def _shows_all(status: BenchmarkStatus) -> bool:
     return bool(status.progress and status.progress.records and status.progress.done == status.progress.total)
+
+
+def _records_lacking(seen: Snapshot, state: RunState, status: BenchmarkStatus) -> str | None:
+    if seen.uncopied:
+        return (
+            f"Kubernetes refuses the copy of a record: {seen.uncopied.why}. The operator keeps trying, and keeps the"
+            f" records in namespace {seen.owner.run_namespace}; the annotation {teardown.ABANDON_ANNOTATION}=true gives"
+            " them up"
+        )
+    if (copied := status.progress.records if status.progress else 0) < state.records:
+        return f"its records from number {copied} on could not be copied, and were given up. The rows in status stay"
+    return None
+
+
+def _without_records(state: RunState, outcome: Outcome, lacking: str) -> Outcome:
+    if state.outcome and not state.outcome.succeeded:
+        return outcome.but(message=f"{outcome.message}. Also, {lacking}")
+    return Outcome(reason="RecordsNotCopied", message=f"{lacking}. The run itself: {outcome.reason}, {outcome.message}")
 
 
 def _final(state: RunState, outcome: Outcome, left: list[str]) -> Outcome:

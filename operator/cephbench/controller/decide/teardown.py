@@ -153,8 +153,12 @@ def _release(seen: Snapshot, state: RunState) -> Move:
         return (release.release_pools if state.plan.existing else release.release_nodes)(seen, state, seen.inside)
     if release.lingering(seen.inside):
         return Move(waiting_for=release.waiting_for_pods(seen.inside))
+    if seen.uncopied:
+        # Only the namespace stays, since it holds the records.
+        freed = [] if state.is_overdue(seen.now) else _let_others_run(seen, state)
+        return Move(freed, waiting_for="the records to be copied beside the benchmark", again_in=2)
     if not seen.deleted and seen.log and seen.records_copied < seen.log.count:
-        return Move(waiting_for="the records to be copied beside the benchmark")
+        return Move(waiting_for="status to show the last records")
     return Move(state=state.at("Remove", seen.now))
 
 
@@ -189,10 +193,18 @@ def _remove(seen: Snapshot, state: RunState) -> Move:
 _STEPS = {"Stop": _stop, "Release": _release, "Remove": _remove}
 
 
+def _only_records_were_late(seen: Snapshot, state: RunState) -> bool:
+    if state.step == "Remove":
+        return seen.seconds_since(state.stepped_at) <= _REMOVAL_SECONDS
+    return state.step == "Release" and not release.lingering(seen.inside)
+
+
 def leftovers(seen: Snapshot, state: RunState) -> list[str]:
     """What is still there past the deadline, or was given up on."""
     if not state.is_overdue(seen.now):
         return state.abandoned
     borrowed = state.abandoned if state.step == "Remove" else release.unreleased(seen, state)
+    if state.records and not borrowed and _only_records_were_late(seen, state):
+        return []
     namespace = [f"Namespace {seen.owner.run_namespace}"] if seen.namespace else []
     return [*borrowed, *namespace, *map(str, seen.outside)]

@@ -21,7 +21,7 @@ ROUND_LABEL = f"{GROUP}/round"
 VARIANT_LABEL = f"{GROUP}/variant"
 ARM_ANNOTATION = f"{GROUP}/build-of"
 # A build that missed an expectation counts: leaving out the slow ones would flatter their variant.
-_MEASURED = ("Succeeded", "ExpectationsNotMet", "NotJudged", "InvalidResults")
+_MEASURED = ("Succeeded", "ExpectationsNotMet", "NotJudged", "InvalidResults", "RecordsNotCopied")
 
 
 def manifest(owner: Owner, round_: Round, name: str, arm: Arm) -> Json:
