@@ -57,18 +57,21 @@ class _Tally:
             if not cached:
                 self.counter.add(began, ended)
 
-    def flushed(self, latencies: Sequence[int], since: int, until: int) -> None:
-        """Blocks count once the OSDs have them, spread evenly over the time that this took."""
+    def flushed(self, latencies: Sequence[int], early: int, since: int, until: int) -> None:
+        """Blocks count once the OSDs have them, spread evenly over the time that this took.
+
+        The calls of the first `early` had returned before the window opened.
+        """
         with self._lock:
             if until > self._schedule.window.opens_at * 1e9:
                 self.longest_unflushed = max(self.longest_unflushed, until - since)
             for number, latency in enumerate(latencies, 1):
                 ended = since + (until - since) * number // len(latencies)
-                self.counter.add(ended - latency, ended)
+                self.counter.add_spread(latency, ended, warming_up=number <= early)
 
-    def finished(self, opened: int, closed: int) -> None:
+    def left_file(self, opened: int, left: int) -> None:
         with self._lock:
-            self.files.add(self._schedule.window, opened, closed)
+            self.files.add(self._schedule.window, opened, left)
 
 
 def _reach(cluster: Cluster, load: ClientLoad) -> Files:
@@ -161,9 +164,12 @@ class CephFsLoad:
                 ended = monotonic_ns()
                 self._moved[stream] += self._block_bytes
                 if last:
-                    tally.finished(opened, ended)
+                    tally.left_file(opened, ended)
                 yield began, ended, last
-                if last or not (self._goes_on(stream, schedule) or self._drains(stream)):
+                if last:
+                    return
+                if not (self._goes_on(stream, schedule) or self._drains(stream)):
+                    tally.left_file(opened, monotonic_ns())
                     return
                 began = monotonic_ns()
 
@@ -184,18 +190,19 @@ class CephFsLoad:
         sync, own = self._load.data.folders.fsync, self._own(stream)
         most = min(_MOST_UNFLUSHED_BYTES // self._block_bytes, _MOST_UNFLUSHED_BLOCKS)
         latencies, unflushed, since = array("q"), set[int](), monotonic_ns()
+        early = 0
 
         def flush() -> None:
-            nonlocal since
+            nonlocal since, early
             began = monotonic_ns()
             while unflushed:
                 self.files.flush(stream, unflushed.pop())
             now = monotonic_ns()
             if latencies:
                 latencies[-1] += now - began
-                tally.flushed(latencies, since, now)
+                tally.flushed(latencies, early, since, now)
             del latencies[:]
-            since = now
+            since, early = now, 0
 
         for index in itertools.chain.from_iterable(itertools.repeat(own)):
             if not self._goes_on(stream, schedule):
@@ -203,6 +210,7 @@ class CephFsLoad:
             for began, ended, last in self._timed(stream, self.files.write(stream, index, sync=sync), schedule, tally):
                 tally.done(began, ended, cached=True)
                 latencies.append(ended - began)
+                early += ended < schedule.window.opens_at * 1e9
                 (unflushed.discard if last and sync else unflushed.add)(index)
                 opened = not sync and since < schedule.window.opens_at * 1e9 <= ended
                 # Also before starting over: a block that is overwritten in the cache never reaches an OSD.

@@ -11,7 +11,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from cephbench.agent.task import StepFailed, Task
+from cephbench.agent.task import StepFailed, Task, TimedOut
 from cephbench.analysis.fio import Output, Report
 
 # fio's options. Give sizes as plain numbers of bytes: to fio, 4KiB is 4000. A job must name its `ioengine`.
@@ -27,6 +27,8 @@ _COMMON: Job = {
     "lat_percentiles": 1,
     "clat_percentiles": 0,
     "disk_util": 0,
+    # Or it would write the same few buffers again and again, which an array or a drive can compress.
+    "refill_buffers": 1,
     # Or older releases would visit the same blocks whatever `randseed` says.
     "randrepeat": 0,
     "verify_state_save": 0,
@@ -104,7 +106,7 @@ class Fio:
 
     def check_patience(self, since: float) -> None:
         if time.monotonic() - since > self._patience:
-            raise self._failure(f"hung: no operation ended for {self._patience:g} s")
+            raise self._failure(f"hung: no operation ended for {self._patience:g} s", hung=True)
 
     def stop(self) -> None:
         """fio submits no more, and waits for what is in flight."""
@@ -143,10 +145,11 @@ class Fio:
             self._process.wait(_GRACE_SECONDS)
         self._folder.cleanup()
 
-    def _failure(self, what: str) -> StepFailed:
+    def _failure(self, what: str, *, hung: bool = False) -> StepFailed:
         self._complaints.join(0.2)
         said = [line for line in list(self._output.messages) if "prerun" not in line]
-        return StepFailed("; ".join([f"fio {what}", *said]))
+        failure = TimedOut if hung or self.latest.error == "error ETIMEDOUT" else StepFailed
+        return failure("; ".join([f"fio {what}", *said]))
 
     def _read_reports(self) -> None:
         assert self._process.stdout

@@ -77,6 +77,7 @@ class _Follower:
         self._schedule = schedule
         # The newest report, and until when it is known to hold.
         self.seen = (Report(), 0.0)
+        self._previous = Report()
 
     def follow(self, task: Task) -> Measured:
         fio, schedule = self._fio, self._schedule
@@ -88,8 +89,13 @@ class _Follower:
         while (left := schedule.window.opens_at - time.monotonic()) > 2 * _CLEAR_OF_EDGE_SECONDS:
             self._report_at(time.monotonic() + min(left, 2) / 2, task)
         window = schedule.window
-        opening, _ = self._report_at(window.opens_at, task)
-        reads, writes = Series(window, opening.reads, fio.depth), Series(window, opening.writes, fio.depth)
+        opening, late = self._report_at(window.opens_at, task)
+        reads, writes = (
+            Series(window, self._previous.reads, fio.depth),
+            Series(window, self._previous.writes, fio.depth),
+        )
+        reads.open(opening.reads, late)
+        writes.open(opening.writes, late)
         for interval, edge in enumerate(window.edges()[1:]):
             while edge - time.monotonic() > 1 + _CLEAR_OF_EDGE_SECONDS:
                 self._report_at(time.monotonic() + 1, task)
@@ -98,7 +104,10 @@ class _Follower:
             writes.add(interval, report.writes, late)
         cpu_seconds = fio.cpu_seconds() - cpu_before
         fio.stop()
-        return Measured(started_at, reads.work(), writes.work(), fio.finish(task), cpu_seconds)
+        last = fio.finish(task)
+        reads.drain(last.reads)
+        writes.drain(last.writes)
+        return Measured(started_at, reads.work(), writes.work(), last, cpu_seconds)
 
     def _report_at(self, moment: float, task: Task) -> tuple[Report, float]:
         """With how late it came. fio answers after its next completion, so a late report holds for that time too."""
@@ -108,5 +117,5 @@ class _Follower:
             while not (answer := self._fio.answer(_GLANCE_SECONDS)):
                 task.check()
                 self._fio.check_patience(moment)
-            self.seen = answer
+            self._previous, self.seen = self.seen[0], answer
         return self.seen[0], self.seen[1] - moment

@@ -9,7 +9,7 @@ import time
 
 from cephbench.agent import native
 from cephbench.agent.native import fill_depth
-from cephbench.agent.task import Cluster, Schedule, StepFailed, Task
+from cephbench.agent.task import Cluster, Schedule, StepFailed, Task, TimedOut
 from cephbench.analysis.rados_bench import BenchOutput, Row
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
 from cephbench.protocol.data import ClientLoad, DataSet
@@ -48,15 +48,17 @@ class BenchLoad:
         task.mark = lambda: _marks(output.rows[-1:], to_conductor)[0] if output.rows else None
         self._bench(task, mode, seconds, output)
         cpu_seconds = _children_cpu_seconds() - cpu_before
-        if not output.rows or output.total_ops is None or output.op_bytes is None:
+        if not output.rows or output.total_ops is None or output.op_bytes is None or output.mean_latency is None:
             raise StepFailed(f"rados bench printed no rows or no totals: {output.last_message}")
+        ended_at = time.monotonic() + schedule.clock_offset
+        final = Mark(at=ended_at, ops=output.total_ops, latency_seconds=output.mean_latency * output.total_ops)
         mismatches = output.mismatches
         if mode == "write" and load.verify:
             mismatches += self._bench(task, "seq", _UNLIMITED_SECONDS).mismatches
         rows = output.rows_under_load(seconds, None if mode == "rand" else load.data.objects)
         return Sample(
             started_at=output.rows[0].time + to_conductor,
-            progress=Logged(marks=_marks(rows, to_conductor)),
+            progress=Logged(marks=_marks(rows, to_conductor), final=final),
             op_bytes=output.op_bytes,
             total_ops=output.total_ops,
             # The object in which the tool notes what it wrote.
@@ -131,7 +133,8 @@ def _bench(
             output.read(line)
     task.check()
     if tool.returncode and not (output.mismatches and output.total_ops):
-        raise StepFailed(f"rados bench {mode} exited {tool.returncode}: {output.last_message}")
+        failure = TimedOut if "timed out" in output.last_message else StepFailed
+        raise failure(f"rados bench {mode} exited {tool.returncode}: {output.last_message}")
     return output
 
 

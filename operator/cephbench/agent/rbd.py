@@ -54,7 +54,7 @@ def _sweep(cluster: Cluster, data: DataSet, mode: str, task: Task) -> int:
     """Goes once through every image, and returns the mismatches."""
     jobs = _jobs(cluster, data, mode, stamps=bool(data.images and data.images.stamped))
     depth = min(max(_SWEEP_BYTES_IN_FLIGHT // len(jobs) // data.object_bytes, 1), 32)
-    whole = {"bs": data.object_bytes, "iodepth": depth, "refill_buffers": 1}
+    whole = {"bs": data.object_bytes, "iodepth": depth}
     reports = fio.run([{**job, **whole} for job in jobs], task, environment(cluster))
     mismatches = sum(report.mismatches for report in reports)
     moved, wanted = sum(each.reads.bytes + each.writes.bytes for each in reports), data.objects * data.object_bytes

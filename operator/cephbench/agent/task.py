@@ -23,6 +23,10 @@ class StepFailed(Exception):
     pass
 
 
+class TimedOut(StepFailed):
+    """An operation was given up because it did not end."""
+
+
 @dataclass
 class Task:
     """One step while it runs, shared between its thread and the agent's loop."""
@@ -61,7 +65,7 @@ class Schedule:
     _counters: list[WindowCounter] = field(default_factory=list)
 
     def counter(self) -> WindowCounter:
-        self._counters.append(WindowCounter(self.window, open_loop=self.interval is not None))
+        self._counters.append(WindowCounter(self.window))
         return self._counters[-1]
 
     def move(self, window: Window) -> None:

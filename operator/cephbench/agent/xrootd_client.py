@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes.util
+import errno
 import functools
 import hmac
 import os
@@ -12,7 +13,7 @@ from cffi import FFI
 
 from cephbench.agent.files import Files
 from cephbench.agent.mount import MOUNT_SECONDS
-from cephbench.agent.task import Cluster, StepFailed, Task
+from cephbench.agent.task import Cluster, StepFailed, Task, TimedOut
 from cephbench.protocol.data import DataSet
 
 LIBRARY = "XrdPosixPreload"
@@ -30,6 +31,8 @@ _SETTINGS = {
     "XRD_PARALLELEVTLOOP": str(min(len(os.sched_getaffinity(0)), 16)),
     "XRD_WORKERTHREADS": "8",
 }
+# What a request that timed out fails with, depending on the release.
+_EXPIRED = (errno.ESTALE, errno.ETIME, errno.ETIMEDOUT)
 
 _ffi = FFI()
 _ffi.cdef("""
@@ -134,4 +137,6 @@ def _url(stream: int, gateway: str, path: str) -> bytes:
 
 
 def _failure(action: str, gateway: str) -> StepFailed:
-    return StepFailed(f"could not {action} at the XRootD gateway {gateway}: {os.strerror(_ffi.errno)}")
+    code = _ffi.errno
+    failure = TimedOut if code in _EXPIRED else StepFailed
+    return failure(f"could not {action} at the XRootD gateway {gateway}: {os.strerror(code)}")

@@ -1,4 +1,4 @@
-"""The times of the whole files that were finished inside a window."""
+"""The times of the whole files that were finished inside a window, or were overdue when it closed."""
 
 from collections import Counter
 
@@ -14,14 +14,24 @@ class FileCounter:
         self._file_bytes = file_bytes
         self._sum = self._squares = self._slowest = 0
         self._histogram: Counter[int] = Counter()
+        self._overdue = self._finished_sum = 0
 
-    def add(self, window: Window, opened: int, closed: int) -> None:
-        if window.opens_at <= closed / 1e9 < window.closes_at:
-            took = closed - opened
-            self._sum += took
-            self._squares += took**2
-            self._slowest = max(self._slowest, took)
-            self._histogram[histogram.bucket_of(took)] += 1
+    def add(self, window: Window, opened: int, left: int) -> None:
+        """For each file as its stream leaves it, which is unfinished only after the close."""
+        took = left - opened
+        if left / 1e9 >= window.closes_at:
+            # Its time may be only a part, so it counts only where it makes the figures worse.
+            if took * (self._histogram.total() - self._overdue) < self._finished_sum:
+                return
+            self._overdue += 1
+        elif left / 1e9 < window.opens_at:
+            return
+        else:
+            self._finished_sum += took
+        self._sum += took
+        self._squares += took**2
+        self._slowest = max(self._slowest, took)
+        self._histogram[histogram.bucket_of(took)] += 1
 
     def times(self) -> FileTimes | None:
         if not self._histogram:
@@ -32,4 +42,5 @@ class FileCounter:
             squared_seconds=self._squares / 1e18,
             max_seconds=self._slowest / 1e9,
             histogram=dict(self._histogram),
+            overdue=self._overdue or None,
         )

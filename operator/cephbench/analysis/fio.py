@@ -8,12 +8,14 @@ from dataclasses import dataclass, field
 from cephbench.analysis import histogram
 from cephbench.analysis.window import Window
 from cephbench.api.base import Json
-from cephbench.protocol.samples import Work
+from cephbench.protocol.samples import Unfinished, Work
 
 # fio's last bin begins here, and also takes all that is slower.
 _LAST_BIN_NANOSECONDS = 2**34 - 2**27
 # A report that takes this long was held up by a stall.
 _STALL_SECONDS = 1
+# One that takes this long may have been.
+_DOUBTFUL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -87,23 +89,32 @@ class Output:
 class Series:
     """One direction's work. Its memory depends on the window's intervals, not on the operations."""
 
-    def __init__(self, window: Window, opening: Totals, depth: int) -> None:
+    def __init__(self, window: Window, before: Totals, depth: int) -> None:
+        """`before` are totals from before the window opened."""
         self._window = window
         self._depth = depth
-        self._last = opening
+        self._last = before
         self._ops = [0] * window.intervals
         self._latency = [0.0] * window.intervals
         self._histogram: Counter[int] = Counter()
         self._slowest = 0
+        self._unfinished: Counter[int] = Counter()
+
+    def open(self, totals: Totals, late_seconds: float) -> None:
+        """`totals` were asked for by the opening, and came that long after it."""
+        stalled = _slowest_of(self._since_last(totals)[0], late_seconds * 1e9, self._depth)
+        if late_seconds >= _STALL_SECONDS:
+            self._count(int(late_seconds // self._window.interval_seconds), stalled, _sum(stalled))
+        elif late_seconds >= _DOUBTFUL_SECONDS:
+            self._unfinished += stalled
+
+    def drain(self, totals: Totals) -> None:
+        """`totals` are the last, after fio has waited for what was in flight at the close."""
+        self._unfinished += self._since_last(totals)[0]
 
     def add(self, interval: int, totals: Totals, late_seconds: float = 0) -> None:
         """`totals` were asked for when the interval ended, and came that much later."""
-        before, self._last = self._last, totals
-        bins = totals.bins - before.bins
-        latency = max(totals.latency - before.latency, 0) if bins else 0
-        bins = _beyond_last_bin(bins, latency, totals.slowest)
-        if totals.slowest > before.slowest and bins:
-            bins = _with_exact_slowest(bins, totals.slowest)
+        bins, latency = self._since_last(totals)
         if late_seconds >= _STALL_SECONDS:
             # fio reports only once an operation has ended. Those that waited out the stall ended after it.
             stalled = _slowest_of(bins, late_seconds * 1e9, self._depth)
@@ -112,13 +123,23 @@ class Series:
             bins, latency = bins - stalled, max(latency - waited, _sum(bins - stalled))
         self._count(interval, bins, latency)
 
+    def _since_last(self, totals: Totals) -> tuple[Counter[int], float]:
+        before, self._last = self._last, totals
+        bins = totals.bins - before.bins
+        latency = max(totals.latency - before.latency, 0) if bins else 0
+        bins = _beyond_last_bin(bins, latency, totals.slowest)
+        if totals.slowest > before.slowest and bins:
+            bins = _with_exact_slowest(bins, totals.slowest)
+        return bins, latency
+
     def _count(self, interval: int, bins: Counter[int], latency: float) -> None:
-        if bins and interval < len(self._ops):
+        if interval >= len(self._ops):
+            self._unfinished += bins
+        elif bins:
             self._ops[interval] += bins.total()
             self._latency[interval] += latency / 1e9
             self._slowest = max(self._slowest, *bins)
-            for each, count in bins.items():
-                self._histogram[histogram.bucket_of(each)] += count
+            self._histogram += _in_buckets(bins)
 
     def work(self) -> Work:
         return Work(
@@ -129,7 +150,19 @@ class Series:
             busy_seconds=sum(self._latency),
             histogram=dict(self._histogram),
             max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
+            unfinished=_unfinished(self._unfinished) if self._unfinished else None,
         )
+
+
+def _unfinished(bins: Counter[int]) -> Unfinished:
+    return Unfinished(seconds=_sum(bins) / 1e9, max_seconds=max(bins) / 1e9, histogram=dict(_in_buckets(bins)))
+
+
+def _in_buckets(bins: Counter[int]) -> Counter[int]:
+    buckets: Counter[int] = Counter()
+    for each, count in bins.items():
+        buckets[histogram.bucket_of(each)] += count
+    return buckets
 
 
 def _sum(bins: Counter[int]) -> int:

@@ -1,4 +1,4 @@
-"""Reads what `rados bench --show-time` prints. Its summary includes the drain, so only rows count."""
+"""Reads what `rados bench --show-time` prints. Its summary includes the drain, so the rate comes from the rows."""
 
 import re
 from dataclasses import dataclass, field
@@ -9,6 +9,7 @@ _ROW = re.compile(
     r"\s+(?P<second>\d+)\s+\d+\s+(?P<started>\d+)\s+(?P<finished>\d+)\s+\S+\s+\S+\s+\S+\s+(?P<mean>[\d.e+-]+)\s*"
 )
 _TOTAL = re.compile(r"Total (?:writes|reads) made:\s*(\d+)")
+_MEAN = re.compile(r"Average Latency\(s\):\s*(\d+(?:\.\d+)?(?:e[+-]\d+)?)\s*$")
 _SIZE = re.compile(r"(?:Write|Read) size:\s*(\d+)")
 _MISMATCH = re.compile(r"\S+ is not correct!")
 
@@ -27,6 +28,7 @@ class Row:
 class BenchOutput:
     rows: list[Row] = field(default_factory=list)
     total_ops: int | None = None
+    mean_latency: float | None = None
     op_bytes: int | None = None
     mismatches: int = 0
     last_message: str = ""
@@ -38,6 +40,8 @@ class BenchOutput:
             self.rows.append(Row(time, second, started, finished, float(row["mean"])))
         elif total := _TOTAL.search(line):
             self.total_ops = int(total[1])
+        elif mean := _MEAN.search(line):
+            self.mean_latency = float(mean[1])
         elif size := _SIZE.search(line):
             self.op_bytes = int(size[1])
         elif _MISMATCH.search(line):

@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 from cephbench.analysis import histogram
+from cephbench.analysis.latency import latency
 from cephbench.analysis.row_notes import row_findings, row_notes
-from cephbench.analysis.window import total_files, total_unfinished
-from cephbench.api.results import Direction, Files, FileSeconds, Latency, Result, Spread
+from cephbench.analysis.window import total_files
+from cephbench.api.results import Direction, Files, FileSeconds, Result, Spread
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import MAX_TALLY, FileTimes, Work
@@ -45,7 +46,7 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
         "bytes_per_second": _whole(statistics.median(byte_rates)) if moves_data else None,
         "ops_per_second": round(statistics.median(op_rates), 3),
         "spread": median_interval(byte_rates) if moves_data else None,
-        "latency_microseconds": _latency(works),
+        "latency_microseconds": latency(works),
         "read": _direction([record.reads for record in counted], point.key.op_bytes),
         "write": _direction([record.writes for record in counted], point.key.op_bytes),
         "files": _files(total_files([record.files for record in counted])),
@@ -75,50 +76,19 @@ def median_interval(values: Sequence[float]) -> Spread | None:
     )
 
 
-def _latency(works: Sequence[Work]) -> Latency:
-    seconds, ops = sum(sum(work.latency_seconds) for work in works), sum(sum(work.ops) for work in works)
-    histograms = [work.histogram for work in works if work.histogram is not None]
-    merged = histogram.merge(histograms) if len(histograms) == len(works) else {}
-    slowest = max((w.max_latency_seconds for w in works if w.max_latency_seconds is not None), default=None)
-    ended = _distribution(seconds / ops, merged, slowest)
-    if not (rest := total_unfinished(works)):
-        return ended
-    # Their time is only a lower bound, so they may make a figure worse and never better.
-    mean = (seconds + rest.seconds) / (ops + sum(rest.histogram.values()))
-    due = _distribution(mean, histogram.merge([merged, rest.histogram]), max(slowest or 0, rest.max_seconds))
-    return due.but(**{name: max(value, getattr(due, name) or 0) for name, value in ended if value is not None})
-
-
-def _distribution(mean: float, merged: dict[int, int], slowest: float | None) -> Latency:
-    def percentile(per_mille: int) -> int | None:
-        nanoseconds = histogram.percentile(merged, Fraction(per_mille, 1000))
-        if nanoseconds is None:
-            return None
-        # A bucket's middle can lie above the slowest operation in it.
-        return _whole(min(nanoseconds / 1e3, math.inf if slowest is None else slowest * 1e6))
-
-    return Latency(
-        mean=_whole(mean * 1e6),
-        p50=percentile(500),
-        p99=percentile(990),
-        p999=percentile(999),
-        max=None if slowest is None else _whole(slowest * 1e6),
-    )
-
-
 def _direction(parts: Sequence[Work | None], op_bytes: int) -> Direction | None:
     works = [part for part in parts if part]
     if not any(any(work.ops) for work in works):
         return None
     rate = statistics.median(sum(work.ops) / work.seconds for work in works)
     return Direction(
-        bytes_per_second=_whole(rate * op_bytes), ops_per_second=round(rate, 3), latency_microseconds=_latency(works)
+        bytes_per_second=_whole(rate * op_bytes), ops_per_second=round(rate, 3), latency_microseconds=latency(works)
     )
 
 
 def _files(times: FileTimes | None) -> Files | None:
     count = sum(times.histogram.values()) if times else 0
-    if not (times and count and times.seconds):
+    if not (times and times.seconds and count > (times.overdue or 0)):
         return None
     mean = times.seconds / count
     variance = max(times.squared_seconds - count * mean**2, 0) / (count - 1) if count > 1 else None
@@ -129,7 +99,11 @@ def _files(times: FileTimes | None) -> Files | None:
         p99=None if p99 is None else round(min(p99 / 1e9, times.max_seconds), 6),
         max=round(times.max_seconds, 6),
     )
-    return Files(count=_whole(count), bytes_per_second=_whole(times.file_bytes / mean), seconds=seconds)
+    return Files(
+        count=_whole(count - (times.overdue or 0)),
+        bytes_per_second=_whole(times.file_bytes / mean),
+        seconds=seconds,
+    )
 
 
 def _counter_ratio(records: Sequence[TrialRecord]) -> float | None:

@@ -36,11 +36,13 @@ class Window:
 
 
 class WindowCounter:
-    """Counts one client's operations by when they ended. Times are nanoseconds; the caller serialises."""
+    """Counts one client's operations by when they ended. Times are nanoseconds; the caller serialises.
 
-    def __init__(self, window: Window, *, open_loop: bool = False) -> None:
+    One that is in flight at the close adds nothing to the rate, and is kept for the latencies.
+    """
+
+    def __init__(self, window: Window) -> None:
         self.move(window)
-        self._open_loop = open_loop
         self._unfinished: dict[int, int] = {}
         self._unfinished_latency = self._longest_unfinished = 0
         self._interval = window.interval_seconds * 10**9
@@ -65,7 +67,7 @@ class WindowCounter:
             return
         if ended >= self._closes:
             self._overhang += max(self._closes - max(began, self._opens), 0)
-            if self._open_loop:
+            if began < self._closes:
                 self.add_unfinished(ended - began)
             return
         if began < self._opens:
@@ -78,6 +80,13 @@ class WindowCounter:
         self._histogram[bucket] = self._histogram.get(bucket, 0) + 1
         if latency > self._slowest:
             self._slowest = latency
+
+    def add_spread(self, latency: int, counts_at: int, *, warming_up: bool) -> None:
+        """For an operation that began before the close, and counts at another moment than that of its end."""
+        began = counts_at - latency
+        self.add(began, counts_at)
+        if began >= self._closes or (counts_at < self._opens and not warming_up):
+            self.add_unfinished(latency)
 
     def add_unfinished(self, latency: int, count: int = 1) -> None:
         bucket = histogram.bucket_of(latency)
@@ -122,7 +131,7 @@ def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
 
 def total_work(window: Window, samples: Sequence[Sample]) -> Work:
     works = [
-        sample.progress.work if isinstance(sample.progress, Counted) else _cut(sample.progress.marks, window)
+        sample.progress.work if isinstance(sample.progress, Counted) else _cut(sample.progress, window)
         for sample in samples
     ]
     return merged(works)
@@ -143,6 +152,7 @@ def total_files(parts: Sequence[FileTimes | None]) -> FileTimes | None:
         squared_seconds=sum(part.squared_seconds for part in times),
         max_seconds=max(part.max_seconds for part in times),
         histogram=histogram.merge(part.histogram for part in times),
+        overdue=sum(part.overdue or 0 for part in times) or None,
     )
 
 
@@ -174,8 +184,8 @@ def total_unfinished(works: Sequence[Work]) -> Unfinished | None:
     )
 
 
-def _cut(marks: Sequence[Mark], window: Window) -> Work:
-    totals = [totals_at(marks, edge) for edge in window.edges()]
+def _cut(log: Logged, window: Window) -> Work:
+    totals = [totals_at(log.marks, edge) for edge in window.edges()]
     # A tool prints its mean with few digits, so the sum that it implies can dip.
     latencies = [max(after - before, 0) for (_, before), (_, after) in pairwise(totals)]
     return Work(
@@ -184,7 +194,17 @@ def _cut(marks: Sequence[Mark], window: Window) -> Work:
         ops=[round(after) - round(before) for (before, _), (after, _) in pairwise(totals)],
         latency_seconds=latencies,
         busy_seconds=sum(latencies),
+        unfinished=log.final and _rest(log.final, *totals[-1]),
     )
+
+
+def _rest(final: Mark, ops: float, latency_seconds: float) -> Unfinished | None:
+    """All that ended after the close, each at their mean. Totals cannot tell which of them had begun before it."""
+    count, seconds = final.ops - round(ops), final.latency_seconds - latency_seconds
+    if count <= 0 or seconds <= 0:
+        return None
+    mean = seconds / count
+    return Unfinished(seconds=seconds, max_seconds=mean, histogram={histogram.bucket_of(round(mean * 1e9)): count})
 
 
 def totals_at(marks: Sequence[Mark], moment: float) -> tuple[float, float]:

@@ -22,7 +22,7 @@ SecondsSeries = Annotated[list[Seconds], Field(max_length=MAX_INTERVALS)]
 
 
 class Unfinished(Model):
-    """Of an open loop, the operations that fell due before a window closed and had not ended by then."""
+    """Operations that count in the latencies and not in the rate: they began or fell due, and ended too late."""
 
     # What they took, or had waited when the load ended.
     seconds: Annotated[float, Field(ge=0, le=1e24)]
@@ -48,7 +48,7 @@ class Work(Model):
 
 
 class FileTimes(Model):
-    """The whole files that were finished inside a window."""
+    """The whole files that were finished inside a window, and those that were overdue when it closed."""
 
     file_bytes: Tally
     seconds: Seconds
@@ -56,6 +56,8 @@ class FileTimes(Model):
     max_seconds: Seconds
     # Of nanoseconds, like any other.
     histogram: Histogram
+    # How many of these were not finished in time.
+    overdue: Tally | None = None
 
 
 class Counted(Model):
@@ -82,6 +84,8 @@ class Logged(Model):
 
     kind: Literal["logged"] = "logged"
     marks: Annotated[list[Mark], Field(max_length=2 * MAX_INTERVALS)]
+    # The totals once all its operations had ended.
+    final: Mark | None = None
 
 
 class Sample(Model):

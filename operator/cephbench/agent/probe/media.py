@@ -2,13 +2,12 @@
 
 import contextlib
 import os
-from fractions import Fraction
 from pathlib import Path
 from typing import Self
 
 from cephbench.agent import fio, fio_window
 from cephbench.agent.task import Schedule, StepFailed, Task
-from cephbench.analysis import histogram
+from cephbench.analysis.latency import latency
 from cephbench.analysis.window import Window
 from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, PrepareMedia, Rate, Rates, Region
 from cephbench.protocol.steps import Start
@@ -80,11 +79,11 @@ def _rate(measured: fio_window.Measured, block_bytes: int) -> Rate:
     work = measured.work
     if not (ops := sum(work.ops)):
         raise StepFailed("no operation ended inside the window: raise baseline.disk.duration")
-    p99 = histogram.percentile(work.histogram or {}, Fraction(99, 100))
+    took = latency([work])
     return Rate(
         bytes_per_second=round(ops * block_bytes / work.seconds),
         ops_per_second=ops / work.seconds,
-        mean_latency_seconds=sum(work.latency_seconds) / ops,
-        p99_latency_seconds=p99 and p99 / 1e9,
+        mean_latency_seconds=took.mean / 1e6,
+        p99_latency_seconds=took.p99 and took.p99 / 1e6,
         depth=measured.depth,
     )
