@@ -91,6 +91,7 @@ spec:
                                 pattern: ^[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
                                 type: string
                             type: object
+                            nullable: true
                           image:
                             maxLength: 512
                             minLength: 1
@@ -140,6 +141,7 @@ spec:
                                   maxLength: 63
                                   pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                                   type: string
+                                  nullable: true
                                 maxProperties: 16
                                 type: object
                                 description: Labels that a node must have, on top of those in the admin's policy.
@@ -275,6 +277,7 @@ spec:
                                     - zram
                                     type: string
                                 type: object
+                                nullable: true
                               file:
                                 description: Media that are files on each node's own disk, behind loop devices.
                                 properties:
@@ -290,6 +293,7 @@ spec:
                                         self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'') && !quantity(self).isLessThan(quantity(''512Mi''))
                                         && !quantity(self).isGreaterThan(quantity(''1Pi''))'
                                 type: object
+                                nullable: true
                               volumes:
                                 description: Media that are block volumes, claimed for the run and given back wiped.
                                 properties:
@@ -310,6 +314,7 @@ spec:
                                         self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'') && !quantity(self).isLessThan(quantity(''512Mi''))
                                         && !quantity(self).isGreaterThan(quantity(''1Pi''))'
                                 type: object
+                                nullable: true
                               devices:
                                 maxProperties: 8
                                 minProperties: 1
@@ -377,11 +382,13 @@ spec:
                                       description: How many to take in all, spread evenly over the nodes.
                                       format: int64
                                   type: object
+                                  nullable: true
                                 x-kubernetes-validations:
                                 - rule: self.all(key, key.matches('^[A-Za-z0-9][A-Za-z0-9_-]*$'))
                                   message: names must match ^[A-Za-z0-9][A-Za-z0-9_-]*$
                                 type: object
                                 description: "CRUSH class \u2192 the block devices for it. Their content is destroyed."
+                                nullable: true
                               metadata:
                                 description: Devices for BlueStore's DB and WAL, or FileStore's journal. Each OSD
                                   gets a partition on one.
@@ -451,6 +458,7 @@ spec:
                                     description: Only for the OSDs of this class in osds.devices; by default for
                                       all.
                                 type: object
+                                nullable: true
                             type: object
                           daemons:
                             description: The daemons beside the OSDs. They go on the OSDs' nodes where their selectors
@@ -464,6 +472,7 @@ spec:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                                       type: string
+                                      nullable: true
                                     maxProperties: 16
                                     type: object
                                     description: Labels that a node must have, on top of those in the admin's policy.
@@ -565,6 +574,7 @@ spec:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                                       type: string
+                                      nullable: true
                                     maxProperties: 16
                                     type: object
                                     description: Labels that a node must have, on top of those in the admin's policy.
@@ -665,6 +675,7 @@ spec:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                                       type: string
+                                      nullable: true
                                     maxProperties: 16
                                     type: object
                                     description: Labels that a node must have, on top of those in the admin's policy.
@@ -765,6 +776,7 @@ spec:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                                       type: string
+                                      nullable: true
                                     maxProperties: 16
                                     type: object
                                     description: Labels that a node must have, on top of those in the admin's policy.
@@ -865,6 +877,7 @@ spec:
                                       maxLength: 63
                                       pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                                       type: string
+                                      nullable: true
                                     maxProperties: 16
                                     type: object
                                     description: Labels that a node must have, on top of those in the admin's policy.
@@ -1034,6 +1047,7 @@ spec:
                                     - Cluster
                                     type: string
                                 type: object
+                                nullable: true
                             type: object
                           background:
                             description: Ceph's own work beside the load. The PG autoscaler is always off.
@@ -1057,36 +1071,42 @@ spec:
                               global:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                 maxProperties: 100
                                 type: object
                                 description: For every daemon and client.
                               mon:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                 maxProperties: 100
                                 type: object
                                 description: For the monitors.
                               mgr:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                 maxProperties: 100
                                 type: object
                                 description: For the managers.
                               osd:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                 maxProperties: 100
                                 type: object
                                 description: For the OSDs.
                               mds:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                 maxProperties: 100
                                 type: object
                                 description: For the metadata servers.
                               client:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                 maxProperties: 100
                                 type: object
                                 description: For the clients and the gateways.
@@ -1108,6 +1128,7 @@ spec:
                               sysctls:
                                 additionalProperties:
                                   x-kubernetes-preserve-unknown-fields: true
+                                  nullable: true
                                 maxProperties: 32
                                 type: object
                                 description: Values by exact name. Without hostNetwork, net.* is set in the network
@@ -1144,6 +1165,7 @@ spec:
                                   type: integer
                                   format: int64
                               type: object
+                              nullable: true
                             erasureCoded:
                               description: Each object is cut into k chunks, and m more are computed. Every setting
                                 is read back from Ceph.
@@ -1193,6 +1215,7 @@ spec:
                                   description: Turn on the optimizations of Ceph 20 (allow_ec_optimizations).
                                   type: boolean
                               type: object
+                              nullable: true
                             failureDomain:
                               description: What the copies or chunks are spread over.
                               enum:
@@ -1230,6 +1253,7 @@ spec:
                               maxLength: 63
                               pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                               type: string
+                              nullable: true
                             maxProperties: 16
                             type: object
                             description: Labels that a node must have, on top of those in the admin's policy.
@@ -1380,9 +1404,9 @@ spec:
                                       x-kubernetes-int-or-string: true
                                       x-kubernetes-validations:
                                       - message: 'must be a size from 4Ki to 64Mi: write bytes (4096), or use Ki,
-                                          Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
-                                          4Mi'
-                                        rule: 'type(self) == int ? self >= 4096 && self <= 67108864 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                          Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                          reads it as 4000000, and rados bench and fio as 4Mi'
+                                        rule: 'type(self) == int ? self >= 4096 && self <= 67108864 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                           && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''64Mi''))'
                                     concurrency:
                                       description: Operations in flight, on each medium.
@@ -1395,6 +1419,7 @@ spec:
                                 minItems: 1
                                 type: array
                             type: object
+                            nullable: true
                           network:
                             description: iperf3 between clients and OSD nodes and among OSD nodes, in pairs and
                               all at once.
@@ -1415,7 +1440,9 @@ spec:
                                   rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                     && duration(self) >= duration('1s') && duration(self) <= duration('1h')
                             type: object
+                            nullable: true
                         type: object
+                        nullable: true
                       workloads:
                         description: The loads to measure. With none, the baseline alone is measured and no cluster
                           is built.
@@ -1451,9 +1478,10 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write
-                                        bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers
-                                        of 1000), as in 4Ki or 4Mi'
-                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        bytes (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is
+                                        ambiguous, since Kubernetes reads it as 4000000, and rados bench and fio
+                                        as 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                         && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                                   maxItems: 32
                                   minItems: 1
@@ -1467,6 +1495,7 @@ spec:
                                   - radosBench
                                   type: string
                               type: object
+                              nullable: true
                             rbd:
                               description: Block images, through fio and librbd with the client's cache off. Images
                                 are written whole beforehand.
@@ -1492,8 +1521,9 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
-                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                        reads it as 4000000, and rados bench and fio as 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                         && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                                   maxItems: 32
                                   minItems: 1
@@ -1522,11 +1552,12 @@ spec:
                                   x-kubernetes-int-or-string: true
                                   x-kubernetes-validations:
                                   - message: 'must be a size from 4Ki to 32Mi (RBD''s limits): write bytes (4096),
-                                      or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in
-                                      4Ki or 4Mi'
-                                    rule: 'type(self) == int ? self >= 4096 && self <= 33554432 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                      or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since
+                                      Kubernetes reads it as 4000000, and rados bench and fio as 4Mi'
+                                    rule: 'type(self) == int ? self >= 4096 && self <= 33554432 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                       && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''32Mi''))'
                               type: object
+                              nullable: true
                             cephfs:
                               description: Files. A client has `concurrency` streams, and each goes through whole
                                 files, one after another.
@@ -1552,8 +1583,9 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
-                                        Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                        reads it as 4000000, and rados bench and fio as 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                         && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                                   maxItems: 32
                                   minItems: 1
@@ -1566,9 +1598,10 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write
-                                        bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers
-                                        of 1000), as in 4Ki or 4Mi'
-                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                        bytes (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is
+                                        ambiguous, since Kubernetes reads it as 4000000, and rados bench and fio
+                                        as 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                         && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                                   maxItems: 32
                                   minItems: 1
@@ -1579,9 +1612,10 @@ spec:
                                   maxLength: 24
                                   x-kubernetes-int-or-string: true
                                   x-kubernetes-validations:
-                                  - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi,
-                                      Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                    rule: 'type(self) == int ? self >= 512 && self <= 1099511627776 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                  - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi
+                                      or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                      reads it as 4000000, and rados bench and fio as 4Mi'
+                                    rule: 'type(self) == int ? self >= 512 && self <= 1099511627776 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                       && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Ti''))'
                                 mounts:
                                   description: 'The client: ceph-fuse, or the kernel''s own. Both need privileged
@@ -1598,6 +1632,7 @@ spec:
                                 mountOptions:
                                   additionalProperties:
                                     x-kubernetes-preserve-unknown-fields: true
+                                    nullable: true
                                   maxProperties: 100
                                   type: object
                                   description: 'For the mounts under load, and read back: rasize; and for the kernel
@@ -1639,6 +1674,7 @@ spec:
                                   x-kubernetes-list-type: set
                                   description: A limit on each stream's rate.
                               type: object
+                              nullable: true
                             s3:
                               description: Whole objects, through RGW over HTTP.
                               properties:
@@ -1659,9 +1695,10 @@ spec:
                                     maxLength: 24
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
-                                    - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi,
-                                        Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                      rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                    - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi
+                                        or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                        reads it as 4000000, and rados bench and fio as 4Mi'
+                                      rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                         && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
                                   maxItems: 32
                                   minItems: 1
@@ -1674,6 +1711,7 @@ spec:
                                   type: integer
                                   format: int64
                               type: object
+                              nullable: true
                             pools:
                               items:
                                 maxLength: 63
@@ -1761,6 +1799,7 @@ spec:
                                       && duration(self) >= duration('1us') && duration(self) <= duration('1h')
                                   description: A limit on the 99.9th percentile.
                               type: object
+                              nullable: true
                             fillPercent:
                               items:
                                 maximum: 90
@@ -1799,6 +1838,7 @@ spec:
                                           during the load.
                                         type: boolean
                                     type: object
+                                    nullable: true
                                   slowOsd:
                                     description: OSDs that wait before they handle each message.
                                     properties:
@@ -1818,6 +1858,7 @@ spec:
                                           rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                             && duration(self) >= duration('1ms') && duration(self) <= duration('5s')
                                     type: object
+                                    nullable: true
                                   after:
                                     description: How far into the window it strikes. At 0s it is there before the
                                       load starts.
@@ -1901,6 +1942,7 @@ spec:
                                     rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                       && duration(self) >= duration('4s') && duration(self) <= duration('24h')
                               type: object
+                              nullable: true
                             duration:
                               description: The window that is measured.
                               maxLength: 24
@@ -1939,6 +1981,7 @@ spec:
                                   description: For how long, from the opening of the window or from a fault's `after`.
                                     By default 30s, or what there is.
                               type: object
+                              nullable: true
                           type: object
                           required:
                           - name
@@ -2072,10 +2115,11 @@ spec:
                                   maxLength: 24
                                   x-kubernetes-int-or-string: true
                                   x-kubernetes-validations:
-                                  - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi,
-                                      Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                    rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
-                                      && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                                  - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi
+                                      or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                      reads it as 4000000, and rados bench and fio as 4Mi'
+                                    rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
+                                      && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
                                   description: The size of each object.
                                 clients:
                                   minimum: 1
@@ -2091,9 +2135,10 @@ spec:
                                   maxLength: 24
                                   x-kubernetes-int-or-string: true
                                   x-kubernetes-validations:
-                                  - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi,
-                                      Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                    rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                  - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi
+                                      or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                      reads it as 4000000, and rados bench and fio as 4Mi'
+                                    rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                       && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                                   description: The size of each operation on RBD, CephFS or a medium.
                                 readPercent:
@@ -2323,6 +2368,7 @@ spec:
                   maxItems: 32
                   minItems: 1
                   type: array
+                  nullable: true
                 maxProperties: 8
                 minProperties: 1
                 type: object

@@ -89,6 +89,7 @@ spec:
                     required:
                     - name
                     type: object
+                    nullable: true
                   image:
                     maxLength: 512
                     minLength: 1
@@ -137,6 +138,7 @@ spec:
                           maxLength: 63
                           pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                           type: string
+                          nullable: true
                         maxProperties: 16
                         type: object
                         description: Labels that a node must have, on top of those in the admin's policy.
@@ -274,6 +276,7 @@ spec:
                             - zram
                             type: string
                         type: object
+                        nullable: true
                       file:
                         description: Media that are files on each node's own disk, behind loop devices.
                         properties:
@@ -290,6 +293,7 @@ spec:
                         required:
                         - size
                         type: object
+                        nullable: true
                       volumes:
                         description: Media that are block volumes, claimed for the run and given back wiped.
                         properties:
@@ -312,6 +316,7 @@ spec:
                         - storageClassName
                         - size
                         type: object
+                        nullable: true
                       devices:
                         maxProperties: 8
                         minProperties: 1
@@ -375,11 +380,13 @@ spec:
                               description: How many to take in all, spread evenly over the nodes.
                               format: int64
                           type: object
+                          nullable: true
                         x-kubernetes-validations:
                         - rule: self.all(key, key.matches('^[A-Za-z0-9][A-Za-z0-9_-]*$'))
                           message: names must match ^[A-Za-z0-9][A-Za-z0-9_-]*$
                         type: object
                         description: "CRUSH class \u2192 the block devices for it. Their content is destroyed."
+                        nullable: true
                       metadata:
                         description: Devices for BlueStore's DB and WAL, or FileStore's journal. Each OSD gets a
                           partition on one.
@@ -445,6 +452,7 @@ spec:
                         required:
                         - size
                         type: object
+                        nullable: true
                     type: object
                     x-kubernetes-validations:
                     - message: give only one of memory, file, volumes and devices
@@ -472,6 +480,7 @@ spec:
                               maxLength: 63
                               pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                               type: string
+                              nullable: true
                             maxProperties: 16
                             type: object
                             description: Labels that a node must have, on top of those in the admin's policy.
@@ -578,6 +587,7 @@ spec:
                               maxLength: 63
                               pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                               type: string
+                              nullable: true
                             maxProperties: 16
                             type: object
                             description: Labels that a node must have, on top of those in the admin's policy.
@@ -683,6 +693,7 @@ spec:
                               maxLength: 63
                               pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                               type: string
+                              nullable: true
                             maxProperties: 16
                             type: object
                             description: Labels that a node must have, on top of those in the admin's policy.
@@ -785,6 +796,7 @@ spec:
                               maxLength: 63
                               pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                               type: string
+                              nullable: true
                             maxProperties: 16
                             type: object
                             description: Labels that a node must have, on top of those in the admin's policy.
@@ -888,6 +900,7 @@ spec:
                               maxLength: 63
                               pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                               type: string
+                              nullable: true
                             maxProperties: 16
                             type: object
                             description: Labels that a node must have, on top of those in the admin's policy.
@@ -1061,6 +1074,7 @@ spec:
                         required:
                         - type
                         type: object
+                        nullable: true
                     type: object
                     x-kubernetes-validations:
                     - fieldPath: .hostNetwork
@@ -1099,36 +1113,42 @@ spec:
                       global:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         maxProperties: 100
                         type: object
                         description: For every daemon and client.
                       mon:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         maxProperties: 100
                         type: object
                         description: For the monitors.
                       mgr:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         maxProperties: 100
                         type: object
                         description: For the managers.
                       osd:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         maxProperties: 100
                         type: object
                         description: For the OSDs.
                       mds:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         maxProperties: 100
                         type: object
                         description: For the metadata servers.
                       client:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         maxProperties: 100
                         type: object
                         description: For the clients and the gateways.
@@ -1150,6 +1170,7 @@ spec:
                       sysctls:
                         additionalProperties:
                           x-kubernetes-preserve-unknown-fields: true
+                          nullable: true
                         maxProperties: 32
                         type: object
                         description: Values by exact name. Without hostNetwork, net.* is set in the network of each
@@ -1217,6 +1238,7 @@ spec:
                           type: integer
                           format: int64
                       type: object
+                      nullable: true
                     erasureCoded:
                       description: Each object is cut into k chunks, and m more are computed. Every setting is read
                         back from Ceph.
@@ -1308,6 +1330,7 @@ spec:
                       - fieldPath: .chunksPerHost
                         message: chunksPerHost may be at most k + m
                         rule: self.chunksPerHost <= self.k + self.m
+                      nullable: true
                     failureDomain:
                       default: host
                       description: What the copies or chunks are spread over.
@@ -1357,6 +1380,7 @@ spec:
                       maxLength: 63
                       pattern: ^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$
                       type: string
+                      nullable: true
                     maxProperties: 16
                     type: object
                     description: Labels that a node must have, on top of those in the admin's policy.
@@ -1523,9 +1547,10 @@ spec:
                               maxLength: 24
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
-                              - message: 'must be a size from 4Ki to 64Mi: write bytes (4096), or use Ki, Mi, Gi,
-                                  Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                rule: 'type(self) == int ? self >= 4096 && self <= 67108864 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                              - message: 'must be a size from 4Ki to 64Mi: write bytes (4096), or use Ki, Mi or
+                                  Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it
+                                  as 4000000, and rados bench and fio as 4Mi'
+                                rule: 'type(self) == int ? self >= 4096 && self <= 67108864 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                   && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''64Mi''))'
                             concurrency:
                               default: 8
@@ -1541,6 +1566,7 @@ spec:
                         minItems: 1
                         type: array
                     type: object
+                    nullable: true
                   network:
                     description: iperf3 between clients and OSD nodes and among OSD nodes, in pairs and all at once.
                     properties:
@@ -1562,7 +1588,9 @@ spec:
                           rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                             && duration(self) >= duration('1s') && duration(self) <= duration('1h')
                     type: object
+                    nullable: true
                 type: object
+                nullable: true
               workloads:
                 default: []
                 description: The loads to measure. With none, the baseline alone is measured and no cluster is built.
@@ -1601,9 +1629,9 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write bytes (4096),
-                                or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
-                                4Mi'
-                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                reads it as 4000000, and rados bench and fio as 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                 && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                           maxItems: 32
                           minItems: 1
@@ -1618,6 +1646,7 @@ spec:
                           - radosBench
                           type: string
                       type: object
+                      nullable: true
                     rbd:
                       description: Block images, through fio and librbd with the client's cache off. Images are
                         written whole beforehand.
@@ -1646,9 +1675,10 @@ spec:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi,
-                                Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                            - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
+                                as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                                and rados bench and fio as 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                 && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                           maxItems: 32
                           minItems: 1
@@ -1681,10 +1711,12 @@ spec:
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
                           - message: 'must be a size from 4Ki to 32Mi (RBD''s limits): write bytes (4096), or use
-                              Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                            rule: 'type(self) == int ? self >= 4096 && self <= 33554432 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                              Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads
+                              it as 4000000, and rados bench and fio as 4Mi'
+                            rule: 'type(self) == int ? self >= 4096 && self <= 33554432 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                               && !quantity(self).isLessThan(quantity(''4Ki'')) && !quantity(self).isGreaterThan(quantity(''32Mi''))'
                       type: object
+                      nullable: true
                     cephfs:
                       description: Files. A client has `concurrency` streams, and each goes through whole files,
                         one after another.
@@ -1712,9 +1744,10 @@ spec:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi,
-                                Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                            - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
+                                as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                                and rados bench and fio as 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                 && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                           maxItems: 32
                           minItems: 1
@@ -1729,9 +1762,9 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write bytes (4096),
-                                or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
-                                4Mi'
-                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                                or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                reads it as 4000000, and rados bench and fio as 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                 && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                           maxItems: 32
                           minItems: 1
@@ -1743,9 +1776,10 @@ spec:
                           maxLength: 24
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
-                          - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi, Gi, Ti
-                              (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                            rule: 'type(self) == int ? self >= 512 && self <= 1099511627776 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                          - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi or Gi, as
+                              in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                              and rados bench and fio as 4Mi'
+                            rule: 'type(self) == int ? self >= 512 && self <= 1099511627776 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                               && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Ti''))'
                         mounts:
                           default:
@@ -1763,6 +1797,7 @@ spec:
                         mountOptions:
                           additionalProperties:
                             x-kubernetes-preserve-unknown-fields: true
+                            nullable: true
                           maxProperties: 100
                           type: object
                           description: 'For the mounts under load, and read back: rasize; and for the kernel alone
@@ -1805,6 +1840,7 @@ spec:
                           x-kubernetes-list-type: set
                           description: A limit on each stream's rate.
                       type: object
+                      nullable: true
                     s3:
                       description: Whole objects, through RGW over HTTP.
                       properties:
@@ -1829,9 +1865,10 @@ spec:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
-                            - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi, Gi, Ti
-                                (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                              rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                            - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi or Gi,
+                                as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                                and rados bench and fio as 4Mi'
+                              rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                                 && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
                           maxItems: 32
                           minItems: 1
@@ -1845,6 +1882,7 @@ spec:
                           type: integer
                           format: int64
                       type: object
+                      nullable: true
                     pools:
                       items:
                         maxLength: 63
@@ -1937,6 +1975,7 @@ spec:
                       x-kubernetes-validations:
                       - message: give mean, p50, p99 or p999
                         rule: has(self.mean) || has(self.p50) || has(self.p99) || has(self.p999)
+                      nullable: true
                     fillPercent:
                       items:
                         maximum: 90
@@ -1976,6 +2015,7 @@ spec:
                                   the load.
                                 type: boolean
                             type: object
+                            nullable: true
                           slowOsd:
                             description: OSDs that wait before they handle each message.
                             properties:
@@ -1997,6 +2037,7 @@ spec:
                                   rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                     && duration(self) >= duration('1ms') && duration(self) <= duration('5s')
                             type: object
+                            nullable: true
                           after:
                             default: 0s
                             description: How far into the window it strikes. At 0s it is there before the load starts.
@@ -2088,6 +2129,7 @@ spec:
                             rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                               && duration(self) >= duration('4s') && duration(self) <= duration('24h')
                       type: object
+                      nullable: true
                     duration:
                       default: 10s
                       description: The window that is measured.
@@ -2128,6 +2170,7 @@ spec:
                           description: For how long, from the opening of the window or from a fault's `after`. By
                             default 30s, or what there is.
                       type: object
+                      nullable: true
                   required:
                   - name
                   type: object
@@ -2220,9 +2263,15 @@ spec:
                       ''fillPercent'']) || (type(self.reference) == int && self.reference >= (self.axis == ''fillPercent''
                       ? 0 : 1))'
                   - fieldPath: .reference
-                    message: on the axes objectSize and blockSize it must be a size, as in 4096, 4Ki or 4Mi
-                    rule: '!(self.axis in [''objectSize'', ''blockSize'']) || (type(self.reference) == int ? self.reference
-                      >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
+                    message: on the axes objectSize, blockSize, streamBytesPerSecond it must be a size, as in 4096,
+                      4Ki or 4Mi
+                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''streamBytesPerSecond'']) || (type(self.reference)
+                      == int ? self.reference >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
+                  - fieldPath: .reference
+                    message: on the axes objectSize and blockSize, write bytes (4096), or use Ki, Mi or Gi, as in
+                      4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000, and rados
+                      bench and fio as 4Mi
+                    rule: '!(self.axis in [''objectSize'', ''blockSize'']) || type(self.reference) == int || self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')'
                   - fieldPath: .reference
                     message: 'on the axis operation it must be one of: write, seqRead, randRead, seqWrite, randWrite,
                       randMixed, put, get, create, stat'
@@ -2304,10 +2353,11 @@ spec:
                           maxLength: 24
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
-                          - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi, Ti
-                              (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                            rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
-                              && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
+                          - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi or Gi, as
+                              in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                              and rados bench and fio as 4Mi'
+                            rule: 'type(self) == int ? self >= 512 && self <= 1073741824 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
+                              && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''1Gi''))'
                           description: The size of each object.
                         clients:
                           minimum: 1
@@ -2323,9 +2373,10 @@ spec:
                           maxLength: 24
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
-                          - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi, Gi, Ti
-                              (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                            rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
+                          - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
+                              as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                              and rados bench and fio as 4Mi'
+                            rule: 'type(self) == int ? self >= 512 && self <= 134217728 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
                               && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''128Mi''))'
                           description: The size of each operation on RBD, CephFS or a medium.
                         readPercent:

@@ -35,7 +35,7 @@ items:
                 - {operation: seqRead, blockSize: 1Mi, concurrency: 1}
           workloads: &workloads
             - name: objects
-              s3: {operations: [put, get], objectSizes: [1M]}
+              s3: {operations: [put, get], objectSizes: [1000000]}
               concurrency: [1, 64]
               warmup: 10s
               duration: 1m

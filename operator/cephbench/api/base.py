@@ -6,12 +6,23 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Self, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, GetCoreSchemaHandler, GetJsonSchemaHandler, Strict, model_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    GetCoreSchemaHandler,
+    GetJsonSchemaHandler,
+    Strict,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, PydanticCustomError, core_schema
 
 Json = dict[str, Any]
+# The context in which a spec is read that has yet to run. One that was stored is held to less, so that it still opens.
+NEW = "new"
 _Item = TypeVar("_Item")
 _Key = TypeVar("_Key")
 
@@ -79,6 +90,7 @@ class Check:
     message: str
     cel: str
     holds: Callable[[Any], object]
+    only_if_new: bool = False
 
 
 def at_most_one(*fields: str, message: str) -> Check:
@@ -97,9 +109,9 @@ class Input(Model):
     checks: ClassVar[tuple[Check, ...]] = ()
 
     @model_validator(mode="after")
-    def _run_checks(self) -> Self:
+    def _run_checks(self, info: ValidationInfo) -> Self:
         for check in self.checks:
-            if not check.holds(self):
+            if (info.context == NEW or not check.only_if_new) and not check.holds(self):
                 raise PydanticCustomError("check", "{text}", {"text": check.message, "field": check.field})
         return self
 

@@ -21,7 +21,7 @@ class DiskTest(Input):
 
     operation: DiskOperation
     """What to do. Writes erase nothing but media that the OSDs would overwrite anyway."""
-    block_size: Annotated[int, Size("4Ki", "64Mi")] = written("4Mi")
+    block_size: Annotated[int, Size("4Ki", "64Mi", binary=True)] = written("4Mi")
     """The size of each operation: a multiple of 4Ki."""
     concurrency: Annotated[Count, Field(ge=1, le=1024)] = 8
     """Operations in flight, on each medium."""

@@ -26,11 +26,40 @@ _KEPT = {
     "maxProperties",
 }
 _DROPPED = {"title", "$defs", "propertyNames"}
+# The objects that mean the same whether they are absent or empty. Any other asks for something by being there.
+_ONLY_SETTINGS = frozenset(
+    {"osds", "daemons", "mds", "rgw", "xrootd", "metadataPools", "background", "config", "tuning", "filestore"}
+    | {"resources", "requests", "limits", "match", "where"}
+)
 
 
 def structural_schema(model: type[BaseModel]) -> Json:
     schema = model.model_json_schema()
     return _convert(schema, schema.get("$defs", {}))
+
+
+def benchmark_schema() -> Json:
+    """`nullable` marks where a key with no value is refused. The API server would otherwise drop it unseen."""
+    return _keeping_nulls(structural_schema(benchmark.BenchmarkSpec))
+
+
+def _keeping_nulls(schema: Json) -> Json:
+    marked = dict(schema)
+    if "properties" in schema:
+        marked["properties"] = {
+            name: _keeping_nulls(field) | ({"nullable": True} if _asks_by_being_there(name, field) else {})
+            for name, field in schema["properties"].items()
+        }
+    if "items" in schema:
+        marked["items"] = _keeping_nulls(schema["items"])
+    if "additionalProperties" in schema:
+        marked["additionalProperties"] = _keeping_nulls(schema["additionalProperties"]) | {"nullable": True}
+    return marked
+
+
+def _asks_by_being_there(name: str, field: Json) -> bool:
+    is_object = "properties" in field or "minProperties" in field
+    return is_object and "default" not in field and name not in _ONLY_SETTINGS
 
 
 def _inline(schema: Json, definitions: Json) -> Json:
@@ -129,7 +158,7 @@ def _definition(kind: str, plural: str, short: str, about: str, spec: Json, stat
 
 
 def benchmark_definition() -> Json:
-    spec = structural_schema(benchmark.BenchmarkSpec)
+    spec = benchmark_schema()
     _freeze(spec)
     columns = [
         _column("Phase", "string", ".status.phase"),
@@ -159,7 +188,8 @@ def _partial(schema: Json, keys: Sequence[str] = ()) -> Json:
 
 
 def campaign_definition() -> Json:
-    spec, template = structural_schema(CampaignSpec), _partial(structural_schema(benchmark.BenchmarkSpec))
+    spec, template = structural_schema(CampaignSpec), _partial(benchmark_schema())
+    spec["properties"]["matrix"]["additionalProperties"]["nullable"] = True
     del template["properties"]["suspend"]
     holder = spec["properties"]["template"]["properties"]
     holder["spec"] = template | {"description": holder["spec"]["description"]}

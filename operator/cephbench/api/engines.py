@@ -15,8 +15,10 @@ AXIS = Field(min_length=1, max_length=32)
 # A field of PointKey → its values.
 Axes = Mapping[str, Sequence[object]]
 
-_ObjectSize = Annotated[int, Size("512", "128Mi", "Ceph's largest object")]
-_BlockSize = Annotated[int, Size("512", "128Mi")]
+_ObjectSize = Annotated[int, Size("512", "128Mi", "Ceph's largest object", binary=True)]
+BlockSize = Annotated[int, Size("512", "128Mi", binary=True)]
+# No other layer has larger objects.
+S3ObjectSize = Annotated[int, Size("512", "1Gi", binary=True)]
 
 
 class Rados(Input):
@@ -40,13 +42,13 @@ class Rbd(Input):
         list[Literal["seqWrite", "seqRead", "randWrite", "randRead", "randMixed"]], AXIS, Distinct()
     ] = ["randWrite"]
     """What to do."""
-    block_sizes: Annotated[list[_BlockSize], AXIS, Distinct()] = written(["4Ki"])
+    block_sizes: Annotated[list[BlockSize], AXIS, Distinct()] = written(["4Ki"])
     """The size of each operation: a multiple of 512."""
     read_percent: Annotated[list[Annotated[Count, Field(ge=1, le=99)]], AXIS, Distinct()] = [70]
     """The share of reads in randMixed."""
     images: Annotated[Count, Field(ge=1, le=64)] = 1
     """Images for each client. They share its dataSet and its concurrency."""
-    object_size: Annotated[int, Size("4Ki", "32Mi", "RBD's limits")] = written("4Mi")
+    object_size: Annotated[int, Size("4Ki", "32Mi", "RBD's limits", binary=True)] = written("4Mi")
     """The size of an image's objects: a power of two."""
 
     def axes(self, operation: str) -> Axes:
@@ -64,11 +66,11 @@ class CephFs(Input):
 
     operations: Annotated[list[Literal["write", "seqRead", "create", "stat"]], AXIS, Distinct()] = ["write"]
     """What to do. create and stat work on empty files, and so load the MDS."""
-    block_sizes: Annotated[list[_BlockSize], AXIS, Distinct()] = written(["1Mi"])
+    block_sizes: Annotated[list[BlockSize], AXIS, Distinct()] = written(["1Mi"])
     """The size of each read or write."""
     object_sizes: Annotated[list[_ObjectSize], AXIS, Distinct()] = written(["4Mi"])
     """The directory's layout: a multiple of 64Ki."""
-    file_size: Annotated[int, Size("512", "1Ti")] = written("8Mi")
+    file_size: Annotated[int, Size("512", "1Ti", binary=True)] = written("8Mi")
     """The size of each file: a multiple of every block size."""
     mounts: Annotated[list[Mount], AXIS, Distinct()] = ["fuse"]
     """The client: ceph-fuse, or the kernel's own. Both need privileged pods."""
@@ -105,7 +107,7 @@ class S3(Input):
 
     operations: Annotated[list[Literal["put", "get"]], AXIS, Distinct()] = ["put"]
     """What to do. get has data of its own, written beforehand and not measured."""
-    object_sizes: Annotated[list[Annotated[int, Size("512", "1Gi")]], AXIS, Distinct()] = written(["1Mi"])
+    object_sizes: Annotated[list[S3ObjectSize], AXIS, Distinct()] = written(["1Mi"])
     """The size of each object, and so of each request."""
     buckets: Annotated[Count, Field(ge=1, le=256)] = 1
     """The buckets that all clients spread their objects over."""

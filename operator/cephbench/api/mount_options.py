@@ -22,13 +22,13 @@ def _read_flag(value: object) -> bool:
     return value in (True, "true", "")
 
 
-_Transfer = Annotated[int, Size("4Ki", "64Mi", "the kernel's limits"), AfterValidator(_whole_pages)]
+_Transfer = Annotated[int, Size("4Ki", "64Mi", "the kernel's limits", binary=True), AfterValidator(_whole_pages)]
 
 
 class MountOptions(Input):
     """By the names of mount.ceph."""
 
-    rasize: Annotated[int, Size("0", "1Gi"), AfterValidator(_whole_pages)] | None = None
+    rasize: Annotated[int, Size("0", "1Gi", binary=True), AfterValidator(_whole_pages)] | None = None
     rsize: _Transfer | None = None
     wsize: _Transfer | None = None
     nocrc: Annotated[bool, BeforeValidator(_read_flag)] = False

@@ -8,6 +8,8 @@ from typing import Literal, TypeVar, get_args
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
+from cephbench.api.base import NEW
+
 RefusalReason = Literal[
     "InvalidSpec",
     "NotAllowed",
@@ -22,6 +24,7 @@ RefusalReason = Literal[
 ]
 _Parsed = TypeVar("_Parsed", bound=BaseModel)
 _QUOTED = "'([^']+)'"
+_TOO_LARGE = "this number is too large for Kubernetes and Ceph: write one of at most 18 digits"
 
 
 class Refusal(Exception):
@@ -32,9 +35,10 @@ class Refusal(Exception):
         self.problem = problem
 
 
-def parse(model: type[_Parsed], data: object, root: str = "spec") -> _Parsed:
+def parse(model: type[_Parsed], data: object, root: str = "spec", *, new: bool = False) -> _Parsed:
+    """`new` is for what is about to be planned, and adds the refusals that stored results are spared."""
     try:
-        return model.model_validate(data, by_name=False)
+        return model.model_validate(data, by_name=False, context=NEW if new else None)
     except ValidationError as error:
         # A misspelt key also makes the right one missing, and says more.
         first = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
@@ -46,6 +50,8 @@ def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
     if kind == "extra_forbidden":
         known = _keys_at(model, error["loc"][:-1])
         return f"there is no such field.{did_you_mean(str(error['loc'][-1]), known) or f' Use {listing(known, 24)}'}"
+    if kind in ("int_type", "float_type") and re.fullmatch(r"-?([0-9]{19,}|[0-9.]+e\+[0-9]+)", str(typed)):
+        return _TOO_LARGE
     if kind == "literal_error" and isinstance(typed, str):
         quoted = " Remove the quotes." if typed.isdigit() else ""
         return f"{message}.{quoted or did_you_mean(typed, re.findall(_QUOTED, message))}"

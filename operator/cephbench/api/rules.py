@@ -10,9 +10,10 @@ from pydantic.alias_generators import to_camel
 
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
 from cephbench.api.baseline import LinkKind
+from cephbench.api.engines import BlockSize, S3ObjectSize
 from cephbench.api.media import DeviceClass
 from cephbench.api.results import Engine, Mount, Operation, Via
-from cephbench.api.units import MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
+from cephbench.api.units import BINARY_SIZE_HELP, BINARY_SIZE_PATTERN, MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
 from cephbench.api.verdicts import Axis, Metric
 
 _NUMBER = "[0-9]+([.][0-9]+)?"
@@ -23,7 +24,8 @@ _LIMIT = f"^{_NUMBER}({_SIZE_UNIT}|{_TIME_UNIT})?$"
 _LIMIT_HELP = 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us, 10ms or 2s'
 # The axes whose values are fixed words.
 _WORDS = {"operation": list(get_args(Operation)), "mount": list(get_args(Mount)), "via": list(get_args(Via))}
-SIZE_AXES = ["objectSize", "blockSize"]
+_BINARY_AXES = ["objectSize", "blockSize"]
+SIZE_AXES = [*_BINARY_AXES, "streamBytesPerSecond"]
 _COUNT_AXES = ["clients", "concurrency", "readPercent", "offeredOpsPerSecond"]
 # The metrics of all but results.
 _METRICS = {
@@ -115,13 +117,13 @@ class Where(Input):
     """What the clients did."""
     engine: Engine | None = None
     """What made the load."""
-    object_size: Annotated[int, Size("512", "128Mi")] | None = None
+    object_size: S3ObjectSize | None = None
     """The size of each object."""
     clients: Annotated[Count, Field(ge=1)] | None = None
     """How many clients worked at once."""
     concurrency: Annotated[Count, Field(ge=1)] | None = None
     """Operations in flight, for each client or medium."""
-    block_size: Annotated[int, Size("512", "128Mi")] | None = None
+    block_size: BlockSize | None = None
     """The size of each operation on RBD, CephFS or a medium."""
     read_percent: Annotated[Count, Field(ge=1, le=99)] | None = None
     """The share of reads in a mixed load."""
@@ -218,10 +220,18 @@ class Compare(Input):
         ),
         Check(
             "reference",
-            "on the axes objectSize and blockSize it must be a size, as in 4096, 4Ki or 4Mi",
+            f"on the axes {', '.join(SIZE_AXES)} it must be a size, as in 4096, 4Ki or 4Mi",
             f"!(self.axis in {SIZE_AXES})"
             f" || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches('{SIZE_PATTERN}'))",
             lambda self: self.axis not in SIZE_AXES or re.fullmatch(SIZE_PATTERN, str(self.reference)),
+        ),
+        Check(
+            "reference",
+            f"on the axes {' and '.join(_BINARY_AXES)}, {BINARY_SIZE_HELP}",
+            f"!(self.axis in {_BINARY_AXES})"
+            f" || type(self.reference) == int || self.reference.matches('{BINARY_SIZE_PATTERN}')",
+            lambda self: self.axis not in _BINARY_AXES or re.fullmatch(BINARY_SIZE_PATTERN, str(self.reference)),
+            only_if_new=True,
         ),
         *map(_is_a_word_of, _WORDS),
     )

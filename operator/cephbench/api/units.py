@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler
+from pydantic import GetCoreSchemaHandler, GetJsonSchemaHandler, ValidationInfo
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema, core_schema
 
-from cephbench.api.base import rule, rules
+from cephbench.api.base import NEW, rule, rules
 
 KIB, MIB, GIB, TIB, PIB = 1 << 10, 1 << 20, 1 << 30, 1 << 40, 1 << 50
 MAX_TEXT = 24
@@ -20,6 +20,11 @@ _DECIMAL = {"M": 10**6, "G": 10**9, "T": 10**12, "P": 10**15}
 # Kubernetes also takes `m` (thousandths) and `k` (1000). People who type those mean Mi and Ki.
 SIZE_PATTERN = "^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$"
 _SIZE_HELP = "write bytes (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi"
+BINARY_SIZE_PATTERN = "^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$"
+BINARY_SIZE_HELP = (
+    "write bytes (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads"
+    " it as 4000000, and rados bench and fio as 4Mi"
+)
 
 _SECONDS: dict[str, int | Decimal] = {"us": Decimal("0.000001"), "ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
 _DURATION = "^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$"
@@ -46,10 +51,15 @@ def parse_quantity(value: int | str) -> Decimal:
     return Decimal(match[1]) * _QUANTITY_SCALE.get(match[2], 1)
 
 
-def parse_size(value: object) -> int:
-    text = str(value)
-    if type(value) not in (int, str) or len(text) > MAX_TEXT or not re.fullmatch(SIZE_PATTERN, text):
-        raise ValueError(f"{text[:MAX_TEXT]!r} is not a size: {_SIZE_HELP}")
+def _size_form(binary: bool) -> tuple[str, str]:
+    """The pattern, and the same for people."""
+    return (BINARY_SIZE_PATTERN, BINARY_SIZE_HELP) if binary else (SIZE_PATTERN, _SIZE_HELP)
+
+
+def parse_size(value: object, *, binary: bool = False) -> int:
+    text, (pattern, form) = str(value), _size_form(binary)
+    if type(value) not in (int, str) or len(text) > MAX_TEXT or not re.fullmatch(pattern, text):
+        raise ValueError(f"{text[:MAX_TEXT]!r} is not a size: {form}")
     return math.ceil(parse_quantity(text))
 
 
@@ -87,26 +97,29 @@ class Size:
     least: str = "1"
     most: str = "100Pi"
     why: str = ""
+    # For the sizes that Ceph's own tools are given too.
+    binary: bool = False
 
     @property
     def _range(self) -> str:
         return f"from {self.least} to {self.most}" + (f" ({self.why})" if self.why else "")
 
-    def _read(self, value: object) -> int:
-        size = parse_size(value)
+    def _read(self, value: object, info: ValidationInfo) -> int:
+        size = parse_size(value, binary=self.binary and info.context == NEW)
         if not parse_size(self.least) <= size <= parse_size(self.most):
             raise ValueError(f"{value} is out of range: write a size {self._range}")
         return size
 
     def __get_pydantic_core_schema__(self, source: Any, handler: GetCoreSchemaHandler) -> CoreSchema:
-        return core_schema.no_info_plain_validator_function(self._read)
+        return core_schema.with_info_plain_validator_function(self._read)
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
+        pattern, form = _size_form(self.binary)
         return _int_or_string(
             f"type(self) == int ? self >= {parse_size(self.least)} && self <= {parse_size(self.most)}"
-            f" : self.matches('{SIZE_PATTERN}') && !quantity(self).isLessThan(quantity('{self.least}'))"
+            f" : self.matches('{pattern}') && !quantity(self).isLessThan(quantity('{self.least}'))"
             f" && !quantity(self).isGreaterThan(quantity('{self.most}'))",
-            f"must be a size {self._range}: {_SIZE_HELP}",
+            f"must be a size {self._range}: {form}",
         )
 
 

@@ -17,7 +17,8 @@ from cephbench.api.refusal import Refusal, parse
 from cephbench.cli.documents import MAX_BYTES, Document, load_documents
 from cephbench.cli.errors import BadInput
 from cephbench.cli.output import name_of, read_file
-from cephbench.plan.campaign import Outline, outline
+from cephbench.plan.bare_keys import check_bare_keys
+from cephbench.plan.campaign import Outline, blamed_on, outline
 from cephbench.plan.run import Owner
 
 _LABEL = "[a-z0-9]([-a-z0-9]*[a-z0-9])?"
@@ -63,7 +64,7 @@ class Manifest:
         return bool(self.body["kind"] == campaign_status.KIND)
 
     def spec(self) -> BenchmarkSpec:
-        return parse(BenchmarkSpec, self.body["spec"])
+        return parse(BenchmarkSpec, self.body["spec"], new=True)
 
     def outline(self) -> Outline:
         return outline(self.body["spec"], datetime.now(UTC))
@@ -136,7 +137,13 @@ def _checked(document: Document, prefix: str, written: Json) -> Manifest:
         metadata = parse(_Envelope, body, "").metadata
         if not (metadata.name or metadata.generate_name):
             raise manifest.refused("metadata.name", "give it a name")
-        manifest.outline() if manifest.is_campaign else manifest.spec()
+        check_bare_keys(written)
+        if manifest.is_campaign:
+            for arm in manifest.outline().arms:
+                with blamed_on(arm):
+                    parse(BenchmarkSpec, arm.written, new=True)
+        else:
+            manifest.spec()
     return manifest
 
 

@@ -16,7 +16,7 @@ from cephbench.protocol.needs import Need
 def problems(cephfs: CephFs, path: str) -> Iterator[tuple[str, str]]:
     """Each a field below the workload at `path`, and what is wrong with it."""
     field = "cephfs.mountOptions"
-    options = parse(MountOptions, cephfs.mount_options or {}, f"{path}.{field}")
+    options = parse(MountOptions, cephfs.mount_options or {}, f"{path}.{field}", new=True)
     if "fuse" in cephfs.mounts and (names := options.only_for_the_kernel):
         yield f"{field}.{names[0]}", "ceph-fuse cannot honour it: write mounts: [kernel], or remove it"
     if options.nocrc and options.ms_mode != "legacy":

@@ -47,7 +47,7 @@ def test_plain_values_are_read_as_kubectl_reads_them(cluster):
         *(f"{TEMPLATE}      {line}\n" for line in ("duration: 30", "duration:", 'repetitions: "3"', "verify: y")),
         *(f"{TEMPLATE}      {line}\n" for line in ("repetitions: 2.0", "repetition: 2", "cache: drop", "verify: 1")),
         TEMPLATE + "  cluster: {objectStore: BlueStore}\n",
-        TEMPLATE + "  cluster: {config: {osd: {a: off, b: 1.0, c: 0.50, d: 1e3, e: }}}\n",
+        TEMPLATE + "  cluster: {config: {osd: {a: off, b: 1.0, c: 0.50, d: 1e3}}}\n",
         TEMPLATE.replace("name: w", "name: n"),
         TEMPLATE.replace("name: typed", "name: Typed"),
     ],

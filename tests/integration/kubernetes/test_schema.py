@@ -27,8 +27,21 @@ def cluster_of(**fields):
 
 # The spec, the field that the error names, and a part of the mend.
 REFUSED = [
-    *((sized(typo), "objectSizes", "4Mi") for typo in ("4MB", "4MiB", "4m", "4k", "4K", "4 Mi", "4mi", "1e3", "", -1)),
+    *(
+        (sized(typo), "objectSizes", "4Mi")
+        for typo in ("4MB", "4MiB", "4m", "4M", "4k", "4K", "4 Mi", "4mi", "1e3", "", -1)
+    ),
     *((sized(size), "objectSizes", "512 to 128Mi") for size in (0, 4, "129Mi", "1Gi")),
+    (load(rbd={"blockSizes": ["8M"]}), "blockSizes", "ambiguous"),
+    (load(cephfs={"fileSize": "1G"}), "fileSize", "ambiguous"),
+    (load(s3={"objectSizes": ["1G"]}), "objectSizes", "ambiguous"),
+    ({"baseline": {"disk": {"tests": [{"operation": "seqRead", "blockSize": "4M"}]}}}, "blockSize", "ambiguous"),
+    ({"compare": [{"axis": "blockSize", "reference": "4M"}]}, "reference", "ambiguous"),
+    (
+        {"expect": [{"name": "e", "where": {"objectSize": "4M"}, "metric": "opsPerSecond", "atLeast": 1}]},
+        "where.objectSize",
+        "ambiguous",
+    ),
     (osds(memory={"size": 6}), "memory.size", "512Mi"),
     (osds(resources={"limits": {"memory": "512m"}}), "limits.memory", "Mi"),
     *((load(duration=typo), "duration", "30s") for typo in (30, "30", "30sec", "1d", "-5s", "30 s")),
@@ -96,7 +109,7 @@ def test_bad_input_is_refused_with_its_field_and_mend(cluster, fields, field, me
     with pytest.raises(KubectlError) as by_server:
         cluster.apply(benchmark("bad", **fields), flags=DRY)
     with pytest.raises(Refusal) as by_model:
-        parse(BenchmarkSpec, spec(**fields))
+        parse(BenchmarkSpec, spec(**fields), new=True)
     for error in (by_server, by_model):
         assert field in str(error.value)
         assert mend in str(error.value)
@@ -111,7 +124,7 @@ def test_a_misspelt_key_is_refused(cluster):
     "fields",
     [
         {},
-        load(rados={"objectSizes": [4096, "8192", "1.5Mi", "1M"]}, warmup="0s", duration="1h30m"),
+        load(rados={"objectSizes": [4096, "8192", "1.5Mi", 10**6]}, warmup="0s", duration="1h30m"),
         osds(nodes="All", memory={}, resources={"requests": {"cpu": "500m", "memory": "2Gi"}, "limits": {"cpu": 2}}),
         osds(nodes=8, perNode=2) | erasure(8, 2, chunksPerHost=2),
         osds(devices={"hdd": {}}, metadata={"size": "1Gi", "for": "hdd"}),

@@ -16,7 +16,7 @@ spec:
         disk: {duration: 1s}
       workloads:
         - name: objects
-          s3: {operations: [put, get], objectSizes: [1M]}
+          s3: {operations: [put, get], objectSizes: [1000000]}
           concurrency: [4]
           dataSet: 64M
           warmup: 1s
@@ -45,7 +45,7 @@ spec:
       clients: {nodeSelector: null}
       workloads:
         - name: objects
-          s3: {operations: [put, get], objectSizes: [1M]}
+          s3: {operations: [put, get], objectSizes: [1000000]}
           concurrency: [4]
           dataSet: 64M
           warmup: 1s

@@ -11,6 +11,7 @@ from cephbench.api.units import format_duration
 from cephbench.controller.decide import status
 from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot, is_deleting
 from cephbench.controller.decide.state import Claim, Ledger, Outcome, RunState
+from cephbench.plan.bare_keys import check_bare_keys
 from cephbench.plan.facts import Facts
 from cephbench.plan.limits import MAX_QUEUED
 from cephbench.plan.resolve import resolve
@@ -36,7 +37,7 @@ def _planned_holds(planned: BenchmarkStatus, facts: Facts | None, existing: str 
 
 
 def _existing_name(benchmark: Json) -> str | None:
-    name: str | None = benchmark["spec"].get("cluster", {}).get("existing", {}).get("name")
+    name: str | None = (benchmark["spec"].get("cluster", {}).get("existing") or {}).get("name")
     return name
 
 
@@ -52,7 +53,8 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
         lost = "the operator's ConfigMap for this run was deleted. Its namespace will be too; free its media by hand"
         return _ended(seen, Outcome(reason="RunStateLost", message=lost))
     try:
-        spec = parse(BenchmarkSpec, benchmark["spec"])
+        check_bare_keys(benchmark)
+        spec = parse(BenchmarkSpec, benchmark["spec"], new=True)
         plan = seen.facts and resolve(seen.owner, spec, seen.facts, seen.settings)
     except Refusal as refusal:
         return _ended(seen, Outcome(reason=refusal.reason, message=str(refusal)))

@@ -35,7 +35,7 @@ def check_round(owner: Owner, outline: Outline, facts: Facts, settings: Settings
 
     def plan(arm: Arm, provisioner: Chosen) -> RunPlan:
         with blamed_on(arm):
-            return resolve(owner, parse(BenchmarkSpec, pinned(arm, provisioner)), facts, settings)
+            return resolve(owner, parse(BenchmarkSpec, pinned(arm, provisioner), new=True), facts, settings)
 
     chosen: Chosen = None
     plans: list[RunPlan] = []

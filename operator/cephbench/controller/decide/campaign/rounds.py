@@ -21,6 +21,7 @@ from cephbench.controller.decide.campaign.snapshot import (
 )
 from cephbench.controller.decide.campaign.status import concluded, refused, waiting
 from cephbench.controller.decide.snapshot import Create, Delete
+from cephbench.plan.bare_keys import check_bare_keys
 from cephbench.plan.campaign import Outline
 from cephbench.plan.facts import Facts
 
@@ -109,6 +110,7 @@ def _start(seen: CampaignSnapshot, outline: Outline, facts: Facts) -> CampaignDe
         started_at=now,
     )
     try:
+        check_bare_keys(seen.campaign)
         new = new.but(provisioner=check_round(seen.owner, outline, facts, seen.settings))
     except Refusal as refusal:
         if new.trigger == "Spec":
