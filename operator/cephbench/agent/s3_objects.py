@@ -22,6 +22,11 @@ _NOT_FOUND, _CONFLICT = 404, 409
 _TAIL_PREFIX = re.compile(rb"\.[A-Za-z0-9_-]{31}_")
 
 
+def has_tails(cluster: Cluster, data: DataSet) -> bool:
+    """Whether RGW cuts each object into a head and further RADOS objects."""
+    return data.object_bytes > int(cluster.client.option("rgw_max_chunk_size") or 0)
+
+
 class Objects:
     def __init__(self, cluster: Cluster, data: DataSet, streams: int) -> None:
         assert data.buckets
@@ -29,7 +34,7 @@ class Objects:
         self._data, self._buckets = data, data.buckets
         self._content = Content(data.namespace, PIECE_BYTES)
         self._folder = quote(data.namespace, safe="")
-        self._has_tails = data.object_bytes > int(cluster.client.option("rgw_max_chunk_size") or 0)
+        self._has_tails = has_tails(cluster, data)
         self._markers: dict[str, str] = {}
         keys = Keys.beside(cluster.credentials.conf)
         self._connections = [Connection(data.buckets.endpoint, keys) for _ in range(streams)]
@@ -44,8 +49,8 @@ class Objects:
             for connection in self._connections:
                 connection.close()
 
-    def connect(self, task: Task) -> None:
-        self.crew.share(self._connections, lambda _, connection: connection.open(), task, _SET_UP_SECONDS)
+    def connect(self, streams: int, task: Task) -> None:
+        self.crew.share(self._connections[:streams], lambda _, connection: connection.open(), task, _SET_UP_SECONDS)
 
     def make_buckets(self, task: Task) -> None:
         self.crew.share(self._buckets.names, self._make_bucket, task, _SET_UP_SECONDS)

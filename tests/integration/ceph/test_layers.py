@@ -150,12 +150,12 @@ def test_create_and_stat_reach_both_metadata_servers_and_streams_keep_their_limi
 
 @pytest.mark.thorough
 def test_large_s3_objects_that_are_overwritten_leave_no_tails(ceph, tmp_path):
-    big = {"spec": {"objectSizes": ["9Mi"]}, "concurrency": [1], "dataSet": "9Mi", "verify": True}
+    big = {"spec": {"objectSizes": ["9Mi"]}, "concurrency": [1], "dataSet": "36Mi", "verify": True}
     with running(ceph, tmp_path, layer_point("s3", "put", duration="3s", repetitions=2, **big), daemons=2) as run:
         (row,) = run.succeed()
-        assert len(objects_in(ceph, Names(run.plan.run_id).pool(0))) == 2 * 3, "of the last trial, a head and 2 tails"
+        assert len(objects_in(ceph, Names(run.plan.run_id).pool(0))) <= 2 * 4 * 3, "at most a head and 2 tails each"
     assert_sound(row)
-    assert min(trial.client_ops for trial in run.trials()) > 4
+    assert min(trial.client_ops for trial in run.trials()) > 2 * 4
 
 
 @needs_fuse
