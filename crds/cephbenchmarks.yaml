@@ -2076,10 +2076,12 @@ spec:
                           of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                         rule: 'type(self) == int ? self >= 512 && self <= 112589990684262400 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
                           && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''100Pi''))'
-                      description: How much data each client works within. By default it follows from the capacity.
+                      description: How much data each client works within. By default it follows from the capacity
+                        and the caches.
                     cache:
                       default: Drop
-                      description: Whether reads start with empty OSD caches and stay out of them.
+                      description: Whether reads start with empty OSD caches and stay out of them. Keep allows reads
+                        that a cache served.
                       enum:
                       - Drop
                       - Keep
@@ -2113,7 +2115,8 @@ spec:
                               && duration(self) >= duration('4s') && duration(self) <= duration('1h')
                         tolerancePercent:
                           default: 10
-                          description: How far it may stray from its mean meanwhile.
+                          description: How far it may stray from its mean meanwhile. A line fitted to it may rise
+                            or fall by a quarter of this.
                           maximum: 100
                           minimum: 0.1
                           type: number
@@ -2131,8 +2134,6 @@ spec:
                       type: object
                       nullable: true
                     duration:
-                      default: 10s
-                      description: The window that is measured.
                       maxLength: 24
                       x-kubernetes-int-or-string: true
                       x-kubernetes-validations:
@@ -2140,6 +2141,8 @@ spec:
                           or h), as in 30s, 5m or 1h30m'
                         rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$') &&
                           duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                      description: The window that is measured. By default 10s, which is too short for valid writes
+                        on media other than RAM.
                     repetitions:
                       default: 3
                       description: Trials for each point.
@@ -3505,6 +3508,10 @@ spec:
                       type: integer
                       description: How much data each client worked within.
                       format: int64
+                    overwrittenPercent:
+                      type: number
+                      description: 'Of write and put, the share that replaced data instead of making new objects:
+                        the mean of the trials.'
                     counterRatio:
                       type: number
                       description: What Ceph counted over what the clients counted, in the trial furthest from 1.
@@ -3544,8 +3551,8 @@ spec:
                       properties:
                         steady:
                           type: boolean
-                          description: Whether the rate had settled and stayed so. Absent for a window under 4 s
-                            without steadyState.
+                          description: Whether the rate had settled and stayed so. Absent where the trials were
+                            too short to tell.
                         lastToFirstRatio:
                           type: number
                           description: 'The rate in the last third of the window over that in the first: the median

@@ -17,9 +17,12 @@ from cephbench.librados.sources import COPIED_BYTES
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
 
+# A few clients have to keep dozens of spindles busy with small objects.
+_DEEPEST_FILL = 256
 
-def fill_depth(data: DataSet) -> int:
-    return min(max(32 * 2**20 // data.object_bytes, 2), 32, data.objects)
+
+def fill_depth(data: DataSet, most: int = 32) -> int:
+    return min(max(32 * 2**20 // data.object_bytes, 2), most, data.objects)
 
 
 def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
@@ -28,7 +31,7 @@ def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
         cluster.client.open(data.pool, data.namespace) as namespace,
         contextlib.closing(Writer(namespace, data, faults)) as writer,
     ):
-        pipeline = Pipeline(namespace, writer, fill_depth(data))
+        pipeline = Pipeline(namespace, writer, fill_depth(data, _DEEPEST_FILL))
         task.progress = lambda: pipeline.successes
         pipeline.run(itertools.takewhile(lambda _: not faults.failed, range(data.objects)), task.aborted)
     task.check()
@@ -51,6 +54,7 @@ class NativeLoad:
         self._depth = len(share.of(load.concurrency))
         # Chance needs no turns, and tied to their own objects the lanes would favour those of the quickest.
         self._objects = (Share() if load.operation == "randRead" else share).of(load.data.objects)
+        self._skipped = int(load.start_share * len(self._objects))
         self._faults = Faults()
         self._namespace = cluster.client.open(load.data.pool, load.data.namespace)
         self._operation = (
@@ -127,7 +131,7 @@ class NativeLoad:
         if self._load.operation == "randRead":
             draw, count = random.Random(self._seed).random, len(objects)
             return (objects[int(draw() * count)] for _ in itertools.count())
-        return itertools.chain.from_iterable(itertools.repeat(objects))
+        return itertools.chain(objects[self._skipped :], itertools.chain.from_iterable(itertools.repeat(objects)))
 
     def _job(self) -> dict[str, Any]:
         return self._operation.job() | {
@@ -137,6 +141,7 @@ class NativeLoad:
             "first": self._objects.start,
             "step": self._objects.step,
             "objects": len(self._objects),
+            "skipped": self._skipped,
             "at_random": self._load.operation == "randRead",
             "seed": self._seed,
         }

@@ -8,6 +8,7 @@ from functools import cached_property
 from cephbench.analysis.contrasts import Contrast, geometric_mean, prediction, welch, with_means
 from cephbench.analysis.differences import Facts, between
 from cephbench.analysis.figures import applies, figure
+from cephbench.analysis.writes import mean_overwritten, unlike_overwrites
 from cephbench.api.refusal import listing
 from cephbench.api.results import PointKey, Result
 from cephbench.api.verdicts import MAX_DIFFERENCES, Comparison, Differences, Metric
@@ -62,6 +63,9 @@ class Side:
             return []
         rows = (build.rows.get(point) for build in self.builds)
         return [value for row in rows if row and row.valid and (value := figure(row, metric))]
+
+    def overwritten(self, point: PointKey | None) -> float | None:
+        return mean_overwritten(build.rows.get(point) for build in self.builds if point)
 
     def lacks(self, point: PointKey | None, metric: Metric) -> str | None:
         if not point and self.typical.rows:
@@ -137,8 +141,9 @@ def against_reference(
             if not (point and applies(metric, point)):
                 continue
             ours, theirs = side.samples(own, metric), reference.samples(other, metric)
-            lacks = "; ".join(filter(None, (side.lacks(own, metric), reference.lacks(other, metric))))
-            estimate = welch(metric, ours, theirs)
+            unlike = unlike_overwrites(side.overwritten(own), reference.overwritten(other))
+            lacks = "; ".join(filter(None, (side.lacks(own, metric), reference.lacks(other, metric), unlike)))
+            estimate = None if unlike else welch(metric, ours, theirs)
             draft = _draft(side, point, metric, ours, theirs).but(
                 reference=reference.variant if reference.variant != side.variant else reference.label,
                 reference_point=other if other != point else None,
@@ -147,13 +152,14 @@ def against_reference(
             yield Contrast(with_means(draft, ours, theirs, growth), margin_percent, estimate)
 
 
-# All that is kept of a side in an earlier round. The release is no part of the key: a moving tag is the usual subject.
-Means = dict[tuple[Hashable, PointKey, Metric], float]
+# All that is kept of a side in an earlier round: each mean, and the percentage of its writes that overwrote.
+# The release is no part of the key: a moving tag is the usual subject.
+Means = dict[tuple[Hashable, PointKey, Metric], tuple[float, float | None]]
 
 
 def means(side: Side, metrics: Sequence[Metric]) -> Means:
     return {
-        (side.typical.layout, point, metric): geometric_mean(samples)
+        (side.typical.layout, point, metric): (geometric_mean(samples), side.overwritten(point))
         for point in side.typical.rows
         for metric in metrics
         if (samples := side.samples(point, metric))
@@ -166,9 +172,12 @@ def against_history(
     for point in side.typical.rows:
         for metric in (metric for metric in metrics if applies(metric, point)):
             ours, key = side.samples(point, metric), (side.typical.layout, point, metric)
-            theirs = [found[key] for found in earlier if key in found]
+            known, overwritten = [found[key] for found in earlier if key in found], side.overwritten(point)
+            theirs = [mean for mean, then in known if not unlike_overwrites(overwritten, then)]
             lacks = [side.lacks(point, metric)]
-            if missing := len(earlier) - len(theirs):
+            if unlike := len(known) - len(theirs):
+                lacks.append(f"{unlike} of {len(earlier)} earlier rounds overwrote another share of their data")
+            if missing := len(earlier) - len(known):
                 lacks.append(f"{missing} of {len(earlier)} earlier rounds lack this figure")
             if len(theirs) < 2:
                 lacks.append("an interval needs two earlier rounds")

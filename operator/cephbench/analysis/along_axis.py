@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cephbench.analysis.contrasts import Contrast, Estimate, conclude, welch, with_values
 from cephbench.analysis.figures import applies, field_of, figure, key_of
+from cephbench.analysis.writes import mean_overwritten, unlike_overwrites
 from cephbench.api.results import PointKey, Result
 from cephbench.api.rules import SIZE_AXES, Compare
 from cephbench.api.units import parse_quantity
@@ -72,6 +73,8 @@ def _contrast(rule: Compare, metric: Metric, point: MeasuredPoint, reference: Me
         lacks=(reference and _lacks(metric, "this row", point)) or _lacks(metric, "the reference", reference),
     )
     values = _value(point.row, metric), _value(reference.row if reference else None, metric)
+    if reference and (unlike := unlike_overwrites(mean_overwritten([point.row]), mean_overwritten([reference.row]))):
+        return Contrast(with_values(draft.but(lacks=unlike), *values, growth), rule.margin_percent)
     return Contrast(with_values(draft, *values, growth), rule.margin_percent, welch(metric, ours, theirs))
 
 

@@ -85,7 +85,7 @@ class Hardware:
                 tests[entry.operation, entry.block_size_bytes, entry.concurrency] += entry.bytes_per_second
         return max(tests.values(), default=None)
 
-    def rated(self, point: int, row: Result) -> Result:
+    def rated(self, point: int, row: Result, *, must_reach_devices: bool = False) -> Result:
         """The row with its efficiency, and with what that says."""
         if not (ceiling := self.ceilings.get(point)) or row.bytes_per_second is None:
             return row
@@ -103,7 +103,7 @@ class Hardware:
             f" {format_size(ceiling.bytes_per_second)}/s that the baseline allows through {ceiling.limited_by}"
         )
         if (row.bytes_per_second or 0) > ABOVE_CEILING * (ceiling.utmost_bytes_per_second or math.inf):
-            return _flagged(row, Finding.SERVED_FROM_CACHE, evidence)
+            return _flagged(row, Finding.SERVED_FROM_CACHE, evidence).but(valid=row.valid and not must_reach_devices)
         near = ceiling.kind == "network" and ratio >= NEAR_CEILING
         return _flagged(row, Finding.NETWORK_BOUND, evidence) if near else row
 

@@ -5,7 +5,7 @@ from itertools import zip_longest
 
 from cephbench.analysis.evidence import Evidence, Rule
 from cephbench.analysis.osds import fullness
-from cephbench.analysis.tracks import cores, rate, total_rate
+from cephbench.analysis.tracks import cores, rate
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse
 
@@ -89,19 +89,6 @@ def _slow_osd(trial: Evidence) -> str | None:
     return f"{name} {took}{', and is not the only one' * more}."
 
 
-def _served_from_cache(trial: Evidence) -> str | None:
-    scene, key = trial.scene, trial.point.key
-    read = trial.ops_per_second * key.read_share * key.op_bytes
-    if not read:
-        return None
-    fetched = scene.osd_rate("readBytes")
-    if fetched is None:
-        fetched = total_rate([scene.inside(osd.process_track) for osd in scene.osds.values()], "readBytes")
-    if fetched is None or fetched >= read / 2:
-        return None
-    return f"The OSDs fetched {fetched / read:.0%} of what clients read from their devices."
-
-
 def _recovery(trial: Evidence) -> str | None:
     scene = trial.scene
     objects = sum(rate(osd.track, "recoveryOps") or 0 for osd in scene.osds.values())
@@ -144,7 +131,6 @@ RULES: dict[Finding, Rule] = {
     Finding.CPU_THROTTLED: _throttled,
     Finding.NETWORK_BOUND: _network_bound,
     Finding.SHARED_HOST: _shared_host,
-    Finding.SERVED_FROM_CACHE: _served_from_cache,
     Finding.RECOVERY: _recovery,
     Finding.NOT_RECOVERED: _not_recovered,
     Finding.UNEVEN_DATA: _uneven,

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from cephbench.analysis.data_use import DataUse
 from cephbench.analysis.scene import Scene
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Sample, Served, Work
@@ -24,6 +25,7 @@ class Evidence:
     agents: Sequence[str] = ()
     # For each OSD that the pool may use, what it holds of it over what its weight calls for.
     loading: Mapping[int, float] = field(default_factory=dict)
+    data: DataUse = field(default_factory=DataUse)
 
     @property
     def client_bytes(self) -> int:

@@ -39,7 +39,9 @@ def row_findings(records: Sequence[TrialRecord], counted: Sequence[TrialRecord])
 
 def row_notes(point: Point, counted: Sequence[TrialRecord]) -> dict[str, Any]:
     fills = [record.filled_percent for record in counted if record.filled_percent is not None]
+    overwritten = [record.overwritten_percent for record in counted if record.overwritten_percent is not None]
     return {
+        "overwritten_percent": round(statistics.fmean(overwritten), 1) if overwritten else None,
         "stability": None
         if any(Finding.COARSE_SERIES in record.findings for record in counted)
         else _stability(counted),
@@ -55,14 +57,27 @@ def _median(values: Iterable[float | None], digits: int | None) -> float | None:
     return round(statistics.median(known), digits) if known else None
 
 
+def _steady(record: TrialRecord) -> bool | None:
+    if record.trend is None:
+        ratio = stability.last_to_first(record.work) if record.work else None
+        return record.settled if ratio is None else not stability.drifted(ratio) and record.settled is not False
+    if record.settled is False or record.trend in ("rising", "falling"):
+        return False
+    # A burst is level too, for as long as it lasts.
+    return True if (record.settled or record.trend == "level") and Finding.WRITE_BURST not in record.findings else None
+
+
+def _all_steady(counted: Sequence[TrialRecord]) -> bool | None:
+    verdicts = {verdict for record in counted if (verdict := _steady(record)) is not None or record.trend}
+    return False if False in verdicts else True if verdicts == {True} else None
+
+
 def _stability(counted: Sequence[TrialRecord]) -> Stability:
     works = [record.work for record in counted if record.work]
     ratios = [ratio for work in works if (ratio := stability.last_to_first(work)) is not None]
-    verdicts = [not stability.drifted(ratio) for ratio in ratios]
-    verdicts += [record.settled for record in counted if record.settled is not None]
     warmups = [r.measuring_seconds - r.work.seconds for r in counted if r.work and r.settled is not None]
     return Stability(
-        steady=all(verdicts) if verdicts else None,
+        steady=_all_steady(counted),
         last_to_first_ratio=_median(ratios, 3),
         stall_seconds=sum(len(stability.stalls(work)) * work.interval_seconds for work in works),
         warmup_seconds=round(max(warmups), 1) if warmups else None,

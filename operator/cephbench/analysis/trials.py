@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from cephbench.analysis import causes, stability
+from cephbench.analysis import cached_reads, causes, stability, writes
 from cephbench.analysis.evidence import Evidence, Rule
 from cephbench.analysis.window import Window
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
@@ -99,7 +99,11 @@ def _not_steady(trial: Evidence) -> str | None:
     if (steady := trial.point.steady_state) and trial.scene.settled is False:
         return f"In {steady.give_up_after:g} s the rate never stayed within {steady.tolerance_percent:g}%."
     ratio = stability.last_to_first(trial.work)
-    return f"The last third ran at {ratio:.2f} times the first." if stability.drifted(ratio) else None
+    if stability.drifted(ratio):
+        return f"The last third ran at {ratio:.2f} times the first."
+    if (line := stability.fitted_change(trial.work)) and stability.trend(trial.work) in ("rising", "falling"):
+        return f"A line fitted to the rate moved by {line[0]:+.0%} over the window."
+    return None
 
 
 def _coarse_series(trial: Evidence) -> str | None:
@@ -116,7 +120,10 @@ def _cache_not_dropped(trial: Evidence) -> str | None:
     return "The load read its data more than once." if any(each.rereads_cache for each in trial.samples) else None
 
 
-VOIDS: dict[Finding, Callable[[Evidence], bool]] = {}
+VOIDS: dict[Finding, Callable[[Evidence], bool]] = {
+    Finding.SERVED_FROM_CACHE: cached_reads.must_reach_devices,
+    Finding.WRITE_BURST: lambda trial: not trial.point.length_stated,
+}
 _RULES: dict[Finding, Rule] = {
     Finding.IO_ERRORS: _io_errors,
     Finding.VERIFY_MISMATCH: _mismatches,
@@ -131,5 +138,8 @@ _RULES: dict[Finding, Rule] = {
     Finding.STALLED: _stalled,
     Finding.NOT_STEADY: _not_steady,
     Finding.COARSE_SERIES: _coarse_series,
+    Finding.SERVED_FROM_CACHE: cached_reads.served_from_cache,
+    Finding.WRITE_BURST: writes.burst,
+    Finding.OVERWROTE: writes.overwrote,
     Finding.CACHE_NOT_DROPPED: _cache_not_dropped,
 }

@@ -51,7 +51,7 @@ class SteadyState(Input):
     window: Annotated[float, Duration("4s", "1h")] = written("60s")
     """For how long it must have been settled."""
     tolerance_percent: Annotated[float, Field(strict=True, ge=0.1, le=100)] = 10
-    """How far it may stray from its mean meanwhile."""
+    """How far it may stray from its mean meanwhile. A line fitted to it may rise or fall by a quarter of this."""
     give_up_after: Annotated[float, Duration("4s", "24h")] = written("20m")
     """The longest warm-up. After it the window is measured all the same, with the finding NotSteady."""
 

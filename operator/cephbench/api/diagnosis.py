@@ -16,7 +16,7 @@ class Stability(Model):
     """How even the rate was inside the windows."""
 
     steady: bool | None = None
-    """Whether the rate had settled and stayed so. Absent for a window under 4 s without steadyState."""
+    """Whether the rate had settled and stayed so. Absent where the trials were too short to tell."""
     last_to_first_ratio: float | None = None
     """The rate in the last third of the window over that in the first: the median of the trials."""
     stall_seconds: float

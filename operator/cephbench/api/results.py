@@ -196,6 +196,8 @@ class Result(PointKey):
     """The shortest window that a trial was measured over."""
     data_set_bytes: int | None = None
     """How much data each client worked within."""
+    overwritten_percent: float | None = None
+    """Of write and put, the share that replaced data instead of making new objects: the mean of the trials."""
     counter_ratio: float | None = None
     """What Ceph counted over what the clients counted, in the trial furthest from 1. Above RADOS, in bytes."""
     write_amplification: float | None = None

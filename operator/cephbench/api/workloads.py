@@ -12,6 +12,7 @@ from cephbench.api.scheduling import NodeCount, Scheduled
 from cephbench.api.units import Duration, Size
 
 MAX_CLIENTS = 1000
+_DEFAULT_WINDOW_SECONDS = 10.0
 
 
 class Clients(Scheduled):
@@ -48,16 +49,17 @@ class Workload(Input):
     alongside: Name | None = None
     """A workload of one point that runs in the background, on clients of its own, and gets a row for each time."""
     data_set: Annotated[int, Size("512")] | None = None
-    """How much data each client works within. By default it follows from the capacity."""
+    """How much data each client works within. By default it follows from the capacity and the caches."""
     cache: Literal["Drop", "Keep"] = "Drop"
-    """Whether reads start with empty OSD caches and stay out of them."""
+    """Whether reads start with empty OSD caches and stay out of them. Keep allows reads that a cache served."""
     verify: Flag = False
     """Check the content of the objects as well as each result and length."""
     warmup: Annotated[float, Duration("0s", "24h")] = written("2s")
     """Load before the window, not counted."""
     steady_state: SteadyState | None = None
-    duration: Annotated[float, Duration("1s", "24h")] = written("10s")
-    """The window that is measured."""
+    # With a default in the CRD, nobody could tell whether it had been written.
+    duration: Annotated[float, Duration("1s", "24h")] | None = None
+    """The window that is measured. By default 10s, which is too short for valid writes on media other than RAM."""
     repetitions: Annotated[Count, Field(ge=1, le=100)] = 3
     """Trials for each point."""
     profile: Profile | None = None
@@ -88,6 +90,10 @@ class Workload(Input):
             lambda self: not self.steady_state or not self.rados or self.rados.engine == "native",
         ),
     )
+
+    @property
+    def window_seconds(self) -> float:
+        return self.duration or _DEFAULT_WINDOW_SECONDS
 
     @property
     def layer(self) -> Layer:

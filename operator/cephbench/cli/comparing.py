@@ -9,6 +9,7 @@ from cephbench.analysis.across_builds import Build, Side, against_reference
 from cephbench.analysis.contrasts import Contrast, welch
 from cephbench.analysis.differences import differences
 from cephbench.analysis.figures import key_of
+from cephbench.analysis.writes import unlike_overwrites
 from cephbench.api.base import Input, Json
 from cephbench.api.refusal import Refusal, listing, parse
 from cephbench.api.results import describe
@@ -78,7 +79,12 @@ def _over_trials(ours: Benchmark, theirs: Benchmark, contrasts: Sequence[Contras
     for contrast in contrasts:
         draft = contrast.draft
         own, other = sides[0].get(draft.point), sides[1].get(draft.reference_point or draft.point)
-        if own and other and draft.ratio:
+        if (
+            own
+            and other
+            and draft.ratio
+            and not unlike_overwrites(own.row.overwritten_percent, other.row.overwritten_percent)
+        ):
             a, b = own.samples(draft.metric), other.samples(draft.metric)
             if estimate := welch(draft.metric, a, b):
                 counted = draft.but(samples=len(a), reference_samples=len(b))

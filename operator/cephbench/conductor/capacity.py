@@ -4,12 +4,13 @@ import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from cephbench.analysis.data_use import Media
 from cephbench.api.base import grouped
 from cephbench.api.results import Engine
+from cephbench.conductor import default_sizes
 from cephbench.conductor.errors import RunFailed
 from cephbench.protocol.measurement import FILL_LIMIT, Point
 
-READ_OBJECTS_PER_OSD = 1000
 # An onode or inode with its attributes, as it lies in a database that has not been compacted.
 _OBJECT_OVERHEAD_BYTES = 4096
 # Checksums take 4 bytes for each 4 KiB, and for a while twice that.
@@ -21,7 +22,6 @@ _DEVIATIONS = 2
 # A default write set leaves some room, since a twin of its pool is laid out a little differently.
 _WRITE_SHARE = 0.9
 _GATEWAY_STRIPE_BYTES = 4 * 2**20
-_FILES_TO_STAT = 1000
 # Its inode, its place in the MDS's journal, and a backtrace in each of two data pools.
 _RECORDS_OF_EMPTY_FILE = 4
 
@@ -65,6 +65,10 @@ class Shape:
     # The size of the RADOS objects into which a file or an S3 object is cut.
     piece_bytes: int | None = None
     stamped: bool = False
+    # The number of the one point that uses images which it writes to.
+    writer: int | None = None
+    # Of a set that a trial only writes: whether it is written beforehand too, so that the trial only overwrites.
+    prefilled: bool = False
 
     @property
     def nominal_bytes(self) -> int:
@@ -117,6 +121,8 @@ class _Need:
     least: Shape
     most: int
     writes: bool
+    # With fewer, a client's reads may come from a cache.
+    uncached: int = 0
 
 
 def _tightest(layouts: Mapping[str, Layout], room: Space) -> tuple[dict[str, Layout], Space]:
@@ -130,9 +136,11 @@ def _tightest(layouts: Mapping[str, Layout], room: Space) -> tuple[dict[str, Lay
     return narrowed, kept
 
 
-def size_data_sets(points: Sequence[Point], layouts: Mapping[str, Layout], room: Space) -> list[Shape]:
+def size_data_sets(
+    points: Sequence[Point], layouts: Mapping[str, Layout], room: Space, media: Mapping[str, Media] | None = None
+) -> list[Shape]:
     """Each point's data set. Defaults are chosen so that all read sets fit beside any one write set."""
-    needs = _needs(points, layouts)
+    needs, whole = _needs(points, layouts, media or {}), layouts
     layouts, room = _tightest(layouts, room)
     reads = [need for need in dict.fromkeys(needs) if not need.writes]
     writes = [need for need in dict.fromkeys(needs) if need.writes]
@@ -161,16 +169,53 @@ def size_data_sets(points: Sequence[Point], layouts: Mapping[str, Layout], room:
     many = 10**6
     per_object = {need: max(footprint(replace(need.least, objects=many)).values()) / many for need in needs}
 
-    if all_fit(0):
-        share = _largest(all_fit)
+    # What keeps a set out of the caches is worth more than keeping all sets at once.
+    uncached = {need: need.uncached for need in reads if need.uncached <= most_within(need, room)}
+    share = _largest(all_fit) if all_fit(0) else None
+    if share is not None and all(
+        scaled(need, share).objects >= bounded(need, n).objects for need, n in uncached.items()
+    ):
         shapes = {need: scaled(need, share) for need in reads}
         rest = left(room, map(footprint, shapes.values()))
     else:
         # The sets have to take turns.
         rest = {osd: space / 2 for osd, space in room.items()}
-        shapes = {need: bounded(need, most_within(need, rest)) for need in reads}
+        shapes = {need: bounded(need, max(most_within(need, rest), uncached.get(need, 0))) for need in reads}
     shapes |= {need: bounded(need, int(most_within(need, rest) * _WRITE_SHARE)) for need in writes}
-    return [shapes[need] for need in needs]
+    return _with_prefill(points, _of_one_size(points, needs, [shapes[need] for need in needs]), whole)
+
+
+def _of_one_size(points: Sequence[Point], needs: Sequence[_Need], shapes: list[Shape]) -> list[Shape]:
+    """Rounds the default sets of one form down to a total that every count of clients can share evenly."""
+    result = list(shapes)
+    defaults = (number for number, point in enumerate(points) if is_kept(point) and not point.data_set_bytes)
+    for family in grouped(defaults, lambda number: _family(points[number])).values():
+        unit = math.lcm(*(shapes[n].clients * (shapes[n].parts if points[n].rbd else 1) for n in family))
+        total = min(shapes[n].objects * shapes[n].clients for n in family) // unit * unit
+        if all(total >= needs[n].least.objects * shapes[n].clients for n in family):
+            for number in family:
+                result[number] = shapes[number].of(total // shapes[number].clients)
+    return result
+
+
+def _with_prefill(points: Sequence[Point], shapes: list[Shape], layouts: Mapping[str, Layout]) -> list[Shape]:
+    """A write set that runs out gives a blend of new objects and overwrites, which depends on the rate.
+
+    So it is written beforehand, as are those of the points that it would be compared with.
+    """
+
+    def kind(point: Point) -> object:
+        return (point.key.workload, point.key.op_bytes) if point.key.operation == "write" else None
+
+    def runs_out(point: Point, shape: Shape) -> bool:
+        layout = layouts[shape.pool]
+        copies, objects = sum(layout.shares.values()) / layout.data_chunks, shape.objects * shape.clients
+        return default_sizes.runs_out(point, objects, shape.object_bytes, len(layout.shares), copies)
+
+    pairs = list(zip(points, shapes, strict=True))
+    # rados bench stops at the end of its data.
+    short = {kind(p) for p, shape in pairs if kind(p) and shape.engine != "radosBench" and runs_out(p, shape)}
+    return [replace(shape, prefilled=kind(point) in short) for point, shape in pairs]
 
 
 def is_kept(point: Point) -> bool:
@@ -191,16 +236,24 @@ def _form(point: Point) -> Shape:
     return form
 
 
-def _needs(points: Sequence[Point], layouts: Mapping[str, Layout]) -> list[_Need]:
-    def group(number: int) -> object:
-        point = points[number]
-        return (_form(point), point.data_set_bytes) if is_kept(point) else number
+def _family(point: Point) -> object:
+    """Points of one family get the same amount of data."""
+    return _form(point), point.data_set_bytes, point.key.read_share > 0, point.drop_cache
 
-    groups: dict[object, list[Point]] = {}
-    for number, point in enumerate(points):
-        groups.setdefault(group(number), []).append(point)
-    needs = {name: _need(sharing, layouts[sharing[0].key.pool]) for name, sharing in groups.items()}
-    return [needs[group(number)] for number in range(len(points))]
+
+def _needs(points: Sequence[Point], layouts: Mapping[str, Layout], media: Mapping[str, Media]) -> list[_Need]:
+    needs: dict[int, _Need] = {}
+    for numbers in grouped(range(len(points)), lambda n: _family(points[n]) if is_kept(points[n]) else n).values():
+        family = [points[number] for number in numbers]
+        pool = family[0].key.pool
+        by_clients = _family_needs(family, layouts[pool], media.get(pool))
+        for number, point in zip(numbers, family, strict=True):
+            need = by_clients[point.key.clients]
+            # Writes fragment an image, and its readers would measure whichever trials happened to come before.
+            if point.rbd and point.key.read_share < 1:
+                need = replace(need, least=replace(need.least, clients=point.key.clients, writer=number))
+            needs[number] = need
+    return [needs[number] for number in range(len(points))]
 
 
 def _in_flight(point: Point) -> int:
@@ -212,29 +265,27 @@ def _in_flight(point: Point) -> int:
     return point.rbd.images * math.ceil(blocks * key.op_bytes / key.object_size_bytes)
 
 
-def _need(sharing: Sequence[Point], layout: Layout) -> _Need:
-    form, asked, writes = _form(sharing[0]), sharing[0].data_set_bytes, not is_kept(sharing[0])
-    clients = max(point.key.clients for point in sharing)
+def _family_needs(family: Sequence[Point], layout: Layout, media: Media | None) -> dict[int, _Need]:
+    """By the count of clients."""
+    form, asked, writes = _form(family[0]), family[0].data_set_bytes, not is_kept(family[0])
+    counts = {point.key.clients for point in family}
     if form.engine == "cephfs":
         # The kernel lets only one stream at a time create a file in a folder.
-        form = replace(form, parts=max(point.key.concurrency for point in sharing))
-    objects = max((asked or 0) // form.nominal_bytes, *map(_in_flight, sharing))
-    least = replace(form, clients=clients).of(objects)
-    if asked:
-        return _Need(least, objects, writes)
-    if writes:
+        form = replace(form, parts=max(point.key.concurrency for point in family))
+    if asked or writes:
+        objects = max((asked or 0) // form.nominal_bytes, *map(_in_flight, family))
         # `rados bench` counts objects in 32 bits.
-        return _Need(least, 2**31 - 1, writes=True)
-    if not form.object_bytes:
-        return _Need(least, _FILES_TO_STAT, writes=False)
-    # `rados bench seq` stops at the end of its data, so it needs objects for every second.
-    passes = max(
-        math.ceil(point.warmup_seconds + point.duration_seconds) + 1
-        if (form.engine, point.key.operation) == ("radosBench", "seqRead")
-        else 1
-        for point in sharing
-    )
-    return _Need(least, READ_OBJECTS_PER_OSD * len(layout.shares) * passes // clients // form.pieces, writes=False)
+        need = _Need(replace(form, clients=max(counts)).of(objects), objects if asked else 2**31 - 1, writes)
+        return dict.fromkeys(counts, need)
+    # Totals, of which each count of clients gets a set of its own. With one set, fewer clients would read less.
+    least = max(_in_flight(point) * point.key.clients for point in family)
+    osds, size = len(layout.shares), form.object_bytes
+    most = max(default_sizes.kept_objects(point, size, form.pieces, osds, media) for point in family)
+    uncached = default_sizes.least_uncached(family[0], size, media)
+    return {
+        count: _Need(replace(form, clients=count).of(math.ceil(least / count)), most // count, False, uncached // count)
+        for count in counts
+    }
 
 
 def _too_large(point: Point, least: Shape, fitting: int) -> RunFailed:

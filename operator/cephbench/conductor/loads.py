@@ -3,9 +3,11 @@
 import random
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from cephbench.analysis import cached_reads, stability, writes
+from cephbench.analysis.data_use import DataUse
 from cephbench.analysis.evidence import Evidence
 from cephbench.analysis.trials import findings, voiding
 from cephbench.analysis.window import total_files, total_part
@@ -34,6 +36,7 @@ class Load:
     cached_before: bool
     # The point's own, or a twin of it.
     pool: Pool
+    use: DataUse
 
     def preparations(self, seed: int, repetition: int) -> dict[str, steps.Step]:
         point, seeds = self.point, random.Random(f"{seed}/{self.index}/{repetition}")
@@ -46,6 +49,7 @@ class Load:
                     verify=point.verify,
                     bypass_cache=point.drop_cache,
                     seed=seeds.getrandbits(48),
+                    start_share=self.use.earlier_passes % 1,
                     processes=point.processes,
                     block_bytes=point.key.block_size_bytes,
                     read_percent=point.key.read_percent,
@@ -75,6 +79,9 @@ class Load:
         return True if key.read_share == others.read_share and same_size else None
 
     def record(self, blank: TrialRecord, evidence: Evidence) -> TrialRecord:
+        evidence = replace(
+            evidence, data=replace(self.use, warmup_seconds=max(blank.measuring_seconds - evidence.work.seconds, 0))
+        )
         samples, scene, raised = evidence.samples, evidence.scene, findings(evidence)
         parts = [sample.progress for sample in samples if isinstance(sample.progress, Counted)]
         return blank.but(
@@ -83,7 +90,7 @@ class Load:
             writes=total_part([counted.writes for counted in parts]),
             files=total_files([counted.files for counted in parts]),
             op_bytes=samples[0].op_bytes or None,
-            data_set_bytes=self.data[0].objects * self.data[0].object_bytes or None,
+            data_set_bytes=self.use.set_bytes or None,
             errors=evidence.errors,
             first_error=evidence.first_error,
             start_skew_seconds=evidence.start_skew_seconds,
@@ -94,6 +101,9 @@ class Load:
             client_cpu_seconds=None if self.point.key.runs_in_kernel else sum(each.cpu_seconds for each in samples),
             client_processes=sum(sample.processes or 0 for sample in samples) or None,
             settled=scene.settled,
+            trend=stability.trend(evidence.work),
+            overwritten_percent=writes.overwritten_percent(evidence),
+            must_reach_devices=cached_reads.must_reach_devices(evidence) or None,
             usage=scene.usage(samples, evidence.ops_per_second, clients_seen=not self.point.key.runs_in_kernel),
             slowest_osds=scene.slow_osds or None,
             filled_percent=evidence.filled_percent,

@@ -4,7 +4,7 @@ import asyncio
 import gc
 import logging
 
-from cephbench.conductor import provenance
+from cephbench.conductor import prefill, provenance
 from cephbench.conductor.ceph import connect
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.faults import Strike
@@ -35,10 +35,11 @@ async def measure(
     site = await establish(ceph, measurement, wait)
     await _refuse_unsafe_faults(site, measurement)
     stages = await plan_stages(site, measurement, wait)
+    prefill.check_time_limit(stages, measurement)
     await await_agents(fleet, [*measurement.agents, *measurement.xrootd_gateways], wait)
     await _await_meters(fleet, measurement, notices)
     ready = await provenance.describe(site, fleet, measurement)
-    publisher.publish(ready)
+    publisher.publish(ready.but(prefill_seconds=prefill.longest_seconds(stages, measurement.points)))
     # A large cluster's description stays for the whole run, and each collection would walk through it.
     gc.collect()
     gc.freeze()

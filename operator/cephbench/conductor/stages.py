@@ -1,13 +1,15 @@
 """Groups the points by how full they want the OSDs, and shares out the room within each group."""
 
 import random
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from cephbench.analysis.data_use import Media
 from cephbench.analysis.victims import growth_on_survivors
 from cephbench.conductor.capacity import Shape, Space, size_data_sets
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.faults import refused
+from cephbench.conductor.media import read_media
 from cephbench.conductor.pools import Pool
 from cephbench.conductor.site import Site, await_usage
 from cephbench.conductor.topology import eligible
@@ -36,6 +38,8 @@ class Stage:
     ballast_like: Pool | None
     foreground: Part
     background: Part
+    # By pool. Empty in RAM.
+    media: Mapping[str, Media]
 
 
 def trial_order(points: Sequence[Point], seed: int) -> Iterator[tuple[int, int]]:
@@ -59,15 +63,15 @@ async def plan_stages(site: Site, measurement: Measurement, wait: Wait) -> list[
     if not site.ours and any(level for _, level, _ in groups):
         raise RunFailed("ClusterMismatch", "a cluster that is not ours is never filled: remove fillPercent")
     sizes = {osd: df["kb"] * 1024 for osd, df in (await await_usage(site.ceph, list(site.osds), wait)).items()}
-    stages, likes = [], dict[str, Pool]()
+    stages, likes, media = [], dict[str, Pool](), await read_media(site, measurement)
     for (kind, level, tight), indices in sorted(groups.items()):
         like = likes.setdefault(kind, site.pools[points[indices[0]].key.pool]) if level else None
         behind = [other for index in indices if (other := points[index].alongside) is not None]
         room = _room(site, [points[index] for index in indices + behind], sizes, tight=tight)
         shared = replace(site, room={osd: space / (2 if behind else 1) for osd, space in room.items()})
         # The two would give their pools the same names.
-        parts = _part(shared, points, indices), _part(replace(shared, swaps_pools=False), points, behind)
-        stages.append(Stage(level, like, *parts))
+        parts = _part(shared, points, indices, media), _part(replace(shared, swaps_pools=False), points, behind, media)
+        stages.append(Stage(level, like, *parts, media))
     return stages
 
 
@@ -98,10 +102,10 @@ def _growth(site: Site, point: Point) -> float:
     return growth
 
 
-def _part(site: Site, points: Sequence[Point], indices: Sequence[int]) -> Part:
+def _part(site: Site, points: Sequence[Point], indices: Sequence[int], media: Mapping[str, Media]) -> Part:
     layouts = {name: pool.layout for name, pool in site.pools.items()}
     try:
-        shapes = size_data_sets([points[index] for index in indices], layouts, site.room) if indices else []
+        shapes = size_data_sets([points[index] for index in indices], layouts, site.room, media) if indices else []
     except RunFailed as problem:
         if points[indices[0]].key.fill_percent is None:
             raise

@@ -48,6 +48,8 @@ class Store:
         self._scratch: str | None = None
         # The pool of its own that the last data was placed in, if it got one.
         self.twin: Pool | None = None
+        # Whether the last data that was placed had to be written first.
+        self.just_filled = False
         # Whether OSDs may still be removing PGs.
         self._purging = False
         # Whether the MDS may still be removing files' objects.
@@ -66,6 +68,7 @@ class Store:
 
     async def place(self, point: Point, shape: Shape, wait: Wait) -> list[DataSet]:
         """What each client is to work on."""
+        self.just_filled = False
         data = await (self._for_reading if self.keeps(point) else self._for_writing)(shape, wait)
         if not point.cephfs:
             return data
@@ -98,10 +101,8 @@ class Store:
         placed = self._kept.pop(shape, None)
         if placed is None:
             placed = _Placed(shape, self._site.pools[shape.pool], f"{self._label}read{next(self._serials)}", writers)
-            log.info("Filling pool %s with %d objects for each client", shape.pool, shape.objects)
             self._spent.append(placed)
-            fills = {agent: steps.Fill(data=data) for agent, data in zip(agents, self._data_sets(placed), strict=True)}
-            await self._fleet.ask(fills, steps.Done)
+            await self._fill(placed)
             self._spent.remove(placed)
         self._kept[shape] = placed
         return self._data_sets(placed)
@@ -126,7 +127,16 @@ class Store:
         placed = _Placed(shape, pool, f"{self._label}write{serial}")
         if self._scratch is None:
             self._spent.append(placed)
+        if shape.prefilled:
+            await self._fill(placed)
         return self._data_sets(placed)
+
+    async def _fill(self, placed: _Placed) -> None:
+        shape = placed.shape
+        log.info("Filling pool %s with %d objects for each client", shape.pool, shape.objects)
+        fills = [steps.Fill(data=data) for data in self._data_sets(placed)]
+        await self._fleet.ask(dict(zip(self._agents[: shape.clients], fills, strict=True)), steps.Done)
+        self.just_filled = True
 
     def _data_sets(self, placed: _Placed) -> list[DataSet]:
         return self._site.layers.data_sets(placed.shape, placed.pool, placed.prefix, self._owner)

@@ -2,9 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
+from cephbench.analysis.data_use import DataUse, Media, passes_after
 from cephbench.api.results import describe
 from cephbench.conductor.ballast import Ballast
 from cephbench.conductor.capacity import Shape
@@ -61,6 +62,9 @@ class Sweep:
         self._homes: dict[int, tuple[Store, Shape]] = {}
         # Read sets that a trial has read through the OSDs' caches.
         self._cached: set[tuple[Store, Shape]] = set()
+        # How often the trials have read through each set.
+        self._passes: dict[tuple[Store, Shape], float] = {}
+        self._media: Mapping[str, Media] = {}
 
     async def run(self, stages: Sequence[Stage], order: Sequence[tuple[int, int]]) -> None:
         unmeasured = []
@@ -103,7 +107,7 @@ class Sweep:
             await self._persist(lambda: ballast.fill_to(stage.fill_percent / 100 - UNDER_LEVEL, self._wait()))
         ahead = min((points[n].key.clients for n in stage.foreground.shapes if points[n].alongside), default=0)
         label = f"s{number}" if number else ""
-        self._homes = {}
+        self._homes, self._media = {}, stage.media
         for part, its_agents, name in (
             (stage.foreground, agents, label),
             (stage.background, agents[ahead:], f"{label}b"),
@@ -126,6 +130,7 @@ class Sweep:
         points, homes = self._measurement.points, self._homes
         for (store, shape), point in {homes[n]: points[n] for n in indices if homes[n][0].keeps(points[n])}.items():
             if store.has_room_for(shape):
+                self._notices.waiting_for(f"the data of {describe(point.key)} to be written")
                 try:
                     await guarded(store.place(point, shape, self._wait()), self._watch.keep_checking())
                 except (AttemptVoid, RadosError) as problem:
@@ -182,6 +187,9 @@ class Sweep:
                 if attempt.strike:
                     await attempt.strike.lift(Wait(_LIFT_SECONDS, "ClusterLost"))
             await self._watch.readmit()
+            for record in records:
+                home, point = self._homes[record.point], self._measurement.points[record.point]
+                self._passes[home] = passes_after(self._passes.get(home, 0), point, record)
             return records
         except RadosError as error:
             raise AttemptVoid("ClusterLost", f"Ceph did not answer {error}") from None
@@ -192,7 +200,16 @@ class Sweep:
             point, home = self._measurement.points[index], self._homes[index]
             data = await home[0].place(point, home[1], self._wait())
             pool = home[0].twin or self._rig.site.pools[point.key.pool]
-            loads.append(Load(index, point, agents[: point.key.clients], data, home in self._cached, pool))
+            if home[0].just_filled:
+                self._cached.discard(home)
+                self._passes.pop(home, None)
+            use = DataUse(
+                set_bytes=home[1].objects * home[1].object_bytes,
+                media=self._media.get(point.key.pool),
+                earlier_passes=self._passes.get(home, 0),
+                prefilled=home[1].prefilled,
+            )
+            loads.append(Load(index, point, agents[: point.key.clients], data, home in self._cached, pool, use))
             agents = agents[point.key.clients :]
             # Only the native engine can ask to stay out of the caches.
             if not point.drop_cache or point.key.engine != "native":

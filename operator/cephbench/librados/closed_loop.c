@@ -104,7 +104,8 @@ static void advance(struct loop *loop, struct slot *slot) {
     if (loop->tally.refusal || (slot->began = now()) >= loop->until)
         return;
     uint64_t turn = loop->turn++;
-    slot->object = job->first + (job->at_random ? draw(job->seed, turn) : turn) % job->objects * job->step;
+    uint64_t place = job->at_random ? draw(job->seed, turn) : job->skipped + turn;
+    slot->object = job->first + place % job->objects * job->step;
     char digits[21];
     const char *name = decimal(slot->object, digits + sizeof digits - 1);
     loop->lib.rados_aio_create_completion2((uintptr_t)slot, completed, &slot->completion);

@@ -115,7 +115,7 @@ def _beside(background: Point, point: Point) -> Point:
 
 
 def _in_step(background: Point, point: Point) -> Point:
-    shared = ("warmup_seconds", "duration_seconds", "repetitions", "fault", "steady_state")
+    shared = ("warmup_seconds", "duration_seconds", "length_stated", "repetitions", "fault", "steady_state")
     return background.but(profile=None, **{name: getattr(point, name) for name in shared})
 
 
@@ -140,7 +140,8 @@ def point_of(workload: Workload, key: PointKey) -> Point:
         drop_cache=workload.cache == "Drop",
         verify=workload.verify,
         warmup_seconds=workload.warmup,
-        duration_seconds=workload.duration,
+        duration_seconds=workload.window_seconds,
+        length_stated=bool(workload.duration or workload.steady_state),
         repetitions=workload.repetitions,
         rbd=workload.rbd,
         cephfs=workload.cephfs,
@@ -163,7 +164,7 @@ def estimate_seconds(points: Sequence[Point]) -> int:
     return math.ceil(sum(trial(point) * point.runs for point in points if not point.key.beside))
 
 
-def default_run_timeout(points: Sequence[Point], raw_bytes: int = 0) -> float:
+def default_run_timeout(points: Sequence[Point], raw_bytes: int = 0, prefill_seconds: float = 0) -> float:
     """A backstop, not an estimate: the conductor has its own deadline for each step."""
     slow_rate = 10 * MIB
 
@@ -177,4 +178,5 @@ def default_run_timeout(points: Sequence[Point], raw_bytes: int = 0) -> float:
 
     folding = FOLDING_SECONDS * sum(point.profile is not None for point in points)
     filling = raw_bytes / slow_rate if any(point.key.fill_percent for point in points) else 0
-    return 600 + 3 * estimate_seconds(points) + filling + folding + sum(around(point) * point.runs for point in points)
+    trials = 3 * estimate_seconds(points) + sum(around(point) * point.runs for point in points)
+    return 600 + trials + filling + folding + prefill_seconds

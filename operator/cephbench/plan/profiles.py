@@ -32,7 +32,7 @@ def check_profiles(spec: BenchmarkSpec, points: Sequence[Point], policy: Policy)
         if layer and not getattr(workload, layer):
             problem = f"only a workload of {layer} keeps an {profile.daemon} at work: use osd"
             raise Refusal("InvalidSpec", f"{field}.daemon", problem)
-        window = workload.duration - max((fault.after for fault in workload.faults or ()), default=0)
+        window = workload.window_seconds - max((fault.after for fault in workload.faults or ()), default=0)
         if (profile.duration or 0) > window:
             problem = f"the window leaves {format_duration(window)} to sample: lower or remove it, or raise duration"
             raise Refusal("InvalidSpec", f"{field}.duration", problem)

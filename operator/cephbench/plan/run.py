@@ -145,11 +145,13 @@ class RunPlan(Indexed):
         return self.node(name).hostname.replace(".", "-") if self.provisioner == "rook" else name
 
     def measurement(self, ready_timeout_seconds: float, s3_endpoint: str | None = None) -> Measurement:
+        osds = self.spec.cluster.osd_spec
         return Measurement(
             run_id=self.owner.run_id,
             seed=self.seed,
             cluster=None if self.existing else self._expected_cluster(),
             limits=self.existing or Limits(),
+            media="devices" if self.existing else "ram" if osds.in_ram else "files" if osds.file else "devices",
             pools=self.pools,
             points=self.points,
             agents=[agent_id(node, rank) for node, rank in self.placement.agent_slots],

@@ -77,8 +77,8 @@ def _cephfs(cephfs: CephFs) -> _Problems:
 
 def _times(workload: Workload) -> _Problems:
     for index, fault in enumerate(workload.faults or ()):
-        if fault.after >= workload.duration:
-            window = format_duration(workload.duration)
+        if fault.after >= workload.window_seconds:
+            window = format_duration(workload.window_seconds)
             yield f"faults[{index}].after", f"the window closes after {window}: lower it, or raise duration"
         if fault.after and not fault.harms:
             yield f"faults[{index}].after", "nothing strikes: add osdDown or slowOsd, or remove it"

@@ -73,6 +73,8 @@ class ClientLoad(Model):
     verify: bool
     bypass_cache: bool
     seed: int
+    # How far into the data a sequential read starts, from 0 to 1. Caches still hold what the last trial read.
+    start_share: float = 0
     # At most.
     processes: int = 1
     block_bytes: int | None = None

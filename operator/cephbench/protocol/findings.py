@@ -104,9 +104,21 @@ class Finding(StrEnum):
     )
     SERVED_FROM_CACHE = (
         "ServedFromCache",
+        None,
+        "A cache served many of the reads, or can have. On real media this voids the row, unless it says cache: Keep.",
+        "To measure the disks, give a larger dataSet and room for it. To measure the caches, write cache: Keep.",
+    )
+    WRITE_BURST = (
+        "WriteBurst",
+        None,
+        "The trial was too short for real media to leave their first burst. It voids a row of the default length.",
+        "Write warmup: 1m and duration: 5m; flash may need more. To measure the burst, write duration: 10s.",
+    )
+    OVERWROTE = (
+        "Overwrote",
         False,
-        "Most reads came from the OSDs' memory, or the rate is above what the disks were measured to do.",
-        "To measure the disks, use cache: Drop and a dataSet larger than memory.",
+        "The data set did not last a trial, so writes replaced data. overwrittenPercent says how many.",
+        "To measure only new objects, use larger OSDs, a larger dataSet or a shorter trial.",
     )
     CACHE_NOT_DROPPED = (
         "CacheNotDropped",
@@ -123,7 +135,7 @@ class Finding(StrEnum):
     NOT_STEADY = (
         "NotSteady",
         False,
-        "The rate never settled, or moved by over 20% between the first and last third of the window.",
+        "The rate never settled, or it rose or fell during the window.",
         "Add steadyState, or raise warmup or giveUpAfter.",
     )
     STALLED = (

@@ -77,6 +77,8 @@ class Point(Model):
     verify: bool = False
     warmup_seconds: float
     duration_seconds: float
+    # Whether the spec says how long a trial is, by duration or by steadyState.
+    length_stated: bool = True
     repetitions: int
     # The most that a native client splits its load over.
     processes: int = 1
@@ -111,6 +113,8 @@ class Measurement(Model):
     cluster: ExpectedCluster | None
     # Only for such a cluster.
     limits: Limits = Limits()
+    # What the OSDs are on. Volumes, and the media of a cluster that was already there, count as devices.
+    media: Literal["ram", "files", "devices"] = "ram"
     pools: list[PoolPlan]
     points: list[Point]
     # A point with n clients uses the first n.

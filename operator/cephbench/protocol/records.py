@@ -23,6 +23,7 @@ RECORD_KEY = "record.json"
 
 Sentence = Annotated[str, Field(max_length=2000)]
 Index = Annotated[int, Field(ge=0, le=10**6)]
+Trend = Literal["level", "rising", "falling", "unknown"]
 FailureReason = Literal[
     "ClusterNotReady",
     "ClusterMismatch",
@@ -73,6 +74,8 @@ class ReadyRecord(_Record):
     provenance: Provenance | None = None
     # By node name.
     hosts: Annotated[dict[Text, Host], Field(max_length=200)] = {}
+    # The longest that writing the data sets beforehand may take. The run's default timeout allows for it.
+    prefill_seconds: Seconds | None = None
 
     @property
     def fits(self) -> bool:
@@ -137,6 +140,12 @@ class TrialRecord(_Record):
     device_writes: DeviceWrites | None = None
     # With steadyState: whether the warm-up ended because the rate had settled.
     settled: bool | None = None
+    # Of the rate in the window. Without it, `steady` goes by the window's first and last third alone.
+    trend: Trend | None = None
+    # Of the writes in the window, for a load that starts by making new data.
+    overwritten_percent: Annotated[float, Field(ge=0, le=100)] | None = None
+    # Whether the figure stands for reads from real media, and so is void if a cache served them.
+    must_reach_devices: bool | None = None
     usage: Usage | None = None
     osd_series: OsdSeries | None = None
     slowest_osds: Annotated[list[OsdLatency], Field(max_length=MOST_SLOW_OSDS)] | None = None

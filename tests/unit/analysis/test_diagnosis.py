@@ -129,12 +129,12 @@ def test_a_day_of_a_mixed_load_fits_a_record_however_many_osds(count):
     assert None not in series.millicores[0]
 
 
-def test_a_rate_has_settled_once_its_decay_is_out_of_the_window():
+def test_a_rate_has_settled_once_its_decay_is_out_of_the_last_two_spans():
     noise, totals, settled_at = random.Random(1), [0], None
     for second in range(100):
         totals.append(totals[-1] + max(2000 - 50 * second, 1000) * noise.uniform(0.97, 1.03))
         settled_at = settled_at or (has_settled(totals, 20, 5) and second)
-    assert 30 < settled_at <= 40
+    assert 40 < settled_at <= 60
     assert not has_settled([0] * 100, 20, 5)
 
 

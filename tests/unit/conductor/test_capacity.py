@@ -70,11 +70,11 @@ def test_pgs_are_unequal_short_of_a_power_of_two():
     assert shares([[0, 1]]) == {0: 1, 1: 1}
 
 
-def test_images_are_shared_between_operations_are_of_one_size_and_hold_what_is_in_flight():
+def test_images_are_shared_between_reads_are_of_one_size_and_hold_what_is_in_flight():
     spec = {"images": 3, "blockSizes": ["8Mi"]}
-    points = [layer_point("rbd", operation, spec=spec) for operation in ("randWrite", "seqRead")]
-    written, read = size_data_sets(points, LAYOUTS, room())
-    assert written == read
+    points = [layer_point("rbd", operation, spec=spec) for operation in ("randRead", "seqRead")]
+    at_random, read = size_data_sets(points, LAYOUTS, room())
+    assert at_random == read
     assert (read.objects % 3, read.objects >= 3 * 2 * 2, fits(footprint(read), room())) == (0, True, True)
 
 

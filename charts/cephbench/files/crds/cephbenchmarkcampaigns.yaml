@@ -1895,9 +1895,10 @@ spec:
                                 rule: 'type(self) == int ? self >= 512 && self <= 112589990684262400 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$'')
                                   && !quantity(self).isLessThan(quantity(''512'')) && !quantity(self).isGreaterThan(quantity(''100Pi''))'
                               description: How much data each client works within. By default it follows from the
-                                capacity.
+                                capacity and the caches.
                             cache:
-                              description: Whether reads start with empty OSD caches and stay out of them.
+                              description: Whether reads start with empty OSD caches and stay out of them. Keep
+                                allows reads that a cache served.
                               enum:
                               - Drop
                               - Keep
@@ -1927,7 +1928,8 @@ spec:
                                     rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                       && duration(self) >= duration('4s') && duration(self) <= duration('1h')
                                 tolerancePercent:
-                                  description: How far it may stray from its mean meanwhile.
+                                  description: How far it may stray from its mean meanwhile. A line fitted to it
+                                    may rise or fall by a quarter of this.
                                   maximum: 100
                                   minimum: 0.1
                                   type: number
@@ -1944,7 +1946,6 @@ spec:
                               type: object
                               nullable: true
                             duration:
-                              description: The window that is measured.
                               maxLength: 24
                               x-kubernetes-int-or-string: true
                               x-kubernetes-validations:
@@ -1952,6 +1953,8 @@ spec:
                                   s, m or h), as in 30s, 5m or 1h30m'
                                 rule: type(self) == string && self.matches('^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$')
                                   && duration(self) >= duration('1s') && duration(self) <= duration('24h')
+                              description: The window that is measured. By default 10s, which is too short for valid
+                                writes on media other than RAM.
                             repetitions:
                               description: Trials for each point.
                               maximum: 100

@@ -77,7 +77,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
         yield "Tools", joined(*(f"{tool} {version}" for tool, version in made.tools.items()))
     yield from ((f"Pool {pool.name}", _pool(pool)) for pool in status.pools or ())
     for each in spec.workloads:
-        times = f"{format_duration(each.duration)} after {format_duration(each.warmup)} of warm-up"
+        times = f"{format_duration(each.window_seconds)} after {format_duration(each.warmup)} of warm-up"
         yield f"Workload {each.name}", f"{counted(each.repetitions, 'trial')} of {times}"
     for told, nodes in grouped(status.nodes or (), _node).items():
         names = listing((f"{n.name} ({joined(*n.roles)})" for n in nodes), 6, "; ")

@@ -35,7 +35,8 @@ def seal(fingerprints: Iterable[bytes]) -> str:
 
 
 def _row(point: Point, attempts: Sequence[TrialRecord], hardware: Hardware) -> Result:
-    return hardware.rated(attempts[0].point, summarize(point, attempts))
+    from_devices = any(attempt.must_reach_devices for attempt in attempts)
+    return hardware.rated(attempts[0].point, summarize(point, attempts), must_reach_devices=from_devices)
 
 
 def measured_point(point: Point, records: Sequence[TrialRecord], hardware: Hardware | None = None) -> MeasuredPoint:

@@ -43,7 +43,8 @@ def overdue(seen: Snapshot, state: RunState) -> Move | None:
     plan, timeouts = state.plan, state.plan.spec.timeouts
     waiting_for = (seen.status.progress and seen.status.progress.waiting_for) or "the cluster"
     if state.ready_at:
-        limit = timeouts.run or default_run_timeout(plan.points, sum(osd.size for osd in plan.layout.osds))
+        prefill = (seen.log and seen.log.ready and seen.log.ready.prefill_seconds) or 0
+        limit = timeouts.run or default_run_timeout(plan.points, sum(osd.size for osd in plan.layout.osds), prefill)
         if seen.seconds_since(state.ready_at) > limit:
             return fail(
                 "RunTimeout", f"after {format_duration(limit)} (spec.timeouts.run) it still waited for {waiting_for}"
