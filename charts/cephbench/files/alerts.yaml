@@ -36,6 +36,8 @@ groups:
           max by (namespace, campaign, variant, cell, metric) (
             cephbench_comparison_verdict{against="History", verdict="Worse"}
           ) == 1
+        # Or each missed scrape, and each restart of the operator, would end it and announce it anew.
+        keep_firing_for: 5m
         labels:
           severity: warning
         annotations:
@@ -47,6 +49,7 @@ groups:
         expr: |-
           max by (namespace, campaign, reason) (cephbench_campaign_info)
           and on (namespace, campaign) cephbench_campaign_phase{phase="Failed"} == 1
+        keep_firing_for: 5m
         labels:
           severity: warning
         annotations:
@@ -55,7 +58,9 @@ groups:
             {{ $labels.namespace }}/{{ $labels.campaign }} ended with {{ $labels.reason }}.
             Its Stalled condition says more.
       - alert: CephbenchOperatorFailing
-        expr: sum(rate(cephbench_operator_passes_total{result="error"}[5m])) > 0
+        # Any run may begin with an error or two, while its new role binding takes effect. A pass that keeps
+        # failing is tried every ten seconds.
+        expr: sum(increase(cephbench_operator_passes_total{result="error"}[5m])) > 6
         for: 15m
         labels:
           severity: warning

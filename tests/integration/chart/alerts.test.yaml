@@ -80,3 +80,21 @@ tests:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 65m
         exp_samples: [{labels: '{alertname="CephbenchOperatorDown"}', value: 1}]
+
+  - name: runs that each begin with an error or two are no failure of the operator
+    interval: 1m
+    input_series:
+      - {series: cephbench_operator_info, values: 1x30}
+      - {series: 'cephbench_operator_passes_total{result="error"}', values: 0x2 2x2 4x2 6x2 8x2 10x2 12x2 14x2 16x2 18x2}
+    promql_expr_test:
+      - {expr: ALERTS, eval_time: 28m}
+
+  - name: a restart of the operator ends no alert that would then be announced again
+    interval: 1m
+    input_series:
+      - {series: 'cephbench_campaign_info{namespace="n", campaign="gate", reason="Why"}', values: 1x4 stale _x2 1x3 stale}
+      - {series: 'cephbench_campaign_phase{namespace="n", campaign="gate", phase="Failed"}', values: 1x4 stale _x2 1x3 stale}
+      - {series: 'cephbench_comparison_verdict{campaign="gate", against="History", verdict="Worse"}', values: 1x4 stale _x2 1x3 stale}
+    promql_expr_test:
+      - {expr: 'count(ALERTS{campaign="gate", alertstate="firing"})', eval_time: 7m, exp_samples: [{labels: '{}', value: 2}]}
+      - {expr: 'ALERTS{campaign="gate"}', eval_time: 19m}
