@@ -47,6 +47,8 @@ RUN chmod -R a+rX /opt/cephbench/src && python -m compileall -q --invalidation-m
 USER 65532:65532
 
 FROM dependencies AS operator
+# It signs its certificate for /metrics with this, which ca-certificates brings.
+RUN openssl version
 COPY operator/cephbench /opt/cephbench/src/cephbench
 RUN chmod -R a+rX /opt/cephbench/src && python -m compileall -q --invalidation-mode checked-hash /opt/cephbench/src
 USER 65532:65532

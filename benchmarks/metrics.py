@@ -11,13 +11,12 @@ import re
 import statistics
 import tempfile
 import time
-import urllib.request
 from pathlib import Path
 
 import aiohttp
 
 from benchmarks.targets import Target, conclude
-from tests.support.control_plane import OperatorProcess, add_node, control_plane, install_chart
+from tests.support.control_plane import ADMIN_TOKEN, OperatorProcess, add_node, control_plane, fetch, install_chart
 from tests.support.kubectl import Kubectl, eventually
 from tests.support.metrics import Series, prometheus
 from tests.support.specs import benchmark, workload
@@ -52,9 +51,8 @@ async def copy(kubectl: Kubectl, original: dict, count: int) -> None:
 
 def scrape(operator: OperatorProcess) -> tuple[float, bytes]:
     began = time.monotonic()
-    request = urllib.request.Request(f"{operator.url}/metrics", headers={"Accept-Encoding": "gzip"})
-    with urllib.request.urlopen(request) as reply:
-        body = reply.read()
+    status, body = fetch(f"https://{operator.tls_address}/metrics", ADMIN_TOKEN, {"Accept-Encoding": "gzip"})
+    assert status == 200, body
     return time.monotonic() - began, body
 
 
@@ -81,7 +79,7 @@ def measure(kubectl: Kubectl, operator: OperatorProcess, folder: Path) -> list[T
     series = sum(not line.startswith(b"#") for line in text.splitlines())
     print(f"{series} series, {len(text) / 1e6:.1f} MB, sent as {len(scrapes[0][1]) / 1e6:.1f} MB")
     print(f"a scrape: median {statistics.median(seconds):.2f} s, longest {max(seconds):.2f} s, of {SCRAPES}")
-    with prometheus(folder, operator.url.removeprefix("http://"), every="10s") as scraping:
+    with prometheus(folder, kubectl, operator.tls_address, every="10s") as scraping:
         time.sleep(IDLE_SECONDS)
         took = [
             f"{value:.2f}"

@@ -3,13 +3,15 @@
 import argparse
 import os
 import statistics
+import tempfile
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.targets import Target, conclude
 from tests.support.kubectl import Kubectl, condition
-from tests.support.lab import SYSTEM, Lab
+from tests.support.lab import Lab
+from tests.support.monitor import forwarded, page_of, scrape_job
 
 # The first runs load code and fill caches.
 SETTLING = 5
@@ -18,7 +20,12 @@ ON_FILES = {"osds": {"file": {"size": "1Gi"}}}
 
 def operator_process(lab: Lab) -> tuple[float, float]:
     """When it started, and its resident MiB."""
-    text = lab.kubectl("get", "--raw", f"/api/v1/namespaces/{SYSTEM}/services/cephbench-metrics:metrics/proxy/metrics")
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        forwarded(lab.kubectl, Path(folder)) as address,
+        scrape_job(lab.kubectl, address) as job,
+    ):
+        text = page_of(job)
     values = {sample.name: sample.value for each in text_string_to_metric_families(text) for sample in each.samples}
     return values["process_start_time_seconds"], values["process_resident_memory_bytes"] / 2**20
 

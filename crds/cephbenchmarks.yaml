@@ -2786,6 +2786,10 @@ spec:
                   waitingFor:
                     type: string
                     description: What has to happen next.
+                  liveKey:
+                    type: string
+                    description: While it is running, the operator tells this benchmark's live rate to whoever shows
+                      this key.
                   records:
                     default: 0
                     description: How many of the conductor's records this status reflects.

@@ -168,6 +168,19 @@ data:
       }
     }
 ---
+# Source: cephbench/templates/metrics-reader.yaml
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: cephbench-metrics-reader
+  labels:
+    app.kubernetes.io/name: cephbench
+    app.kubernetes.io/instance: cephbench
+    app.kubernetes.io/version: "0.1.0"
+rules:
+  - nonResourceURLs: [/metrics]
+    verbs: [get]
+---
 # Source: cephbench/templates/operator-rbac.yaml
 # Cluster-wide the operator reads no Secret and makes no pod. It gets those rights for each run namespace
 # by binding cephbench-run there, and the admission policy keeps it from binding anything elsewhere.
@@ -212,6 +225,13 @@ rules:
     resources: [clusterroles]
     resourceNames: [cephbench-run, cephbench-conductor]
     verbs: [bind]
+  # Checking who asks for /metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # Finding Rook.
   - apiGroups: [apps]
     resources: [deployments]
@@ -403,8 +423,8 @@ spec:
     app.kubernetes.io/name: cephbench
   ports:
     - name: metrics
-      port: 8080
-      targetPort: http
+      port: 8443
+      targetPort: https
 ---
 # Source: cephbench/templates/operator.yaml
 apiVersion: apps/v1
@@ -446,10 +466,12 @@ spec:
         - name: operator
           image: "localhost/cephbench/operator:0.1.0"
           imagePullPolicy: IfNotPresent
-          args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080"]
+          args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080", --listen-tls, "0.0.0.0:8443"]
           ports:
             - name: http
               containerPort: 8080
+            - name: https
+              containerPort: 8443
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.control_plane import free_port, process
 from tests.support.kubectl import Kubectl
-from tests.support.lab import SYSTEM, Lab
+from tests.support.lab import Lab
 from tests.support.metrics import prometheus
+from tests.support.monitor import forwarded
 
 
 def pytest_addoption(parser):
@@ -50,11 +50,6 @@ def _fresh_start(kubectl):
 @pytest.fixture
 def scraping(lab, tmp_path):
     """A real Prometheus on the lab's operator."""
-    port = free_port()
-    forward = ("-n", SYSTEM, "port-forward", "--address", "127.0.0.1", "service/cephbench-metrics", f"{port}:metrics")
-    with (
-        process(tmp_path / "forward.log", "kubectl", "--kubeconfig", lab.kubectl.kubeconfig, *forward),
-        prometheus(tmp_path, f"127.0.0.1:{port}") as running,
-    ):
+    with forwarded(lab.kubectl, tmp_path) as address, prometheus(tmp_path, lab.kubectl, address) as running:
         running.at_next_scrape()
         yield running

@@ -1,17 +1,21 @@
 """A real Prometheus scrapes the lab's operator while a campaign runs."""
 
+import asyncio
 import statistics
 
 import pytest
 
+from cephbench.cli.live import LiveRates
+from cephbench.kube.client import Kube
 from tests.support.campaigns import campaign, variants
-from tests.support.kubectl import condition
+from tests.support.kubectl import KubectlError, condition, eventually
 from tests.support.lab import SYSTEM, brief, succeeded
 from tests.support.metrics import (
     assert_benchmark_equals_status,
     assert_campaign_equals_status,
     assert_promtool_passes,
 )
+from tests.support.monitor import page_of
 
 pytestmark = pytest.mark.only_on("direct")
 
@@ -48,9 +52,7 @@ def test_prometheus_shows_what_status_says_and_feeds_every_panel(lab, scraping):
     assert series.value("benchmark_info", campaign="watched", variant="two", benchmark=name) == 1
     for build in builds:
         assert_benchmark_equals_status(series, build)
-    assert_promtool_passes(
-        kubectl("get", "--raw", f"/api/v1/namespaces/{SYSTEM}/services/cephbench-metrics:metrics/proxy/metrics")
-    )
+    assert_promtool_passes(page_of(scraping.job))
     scraped.assert_alerts_run()
     assert scraped.alerts() == []
 
@@ -79,3 +81,21 @@ def test_prometheus_shows_what_status_says_and_feeds_every_panel(lab, scraping):
     kubectl("delete", "cbc", "watched", "--cascade=foreground")
     left = scraping.at_next_scrape().series()
     assert not left.where(campaign="watched").samples + left.where(benchmark=name).samples
+
+
+@pytest.mark.thorough
+def test_through_the_proxy_the_command_line_gets_its_live_rate_and_nobody_gets_the_metrics(lab):
+    kubectl = lab.kubectl
+
+    async def rate():
+        kube = await Kube.connect(kubeconfig=str(kubectl.kubeconfig))
+        try:
+            return await LiveRates(kube).read(kubectl.namespace, "live")
+        finally:
+            await kube.close()
+
+    kubectl.apply(lab.manifest("live", workloads=[brief(duration="60s")]))
+    kubectl.until_phase("live", "Running", lab.patience)
+    assert "op/s" in eventually(lambda: asyncio.run(rate()), "the live rate", pause=1)
+    with pytest.raises(KubectlError, match=r"logged in|Unauthorized"):
+        kubectl("get", "--raw", f"/api/v1/namespaces/{SYSTEM}/services/https:cephbench-metrics:metrics/proxy/metrics")

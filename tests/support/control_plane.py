@@ -3,8 +3,10 @@
 import contextlib
 import json
 import socket
+import ssl
 import subprocess
 import sys
+import urllib.error
 import urllib.request
 from pathlib import Path
 
@@ -12,6 +14,7 @@ from tests.support.kubectl import Kubectl, KubectlError, eventually
 from tests.support.specs import ALLOWED, ROOT
 
 SYSTEM = "cephbench-system"
+ADMIN_TOKEN = "admin-token"
 
 
 def free_port():
@@ -54,8 +57,8 @@ def control_plane(folder: Path):
     client, peer, port = free_port(), free_port(), free_port()
     key, tokens = folder / "accounts.key", folder / "tokens.csv"
     subprocess.run(["openssl", "genrsa", "-out", key, "2048"], check=True, capture_output=True)
-    tokens.write_text("admin-token,admin,admin,system:masters\n")
-    kubectl = Kubectl(write_kubeconfig(folder / "admin", f"https://127.0.0.1:{port}", "admin-token"))
+    tokens.write_text(f"{ADMIN_TOKEN},admin,admin,system:masters\n")
+    kubectl = Kubectl(write_kubeconfig(folder / "admin", f"https://127.0.0.1:{port}", ADMIN_TOKEN))
     etcd = f"""etcd --data-dir {folder}/etcd --unsafe-no-fsync --listen-peer-urls http://127.0.0.1:{peer}
         --listen-client-urls http://127.0.0.1:{client} --advertise-client-urls http://127.0.0.1:{client}"""
     server = f"""kube-apiserver --etcd-servers http://127.0.0.1:{client} --cert-dir {folder}/certs
@@ -63,7 +66,8 @@ def control_plane(folder: Path):
         --authorization-mode RBAC --token-auth-file {tokens} --allow-privileged --service-cluster-ip-range 10.96.0.0/16
         --service-account-key-file {key} --service-account-signing-key-file {key} --service-account-issuer test"""
     controllers = f"""kube-controller-manager --kubeconfig {kubectl.kubeconfig} --leader-elect=false --secure-port 0
-        --kube-api-qps 500 --kube-api-burst 500 --controllers namespace,garbagecollector,job,serviceaccount"""
+        --kube-api-qps 500 --kube-api-burst 500 --service-account-private-key-file {key}
+        --controllers namespace,garbagecollector,job,serviceaccount,serviceaccount-token"""
     with process(folder / "etcd.log", *etcd.split()), process(folder / "server.log", *server.split()):
         eventually(lambda: _answers(kubectl), "the API server", 120)
         with process(folder / "controllers.log", *controllers.split()):
@@ -96,6 +100,18 @@ def add_node(kubectl, name, *, memory="64Gi", host=None, labels=ALLOWED):
     kubectl.patch("node", name, {"spec": {"taints": None}})
 
 
+def fetch(url, token=None, headers=()):
+    """The status and the body. The operator signs its own certificate."""
+    request = urllib.request.Request(
+        url, headers=dict(headers) | ({"Authorization": f"Bearer {token}"} if token else {})
+    )
+    try:
+        with urllib.request.urlopen(request, timeout=30, context=ssl._create_unverified_context()) as response:
+            return response.status, response.read()
+    except urllib.error.HTTPError as refusal:
+        return refusal.code, refusal.read()
+
+
 class OperatorProcess:
     """Runs with the chart's settings and under its service account, so the chart's RBAC is tested with it."""
 
@@ -105,17 +121,20 @@ class OperatorProcess:
         self.kubectl = Kubectl(write_kubeconfig(folder / "operator", server, token))
         self.log = folder / "operator.log"
         self.url = f"http://127.0.0.1:{free_port()}"
+        self.tls_address = f"127.0.0.1:{free_port()}"
         self._settings = folder / "settings.json"
         self._settings.write_text(kubectl.get("-n", SYSTEM, "configmap", "cephbench-settings")["data"]["settings.json"])
         self._running = contextlib.ExitStack()
 
     def get(self, path):
-        with contextlib.suppress(OSError), urllib.request.urlopen(self.url + path, timeout=10) as response:
-            return response.read().decode()
+        """As the cluster's admin. None unless it is answered."""
+        with contextlib.suppress(OSError):
+            status, body = fetch(self.url + path, ADMIN_TOKEN)
+            return body.decode() if status == 200 else None
 
     def start(self):
         command = [sys.executable, "-m", "cephbench.controller", "--settings", self._settings]
-        command += ["--listen", self.url.removeprefix("http://")]
+        command += ["--listen", self.url.removeprefix("http://"), "--listen-tls", self.tls_address]
         env = {"KUBECONFIG": str(self.kubectl.kubeconfig)}
         self.process = self._running.enter_context(process(self.log, *command, env=env))
         eventually(lambda: self.get("/readyz"), f"the operator to be ready; see {self.log}")

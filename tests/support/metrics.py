@@ -17,6 +17,7 @@ from pydantic.alias_generators import to_camel
 from cephbench.api.results import PointKey
 from tests.support.control_plane import free_port, process
 from tests.support.kubectl import eventually
+from tests.support.monitor import scrape_job
 from tests.support.specs import ROOT
 
 FILES = ROOT / "charts/cephbench/files"
@@ -156,6 +157,7 @@ class Prometheus:
     started_at: float
     # The moment that instant queries ask about; by default the present.
     moment: float | None = None
+    job: dict | None = None
 
     def api(self, path, **parameters):
         query = urllib.parse.urlencode(parameters)
@@ -213,8 +215,14 @@ class Prometheus:
         eventually(evaluated, "every rule to be evaluated")
 
     def alerts(self):
-        """Those that fire, or will once they have lasted."""
-        return [alert["labels"] for alert in self.api("alerts")["alerts"]]
+        """Those that are due at this moment, and fire if that lasts.
+
+        Prometheus's own list is of its last evaluation, which may be older, or follow a scrape that timed out.
+        """
+        return [labels | {"alertname": rule["alert"]} for rule in alert_rules() for labels, _ in self.now(rule["expr"])]
+
+    def firing(self):
+        return [alert["labels"] for alert in self.api("alerts")["alerts"] if alert["state"] == "firing"]
 
 
 def _assert_nothing_is_hidden(panel, answers):
@@ -226,20 +234,21 @@ def _assert_nothing_is_hidden(panel, answers):
 
 
 @contextlib.contextmanager
-def prometheus(folder, target, every="1s"):
+def prometheus(folder, kubectl, target, every="1s"):
     """Scrapes `target` as the chart's ServiceMonitor would, but more often."""
-    job = {
-        "job_name": "cephbench",
-        "honor_labels": True,
-        "static_configs": [{"targets": [target], "labels": {"namespace": "cephbench-system"}}],
-    }
+    with scrape_job(kubectl, target) as job, _running(folder, job, every) as running:
+        yield running
+
+
+@contextlib.contextmanager
+def _running(folder, job, every):
     timing = dict.fromkeys(("scrape_interval", "scrape_timeout", "evaluation_interval"), every)
     config = {"global": timing, "rule_files": [str(FILES / "alerts.yaml")], "scrape_configs": [job]}
     (folder / "prometheus.yaml").write_text(json.dumps(config))
     address = f"127.0.0.1:{free_port()}"
     flags = [f"--config.file={folder}/prometheus.yaml", f"--storage.tsdb.path={folder}/data"]
     with process(folder / "prometheus.log", "prometheus", *flags, f"--web.listen-address={address}"):
-        running = Prometheus(f"http://{address}", time.time())
+        running = Prometheus(f"http://{address}", time.time(), job=job)
 
         def answers():
             with contextlib.suppress(OSError):

@@ -9,8 +9,8 @@ spec:
     app.kubernetes.io/name: cephbench
   ports:
     - name: metrics
-      port: 8080
-      targetPort: http
+      port: 8443
+      targetPort: https
 {{- $labels := include "cephbench.labels" . | fromYaml }}
 {{- with .Values.metrics.serviceMonitor }}
 {{- if .enabled }}
@@ -29,6 +29,12 @@ spec:
   endpoints:
     - port: metrics
       interval: {{ .interval }}
+      scheme: https
+      # The operator signs its own certificate at each start.
+      tlsConfig:
+        insecureSkipVerify: true
+      authorization:
+        credentials: {name: cephbench-metrics-reader, key: token}
       # Or a benchmark's namespace would be replaced by the operator's.
       honorLabels: true
 {{- end }}

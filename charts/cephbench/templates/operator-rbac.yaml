@@ -45,6 +45,13 @@ rules:
     resources: [clusterroles]
     resourceNames: [cephbench-run, cephbench-conductor]
     verbs: [bind]
+  # Checking who asks for /metrics.
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [authorization.k8s.io]
+    resources: [subjectaccessreviews]
+    verbs: [create]
   # Finding Rook.
   - apiGroups: [apps]
     resources: [deployments]

@@ -46,10 +46,12 @@ spec:
         - name: operator
           image: {{ .Values.operator.image | quote }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
-          args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080"]
+          args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080", --listen-tls, "0.0.0.0:8443"]
           ports:
             - name: http
               containerPort: 8080
+            - name: https
+              containerPort: 8443
           startupProbe:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 1

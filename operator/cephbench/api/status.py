@@ -78,6 +78,8 @@ class Progress(Model):
     """Trials planned."""
     waiting_for: str | None = None
     """What has to happen next."""
+    live_key: str | None = None
+    """While it is running, the operator tells this benchmark's live rate to whoever shows this key."""
     records: int = 0
     """How many of the conductor's records this status reflects."""
 

@@ -1,14 +1,16 @@
-"""The rate of the trial that is under way, from the operator's metrics."""
+"""The rate of the trial that is under way, from the operator, which tells it to whoever can read the benchmark."""
 
 from prometheus_client.parser import text_string_to_metric_families
 
+from cephbench.api import API_VERSION
+from cephbench.api.benchmark import KIND
 from cephbench.api.reference import Ref
 from cephbench.cli.progress import rates
 from cephbench.controller.metrics.live import OPERATIONS, THROUGHPUT
 from cephbench.kube.client import ApiError, Kube
 
 _OPERATOR = "app.kubernetes.io/name=cephbench"
-_PORT = 8080
+_PORT = 8443
 
 
 def rates_in(page: str, namespace: str, benchmark: str) -> str | None:
@@ -37,8 +39,12 @@ class LiveRates:
             if self._pods is None:
                 found = await self._kube.find(Ref("v1", "Pod"), labels=_OPERATOR, fields="status.phase=Running")
                 self._pods = [Ref.of(pod) for pod in found if pod["spec"].get("serviceAccountName") == "cephbench"]
-            page = await self._kube.proxied(self._pods[0], _PORT, "metrics") if self._pods else ""
-            return rates_in(page, namespace, benchmark)
-        except (ApiError, ValueError):
-            self._pods = []
+            resource = await self._kube.get(Ref(API_VERSION, KIND, namespace, benchmark)) if self._pods else None
+            if not (key := (resource or {}).get("status", {}).get("progress", {}).get("liveKey")):
+                return None
+            return rates_in(await self._kube.proxied(self._pods[0], _PORT, f"live/{key}"), namespace, benchmark)
+        except (ApiError, ValueError) as error:
+            # The operator learns a key a moment after status has it.
+            if not (isinstance(error, ApiError) and error.status == 404):
+                self._pods = []
             return None

@@ -9,15 +9,20 @@ from pathlib import Path
 import yaml
 
 from cephbench.api.refusal import Refusal, parse
-from cephbench.controller.app import Operator
+from cephbench.controller.app import Address, Operator
 from cephbench.kube.client import Kube
 from cephbench.plan.settings import Settings
 
 
-async def serve(settings: Settings, host: str, port: int) -> None:
+def address(text: str) -> Address:
+    host, _, port = text.rpartition(":")
+    return host, int(port)
+
+
+async def serve(settings: Settings, plain: Address, secure: Address | None) -> None:
     kube = await Kube.connect()
     try:
-        await Operator(kube, settings).run(host, port)
+        await Operator(kube, settings).run(plain, secure)
     finally:
         await kube.close()
 
@@ -25,9 +30,8 @@ async def serve(settings: Settings, host: str, port: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m cephbench.controller", description=__doc__)
     parser.add_argument("--settings", type=Path, required=True, help="the file that the chart renders")
-    parser.add_argument(
-        "--listen", default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes and the metrics"
-    )
+    parser.add_argument("--listen", type=address, default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes")
+    parser.add_argument("--listen-tls", type=address, metavar="HOST:PORT", help="for the metrics")
     arguments = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
     # It would log a line for each handler and each change.
@@ -36,8 +40,7 @@ def main() -> None:
         settings = parse(Settings, yaml.safe_load(arguments.settings.read_text()), "values")
     except Refusal as refusal:
         sys.exit(str(refusal))
-    host, _, port = arguments.listen.rpartition(":")
-    asyncio.run(serve(settings, host, int(port)))
+    asyncio.run(serve(settings, arguments.listen, arguments.listen_tls))
 
 
 main()

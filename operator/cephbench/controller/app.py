@@ -11,6 +11,7 @@ from cephbench.api import FINALIZER, GROUP, VERSION, campaign_status
 from cephbench.api.benchmark import KIND, PLURAL
 from cephbench.controller.campaigns import CampaignReconciler
 from cephbench.controller.decide.campaign.builds import campaign_of
+from cephbench.controller.metrics import access, tls
 from cephbench.controller.metrics.exporter import Exporter
 from cephbench.controller.reconcile import Reconciler
 from cephbench.controller.work_queue import WorkQueue
@@ -19,6 +20,7 @@ from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 
 logger = logging.getLogger(__name__)
+Address = tuple[str, int]
 _WORKERS = 4
 _CAMPAIGN_WORKERS = 2
 _SWEEP_SECONDS = 60
@@ -60,6 +62,7 @@ class Operator:
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self._queue: WorkQueue[Owner] = WorkQueue()
         self._metrics = Exporter(kube)
+        self._access = access.Access(kube)
         self._reconciler = Reconciler(kube, settings, self._queue.add, self._metrics.on_pass)
         self._campaigns: WorkQueue[Owner] = WorkQueue()
         self._campaign_reconciler = CampaignReconciler(kube, settings)
@@ -115,14 +118,17 @@ class Operator:
         ready = self._reaches_api and self._watching.is_set()
         return web.Response(text="ok") if ready else web.Response(status=503, text="the API server has not answered")
 
-    async def run(self, host: str, port: int) -> None:
+    async def run(self, plain: Address, secure: Address | None) -> None:
         """Returns on a signal. If any of its tasks dies, so does the process, and Kubernetes starts another."""
         app = web.Application()
         app.add_routes([web.get("/healthz", self._live), web.get("/readyz", self._ready)])
-        app.add_routes([web.get("/metrics", self._metrics.scrape)])
+        app.add_routes([web.get(access.PATH, self._access.guarded(self._metrics.scrape))])
+        app.add_routes([web.get("/live/{key}", self._metrics.live)])
         server = web.AppRunner(app, access_log=None)
         await server.setup()
-        await web.TCPSite(server, host, port).start()
+        await web.TCPSite(server, *plain).start()
+        if secure:
+            await web.TCPSite(server, *secure, ssl_context=tls.self_signed()).start()
         async with asyncio.TaskGroup() as group:
             measured = self._metrics.measured
             benchmark_pass = measured(KIND, self._queue, self._reconciler.reconcile)

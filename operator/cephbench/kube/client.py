@@ -142,6 +142,11 @@ class Kube:
         query = {"fieldManager": _FIELD_MANAGER, "fieldValidation": "Strict"}
         return await self._json("POST", _path(Ref.of(body).collection), query, body)
 
+    async def ask(self, api_version: str, kind: str, spec: Json) -> Json:
+        """Creates a review, which is answered and never stored."""
+        body = {"apiVersion": api_version, "kind": kind, "spec": spec}
+        return await self._json("POST", _path(Ref(api_version, kind)), body=body)
+
     async def ensure(self, body: Json) -> None:
         """Creates it unless it is there."""
         try:
@@ -177,6 +182,6 @@ class Kube:
         return lines.rstrip().rpartition("\n")[2]
 
     async def proxied(self, pod: Ref, port: int, page: str) -> str:
-        """A page that a pod serves, by way of the API server."""
-        path = _path(replace(pod, name=f"{pod.name}:{port}"), f"proxy/{page}")
+        """A page that a pod serves over HTTPS, by way of the API server."""
+        path = _path(replace(pod, name=f"https:{pod.name}:{port}"), f"proxy/{page}")
         return (await self._send("GET", path, accept="*/*")).decode(errors="replace")

@@ -28,7 +28,7 @@ def test_the_alerts_fire_when_they_should():
 
 
 def test_by_default_the_chart_needs_no_prometheus_operator():
-    assert not {kind for kind, _ in rendered()} & {"ServiceMonitor", "PrometheusRule"}
+    assert not {kind for kind, _ in rendered()} & {"ServiceMonitor", "PrometheusRule", "Secret"}
 
 
 def test_the_monitor_leads_to_the_operators_port():
@@ -40,7 +40,10 @@ def test_the_monitor_leads_to_the_operators_port():
     assert monitor["spec"]["selector"]["matchLabels"].items() <= service["metadata"]["labels"].items()
     assert (endpoint["port"], endpoint["honorLabels"]) == (port["name"], True)
     assert service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
-    assert port["targetPort"] in [own["name"] for own in pod["spec"]["containers"][0]["ports"]]
+    (container,) = pod["spec"]["containers"]
+    number = next(own["containerPort"] for own in container["ports"] if own["name"] == port["targetPort"])
+    assert endpoint["scheme"] == "https"
+    assert container["args"][container["args"].index("--listen-tls") + 1] == f"0.0.0.0:{number}"
 
 
 def test_the_rules_reach_prometheus_whole_and_take_the_chosen_patience(tmp_path):

@@ -48,7 +48,7 @@ def story(cluster, operator, tmp_path_factory):
         told.campaigns = running.enter_context(
             gitops.capturing(kubectl, "cephbenchmarkcampaigns", folder / "campaigns")
         )
-        told.prometheus = running.enter_context(prometheus(folder, operator.url.removeprefix("http://")))
+        told.prometheus = running.enter_context(prometheus(folder, cluster, operator.tls_address))
         with ThreadPoolExecutor() as beside:
             study = beside.submit(_play_campaign, kubectl)
             _play_benchmarks(told, operator)
@@ -167,8 +167,8 @@ def test_every_query_of_every_panel_returns_data(story, dashboard, variables):
 
 def test_every_alert_is_evaluated_and_only_the_due_one_fires(story):
     story.prometheus.assert_alerts_run()
-    (alert,) = eventually(story.prometheus.alerts, "the failed campaign's alert")
-    assert (alert["alertname"], alert["campaign"]) == ("CephbenchCampaignFailed", "study")
+    for alerts in (story.prometheus.alerts(), eventually(story.prometheus.firing, "the failed campaign's alert")):
+        assert [(own["alertname"], own.get("campaign")) for own in alerts] == [("CephbenchCampaignFailed", "study")]
 
 
 def _state_of(resource):

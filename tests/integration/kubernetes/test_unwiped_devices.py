@@ -38,7 +38,7 @@ def test_the_alert_outlives_a_benchmark_that_was_deleted_by_force(kubectl, opera
     kubectl("delete", "cb", "dirty")
     operator.start()
 
-    with prometheus(tmp_path, operator.url.removeprefix("http://")) as scraping:
+    with prometheus(tmp_path, kubectl, operator.tls_address) as scraping:
         try:
             eventually(lambda: scraping.now("cephbench_claim_unwiped_devices == 2"), "both devices to be counted")
             (alert,) = eventually(lambda: [own for own in scraping.alerts() if "benchmark" in own], "the alert")

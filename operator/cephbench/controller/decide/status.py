@@ -1,5 +1,6 @@
 """Status as a projection of the stored state and the records. No decision is read back from it but the queue's."""
 
+import hashlib
 from datetime import datetime, timedelta
 from itertools import accumulate
 
@@ -146,7 +147,7 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
 
     left = teardown.leftovers(seen, state)
     kept_until = _whole(teardown.kept_until(seen, state)) if state.step == "Keep" else None
-    status = _waiting(status, waiting_for).but(
+    status = _waiting(_with_live_key(seen, state, status), waiting_for).but(
         run_namespace=seen.owner.run_namespace,
         started_at=_whole(state.admitted_at),
         finished_at=_whole(state.finished_at),
@@ -181,6 +182,15 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
     if seen.uncopied:
         message += f". Kubernetes refuses the copy of a record: {seen.uncopied.why}"
     return conditions.at_work(seen, status, phase, message, valid)
+
+
+def _with_live_key(seen: Snapshot, state: RunState, status: BenchmarkStatus) -> BenchmarkStatus:
+    """In status, so that exactly those who may read the benchmark know it."""
+    key = None
+    if state.ready_at and not state.outcome:
+        drawn = hashlib.sha256(seen.entropy + b"live").hexdigest()[:32]
+        key = (seen.status.progress and seen.status.progress.live_key) or drawn
+    return status.but(progress=status.progress and status.progress.but(live_key=key))
 
 
 def _shows_all(status: BenchmarkStatus) -> bool:

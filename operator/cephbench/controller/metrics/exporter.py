@@ -62,6 +62,12 @@ class Exporter:
         own = exposition.pack(generate_latest(self._health.registry) + b"".join(fresh))
         return [own, *page(self._boards.values())]
 
+    async def live(self, request: web.Request) -> web.Response:
+        """For the command line, whose token the API server's proxy does not pass on."""
+        if (samples := self._live.samples_for(request.match_info["key"])) is None:
+            return web.Response(status=404, text="no running benchmark has this status.progress.liveKey")
+        return web.Response(text="".join(lines.decode() for _, lines in render(samples)))
+
     async def scrape(self, request: web.Request) -> web.StreamResponse:
         # A part would pass for the whole, and every count over it would be wrong.
         if not all(mirror.is_loaded for mirror in self._mirrors.values()):

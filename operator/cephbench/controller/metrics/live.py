@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import hmac
 import logging
 import math
 import time
@@ -46,6 +47,7 @@ class _Run:
     points: list[Point]
     pools: list[ObservedPool]
     token: str | None = field(default=None, repr=False)
+    key: str | None = field(default=None, repr=False)
     reading: Reading | None = None
     read_at: float = -math.inf
 
@@ -75,13 +77,27 @@ class Live:
     def note(self, seen: Snapshot) -> None:
         state, ready = seen.state, seen.log.ready if seen.log else None
         if state and ready and not (state.outcome or seen.deleted) and (url := _conductor_url(seen)):
-            self._runs.setdefault(seen.owner, _Run(url, state.plan.points, ready.pools)).url = url
+            run = self._runs.setdefault(seen.owner, _Run(url, state.plan.points, ready.pools))
+            run.url, run.key = url, seen.status.progress.live_key if seen.status.progress else None
         else:
             self._runs.pop(seen.owner, None)
 
     def samples(self) -> Iterator[Sample]:
+        return self._samples(self._runs)
+
+    def samples_for(self, key: str) -> Iterator[Sample] | None:
+        """Of the one run whose status holds `key`."""
+        offered = key.encode(errors="replace")
+        own = {
+            owner: run
+            for owner, run in self._runs.items()
+            if run.key and hmac.compare_digest(run.key.encode(), offered)
+        }
+        return self._samples(own) if own else None
+
+    def _samples(self, runs: dict[Owner, _Run]) -> Iterator[Sample]:
         self._scraped_at = now = time.monotonic()
-        for owner, run in self._runs.items():
+        for owner, run in runs.items():
             if (reading := run.reading) and now - run.read_at < _FRESH_SECONDS:
                 key = run.points[reading.point].key
                 labels = {"namespace": owner.namespace, "benchmark": owner.name, "stage": reading.stage}
