@@ -142,7 +142,7 @@ def comparison_cells(entry: Comparison) -> Cells:
         "point": describe(entry.point),
         "against": " ".join(filter(None, (entry.axis, entry.reference))) or "earlier rounds",
         "metric": entry.metric,
-        "value": measure(entry.metric, entry.value),
+        "value" if entry.axis else "geometric mean": measure(entry.metric, entry.value),
         "reference": measure(entry.metric, entry.reference_value),
         "ratio": figure(entry.ratio),
         "interval": interval(entry),

@@ -3,6 +3,7 @@
 import ctypes.util
 import os
 import platform
+import re
 import shutil
 import sys
 import tempfile
@@ -31,6 +32,8 @@ from cephbench.plan.tuning import is_tuned
 
 REASON = "run --local: every daemon and client is a process on one machine, on loopback"
 _RAM = Path("/dev/shm")
+# Ceph splits paths at these, or reads them as its own syntax.
+_NOT_IN_PATHS = re.compile(r"""[\s,;=#$\\"']""")
 # A program → its package on Debian and Ubuntu.
 _ALWAYS = {"ceph-mon": "ceph-mon", "ceph-mgr": "ceph-mgr", "ceph-osd": "ceph-osd", "monmaptool": "ceph-base"}
 _FOR_ENGINE = {
@@ -110,6 +113,9 @@ def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPl
     plan = resolve(owner, spec, facts([spec]), opened(settings)).but(reason=REASON, image=None)
     check_met({"this machine": find_lacks(list(kernel_needs(spec)))})
     parent, needed = parent_folder(plan), sum(osd.size for osd in plan.layout.osds)
+    if odd := _NOT_IN_PATHS.search(str(parent.resolve())):
+        problem = f"Ceph cannot use {parent.resolve()}, whose path has {odd[0]!r} in it: set TMPDIR to another folder"
+        raise Refusal("InvalidSpec", "spec.cluster.osds.file", problem)
     if needed > (free := shutil.disk_usage(parent).free if os.access(parent, os.W_OK) else 0):
         mend = "set TMPDIR" if spec.cluster.osd_spec.file else "write file: {size: 2Gi} to use TMPDIR"
         problem = f"the OSDs need {format_size(needed)}, and {parent} has {format_size(free)}: ask for less, or {mend}"

@@ -98,8 +98,10 @@ def _margin(part: Part, comparison: Comparison) -> float:
 
 def _ratio(comparison: Comparison, label: str) -> Bar:
     text = f"{number(comparison.ratio)}{TIMES}, {comparison.verdict}"
-    low, high = (comparison.low, comparison.high) if comparison.low else (None, None)
-    return Bar(label, text, comparison.ratio, low, high, style=_VERDICT_STYLES[comparison.verdict])
+    text += ", no interval" * (comparison.low is None)
+    return Bar(
+        label, text, comparison.ratio, comparison.low, comparison.high, style=_VERDICT_STYLES[comparison.verdict]
+    )
 
 
 def _forests(part: Part, whose: str) -> Iterator[Bars]:
@@ -117,7 +119,7 @@ def comparisons(material: Material) -> list[Section]:
     charts = [chart for part in material.parts for chart in _forests(part, part.name * (len(material.parts) > 1))]
     about = (
         "Each ratio with its interval; all the intervals together hold at least 95% of the time. The grey band is the"
-        " margin within which two sides count as the same."
+        " margin within which two sides count as the same. An arrow marks an interval that runs off the chart."
     )
     return section("comparisons", "Comparisons", about, charts, comparison_tables(material))
 

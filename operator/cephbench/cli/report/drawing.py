@@ -18,6 +18,8 @@ from cephbench.cli.report.document import Axis, Bar, Bars, Chart, Lines, Mark
 
 _WIDTH, _INK, _MUTED, _GRID = 372, "#1b2430", "#556070", "#e2e6eb"
 _LINE_HEIGHT, _LABEL_CHARACTERS = 14, 60
+# How far an axis of ratios follows an interval past the dots. One that says "anything" would squeeze all others.
+_FURTHEST_RATIO = 100
 _SETTINGS: Any = {
     "svg.fonttype": "none",
     "text.parse_math": False,
@@ -164,6 +166,7 @@ def _bars(chart: Bars) -> Figure:
     figure, axes = _axes(height + 48, left=6, right=14)
     axes.set(xscale="log" if chart.x.log else "linear", ylim=(height, 0), yticks=[])
     axes.grid(axis="x", alpha=0.6)
+    axes.set_xlim(_scale(axes.xaxis, chart.x, _extent(chart)))
     y, across = 0.0, axes.get_yaxis_transform()
     for index, (bar, lines) in enumerate(zip(chart.bars, captions, strict=True)):
         for line in lines:
@@ -175,10 +178,16 @@ def _bars(chart: Bars) -> Figure:
             axes.plot([1, 1], [y + 1, y + 15], color=_MUTED, linewidth=0.8)
         _bar(axes, bar, y + 8, index, as_dot=chart.margin is not None)
         y += 22
-    values = [each for bar in chart.bars for each in (bar.value, bar.low, bar.high, bar.yardstick) if each is not None]
-    around = [1 / chart.margin / 1.1, chart.margin * 1.1] if chart.margin else []
-    axes.set_xlim(_scale(axes.xaxis, chart.x, values + around))
     return figure
+
+
+def _extent(chart: Bars) -> list[float]:
+    values = [each for bar in chart.bars for each in (bar.value, bar.low, bar.high, bar.yardstick) if each is not None]
+    if not chart.margin:
+        return values
+    ratios = [bar.value for bar in chart.bars if bar.value]
+    least, most = min(ratios) / _FURTHEST_RATIO, max(ratios) * _FURTHEST_RATIO
+    return [*(min(max(each, least), most) for each in values), 1 / chart.margin / 1.1, chart.margin * 1.1]
 
 
 def _bar(axes: Axes, bar: Bar, y: float, index: int, *, as_dot: bool) -> None:
@@ -192,6 +201,10 @@ def _bar(axes: Axes, bar: Bar, y: float, index: int, *, as_dot: bool) -> None:
         axes.plot([0, bar.value], [y, y], **line)  # type: ignore[arg-type]
     if bar.low is not None and bar.high is not None:
         colour = style.colour if as_dot else _INK
-        axes.plot([bar.low, bar.high], [y, y], color=colour, linewidth=1.3, marker="|", gid=f"spread{index}")
+        left, right = axes.get_xlim()
+        ends = [max(bar.low, left), min(bar.high, right)]
+        axes.plot(ends, [y, y], color=colour, linewidth=1.3, marker="|", gid=f"spread{index}")
+        for end, arrow in [(left, "<")] * int(bar.low < left) + [(right, ">")] * int(bar.high > right):
+            axes.plot([end], [y], color=colour, marker=arrow, markersize=5, clip_on=False, gid=f"beyond{index}")
     if bar.yardstick is not None:
         axes.plot([bar.yardstick] * 2, [y - 7, y + 7], color=_INK, linewidth=2.5, gid=f"yardstick{index}")

@@ -8,7 +8,7 @@ from cephbench.cli.report import words
 from cephbench.cli.report.document import Section, table
 from cephbench.cli.report.material import Entry, Material, Part
 from cephbench.cli.report.words import counted, joined
-from cephbench.cli.subjects import LOCAL_ANNOTATION
+from cephbench.cli.subjects import LOCAL_ANNOTATION, Campaign
 from cephbench.protocol.findings import Finding
 
 _KNOWN = {finding.value: finding for finding in Finding}
@@ -65,6 +65,8 @@ def findings(material: Material) -> Iterator[Section]:
 
 
 def cautions(part: Part) -> Iterator[str]:
+    if isinstance(part.subject, Campaign) and (missing := part.subject.missing_builds):
+        yield f"This campaign is not whole: {missing}."
     if void := [entry for entry in part.entries if not entry.row.valid]:
         yield f"Void, and left out of every sentence and chart: {_row_numbers(void)}, of {len(part.entries)}."
     slow = {joined(f"osd.{o.id}", o.node, o.device): 0 for e in part.entries for o in e.row.slowest_osds or ()}

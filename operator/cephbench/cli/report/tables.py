@@ -152,13 +152,15 @@ def targets(material: Material) -> Iterator[Section]:
 
 def comparison_tables(material: Material) -> list[Table]:
     notes = list(dict.fromkeys(c.lacks for part in material.parts for c in part.comparisons if c.lacks))
+    # A benchmark's comparison has its row's own figure, and a campaign's is of several rows.
+    value = "value" if any(c.axis for part in material.parts for c in part.comparisons) else "geometric mean"
     rows = [
         {
             "of": part.name * (len(material.parts) > 1),
             "sides": "{} against {}".format(*words.sides(c)),
             "point": point,
             "metric": words.METRICS[c.metric],
-            "value": words.measure(c.metric, c.value),
+            value: words.measure(c.metric, c.value),
             "reference": words.measure(c.metric, c.reference_value),
             "ratio": number(c.ratio),
             "interval": between(c.low, c.high),

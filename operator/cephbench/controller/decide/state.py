@@ -47,6 +47,8 @@ RunReason = Literal[
     "RunStateLost",
     "TeardownIncomplete",
     "Deleted",
+    # Only by `run --local`.
+    "Interrupted",
 ]
 Reason = RunReason | RefusalReason | FailureReason
 STATE_VERSION: Final = 3
