@@ -30,7 +30,7 @@ def test_bluestore_writes_less_than_filestore_and_twins_are_not_called_different
         "workloads": [brief(concurrency=[4])],
     }
     stores = variants(filestore={}, twin={}, bluestore={"cluster": {"objectStore": "bluestore"}})
-    status = run("e2e-stores", template, variants=stores, metrics=["writeAmplification"], builds=2)
+    status = run("e2e-stores", template, variants=stores, metrics=["writeAmplification"], builds=3)
     found = {comparison["variant"]: comparison for comparison in status["comparisons"]}
     assert found["bluestore"]["verdict"] == "Better"
     assert found["bluestore"]["ratio"] == pytest.approx(0.5, abs=0.05)

@@ -110,6 +110,7 @@ def in_step_with(rows: Sequence[Result], stored: Sequence[Comparison], rules: Se
         margin = next((r.margin_percent for r in rules if r.axis == old.axis and old.metric in r.metrics), 0)
         # The stored interval's whole reach, which needs no further quantile.
         estimate = Estimate(math.log(old.ratio), math.log(old.high / old.ratio), freedom=1, rounding=0)
-        return conclude([Contrast(draft, margin, estimate)], [1])[0]
+        (judged,) = conclude([Contrast(draft, margin, estimate)], [1])
+        return judged if old.low else judged.but(low=0, verdict="Inconclusive")
 
     return list(map(restated, stored))

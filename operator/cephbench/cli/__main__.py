@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from typing import Annotated, Literal
+from typing import Annotated, Literal, NoReturn
 
 import typer
 
@@ -21,7 +21,7 @@ from cephbench.cli.arguments import (
     Target,
     Where,
 )
-from cephbench.cli.errors import BadInput, Problem
+from cephbench.cli.errors import BadInput, Exit, Problem
 
 _EXIT_CODES = "Exit codes: 0 done, 1 a run failed, 2 bad input, 3 an expectation was missed, 4 no cluster or no Ceph."
 app = typer.Typer(
@@ -60,13 +60,14 @@ def run(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Run a manifest, follow it, and print its results."""
-    from cephbench.cli import running
+    from cephbench.cli import files, running
 
     where = Where(namespace, context, kubeconfig)
     if local and (replace or where != Where()):
         raise BadInput("--local uses no Kubernetes: leave out --replace, --namespace, --context and --kubeconfig")
     if settings and not local:
         raise BadInput("the operator has its own settings: --settings goes with --local")
+    files.check_target("--export", export, [*file, settings, kubeconfig])
     runner = running.locally(settings) if local else running.on_cluster(where, replace)
     raise typer.Exit(running.run(file, runner, output, export))
 
@@ -106,7 +107,8 @@ def results(
     """Print the results, with spreads and findings."""
     from cephbench.cli import showing, sources
 
-    showing.show(sources.read([name], Where(namespace, context, kubeconfig)), output, of)
+    with sources.read([name], Where(namespace, context, kubeconfig)) as subjects:
+        showing.show(subjects, output, of)
 
 
 @app.command()
@@ -124,8 +126,8 @@ def compare(
     from cephbench.cli import comparing, sources
 
     rules = comparing.rules(metric, margin_percent)
-    reference, judged = sources.read([a, b], Where(namespace, context, kubeconfig))
-    comparing.compare(reference, judged, rules, output)
+    with sources.read([a, b], Where(namespace, context, kubeconfig)) as (reference, judged):
+        comparing.compare(reference, judged, rules, output)
 
 
 @app.command()
@@ -133,8 +135,8 @@ def why(name: Source, namespace: Namespace = None, context: Context = None, kube
     """Say what it waits for, why it failed, or what limited it."""
     from cephbench.cli import explaining, output, sources
 
-    (subject,) = sources.read([name], Where(namespace, context, kubeconfig))
-    output.say(*explaining.explain(subject))
+    with sources.read([name], Where(namespace, context, kubeconfig)) as (subject,):
+        output.say(*explaining.explain(subject))
 
 
 @app.command()
@@ -148,8 +150,9 @@ def export(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Save spec, status and every record, or one tidy table."""
-    from cephbench.cli import saving, sources
+    from cephbench.cli import files, saving, sources
 
+    files.check_target("--to", to, [name, kubeconfig])
     (stored,) = sources.read_stored([name], Where(namespace, context, kubeconfig))
     if output == "zip":
         saving.save_archive(stored, to)
@@ -167,9 +170,11 @@ def report(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Write a report: one HTML file, or Markdown."""
-    from cephbench.cli import saving, sources
+    from cephbench.cli import files, saving, sources
 
-    saving.save_report(sources.read(names, Where(namespace, context, kubeconfig)), output, to)
+    files.check_target("--to", to, [*names, kubeconfig])
+    with sources.read(names, Where(namespace, context, kubeconfig)) as subjects:
+        saving.save_report(subjects, output, to)
 
 
 @importers.command()
@@ -183,18 +188,37 @@ def cbt(
     importing.import_cbt(file, name)
 
 
+def _open_closed_streams() -> None:
+    """Or the next file that is opened would take their place. Writing to a closed stdout still fails."""
+    for name, flags, mode in (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))
+
+
+def _end(error: BaseException) -> NoReturn:
+    from cephbench.cli.output import give_up, note
+
+    try:
+        sys.stdout.flush()
+    except OSError:
+        give_up(sys.stdout)
+    if isinstance(error, BrokenPipeError):
+        sys.exit(128 + signal.SIGPIPE)
+    note(f"error: {'there is not enough memory' if isinstance(error, MemoryError) else error}")
+    sys.exit(error.code if isinstance(error, Problem) else Exit.UNAVAILABLE)
+
+
 def main() -> None:
+    _open_closed_streams()
     try:
         app()
-    except Problem as problem:
-        from cephbench.cli.output import note
-
-        note(f"error: {problem}")
-        sys.exit(problem.code)
-    except BrokenPipeError:
-        # Or Python would complain again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(128 + signal.SIGPIPE)
+    except (Problem, OSError, MemoryError) as error:
+        _end(error)
+    except SystemExit as ended:
+        # The argument parser turns a broken pipe into 1, which here says that a run failed.
+        if isinstance(ended.__context__, BrokenPipeError):
+            _end(ended.__context__)
+        raise
 
 
 if __name__ == "__main__":

@@ -16,6 +16,8 @@ MAX_BYTES = MIB
 MAX_DEPTH = 64
 MAX_ALIAS_DEPTH = 8
 MAX_ALIASED_BYTES = MIB
+# Of a field's path. Every item of a list holds a copy of it.
+_MAX_PATH = 200
 
 # kubectl's YAML 1.1, which is not PyYAML's: it has y and n and 1e3, and neither dates nor base 60.
 _WORDS: dict[str, bool | None] = {
@@ -47,6 +49,7 @@ class Document:
 
     def where(self, path: str = "") -> str:
         """The file and the line of a field, or of the nearest one around it that was written."""
+        path = path[:_MAX_PATH]
         while path and path not in self.lines:
             path = path[: max(path.rfind("."), path.rfind("["), 0)]
         return f"{self.source}:{self.lines[path]}"
@@ -88,7 +91,9 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             node = _Node(event.value if event.style or event.tag else self._plain(event), len(event.value) + 1)
         elif isinstance(event, yaml.SequenceStartEvent):
-            items = [self._node(item, f"{path}[{n}]", depth + 1) for n, item in enumerate(self._until_end())]
+            items = [
+                self._node(item, f"{path}[{n}]"[:_MAX_PATH], depth + 1) for n, item in enumerate(self._until_end())
+            ]
             node = _holding([item.value for item in items], items)
         else:
             node = self._mapping(path, depth + 1)
@@ -118,7 +123,7 @@ class _Builder:
             if isinstance(key.value, dict | list):
                 raise BadInput(self._at(event, "a key must be plain text: fill in any {{ template }} first"))
             name = str(key.value).lower() if isinstance(key.value, bool) else str(key.value)
-            inner = f"{path}.{name}" if path else name
+            inner = (f"{path}.{name}" if path else name)[:_MAX_PATH]
             self._document.lines[inner] = event.start_mark.line + 1
             parts += [key, item := self._node(next(self._events), inner, depth)]
             if name == "<<":

@@ -23,6 +23,6 @@ class BadInput(Problem):
 
 
 class Unavailable(Problem):
-    """The cluster, a right or a program is missing."""
+    """The cluster, a right or a program is missing, or the machine has no room."""
 
     code = Exit.UNAVAILABLE

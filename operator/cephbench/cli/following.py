@@ -12,11 +12,12 @@ from cephbench.api.reference import Ref
 from cephbench.api.status import BenchmarkStatus
 from cephbench.cli.arguments import Where
 from cephbench.cli.cluster import Cluster, connected
-from cephbench.cli.errors import Problem, Unavailable
+from cephbench.cli.errors import BadInput, Problem, Unavailable
 from cephbench.cli.live import LiveRates
 from cephbench.cli.manifests import Manifest
 from cephbench.cli.output import note
 from cephbench.cli.progress import Display
+from cephbench.cli.stopping import Stop
 from cephbench.cli.subjects import Stored
 from cephbench.kube.client import ApiError, Kube
 
@@ -33,10 +34,38 @@ def _status(resource: Json) -> BenchmarkStatus | CampaignStatus:
 def _has_ended(resource: Json) -> bool:
     status = _status(resource)
     current = status.observed_generation == resource["metadata"]["generation"]
-    return current and (status.holds("Finished") or status.phase == "Suspended")
+    # While a scheduled round runs, the conditions are still those of the round before it.
+    newest = status.rounds[0] if isinstance(status, CampaignStatus) and status.rounds and status.progress else None
+    at_work = newest and not newest.finished_at and not resource["spec"].get("suspend")
+    return current and not at_work and (status.holds("Finished") or status.phase == "Suspended")
 
 
-async def _apply(kube: Kube, manifest: Manifest, namespace: str, replacing: bool) -> Json:
+def _finished_rounds(status: CampaignStatus) -> list[int]:
+    return [each.number for each in status.rounds or () if each.finished_at]
+
+
+def _had_run(before: Json, ended: Json) -> bool:
+    """Whether its outcome is that of a run which was over before the command began."""
+    was, status = _status(before), _status(ended)
+    if not (isinstance(was, CampaignStatus) and isinstance(status, CampaignStatus)):
+        return was.holds("Finished")
+    # With no progress, the outcome is a refusal of the spec.
+    of_a_round = status.holds("Finished") and status.progress is not None
+    return of_a_round and max(_finished_rounds(status), default=0) in _finished_rounds(was)
+
+
+def _ways_on(resource: Json) -> str:
+    ref, is_campaign = Ref.of(resource), resource["kind"] == campaign_status.KIND
+    anew = "change spec.seed, which starts a new round" if is_campaign else "give it another name, or a generateName"
+    return (
+        f"{ref} has run before, so nothing was measured.\n"
+        f"  To read its results: cephbench results {'cbc' if is_campaign else 'cb'}/{ref.name} -n {ref.namespace}\n"
+        f"  To run it again: {anew}. Or add --replace, which first deletes it with its results."
+    )
+
+
+async def _apply(kube: Kube, manifest: Manifest, namespace: str, replacing: bool) -> tuple[Json | None, Json]:
+    """The resource as it was before, and as it is."""
     body = manifest.body | {"metadata": manifest.body["metadata"] | {"namespace": namespace}}
     ref = Ref.of(body)
     before = await kube.get(ref) if ref.name else None
@@ -55,11 +84,7 @@ async def _apply(kube: Kube, manifest: Manifest, namespace: str, replacing: bool
         field = re.search(r"\b(spec|metadata)[\w.\[\]]*", str(error).partition("is invalid")[2])
         mend = ". With --replace it is deleted, results and all, and run anew" if before else ""
         raise manifest.refused(field[0] if field else "", f"{error}{mend}") from None
-    if before and _status(before).holds("Finished") and not manifest.is_campaign:
-        note(f"{ref} has run before, and these are that run's results. With --replace it is run anew")
-    elif before and _has_ended(applied):
-        note(f"{ref} is unchanged, and nothing new is run")
-    return applied
+    return before, applied
 
 
 async def _again(kube: Kube, resource: Json) -> Json:
@@ -93,19 +118,31 @@ async def _follow(cluster: Cluster, resource: Json, display: Display) -> Json:
     return resource
 
 
-async def run_on_cluster(manifests: Sequence[Manifest], where: Where, replacing: bool) -> AsyncIterator[Stored]:
-    namespaces = [manifest.namespace(where.namespace) for manifest in manifests]
-    async with connected(where) as cluster:
-        applied = [
-            await _apply(cluster.kube, manifest, namespace or cluster.namespace, replacing)
-            for manifest, namespace in zip(manifests, namespaces, strict=True)
-        ]
-        for resource in applied:
-            try:
-                with Display() as display:
-                    ended = await _follow(cluster, resource, display)
-            except asyncio.CancelledError:
-                ref = Ref.of(resource)
-                note(f"{ref} goes on. To stop it: kubectl delete -n {ref.namespace} {ref.kind.lower()} {ref.name}")
-                raise
-            yield await cluster.stored(ended)
+async def _follow_or_leave(cluster: Cluster, resource: Json) -> Json:
+    try:
+        with Display() as display:
+            return await _follow(cluster, resource, display)
+    except asyncio.CancelledError:
+        ref = Ref.of(resource)
+        note(f"{ref} goes on. To stop it: kubectl delete -n {ref.namespace} {ref.kind.lower()} {ref.name}")
+        raise
+
+
+async def run_on_cluster(
+    manifests: Sequence[Manifest], where: Where, replacing: bool, stop: Stop
+) -> AsyncIterator[Stored]:
+    namespaces, old = [manifest.namespace(where.namespace) for manifest in manifests], []
+    with stop.cancelling():
+        async with connected(where) as cluster:
+            applied = [
+                await _apply(cluster.kube, manifest, namespace or cluster.namespace, replacing)
+                for manifest, namespace in zip(manifests, namespaces, strict=True)
+            ]
+            for before, resource in applied:
+                ended = await _follow_or_leave(cluster, resource)
+                if before and _had_run(before, ended):
+                    old.append(ended)
+                else:
+                    yield await cluster.stored(ended)
+    if old:
+        raise BadInput("\n".join(map(_ways_on, old)))

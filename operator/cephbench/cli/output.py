@@ -1,17 +1,22 @@
 """Data goes to stdout and all else to stderr. Files come and go here too."""
 
+import contextlib
 import json
+import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import TextIO
 
 import yaml
 
 from cephbench.api.base import Json
 from cephbench.cli.errors import BadInput
+from cephbench.cli.files import read_up_to, replace_whole
 
-_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+# With those that turn the direction of text round, and so the digits of a figure beside it.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
 def printable(text: str) -> str:
@@ -23,8 +28,37 @@ def say(*lines: str) -> None:
     print(printable("\n".join(lines)), flush=True)
 
 
+def give_up(stream: TextIO) -> None:
+    """Or Python would fail again when it flushes at exit."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
+
+
+class Stderr:
+    """Drops what cannot be written: a run must not end because nobody watches it any more."""
+
+    def __init__(self) -> None:
+        self._stream = sys.stderr
+        self.encoding, self.isatty = self._stream.encoding, self._stream.isatty
+
+    @contextlib.contextmanager
+    def _if_possible(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError:
+            give_up(self._stream)
+
+    def write(self, text: str) -> None:
+        with self._if_possible():
+            self._stream.write(text)
+
+    def flush(self) -> None:
+        with self._if_possible():
+            self._stream.flush()
+
+
 def note(line: str) -> None:
-    print(printable(line), file=sys.stderr, flush=True)
+    print(printable(line), file=Stderr(), flush=True)
 
 
 class _Dumper(yaml.SafeDumper):
@@ -52,10 +86,7 @@ def name_of(file: str) -> str:
 def read_file(file: str, most: int) -> bytes:
     """One byte past the limit at most, so that its reader can refuse it at once."""
     try:
-        if file == "-":
-            return sys.stdin.buffer.read(most + 1)
-        with Path(file).open("rb") as stream:
-            return stream.read(most + 1)
+        return read_up_to(file, most + 1)
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}") from None
 
@@ -66,7 +97,7 @@ def write_file(file: str, data: bytes) -> None:
         sys.stdout.buffer.flush()
         return
     try:
-        Path(file).write_bytes(data)
+        replace_whole(Path(file), data)
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}") from None
     note(f"Wrote {file}")

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Self
+from typing import Self, TextIO, cast
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
@@ -11,7 +11,7 @@ from rich.table import Column
 from cephbench.api.campaign_status import CampaignStatus
 from cephbench.api.status import BenchmarkStatus
 from cephbench.api.units import MIB, format_duration
-from cephbench.cli.output import note, printable
+from cephbench.cli.output import Stderr, note, printable
 from cephbench.cli.table import figure
 
 
@@ -28,7 +28,7 @@ def seconds_left(done: int, total: int, planned: float | None, for_done: float, 
 
 class Display:
     def __init__(self) -> None:
-        console = Console(stderr=True)
+        console = Console(file=cast("TextIO", Stderr()))
         self.is_live = console.is_interactive
         words = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
         columns = (SpinnerColumn(), BarColumn(20), MofNCompleteColumn(), words)

@@ -1,10 +1,9 @@
 """`run`: the same from the manifest to the exit code, wherever it runs."""
 
 import asyncio
-import os
-import signal
+import contextlib
+import sys
 from collections.abc import AsyncIterator, Callable, Sequence
-from pathlib import Path
 from typing import get_args
 
 from cephbench.api.refusal import RefusalReason
@@ -13,26 +12,28 @@ from cephbench.cli.archive import write_archive
 from cephbench.cli.arguments import Output, Where
 from cephbench.cli.errors import BadInput, Exit
 from cephbench.cli.manifests import Manifest, read_manifests
-from cephbench.cli.output import note, write_file
+from cephbench.cli.output import give_up, note, write_file
 from cephbench.cli.settings import read_settings
 from cephbench.cli.showing import headline, show
 from cephbench.cli.sources import checked
-from cephbench.cli.subjects import Stored
+from cephbench.cli.stopping import Stop
+from cephbench.cli.subjects import Stored, Subject, benchmarks_of
 
-Runner = Callable[[Sequence[Manifest]], AsyncIterator[Stored]]
+Runner = Callable[[Sequence[Manifest], Stop], AsyncIterator[Stored]]
 _WORST_FIRST = (Exit.RUN_FAILED, Exit.BAD_INPUT, Exit.EXPECTATION_MISSED, Exit.OK)
 
 
 def on_cluster(where: Where, replacing: bool) -> Runner:
     from cephbench.cli.following import run_on_cluster
 
-    return lambda manifests: run_on_cluster(manifests, where, replacing)
+    return lambda manifests, stop: run_on_cluster(manifests, where, replacing, stop)
 
 
 def locally(settings: str | None) -> Runner:
     from cephbench.cli.local.run import run_locally
 
-    return lambda manifests: run_locally(manifests, read_settings(settings))
+    read = read_settings(settings)
+    return lambda manifests, stop: run_locally(manifests, read, stop)
 
 
 def exit_code(status: Conditioned) -> Exit:
@@ -44,39 +45,43 @@ def exit_code(status: Conditioned) -> Exit:
     return Exit.BAD_INPUT if ended.reason in get_args(RefusalReason) else Exit.RUN_FAILED
 
 
-async def _collect(runs: AsyncIterator[Stored], into: list[Stored]) -> int | None:
-    """Returns the signal that cut it short, if one did."""
-
-    async def collect() -> None:
-        async for stored in runs:
-            into.append(stored)
-
-    task, caught = asyncio.create_task(collect()), list[int]()
-
-    def stop(number: int) -> None:
-        # Only once, so that a second Ctrl-C does not cut the clearing up short.
-        if not caught:
-            task.cancel()
-        caught.append(number)
-
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        # Under nohup, a hangup is to be ignored.
-        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, stop, number)
-    try:
-        await task
-    except asyncio.CancelledError:
-        return caught[0]
-    return None
+async def _collect(runs: AsyncIterator[Stored], into: list[Stored]) -> None:
+    async for stored in runs:
+        into.append(stored)
 
 
 def _check_export(export: str, manifests: Sequence[Manifest]) -> None:
     """Before the run, whose records would otherwise be lost."""
     if len(manifests) > 1:
         raise BadInput(f"--export saves one resource, and there are {len(manifests)}: run them one by one")
-    path = Path(export)
-    if export == "-" or path.is_dir() or not os.access(path if path.exists() else path.parent, os.W_OK):
+    if export == "-":
         raise BadInput(f"--export: {export} is not a file that can be written")
+
+
+def _show(subjects: Sequence[Subject], form: Output, stop: Stop) -> None:
+    try:
+        if subjects:
+            show(subjects, form)
+    except OSError:
+        # A signal often takes the terminal or the pipe's reader with it, and is what the exit code is to tell of.
+        if not stop.by:
+            raise
+        give_up(sys.stdout)
+
+
+def _hand_over(ended: Sequence[Stored], form: Output, export: str | None, stop: Stop) -> list[Subject]:
+    subjects = [checked(stored, "the result") for stored in ended]
+    measured = any(each.status.results for subject in subjects for each in benchmarks_of(subject))
+    try:
+        if export and stop.by and not measured:
+            note(f"There are no results yet, so {export} was not written")
+        elif export and ended:
+            write_file(export, write_archive(ended[0]))
+    finally:
+        _show(subjects, form, stop)
+    for subject in subjects if form != "table" else ():
+        note(headline(subject.name, subject.status))
+    return subjects
 
 
 def run(files: Sequence[str], runner: Runner, form: Output, export: str | None) -> int:
@@ -84,19 +89,14 @@ def run(files: Sequence[str], runner: Runner, form: Output, export: str | None) 
     if export:
         _check_export(export, manifests)
     ended: list[Stored] = []
-    try:
-        signalled = asyncio.run(_collect(runner(manifests), ended))
-    finally:
-        # What has been measured is shown, whatever became of the rest.
-        subjects = [checked(stored, "the result") for stored in ended]
+    stop = Stop()
+    with stop.listening():
         try:
-            if export and ended:
-                write_file(export, write_archive(ended[0]))
+            with contextlib.suppress(asyncio.CancelledError):
+                asyncio.run(_collect(runner(manifests, stop), ended))
         finally:
-            if subjects:
-                show(subjects, form)
-    for subject in subjects if form != "table" else ():
-        note(headline(subject.name, subject.status))
-    if signalled:
-        return 128 + signalled
+            # What has been measured is saved and shown, whatever became of the rest.
+            subjects = _hand_over(ended, form, export, stop)
+    if stop.by:
+        return 128 + stop.by
     return min((exit_code(subject.status) for subject in subjects), key=_WORST_FIRST.index)

@@ -8,8 +8,8 @@ from cephbench.cli import tidy
 from cephbench.cli.archive import SUFFIX, write_archive
 from cephbench.cli.arguments import Part
 from cephbench.cli.errors import BadInput, Unavailable
-from cephbench.cli.output import serialized, write_file
-from cephbench.cli.sources import checked
+from cephbench.cli.output import printable, serialized, write_file
+from cephbench.cli.sources import check_whole, checked
 from cephbench.cli.subjects import Stored, Subject, benchmarks_of, subject_of
 
 
@@ -24,11 +24,14 @@ def save_archive(stored: Stored, to: str | None) -> None:
     write_file(to, write_archive(stored))
     if lacking := next((benchmark for benchmark in benchmarks_of(subject) if benchmark.records_problem), None):
         raise Unavailable(f"the export is not whole: of {lacking.name}, {lacking.records_problem}")
+    check_whole([subject])
 
 
 def save_table(stored: Stored, form: str, part: Part, to: str) -> None:
-    rows = list(tidy.rows(checked(stored, "the resource"), part))
+    subject = checked(stored, "the resource")
+    rows = list(tidy.rows(subject, part))
     write_file(to, (tidy.as_csv(rows) if form == "csv" else serialized(rows, form)).encode())
+    check_whole([subject])
 
 
 def save_report(subjects: Sequence[Subject], form: str, to: str) -> None:
@@ -36,4 +39,4 @@ def save_report(subjects: Sequence[Subject], form: str, to: str) -> None:
 
     if form == "html" and to == "-" and sys.stdout.isatty():
         raise BadInput("redirect stdout, or give --to report.html")
-    write_file(to, (report.html(subjects) if form == "html" else report.markdown(subjects)).encode())
+    write_file(to, printable(report.html(subjects) if form == "html" else report.markdown(subjects)).encode())

@@ -1,15 +1,16 @@
 """From the names on the command line to what they stand for."""
 
 import asyncio
+import contextlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from cephbench.cli.archive import MAX_UNPACKED_BYTES, SUFFIX, read_archive
 from cephbench.cli.arguments import Where
 from cephbench.cli.errors import BadInput
 from cephbench.cli.output import name_of, note, read_file
-from cephbench.cli.subjects import Stored, Subject, benchmarks_of, subject_of
+from cephbench.cli.subjects import Campaign, Stored, Subject, benchmarks_of, subject_of
 
 _RESOURCE = re.compile(r"((cbc?|cephbenchmark(campaign)?s?)(\.cephbench\.io)?/)?[a-z0-9][-a-z0-9.]*", re.IGNORECASE)
 
@@ -45,5 +46,15 @@ def checked(stored: Stored, source: str) -> Subject:
     return subject
 
 
-def read(sources: Sequence[str], where: Where) -> list[Subject]:
-    return [checked(stored, source) for source, stored in zip(sources, read_stored(sources, where), strict=True)]
+def check_whole(subjects: Sequence[Subject]) -> None:
+    for subject in subjects:
+        if isinstance(subject, Campaign) and subject.missing_builds:
+            raise BadInput(f"{subject.name} is not whole: {subject.missing_builds}")
+
+
+@contextlib.contextmanager
+def read(sources: Sequence[str], where: Where) -> Iterator[list[Subject]]:
+    """What is left of a campaign that lacks builds can be read, and the command fails afterwards."""
+    subjects = [checked(stored, source) for source, stored in zip(sources, read_stored(sources, where), strict=True)]
+    yield subjects
+    check_whole(subjects)

@@ -1,20 +1,37 @@
 """What the reading commands read: a resource with all its records, from a cluster or from an export."""
 
+from collections import Counter
 from dataclasses import dataclass, field, replace
+from typing import Annotated
 
+from pydantic import Field
+
+from cephbench.analysis.along_axis import in_step_with
 from cephbench.api import GROUP, campaign_status
-from cephbench.api.base import Json
+from cephbench.api.base import Json, Model
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign_status import CampaignStatus
-from cephbench.api.refusal import Refusal, parse
+from cephbench.api.refusal import Refusal, listing, parse
 from cephbench.api.status import BenchmarkStatus
 from cephbench.cli.errors import BadInput
 from cephbench.controller.decide.campaign.builds import ROUND_LABEL
 from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
-from cephbench.protocol.records import Record, parse_record
+from cephbench.protocol.records import Record, TrialRecord, parse_record
 
 # On what `run --local` made.
 LOCAL_ANNOTATION = f"{GROUP}/local"
+
+
+class _Metadata(Model):
+    name: str
+    uid: str = ""
+    generation: int = 0
+    labels: dict[str, str] = {}
+    annotations: dict[str, str] = {}
+
+
+class _CampaignSpec(Model):
+    margin_percent: Annotated[float, Field(ge=0, strict=True)] = 5
 
 
 @dataclass(frozen=True)
@@ -52,6 +69,18 @@ class Campaign:
         number = str(self.status.rounds[0].number) if self.status.rounds else None
         return [b for b in self.benchmarks if b.resource["metadata"].get("labels", {}).get(ROUND_LABEL) == number]
 
+    @property
+    def missing_builds(self) -> str | None:
+        """Which rounds lack builds that their status speaks of, if any do."""
+        present = Counter(b.resource["metadata"].get("labels", {}).get(ROUND_LABEL) for b in self.benchmarks)
+        rounds, progress, lacking = self.status.rounds or [], self.status.progress, []
+        for each in (each for each in rounds if each.reason != "Superseded"):
+            ended = each.builds if each.finished_at else 0
+            due = min(progress.done, each.builds) if progress and each is rounds[0] else ended
+            if (missing := due - present[str(each.number)]) > 0:
+                lacking.append(f"round {each.number} lacks {missing} of its {due} builds")
+        return listing(lacking) if lacking else None
+
 
 Subject = Benchmark | Campaign
 
@@ -62,8 +91,14 @@ def subject_of(stored: Stored) -> Subject:
         if resource["kind"] != campaign_status.KIND:
             return _benchmark(stored)
         status = CampaignStatus.model_validate(resource.get("status", {}))
-        return Campaign(resource["metadata"]["name"], resource, status, list(map(_benchmark, stored.benchmarks)))
-    except (Refusal, ValueError, KeyError, TypeError) as error:
+        _CampaignSpec.model_validate(resource["spec"])
+        return Campaign(
+            _Metadata.model_validate(resource["metadata"]).name,
+            resource,
+            status,
+            list(map(_benchmark, stored.benchmarks)),
+        )
+    except (Refusal, ValueError, KeyError, TypeError, ArithmeticError) as error:
         problem = f"this is damaged, or needs a newer cephbench: {str(error)[:300]}"
         raise BadInput(problem) from None
 
@@ -73,14 +108,27 @@ def benchmarks_of(subject: Subject) -> list[Benchmark]:
 
 
 def _benchmark(stored: Stored) -> Benchmark:
+    found = _with_records(stored)
+    if not (comparisons := found.status.comparisons):
+        return found
+    comparisons = in_step_with(found.status.results or [], comparisons, found.spec.compare or [])
+    return replace(found, status=found.status.but(comparisons=comparisons))
+
+
+def _with_records(stored: Stored) -> Benchmark:
     resource = stored.resource
     status = BenchmarkStatus.model_validate(resource.get("status", {}))
-    bare = Benchmark(resource["metadata"]["name"], resource, parse(BenchmarkSpec, resource["spec"]), status, [])
+    name = _Metadata.model_validate(resource["metadata"]).name
+    bare = Benchmark(name, resource, parse(BenchmarkSpec, resource["spec"]), status, [])
     if (status.results or status.baseline) and not stored.records:
         return replace(bare, records_problem="its records are gone, or may not be read")
     if status.judged and seal(map(fingerprint, stored.records)) != status.judged.records:
         return replace(bare, records_problem="one of its records was deleted or changed")
     whole = replace(bare, records=list(map(parse_record, stored.records)))
+    # A run that did not measure every point has no digest.
+    counted = sum(isinstance(record, TrialRecord) and record.void_reason is None for record in whole.records)
+    if status.progress and counted < status.progress.done:
+        return replace(bare, records_problem="some of its records are gone")
     if status.results_omitted:
         shown = status.results or []
         rows = [*shown, *replay(whole).rows[len(shown) :]]

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from cephbench.api.base import Json
 from cephbench.cli.arguments import Part
+from cephbench.cli.output import printable
 from cephbench.cli.subjects import Benchmark, Campaign, Subject, benchmarks_of, replay
 from cephbench.controller.decide.campaign.builds import ARM_ANNOTATION, ROUND_LABEL
 
@@ -52,8 +53,10 @@ def _cell(value: object) -> object:
         return str(value).lower()
     if isinstance(value, list):
         value = " ".join(map(str, value))
+    if not isinstance(value, str):
+        return value
     # A spreadsheet would run it as a formula.
-    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
 
 
 def as_csv(table: Sequence[Json]) -> str:
@@ -61,7 +64,8 @@ def as_csv(table: Sequence[Json]) -> str:
     if not table:
         return ""
     text = io.StringIO()
-    writer = csv.DictWriter(text, list(dict.fromkeys(name for row in table for name in row)))
-    writer.writeheader()
+    names = list(dict.fromkeys(name for row in table for name in row))
+    writer = csv.DictWriter(text, names)
+    writer.writerow({name: _cell(name) for name in names})
     writer.writerows({name: _cell(value) for name, value in row.items()} for row in table)
     return text.getvalue()

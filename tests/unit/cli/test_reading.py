@@ -19,9 +19,12 @@ from cephbench.cli.live import rates_in
 from cephbench.cli.next_steps import next_step
 from cephbench.cli.progress import seconds_left
 from cephbench.cli.running import exit_code
+from cephbench.cli.subjects import subject_of
 from cephbench.cli.table import figure, point_cells
+from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
 from cephbench.controller.decide.state import Reason
 from cephbench.protocol.findings import Finding
+from cephbench.protocol.records import parse_record
 from tests.support.cli import BENCHMARK_EXPORT, CAMPAIGN_EXPORT, cephbench, stored_in, succeeding
 from tests.support.control_plane import free_port, write_kubeconfig
 from tests.support.specs import merged
@@ -92,7 +95,7 @@ def test_a_users_text_stays_text():
 
 def test_why_gives_each_finding_its_evidence_and_next_step():
     void = ROWS[0] | {"valid": False, "findings": ["IoErrors", "FromTheFuture"], "evidence": {"IoErrors": "7 failed"}}
-    export = with_status(results=[void], phase="Failed", conditions=ended("InvalidResults"))
+    export = with_status(results=[void, *ROWS[1:]], phase="Failed", conditions=ended("InvalidResults"))
     told = succeeding("why", "-", stdin=export)
     for words in (
         "failed (InvalidResults)",
@@ -107,7 +110,7 @@ def test_why_gives_each_finding_its_evidence_and_next_step():
 
 def test_why_names_the_ceiling():
     rated = {"ratio": 0.93, "ceiling": "disk", "ceilingBytesPerSecond": 200 * 2**20, "limitedBy": "/dev/sdb on a"}
-    told = succeeding("why", "-", stdin=with_status(results=[ROWS[0] | {"efficiency": rated}]))
+    told = succeeding("why", "-", stdin=with_status(results=[ROWS[0] | {"efficiency": rated}, *ROWS[1:]]))
     assert "93% of the disk ceiling of 200 MiB/s, which /dev/sdb on a sets" in told
 
 
@@ -121,8 +124,10 @@ def test_exit_codes_tell_the_ways_to_end_apart():
 
 
 def test_two_benchmarks_get_a_ratio_and_what_differed_but_never_a_verdict():
-    faster = [row | {"bytesPerSecond": row["bytesPerSecond"] * 10} for row in ROWS]
-    other = with_status(results=faster, cluster={"cephVersion": "99.0.0"})
+    records = [text.replace('"opBytes":65536', '"opBytes":655360') for text in STORED.records]
+    log = RecordLog.replayed(subject_of(STORED).spec, list(map(parse_record, records)))
+    faster = {"results": [row.to_json() for row in log.rows], "judged": {"records": seal(map(fingerprint, records))}}
+    other = with_status(records, **faster, cluster={"cephVersion": "99.0.0"})
     words = ("compare", BENCHMARK_EXPORT, "-", "--metric", "bytesPerSecond", "-o", "json")
     found = json.loads(succeeding(*words, stdin=other))
     assert [(c["ratio"], c["verdict"], "low" in c) for c in found["comparisons"]] == [

@@ -1,12 +1,14 @@
 """What each of CBT's runs comes to, and how runs fold back into workloads with lists."""
 
+import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from cephbench.api.base import Json
 from cephbench.api.units import format_duration, format_size, parse_size
 from cephbench.cli.cbt.keys import as_name
+from cephbench.plan.points import MAX_POINTS, MAX_TRIALS
 
 _MAX_VALUES = 32
 # In the order in which they are folded.
@@ -55,6 +57,16 @@ def _fold(boxes: list[_Box], axis: str) -> list[_Box]:
     return folded
 
 
+def _cut(box: _Box, most: int) -> Iterator[_Box]:
+    """Into parts of at most so many points, by halving the longest list."""
+    if math.prod(map(len, box.values())) <= max(most, 1):
+        yield box
+        return
+    axis, values = max(box.items(), key=lambda item: len(item[1]))
+    for half in (values[: len(values) // 2], values[len(values) // 2 :]):
+        yield from _cut(box | {axis: half}, most)
+
+
 def _split(load: Load, repetitions: int) -> tuple[Json, _Box]:
     axes = {"pools": load.pool, "clients": load.clients, "concurrency": load.concurrency, "operations": load.operation}
     axes |= {key: value for key, value in load.fields.items() if key in _AXES}
@@ -70,7 +82,7 @@ def _split(load: Load, repetitions: int) -> tuple[Json, _Box]:
 
 
 def fold(loads: Iterable[Load], repetitions: int) -> list[tuple[str, Json]]:
-    """As few workloads as hold exactly these points, each with its source."""
+    """As few workloads as hold exactly these points, each with its source and small enough for one benchmark."""
     groups: dict[str, tuple[Load, Json, list[_Box]]] = {}
     for load in loads:
         shared, box = _split(load, repetitions)
@@ -79,7 +91,8 @@ def fold(loads: Iterable[Load], repetitions: int) -> list[tuple[str, Json]]:
     for load, shared, boxes in groups.values():
         for axis in (*_AXES, "operations"):
             boxes = _fold(boxes, axis)
-        for box in boxes:
+        most = min(MAX_POINTS, MAX_TRIALS // shared["repetitions"])
+        for box in (part for whole in boxes for part in _cut(whole, most)):
             lists = {key: list(values) for key, values in box.items()}
             outer = {key: lists.pop(key) for key in ("pools", "clients", "concurrency")}
             rest = {key: value for key, value in shared.items() if key != load.layer}

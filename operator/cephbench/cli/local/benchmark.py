@@ -2,17 +2,21 @@
 
 import asyncio
 import secrets
+import shutil
 from collections.abc import Callable
 from datetime import UTC, datetime
+from pathlib import Path
 
 import aiohttp
 
 from cephbench.api.base import Json
 from cephbench.api.status import BenchmarkStatus
+from cephbench.api.units import MIB
 from cephbench.cli.local.daemons import LocalCeph
 from cephbench.cli.local.machine import parent_folder
 from cephbench.cli.local.processes import Processes, ProcessFailed, free_port, scratch
 from cephbench.cli.progress import rates
+from cephbench.cli.stopping import Stop
 from cephbench.cli.subjects import Stored
 from cephbench.controller.decide import running, status
 from cephbench.controller.decide.record_log import RecordLog
@@ -30,6 +34,15 @@ from cephbench.protocol.records import record_name
 Watcher = Callable[[BenchmarkStatus, str | None], None]
 _POLL_SECONDS = 0.5
 _CONDUCTOR = "conductor"
+_FULL_BYTES = 16 * MIB
+
+
+def _blaming_a_full_disk(outcome: Outcome, folder: Path) -> Outcome:
+    """An OSD that cannot write to its file blames the hardware."""
+    if outcome.reason in ("Succeeded", "InvalidResults", "Interrupted") or shutil.disk_usage(folder).free > _FULL_BYTES:
+        return outcome
+    mend = "free some room there, or set TMPDIR to another disk and use osds.file"
+    return outcome.but(message=f"{folder.parent}, which holds the OSDs' files, ran out of space: {mend}")
 
 
 class LocalRun:
@@ -52,19 +65,19 @@ class LocalRun:
         self._resource = self._resource | {"status": found.to_json()}
         return found
 
-    async def run(self, watch: Watcher, *, live: bool) -> Stored:
+    async def run(self, watch: Watcher, stop: Stop, *, live: bool) -> Stored:
         with scratch(parent_folder(self._plan)) as processes:
             starting = asyncio.create_task(self._start(processes))
             try:
                 async with aiohttp.ClientSession() as session:
-                    while not (outcome := self._advance(processes, starting)):
+                    while not (outcome := self._advance(processes, starting) or self._stopped(stop)):
                         found = self._note_status(self._seen(), self._waiting_for())
                         watch(found, await self._live(session) if live and self._log.ready else None)
                         await asyncio.sleep(_POLL_SECONDS)
             finally:
                 starting.cancel()
                 await asyncio.gather(starting, return_exceptions=True)
-            ended = datetime.now(UTC)
+            ended, outcome = datetime.now(UTC), _blaming_a_full_disk(outcome, processes.folder)
         now = datetime.now(UTC)
         self._state = self._state.at("Done", now, outcome=outcome, ended_at=ended, teardown_at=ended, finished_at=now)
         # It turns to Kubernetes only to judge a run for a second time.
@@ -121,6 +134,10 @@ class LocalRun:
             if code and not last:
                 return Outcome(reason="ConductorLost" if name == _CONDUCTOR else "ClientsLost", message=message)
         return Outcome(reason=last.failure, message=last.message) if last and last.failure else None
+
+    def _stopped(self, stop: Stop) -> Outcome | None:
+        done = f"{self._log.done} of {count_trials(self._plan.points)} trials"
+        return Outcome(reason="Interrupted", message=f"{stop.by.name} stopped it after {done}") if stop.by else None
 
     def _overdue(self) -> Outcome | None:
         move = running.overdue(self._seen(), self._state)

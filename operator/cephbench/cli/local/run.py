@@ -8,16 +8,18 @@ from datetime import UTC, datetime
 from cephbench.analysis.across_builds import Build
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.campaign_status import Round
-from cephbench.api.refusal import parse
+from cephbench.api.campaign_status import CampaignProgress, CampaignStatus, Round
+from cephbench.api.refusal import Refusal, parse
 from cephbench.cli.local import machine
 from cephbench.cli.local.benchmark import LocalRun
 from cephbench.cli.manifests import Manifest
 from cephbench.cli.progress import Display
+from cephbench.cli.stopping import Stop
 from cephbench.cli.subjects import LOCAL_ANNOTATION, Benchmark, Stored, benchmarks_of, subject_of
 from cephbench.controller.assessing import assess
 from cephbench.controller.decide.campaign import builds, rounds
 from cephbench.controller.decide.campaign.snapshot import Assessment, CampaignSnapshot
+from cephbench.controller.decide.campaign.status import concluded
 from cephbench.controller.decide.snapshot import Create
 from cephbench.plan.campaign import Outline
 from cephbench.plan.run import Owner
@@ -45,42 +47,68 @@ async def _assess(outline: Outline, round_: Round, made: Sequence[Benchmark]) ->
         failure = builds.failure(status)
         return Build(name, failure) if failure else builds.build(name, status, status.results or [])
 
-    sides = builds.sides(outline, round_, list(map(build, made)))
+    unmade = [Build(f"build {n}", "Interrupted") for n in range(len(made) + 1, round_.builds + 1)]
+    sides = builds.sides(outline, round_, [*map(build, made), *unmade])
     met = [benchmark.status.holds("ExpectationsMet") for benchmark in made if benchmark.spec.expect]
     return await assess(outline, round_.number, sides, met)
 
 
-async def _campaign(manifest: Manifest, settings: Settings, display: Display) -> Stored:
-    outline, made = manifest.outline(), list[Stored]()
-    resource = _admitted(manifest.body, manifest.name, outline.spec.to_json())
-    facts = machine.facts([parse(BenchmarkSpec, arm.written) for arm in outline.arms])
-    while True:
-        seen = CampaignSnapshot.of(resource, machine.opened(settings), datetime.now(UTC))
-        if seen.status.holds("Finished"):
-            return Stored(resource, benchmarks=made)
-        seen = replace(seen, children={child.resource["metadata"]["name"]: "Finished" for child in made})
-        if not seen.rounds:
-            seen = replace(seen, facts=facts)
-        elif len(made) == seen.rounds[0].builds:
-            benchmarks = benchmarks_of(subject_of(Stored(resource, benchmarks=made)))
-            seen = replace(seen, assessment=await _assess(outline, seen.rounds[0], benchmarks))
-        decision = rounds.decide(seen)
-        resource = resource | {"status": decision.status.to_json()}
-        for body in (action.body for action in decision.actions if isinstance(action, Create)):
-            run = _prepared(body, body["metadata"]["name"], settings)
-            made.append(await run.run(display.watcher(manifest.name, decision.status), live=display.is_live))
+class _LocalCampaign:
+    def __init__(self, manifest: Manifest, settings: Settings) -> None:
+        self._name, self._outline, self._settings = manifest.name, manifest.outline(), settings
+        self._resource = _admitted(manifest.body, manifest.name, self._outline.spec.to_json())
+        self._made: list[Stored] = []
+
+    def _seen(self) -> CampaignSnapshot:
+        seen = CampaignSnapshot.of(self._resource, machine.opened(self._settings), datetime.now(UTC))
+        return replace(seen, children={child.resource["metadata"]["name"]: "Finished" for child in self._made})
+
+    def _store(self, status: CampaignStatus) -> Stored:
+        self._resource = self._resource | {"status": status.to_json()}
+        return Stored(self._resource, benchmarks=self._made)
+
+    async def run(self, display: Display, stop: Stop) -> Stored:
+        facts = machine.facts([parse(BenchmarkSpec, arm.written) for arm in self._outline.arms])
+        status = rounds.decide(replace(self._seen(), facts=facts)).status
+        stored = self._store(status)
+        if not status.rounds:
+            return stored
+        while len(self._made) < status.rounds[0].builds and not stop.by:
+            decision = rounds.decide(self._seen())
+            self._store(decision.status)
+            (body,) = (action.body for action in decision.actions if isinstance(action, Create))
+            try:
+                run = _prepared(body, body["metadata"]["name"], self._settings)
+                watch = display.watcher(self._name, decision.status)
+                self._made.append(await run.run(watch, stop, live=display.is_live))
+            except (Refusal, OSError) as error:
+                # As when the disk has filled since the start. The builds so far are kept.
+                return await self._ended(f"the next build could not start ({error})")
+        return await self._ended(f"{stop.by.name} stopped it" if stop.by else None)
+
+    async def _ended(self, interruption: str | None) -> Stored:
+        seen, made = self._seen(), benchmarks_of(subject_of(Stored(self._resource, benchmarks=self._made)))
+        status = rounds.decide(replace(seen, assessment=await _assess(self._outline, seen.rounds[0], made))).status
+        whole, total = sum(builds.failure(each.status) != "Interrupted" for each in made), seen.rounds[0].builds
+        if not (interruption and status.rounds and whole < total):
+            return self._store(status)
+        cut = status.rounds[0].but(reason="Interrupted", message=f"{interruption} after {whole} of {total} builds")
+        progress = CampaignProgress(done=len(made), total=total)
+        return self._store(concluded(seen, self._outline, status.but(rounds=[cut], progress=progress)))
 
 
-async def run_locally(manifests: Sequence[Manifest], settings: Settings) -> AsyncIterator[Stored]:
+async def run_locally(manifests: Sequence[Manifest], settings: Settings, stop: Stop) -> AsyncIterator[Stored]:
     for manifest in manifests:
         with manifest.blamed():
             for plan in machine.plan_all(manifest, settings).values():
                 machine.check_installed(plan)
     for manifest in manifests:
+        if stop.by:
+            return
         with manifest.blamed(), Display() as display:
             if manifest.is_campaign:
-                stored = await _campaign(manifest, settings, display)
+                stored = await _LocalCampaign(manifest, settings).run(display, stop)
             else:
                 run = _prepared(manifest.body, manifest.name, settings)
-                stored = await run.run(display.watcher(manifest.name), live=display.is_live)
+                stored = await run.run(display.watcher(manifest.name), stop, live=display.is_live)
         yield stored

@@ -38,9 +38,10 @@ def method(material: Material) -> Iterator[Section]:
         paragraphs.append("The baseline is fio with direct I/O on the OSDs' own media, and iperf3 between the nodes.")
     if any(part.comparisons for part in material.parts):
         paragraphs.append(
-            "A comparison is a ratio of geometric means, with Welch's interval on the logarithms, widened for the"
-            " number of comparisons. In a campaign each sample is a freshly built cluster. Within one benchmark it is a"
-            " trial, and the verdict holds for that build alone."
+            "A campaign compares the geometric means of its builds' figures, and each sample is a freshly built"
+            " cluster. A benchmark compares its rows' own figures, each sample is a trial, and the verdict holds for"
+            " that build alone. The interval is Student's on the logarithms, allows for unequal noise, and is widened"
+            " for the number of comparisons."
         )
     if paragraphs:
         yield Section("method", "Method", paragraphs)
