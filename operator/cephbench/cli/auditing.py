@@ -60,7 +60,7 @@ def _against_records(benchmark: Benchmark) -> Iterator[str]:
             if not math.isclose(value, due.get(name, value)):
                 yield f"{name} of {describe(row)} is {value}, and its records give {due[name]}"
     yield from (f"the row of {describe(key)} is missing" for key in recorded)
-    if baseline := status.baseline:
+    if (baseline := status.baseline) and log.baseline.is_complete:
         devices = all(entry in log.baseline.devices for entry in baseline.devices or ())
         if not (devices and all(entry in log.baseline.links for entry in baseline.links or ())):
             yield "the baseline is not that of its records"

@@ -2,6 +2,7 @@
 
 import json
 import signal
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -88,7 +89,9 @@ def test_a_run_is_followed_read_and_exported(kubectl, tmp_path):
     assert "Did you mean followed?" in cephbench("results", "folowed", *at(kubectl)).stderr
 
     again = cephbench("run", "-f", "-", *at(kubectl), stdin=benchmark("followed"))
-    assert (again.returncode, "has run before" in again.stderr) == (0, True)
+    assert (again.returncode, again.stdout) == (2, "")
+    assert f"cephbench results cb/followed -n {kubectl.namespace}" in again.stderr
+    assert kubectl.get("cb", "followed")["status"]["results"] == status["results"]
     edited = benchmark("followed", suspend=True, workloads=[workload(duration="1m")])
     refused = cephbench("run", "-f", "-", *at(kubectl), stdin=edited)
     assert (refused.returncode, "--replace" in refused.stderr) == (2, True)
@@ -135,3 +138,33 @@ def test_a_campaign_is_followed_and_exported_with_its_builds(kubectl, tmp_path):
     assert "Inconclusive" in out
     assert [len(build.records) for build in stored_in(tmp_path / "c.zip").benchmarks] == [5, 5]
     assert "two builds a side" in succeeding("why", "cbc/both", *at(kubectl))
+
+
+@pytest.mark.thorough
+def test_a_campaign_gives_only_the_figures_of_a_round_that_the_command_saw_end(kubectl, tmp_path):
+    def written(**fields):
+        spec = {"builds": 1, "template": {"spec": benchmark("x")["spec"]}, "schedule": "0 0 1 1 *"} | fields
+        (tmp_path / "c.json").write_text(json.dumps(benchmark("c") | {"kind": "CephBenchmarkCampaign", "spec": spec}))
+        return "run", "-f", tmp_path / "c.json", "-o", "json", *at(kubectl)
+
+    def followed_to_its_end(number, **fields):
+        with started(*written(**fields)) as run:
+            assert "c: " in run.stderr.readline()
+            (build,) = eventually(lambda: kubectl.items("cb", "-l", f"cephbench.io/round={number}"), "the build")
+            StandIn(kubectl, build["metadata"]["name"]).finish()
+            out, err = run.communicate(timeout=120)
+        assert run.returncode == 0, err
+        assert json.loads(out)["status"]["rounds"][0]["number"] == number
+
+    followed_to_its_end(1)
+    for rules in ({}, {"marginPercent": 7}):
+        again = cephbench(*written(**rules))
+        assert (again.returncode, again.stdout, "spec.seed" in again.stderr) == (2, "", True)
+    followed_to_its_end(2, seed=2)
+
+    due = datetime.now(UTC) - timedelta(minutes=10)
+    schedule = f"{due.minute} {due.hour} * * *"
+    assert cephbench(*written(seed=2, schedule=schedule)).returncode == 2
+    kubectl.patch("cbc", "c", {"status": {"nextRoundAt": f"{due:%FT%H:%M}:00Z"}}, "--subresource=status")
+    eventually(lambda: kubectl.items("cb", "-l", "cephbench.io/round=3"), "the scheduled round")
+    followed_to_its_end(3, seed=2, schedule=schedule)
