@@ -16,7 +16,12 @@ spec:
       pools:
         - {name: copies, replicated: {size: 2}}
       workloads:
-        - {name: objects, rados: {operations: [write], objectSizes: [4Mi]}, concurrency: [4], repetitions: 1}
+        - name: objects
+          rados: {operations: [write], objectSizes: [4Mi]}
+          concurrency: [4]
+          # Enough to count bytes. For a disk's lasting rate, see real-disks.yaml.
+          duration: 10s
+          repetitions: 1
   variants:
     - {name: filestore, patch: {cluster: {objectStore: filestore}}}
     - {name: bluestore, patch: {cluster: {objectStore: bluestore}}}

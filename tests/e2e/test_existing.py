@@ -60,7 +60,8 @@ def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab
 
     cluster = {"provisioner": "existing", "existing": {"name": "production"}}
     pools = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCoded": {"k": 2, "m": 1}}]
-    load = brief(rados={"operations": ["write", "randRead"], "objectSizes": ["64Ki"]})
+    # Its OSDs are too small for a set that no cache could hold.
+    load = brief(rados={"operations": ["write", "randRead"], "objectSizes": ["64Ki"]}, cache="Keep")
     status = succeeded(lab.run("guest", cluster=cluster, pools=pools, workloads=[load]))
     assert status["cluster"]["fsid"] == host["status"]["cluster"]["fsid"]
     assert len(status["results"]) == 4

@@ -57,6 +57,8 @@ items:
         - <<: *writes
           name: reads
           rbd: {operations: [randRead], blockSizes: [4Ki]}
+          # The OSDs' caches hold much of the study's 30G images. It is their CPU time that is asked about.
+          cache: Keep
           concurrency: [32]
           profile: &profile {daemon: osd, duration: 30s}
 

@@ -56,6 +56,8 @@ items:
           workloads:
             - name: sizes
               rados: {operations: [write, seqRead], objectSizes: &sizes [4Ki, 16Ki, 64Ki, 256Ki, 1Mi, 4Mi, 16Mi]}
+              # No set of small objects outgrows FileStore's page cache, so both stores may use their caches.
+              cache: Keep
               clients: [1]
               warmup: 10s
               duration: 1m

@@ -50,6 +50,8 @@ items:
             - <<: *objects
               rados: {operations: [write, seqRead], objectSizes: [128Ki, 4Mi]}
               concurrency: [8, 32]
+              # Four clients then read five times the server's RAM, which is FileStore's cache.
+              dataSet: 64Gi
       matrix:
         cluster.osds.perNode: [1, 3, 5, 7, 9, 11]
       builds: 3

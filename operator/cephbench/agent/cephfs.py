@@ -102,6 +102,7 @@ class CephFsLoad:
         self._least_moved = _READ_AHEADS * (read_ahead or 0)
         # No two streams read one file at once, or one would find the other's pages. Each with whether it has been read.
         self._unread = deque((index, False) for index in range(load.data.objects if load.operation == "seqRead" else 0))
+        self._unread.rotate(-int(load.start_share * load.data.objects))
         # For each stream, when it began and how many bytes it has moved.
         self._starts, self._moved = [0.0] * load.concurrency, [0] * load.concurrency
         # What a stream's limit counts from.

@@ -40,6 +40,7 @@ class S3Load:
         removes = self._putting and has_tails(cluster, load.data)
         self._removers = min(_REMOVERS * load.concurrency, _MOST_REMOVERS) * removes
         self._turns = Turns(load.data.objects, _LEAD * load.concurrency * removes)
+        self._skipped = int(load.start_share * load.data.objects)
         self._waited = 0.0
         self._objects = Objects(cluster, load.data, load.concurrency + self._removers)
         self._lock = threading.Lock()
@@ -126,7 +127,8 @@ class S3Load:
             began = round(due * 1e9) if due else monotonic_ns()
             if self._putting:
                 objects.put(stream, index)
-            good = self._putting or objects.get(stream, index, verify=self._load.verify)
+            onward = (index + self._skipped) % self._load.data.objects
+            good = self._putting or objects.get(stream, onward, verify=self._load.verify)
             ended = monotonic_ns()
         except OSError as error:
             with self._lock:

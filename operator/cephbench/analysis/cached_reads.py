@@ -63,7 +63,7 @@ def _advice(trial: Evidence, media: Media, cache_bytes: int) -> str:
 
 
 def _by_size(trial: Evidence, media: Media) -> str | None:
-    on_osd, cache = _bytes_on_osd(trial, media), DRIVE_CACHE_BYTES + media.osd_cache_bytes * media.in_page_cache
+    on_osd, cache = _bytes_on_osd(trial, media), media.lasting_cache_bytes
     if cache <= MOST_CACHED_SHARE * on_osd:
         return None
     holder = "the drive and the page cache hold" if media.in_page_cache else "a drive's own cache holds"

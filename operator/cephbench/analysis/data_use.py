@@ -23,6 +23,11 @@ class Media:
     in_page_cache: bool = False
     spindles: bool = False
 
+    @property
+    def lasting_cache_bytes(self) -> int:
+        """What may hold an OSD's data when a trial starts, whatever is dropped."""
+        return DRIVE_CACHE_BYTES + self.osd_cache_bytes * self.in_page_cache
+
     def bypassed_by(self, key: PointKey) -> bool:
         """Whether the load can ask to stay out of the OSDs' caches."""
         return key.engine == "native" and not self.in_page_cache

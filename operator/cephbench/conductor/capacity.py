@@ -21,6 +21,8 @@ _RESERVE_SHARE, _LARGEST_RESERVE_BYTES = 1 / 16, 4 * 2**30
 _DEVIATIONS = 2
 # A default write set leaves some room, since a twin of its pool is laid out a little differently.
 _WRITE_SHARE = 0.9
+# The most of a set that is given up to make it alike for all counts of clients.
+_ROUNDING_SHARE = 0.2
 _GATEWAY_STRIPE_BYTES = 4 * 2**20
 # Its inode, its place in the MDS's journal, and a backtrace in each of two data pools.
 _RECORDS_OF_EMPTY_FILE = 4
@@ -191,8 +193,10 @@ def _of_one_size(points: Sequence[Point], needs: Sequence[_Need], shapes: list[S
     defaults = (number for number, point in enumerate(points) if is_kept(point) and not point.data_set_bytes)
     for family in grouped(defaults, lambda number: _family(points[number])).values():
         unit = math.lcm(*(shapes[n].clients * (shapes[n].parts if points[n].rbd else 1) for n in family))
-        total = min(shapes[n].objects * shapes[n].clients for n in family) // unit * unit
-        if all(total >= needs[n].least.objects * shapes[n].clients for n in family):
+        smallest = min(shapes[n].objects * shapes[n].clients for n in family)
+        total = smallest - smallest % unit
+        enough = all(total >= needs[n].least.objects * shapes[n].clients for n in family)
+        if enough and total >= (1 - _ROUNDING_SHARE) * smallest:
             for number in family:
                 result[number] = shapes[number].of(total // shapes[number].clients)
     return result
@@ -205,7 +209,12 @@ def _with_prefill(points: Sequence[Point], shapes: list[Shape], layouts: Mapping
     """
 
     def kind(point: Point) -> object:
-        return (point.key.workload, point.key.op_bytes) if point.key.operation == "write" else None
+        key = point.key
+        # rados bench stops at the end of its data. A gateway would keep the tails of larger objects that it replaces.
+        may = (key.operation == "write" and key.engine != "radosBench") or (
+            key.operation == "put" and key.op_bytes <= _GATEWAY_STRIPE_BYTES
+        )
+        return (key.workload, key.op_bytes) if may else None
 
     def runs_out(point: Point, shape: Shape) -> bool:
         layout = layouts[shape.pool]
@@ -213,8 +222,7 @@ def _with_prefill(points: Sequence[Point], shapes: list[Shape], layouts: Mapping
         return default_sizes.runs_out(point, objects, shape.object_bytes, len(layout.shares), copies)
 
     pairs = list(zip(points, shapes, strict=True))
-    # rados bench stops at the end of its data.
-    short = {kind(p) for p, shape in pairs if kind(p) and shape.engine != "radosBench" and runs_out(p, shape)}
+    short = {kind(p) for p, shape in pairs if kind(p) and runs_out(p, shape)}
     return [replace(shape, prefilled=kind(point) in short) for point, shape in pairs]
 
 

@@ -17,11 +17,15 @@ _MOST_OBJECTS_PER_OSD_IF_BYPASSED = 2**14
 _OSD_BYTES, _OSD_OBJECTS, _CLIENT_BYTES = 250 * MIB, 500, GIB
 
 
+def _outgrowing(cache_bytes: int, object_bytes: int, osds: int) -> int:
+    return math.ceil(TIMES_THE_CACHES * cache_bytes * osds / max(object_bytes, SMALLEST_READ_BYTES))
+
+
 def least_uncached(point: Point, object_bytes: int, media: Media | None) -> int:
-    """The objects of all clients together that keep the reads well out of the drives' caches."""
+    """The objects of all clients together that keep the reads well out of the caches that cannot be dropped."""
     if not (media and point.drop_cache and point.key.read_share and object_bytes):
         return 0
-    return math.ceil(TIMES_THE_CACHES * DRIVE_CACHE_BYTES * media.osds / max(object_bytes, SMALLEST_READ_BYTES))
+    return _outgrowing(media.lasting_cache_bytes, object_bytes, media.osds)
 
 
 def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media: Media | None) -> int:
@@ -33,9 +37,10 @@ def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media:
     stops = (key.engine, key.operation) == ("radosBench", "seqRead")
     passes = math.ceil(point.warmup_seconds + point.duration_seconds) + 1 if stops else 1
     plain = _OBJECTS_PER_OSD * osds * passes // pieces
-    if not (media and (least := least_uncached(point, object_bytes, media))):
+    if not (media and least_uncached(point, object_bytes, media)):
         return plain
-    wanted = TIMES_THE_CACHES * (DRIVE_CACHE_BYTES + media.osd_cache_bytes) * osds // object_bytes
+    least = _outgrowing(DRIVE_CACHE_BYTES, object_bytes, osds)
+    wanted = _outgrowing(DRIVE_CACHE_BYTES + media.osd_cache_bytes, object_bytes, osds)
     most = _MOST_OBJECTS_PER_OSD_IF_BYPASSED if media.bypassed_by(key) else _MOST_OBJECTS_PER_OSD
     return max(plain, least, min(wanted, most * osds // pieces))
 

@@ -163,3 +163,9 @@ def test_a_load_is_not_split_on_one_core_or_under_a_throttle(ceph, cluster, tmp_
 def test_a_load_is_not_split_beyond_its_cpu_limit(cluster):
     with cgroup_around(os.getpid(), cores=1.5):
         assert lanes_for(cluster, load_of(data_set(), processes=2)) == 1
+
+
+@pytest.mark.parametrize("processes", ["c", "python"], indirect=True)
+def test_a_sequential_read_goes_on_from_where_it_is_told(cluster, processes):
+    never_written = load_of(data_set()).but(concurrency=1, start_share=0.7)
+    assert run(cluster, never_written, seconds=0.5).first_error.startswith("read object 3:")

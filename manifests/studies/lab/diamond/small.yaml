@@ -48,6 +48,8 @@ spec:
           s3: {operations: [put, get], objectSizes: [1000000]}
           concurrency: [4]
           dataSet: 64M
+          # The file is too small for a set that no cache could hold.
+          cache: Keep
           warmup: 1s
           duration: 2s
           repetitions: 1

@@ -1,0 +1,187 @@
+"""When a cache, a burst or overwriting stands behind a figure."""
+
+import math
+import random
+from datetime import UTC, datetime
+from itertools import accumulate
+
+import pytest
+
+from cephbench.analysis.across_builds import Build, Side, against_history, against_reference, means
+from cephbench.analysis.along_axis import contrasts_along
+from cephbench.analysis.baseline import Hardware
+from cephbench.analysis.data_use import DataUse, Media
+from cephbench.analysis.evidence import Evidence
+from cephbench.analysis.scene import Scene
+from cephbench.analysis.stability import has_settled
+from cephbench.api.rules import Compare
+from cephbench.api.units import GIB, KIB, MIB
+from cephbench.conductor.loads import Load
+from cephbench.controller.decide.record_log import measured_point
+from cephbench.protocol.probes import Ceiling
+from cephbench.protocol.records import TrialRecord
+from cephbench.protocol.samples import Counted, Sample, Work
+from tests.support.ceph_run import point
+from tests.support.layers import layer_point
+from tests.support.specs import osds, planned, workload
+
+FLASH = Media(osds=1, osd_cache_bytes=4 * GIB)
+SPINDLE = Media(osds=1, osd_cache_bytes=4 * GIB, spindles=True)
+FILESTORE = Media(osds=1, osd_cache_bytes=64 * GIB, in_page_cache=True)
+RBD = layer_point("rbd", "randRead", clients=1, spec={"blockSizes": ["1Mi"]})
+RBD_IN_ORDER = RBD.but(key=RBD.key.but(operation="seqRead"))
+BENCH = point("randRead", MIB, clients=1, engine="radosBench")
+
+
+def trial(load, rates, *, warmup=2, warm=False, **use):
+    """The record of one client's trial, with that many operations in each second."""
+    seconds = len(rates)
+    work = Work(seconds=seconds, interval_seconds=1, ops=rates, latency_seconds=[1] * seconds, busy_seconds=seconds)
+    total_ops = warmup * rates[0] + sum(rates) + load.key.concurrency
+    sample = Sample(
+        started_at=0, progress=Counted(work=work), op_bytes=load.key.op_bytes, total_ops=total_ops, cpu_seconds=0
+    )
+    identity = {"point": 0, "key": load.key, "repetition": 0, "attempt": 0}
+    blank = TrialRecord(at=datetime.now(UTC), measuring_seconds=warmup + seconds, **identity)
+    evidence = Evidence(load, [sample], work, Scene(seconds=seconds), started_warm=warm)
+    return Load(0, load, ["a"], [], warm, None, DataUse(**{"set_bytes": 10**15} | use)).record(blank, evidence)
+
+
+def row(load, rates, **how):
+    return measured_point(load, [trial(load, rates, **how)]).row
+
+
+@pytest.mark.parametrize(
+    ("load", "rate", "how", "said"),
+    [
+        (point("randRead", clients=1), 100, {"media": FLASH, "set_bytes": 4 * MIB}, "Use a dataSet of 1024Mi"),
+        (point("randRead", clients=1), 10**5, {"media": FLASH, "set_bytes": GIB}, None),
+        (point("randRead", clients=1), 10, {"media": FILESTORE, "set_bytes": 100 * GIB}, "the page cache"),
+        (point("randRead", clients=1), 1100, {"media": SPINDLE, "set_bytes": GIB}, "1100 random reads a second"),
+        (point("randRead", clients=1), 200, {"media": SPINDLE, "set_bytes": GIB}, None),
+        (point("seqRead", clients=1), 5000, {"media": SPINDLE, "set_bytes": GIB}, None),
+        (point("seqRead", MIB, clients=1), 900, {"media": SPINDLE, "set_bytes": 17 * GIB}, "900Mi/s"),
+        (point("randRead", clients=1), 100, {"set_bytes": MIB}, None),
+        (RBD, 50, {"media": FLASH, "set_bytes": GIB}, None),
+        (RBD, 500, {"media": FLASH, "set_bytes": GIB}, "read 5.9 times"),
+        (RBD, 10**4, {"media": FLASH, "set_bytes": 17 * GIB}, None),
+        (RBD, 10, {"media": FLASH, "set_bytes": GIB, "warm": True, "earlier_passes": 1}, "read 1.1 times"),
+        (RBD_IN_ORDER, 10, {"media": FLASH, "set_bytes": GIB, "warm": True, "earlier_passes": 0.2}, None),
+        (BENCH, 100, {"media": FLASH, "set_bytes": GIB}, "read 1.2 times"),
+        (layer_point("s3", "get", clients=1), 500, {"media": FLASH, "set_bytes": GIB}, "Use a dataSet of 17Gi"),
+        (layer_point("cephfs", "seqRead", clients=1), 500, {"media": FLASH, "set_bytes": GIB}, "100% of the reads"),
+    ],
+)
+def test_reads_that_a_cache_served_are_void_unless_it_was_asked_for(load, rate, how, said):
+    found = row(load, [rate] * 10, **how)
+    assert (found.valid, "ServedFromCache" in found.findings) == (not said, bool(said))
+    if said:
+        assert said in found.evidence["ServedFromCache"]
+        asked = row(load.but(drop_cache=False), [rate] * 10, **how)
+        assert (asked.valid, "ServedFromCache" in asked.findings) == (True, True)
+
+
+def test_reads_above_the_baseline_are_void_and_stored_ones_stay_valid():
+    load = point("seqRead", MIB, clients=1)
+    ceiling = Ceiling(kind="disk", bytes_per_second=MIB, utmost_bytes_per_second=MIB, limited_by="sda")
+    record = trial(load, [10] * 10, media=FLASH)
+    stored = record.but(must_reach_devices=None)
+    rows = [measured_point(load, [each], Hardware(ceilings={0: ceiling})).row for each in (record, stored)]
+    assert [(each.valid, "ServedFromCache" in each.findings) for each in rows] == [(False, True), (True, True)]
+
+
+def falling(seconds, share):
+    return [round(1000 * (1 - share * second / seconds)) for second in range(seconds)]
+
+
+@pytest.mark.parametrize(
+    ("stated", "media", "warmup", "rates", "outcome"),
+    [
+        (False, FLASH, 2, [1000] * 10, (False, True, None)),
+        (True, FLASH, 2, [1000] * 10, (True, True, None)),
+        (True, FLASH, 2, [1000] * 40, (True, True, None)),
+        (False, None, 2, [1000] * 10, (True, False, None)),
+        (False, FLASH, 60, [1000] * 10, (True, False, None)),
+        (False, FLASH, 60, falling(10, 0.5), (False, True, False)),
+        (True, FLASH, 60, [1000] * 300, (True, False, True)),
+        (True, FLASH, 2, [1000] * 600, (True, False, True)),
+        (True, FLASH, 60, falling(60, 0.15), (True, False, False)),
+    ],
+)
+def test_a_default_write_is_void_in_the_burst_and_steady_needs_a_long_level_window(
+    stated, media, warmup, rates, outcome
+):
+    found = row(point(clients=1, length_stated=stated), rates, warmup=warmup, media=media)
+    assert (found.valid, "WriteBurst" in found.findings, found.stability.steady) == outcome
+    assert ("NotSteady" in found.findings) == (found.stability.steady is False)
+
+
+def test_noise_is_seldom_taken_for_a_slope():
+    noise, load = random.Random(1), point(clients=1)
+    rows = [row(load, [round(noise.gauss(1000, 100)) for _ in range(60)]) for _ in range(100)]
+    assert sum(each.stability.steady is True for each in rows) >= 90
+
+
+def test_a_stored_trial_keeps_its_steadiness():
+    load = point(clients=1)
+    assert measured_point(load, [trial(load, [1000] * 10).but(trend=None)]).row.stability.steady is True
+
+
+@pytest.mark.parametrize("scatter", [0, 0.05])
+def test_a_slow_decay_has_not_settled_until_it_is_nearly_over(scatter):
+    noise = random.Random(1)
+    rates = [(1 + 2 * math.exp(-second / 300)) * noise.gauss(1, scatter) for second in range(2000)]
+    totals = [0, *accumulate(rates)]
+    settled_at = next(second for second in range(2000) if has_settled(totals[: second + 1], 60, 10))
+    assert 2 * math.exp(-settled_at / 300) < 0.2
+
+
+@pytest.mark.parametrize(
+    ("fields", "stated"),
+    [({}, False), ({"warmup": "5s"}, False), ({"duration": "10s"}, True), ({"steadyState": {}}, True)],
+)
+def test_the_plan_knows_whether_the_length_was_stated(fields, stated):
+    loads = [workload(alongside="other", **fields), workload(name="other", duration="1s")]
+    front, beside, _ = planned({"workloads": loads}).points
+    assert (front.length_stated, beside.length_stated, front.duration_seconds) == (stated, stated, 10)
+
+
+def test_the_plan_tells_files_from_ram():
+    on_files = planned(osds(file={"size": "1Gi"}), policy={"privileged": True, "maxFileSizePerNode": "1Gi"})
+    assert [plan.measurement(1).media for plan in (planned({}), on_files)] == ["ram", "files"]
+
+
+@pytest.mark.parametrize(
+    ("load", "objects", "percent"),
+    [
+        (point("write", MIB, clients=1), 2000, 0),
+        (point("write", MIB, clients=1), 700, 50),
+        (layer_point("s3", "put", clients=1), 100, 100),
+        (layer_point("cephfs", "write", clients=1), 950, 25),
+        (layer_point("rbd", "seqWrite", clients=1), 100, None),
+    ],
+)
+def test_a_row_says_how_much_it_overwrote(load, objects, percent):
+    found = row(load, [100] * 10, set_bytes=objects * MIB)
+    assert (found.valid, found.overwritten_percent, "Overwrote" in found.findings) == (True, percent, bool(percent))
+
+
+@pytest.mark.parametrize(("objects", "judged"), [(100, True), (700, False)])
+def test_sides_that_overwrote_different_amounts_get_no_verdict(objects, judged):
+    def measured(pool, count):
+        load = point("write", 4 * KIB, clients=1, pool=pool)
+        return measured_point(load, [trial(load, [rate] * 10, set_bytes=count * 4 * KIB) for rate in (100, 101)])
+
+    def side(of):
+        key = point("write", 4 * KIB, clients=1).key
+        return Side(
+            None, None, "side", [Build(name, rows={key: each}) for name, each in zip("ab", of.trials, strict=True)]
+        )
+
+    ours, theirs, rate = measured("a", objects), measured("b", 50), ["opsPerSecond"]
+    contrasts = [
+        *contrasts_along(Compare(axis="pool", reference="b", metrics=rate), [ours, theirs]),
+        *against_reference(side(ours), side(theirs), rate, 5),
+        *against_history(side(ours), [means(side(theirs), rate)] * 3, rate, 5),
+    ]
+    assert [(bool(each.estimate), bool(each.draft.lacks)) for each in contrasts] == [(judged, not judged)] * 3

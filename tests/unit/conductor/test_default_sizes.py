@@ -1,0 +1,110 @@
+"""What the default data sets come to on other people's hardware."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from cephbench.analysis.data_use import Media
+from cephbench.api.units import GIB, KIB, MIB, TIB
+from cephbench.conductor import prefill
+from cephbench.conductor.capacity import Layout, fits, room_on, size_data_sets
+from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.stages import Part, Stage
+from cephbench.plan.points import default_run_timeout
+from tests.support.ceph_run import measurement, point
+from tests.support.layers import layer_point
+
+SPINDLES = Media(osds=60, osd_cache_bytes=4 * GIB, spindles=True)
+SIXTY = {"r2": Layout(dict.fromkeys(range(60), 3 / 60), 1, 1, 4096)}
+LAB = {"r2": Layout(dict.fromkeys(range(3), 1), 1, 1, 4096), "ec21": Layout(dict.fromkeys(range(3), 1), 2, 4096, 4096)}
+LAB_ROOM = dict.fromkeys(range(3), room_on(GIB, 30 * MIB, 0.6))
+
+
+def on_spindles(*points, room=9 * TIB):
+    return size_data_sets(points, SIXTY, dict.fromkeys(range(60), room), {"r2": SPINDLES})
+
+
+def total(shape):
+    return shape.objects * shape.clients * shape.object_bytes
+
+
+def stages_of(*points):
+    pools = {"r2": SimpleNamespace(layout=SIXTY["r2"])}
+    site = SimpleNamespace(pools=pools, room=dict.fromkeys(range(60), 9 * TIB))
+    return [Stage(0, None, Part(site, dict(enumerate(on_spindles(*points)))), Part(site, {}), {"r2": SPINDLES})]
+
+
+@pytest.mark.parametrize(
+    ("load", "gib_for_each_osd"),
+    [
+        (point("randRead", 4 * KIB), 1),
+        (point("randRead", 64 * KIB), 1),
+        (point("seqRead", 4 * MIB), 17),
+        (point("randRead", 64 * KIB, engine="radosBench"), 16),
+        (layer_point("rbd", "randRead"), 17),
+        (layer_point("rbd", "randMixed"), 17),
+        (layer_point("cephfs", "seqRead"), 17),
+        (layer_point("s3", "get"), 17),
+    ],
+)
+def test_a_read_set_is_sized_in_bytes_against_the_caches(load, gib_for_each_osd):
+    (shape,) = on_spindles(load)
+    assert total(shape) == 60 * gib_for_each_osd * GIB
+
+
+def test_a_read_that_asks_for_the_cache_gets_a_set_that_fits_in_it():
+    (shape,) = on_spindles(point("randRead", drop_cache=False))
+    assert total(shape) == 60_000 * 4 * KIB
+
+
+@pytest.mark.parametrize("size", [4 * KIB, MIB])
+def test_every_count_of_clients_reads_the_same_amount(size):
+    points = [point("randRead", size, clients=count, concurrency=2) for count in (1, 8, 32)]
+    for shapes in (on_spindles(*points), size_data_sets(points, LAB, LAB_ROOM)):
+        read = {shape.objects * each.key.clients for shape, each in zip(shapes, points, strict=True)}
+        assert len(read) == 1
+
+
+def test_in_little_room_sets_take_turns_rather_than_shrink_into_the_cache():
+    points = [point("randRead", size * MIB) for size in (1, 2, 4)]
+    for shape in on_spindles(*points, point("write"), room=5 * GIB)[:3]:
+        assert total(shape) >= 60 * GIB
+        assert fits(shape.footprint(SIXTY["r2"]), dict.fromkeys(range(60), 5 * GIB))
+
+
+def test_no_image_that_a_point_writes_to_is_used_by_another():
+    operations = ["seqRead", "randRead", "randWrite", "seqWrite", "randMixed"]
+    for asked in ({}, {"dataSet": "16Mi"}):
+        points = [layer_point("rbd", operation, **asked) for operation in operations]
+        in_order, at_random, *written = size_data_sets(points, LAB, LAB_ROOM)
+        assert in_order == at_random
+        assert len({in_order, *written}) == 4
+
+
+def test_a_write_set_that_would_run_out_is_written_beforehand_on_both_sides():
+    timing = {"warmup_seconds": 2, "duration_seconds": 10, "clients": 3}
+    points = [point("write", size, pool=pool, **timing) for size in (4 * MIB, 4 * KIB) for pool in LAB]
+    assert [shape.prefilled for shape in size_data_sets(points, LAB, LAB_ROOM)] == [True, True, False, False]
+    puts = [layer_point("s3", "put", spec={"objectSizes": [size]}, duration="10s") for size in ("1Mi", "8Mi")]
+    assert [shape.prefilled for shape in size_data_sets(puts, LAB, LAB_ROOM)] == [True, False]
+    assert not on_spindles(points[0])[0].prefilled
+    slow = points[0].but(key=points[0].key.but(offered_ops_per_second=1))
+    assert not size_data_sets([slow], LAB, LAB_ROOM)[0].prefilled
+
+
+def test_the_timeout_allows_for_sixteen_million_small_objects_on_spindles():
+    points = [point("randRead", repetitions=3)]
+    allowed = default_run_timeout(points, 0, prefill.longest_seconds(stages_of(*points), points))
+    assert 60 * 2**18 / 1000 < allowed < 3 * 24 * 3600
+
+
+def test_an_existing_cluster_is_spared_a_prefill_that_cannot_end_in_time():
+    small, images = point("randRead"), layer_point("rbd", "randRead")
+
+    def check(load):
+        plan = measurement(load, cluster=None)
+        prefill.check_time_limit(stages_of(load), plan.but(limits=plan.limits.but(max_in_flight=128, max_duration=600)))
+
+    check(images)
+    with pytest.raises(RunFailed, match=r"15728640 objects .* maxDuration is 10m: read small blocks from rbd"):
+        check(small)
