@@ -16,8 +16,13 @@ def connect(credentials: Credentials) -> Cluster:
     libc().mallopt(_M_TRIM_THRESHOLD, 2**30)
     allow_many_connections()
     client = Client(credentials)
-    # A throttle that the user set is part of the experiment.
-    lifted = {name: "0" for name, default in _DEFAULT_THROTTLES.items() if client.option(name) == default}
+    # A throttle that the user set is part of the experiment, also where it is set to Ceph's default.
+    written = credentials.conf.read_text()
+    lifted = {
+        name: "0"
+        for name, default in _DEFAULT_THROTTLES.items()
+        if client.option(name) == default and name not in written
+    }
     client.connect(lifted, within=_CONNECT_SECONDS, op_timeout=OP_TIMEOUT_SECONDS)
     return Cluster(client, credentials, lifted)
 

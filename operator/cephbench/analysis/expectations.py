@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from cephbench.analysis.baseline import Hardware
 from cephbench.analysis.figures import applies, field_of, figure
 from cephbench.api.baseline import DeviceResult, LinkResult
-from cephbench.api.results import Capacity, Result, describe
+from cephbench.api.results import Capacity, PointKey, Result, describe
 from cephbench.api.rules import Expect, Where, limit_value
 from cephbench.api.units import format_size
 from cephbench.api.verdicts import Expectation
@@ -33,11 +33,11 @@ def unmet(name: str, why: str, matched: int = 0) -> Expectation:
     return Expectation(name=name, met=False, matched=matched, failed=0, message=why)
 
 
-def _chosen(where: Where, entry: _Entry) -> bool:
+def chosen(where: Where, entry: PointKey | DeviceResult | LinkResult) -> bool:
     def holds(name: str, wanted: object) -> bool:
         if name == "background":
             return bool(getattr(entry, "beside", None)) == wanted
-        if name == "via" and isinstance(entry, Result) and entry.engine == "cephfs":
+        if name == "via" and isinstance(entry, PointKey) and entry.engine == "cephfs":
             return bool((entry.via or "mount") == wanted)
         if name == "node" and isinstance(entry, LinkResult):
             return wanted in (entry.sender, entry.receiver)
@@ -61,7 +61,7 @@ def _matches(
     where = rule.where or Where()
     if rule.of == "results":
         for row in rows:
-            if _chosen(where, row) and applies(rule.metric, row):
+            if chosen(where, row) and applies(rule.metric, row):
                 yield _Match(_described(row), figure(row, rule.metric), row.valid)
         return
     subjects: dict[str, Sequence[_Entry]] = {
@@ -71,7 +71,7 @@ def _matches(
     }
     where = where.but(scope=where.scope or {"devices": "Device", "links": "Pair"}.get(rule.of))
     name = "ratio_to_peers" if rule.relative_to else _FIELDS.get(rule.of, {}).get(rule.metric, field_of(rule.metric))
-    yield from (_Match(_described(each), getattr(each, name)) for each in subjects[rule.of] if _chosen(where, each))
+    yield from (_Match(_described(each), getattr(each, name)) for each in subjects[rule.of] if chosen(where, each))
 
 
 def _room(rule: Expect, value: float | None) -> float:

@@ -38,6 +38,7 @@ Axis = Literal[
     "fault",
     "mount",
     "via",
+    "streamBytesPerSecond",
 ]
 # Worst first.
 Verdict = Literal["Worse", "Inconclusive", "Better", "Same"]

@@ -74,6 +74,10 @@ def _effective(config: Config, *sections: str) -> dict[str, str]:
 async def check(ceph: Ceph, config: Config, osds: Iterable[int], *, has_filesystem: bool = False) -> None:
     if not any(config.values()):
         return
+    tuned = _effective(config, "global", "osd").keys() - {"osd_mclock_skip_benchmark"}
+    if any(name.startswith("osd_mclock_") for name in tuned):
+        # The plan cannot always tell the release, and so which scheduler is the default.
+        config = {**config, "osd": {**config.get("osd", {}), "osd_op_queue": "mclock_scheduler"}}
     kinds = await _kinds(ceph, config)
     mons = (await ceph.mon("quorum_status"))["quorum_names"]
     mgr = (await ceph.mon("mgr stat"))["active_name"]

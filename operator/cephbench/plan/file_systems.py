@@ -18,7 +18,7 @@ _OWN: dict[FileSystem, str] = {
         data=(journal|ordered|writeback) delalloc nodelalloc dioread_lock dioread_nolock errors=(continue|remount-ro)
         inode_readahead_blks= journal_async_commit journal_checksum nojournal_checksum journal_ioprio= max_batch_time=
         min_batch_time= nombcache stripe= user_xattr""",
-    "btrfs": """acl noacl autodefrag noautodefrag commit= compress compress= compress-force compress-force= datacow
+    "btrfs": """acl noacl autodefrag noautodefrag commit= datacow
         nodatacow datasum nodatasum discard= flushoncommit noflushoncommit max_inline= space_cache space_cache=
         nospace_cache ssd nossd ssd_spread nossd_spread thread_pool= treelog notreelog user_subvol_rm_allowed""",
 }

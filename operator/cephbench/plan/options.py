@@ -1,11 +1,13 @@
 """The user's Ceph options. Some run a program or open a path, so only listed ones pass."""
 
 import re
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from cephbench.api.cluster import Cluster, Config
 from cephbench.api.refusal import Refusal, did_you_mean
-from cephbench.api.units import format_size
+from cephbench.api.units import GIB, MIB, format_size
+from cephbench.plan.option_values import ceph_size, read_value
 from cephbench.plan.settings import Policy
 
 Options = dict[str, dict[str, str]]
@@ -33,12 +35,37 @@ _RESERVED = (
     "mon_allow_pool_*",
     "bluestore_block_*",
     "ms_*type",
+    # The provisioners set these after the user's.
+    "log_to_stderr",
+    "err_to_stderr",
+    "mon_cluster_log_to_stderr",
+    "mgr_initial_modules",
+    "mgr_pool",
+    "ms_bind_msgr1",
+    "ms_learn_addr_from_peer",
+    "rgw_frontends",
+    "rgw_zone",
+    "rgw_zonegroup",
+    "rgw_*_root_pool",
+    # The engines set these,
+    "rados_*_op_timeout",
+    "rbd_validate_pool",
+    "client_fs",
+    "client_metadata",
+    "client_mount_timeout",
+    "fuse_disable_pagecache",
+    "fuse_use_invalidate_cb",
+    # and the faults these.
+    "osd_debug_inject_dispatch_delay_*",
+    "osd_max_markdown_count",
 )
 # It only looks like a daemon's data folder.
 _NOT_RESERVED = ("ms_crc_data",)
 # Nothing that ceph.conf would read as a comment, a quote, an escape, a variable or a new line.
 _VALUE = re.compile(r"[A-Za-z0-9_.,:=+/()-]([A-Za-z0-9_.,:=+/() -]{0,1022}[A-Za-z0-9_.,:=+/()-])?")
-_CEPH_SIZE = re.compile(r"([0-9]+)(?:([KMGTP])i?)?B?")
+ROCKSDB_ANNEX = "bluestore_rocksdb_options_annex"
+# RocksDB lets its log grow to 1 GiB, which would fill a small OSD by itself.
+WAL_LIMIT = f"max_total_wal_size={32 * MIB}"
 
 
 def read_options(cluster: Cluster, policy: Policy) -> Options:
@@ -56,7 +83,7 @@ def read_options(cluster: Cluster, policy: Policy) -> Options:
                 raise Refusal("InvalidSpec", field, problem)
             if name in options.setdefault(section, {}):
                 raise Refusal("InvalidSpec", field, f"this is a second spelling of {name}: remove one")
-            options[section][name] = value
+            options[section][name] = read_value(name, value, field)
     return options
 
 
@@ -86,10 +113,28 @@ def osd_size_option(options: Options, name: str, default: int, least: int = 0) -
     if not (found := osd_option(options, name)):
         return default
     field, value = found
-    if not (match := _CEPH_SIZE.fullmatch(value)):
+    if (size := ceph_size(value)) is None:
         raise Refusal("InvalidSpec", field, f"Ceph cannot read {value!r} as a size: write a whole number, as in 1536Mi")
-    # Unlike Kubernetes, Ceph reads G as Gi.
-    size = int(match[1]) * 1024 ** ("KMGTP".index(match[2]) + 1 if match[2] else 0)
     if size < least:
         raise Refusal("InvalidSpec", field, f"Ceph takes no less than {format_size(least)}: raise it")
-    return int(size)
+    return size
+
+
+def is_small(osd_sizes: Iterable[int]) -> bool:
+    """Whether any OSD is far smaller than Ceph's defaults reckon with."""
+    return any(size < 16 * GIB for size in osd_sizes)
+
+
+def limits_wal(options: Options) -> bool:
+    found = (osd_option(options, name) for name in ("bluestore_rocksdb_options", ROCKSDB_ANNEX))
+    return any("max_total_wal_size" in each[1] for each in found if each)
+
+
+def with_wal_limit(options: Options) -> Options:
+    """The user's annex would replace ours, so it takes ours in, and is read back as one."""
+    if limits_wal(options):
+        return options
+    return {
+        section: {name: f"{WAL_LIMIT},{value}" if name == ROCKSDB_ANNEX else value for name, value in written.items()}
+        for section, written in options.items()
+    }

@@ -25,9 +25,11 @@ from cephbench.plan.existing import check_limits
 from cephbench.plan.facts import Facts
 from cephbench.plan.file_systems import check_mount_options
 from cephbench.plan.needs import needs_of
-from cephbench.plan.options import read_options
+from cephbench.plan.option_effects import check_effects
+from cephbench.plan.options import is_small, read_options, with_wal_limit
 from cephbench.plan.profiles import check_profiles
 from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
+from cephbench.plan.rule_checks import check_rules
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Policy, Settings
 from cephbench.plan.tuning import check_tuning
@@ -45,9 +47,11 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
     existing = cluster.existing and permissions.allowed_existing(cluster.existing.name, owner.namespace, policy)
     image = None if existing else permissions.allowed_image(cluster, settings)
     options = read_options(cluster, policy)
+    release = permissions.ceph_release(image or "")
+    check_effects(spec, options, release)
     permissions.check_rdma(cluster, policy)
     rdma.check_spec(spec, options)
-    pools.check_codes(spec, permissions.ceph_release(image or ""))
+    pools.check_codes(spec, release)
     _check_names(spec, facts)
     _check_use(spec)
     placed = placement.place(spec, facts.nodes, policy)
@@ -71,6 +75,7 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         osd_memory_target=None if existing or not spec.workloads else memory.osd_memory_target(cluster, options),
         needs=needs_of(spec),
     )
+    check_rules(plan)
     check_profiles(spec, plan.points, policy)
     permissions.check_inspection(plan.needs, policy)
     if plan.old_kernels and not policy.privileged:
@@ -191,7 +196,8 @@ def _sized(
         sized = pools.plan_pools(plan.spec.but(cluster=cluster), laid_out, plan.points)
         faults.check_faults(plan.spec, laid_out, sized)
         plan = plan.but(pools=sized, metadata_pools=pools.plan_metadata_pools(plan.spec, laid_out))
-    return _budgeted(plan.but(layout=laid_out), policy)
+    options = with_wal_limit(plan.options) if is_small(osd.size for osd in laid_out.osds) else plan.options
+    return _budgeted(plan.but(layout=laid_out, options=options), policy)
 
 
 def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:

@@ -5,13 +5,13 @@ import struct
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from cephbench.api.units import GIB, MIB
-from cephbench.plan.options import Options, osd_option
+from cephbench.plan.options import ROCKSDB_ANNEX, WAL_LIMIT, Options, is_small, limits_wal, osd_option
 from cephbench.plan.pools import MAX_PGS_PER_OSD
 from cephbench.plan.run import RunPlan
 from cephbench.provisioners import gateway_script
 
 CONF_DIR = "/etc/ceph"
+_LOCKED_BY_MCLOCK = ("osd_max_backfills", "osd_recovery_max_active")
 # FileStore does not start without these.
 _FOR_FILE_SYSTEM = {
     "ext4": {"osd_max_object_name_len": "256", "osd_max_object_namespace_len": "64"},
@@ -44,12 +44,8 @@ def daemon_defaults(plan: RunPlan) -> Options:
         "osd_pool_default_pg_autoscale_mode": "off",
         # For the mgr's own pool, which has to go clean on however few hosts.
         "osd_pool_default_size": str(min(3, len(plan.placement.osd))),
-        "mon_allow_pool_delete": "true",
-        "mon_allow_pool_size_one": "true",
         "mon_max_pg_per_osd": str(4 * MAX_PGS_PER_OSD),
         "mon_data_avail_crit": "1",
-        # Each OSD would measure itself at start, and so every build would be scheduled differently.
-        "osd_mclock_skip_benchmark": "true",
         # The conductor waits on maps and PG states between trials.
         "mgr_stats_period": "1",
         "mgr_tick_period": "1",
@@ -57,9 +53,14 @@ def daemon_defaults(plan: RunPlan) -> Options:
     }
     if not osd_option(plan.options, "osd_memory_target"):
         options["osd_memory_target"] = str(plan.osd_memory_target)
-    if min(osd.size for osd in plan.layout.osds) < 16 * GIB:
-        # RocksDB lets its log grow to 1 GiB, which would fill a small OSD by itself.
-        options["bluestore_rocksdb_options_annex"] = f"max_total_wal_size={32 * MIB}"
+    small = is_small(osd.size for osd in plan.layout.osds)
+    if small and not limits_wal(plan.options):
+        options[ROCKSDB_ANNEX] = WAL_LIMIT
+    if small or plan.spec.cluster.osd_spec.kind not in ("device", "volume"):
+        # Real disks measure themselves for the scheduler, as in production. Here that would only time the host's CPU.
+        options["osd_mclock_skip_benchmark"] = "true"
+    if any(name.startswith(_LOCKED_BY_MCLOCK) for written in plan.options.values() for name in written):
+        options["osd_mclock_override_recovery_settings"] = "true"
     if not plan.on_block_devices:
         # BlueStore takes a file for a spinning disk, and would queue, defer and schedule its I/O as for one.
         options["bluestore_debug_enforce_settings"] = "ssd"

@@ -70,7 +70,7 @@ def test_no_device_is_metered_unless_the_kernel_counts_them_all():
         ({}, "noatime,inode64"),
         ({"mountOptions": "noatime,logbsize=256k"}, "noatime,logbsize=256k"),
         ({"fileSystem": "ext4", "mountOptions": "data=writeback"}, "data=writeback,noinit_itable"),
-        ({"fileSystem": "btrfs", "mountOptions": "compress-force=zstd:1"}, "compress-force=zstd:1"),
+        ({"fileSystem": "btrfs", "mountOptions": "commit=5,nodatacow"}, "commit=5,nodatacow"),
     ],
 )
 def test_mount_options_that_suit(fields, options):

@@ -2014,6 +2014,7 @@ spec:
                               - fault
                               - mount
                               - via
+                              - streamBytesPerSecond
                               type: string
                             reference:
                               description: 'One of its values: a name, an operation, a size or a count.'
@@ -2050,7 +2051,7 @@ spec:
                           type: object
                           required:
                           - axis
-                        maxItems: 13
+                        maxItems: 14
                         type: array
                         x-kubernetes-list-map-keys:
                         - axis
@@ -2664,6 +2665,7 @@ spec:
                       - fault
                       - mount
                       - via
+                      - streamBytesPerSecond
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:

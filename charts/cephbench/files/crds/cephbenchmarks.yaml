@@ -2218,6 +2218,7 @@ spec:
                       - fault
                       - mount
                       - via
+                      - streamBytesPerSecond
                       type: string
                     reference:
                       description: 'One of its values: a name, an operation, a size or a count.'
@@ -2287,7 +2288,7 @@ spec:
                   - fieldPath: .reference
                     message: 'on the axis via it must be one of: mount, xrootd'
                     rule: self.axis != 'via' || (type(self.reference) == string && self.reference in ['mount', 'xrootd'])
-                maxItems: 13
+                maxItems: 14
                 type: array
                 x-kubernetes-list-map-keys:
                 - axis
@@ -4017,6 +4018,7 @@ spec:
                       - fault
                       - mount
                       - via
+                      - streamBytesPerSecond
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:

@@ -10,6 +10,7 @@ from cephbench.api.cluster import Cluster, Config
 from cephbench.api.refusal import Refusal, parse
 from cephbench.cli.cbt.keys import Notes, Section, printable
 from cephbench.cli.settings import read_settings
+from cephbench.plan.option_effects import without_effect
 from cephbench.plan.options import read_options
 from cephbench.plan.settings import Policy
 
@@ -53,7 +54,7 @@ class CephConf:
     def note(self, option: str, text: str) -> None:
         self._notes.add(f"{self.name} {option}", text)
 
-    def config(self) -> Json:
+    def config(self, *, filestore: bool) -> Json:
         """The options that the chart allows by default. All others are noted, by name alone."""
         policy, config = read_settings(None).policy, defaultdict[str, Json](dict)
         dropped = defaultdict[tuple[str, str], dict[str, None]](dict)
@@ -64,9 +65,13 @@ class CephConf:
                     dropped[where, problem][printable(key)] = None
                 else:
                     config[section][key] = int(value) if re.fullmatch("0|[1-9][0-9]{0,14}", value) else value
+        texts = {section: {key: str(value) for key, value in kept.items()} for section, kept in config.items()}
+        for section, key, problem in without_effect(texts, mclock_by_default=not filestore):
+            del config[section][key]
+            dropped[section, problem.rpartition(": ")[0]][key] = None
         for (where, problem), keys in dropped.items():
             self.note(f"[{where}]", f"dropped {', '.join(keys)}: {problem}")
-        return dict(config)
+        return {section: kept for section, kept in config.items() if kept}
 
 
 def _problem(section: str, key: str, value: str, policy: Policy) -> str | None:

@@ -94,14 +94,15 @@ class Site:
                 "CBT would load a running cluster; guessed a new one of the same shape. To load yours, replace"
                 " spec.cluster with existing: {name: NAME}, from the admin's policy",
             )
+        store = self._store()
         parts = {
-            **self._store(),
+            **store,
             "osds": self._osd_spec(loads),
             "daemons": self._daemon_spec({load.layer for load in loads}),
             "metadataPools": self.pools.metadata_size and {"size": self.pools.metadata_size},
             "background": self.cluster.has("disable_balancer")
             and {"balancer": "Never" if self.cluster.flag("disable_balancer", False) else "Always"},
-            "config": self._conf.config(),
+            "config": self._conf.config(filestore=store.get("objectStore") == "filestore"),
         }
         return {key: value for key, value in parts.items() if value}
 

@@ -118,12 +118,23 @@ def listed(parts: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+# An axis → its key in `labels`, where that is another.
+_LABEL_OF = {
+    "objectSize": "size",
+    "blockSize": "size",
+    "readPercent": "mix",
+    "offeredOpsPerSecond": "offered",
+    "fillPercent": "fill",
+    "streamBytesPerSecond": "stream",
+}
+
+
 def sides(comparison: Comparison) -> tuple[str, str]:
     """What is judged, and what against."""
     if axis := comparison.axis:
         ours = labels(comparison.point)
         theirs = labels(comparison.reference_point) if comparison.reference_point else ours
-        key: str = axis if axis != "objectSize" else "layout" if ours["layout"] != theirs["layout"] else "size"
+        key = "layout" if axis == "objectSize" and ours["layout"] != theirs["layout"] else _LABEL_OF.get(axis, axis)
         return ours[key], theirs[key] if theirs[key] != ours[key] else comparison.reference or ""
     cell = (f"{path}={value}" for path, value in (comparison.cell or {}).items())
     return joined(comparison.variant, *cell) or "this round", comparison.reference or "earlier rounds"
