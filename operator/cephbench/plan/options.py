@@ -83,7 +83,7 @@ def read_options(cluster: Cluster, policy: Policy) -> Options:
                 raise Refusal("InvalidSpec", field, problem)
             if name in options.setdefault(section, {}):
                 raise Refusal("InvalidSpec", field, f"this is a second spelling of {name}: remove one")
-            options[section][name] = read_value(name, value, field)
+            options[section][name] = read_value(name, value, f"spec.cluster.config.{section}.{name}")
     return options
 
 
