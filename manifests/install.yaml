@@ -146,6 +146,7 @@ data:
         "images": [],
         "maxFileSizePerNode": 0,
         "maxMemory": "24Gi",
+        "maxRecordSizePerRun": "32Mi",
         "nodeSelector": {
           "cephbench.io/benchmark": "true"
         },
@@ -451,7 +452,7 @@ spec:
         app.kubernetes.io/instance: cephbench
         app.kubernetes.io/version: "0.1.0"
       annotations:
-        cephbench.io/settings-checksum: bb449cfd1edea571a5c5d7874e69afa68936cab193d9b8bf23872f7e5432e6f2
+        cephbench.io/settings-checksum: f97b26625698591eb5e9e082a327cfbbec6b7fd8ea118e2f4e49ac3b5ea685ce
     spec:
       serviceAccountName: cephbench
       enableServiceLinks: false

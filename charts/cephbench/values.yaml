@@ -62,6 +62,8 @@ policy:
   maxMemory: 24Gi
   # How much of a node's own disk, under /var/lib, osds.file may take.
   maxFileSizePerNode: 0
+  # What the records of one run may take in etcd. Until its teardown, a run's namespace holds them a second time.
+  maxRecordSizePerRun: 32Mi
   hostNetwork: false
   # The RDMA messenger, whose pods run as root and pin memory. It needs hostNetwork and privileged as well.
   rdma: false

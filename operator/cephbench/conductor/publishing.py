@@ -11,8 +11,9 @@ from typing import Protocol, Self
 
 import aiohttp
 
+from cephbench.analysis.thinning import TrialBudget
 from cephbench.api.base import Json
-from cephbench.protocol.records import MAX_RECORD_BYTES, RECORD_KEY, Record, record_name
+from cephbench.protocol.records import MAX_RECORD_BYTES, RECORD_KEY, Record, TrialRecord, record_name
 
 log = logging.getLogger(__name__)
 
@@ -116,10 +117,14 @@ class Publisher:
     def __init__(self, sink: Sink, first_number: int = 0) -> None:
         self._sink = sink
         self._first_number = first_number
+        self.budget: TrialBudget | None = None
         self._queue: asyncio.Queue[str] = asyncio.Queue()
 
     def publish(self, record: Record) -> None:
-        text = record.model_dump_json(exclude_none=True)
+        if self.budget and isinstance(record, TrialRecord):
+            text = self.budget.text_of(record)
+        else:
+            text = record.model_dump_json(exclude_none=True)
         if len(text.encode()) > MAX_RECORD_BYTES:
             raise ValueError(f"a {record.kind} record is larger than {MAX_RECORD_BYTES} bytes")
         self._queue.put_nowait(text)

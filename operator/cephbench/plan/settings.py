@@ -3,7 +3,7 @@
 from typing import Annotated, Literal
 
 from cephbench.api.base import Input
-from cephbench.api.units import Size
+from cephbench.api.units import MIB, Size
 from cephbench.protocol.limits import Limits
 
 
@@ -30,6 +30,7 @@ class Policy(Input):
     storage_classes: list[str] = []
     max_memory: Annotated[int, Size("0")] = 0
     max_file_size_per_node: Annotated[int, Size("0")] = 0
+    max_record_size_per_run: Annotated[int, Size("512Ki")] = 32 * MIB
     host_network: bool = False
     rdma: bool = False
     rdma_resources: list[str] = []

@@ -20,6 +20,8 @@ MAX_RECORD_BYTES = 700 * 1024
 MAX_READY_BYTES = 200 * 1024
 # The key that holds a record's JSON in its ConfigMap.
 RECORD_KEY = "record.json"
+# Of a record whose histograms are packed. In all else it is version 1.
+PACKED_VERSION = 2
 
 Sentence = Annotated[str, Field(max_length=2000)]
 Index = Annotated[int, Field(ge=0, le=10**6)]
@@ -48,7 +50,7 @@ def record_name(number: int) -> str:
 
 
 class _Record(Model):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 1
     at: AwareDatetime
 
 

@@ -2,9 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import BeforeValidator, Field
 
 from cephbench.api.base import Model
+from cephbench.protocol.packing import unpacked
 from cephbench.protocol.usage import ClientUse
 
 # A longer window gets wider intervals.
@@ -16,7 +17,7 @@ MAX_TALLY = 2**62
 Tally = Annotated[int, Field(ge=0, le=MAX_TALLY)]
 Seconds = Annotated[float, Field(ge=0, le=1e12)]
 Bucket = Annotated[int, Field(ge=0, lt=HISTOGRAM_BUCKETS)]
-Histogram = Annotated[dict[Bucket, Tally], Field(max_length=HISTOGRAM_BUCKETS)]
+Histogram = Annotated[dict[Bucket, Tally], Field(max_length=HISTOGRAM_BUCKETS), BeforeValidator(unpacked)]
 TallySeries = Annotated[list[Tally], Field(max_length=MAX_INTERVALS)]
 SecondsSeries = Annotated[list[Seconds], Field(max_length=MAX_INTERVALS)]
 

@@ -1,0 +1,40 @@
+"""What a trial's record takes in etcd. The plan refuses by these sizes, and the conductor shares its budget by them."""
+
+import math
+
+from cephbench.protocol.measurement import Point
+from cephbench.protocol.samples import MAX_INTERVALS, MAX_OSD_CELLS
+
+# The ConfigMap around a record: its key, name, labels, owner and managed fields.
+WRAPPING_BYTES = 1000
+# The point, the counts, the usage, and a few findings with their evidence.
+_FIGURES = 1600
+# Of latencies that span four decades, with millions of operations.
+_PACKED_HISTOGRAM, _PLAIN_HISTOGRAM = 2300, 10_000
+# One interval of the clients' series, of the devices', and of one OSD's.
+_CLIENTS_INTERVAL, _DEVICES_INTERVAL, _OSD_INTERVAL = 18, 24, 54
+
+
+def _works(point: Point) -> int:
+    """A mixed load also has its reads and its writes."""
+    return 3 if 0 < point.key.read_share < 1 else 1
+
+
+def _histograms(point: Point) -> int:
+    return _works(point) + (point.cephfs is not None)
+
+
+def _intervals(point: Point) -> int:
+    return min(math.ceil(point.duration_seconds), MAX_INTERVALS)
+
+
+def thinned_bytes(point: Point) -> int:
+    """With only what its row is worked out from."""
+    series = _works(point) * _intervals(point) * _CLIENTS_INTERVAL
+    return WRAPPING_BYTES + _FIGURES + _histograms(point) * _PACKED_HISTOGRAM + series
+
+
+def whole_bytes(point: Point, osds: int) -> int:
+    histograms = _histograms(point) * (_PLAIN_HISTOGRAM - _PACKED_HISTOGRAM)
+    series = min(osds * _intervals(point), MAX_OSD_CELLS) * _OSD_INTERVAL + _intervals(point) * _DEVICES_INTERVAL
+    return thinned_bytes(point) + histograms + series
