@@ -2492,7 +2492,7 @@ spec:
                   description: One fact about the resource, by the conventions of kstatus.
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled, Finished, Valid or ExpectationsMet.
+                      description: Ready, Reconciling, Stalled, Finished, Valid, ExpectationsMet or Restored.
                       type: string
                     status:
                       description: Whether it holds.
@@ -2529,6 +2529,9 @@ spec:
                 x-kubernetes-list-type: map
                 description: Those of the last finished round of this spec. A scheduled round changes them only
                   when it ends.
+              uid:
+                type: string
+                description: The campaign that this status was written for. Another's status comes from a backup.
               progress:
                 description: How far the newest round is.
                 properties:
@@ -2584,6 +2587,30 @@ spec:
                       - direct
                       type: string
                       description: What auto came to, for all variants alike.
+                    nodes:
+                      items:
+                        type: string
+                      type: array
+                      description: The nodes that its builds may use. Only the newest round that was planned lists
+                        them.
+                    nodeCounts:
+                      items:
+                        description: How many nodes a plan takes. The run is never admitted on fewer.
+                        properties:
+                          osd:
+                            description: Those with OSDs.
+                            type: integer
+                            format: int64
+                          total:
+                            description: All of them.
+                            type: integer
+                            format: int64
+                        required:
+                        - osd
+                        - total
+                        type: object
+                      type: array
+                      description: How many of them each variant and cell takes.
                     builds:
                       description: The benchmarks that it consists of.
                       type: integer

@@ -2692,7 +2692,7 @@ spec:
                   description: One fact about the resource, by the conventions of kstatus.
                   properties:
                     type:
-                      description: Ready, Reconciling, Stalled, Finished, Valid or ExpectationsMet.
+                      description: Ready, Reconciling, Stalled, Finished, Valid, ExpectationsMet or Restored.
                       type: string
                     status:
                       description: Whether it holds.
@@ -2767,6 +2767,21 @@ spec:
                     description: What the order of the trials and the data follow from.
                     type: integer
                     format: int64
+                  nodes:
+                    description: How many nodes a plan takes. The run is never admitted on fewer.
+                    properties:
+                      osd:
+                        description: Those with OSDs.
+                        type: integer
+                        format: int64
+                      total:
+                        description: All of them.
+                        type: integer
+                        format: int64
+                    required:
+                    - osd
+                    - total
+                    type: object
                 required:
                 - points
                 - trials

@@ -199,7 +199,7 @@ rules:
     verbs: [get, list, watch, patch, create, delete]
   - apiGroups: [cephbench.io]
     resources: [cephbenchmarkcampaigns]
-    verbs: [get, list, watch]
+    verbs: [get, list, watch, patch]
   - apiGroups: [cephbench.io]
     resources: [cephbenchmarks/status, cephbenchmarkcampaigns/status]
     verbs: [update]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field
 
 from cephbench.api.base import Distinct, Model
-from cephbench.api.status import Condition, Conditioned
+from cephbench.api.status import Condition, Conditioned, NodeCounts
 from cephbench.api.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES, Comparison, Differences, Verdict
 
 KIND = "CephBenchmarkCampaign"
@@ -38,6 +38,10 @@ class Round(Model):
     """What the order of its builds follows from."""
     provisioner: Literal["rook", "direct"] | None = None
     """What auto came to, for all variants alike."""
+    nodes: list[str] | None = None
+    """The nodes that its builds may use. Only the newest round that was planned lists them."""
+    node_counts: list[NodeCounts] | None = None
+    """How many of them each variant and cell takes."""
     builds: int
     """The benchmarks that it consists of."""
     started_at: AwareDatetime
@@ -69,6 +73,8 @@ class CampaignStatus(Conditioned):
     """A summary of the conditions, for people."""
     conditions: Annotated[list[Condition], Distinct("type")] | None = None
     """Those of the last finished round of this spec. A scheduled round changes them only when it ends."""
+    uid: str | None = None
+    """The campaign that this status was written for. Another's status comes from a backup."""
     progress: CampaignProgress | None = None
     next_round_at: AwareDatetime | None = None
     """When the schedule next starts a round."""

@@ -26,7 +26,7 @@ class Condition(Model):
     """One fact about the resource, by the conventions of kstatus."""
 
     type: str
-    """Ready, Reconciling, Stalled, Finished, Valid or ExpectationsMet."""
+    """Ready, Reconciling, Stalled, Finished, Valid, ExpectationsMet or Restored."""
     status: Literal["True", "False", "Unknown"]
     """Whether it holds."""
     reason: str
@@ -52,6 +52,15 @@ class Conditioned(Model):
         return condition is not None and condition.status == "True"
 
 
+class NodeCounts(Model):
+    """How many nodes a plan takes. The run is never admitted on fewer."""
+
+    osd: int
+    """Those with OSDs."""
+    total: int
+    """All of them."""
+
+
 class PlanSummary(Model):
     """What the spec comes to."""
 
@@ -67,6 +76,7 @@ class PlanSummary(Model):
     """The memory that each OSD aims to stay within."""
     seed: int
     """What the order of the trials and the data follow from."""
+    nodes: NodeCounts | None = None
 
 
 class Progress(Model):

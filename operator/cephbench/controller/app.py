@@ -10,6 +10,7 @@ from aiohttp import web
 from cephbench.api import FINALIZER, GROUP, VERSION, campaign_status
 from cephbench.api.benchmark import KIND, PLURAL
 from cephbench.controller.campaigns import CampaignReconciler
+from cephbench.controller.decide import restores
 from cephbench.controller.decide.campaign.builds import campaign_of
 from cephbench.controller.metrics import access, tls
 from cephbench.controller.metrics.exporter import Exporter
@@ -48,13 +49,19 @@ def _has_ended(body: kopf.Body) -> bool:
 def _is_at_rest(body: kopf.Body) -> bool:
     """Finished, torn down and up to date, so not worth reading again."""
     current = body.status.get("observedGeneration") == body.metadata.get("generation")
-    return _has_ended(body) and current and FINALIZER not in body.metadata.get("finalizers", ())
+    # These two may pass, and so get another try whenever the operator starts.
+    unsure = any(each["reason"] in ("NotJudged", "OperatorError") for each in body.status.get("conditions", ()))
+    settled = _has_ended(body) and current and not unsure and FINALIZER not in body.metadata.get("finalizers", ())
+    metadata = dict(body.metadata)
+    own = body.status.get("runNamespace") in (None, Owner.model_validate(metadata).run_namespace)
+    return settled and own and restores.is_marked(metadata) and not restores.restored_from(metadata)
 
 
 def _campaign_is_at_rest(body: kopf.Body) -> bool:
     """Also with no round to finish, prune or wait for, and no refusal to check again."""
     rounds, progress = body.status.get("rounds", ()), body.status.get("progress")
     settled = all("finishedAt" in round_ for round_ in rounds) and len(rounds) <= body.spec["history"]
+    settled = settled and body.status.get("uid") in (None, body.metadata["uid"])
     return _is_at_rest(body) and settled and bool(progress) and "schedule" not in body.spec
 
 
@@ -108,6 +115,9 @@ class Operator:
             except ApiError as error:
                 logger.warning("the sweep failed: %s", error)
                 self._reaches_api = False
+            except Exception:
+                logger.exception("the sweep failed")
+                self._reaches_api = True
             await asyncio.sleep(_SWEEP_SECONDS if self._reaches_api else 2)
 
     async def _live(self, _: web.Request) -> web.Response:

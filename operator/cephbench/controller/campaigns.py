@@ -13,8 +13,10 @@ from cephbench.api import API_VERSION, benchmark
 from cephbench.api.base import Json
 from cephbench.api.campaign_status import KIND, CampaignStatus, Round
 from cephbench.api.reference import Ref
+from cephbench.api.refusal import Refusal
 from cephbench.api.status import BenchmarkStatus
 from cephbench.controller.assessing import assess, summed_up
+from cephbench.controller.decide import restores
 from cephbench.controller.decide.campaign import builds, rounds
 from cephbench.controller.decide.campaign.snapshot import (
     Assessment,
@@ -28,6 +30,7 @@ from cephbench.controller.decide.campaign.status import events_between
 from cephbench.controller.decide.snapshot import Create, is_deleting
 from cephbench.controller.event_sink import emit
 from cephbench.controller.judging import RecordsLost, read_copies
+from cephbench.controller.patience import Patience, described, say_failed, say_retrying
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.plan.campaign import Outline
@@ -41,10 +44,30 @@ class CampaignReconciler:
     def __init__(self, kube: Kube, settings: Settings) -> None:
         self._kube = kube
         self._settings = settings
+        self._patience = Patience()
 
     async def reconcile(self, owner: Owner) -> float | None:
         campaign = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
         if not campaign or campaign["metadata"]["uid"] != owner.uid or is_deleting(campaign):
+            return None
+        try:
+            again_in = await self._pass(campaign)
+        except ApiError:
+            raise
+        except Exception as error:
+            # It holds nothing itself, and the first pass that succeeds writes its conditions anew.
+            if self._patience.is_spent(owner):
+                await say_failed(self._kube, campaign, f"the operator keeps trying after {described(error)}")
+            else:
+                await say_retrying(self._kube, campaign, error)
+            raise
+        self._patience.restore(owner)
+        return again_in
+
+    async def _pass(self, campaign: Json) -> float | None:
+        if not restores.is_marked(campaign["metadata"]):
+            # The change brings another pass if there is work.
+            await self._kube.merge(Ref.of(campaign), restores.marking(campaign["metadata"]))
             return None
         seen = await self._observe(CampaignSnapshot.of(campaign, self._settings, datetime.now(UTC)))
         decision = rounds.decide(seen)
@@ -64,12 +87,12 @@ class CampaignReconciler:
 
     async def _observe(self, seen: CampaignSnapshot) -> CampaignSnapshot:
         outline = seen.outline
-        if not isinstance(outline, Outline):
+        if seen.restored_from or not isinstance(outline, Outline):
             return seen
         # By name, not by label: anyone can set or remove a label.
         of_interest = [*(r for r in seen.rounds if not r.finished_at), *expired(seen.rounds, outline)]
         children = {
-            name: builds.standing(seen.owner, child)
+            name: builds.standing(seen.owner, round_, child)
             for round_ in of_interest
             for name in seen.names(round_)
             if (child := await self._child(seen, name))
@@ -94,11 +117,15 @@ class CampaignReconciler:
         made, met = [], []
         for name, arm in zip(seen.names(round_), outline.order(round_.seed), strict=True):
             child = await self._child(seen, name)
-            ours = child if child and builds.standing(seen.owner, child) != "Foreign" else None
-            status = BenchmarkStatus.model_validate(ours["status"] if ours else {})
+            ours = child if child and builds.standing(seen.owner, round_, child) != "Foreign" else None
+            why = "NameTaken" if child else "Deleted"
+            try:
+                status = BenchmarkStatus.model_validate(ours["status"] if ours else {})
+            except ValueError:
+                ours, status, why = None, BenchmarkStatus(), "OperatorError"
             if outline.arms[arm].written.get("expect"):
                 met.append(status.holds("ExpectationsMet"))
-            made.append(await self._build(ours, status) if ours else Build(name, "NameTaken" if child else "Deleted"))
+            made.append(await self._build(ours, status) if ours else Build(name, why))
         return builds.sides(outline, round_, made), met
 
     async def _build(self, child: Json, status: BenchmarkStatus) -> Build:
@@ -108,7 +135,7 @@ class CampaignReconciler:
         if status.results_omitted:
             try:
                 rows = [point.row for point in (await read_copies(self._kube, child)).points]
-            except RecordsLost:
+            except (RecordsLost, Refusal, ValueError):
                 return Build(name, "RecordsLost")
         return builds.build(name, status, rows)
 

@@ -10,7 +10,7 @@ from cephbench.analysis.expectations import judge
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.reference import Ref
-from cephbench.api.refusal import Refusal, parse
+from cephbench.api.refusal import parse
 from cephbench.api.status import BenchmarkStatus, Judged
 from cephbench.api.verdicts import MAX_COMPARISONS
 from cephbench.controller.decide import judgement
@@ -18,7 +18,7 @@ from cephbench.controller.decide.record_copies import copy_name
 from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.student_t import concluded
-from cephbench.kube.client import Kube
+from cephbench.kube.client import ApiError, Kube
 from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY, TrialRecord, parse_record
 
@@ -26,8 +26,7 @@ from cephbench.protocol.records import RECORD_KEY, TrialRecord, parse_record
 class RecordsLost(Exception):
     def __init__(self) -> None:
         super().__init__(
-            "a ConfigMap with one of its records was deleted or replaced: restore it and edit the rules again,"
-            " or run the benchmark anew"
+            "a ConfigMap with one of its records was deleted or replaced: restore it, or run the benchmark anew"
         )
 
 
@@ -41,7 +40,7 @@ async def with_judgement(kube: Kube | None, seen: Snapshot) -> Snapshot:
     log = seen.log if seen.log and seen.log.is_complete else None
     rules, before = judgement.rules_digest(seen), seen.status.judged
     records = seal(log.fingerprints) if log else before and before.records
-    if not seen.benchmark or seen.deleted or not records or (before and before.rules == rules):
+    if not seen.benchmark or seen.deleted or not records or (before and before.rules == rules and not before.problem):
         return seen
     judged = Judged(records=records, rules=rules)
     if not judgement.has_rules(seen):
@@ -50,9 +49,11 @@ async def with_judgement(kube: Kube | None, seen: Snapshot) -> Snapshot:
         spec = parse(BenchmarkSpec, seen.benchmark["spec"])
         points, hardware = Copies(log.measured(), log.baseline) if log else await read_copies(kube, seen.benchmark)
         comparisons = await concluded([found for rule in spec.compare or () for found in contrasts_along(rule, points)])
-    except (Refusal, RecordsLost, OSError, ValueError) as error:
-        # Not raised: a pass that fails here would never get to the teardown.
-        problem = f"spec.expect and spec.compare cannot be judged, since {error or type(error).__name__}"
+    except ApiError:
+        raise
+    except Exception as error:
+        # Not raised: a pass that fails here would never get to the teardown. The next one tries again.
+        problem = f"spec.expect and spec.compare cannot be judged, since {str(error) or type(error).__name__}"
         return replace(seen, judgement=BenchmarkStatus(judged=judged.but(problem=problem)))
     rows = [point.row for point in points]
     reached = capacities(spec.workloads, rows)

@@ -3,7 +3,9 @@
 import contextlib
 import logging
 import secrets
+import time
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from cephbench.api import API_VERSION, FINALIZER
@@ -12,10 +14,11 @@ from cephbench.api.benchmark import KIND
 from cephbench.api.reference import Ref
 from cephbench.api.status import BenchmarkStatus
 from cephbench.controller import copying, judging, observe, store
-from cephbench.controller.decide import status
+from cephbench.controller.decide import restores, status
 from cephbench.controller.decide.admission import plainly_blocked
 from cephbench.controller.decide.benchmark import decide, finalizers
 from cephbench.controller.decide.events import events_between
+from cephbench.controller.decide.fitting import waits_for_nodes
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import (
     Action,
@@ -29,13 +32,19 @@ from cephbench.controller.decide.snapshot import (
 )
 from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.controller.event_sink import emit
+from cephbench.controller.ledger import load_ledger
+from cephbench.controller.patience import Patience, say_retrying
+from cephbench.controller.rescue import Rescue
 from cephbench.kube.client import ApiError, Kube
+from cephbench.kube.facts import read_facts
+from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 from cephbench.provisioners.namespace import owner_of
 from cephbench.provisioners.objects import OWNER_LABEL
 
 logger = logging.getLogger(__name__)
+_FACTS_SECONDS = 2
 
 
 class Reconciler:
@@ -46,20 +55,23 @@ class Reconciler:
         self._settings = settings
         self._wake = wake
         self._on_pass = on_pass
+        self._patience = Patience()
+        self._rescue = Rescue(kube, settings, self._act)
         self._logs: dict[Owner, RecordLog] = {}
         # Ordered, so that the oldest is woken first.
         self._queued: dict[Owner, None] = {}
+        self._facts: tuple[float, Facts] | None = None
 
     async def sweep(self) -> None:
         """Finds what is left of a benchmark that was deleted by force: by its claim, or else by its namespace."""
-        ledger = await store.ledger_slot(self._kube, self._settings.runtime).load()
-        for claim in ledger.claims if ledger else ():
+        runtime = self._settings.runtime
+        for claim in (await load_ledger(self._kube, runtime, store.ledger_slot(self._kube, runtime))).claims:
             self._wake(claim.owner)
         for namespace in await self._kube.find(Ref("v1", "Namespace"), labels=OWNER_LABEL):
             if not (owner := owner_of(namespace)):
                 continue
             # A state is stored before its namespace is made, and removed after it has gone.
-            if await store.state_slot(self._kube, self._settings.runtime, owner).load():
+            if await store.state_slot(self._kube, runtime, owner).exists():
                 self._wake(owner)
             elif not is_deleting(namespace):
                 logger.warning("namespace %s belongs to no run, and is deleted", owner.run_namespace)
@@ -67,13 +79,36 @@ class Reconciler:
 
     async def reconcile(self, owner: Owner) -> float | None:
         """Returns the seconds until the next pass, or None if only an event calls for one."""
+        try:
+            again_in = await self._pass(owner)
+        except ApiError:
+            raise
+        except Exception as error:
+            self._queued.pop(owner, None)
+            benchmark = await self._benchmark(owner)
+            if self._patience.is_spent(owner):
+                return await self._rescue.advance(owner, benchmark, error)
+            if benchmark:
+                await say_retrying(self._kube, benchmark, error)
+            raise
+        self._patience.restore(owner)
+        return again_in
+
+    async def _benchmark(self, owner: Owner) -> Json | None:
+        found = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
+        return found if found and found["metadata"]["uid"] == owner.uid else None
+
+    async def _pass(self, owner: Owner) -> float | None:
         ledger = store.ledger_slot(self._kube, self._settings.runtime)
         state = store.state_slot(self._kube, self._settings.runtime, owner)
         # Against the order of the writes, so that beside a second operator no status is newer than its state.
-        benchmark = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
-        claims = await ledger.load() or Ledger()
+        benchmark = await self._benchmark(owner)
+        claims = await load_ledger(self._kube, self._settings.runtime, ledger)
         seen = await self._observe(owner, benchmark, await state.load(), claims)
         self._on_pass(seen)
+        if benchmark and not (seen.state or seen.deleted or restores.is_marked(benchmark["metadata"])):
+            await self._kube.merge(Ref.of(benchmark), restores.marking(benchmark["metadata"]))
+            return 0
         seen = await judging.with_judgement(self._kube, await copying.with_copies(self._kube, seen))
         decision = decide(seen)
         try:
@@ -93,8 +128,6 @@ class Reconciler:
         return decision.again_in
 
     async def _observe(self, owner: Owner, benchmark: Json | None, state: RunState | None, ledger: Ledger) -> Snapshot:
-        if benchmark and benchmark["metadata"]["uid"] != owner.uid:
-            benchmark = None
         seen = Snapshot(owner, self._settings, datetime.now(UTC), secrets.token_bytes(32), benchmark, state, ledger)
         if state:
             if owner not in self._logs:
@@ -103,7 +136,18 @@ class Reconciler:
         self._logs.pop(owner, None)
         if not benchmark or seen.deleted or seen.status.holds("Finished") or FINALIZER not in finalizers(benchmark):
             return seen
-        return seen if plainly_blocked(benchmark, owner, ledger) else await observe.with_candidates(self._kube, seen)
+        if plainly_blocked(benchmark, owner, ledger):
+            return seen
+        if waits_for_nodes(seen.status):
+            return replace(seen, facts=await self._recent_facts())
+        return await observe.with_candidates(self._kube, seen)
+
+    async def _recent_facts(self) -> Facts:
+        """A whole queue may be waiting for one node. Nothing is admitted on these."""
+        if not self._facts or time.monotonic() - self._facts[0] > _FACTS_SECONDS:
+            facts = await read_facts(self._kube)
+            self._facts = time.monotonic(), facts
+        return self._facts[1]
 
     async def _act(self, action: Action, ledger: store.Slot[Ledger], state: store.Slot[RunState]) -> None:
         match action:

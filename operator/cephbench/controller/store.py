@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import zlib
 from typing import Generic, TypeVar
 
 from cephbench.api.base import Json, Model
@@ -16,6 +17,14 @@ _KEY = "json.gz"
 _Stored = TypeVar("_Stored", bound=Model)
 
 
+class Unreadable(Exception):
+    """It is damaged, or was written by a newer release. `text` is as much as could be unpacked."""
+
+    def __init__(self, ref: Ref, error: Exception, text: bytes) -> None:
+        super().__init__(f"{ref} cannot be read: {' '.join(str(error).split())[:400]}")
+        self.text = text
+
+
 class Slot(Generic[_Stored]):
     """For one pass: a save fails with a conflict if anyone else wrote since the load."""
 
@@ -25,11 +34,20 @@ class Slot(Generic[_Stored]):
         self._model = model
         self._version: str | None = None
 
-    async def load(self) -> _Stored | None:
+    async def exists(self) -> bool:
+        return bool(await self._kube.get(self._ref))
+
+    async def load(self, *, lax: bool = False) -> _Stored | None:
+        """`lax` skips fields of the spec that this release does not know, which is enough to remove a run."""
         if not (found := await self._kube.get(self._ref)):
             return None
         self._version = found["metadata"]["resourceVersion"]
-        return self._model.model_validate_json(gzip.decompress(base64.b64decode(found["binaryData"][_KEY])))
+        text = b""
+        try:
+            text = gzip.decompress(base64.b64decode(found["binaryData"][_KEY]))
+            return self._model.model_validate_json(text, extra="ignore" if lax else None)
+        except (ValueError, KeyError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise Unreadable(self._ref, error, text) from None
 
     async def save(self, value: _Stored | None) -> None:
         if value is None:

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable
 from typing import Generic, TypeVar
 
+from cephbench.controller.store import Unreadable
 from cephbench.kube.client import ApiError
 
 logger = logging.getLogger(__name__)
@@ -59,6 +60,8 @@ class WorkQueue(Generic[_Key]):
         except ApiError as error:
             # A conflict only means that someone else wrote first.
             logger.log(logging.DEBUG if error.status == 409 else logging.WARNING, "%s: %s", key, error)
+        except Unreadable as error:
+            logger.warning("%s: %s", key, error)
         except Exception:
             logger.exception("a pass over %s failed", key)
         else:

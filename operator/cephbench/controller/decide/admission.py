@@ -1,5 +1,6 @@
 """Before a run exists: refuse it, hold it back, or admit it. Runs that would disturb each other take turns."""
 
+import contextlib
 from collections.abc import Iterable
 from datetime import datetime
 
@@ -8,13 +9,13 @@ from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing, parse
 from cephbench.api.status import BenchmarkStatus
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import status
+from cephbench.controller.decide import restores, status
+from cephbench.controller.decide.fitting import Fit, fit, waits_for_nodes
 from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot, is_deleting
 from cephbench.controller.decide.state import Claim, Ledger, Outcome, RunState
 from cephbench.plan.bare_keys import check_bare_keys
 from cephbench.plan.facts import Facts
 from cephbench.plan.limits import MAX_QUEUED
-from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner, RunPlan
 
 # A release wakes the queue; this only covers what that misses.
@@ -49,22 +50,30 @@ def plainly_blocked(benchmark: Json, owner: Owner, ledger: Ledger) -> bool:
 
 
 def admit(seen: Snapshot, benchmark: Json) -> Decision:
+    if restores.restored_from(benchmark["metadata"]) or seen.is_anothers(seen.status):
+        message = "it comes from a backup, so nothing is run: to run it, delete it and apply your own manifest"
+        return _ended(seen, Outcome(reason="Restored", message=message))
     if seen.status.started_at:
         lost = "the operator's ConfigMap for this run was deleted. Its namespace will be too; free its media by hand"
         return _ended(seen, Outcome(reason="RunStateLost", message=lost))
     try:
         check_bare_keys(benchmark)
         spec = parse(BenchmarkSpec, benchmark["spec"], new=True)
-        plan = seen.facts and resolve(seen.owner, spec, seen.facts, seen.settings)
+        found = fit(benchmark["metadata"], spec, seen.status, seen.facts, seen.settings) if seen.facts else Fit(None)
     except Refusal as refusal:
         return _ended(seen, Outcome(reason=refusal.reason, message=str(refusal)))
+    plan = found.plan
     planned = status.planned(plan) if plan else seen.status
     if spec.suspend:
         return Decision(_unclaim(seen), status.pending(seen, planned, "Suspended", "spec.suspend to be set to false"))
 
+    if plan and not found.lacks and waits_for_nodes(seen.status):
+        # The next pass looks at the queue, which this one has not read.
+        return Decision(status=status.pending(seen, planned, "Queued", "admission"), again_in=0)
+
     holds = _holds_of(plan, seen.facts) if plan else _planned_holds(planned, None)
-    ahead = seen.ledger.holders(holds, seen.owner) or _older_rivals(seen, benchmark, holds)
-    if plan and not ahead:
+    ahead = [] if found.lacks else seen.ledger.holders(holds, seen.owner) or _older_rivals(seen, benchmark, holds)
+    if plan and not (ahead or found.lacks):
         claimed = seen.ledger.with_claim(Claim(owner=seen.owner, holds=holds))
         state = RunState(plan=plan, admitted_at=seen.now, stepped_at=seen.now)
         return Decision(
@@ -78,10 +87,13 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
             " again later, create it with spec.suspend, or use a campaign"
         )
         return _ended(seen, Outcome(reason="TooLarge", message=message))
-    waiting_for = f"its turn, after {listing(f'{owner.namespace}/{owner.name}' for owner in ahead)}"
+    turn = f"its turn, after {listing(f'{owner.namespace}/{owner.name}' for owner in ahead)}"
+    waiting_for = f"its nodes ({found.lacks})" if found.lacks else turn
     if (left := spec.timeouts.queue - _seconds_queued(seen)) <= 0:
         message = f"waited {format_duration(spec.timeouts.queue)} (spec.timeouts.queue) for {waiting_for}"
         return _ended(seen, Outcome(reason="QueueTimeout", message=message))
+    if found.lacks:
+        return Decision(_unclaim(seen), status.without_nodes(seen, planned, waiting_for), min(left, _POLL_SECONDS))
     again_in = min(left, _POLL_SECONDS) if seen.ledger.claims else 4 * SOON
     return Decision(_unclaim(seen), status.pending(seen, planned, "Queued", waiting_for), again_in)
 
@@ -126,9 +138,26 @@ def _older_rivals(seen: Snapshot, benchmark: Json, holds: list[str]) -> list[Own
     for other in sorted(seen.unfinished, key=_seniority):
         if _seniority(other) >= _seniority(benchmark) or is_deleting(other) or other["spec"].get("suspend"):
             continue
-        known = BenchmarkStatus.model_validate(other.get("status", {}))
-        unplanned = known.phase is None and _seconds_queued(seen) < _PLANNING_SECONDS
-        shares = known.phase == "Queued" and set(holds) & set(_planned_holds(known, seen.facts, _existing_name(other)))
-        if unplanned or shares:
-            rivals.append(Owner.model_validate(other["metadata"]))
+        # What is wrong with another benchmark is for its own pass to say, and holds up no one.
+        with contextlib.suppress(Exception):
+            if _is_rival(seen, other, holds):
+                rivals.append(Owner.model_validate(other["metadata"]))
     return rivals
+
+
+def _is_rival(seen: Snapshot, other: Json, holds: list[str]) -> bool:
+    known = BenchmarkStatus.model_validate(other.get("status", {}))
+    if known.phase != "Queued":
+        return known.phase is None and _seconds_queued(seen) < _PLANNING_SECONDS
+    if seen.facts and waits_for_nodes(known):
+        # It keeps its place if its nodes are back, and else lets others use those that are there.
+        found = fit(other["metadata"], parse(BenchmarkSpec, other["spec"]), known, seen.facts, seen.settings)
+        return bool(found.plan and not found.lacks and set(holds) & set(_holds_of(found.plan, seen.facts)))
+    return bool(set(holds) & set(_planned_holds(known, seen.facts, _existing_name(other))))
+
+
+def claim_of(state: RunState) -> Claim:
+    """All that a run may hold, for a ledger that has lost it."""
+    plan = state.plan
+    devices = [m.identity for m in plan.layout.media if m.borrowed and m.identity and m.name not in state.wiped]
+    return Claim(owner=plan.owner, holds=_holds_of(plan, Facts(nodes=plan.nodes)), devices=devices)

@@ -14,9 +14,11 @@ from cephbench.controller.decide.snapshot import (
     SetFinalizers,
     Snapshot,
 )
-from cephbench.controller.decide.state import RunState
+from cephbench.controller.decide.state import Outcome, RunState
 from cephbench.provisioners import rook
 from cephbench.provisioners.objects import secret_value
+
+_JUDGE_AGAIN_SECONDS = 600
 
 
 def finalizers(benchmark: Json) -> list[str]:
@@ -34,6 +36,19 @@ def decide(seen: Snapshot) -> Decision:
     return admission.admit(seen, seen.benchmark)
 
 
+def without_status(seen: Snapshot, outcome: Outcome) -> Decision:
+    """The next step towards leaving nothing, for a benchmark that `seen` shows as deleted."""
+    if not (state := seen.state):
+        return _let_go(seen)
+    if state.step == "Done":
+        return Decision([SaveState(None)], again_in=0)
+    ending = teardown.advance(seen, state) if state.outcome else Move(state=teardown.begin(seen, state, outcome))
+    move = _remember_fsid(seen, state) or ending
+    if move.state:
+        return Decision([*move.actions, SaveState(move.state)], again_in=0)
+    return Decision(move.actions, again_in=move.again_in)
+
+
 def _let_go(seen: Snapshot) -> Decision:
     """Nothing of the run exists. With no finalizer, a finished benchmark can be deleted without the operator."""
     actions: list[Action] = [SaveLedger(seen.ledger.without(seen.owner))] if seen.ledger.of(seen.owner) else []
@@ -43,7 +58,8 @@ def _let_go(seen: Snapshot) -> Decision:
         )
     if actions or seen.deleted:
         return Decision(actions, again_in=0 if actions else None)
-    return Decision(status=conditions.restamped(seen))
+    final = conditions.restamped(seen)
+    return Decision(status=final, again_in=_JUDGE_AGAIN_SECONDS if final.judged and final.judged.problem else None)
 
 
 def _run(seen: Snapshot, state: RunState) -> Decision:

@@ -4,6 +4,7 @@ from datetime import datetime
 
 from cephbench.api.status import BenchmarkStatus, Condition, Conditioned, Phase
 from cephbench.controller.decide import judgement
+from cephbench.controller.decide.restores import restored_from
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Outcome
 
@@ -12,10 +13,15 @@ _MAX_MESSAGE = 4000
 Statements = dict[str, tuple[bool, str, str]]
 
 
-def at_work(seen: Snapshot, status: BenchmarkStatus, phase: Phase, message: str, valid: Statements) -> BenchmarkStatus:
-    facts: Statements = {"Ready": (False, phase, message), "Finished": (False, phase, "the run has not ended")}
+def at_work(
+    seen: Snapshot, status: BenchmarkStatus, phase: Phase, message: str, valid: Statements, reason: str = ""
+) -> BenchmarkStatus:
+    facts: Statements = {
+        "Ready": (False, reason or phase, message),
+        "Finished": (False, phase, "the run has not ended"),
+    }
     if phase != "Suspended":
-        facts["Reconciling"] = (True, phase, message)
+        facts["Reconciling"] = (True, reason or phase, message)
     return _stamped(seen, status.but(phase=phase), facts | valid)
 
 
@@ -29,6 +35,9 @@ def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: S
         missed = judgement.missed(status.expectations)
         met = (True, "AllMet", f"all {len(status.expectations)} rules of spec.expect are met")
         facts["ExpectationsMet"] = (False, "ExpectationsNotMet", missed) if missed else met
+    never_ran = seen.benchmark and not status.run_namespace and restored_from(seen.benchmark["metadata"])
+    if never_ran or seen.is_anothers(status):
+        facts["Restored"] = (True, "Restored", "it comes from a backup, and so does any figure that it shows")
     return _stamped(seen, status.but(phase="Succeeded" if outcome.succeeded else "Failed"), facts | valid)
 
 

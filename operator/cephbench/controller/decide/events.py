@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from cephbench.api.status import BenchmarkStatus
 from cephbench.api.units import format_duration
+from cephbench.controller.decide.fitting import WAITING_FOR_NODES, waits_for_nodes
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ def _start(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
         yield Event("Suspended", "nothing starts until spec.suspend is false")
     if _waiting_for(new).startswith("its turn") and not _waiting_for(old).startswith("its turn"):
         yield Event("Queued", f"waiting for {_waiting_for(new)}")
+    if waits_for_nodes(new) and not waits_for_nodes(old) and (ready := new.condition("Ready")):
+        yield Event(WAITING_FOR_NODES, ready.message, warning=True)
     if new.started_at and not old.started_at:
         yield Event("Provisioning", f"admitted; the run's namespace is {new.run_namespace}")
 

@@ -24,6 +24,9 @@ from cephbench.protocol.records import (
     parse_record,
 )
 
+# What a record that is well formed, but makes no sense, can raise.
+_UNUSABLE = (ValueError, ArithmeticError, LookupError, TypeError)
+
 
 def fingerprint(text: str) -> bytes:
     return hashlib.sha256(text.encode()).digest()
@@ -94,7 +97,7 @@ class RecordLog:
             index, number = self._stale.popitem()
             try:
                 self._rows[index] = _row(self._points[index], self._trials[index], self.baseline)
-            except (ValueError, ArithmeticError) as error:
+            except _UNUSABLE as error:
                 self._refuse(number, error)
 
     def _refuse(self, number: int, error: Exception) -> None:
@@ -133,7 +136,7 @@ class RecordLog:
                 self._add_profile(record)
             if isinstance(record, BaselineRecord):
                 self.baseline.add(record)
-        except (ValueError, ArithmeticError) as error:
+        except _UNUSABLE as error:
             self._refuse(self.count, error)
             return False
         self.waiting_for = record.waiting_for if isinstance(record, WaitingRecord) else None

@@ -84,7 +84,17 @@ class Snapshot:
 
     @cached_property
     def status(self) -> BenchmarkStatus:
-        return BenchmarkStatus.model_validate((self.benchmark or {}).get("status", {}))
+        """While the run exists, one that is not its own is passed over, and built anew from the records."""
+        try:
+            written = BenchmarkStatus.model_validate((self.benchmark or {}).get("status", {}))
+        except ValueError:
+            if not self.log:
+                raise
+            return BenchmarkStatus()
+        return BenchmarkStatus() if self.state and self.is_anothers(written) else written
+
+    def is_anothers(self, status: BenchmarkStatus) -> bool:
+        return status.run_namespace not in (None, self.owner.run_namespace)
 
     @property
     def records_copied(self) -> int:

@@ -22,7 +22,7 @@ from cephbench.api.status import (
     Timings,
 )
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import conditions, judgement, teardown, tuning
+from cephbench.controller.decide import conditions, fitting, judgement, teardown, tuning
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Outcome, RunState
@@ -56,6 +56,7 @@ def planned(plan: RunPlan) -> BenchmarkStatus:
             memory_bytes=plan.memory_bytes,
             osd_memory_target_bytes=plan.osd_memory_target,
             seed=plan.seed,
+            nodes=fitting.counts(plan.placement),
         ),
         progress=Progress(done=0, total=trials),
         cluster=cluster if plan.points else None,
@@ -70,6 +71,11 @@ def _waiting(status: BenchmarkStatus, waiting_for: str | None) -> BenchmarkStatu
 
 def pending(seen: Snapshot, status: BenchmarkStatus, phase: Phase, waiting_for: str) -> BenchmarkStatus:
     return conditions.at_work(seen, _waiting(status, waiting_for), phase, f"waiting for {waiting_for}", {})
+
+
+def without_nodes(seen: Snapshot, status: BenchmarkStatus, waiting_for: str) -> BenchmarkStatus:
+    shown = _waiting(status, waiting_for)
+    return conditions.at_work(seen, shown, "Queued", f"waiting for {waiting_for}", {}, fitting.WAITING_FOR_NODES)
 
 
 def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:

@@ -12,19 +12,29 @@ from cephbench.api.results import Result
 from cephbench.api.status import BenchmarkStatus
 from cephbench.controller.decide.campaign.feasibility import pinned
 from cephbench.controller.decide.campaign.snapshot import Standing
+from cephbench.controller.decide.fitting import NODES_ANNOTATION, Promise
 from cephbench.controller.decide.snapshot import is_deleting
-from cephbench.plan.campaign import Arm, Outline
+from cephbench.plan.campaign import Outline
 from cephbench.plan.run import Owner
 
 CAMPAIGN_LABEL = f"{GROUP}/campaign-uid"
 ROUND_LABEL = f"{GROUP}/round"
 VARIANT_LABEL = f"{GROUP}/variant"
 ARM_ANNOTATION = f"{GROUP}/build-of"
+_RECIPE_ANNOTATION = f"{GROUP}/recipe"
 # A build that missed an expectation counts: leaving out the slow ones would flatter their variant.
 _MEASURED = ("Succeeded", "ExpectationsNotMet", "NotJudged", "InvalidResults", "RecordsNotCopied")
 
 
-def manifest(owner: Owner, round_: Round, name: str, arm: Arm) -> Json:
+def _recipe(round_: Round) -> str:
+    return f"{round_.recipe}/{round_.seed}"
+
+
+def manifest(owner: Owner, round_: Round, name: str, outline: Outline, index: int) -> Json:
+    arm = outline.arms[index]
+    annotations = {ARM_ANNOTATION: arm.label, _RECIPE_ANNOTATION: _recipe(round_)}
+    if round_.node_counts:
+        annotations[NODES_ANNOTATION] = Promise(**dict(round_.node_counts[index]), among=round_.nodes).model_dump_json()
     variant = {VARIANT_LABEL: arm.variant} if arm.variant else {}
     parent = {"apiVersion": API_VERSION, "kind": campaign_status.KIND, "name": owner.name, "uid": owner.uid}
     return {
@@ -34,7 +44,7 @@ def manifest(owner: Owner, round_: Round, name: str, arm: Arm) -> Json:
             "name": name,
             "namespace": owner.namespace,
             "labels": {CAMPAIGN_LABEL: owner.uid, ROUND_LABEL: str(round_.number), **variant},
-            "annotations": {ARM_ANNOTATION: arm.label},
+            "annotations": annotations,
             "ownerReferences": [parent | {"controller": True}],
         },
         "spec": pinned(arm, round_.provisioner),
@@ -48,8 +58,10 @@ def campaign_of(metadata: Json) -> Owner | None:
     return None
 
 
-def standing(owner: Owner, child: Json) -> Standing:
-    if campaign_of(child["metadata"]) != owner:
+def standing(owner: Owner, round_: Round, child: Json) -> Standing:
+    # A campaign whose status was replaced counts its rounds anew, and may meet builds of an earlier spec.
+    recipe = child["metadata"].get("annotations", {}).get(_RECIPE_ANNOTATION)
+    if campaign_of(child["metadata"]) != owner or recipe not in (None, _recipe(round_)):
         return "Foreign"
     if is_deleting(child):
         return "Deleting"

@@ -6,8 +6,10 @@ from cephbench.analysis.across_builds import pair_points
 from cephbench.analysis.figures import applies, needs_histogram
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
+from cephbench.api.campaign_status import Round
 from cephbench.api.refusal import Refusal, listing, parse
 from cephbench.api.results import describe
+from cephbench.controller.decide import fitting
 from cephbench.plan.campaign import Arm, Outline, blamed_on
 from cephbench.plan.facts import Facts
 from cephbench.plan.patches import merge
@@ -32,6 +34,28 @@ def pinned(arm: Arm, provisioner: Chosen) -> Json:
 
 def check_round(owner: Owner, outline: Outline, facts: Facts, settings: Settings) -> Chosen:
     """Returns what auto comes to: rook only if every cluster that is built can be on Rook."""
+    return _plans(owner, outline, facts, settings)[0]
+
+
+def planned_round(
+    owner: Owner, outline: Outline, facts: Facts, settings: Settings, new: Round, last: Round | None
+) -> Round:
+    """Settles the provisioner and the nodes for all its builds, which wait for any node that is away."""
+    away = fitting.away(facts)
+    if last and last.nodes and set(away) & set(last.nodes):
+        # It is compared with the rounds before it, so it must not be smaller.
+        facts = fitting.all_back(fitting.only(facts, last.nodes))
+    try:
+        chosen, plans = _plans(owner, outline, facts, settings)
+    except Refusal:
+        if not away:
+            raise
+        chosen, plans = _plans(owner, outline, fitting.all_back(facts), settings)
+    nodes = sorted({node.name for plan in plans for node in plan.nodes})
+    return new.but(provisioner=chosen, nodes=nodes, node_counts=[fitting.counts(plan.placement) for plan in plans])
+
+
+def _plans(owner: Owner, outline: Outline, facts: Facts, settings: Settings) -> tuple[Chosen, list[RunPlan]]:
 
     def plan(arm: Arm, provisioner: Chosen) -> RunPlan:
         with blamed_on(arm):
@@ -51,7 +75,7 @@ def check_round(owner: Owner, outline: Outline, facts: Facts, settings: Settings
     for pair in outline.pairs:
         with blamed_on(outline.arms[pair.arm]):
             _check_pair(outline, plans[pair.arm], plans[pair.reference], outline.arms[pair.reference].label)
-    return chosen
+    return chosen, plans
 
 
 def _check_size(outline: Outline, plans: list[RunPlan]) -> None:

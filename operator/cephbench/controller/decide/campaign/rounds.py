@@ -9,7 +9,7 @@ from cephbench.api.reference import Ref
 from cephbench.api.refusal import Refusal
 from cephbench.api.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES
 from cephbench.controller.decide.campaign import builds, verdict
-from cephbench.controller.decide.campaign.feasibility import check_round
+from cephbench.controller.decide.campaign.feasibility import planned_round
 from cephbench.controller.decide.campaign.snapshot import (
     Assessment,
     CampaignSnapshot,
@@ -19,7 +19,7 @@ from cephbench.controller.decide.campaign.snapshot import (
     own_rounds,
     running,
 )
-from cephbench.controller.decide.campaign.status import concluded, refused, waiting
+from cephbench.controller.decide.campaign.status import concluded, refused, restored, waiting
 from cephbench.controller.decide.snapshot import Create, Delete
 from cephbench.plan.bare_keys import check_bare_keys
 from cephbench.plan.campaign import Outline
@@ -40,6 +40,8 @@ class CampaignDecision:
 
 
 def decide(seen: CampaignSnapshot) -> CampaignDecision:
+    if seen.restored_from:
+        return CampaignDecision(restored(seen))
     outline = seen.outline
     if isinstance(outline, Refusal):
         # A round that is running only pauses, so that a typo does not cost its builds.
@@ -89,14 +91,16 @@ def _on_schedule(seen: CampaignSnapshot, outline: Outline, status: CampaignStatu
 
 def _next_build(seen: CampaignSnapshot, outline: Outline, current: Round) -> tuple[list[Create | Delete], str]:
     """One at a time. A benchmark that was deleted is missing again, and so is made again."""
-    arms = {name: outline.arms[i] for name, i in zip(seen.names(current), outline.order(current.seed), strict=True)}
+    indexes = dict(zip(seen.names(current), outline.order(current.seed), strict=True))
+    arms = {name: outline.arms[index] for name, index in indexes.items()}
     name = next((name for name in arms if seen.children.get(name) in ("Unfinished", "Deleting")), None)
     if name:
         return [], f"benchmark {name} ({arms[name].label})"
     if outline.spec.suspend:
         return [], _RESUMING
     name = next(name for name in arms if name not in seen.children)
-    return [Create(builds.manifest(seen.owner, current, name, arms[name]))], f"benchmark {name} ({arms[name].label})"
+    made = builds.manifest(seen.owner, current, name, outline, indexes[name])
+    return [Create(made)], f"benchmark {name} ({arms[name].label})"
 
 
 def _start(seen: CampaignSnapshot, outline: Outline, facts: Facts) -> CampaignDecision:
@@ -111,7 +115,8 @@ def _start(seen: CampaignSnapshot, outline: Outline, facts: Facts) -> CampaignDe
     )
     try:
         check_bare_keys(seen.campaign)
-        new = new.but(provisioner=check_round(seen.owner, outline, facts, seen.settings))
+        last = next((round_ for round_ in own_rounds(seen.rounds, outline) if round_.nodes), None)
+        new = planned_round(seen.owner, outline, facts, seen.settings, new, last)
     except Refusal as refusal:
         if new.trigger == "Spec":
             return CampaignDecision(refused(seen, refusal), again_in=_RECHECK_SECONDS)
@@ -121,7 +126,7 @@ def _start(seen: CampaignSnapshot, outline: Outline, facts: Facts) -> CampaignDe
     if outline.spec.suspend:
         return CampaignDecision(concluded(seen, outline, waiting(status, _RESUMING)))
     actions, rounds = [], [new]
-    for round_ in seen.rounds:
+    for round_ in (each.but(nodes=None, node_counts=None) if new.nodes else each for each in seen.rounds):
         if round_.finished_at:
             rounds.append(round_)
         else:

@@ -9,6 +9,7 @@ from cephbench.api.base import Json
 from cephbench.api.campaign_status import CampaignStatus, Round
 from cephbench.api.refusal import Refusal
 from cephbench.api.verdicts import Comparison, Differences
+from cephbench.controller.decide import restores
 from cephbench.plan.campaign import Outline, outline
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner
@@ -39,6 +40,8 @@ class CampaignSnapshot:
     owner: Owner
     status: CampaignStatus
     outline: Outline | Refusal
+    # The UID that it had in the backup, for as long as it is held.
+    restored_from: str | None = None
     # Each of these is read only in a pass that needs it.
     facts: Facts | None = None
     children: dict[str, Standing] = field(default_factory=dict)
@@ -47,12 +50,18 @@ class CampaignSnapshot:
     @classmethod
     def of(cls, campaign: Json, settings: Settings, now: datetime) -> Self:
         status = CampaignStatus.model_validate(campaign.get("status", {}))
+        metadata = campaign["metadata"]
+        restored_from = restores.restored_from(metadata) if status.uid != metadata["uid"] else None
+        if not restored_from and status.uid not in (None, metadata["uid"]):
+            status = CampaignStatus()
         accepted = bool(status.progress) and status.observed_generation == campaign["metadata"].get("generation")
         try:
             spelt_out: Outline | Refusal = outline(campaign["spec"], now, accepted=accepted)
         except Refusal as refusal:
             spelt_out = refusal
-        return cls(campaign, settings, now, Owner.model_validate(campaign["metadata"]), status, spelt_out)
+        return cls(
+            campaign, settings, now, Owner.model_validate(campaign["metadata"]), status, spelt_out, restored_from
+        )
 
     @property
     def rounds(self) -> list[Round]:

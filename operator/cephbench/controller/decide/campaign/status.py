@@ -7,6 +7,7 @@ from cephbench.api.refusal import Refusal
 from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, last_finished
 from cephbench.controller.decide.conditions import Statements, stamp
 from cephbench.controller.decide.events import Event
+from cephbench.controller.decide.restores import IDENTITY_ANNOTATION
 from cephbench.plan.campaign import Outline
 
 
@@ -19,10 +20,29 @@ def refused(seen: CampaignSnapshot, refusal: Refusal) -> CampaignStatus:
     return _stamped(seen, status, "Failed", _ended(refusal.reason, str(refusal)))
 
 
+def restored(seen: CampaignSnapshot) -> CampaignStatus:
+    """Any rounds that were put back stay. So does their verdict, unless the spec asks for work that is not done."""
+    message = (
+        f"it comes from a backup, so nothing is built: to start it anew, remove the annotation {IDENTITY_ANNOTATION}"
+    )
+    held: Statements = {"Restored": (True, "Restored", message)}
+    status, outline = seen.status.but(next_round_at=None), seen.outline
+    if isinstance(outline, Outline) and not outline.schedule:
+        last = last_finished(seen.rounds, outline)
+        if last and last.judged_by == outline.rules:
+            phase: CampaignPhase = "Succeeded" if last.reason == "Succeeded" else "Failed"
+            return _stamped(seen, status, phase, _verdict(last) | held)
+    return _stamped(seen, status, "Failed", _ended("Restored", message) | held)
+
+
+def _verdict(last: Round) -> Statements:
+    return _ended(str(last.reason), f"round {last.number}: {last.message}") | _soundness(last)
+
+
 def concluded(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) -> CampaignStatus:
     """A scheduled round leaves the conditions alone until it ends, or a GitOps tool would see them flap nightly."""
     if last := last_finished(status.rounds or [], outline):
-        facts = _ended(str(last.reason), f"round {last.number}: {last.message}") | _soundness(last)
+        facts = _verdict(last)
         status = status if last.builds else status.but(comparisons=None, comparisons_omitted=None, differences=None)
         return _stamped(seen, status, "Succeeded" if last.reason == "Succeeded" else "Failed", facts)
     phase: CampaignPhase = "Suspended" if outline.spec.suspend else "Running"
@@ -58,7 +78,8 @@ def _soundness(last: Round) -> Statements:
 def _stamped(seen: CampaignSnapshot, status: CampaignStatus, phase: CampaignPhase, facts: Statements) -> CampaignStatus:
     generation = seen.campaign["metadata"]["generation"]
     conditions = stamp(facts, seen.status, generation, seen.now)
-    return status.but(phase=phase, observed_generation=generation, conditions=conditions)
+    uid = seen.restored_from or seen.owner.uid
+    return status.but(uid=uid, phase=phase, observed_generation=generation, conditions=conditions)
 
 
 def events_between(old: CampaignStatus, new: CampaignStatus) -> Iterator[Event]:

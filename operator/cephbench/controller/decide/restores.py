@@ -1,0 +1,30 @@
+"""Tells a resource that comes from a backup, which has a new UID and the old one's annotations, from a new one."""
+
+from cephbench.api import GROUP
+from cephbench.api.base import Json
+
+IDENTITY_ANNOTATION = f"{GROUP}/identity"
+
+
+def identity(metadata: Json) -> str:
+    return f"{metadata['name']}/{metadata['uid']}"
+
+
+def _marked(metadata: Json) -> str | None:
+    """The UID that it was first seen with. A copy under another name is a new resource, and has none."""
+    name, _, uid = metadata.get("annotations", {}).get(IDENTITY_ANNOTATION, "").partition("/")
+    return uid if uid and name == metadata["name"] else None
+
+
+def is_marked(metadata: Json) -> bool:
+    return _marked(metadata) is not None
+
+
+def restored_from(metadata: Json) -> str | None:
+    return uid if (uid := _marked(metadata)) != metadata["uid"] else None
+
+
+def marking(metadata: Json) -> Json:
+    """The patch. No manifest has the annotation, so no tool that compares with one sees a difference."""
+    annotations = {IDENTITY_ANNOTATION: identity(metadata)}
+    return {"metadata": {"annotations": annotations, "resourceVersion": metadata["resourceVersion"]}}

@@ -1,0 +1,133 @@
+"""Stored state that cannot be read, and faults of the operator's own, harm only the benchmark that they belong to."""
+
+import asyncio
+import contextlib
+import json
+
+import pytest
+
+from cephbench.api.refusal import parse
+from cephbench.controller import judging, reconcile
+from cephbench.controller.decide import status
+from cephbench.kube.client import Kube
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Settings
+from tests.support.control_plane import SYSTEM
+from tests.support.kubectl import condition, eventually
+from tests.support.operator_state import at_rest, claims, store, stored
+from tests.support.specs import benchmark, merged, workload
+from tests.support.stand_in import StandIn
+
+SMALL = {"cluster": {"osds": {"nodes": 1}}, "workloads": [workload(repetitions=1)]}
+NEWER_FIELD = {"plan": {"spec": {"ofANewerRelease": 1}}}
+
+
+def started(kubectl, name, **fields):
+    """The conductor, and the name of the run's state."""
+    uid = kubectl.apply(benchmark(name, **SMALL | fields))["metadata"]["uid"]
+    return StandIn(kubectl, name), f"run-{uid}"
+
+
+@contextlib.contextmanager
+def stopped(operator):
+    operator.kill()
+    try:
+        yield
+    finally:
+        operator.start()
+
+
+def passes(kubectl, operator, name, until):
+    """The operator's passes over one benchmark, in this process, until `until` holds for it."""
+    text = kubectl.get("-n", SYSTEM, "configmap", "cephbench-settings")["data"]["settings.json"]
+    owner = Owner.model_validate(kubectl.get("cb", name)["metadata"])
+
+    async def run():
+        kube = await Kube.connect(kubeconfig=str(operator.kubectl.kubeconfig))
+        reconciler = reconcile.Reconciler(kube, parse(Settings, json.loads(text)), lambda _: None, lambda _: None)
+        try:
+            async with asyncio.timeout(90):
+                while not until(found := kubectl.get("cb", name)):
+                    for _ in range(3):
+                        # As the work queue does.
+                        with contextlib.suppress(Exception):
+                            await reconciler.reconcile(owner)
+                return found
+        finally:
+            await kube.close()
+
+    return asyncio.run(run())
+
+
+def is_let_go(found):
+    return "finalizers" not in found["metadata"]
+
+
+def broken(*_):
+    raise MemoryError
+
+
+@pytest.fixture
+def _impatient(monkeypatch):
+    monkeypatch.setattr("cephbench.controller.patience.PATIENCE_SECONDS", 0)
+
+
+def test_an_unreadable_state_or_claim_stops_nothing_else_and_may_pass(kubectl, operator):
+    conductor, name = started(kubectl, "odd")
+    state, ledger = stored(kubectl, name), stored(kubectl, "ledger")
+    try:
+        with stopped(operator):
+            store(kubectl, name, merged(state, NEWER_FIELD))
+            store(kubectl, "ledger", ledger | {"claims": [ledger["claims"][0] | {"holds": "all"}]})
+        kubectl.apply(benchmark("next", **SMALL))
+        kubectl.until("next", lambda status: "its turn" in status["progress"]["waitingFor"], "the queue")
+        assert claims(kubectl) == ledger["claims"]
+        eventually(lambda: "ofANewerRelease" in condition(kubectl.get("cb", "odd"), "Ready")["message"], "the reason")
+    finally:
+        store(kubectl, name, state)
+    conductor.finish()
+    assert at_rest(kubectl, "odd")["status"]["phase"] == "Succeeded"
+
+
+@pytest.mark.usefixtures("_impatient")
+@pytest.mark.parametrize("fault", ["newer field", pytest.param("exception", marks=pytest.mark.thorough)])
+def test_a_run_over_which_every_pass_fails_is_torn_down(kubectl, operator, monkeypatch, fault):
+    _, name = started(kubectl, "odd")
+    with stopped(operator):
+        if fault == "exception":
+            monkeypatch.setattr(status, "of_run", broken)
+        else:
+            store(kubectl, name, merged(stored(kubectl, name), NEWER_FIELD))
+        ended = passes(kubectl, operator, "odd", is_let_go)
+    assert (ended["status"]["phase"], condition(ended, "Finished")["reason"]) == ("Failed", "OperatorError")
+    assert ("MemoryError" if fault == "exception" else "ofANewerRelease") in condition(ended, "Ready")["message"]
+    assert not claims(kubectl)
+    assert not kubectl.get("namespace", ended["status"]["runNamespace"])
+
+
+@pytest.mark.thorough
+@pytest.mark.usefixtures("_impatient")
+def test_a_run_whose_state_is_past_reading_loses_its_pods_and_its_nodes(kubectl, operator):
+    _, name = started(kubectl, "odd")
+    state = stored(kubectl, name)
+    with stopped(operator):
+        store(kubectl, name, state | {"version": 99})
+        ended = passes(kubectl, operator, "odd", lambda _: not claims(kubectl)[0]["holds"])
+        store(kubectl, name, state)
+    assert condition(ended, "Stalled")["reason"] == "OperatorError"
+    assert not kubectl.items("-n", ended["status"]["runNamespace"], "pods")
+    assert condition(at_rest(kubectl, "odd"), "Stalled")["reason"] == "RunNamespaceLost"
+
+
+def test_a_passing_failure_is_not_the_judgement_for_good(kubectl, operator, monkeypatch):
+    def fails(*_):
+        raise OSError("no memory to spare")
+
+    rules = {"compare": [{"axis": "concurrency", "reference": 1}]}
+    conductor, _ = started(kubectl, "judged", workloads=[workload(concurrency=[1, 2], repetitions=2)], **rules)
+    with stopped(operator):
+        conductor.finish()
+        monkeypatch.setattr(judging, "contrasts_along", fails)
+        assert condition(passes(kubectl, operator, "judged", is_let_go), "Ready")["reason"] == "NotJudged"
+    eventually(lambda: kubectl.get("cb", "judged")["status"]["phase"] == "Succeeded", "another judgement")
+    assert len(kubectl.get("cb", "judged")["status"]["comparisons"]) == 1
