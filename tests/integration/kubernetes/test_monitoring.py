@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import json
+import signal
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 from types import SimpleNamespace
@@ -169,6 +170,17 @@ def test_every_alert_is_evaluated_and_only_the_due_one_fires(story):
     story.prometheus.assert_alerts_run()
     for alerts in (story.prometheus.alerts(), eventually(story.prometheus.firing, "the failed campaign's alert")):
         assert [(own["alertname"], own.get("campaign")) for own in alerts] == [("CephbenchCampaignFailed", "study")]
+
+
+def test_a_missed_scrape_neither_ends_the_campaigns_alert_nor_fires_another(story, operator):
+    present = dataclasses.replace(story.prometheus, moment=None)
+    before = eventually(present.firing, "the failed campaign's alert")
+    operator.process.send_signal(signal.SIGSTOP)
+    try:
+        eventually(lambda: present.now('ALERTS{alertname="CephbenchOperatorDown"}'), "a scrape to time out")
+        assert present.firing() == before
+    finally:
+        operator.process.send_signal(signal.SIGCONT)
 
 
 def _state_of(resource):
