@@ -3591,7 +3591,7 @@ spec:
                         part covers both.'
                       properties:
                         osd:
-                          description: What all OSDs, or all clients, used together during the window.
+                          description: What all OSDs, all clients or all gateways used together during the window.
                           properties:
                             userCores:
                               maximum: 1000000000000000.0
@@ -3622,7 +3622,38 @@ spec:
                               format: int64
                           type: object
                         client:
-                          description: What all OSDs, or all clients, used together during the window.
+                          description: What all OSDs, all clients or all gateways used together during the window.
+                          properties:
+                            userCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds outside the kernel, for each second.
+                            systemCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds in the kernel, for each second.
+                            cpuMicrosecondsPerOp:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: Both, for each operation of the clients.
+                            rxBytesPerSecond:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Received over the network.
+                              format: int64
+                            txBytesPerSecond:
+                              maximum: 4611686018427387904
+                              minimum: 0
+                              type: integer
+                              description: Sent over the network.
+                              format: int64
+                          type: object
+                        gateway:
+                          description: The CPU of the S3 gateways, or of the XRootD gateways and their mounts.
                           properties:
                             userCores:
                               maximum: 1000000000000000.0
@@ -3659,8 +3690,18 @@ spec:
                           description: 'In place of client, for the kernel''s CephFS client: the share of the clients''
                             machines'' CPUs that was busy.'
                         mds:
-                          description: What the metadata servers held as the window closed.
+                          description: What the metadata servers used during the window, and held as it closed.
                           properties:
+                            userCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds outside the kernel, for each second.
+                            systemCores:
+                              maximum: 1000000000000000.0
+                              minimum: 0
+                              type: number
+                              description: CPU seconds in the kernel, for each second.
                             memoryBytes:
                               maximum: 4611686018427387904
                               minimum: 0

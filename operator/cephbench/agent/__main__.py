@@ -3,7 +3,7 @@ from pathlib import Path
 from cephbench.agent import program
 from cephbench.agent.meter import Meter
 from cephbench.agent.profiler import Profiler
-from cephbench.protocol.measurement import agent_id, meter_id, profiler_id, xrootd_id
+from cephbench.protocol.measurement import agent_id, meter_id, profiler_id, xrootd_id, xrootd_meter_id
 
 
 def main() -> None:
@@ -13,13 +13,15 @@ def main() -> None:
     role.add_argument("--meter", action="store_true", help="make no load, and watch this node's OSDs")
     role.add_argument("--profiler", action="store_true", help="make no load, and run perf on this node's daemons")
     parser.add_argument("--osd", type=int, metavar="ID", help="with --meter, the one OSD whose pod this is")
+    parser.add_argument("--server", metavar="KIND[.ID]", help="with --meter, the mds or rgw to watch in place of OSDs")
     parser.add_argument("--cgroups", type=Path, metavar="DIR", help="with --meter, the host's /sys/fs/cgroup")
     parser.add_argument("--ceph-conf", type=Path)
     parser.add_argument("--ceph-user", default="admin")
     parser.add_argument("--xrootd", metavar="ADDRESS", help="with --rank, make no load, and be a gateway there")
     arguments = parser.parse_args()
     if arguments.meter:
-        program.run(arguments, meter_id(arguments.node, arguments.osd), Meter(arguments.osd, arguments.cgroups))
+        name = meter_id(arguments.node, arguments.server or arguments.osd)
+        program.run(arguments, name, Meter(arguments.osd, arguments.cgroups, arguments.server))
     if arguments.profiler:
         program.run(arguments, profiler_id(arguments.node), Profiler())
     if not arguments.ceph_conf:
@@ -31,7 +33,8 @@ def main() -> None:
 
     if arguments.xrootd:
         gateway = Gateway(Credentials(arguments.ceph_conf, arguments.ceph_user), arguments.xrootd)
-        program.run(arguments, xrootd_id(arguments.node, arguments.rank), gateway)
+        name = xrootd_id(arguments.node, arguments.rank)
+        program.run(arguments, name, gateway, {xrootd_meter_id(name): Meter(None, None, "xrootd")})
     worker = Worker(Credentials(arguments.ceph_conf, arguments.ceph_user))
     program.run(arguments, agent_id(arguments.node, arguments.rank), worker)
 

@@ -82,6 +82,7 @@ class HostWatch:
         return HostUse(
             boot_id=_text(Path("/proc/sys/kernel/random/boot_id")) or None,
             busy_share=max(1 - idle / total, 0) if total > 0 else None,
+            cpus=os.cpu_count(),
             link=link,
             link_share=share,
         )

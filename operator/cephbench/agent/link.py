@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 
-from cephbench.agent.task import Obedient, StepFailed, Task
+from cephbench.agent.task import Obedient, StepFailed, Task, TimedOut
 from cephbench.api.base import Model
 from cephbench.protocol import steps
 
@@ -87,7 +87,9 @@ class Link:
             # Our own errors are told by their module, so that a meter need not load librados.
             foreseen = isinstance(error, (OSError, *_UNREACHABLE)) or type(error).__module__.startswith("cephbench.")
             log.warning("Step %s failed: %s", order.step.kind, error, exc_info=not foreseen)
-            answer = steps.Failed(reason=(str(error) or type(error).__name__)[:1000])
+            answer = steps.Failed(
+                reason=(str(error) or type(error).__name__)[:1000], timed_out=isinstance(error, TimedOut)
+            )
         await self._report(order.tag, answer, tries=round(steps.LOST_SECONDS / _RETRY_SECONDS))
 
     async def _carry_out(self, step: steps.Step, task: Task) -> steps.Answer:

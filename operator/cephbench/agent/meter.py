@@ -1,4 +1,4 @@
-"""Watches OSDs from outside: their processes, their block devices and their host. It needs no privilege."""
+"""Watches daemons from outside: their processes, their block devices and their host. It needs no privilege."""
 
 import contextlib
 import time
@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cephbench.agent import host
 from cephbench.agent.cgroups import Cgroup, cgroup_of
-from cephbench.agent.processes import ProcessWatch, find_osds
+from cephbench.agent.processes import ProcessWatch, family, find_daemons, find_osds
 from cephbench.agent.task import StepFailed, Task
 from cephbench.analysis.tracks import reading_moments
 from cephbench.analysis.window import Window
@@ -62,8 +62,22 @@ def _device_totals(devices: Sequence[str]) -> dict[Counter, float]:
     return {}
 
 
+def _find_servers(server: str, fsid: str) -> dict[str, list[Path]]:
+    """By their names in a sentence."""
+    kind, _, identity = server.partition(".")
+    if kind == "xrootd":
+        # The agent that has started XRootD and its mount is this process.
+        return {"the XRootD gateway": family()}
+    if kind == "mds":
+        return {f"mds.{name}": [pid] for name, pid in find_daemons("ceph-mds", fsid) if identity in ("", name)}
+    found = [pid for _, pid in find_daemons("radosgw", fsid)]
+    return {f"gateway {number}" if found[1:] else "the gateway": [pid] for number, pid in enumerate(found, 1)}
+
+
 class Meter:
-    def __init__(self, only_osd: int | None, cgroups: Path | None) -> None:
+    def __init__(self, only_osd: int | None, cgroups: Path | None, server: str | None = None) -> None:
+        """`server` is a kind of daemon to watch in place of OSDs, as in `mds`, or one of them, as in `mds.a`."""
+        self._server = server
         self.clock_offset = 0.0
         self._only_osd = only_osd
         self._cgroups = cgroups
@@ -92,18 +106,22 @@ class Meter:
                 if osd in step.osds and self._only_osd in (None, osd)
             }
             cgroups = {osd: self._cgroup(process) for osd, process in found.items()}
+            servers = _find_servers(self._server, step.fsid) if self._server else {}
+            limits = {name: self._cgroup(processes[0]) for name, processes in servers.items()}
             task.sleep_until(window.opens_at)
             machine = host.HostWatch()
             watches = {
                 osd: ProcessWatch([process], cgroups[osd], partial(_device_totals, step.osds[osd]))
                 for osd, process in found.items()
             }
+            serving = {name: ProcessWatch(processes, limits[name], dict) for name, processes in servers.items()}
             for moment in reading_moments(window, step.interval_seconds):
                 task.sleep_until(moment)
-                for watch in watches.values():
+                for watch in (*watches.values(), *serving.values()):
                     watch.read(window.opens_at)
             osds = {osd: watch.finish() for osd, watch in watches.items()}
-            return steps.Watched(host=machine.finish(), osds=osds, written_bytes=series.result())
+            served = {name: watch.finish() for name, watch in serving.items()}
+            return steps.Watched(host=machine.finish(), osds=osds, servers=served, written_bytes=series.result())
 
     def _cgroup(self, process: Path) -> Cgroup | None:
         known = self._known.get(process)

@@ -8,25 +8,15 @@ from itertools import pairwise
 from pathlib import Path
 
 from cephbench.agent.cgroups import OWN_MOUNT, Cgroup, cgroup_of
+from cephbench.agent.procfs import PARENT, REAPED_SYSTEM, REAPED_USER, SYSTEM, TICKS, USER, named_stat, read
+from cephbench.agent.threads import ThreadWatch
 from cephbench.protocol.usage import Counter, ProcessUse, Totals
 
 PROC = Path("/proc")
-_TICKS = os.sysconf("SC_CLK_TCK")
-# Counted from the field after the name.
-_PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = 1, 11, 12, 13, 14
-
-
-def _read(path: str) -> bytes:
-    # Without pathlib and its buffers, which would cost more than the kernel's part.
-    file = os.open(path, os.O_RDONLY)
-    try:
-        return os.read(file, 2**14)
-    finally:
-        os.close(file)
 
 
 def _stat(folder: Path | str) -> list[bytes]:
-    return _read(f"{folder}/stat").rpartition(b")")[2].split()
+    return named_stat(folder)[1]
 
 
 def _pids() -> Iterator[str]:
@@ -38,7 +28,7 @@ def find_daemons(wanted: str, fsid: str) -> list[tuple[str, Path]]:
     found = []
     for pid in _pids():
         with contextlib.suppress(OSError):
-            program, *arguments = _read(f"{PROC}/{pid}/cmdline").decode(errors="replace").split("\0")
+            program, *arguments = read(f"{PROC}/{pid}/cmdline").decode(errors="replace").split("\0")
             if program.rpartition("/")[2] == wanted:
                 given = dict(pairwise(word for argument in arguments for word in argument.split("=", 1)))
                 if given.get("--fsid") == fsid:
@@ -59,7 +49,7 @@ def family() -> list[Path]:
     children: dict[str, list[str]] = {}
     for pid in _pids():
         with contextlib.suppress(OSError, IndexError):
-            children.setdefault(_stat(f"{PROC}/{pid}")[_PARENT].decode(), []).append(pid)
+            children.setdefault(_stat(f"{PROC}/{pid}")[PARENT].decode(), []).append(pid)
     members = [str(os.getpid())]
     for member in members:
         members.extend(children.get(member, ()))
@@ -71,8 +61,8 @@ def cpu_seconds(processes: Sequence[Path]) -> dict[Counter, float]:
     try:
         stats = [_stat(process) for process in processes]
         return {
-            "userSeconds": sum(int(stat[_USER]) + int(stat[_REAPED_USER]) for stat in stats) / _TICKS,
-            "systemSeconds": sum(int(stat[_SYSTEM]) + int(stat[_REAPED_SYSTEM]) for stat in stats) / _TICKS,
+            "userSeconds": sum(int(stat[USER]) + int(stat[REAPED_USER]) for stat in stats) / TICKS,
+            "systemSeconds": sum(int(stat[SYSTEM]) + int(stat[REAPED_SYSTEM]) for stat in stats) / TICKS,
         }
     except (OSError, IndexError):
         return {}
@@ -90,17 +80,6 @@ def own_cores() -> float:
     return _allowed_cores(own, cgroup_of(own, OWN_MOUNT)) or 1
 
 
-def _thread_ticks(processes: Sequence[Path]) -> dict[str, int]:
-    ticks = {}
-    for process in processes:
-        with contextlib.suppress(OSError):
-            for thread in os.listdir(process / "task"):  # noqa: PTH208
-                with contextlib.suppress(OSError, IndexError):
-                    stat = _stat(f"{process}/task/{thread}")
-                    ticks[thread] = int(stat[_USER]) + int(stat[_SYSTEM])
-    return ticks
-
-
 class ProcessWatch:
     """Made as a window opens. The first of the processes stands for all in its limits."""
 
@@ -111,7 +90,7 @@ class ProcessWatch:
         self._cgroup = cgroup
         self._more = more
         self._track: list[Totals] = []
-        self._threads, self._began = _thread_ticks(processes), time.monotonic()
+        self._threads = ThreadWatch(processes)
         self._periods = cgroup and cgroup.periods()
 
     def read(self, opens_at: float, processes: Sequence[Path] = ()) -> None:
@@ -120,14 +99,14 @@ class ProcessWatch:
         self._track.append(Totals(at=at, values=cpu_seconds(self._processes) | self._more()))
 
     def finish(self) -> ProcessUse:
-        threads, seconds = _thread_ticks(self._processes), time.monotonic() - self._began
-        busiest = max((ticks - self._threads.get(thread, 0) for thread, ticks in threads.items()), default=None)
+        busiest, locked = self._threads.finish(self._processes)
         throttled = None
         if self._cgroup and (before := self._periods) and (after := self._cgroup.periods()) and after > before:
             throttled = (after[1] - before[1]) / max(after[0] - before[0], 1)
         return ProcessUse(
             track=self._track,
             allowed_cores=_allowed_cores(self._processes[0], self._cgroup),
-            busiest_thread_cores=None if busiest is None else max(busiest, 0) / _TICKS / seconds,
+            busiest_thread_cores=busiest,
+            locked=locked,
             throttled_share=throttled,
         )

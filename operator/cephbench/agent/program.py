@@ -5,7 +5,7 @@ import asyncio
 import logging
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NoReturn
 
@@ -32,19 +32,23 @@ def parser(name: str, description: str) -> argparse.ArgumentParser:
     return made
 
 
-async def _serve(conductor: str, token: str, name: str, worker: Obedient) -> int:
+async def _serve(conductor: str, token: str, workers: Mapping[str, Obedient]) -> int:
     async with aiohttp.ClientSession(conductor, headers={"Authorization": f"Bearer {token}"}) as session:
         try:
-            await Link(session, name, worker).serve()
+            await asyncio.gather(*(Link(session, name, worker).serve() for name, worker in workers.items()))
         except Refused as refusal:
-            logging.error("The conductor refused agent %s: %s", name, refusal)
+            logging.error("The conductor refused agent %s: %s", " or ".join(workers), refusal)
             return 1
     return 0
 
 
-def run(arguments: argparse.Namespace, name: str, worker: Obedient) -> NoReturn:
+def run(
+    arguments: argparse.Namespace, name: str, worker: Obedient, others: Mapping[str, Obedient] | None = None
+) -> NoReturn:
+    """`others` are further agents that live in this process."""
+    workers = {name: worker, **(others or {})}
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # As a container's first process, it would otherwise ignore the signal.
     signal.signal(signal.SIGTERM, lambda number, _: _end(128 + number))
     # An orderly exit would wait for a thread that may be stuck in librados.
-    _end(asyncio.run(_serve(arguments.conductor, arguments.token_file.read_text().strip(), name, worker)))
+    _end(asyncio.run(_serve(arguments.conductor, arguments.token_file.read_text().strip(), workers)))

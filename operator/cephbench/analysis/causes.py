@@ -1,20 +1,16 @@
 """What held a trial back or disturbed it, from what was seen of its OSDs, clients and hosts."""
 
 from collections.abc import Iterable
-from itertools import zip_longest
 
 from cephbench.analysis.evidence import Evidence, Rule
 from cephbench.analysis.osds import fullness
-from cephbench.analysis.tracks import cores, rate
+from cephbench.analysis.tracks import rate
 from cephbench.protocol.findings import Finding
-from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse
 
 FILL_TOLERANCE_POINTS = 3
-_BOUND_SHARE = 0.9
 _LINK_SHARE = 0.85
-_THROTTLED_SHARE = 0.05
 _RECOVERY_SHARE = 0.01
-_UNEVEN = 1.25
+_UNEVEN, _UNEVEN_PRIMARIES = 1.25, 1.2
 _NEARLY_FULL_PERCENT = 80
 
 
@@ -22,61 +18,14 @@ def _worst(measured: Iterable[tuple[float | None, str]], limit: float) -> tuple[
     return max(((value, name) for value, name in measured if value is not None and value > limit), default=None)
 
 
-def _clients(trial: Evidence) -> dict[str, ClientUse]:
-    named = enumerate(zip_longest(trial.samples, trial.agents))
-    return {f"client {agent or number}": sample.use for number, (sample, agent) in named if sample.use}
-
-
-def _client_processes(trial: Evidence) -> dict[str, ProcessUse]:
-    return {name: use.process for name, use in _clients(trial).items()}
-
-
-def _osd_processes(trial: Evidence) -> dict[str, ProcessUse]:
-    return {f"osd.{number}": osd.process for number, osd in trial.scene.osds.items() if osd.process}
-
-
-def _hosts(trial: Evidence) -> dict[str, HostUse]:
-    clients = {f"the host of {name}": use.host for name, use in _clients(trial).items()}
-    return clients | {f"node {node}": use for node, use in trial.scene.hosts.items()}
-
-
-def _cpu_bound(processes: dict[str, ProcessUse]) -> str | None:
-    shares = [
-        (used / use.allowed_cores, f"{name} used {used:.2f} of its {use.allowed_cores:g} cores")
-        for name, use in processes.items()
-        if use.allowed_cores and (used := cores(use.track)) is not None
-    ]
-    shares += [
-        (busiest, f"a thread of {name} used {busiest:.0%} of a core")
-        for name, use in processes.items()
-        if (busiest := use.busiest_thread_cores)
-    ]
-    shares += [
-        (use.throttled_share or 0, f"{name} was nearly always at its CPU limit") for name, use in processes.items()
-    ]
-    worst = _worst(shares, _BOUND_SHARE)
-    return worst and f"In the window, {worst[1]}."
-
-
-def _throttled(trial: Evidence) -> str | None:
-    processes = _client_processes(trial) | _osd_processes(trial)
-    worst = _worst(((use.throttled_share, name) for name, use in processes.items()), _THROTTLED_SHARE)
-    return worst and f"Its limit stopped {worst[1]} in {worst[0]:.0%} of the periods."
-
-
-def _host_bound(trial: Evidence) -> str | None:
-    worst = _worst(((use.busy_share, name) for name, use in _hosts(trial).items()), _BOUND_SHARE)
-    return worst and f"The CPUs of {worst[1]} were {worst[0]:.0%} busy."
-
-
 def _network_bound(trial: Evidence) -> str | None:
-    worst = _worst(((use.link_share, f"{use.link} of {name}") for name, use in _hosts(trial).items()), _LINK_SHARE)
+    worst = _worst(((use.link_share, f"{use.link} of {name}") for name, use in trial.hosts.items()), _LINK_SHARE)
     return worst and f"Link {worst[1]} ran at {worst[0]:.0%} of its speed."
 
 
 def _shared_host(trial: Evidence) -> str | None:
     kernels = {use.boot_id for use in trial.scene.hosts.values()} - {None}
-    sharing = sum(use.host.boot_id in kernels for use in _clients(trial).values())
+    sharing = sum(use.host.boot_id in kernels for use in trial.clients.values())
     return f"{sharing} of {len(trial.samples)} clients shared a kernel with OSDs." if sharing else None
 
 
@@ -110,6 +59,14 @@ def _uneven(trial: Evidence) -> str | None:
     return worst and f"{worst[1]} holds {worst[0]:.2f} times its share of the pool."
 
 
+def _uneven_primaries(trial: Evidence) -> str | None:
+    key = trial.point.key
+    worst = _worst(((leading, f"osd.{number}") for number, leading in trial.leading.items()), _UNEVEN_PRIMARIES)
+    if not (worst and key.read_share and key.op_bytes):
+        return None
+    return f"{worst[1]} is the primary for {worst[0]:.2f} times its share of the pool."
+
+
 def _nearly_full(trial: Evidence) -> str | None:
     fills = ((fullness(osd.track, -1), f"osd.{n}") for n, osd in trial.scene.osds.items() if n in trial.loading)
     worst = _worst(fills, _NEARLY_FULL_PERCENT)
@@ -125,15 +82,12 @@ def _fill_missed(trial: Evidence) -> str | None:
 
 RULES: dict[Finding, Rule] = {
     Finding.SLOW_OSD: _slow_osd,
-    Finding.CLIENT_BOUND: lambda trial: _cpu_bound(_client_processes(trial)),
-    Finding.OSD_CPU_BOUND: lambda trial: _cpu_bound(_osd_processes(trial)),
-    Finding.HOST_CPU_BOUND: _host_bound,
-    Finding.CPU_THROTTLED: _throttled,
     Finding.NETWORK_BOUND: _network_bound,
     Finding.SHARED_HOST: _shared_host,
     Finding.RECOVERY: _recovery,
     Finding.NOT_RECOVERED: _not_recovered,
     Finding.UNEVEN_DATA: _uneven,
+    Finding.UNEVEN_PRIMARIES: _uneven_primaries,
     Finding.NEARLY_FULL: _nearly_full,
     Finding.FILL_MISSED: _fill_missed,
 }

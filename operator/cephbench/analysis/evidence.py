@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import zip_longest
 
 from cephbench.analysis.data_use import DataUse
 from cephbench.analysis.scene import Scene
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Sample, Served, Work
+from cephbench.protocol.usage import ClientUse, HostUse
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,21 @@ class Evidence:
     # For each OSD that the pool may use, what it holds of it over what its weight calls for.
     loading: Mapping[int, float] = field(default_factory=dict)
     data: DataUse = field(default_factory=DataUse)
+    # Like `loading`, of the part of the pool for which each OSD is the primary.
+    leading: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def clients(self) -> dict[str, ClientUse]:
+        """By their names in a sentence."""
+        named = enumerate(zip_longest(self.samples, self.agents))
+        return {f"client {agent or number}": sample.use for number, (sample, agent) in named if sample.use}
+
+    @property
+    def hosts(self) -> dict[str, HostUse]:
+        """Those of the clients, and of the daemons that work for them."""
+        hosts = {f"the host of {name}": use.host for name, use in self.clients.items()}
+        hosts |= {f"node {server.node}": server.host for server in self.scene.servers_of(self.point.key)}
+        return hosts | {f"node {node}": use for node, use in self.scene.hosts.items()}
 
     @property
     def client_bytes(self) -> int:

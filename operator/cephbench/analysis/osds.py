@@ -1,7 +1,7 @@
 """What the OSDs' own counters say of a window."""
 
 import statistics
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -11,7 +11,9 @@ from cephbench.api.diagnosis import MOST_SLOW_OSDS, OsdLatency
 from cephbench.protocol.samples import MAX_OSD_CELLS, OsdSeries
 from cephbench.protocol.usage import Counter, ProcessUse, Track
 
-_SLOW_RATIO, _SLOW_MARGIN_SECONDS = 4, 0.005
+_SLOW_RATIO = 4
+# The margin over its peers is this much time, spread over its messages: one hiccup moves the mean of few the most.
+_LOST_SECONDS, _LEAST_MARGIN_SECONDS, _MOST_MARGIN_SECONDS = 2, 0.00025, 0.005
 _FEWEST_PEERS = 2
 # Below this many, one operation that the scheduler held up would name an OSD. They must then be very slow.
 _FEWEST_OPS, _SLOW_MARGIN_OF_FEW_SECONDS = 20, 0.1
@@ -91,7 +93,13 @@ def fullness(track: Track, reading: int) -> float | None:
     )
 
 
-def slow_osds(osds: Mapping[int, SeenOsd]) -> list[OsdLatency]:
+def _margin_seconds(messages: float) -> float:
+    if messages < _FEWEST_OPS:
+        return _SLOW_MARGIN_OF_FEW_SECONDS
+    return min(max(_LOST_SECONDS / messages, _LEAST_MARGIN_SECONDS), _MOST_MARGIN_SECONDS)
+
+
+def slow_osds(osds: Mapping[int, SeenOsd], blameless: Container[int] = ()) -> list[OsdLatency]:
     """The slowest first."""
     classes: dict[str | None, list[tuple[float, int]]] = {}
     for number, osd in osds.items():
@@ -106,9 +114,8 @@ def slow_osds(osds: Mapping[int, SeenOsd]) -> list[OsdLatency]:
         usual = statistics.median(seconds for seconds, _ in members[:-1])
         for seconds, number in members:
             osd = osds[number]
-            few = (growth(osd.track, "messages") or 0) < _FEWEST_OPS
-            margin = _SLOW_MARGIN_OF_FEW_SECONDS if few else _SLOW_MARGIN_SECONDS
-            if usual and seconds > max(_SLOW_RATIO * usual, usual + margin):
+            margin = _margin_seconds(growth(osd.track, "messages") or 0)
+            if usual and number not in blameless and seconds > max(_SLOW_RATIO * usual, usual + margin):
                 figures = {"latency_microseconds": round(seconds * 1e6), "ratio_to_peers": round(seconds / usual, 1)}
                 slow.append(OsdLatency.model_validate({"id": number, "node": osd.node, "device": osd.device} | figures))
     return sorted(slow, key=lambda osd: -osd.ratio_to_peers)[:MOST_SLOW_OSDS]

@@ -14,6 +14,7 @@ Part = TypeVar("Part", Cost, MdsCost)
 
 _NOISY_SHARE = 0.1
 _FEWEST_SAMPLES = 1000
+_LASTING = (Finding.DAEMON_RESTARTED, Finding.NEVER_ENDED)
 
 
 def row_findings(records: Sequence[TrialRecord], counted: Sequence[TrialRecord]) -> dict[Finding, str | None]:
@@ -22,7 +23,7 @@ def row_findings(records: Sequence[TrialRecord], counted: Sequence[TrialRecord])
     for record in records:
         for finding in record.findings:
             # Of an attempt that was thrown away and repeated, only the cause is still of interest.
-            if not counted or record.void_reason is None or finding is Finding.DAEMON_RESTARTED:
+            if not counted or record.void_reason is None or finding in _LASTING:
                 raised.setdefault(finding, (record.evidence or {}).get(finding))
     works = [record.work for record in counted if record.work]
     rates, samples = [sum(work.ops) / work.seconds for work in works], sum(sum(work.ops) for work in works)
@@ -100,6 +101,7 @@ def _usage(usages: Sequence[Usage]) -> Usage | None:
     return Usage(
         osd=_medians(usage.osd for usage in usages),
         client=_medians(usage.client for usage in usages),
+        gateway=_medians(usage.gateway for usage in usages),
         client_hosts_busy_ratio=_median((usage.client_hosts_busy_ratio for usage in usages), 3),
         mds=_medians(usage.mds for usage in usages),
     )

@@ -8,12 +8,33 @@ from functools import cached_property
 from cephbench.analysis.osds import SeenOsd, fullness, slow_osds
 from cephbench.analysis.tracks import cores, total_rate, within
 from cephbench.api.diagnosis import Cost, Harm, MdsCost, OsdLatency, Usage
+from cephbench.api.results import PointKey
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.samples import Sample
-from cephbench.protocol.usage import Counter, HostUse, Track
+from cephbench.protocol.usage import Counter, HostUse, ProcessUse, Track
 
 # Connections that carried less than this share of the data are not the ones that it took, as with RDMA.
 _CARRIED_SHARE = 0.9
+# Whatever uses more than this share of the CPU that it can get is at its limit.
+BOUND_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class SeenServer:
+    """A daemon between the clients and the OSDs."""
+
+    # mds, rgw or xrootd.
+    kind: str
+    daemon: str
+    node: str
+    process: ProcessUse
+    host: HostUse
+    # Whether all others of its kind were seen too.
+    whole: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.daemon} on {self.node}"
 
 
 @dataclass(frozen=True)
@@ -26,6 +47,9 @@ class Scene:
     osds: Mapping[int, SeenOsd] = field(default_factory=dict)
     # The hosts of OSDs, by node.
     hosts: Mapping[str, HostUse] = field(default_factory=dict)
+    servers: Sequence[SeenServer] = ()
+    # In cores, if the spec sets one.
+    client_cpu_limit: float | None = None
     # Of all loads together.
     ops_per_second: float = 0
     bytes_per_second: float = 0
@@ -43,7 +67,15 @@ class Scene:
 
     @cached_property
     def slow_osds(self) -> list[OsdLatency]:
-        return slow_osds(self.osds)
+        """On a saturated host an OSD waits for a CPU, which says nothing of it, unless a fault is known to slow it."""
+        saturated = {node for node, host in self.hosts.items() if (host.busy_share or 0) > BOUND_SHARE}
+        waiting = {number for number, osd in self.osds.items() if osd.node in saturated}
+        return slow_osds(self.osds, blameless=waiting - set(self.harm.osds if self.harm else ()))
+
+    def servers_of(self, key: PointKey) -> list[SeenServer]:
+        """Those that this point's load goes through."""
+        used = {"mds": key.engine == "cephfs", "rgw": key.engine == "s3", "xrootd": key.via == "xrootd"}
+        return [server for server in self.servers if used[server.kind]]
 
     def osd_rate(self, counter: Counter) -> float | None:
         """Of all OSDs together, by their own counters."""
@@ -54,15 +86,31 @@ class Scene:
         known = [full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].track, 0)) is not None]
         return round(min(statistics.fmean(known), 100), 1) if known else None
 
-    def usage(self, samples: Sequence[Sample], ops_per_second: float, *, clients_seen: bool = True) -> Usage | None:
+    def usage(
+        self,
+        samples: Sequence[Sample],
+        ops_per_second: float,
+        *,
+        clients_seen: bool = True,
+        servers: Sequence[SeenServer] = (),
+    ) -> Usage | None:
         clients = [self.inside(sample.use.process.track) if sample.use and clients_seen else [] for sample in samples]
         processes = [self.inside(osd.process_track) for osd in self.osds.values()]
         counters = [self.inside(osd.track) for osd in self.osds.values()]
+
+        def cost_of(*kinds: str) -> Cost | None:
+            tracks = [self.inside(each.process.track) if each.whole else [] for each in servers if each.kind in kinds]
+            return _cost(tracks, [], ops_per_second, 0)
+
+        mds = self.mds
+        if cpu := cost_of("mds"):
+            mds = (mds or MdsCost()).but(user_cores=cpu.user_cores, system_cores=cpu.system_cores)
         usage = Usage(
             osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.ours else None,
             client=_cost(clients, clients, ops_per_second, ops_per_second * samples[0].op_bytes),
             client_hosts_busy_ratio=None if clients_seen else _hosts_busy(samples),
-            mds=self.mds,
+            gateway=cost_of("rgw", "xrootd"),
+            mds=mds,
         )
         return usage if usage != Usage() else None
 

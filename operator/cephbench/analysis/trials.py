@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from cephbench.analysis import cached_reads, causes, stability, writes
+from cephbench.analysis import cached_reads, causes, cpu, stability, writes
 from cephbench.analysis.evidence import Evidence, Rule
 from cephbench.analysis.window import Window
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
@@ -14,6 +14,7 @@ LATE_START_SECONDS = 0.02
 MISSED_WINDOW_SHARE = 0.01
 DEPTH_SHARE = 0.9
 REACHED_SHARE = 0.97
+_REMOVAL_WAIT_SHARE = 0.02
 
 
 def missed_seconds(window: Window, sample: Sample) -> float | None:
@@ -24,7 +25,9 @@ def missed_seconds(window: Window, sample: Sample) -> float | None:
 
 
 def findings(evidence: Evidence) -> dict[Finding, str]:
-    said = {finding: rule(evidence) for finding, rule in (_RULES | causes.RULES).items()} | dict(evidence.scene.events)
+    said = {finding: rule(evidence) for finding, rule in (_RULES | causes.RULES | cpu.RULES).items()} | dict(
+        evidence.scene.events
+    )
     return {finding: text[:MAX_EVIDENCE_LENGTH] for finding in Finding if (text := said.get(finding))}
 
 
@@ -81,6 +84,13 @@ def _depth_not_reached(trial: Evidence) -> str | None:
     return f"{depth:.1f} of {asked} operations were in flight."
 
 
+def _own_deletes(trial: Evidence) -> str | None:
+    key = trial.point.key
+    waited = sum(sample.removal_wait_seconds for sample in trial.samples)
+    share = waited / (key.clients * key.concurrency * trial.work.seconds)
+    return f"The puts waited for {share:.0%} of the window." if share > _REMOVAL_WAIT_SHARE else None
+
+
 def _load_missed(trial: Evidence) -> str | None:
     offered = trial.point.key.offered_ops_per_second
     # One operation either way is only where the window's edges fell.
@@ -121,6 +131,7 @@ def _cache_not_dropped(trial: Evidence) -> str | None:
 
 
 VOIDS: dict[Finding, Callable[[Evidence], bool]] = {
+    Finding.CLIENT_BOUND: cpu.limited_by_client,
     Finding.SERVED_FROM_CACHE: cached_reads.must_reach_devices,
     Finding.WRITE_BURST: lambda trial: not trial.point.length_stated,
 }
@@ -134,6 +145,7 @@ _RULES: dict[Finding, Rule] = {
     Finding.LATE_START: _late_start,
     Finding.SHORT_WINDOW: _short_window,
     Finding.DEPTH_NOT_REACHED: _depth_not_reached,
+    Finding.OWN_DELETES: _own_deletes,
     Finding.LOAD_MISSED: _load_missed,
     Finding.STALLED: _stalled,
     Finding.NOT_STEADY: _not_steady,

@@ -26,7 +26,7 @@ class Stability(Model):
 
 
 class Cost(Model):
-    """What all OSDs, or all clients, used together during the window."""
+    """What all OSDs, all clients or all gateways used together during the window."""
 
     user_cores: _Amount | None = None
     """CPU seconds outside the kernel, for each second."""
@@ -41,8 +41,12 @@ class Cost(Model):
 
 
 class MdsCost(Model):
-    """What the metadata servers held as the window closed."""
+    """What the metadata servers used during the window, and held as it closed."""
 
+    user_cores: _Amount | None = None
+    """CPU seconds outside the kernel, for each second."""
+    system_cores: _Amount | None = None
+    """CPU seconds in the kernel, for each second."""
     memory_bytes: _Whole | None = None
     """Resident memory."""
     caps: _Whole | None = None
@@ -54,6 +58,8 @@ class Usage(Model):
 
     osd: Cost | None = None
     client: Cost | None = None
+    gateway: Cost | None = None
+    """The CPU of the S3 gateways, or of the XRootD gateways and their mounts."""
     client_hosts_busy_ratio: _Amount | None = None
     """In place of client, for the kernel's CephFS client: the share of the clients' machines' CPUs that was busy."""
     mds: MdsCost | None = None

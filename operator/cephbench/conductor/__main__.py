@@ -34,7 +34,13 @@ async def _clean_up(arguments: argparse.Namespace) -> int:
 async def _measure(arguments: argparse.Namespace, session: program.Session) -> bool:
     measurement = Measurement.model_validate_json(program.read_orders(arguments.measurement))
     fleet = await session.serve(
-        [*measurement.agents, *measurement.meters, *measurement.xrootd_gateways, *measurement.profilers]
+        [
+            *measurement.agents,
+            *measurement.meters,
+            *measurement.xrootd_gateways,
+            *measurement.xrootd_meters,
+            *measurement.profilers,
+        ]
     )
     credentials = Credentials(arguments.ceph_conf, arguments.ceph_user)
     await measure(measurement, credentials, fleet, session.publisher, session.connected)

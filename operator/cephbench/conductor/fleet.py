@@ -21,6 +21,7 @@ from cephbench.conductor.errors import AttemptVoid
 from cephbench.conductor.news import News
 from cephbench.conductor.tasks import some_of
 from cephbench.protocol import steps
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.live import LIVE_PATH
 from cephbench.protocol.samples import Mark
 
@@ -172,13 +173,17 @@ class Fleet:
         member = self._members[agent]
         if not (order := member.order) or order.tag != tag:
             raise AttemptVoid("ClientsLost", f"agent {agent} was restarted")
-        if isinstance(member.answer, steps.Failed):
-            raise AttemptVoid("TrialFailed", f"agent {agent} failed: {member.answer.reason}")
+        # A repetition that went well would hide the slowest operation of all, so the row has to remember it.
+        hung = Finding.NEVER_ENDED if isinstance(order.step, steps.Start) else None
+        if isinstance(failed := member.answer, steps.Failed):
+            raise AttemptVoid(
+                "TrialFailed", f"agent {agent} failed: {failed.reason}", hung if failed.timed_out else None
+            )
         if member.answer is None and not member.present:
             raise AttemptVoid("ClientsLost", f"agent {agent} was silent for {steps.LOST_SECONDS} s")
         if member.answer is None and time.monotonic() - max(member.progressed_at, member.busy_until) > _STUCK_SECONDS:
             stuck = f"agent {agent} got no further with step {order.step.kind} for {_STUCK_SECONDS} s"
-            raise AttemptVoid("TrialFailed", stuck)
+            raise AttemptVoid("TrialFailed", stuck, hung)
         if member.answer is None or isinstance(member.answer, expected):
             return member.answer
         raise AttemptVoid("TrialFailed", f"agent {agent} answered with {member.answer.kind}")

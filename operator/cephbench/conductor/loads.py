@@ -104,7 +104,12 @@ class Load:
             trend=stability.trend(evidence.work),
             overwritten_percent=writes.overwritten_percent(evidence),
             must_reach_devices=cached_reads.must_reach_devices(evidence) or None,
-            usage=scene.usage(samples, evidence.ops_per_second, clients_seen=not self.point.key.runs_in_kernel),
+            usage=scene.usage(
+                samples,
+                evidence.ops_per_second,
+                clients_seen=not self.point.key.runs_in_kernel,
+                servers=scene.servers_of(self.point.key),
+            ),
             slowest_osds=scene.slow_osds or None,
             filled_percent=evidence.filled_percent,
             harm=scene.harm,

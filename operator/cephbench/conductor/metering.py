@@ -1,10 +1,11 @@
-"""What the meters beside the OSDs see. A meter that fails costs its figures, never the trial."""
+"""What the meters beside the daemons see. A meter that fails costs its figures, never the trial."""
 
 import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from cephbench.analysis.scene import SeenServer
 from cephbench.analysis.window import Window
 from cephbench.api.base import grouped
 from cephbench.conductor.fleet import Fleet
@@ -55,6 +56,7 @@ class Metered:
     osds: dict[int, ProcessUse] = field(default_factory=dict)
     # By node.
     hosts: dict[str, HostUse] = field(default_factory=dict)
+    servers: list[SeenServer] = field(default_factory=list)
     # To all devices, in each interval. Empty unless every meter has it.
     written_bytes: list[int] = field(default_factory=list)
 
@@ -72,6 +74,12 @@ class Meters:
             for meter in _meters_of(host):
                 self._nodes[meter] = host.node
                 self._osds.setdefault(meter, {}).update(here)
+        self._of_servers = [*measurement.server_meters, *measurement.xrootd_meters]
+        self._expected = {
+            "mds": measurement.metadata_servers,
+            "rgw": measurement.gateways,
+            "xrootd": len(measurement.xrootd_gateways),
+        }
         self._patience = _ANSWER_SECONDS + _ANSWER_SECONDS_PER_METER * len(self._osds)
 
     async def when_quiet(self) -> Totals | None:
@@ -102,12 +110,27 @@ class Meters:
                 opens_in_seconds=window.opens_at - time.monotonic(),
                 duration_seconds=window.seconds,
             )
-            for meter, osds in self._osds.items()
+            for meter, osds in (self._osds | {meter: {} for meter in self._of_servers}).items()
         }
         seen = await self._fleet.canvass(orders, steps.Watched, window.closes_at + self._patience)
         series = [written for meter in self._devices if meter in seen and (written := seen[meter].written_bytes)]
         return Metered(
             osds={osd: use for watched in seen.values() for osd, use in watched.osds.items()},
-            hosts={self._nodes[meter]: watched.host for meter, watched in seen.items()},
+            hosts={self._nodes[meter]: watched.host for meter, watched in seen.items() if meter in self._nodes},
+            servers=self._servers(seen),
             written_bytes=list(map(sum, zip(*series, strict=True))) if len(series) == len(self._devices) else [],
         )
+
+    def _servers(self, seen: Mapping[str, steps.Watched]) -> list[SeenServer]:
+        found = []
+        for kind, meters in grouped(self._of_servers, lambda meter: meter.split("/")[2].partition(".")[0]).items():
+            answers = [(meter.partition("/")[0], seen[meter]) for meter in meters if meter in seen]
+            whole = (
+                len(answers) == len(meters) and sum(len(each.servers) for _, each in answers) >= self._expected[kind]
+            )
+            found += [
+                SeenServer(kind, name, node, use, watched.host, whole)
+                for node, watched in answers
+                for name, use in watched.servers.items()
+            ]
+        return found

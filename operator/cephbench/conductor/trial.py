@@ -166,6 +166,8 @@ class Attempt:
             ours=self.rig.site.ours,
             osds=shown.osds,
             hosts=shown.metered.hosts,
+            servers=shown.metered.servers,
+            client_cpu_limit=self.rig.measurement.client_cpu_limit,
             ops_per_second=sum(rates),
             bytes_per_second=sum(rate * load.point.key.op_bytes for rate, load in zip(rates, shown.loads, strict=True)),
             moves_data=self._moves_data,

@@ -36,6 +36,12 @@ class Finding(StrEnum):
         "Report it: this should not happen.",
     )
     NO_OPERATIONS = "NoOperations", True, "Nothing ended inside a window.", "Raise duration."
+    NEVER_ENDED = (
+        "NeverEnded",
+        True,
+        "An operation hung for a minute or more, and its attempt was given up. The other attempts' latencies lack it.",
+        "Look for slow or blocked operations in the daemons' logs.",
+    )
     NO_SHARED_WINDOW = (
         "NoSharedWindow",
         True,
@@ -66,17 +72,35 @@ class Finding(StrEnum):
         "The OSDs were over 3 points from fillPercent.",
         "Use larger OSDs, or a smaller dataSet.",
     )
+    OWN_DELETES = (
+        "OwnDeletes",
+        True,
+        "S3 puts waited for over 2% of the window while their client removed the objects that they were to replace.",
+        "Raise dataSet, or use larger OSDs.",
+    )
     SLOW_OSD = (
         "SlowOsd",
         False,
-        "An OSD took over 4 times as long as its peers, and at least 5 ms longer.",
+        "An OSD took over 4 times as long as its peers, and its host had CPU to spare or a fault slowed it.",
         "Check its device and its node, or run without it.",
     )
     CLIENT_BOUND = (
         "ClientBound",
-        False,
-        "A client used over 90% of the CPU that it can use.",
+        None,
+        "A client used over 90% of the CPU that it can use, so the figures show its limit and not Ceph's.",
         "Add clients, or give them more CPU.",
+    )
+    GATEWAY_BOUND = (
+        "GatewayBound",
+        False,
+        "An S3 or XRootD gateway used over 90% of the CPU that it can use.",
+        "Raise the gateways' count under cluster.daemons, or give them more CPU.",
+    )
+    MDS_BOUND = (
+        "MdsBound",
+        False,
+        "A metadata server used over 90% of the CPU that it can use, which for most of its work is one core.",
+        "Raise cluster.daemons.mds.count, with at least as many clients, or give it more CPU.",
     )
     OSD_CPU_BOUND = (
         "OsdCpuBound",
@@ -87,13 +111,13 @@ class Finding(StrEnum):
     HOST_CPU_BOUND = (
         "HostCpuBound",
         False,
-        "The CPUs of a host with OSDs or clients were over 90% busy.",
+        "The CPUs of a host with daemons or clients were over 90% busy.",
         "Read the figure as that host's limit, or spread the work over more hosts.",
     )
     CPU_THROTTLED = (
         "CpuThrottled",
         False,
-        "A CPU limit stopped an OSD or a client in over 5% of the scheduler's periods.",
+        "A CPU limit stopped a daemon or a client in over 5% of the scheduler's periods.",
         "Raise or remove its CPU limit.",
     )
     NETWORK_BOUND = (
@@ -198,6 +222,12 @@ class Finding(StrEnum):
         False,
         "An OSD holds over 25% more of the pool than its weight calls for, and so limits the others.",
         "Raise pgs, or use balancer: BeforeRun.",
+    )
+    UNEVEN_PRIMARIES = (
+        "UnevenPrimaries",
+        False,
+        "An OSD is the primary for over 20% more of the pool than its weight calls for. Reads go to primaries.",
+        "Raise pgs, or read the figure as that OSD's limit.",
     )
     NEARLY_FULL = (
         "NearlyFull",

@@ -129,13 +129,22 @@ class Measurement(Model):
     # The agents that serve CephFS with XRootD.
     xrootd_gateways: list[str] = []
     profilers: list[str] = []
+    # The meters of the metadata servers and S3 gateways.
+    server_meters: list[str] = []
+    # In cores, if the spec sets one.
+    client_cpu_limit: float | None = None
 
     @property
     def meters(self) -> list[str]:
         hosts = self.cluster.hosts if self.cluster else []
         # A run that an earlier release planned names none, and has one wherever it names devices.
         named = (host.meters or ([meter_id(host.node)] if host.metered_devices else []) for host in hosts)
-        return list(dict.fromkeys(meter for meters in named for meter in meters))
+        return [*dict.fromkeys(meter for meters in named for meter in meters), *self.server_meters]
+
+    @property
+    def xrootd_meters(self) -> list[str]:
+        """Each lives in its gateway's process."""
+        return [xrootd_meter_id(gateway) for gateway in self.xrootd_gateways]
 
 
 def agent_id(node: str, rank: int) -> str:
@@ -148,9 +157,20 @@ def xrootd_id(node: str, rank: int) -> str:
     return f"{node}/xrootd/{rank}"
 
 
-def meter_id(node: str, osd: int | None = None) -> str:
-    """Names an agent that makes no load, and watches a node's OSDs or the one that it shares a pod with."""
-    return f"{node}/meter" if osd is None else f"{node}/meter/{osd}"
+def meter_id(node: str, watched: int | str | None = None) -> str:
+    """Names an agent that makes no load. It watches a node's OSDs, one OSD, or servers such as `mds` or `mds.a`."""
+    return f"{node}/meter" if watched is None else f"{node}/meter/{watched}"
+
+
+def xrootd_meter_id(gateway: str) -> str:
+    node, _, rank = gateway.split("/")
+    return meter_id(node, f"xrootd.{rank}")
+
+
+def meter_arguments(meter: str) -> list[str]:
+    """What an agent is told, beside its node, to be that meter."""
+    _, _, *watched = meter.split("/")
+    return ["--meter", *(["--osd" if watched[0].isdecimal() else "--server", *watched] if watched else [])]
 
 
 def profiler_id(node: str) -> str:

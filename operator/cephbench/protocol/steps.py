@@ -146,6 +146,8 @@ class Done(Model):
 class Failed(Model):
     kind: Literal["failed"] = "failed"
     reason: Annotated[str, Field(max_length=1000)]
+    # Whether an operation was given up because it did not end.
+    timed_out: bool = False
 
 
 class DeviceTotals(Model):
@@ -157,6 +159,8 @@ class Watched(Model):
     kind: Literal["watched"] = "watched"
     host: HostUse
     osds: dict[int, ProcessUse]
+    # Metadata servers or gateways, by name.
+    servers: dict[Text, ProcessUse] = {}
     written_bytes: TallySeries | None = None
 
 

@@ -47,11 +47,20 @@ class Totals(_Timely):
 Track = list[Totals]
 
 
+class LockedUse(_Timely):
+    """The threads of one process that take turns at one lock, and so end at about one core together."""
+
+    program: Text
+    user_cores: _Share
+    system_cores: _Share
+
+
 class ProcessUse(_Timely):
     track: Track
     # The least of its CPU limit and the CPUs that it may run on.
     allowed_cores: _Share | None = None
     busiest_thread_cores: _Share | None = None
+    locked: list[LockedUse] = []
     # Of the scheduler's periods, those in which its limit stopped it.
     throttled_share: _Share | None = None
 
@@ -60,6 +69,7 @@ class HostUse(_Timely):
     # The same for all nodes that share a kernel.
     boot_id: Text | None = None
     busy_share: _Share | None = None
+    cpus: Annotated[int, Field(ge=1, le=10**6)] | None = None
     # The physical link that was nearest to its speed. A pod sees one only in the host's network.
     link: Text | None = None
     link_share: _Share | None = None

@@ -25,15 +25,21 @@ def pool_of(run):
 
 @needs_cgroups
 @pytest.mark.parametrize(
-    ("who", "name", "bound"), [("agent", "client client/0", "ClientBound"), ("osd", "osd.1", "OsdCpuBound")]
+    ("who", "name", "bound", "stated", "valid"),
+    [
+        ("agent", "client client/0", "ClientBound", None, False),
+        ("agent", "client client/0", "ClientBound", 0.05, True),
+        ("osd", "osd.1", "OsdCpuBound", None, True),
+    ],
 )
-def test_a_cpu_limit_is_named(start, ceph, who, name, bound):
-    run = start(measurement(reading(duration_seconds=5, warmup_seconds=1.5, concurrency=16), cluster=metered()))
+def test_a_cpu_limit_is_named(start, ceph, who, name, bound, stated, valid):
+    load = reading(duration_seconds=5, warmup_seconds=1.5, concurrency=16)
+    run = start(measurement(load, cluster=metered(), client_cpu_limit=stated))
     run.await_ready()
     process = run.agents[0] if who == "agent" else ceph.daemons["osd.1"]
     with cgroup_around(process.pid, cores=0.05):
         (row,) = run.succeed()
-    assert row.valid
+    assert row.valid == valid
     assert {"ClientBound", "OsdCpuBound"} & set(row.findings) == {bound}
     assert name in row.evidence[bound]
     assert name in row.evidence["CpuThrottled"]

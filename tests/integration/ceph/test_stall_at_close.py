@@ -1,12 +1,15 @@
 """OSDs that freeze shortly before a window closes, and thaw long after."""
 
+import os
 import signal
 import time
 
 import pytest
 
+from cephbench.agent.processes import find_daemons
 from cephbench.analysis.expectations import judge
 from cephbench.api.rules import Expect
+from tests.support.ceph import wait_until
 from tests.support.ceph_run import KIB, MIB, R2, conduct, point
 from tests.support.layers import layer_point, needs_fuse, needs_xrootd, served_by
 
@@ -82,3 +85,17 @@ def test_rados_bench_has_the_stall_in_its_mean_and_gives_no_maximum(ceph, tmp_pa
 def test_a_stall_that_began_in_the_warm_up_counts_whole(ceph, tmp_path, load):
     row = row_with_frozen_osds(ceph, tmp_path, load.but(warmup_seconds=8, duration_seconds=6), after=2)
     assert 8e6 < row.latency_microseconds.max < 15e6
+
+
+@pytest.mark.thorough
+def test_an_operation_that_never_ends_voids_the_row_though_the_trial_is_repeated(ceph, tmp_path):
+    load = layer("s3", "put", objectSizes=["64Ki"])
+    with served_by(ceph, load, pools=[R2]) as plan, conduct(tmp_path, ceph.conf, plan) as run:
+        run.await_load(seconds_in=2)
+        ((_, gateway),) = find_daemons("radosgw", ceph.fsid)
+        os.kill(int(gateway.name), signal.SIGSTOP)
+        wait_until(run.trials, "the attempt to be given up", 120)
+        os.kill(int(gateway.name), signal.SIGCONT)
+        run.outcome()
+    (row,) = run.rows()
+    assert (row.trials, row.void_trials, row.valid, "NeverEnded" in row.findings) == (1, 1, False, True)

@@ -24,19 +24,19 @@ class Agent:
         reply = await self._client.post(steps.POLL_PATH, json=self._sender)
         return steps.Order.model_validate_json(await reply.read()) if reply.status == 200 else reply.status
 
-    async def report(self, tag):
-        report = steps.Report(**self._sender, tag=tag, answer=steps.Done())
+    async def report(self, tag, answer=None):
+        report = steps.Report(**self._sender, tag=tag, answer=answer or steps.Done())
         await self._client.post(steps.REPORT_PATH, json=report.to_json())
 
 
-def play(scenario):
+def play(scenario, step=None):
     """Runs `scenario` once agent a/0 has taken an order whose answer is awaited."""
 
     async def main():
         fleet = Fleet(["a/0"], "secret")
         async with TestClient(TestServer(fleet.application()), headers={"Authorization": "Bearer secret"}) as client:
             await Agent(client).poll()
-            asking = asyncio.ensure_future(fleet.ask({"a/0": steps.Connect()}, steps.Done))
+            asking = asyncio.ensure_future(fleet.ask({"a/0": step or steps.Connect()}, steps.Done))
             await scenario(client, asking, await Agent(client).poll())
 
     asyncio.run(main())
@@ -98,6 +98,23 @@ def test_a_silent_or_stuck_agent_voids_the_attempt_and_is_told_to_stop(monkeypat
         assert (await Agent(client).poll()).step == steps.Idle()
 
     play(scenario)
+
+
+@pytest.mark.parametrize(
+    ("answer", "finding"),
+    [(None, "NeverEnded"), (steps.Failed(reason="x", timed_out=True), "NeverEnded"), (steps.Failed(reason="x"), None)],
+)
+def test_a_load_whose_operation_hangs_leaves_a_finding(monkeypatch, answer, finding):
+    monkeypatch.setattr(fleet_module, "_STUCK_SECONDS", 60 if answer else 0.4)
+
+    async def scenario(client, asking, order):
+        if answer:
+            await Agent(client).report(order.tag, answer)
+        with pytest.raises(AttemptVoid) as void:
+            await asking
+        assert void.value.finding == finding
+
+    play(scenario, steps.Start(at=0, warmup_seconds=0, duration_seconds=1))
 
 
 def test_trials_are_shuffled_within_each_repetition_by_the_seed():

@@ -42,7 +42,9 @@ STALLS = Gauge("cephbench_result_stall_seconds", "The time in which next to noth
 DECAY = Gauge(
     "cephbench_result_last_to_first_ratio", "The rate in the last third of the window over that in the first."
 )
-CORES = Gauge("cephbench_result_cpu_cores", "The user or system CPU of all OSDs, or of all clients.", ("party", "mode"))
+CORES = Gauge(
+    "cephbench_result_cpu_cores", "The user or system CPU of all OSDs, clients, gateways or MDSs.", ("party", "mode")
+)
 CPU_PER_OPERATION = Gauge("cephbench_result_cpu_per_operation_seconds", "Their CPU for each operation.", ("party",))
 TRAFFIC = Gauge("cephbench_result_network_bytes_per_second", "What they received or sent.", ("party", "direction"))
 CLIENT_HOSTS = Gauge(
@@ -106,7 +108,7 @@ def _diagnosis_samples(row: Result, labels: Labels) -> Iterator[Sample]:
         yield STALLS.of(row.stability.stall_seconds, labels)
         yield DECAY.of(row.stability.last_to_first_ratio, labels)
     usage = row.usage or Usage()
-    for party, cost in (("osd", usage.osd), ("client", usage.client)):
+    for party, cost in (("osd", usage.osd), ("client", usage.client), ("gateway", usage.gateway)):
         if cost:
             each = cost.cpu_microseconds_per_op
             yield CORES.of(cost.user_cores, labels, party=party, mode="user")
@@ -116,6 +118,8 @@ def _diagnosis_samples(row: Result, labels: Labels) -> Iterator[Sample]:
             yield TRAFFIC.of(cost.tx_bytes_per_second, labels, party=party, direction="transmit")
     yield CLIENT_HOSTS.of(usage.client_hosts_busy_ratio, labels)
     if usage.mds:
+        yield CORES.of(usage.mds.user_cores, labels, party="mds", mode="user")
+        yield CORES.of(usage.mds.system_cores, labels, party="mds", mode="system")
         yield MDS_MEMORY.of(usage.mds.memory_bytes, labels)
         yield MDS_CAPS.of(usage.mds.caps, labels)
     for osd in row.slowest_osds or ():
