@@ -1,6 +1,8 @@
 """Runs a real conductor and real agents as processes."""
 
 import contextlib
+import os
+import re
 import subprocess
 import sys
 import time
@@ -75,8 +77,16 @@ class Run:
         self.gateways: dict[int, subprocess.Popen[bytes]] = {}
         self.processes: list[subprocess.Popen[bytes]] = []
         self._ceph = ("--ceph-conf", ceph_conf)
+        # An agent that is killed leaves its key behind.
+        self._environment = os.environ | ({} if plan.cluster else {"TMPDIR": str(folder)})
         self._address = f"127.0.0.1:{free_port()}"
         folder.mkdir(parents=True)
+        self._clients_ceph = self._ceph
+        if plan.cluster is None:
+            # As in their pods, the agents of an existing cluster find no keyring.
+            keyless = re.sub("keyring = .*", f"keyring = {folder}/keyring", ceph_conf.read_text())
+            (folder / "ceph.conf").write_text(keyless)
+            self._clients_ceph = ("--ceph-conf", folder / "ceph.conf")
         (folder / "token").write_text(uuid.uuid4().hex)
         (folder / "measurement.json").write_text(plan.model_dump_json())
         self.conductor = self._start(
@@ -86,7 +96,7 @@ class Run:
         )
 
     def start_agent(self, rank: int, token: Path | None = None) -> subprocess.Popen[bytes]:
-        self.agents[rank] = self._start_agent(token, "--node", "client", "--rank", rank, *self._ceph)
+        self.agents[rank] = self._start_agent(token, "--node", "client", "--rank", rank, *self._clients_ceph)
         return self.agents[rank]
 
     def start_gateway(self, rank: int) -> None:
@@ -168,7 +178,7 @@ class Run:
     def _start(self, program: str, *arguments: object) -> subprocess.Popen[bytes]:
         command = [sys.executable, "-m", f"cephbench.{program}", *map(str, arguments)]
         with (self.folder / "log").open("ab") as log:
-            self.processes.append(subprocess.Popen(command, stdout=log, stderr=log))
+            self.processes.append(subprocess.Popen(command, stdout=log, stderr=log, env=self._environment))
         return self.processes[-1]
 
 

@@ -22,7 +22,7 @@ _DEEPEST_FILL = 256
 
 
 def fill_depth(data: DataSet, most: int = 32) -> int:
-    return min(max(32 * 2**20 // data.object_bytes, 2), most, data.objects)
+    return data.depth(min(max(32 * 2**20 // data.object_bytes, 2), most, data.objects))
 
 
 def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
@@ -40,7 +40,7 @@ def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
 
 
 def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
-    remove_all(cluster.client, data.pool, data.namespace, task)
+    remove_all(cluster.client, data, task)
 
 
 def _closing(schedule: Schedule) -> int:

@@ -146,10 +146,10 @@ class _Remover:
         return result in (0, -errno.ENOENT) or self._faults.fail(f"remove {name!r}", result)
 
 
-def remove_all(client: Client, pool: str, name: str, task: Task) -> None:
+def remove_all(client: Client, data: DataSet, task: Task) -> None:
     faults, found = Faults(), list[bytes]()
-    with client.open(pool, name) as namespace:
-        pipeline = Pipeline(namespace, _Remover(namespace, faults), _REMOVALS_IN_FLIGHT)
+    with client.open(data.pool, data.namespace) as namespace:
+        pipeline = Pipeline(namespace, _Remover(namespace, faults), data.depth(_REMOVALS_IN_FLIGHT))
         task.progress = lambda: len(found) + pipeline.successes
         # Listing blocks, which a completion callback must not.
         for object_name in namespace.names():

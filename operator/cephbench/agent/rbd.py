@@ -24,6 +24,8 @@ _MODES = {
 # Without `verify_fatal`, fio reports a mismatch only if it is in the last sector of a block.
 _STAMPS: fio.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0, "verify_fatal": 1}
 _SWEEP_BYTES_IN_FLIGHT = 32 * 2**20
+# librbd's default.
+_REMOVALS_IN_FLIGHT = 10
 # OSDs forget a killed client after 30 s.
 _WATCHER_SECONDS = 50
 
@@ -53,7 +55,7 @@ def _jobs(cluster: Cluster, data: DataSet, mode: str, *, stamps: bool) -> list[f
 def _sweep(cluster: Cluster, data: DataSet, mode: str, task: Task) -> int:
     """Goes once through every image, and returns the mismatches."""
     jobs = _jobs(cluster, data, mode, stamps=bool(data.images and data.images.stamped))
-    depth = min(max(_SWEEP_BYTES_IN_FLIGHT // len(jobs) // data.object_bytes, 1), 32)
+    depth = max(data.depth(min(_SWEEP_BYTES_IN_FLIGHT // data.object_bytes, 32 * len(jobs))) // len(jobs), 1)
     whole = {"bs": data.object_bytes, "iodepth": depth}
     reports = fio.run([{**job, **whole} for job in jobs], task, environment(cluster))
     mismatches = sum(report.mismatches for report in reports)
@@ -83,6 +85,8 @@ def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
         steps += 1
 
     task.progress = lambda: steps
+    if data.most_in_flight:
+        cluster.client.set_option("rbd_concurrent_management_ops", data.depth(_REMOVALS_IN_FLIGHT))
     with cluster.client.open(data.images.header_pool, "") as headers:
         for name in _names(data):
             deadline = time.monotonic() + _WATCHER_SECONDS
@@ -125,7 +129,9 @@ class RbdLoad:
         results = fio_window.measure(self._jobs, schedule, task)
         totals, mixed = [result.totals for result in results], load.operation == "randMixed"
         total_ops = sum(each.reads.bytes + each.writes.bytes for each in totals) // load.block_bytes
-        mismatches = _sweep(self._cluster, data, "read", task) if load.verify else 0
+        # A load alongside may be checking at the same time.
+        checked = data.but(most_in_flight=data.most_in_flight and load.concurrency)
+        mismatches = _sweep(self._cluster, checked, "read", task) if load.verify else 0
         if load.verify and not load.operation.endswith("Write"):
             # Ceph's count of this load takes in all reads, and is of whole KiB for each.
             total_ops += data.objects * data.object_bytes // (math.ceil(load.block_bytes / KIB) * KIB)

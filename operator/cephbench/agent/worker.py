@@ -4,7 +4,7 @@ import gc
 import logging
 import time
 
-from cephbench.agent import host, own_use
+from cephbench.agent import host, login, own_use
 from cephbench.agent.connection import connect
 from cephbench.agent.engines import ENGINES
 from cephbench.agent.task import Cluster, Load, Schedule, StepFailed, Task
@@ -33,7 +33,9 @@ class Worker:
 
     def _dispatch(self, step: steps.Step, task: Task, prepared: Load | None) -> steps.Answer | None:
         match step:
-            case steps.Connect():
+            case steps.Connect(login=given):
+                if given and given.user != self._credentials.user:
+                    self._credentials = login.stored(given, self._credentials.conf)
                 self._cluster()
             case steps.Fill(data=data):
                 ENGINES[data.engine].fill(self._cluster(), data, task)

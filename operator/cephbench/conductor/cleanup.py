@@ -4,7 +4,7 @@ import errno
 import logging
 
 from cephbench.api.base import Json
-from cephbench.conductor import filesystem, pools
+from cephbench.conductor import client_key, filesystem, pools
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.tasks import each, some_of
@@ -42,6 +42,8 @@ async def clean_up(ceph: Ceph, names: Names, wait: Wait) -> None:
     """Returns only after a reading that shows nothing of the run."""
 
     async def missing() -> str | None:
+        # First, so that it goes even if a pool cannot.
+        await client_key.remove(ceph, names)
         named, rules, profiles = await _inventory(ceph, names)
         ours = [pool for pool in named if _made_by_run(pool, names, rules)]
         if not (ours or rules or profiles):

@@ -2,17 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
 
 from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.tasks import some_of
 from cephbench.conductor.topology import Osd, eligible
-from cephbench.protocol.measurement import MAX_POOL_PGS, PoolPlan
-
-_PGS_PER_OSD = 100
-_FEWEST_PGS = 8
-# Of the placement groups that the cluster could still take, so that its owner can add pools too.
-_HEADROOM_SHARE = 0.5
+from cephbench.protocol.measurement import PoolPlan
 
 
 def rejected(plan: PoolPlan, problem: object) -> RunFailed:
@@ -50,12 +44,3 @@ def check(plan: PoolPlan, osds: dict[int, Osd], root: str) -> None:
     # CRUSH picks hosts without counting their OSDs, and leaves a hole where one has too few.
     if small := [host for host, count in hosts.items() if count < share]:
         raise rejected(plan, f"host {some_of(small)} has fewer than {share} {kind}: lower chunksPerHost")
-
-
-def default_pgs(plan: PoolPlan, usable: Sequence[Osd], headroom: int, pools: int) -> int:
-    """The largest power of two within the pool's share of `headroom`, the PGs that an OSD can still take."""
-    per_osd = min(_PGS_PER_OSD, headroom * _HEADROOM_SHARE) / pools
-    most = int(per_osd * len(usable) / plan.size)
-    if most < _FEWEST_PGS:
-        raise rejected(plan, f"its OSDs can take only {max(headroom, 0)} more PGs each (mon_max_pg_per_osd)")
-    return min(1 << (most.bit_length() - 1), MAX_POOL_PGS)

@@ -27,6 +27,8 @@ class Layers:
     s3_endpoint: str = ""
     # The CephFS client for what is not measured.
     upkeep: Mount = "fuse"
+    # Of all clients together, on an existing cluster.
+    most_in_flight: int | None = None
 
     def data_sets(self, shape: Shape, pool: Pool, prefix: str, owner: str) -> list[DataSet]:
         """For each client. `prefix` is new with each set."""
@@ -37,6 +39,7 @@ class Layers:
                 engine=shape.engine,
                 object_bytes=shape.object_bytes,
                 objects=shape.objects,
+                most_in_flight=self.most_in_flight and max(self.most_in_flight // shape.clients, 1),
                 images=self._images(shape, pool) if shape.engine == "rbd" else None,
                 folders=self._folders(shape, client, owner) if shape.engine == "cephfs" else None,
                 buckets=self._buckets(shape, pool, prefix) if shape.engine == "s3" else None,
@@ -95,4 +98,5 @@ async def establish(maker: PoolMaker, measurement: Measurement, pools: Sequence[
         await gateway.await_ready(maker.ceph, measurement.s3_endpoint, measurement.gateways, wait)
     # Only then is it known that the clients' nodes have it.
     on_kernel = any(point.key.runs_in_kernel for point in measurement.points)
-    return Layers(side, servers, measurement.s3_endpoint or "", "kernel" if on_kernel else "fuse")
+    most_in_flight = None if measurement.cluster else measurement.limits.max_in_flight
+    return Layers(side, servers, measurement.s3_endpoint or "", "kernel" if on_kernel else "fuse", most_in_flight)

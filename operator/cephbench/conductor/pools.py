@@ -14,7 +14,7 @@ from cephbench.conductor.feasibility import chunks_per_host, rejected
 from cephbench.conductor.topology import Osd, eligible
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.binding import RadosError
-from cephbench.protocol.measurement import PoolPlan
+from cephbench.protocol.measurement import Measurement, PoolPlan
 from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
 
 log = logging.getLogger(__name__)
@@ -22,6 +22,8 @@ log = logging.getLogger(__name__)
 # For an OSD that does not say; the largest default of any release.
 _ASSUMED_ALLOCATION_BYTES = 64 * 1024
 _FILESTORE_BLOCK_BYTES = 4096
+# Without overwrites, `rados bench` rounds sizes up to a stripe.
+_OVERWRITING_ENGINES = ("rbd", "cephfs", "radosBench")
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,17 @@ class PoolMaker:
     osds: dict[int, Osd]
     root: str
     balance: bool
+    # The names of the plans whose loads overwrite parts of objects.
+    overwritten: frozenset[str]
+    # False where the cluster has one class, and its own rules name none.
+    class_rules: bool
 
     async def create(self, index: int, plan: PoolPlan, pgs: int, wait: Wait, name: str = "") -> Pool:
         name = name or self.names.pool(index)
 
         async def missing() -> str | None:
             try:
-                await rules.create(self.ceph, self.names, index, plan, self.root)
+                await rules.create(self.ceph, self.names, index, self._for_rule(plan), self.root)
                 await self._create_pool(name, index, plan, pgs)
             except RadosError as error:
                 # Every command can be repeated. Rook removes a rule that no pool uses yet.
@@ -74,11 +80,15 @@ class PoolMaker:
     def _usable(self, plan: PoolPlan) -> list[Osd]:
         return eligible(self.osds, self.root, plan.device_class)
 
+    def _for_rule(self, plan: PoolPlan) -> PoolPlan:
+        return plan if self.class_rules else plan.but(device_class=None)
+
     def _flags(self, plan: PoolPlan) -> dict[str, bool]:
         if plan.erasure_code is None:
             return {}
-        # Without overwrites, which FileStore cannot do, `rados bench` rounds sizes up to a stripe.
-        overwrites = all(osd.object_store == "bluestore" for osd in self._usable(plan))
+        # FileStore cannot do overwrites.
+        able = all(osd.object_store == "bluestore" for osd in self._usable(plan))
+        overwrites = able and (plan.name in self.overwritten or plan.erasure_code.optimizations)
         return {"ec_overwrites": overwrites, "ec_optimizations": plan.erasure_code.optimizations}
 
     async def _create_pool(self, name: str, index: int, plan: PoolPlan, pgs: int) -> None:
@@ -107,7 +117,7 @@ class PoolMaker:
         _, entry = await placement.read_pool(self.ceph, name)
         if self.balance and await self._even_out(entry["pool"], plan, placed):
             placed = await self._await_clean(name, plan, pgs, wait)
-        rule_id, profile = await rules.read_back(self.ceph, self.names, index, plan, self.root)
+        rule_id, profile = await rules.read_back(self.ceph, self.names, index, self._for_rule(plan), self.root)
         self._check(plan, entry, rule_id)
         observed = self._observe(plan, entry, profile, placed)
         if plan.failure_domain == "host" and observed.most_on_one_host > chunks_per_host(plan):
@@ -175,6 +185,12 @@ class PoolMaker:
             most_on_one_host=most,
             survives_hosts=survives,
         )
+
+
+def overwritten_pools(measurement: Measurement) -> frozenset[str]:
+    """The erasure-coded pools that need overwrites."""
+    loaded = {point.key.pool for point in measurement.points if point.key.engine in _OVERWRITING_ENGINES}
+    return frozenset(plan.name for plan in measurement.pools if plan.erasure_code and plan.name in loaded)
 
 
 def _allocation_bytes(osd: Osd) -> int:

@@ -12,6 +12,7 @@ from cephbench.conductor.provenance import device_names, nodes_by_crush_name
 from cephbench.conductor.site import Site
 from cephbench.conductor.topology import Osd, eligible
 from cephbench.protocol.measurement import Measurement
+from cephbench.protocol.steps import Login
 
 
 @dataclass
@@ -20,6 +21,8 @@ class Rig:
     fleet: Fleet
     measurement: Measurement
     fsid: str
+    # What the agents connect with, on an existing cluster.
+    login: Login | None = None
     _last_moment: Moment | None = None
 
     @cached_property

@@ -4,7 +4,7 @@ from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.options import canonical, same_value
 from cephbench.conductor.tasks import each
 from cephbench.conductor.waiting import Wait
-from cephbench.protocol.measurement import ExpectedCluster
+from cephbench.protocol.measurement import MAX_POOL_PGS, ExpectedCluster
 
 _SCRUB_FLAGS = ("noscrub", "nodeep-scrub")
 
@@ -15,6 +15,8 @@ _HOUSEKEEPING = {
         "paxos_min_wait": "0.01",
         "mon_allow_pool_delete": "true",
         "mon_allow_pool_size_one": "true",
+        # Or a pool would start with 1,024 placement groups, and split its way to the rest.
+        "mon_osd_max_initial_pgs": str(MAX_POOL_PGS),
     },
     "global": {"mon_max_pg_per_osd": "1000", "osd_pool_default_pg_autoscale_mode": "off"},
     "osd": {

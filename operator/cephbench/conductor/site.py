@@ -1,26 +1,27 @@
 """Gets from a connection to a cluster that is ready for the first trial."""
 
-import re
 from dataclasses import dataclass, field
 
-from cephbench.api.base import Json
-from cephbench.conductor import feasibility, layers, options, readiness, settings
+from cephbench.conductor import existing, feasibility, health, layers, options, readiness, settings
 from cephbench.conductor.capacity import Space, room_on
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.cleanup import named_for_run
 from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.existing import Siting
 from cephbench.conductor.layers import Layers
-from cephbench.conductor.pools import Pool, PoolMaker
+from cephbench.conductor.pools import Pool, PoolMaker, overwritten_pools
 from cephbench.conductor.publishing import now
 from cephbench.conductor.tasks import each, some_of
-from cephbench.conductor.topology import Osd, eligible, read_osds
+from cephbench.conductor.topology import Osd, await_usage, eligible, used_kb
 from cephbench.conductor.waiting import Wait
-from cephbench.protocol.measurement import FILL_LIMIT, ExpectedCluster, Measurement
+from cephbench.protocol.measurement import FILL_LIMIT, ExpectedCluster, Measurement, PoolPlan
 from cephbench.protocol.names import Names
 from cephbench.protocol.records import ReadyRecord
 
 # Where an admin has lowered the nearfull ratio, our limit falls with it.
 _NEARFULL_SHARE = 0.75
+# Long enough for placement groups that only peer.
+_HEALTH_SECONDS = 30
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Site:
     async def describe(self) -> ReadyRecord:
         stores = {osd.object_store for osd in self.osds.values()}
         file_systems = {osd.file_system for osd in self.osds.values()}
-        versions = {_release(osd) for osd in self.osds.values()}
+        versions = {osd.release for osd in self.osds.values()}
         return ReadyRecord.model_validate(
             {
                 "at": now(),
@@ -60,31 +61,21 @@ class Site:
         )
 
 
-def _release(osd: Osd) -> str:
-    found = re.search(r"version (\S+)", osd.metadata.get("ceph_version", ""))
-    return found[1] if found else "unknown"
-
-
 async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
     cluster, names = measurement.cluster, Names(measurement.run_id)
-    osds = await (_await_ours(ceph, cluster, wait) if cluster else _check_theirs(ceph, measurement, wait))
-    root = feasibility.crush_root(osds)
+    if cluster:
+        siting = Siting(measurement, await _await_ours(ceph, cluster, wait), balance=cluster.balancer == "BeforeRun")
+    else:
+        siting = await _await_theirs(ceph, measurement, wait)
+    measurement, osds, root = siting.measurement, siting.osds, feasibility.crush_root(siting.osds)
     for plan in [*measurement.pools, *layers.side_pools(measurement).values()]:
         feasibility.check(plan, osds, root)
     if taken := await named_for_run(ceph, names):
         raise RunFailed("PoolRejected", f"the cluster already has {some_of(taken)}, and nothing is adopted")
-    usable = {plan.name: eligible(osds, root, plan.device_class) for plan in measurement.pools}
-    in_use = {osd.id: osd for group in usable.values() for osd in group}
-    pgs = [
-        plan.pgs
-        or feasibility.default_pgs(
-            plan, usable[plan.name], await _pg_headroom(ceph, usable[plan.name], wait), len(usable)
-        )
-        for plan in measurement.pools
-    ]
+    in_use = {osd.id: osd for plan in measurement.pools for osd in eligible(osds, root, plan.device_class)}
 
-    maker = PoolMaker(ceph, names, osds, root, balance=bool(cluster and cluster.balancer == "BeforeRun"))
-    pools = await each(maker.create(n, plan, pgs[n], wait) for n, plan in enumerate(measurement.pools))
+    maker = PoolMaker(ceph, names, osds, root, siting.balance, overwritten_pools(measurement), siting.class_rules)
+    pools = await each(maker.create(n, plan, _pgs(plan), wait) for n, plan in enumerate(measurement.pools))
     await readiness.await_mgr(ceph, wait)
     above = await layers.establish(maker, measurement, pools, wait)
     if cluster:
@@ -92,7 +83,9 @@ async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
         await settings.apply(ceph, cluster, wait)
         await options.check(ceph, cluster.config, osds, has_filesystem=bool(above.metadata_servers))
     usage = await await_usage(ceph, list(in_use), wait)
-    limit = min(FILL_LIMIT, _NEARFULL_SHARE * (await ceph.mon("osd dump"))["nearfull_ratio"])
+    dump = await ceph.mon("osd dump")
+    limit = min(FILL_LIMIT, _NEARFULL_SHARE * dump["nearfull_ratio"]) if cluster else existing.fill_limit(dump)
+    room = {osd: room_on(df["kb"] * 1024, used_kb(df) * 1024, limit) for osd, df in usage.items()}
     return Site(
         ceph=ceph,
         ours=cluster is not None,
@@ -100,10 +93,15 @@ async def establish(ceph: Ceph, measurement: Measurement, wait: Wait) -> Site:
         pools={pool.plan.name: pool for pool in pools},
         osds=in_use,
         fill_limit=limit,
-        room={osd: room_on(df["kb"] * 1024, used_kb(df) * 1024, limit) for osd, df in usage.items()},
+        room=room if cluster else existing.within_max_bytes(room, in_use, measurement.limits),
         swaps_pools=cluster is not None and await _may_swap(ceph, cluster),
         layers=above,
     )
+
+
+def _pgs(plan: PoolPlan) -> int:
+    assert plan.pgs, "the plan gives the pool no placement groups"
+    return plan.pgs
 
 
 async def _await_ours(ceph: Ceph, cluster: ExpectedCluster, wait: Wait) -> dict[int, Osd]:
@@ -112,16 +110,10 @@ async def _await_ours(ceph: Ceph, cluster: ExpectedCluster, wait: Wait) -> dict[
     return await readiness.await_osds(ceph, cluster, wait)
 
 
-async def _check_theirs(ceph: Ceph, measurement: Measurement, wait: Wait) -> dict[int, Osd]:
-    needed = {"mon_allow_pool_delete": "the benchmark could not remove its pools afterwards"}
-    if any(plan.size == 1 for plan in [*measurement.pools, *layers.side_pools(measurement).values()]):
-        needed["mon_allow_pool_size_one"] = "Ceph refuses a pool with one copy"
-    for option, consequence in needed.items():
-        if not await _enabled(ceph, option):
-            mend = f"the cluster's admin can run `ceph config set mon {option} true`"
-            raise RunFailed("PoolRejected", f"{option} is false, so {consequence}: {mend}")
+async def _await_theirs(ceph: Ceph, measurement: Measurement, wait: Wait) -> Siting:
+    await health.await_healthy(ceph, Wait(min(measurement.ready_timeout_seconds, _HEALTH_SECONDS), "ClusterUnhealthy"))
     await readiness.await_mgr(ceph, wait)
-    return await read_osds(ceph)
+    return await existing.decide(ceph, measurement, wait)
 
 
 async def _enabled(ceph: Ceph, option: str) -> bool:
@@ -132,26 +124,3 @@ async def _may_swap(ceph: Ceph, cluster: ExpectedCluster) -> bool:
     """A running balancer would move a new pool's data during the trial, and a user's limit may refuse it."""
     limited = any("mon_max_pg_per_osd" in map(options.canonical, names) for names in cluster.config.values())
     return cluster.balancer != "Always" and not limited and await _enabled(ceph, "mon_allow_pool_delete")
-
-
-async def _pg_headroom(ceph: Ceph, usable: list[Osd], wait: Wait) -> int:
-    limit = min(map(int, (await ceph.mon_options("mon_max_pg_per_osd")).values()))
-    usage = await await_usage(ceph, [osd.id for osd in usable], wait)
-    return limit - max(int(df["pgs"]) for df in usage.values())
-
-
-def used_kb(df: Json) -> int:
-    return int(df["kb"] - df["kb_avail"])
-
-
-async def await_usage(ceph: Ceph, osds: list[int], wait: Wait) -> dict[int, Json]:
-    """Each OSD's entry in `osd df`."""
-    what = "the OSDs to report their sizes"
-    usage: dict[int, Json] = {}
-
-    async def missing() -> str | None:
-        usage.update({node["id"]: node for node in (await ceph.mon("osd df"))["nodes"] if node["kb"]})
-        return None if usage.keys() >= set(osds) else what
-
-    await wait.until(what, missing)
-    return {osd: usage[osd] for osd in osds}

@@ -11,8 +11,8 @@ from cephbench.conductor.errors import RunFailed
 from cephbench.conductor.faults import refused
 from cephbench.conductor.media import read_media
 from cephbench.conductor.pools import Pool
-from cephbench.conductor.site import Site, await_usage
-from cephbench.conductor.topology import eligible
+from cephbench.conductor.site import Site
+from cephbench.conductor.topology import await_usage, eligible
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol.measurement import Measurement, Point
 
@@ -107,9 +107,13 @@ def _part(site: Site, points: Sequence[Point], indices: Sequence[int], media: Ma
     try:
         shapes = size_data_sets([points[index] for index in indices], layouts, site.room, media) if indices else []
     except RunFailed as problem:
+        needs = str(problem).partition(" before an OSD")[0]
+        if not site.ours:
+            within = f"within the cluster's maxBytes and before an OSD is {site.fill_limit:.0%} full"
+            mend = "lower dataSet, concurrency, clients or the object size, or have the admin raise maxBytes"
+            raise RunFailed(problem.reason, f"{needs} {within}: {mend}") from None
         if points[indices[0]].key.fill_percent is None:
             raise
-        needs = str(problem).partition(" before an OSD")[0]
         within = f"in the {_ROOM_AT_LEVEL:.1%} of each OSD that fillPercent leaves for it"
         mend = "lower dataSet, concurrency, clients or the object size, or use larger OSDs"
         raise RunFailed(problem.reason, f"{needs} {within}: {mend}") from None

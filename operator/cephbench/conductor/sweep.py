@@ -26,6 +26,7 @@ from cephbench.conductor.watch import OsdWatch
 from cephbench.conductor.xrootd import through_gateways
 from cephbench.librados.binding import RadosError
 from cephbench.protocol import steps
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord
 
 log = logging.getLogger(__name__)
@@ -37,17 +38,25 @@ _SLOWEST_RECOVERY_BYTES_PER_SECOND = 10 * 2**20
 _LIFT_SECONDS = 20
 
 
-async def await_agents(fleet: Fleet, agents: Sequence[str], wait: Wait) -> None:
+async def await_agents(fleet: Fleet, agents: Sequence[str], login: steps.Login | None, wait: Wait) -> None:
     async def missing() -> str | None:
         if absent := fleet.absent(agents):
             return absent
         try:
-            await fleet.ask(dict.fromkeys(agents, steps.Connect()), steps.Done)
+            await fleet.ask(dict.fromkeys(agents, steps.Connect(login=login)), steps.Done)
         except AttemptVoid as problem:
             return f"the agents to be ready ({problem})"
         return None
 
     await wait.until("the agents to be ready", missing, "ClientsLost")
+
+
+def _void_if_data_moved(records: Sequence[TrialRecord]) -> None:
+    """An existing cluster's balancer and autoscaler go on, and one move would void the whole row."""
+    for record in records:
+        for finding in (Finding.PGS_CHANGED, Finding.RECOVERY):
+            if finding in record.findings:
+                raise AttemptVoid("TrialFailed", (record.evidence or {}).get(finding, finding.meaning), finding)
 
 
 class Sweep:
@@ -187,6 +196,8 @@ class Sweep:
                 if attempt.strike:
                     await attempt.strike.lift(Wait(_LIFT_SECONDS, "ClusterLost"))
             await self._watch.readmit()
+            if not self._rig.site.ours and attempt.number + 1 < MOST_ATTEMPTS:
+                _void_if_data_moved(records)
             for record in records:
                 home, point = self._homes[record.point], self._measurement.points[record.point]
                 self._passes[home] = passes_after(self._passes.get(home, 0), point, record)
@@ -223,4 +234,4 @@ class Sweep:
     async def _recover(self, agents: Sequence[str]) -> None:
         wait = Wait(self._measurement.ready_timeout_seconds, "ClusterLost", self._notices)
         await self._watch.await_whole(wait)
-        await await_agents(self._rig.fleet, [*agents, *self._measurement.xrootd_gateways], wait)
+        await await_agents(self._rig.fleet, [*agents, *self._measurement.xrootd_gateways], self._rig.login, wait)

@@ -1,11 +1,13 @@
 """The OSDs as the monitors describe them."""
 
+import re
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
 from cephbench.api.results import FileSystem
 from cephbench.conductor.ceph import Ceph
 from cephbench.conductor.tasks import each
+from cephbench.conductor.waiting import Wait
 
 _FILE_SYSTEMS: dict[str, FileSystem] = {"0x58465342": "xfs", "0xef53": "ext4", "0x9123683e": "btrfs"}
 
@@ -27,6 +29,11 @@ class Osd:
     @property
     def serving(self) -> bool:
         return self.up and self.is_in
+
+    @property
+    def release(self) -> str:
+        found = re.search(r"version (\S+)", self.metadata.get("ceph_version", ""))
+        return found[1] if found else "unknown"
 
     @property
     def object_store(self) -> str | None:
@@ -70,3 +77,20 @@ def eligible(osds: dict[int, Osd], root: str, device_class: str | None) -> list[
     return [
         osd for osd in osds.values() if osd.root == root and osd.weight > 0 and device_class in (None, osd.device_class)
     ]
+
+
+def used_kb(df: Json) -> int:
+    return int(df["kb"] - df["kb_avail"])
+
+
+async def await_usage(ceph: Ceph, osds: list[int], wait: Wait) -> dict[int, Json]:
+    """Each OSD's entry in `osd df`."""
+    what = "the OSDs to report their sizes"
+    usage: dict[int, Json] = {}
+
+    async def missing() -> str | None:
+        usage.update({node["id"]: node for node in (await ceph.mon("osd df"))["nodes"] if node["kb"]})
+        return None if usage.keys() >= set(osds) else what
+
+    await wait.until(what, missing)
+    return {osd: usage[osd] for osd in osds}

@@ -2,14 +2,16 @@
 
 import asyncio
 
+from cephbench.conductor import health
 from cephbench.conductor.errors import AttemptVoid, RunFailed
-from cephbench.conductor.site import Site, await_usage, used_kb
+from cephbench.conductor.site import Site
 from cephbench.conductor.tasks import each, some_of
+from cephbench.conductor.topology import await_usage, used_kb
 from cephbench.conductor.waiting import Wait
 from cephbench.protocol.findings import Finding
 
 # Other clients may fill a cluster that is not ours. We add nothing once an OSD is this far past our limit.
-_OVERSHOOT = 1.15
+_OVERSHOOT = 0.05
 _USAGE_EVERY_SECONDS = 10
 
 
@@ -34,10 +36,16 @@ class OsdWatch:
                 continue
             osd = osds.get(number)
             if not (osd and osd["up"] and osd["in"]):
-                raise AttemptVoid("ClusterLost", f"osd.{number} went down or out", Finding.DAEMON_RESTARTED)
+                raise self._lost(f"osd.{number} went down or out")
             if osd["up_from"] != up_from:
-                raise AttemptVoid("ClusterLost", f"osd.{number} restarted", Finding.DAEMON_RESTARTED)
+                raise self._lost(f"osd.{number} restarted")
         self._epoch = dump["epoch"]
+
+    def _lost(self, what: str) -> RunFailed:
+        """Our load may be the cause, so only our own cluster is given it again."""
+        if self._site.ours:
+            return AttemptVoid("ClusterLost", what, Finding.DAEMON_RESTARTED)
+        return health.lost(what)
 
     async def readmit(self) -> None:
         """Checks as well, and from now on again the OSDs that were excused."""
@@ -56,6 +64,10 @@ class OsdWatch:
                 await self.check()
 
     async def await_whole(self, wait: Wait) -> None:
+        if not self._site.ours:
+            await self.check()
+            await health.await_healthy(self._site.ceph, wait)
+
         async def missing() -> str | None:
             dump = await self._site.ceph.mon("osd dump")
             serving = {osd["osd"]: osd["up_from"] for osd in dump["osds"] if osd["up"] and osd["in"]}
@@ -72,5 +84,5 @@ class OsdWatch:
     async def _check_usage(self) -> None:
         usage = await await_usage(self._site.ceph, list(self._up_from), Wait(120, "ClusterLost"))
         for number, df in usage.items():
-            if (fill := used_kb(df) / df["kb"]) > self._site.fill_limit * _OVERSHOOT:
+            if (fill := used_kb(df) / df["kb"]) > self._site.fill_limit + _OVERSHOOT:
                 raise RunFailed("OsdFull", f"osd.{number} is {fill:.0%} full, so the benchmark adds no more")

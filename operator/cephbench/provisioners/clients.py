@@ -70,7 +70,9 @@ def _pod(
     privileged: bool = False,
     part: Scheduled | None = None,
 ) -> Json:
-    files = {_SECRET: ["ceph.conf", "keyring"]} | ({gateways.SECRET: [S3_KEYS_FILE]} if plan.placement.rgw else {})
+    # On an existing cluster the conductor gives the agents a key of their own.
+    keyring = ["keyring"] if name == CONDUCTOR or not plan.existing else []
+    files = {_SECRET: ["ceph.conf", *keyring]} | ({gateways.SECRET: [S3_KEYS_FILE]} if plan.placement.rgw else {})
     sources = [
         {"secret": {"name": secret, "items": [{"key": key, "path": key} for key in keys]}}
         for secret, keys in files.items()

@@ -62,14 +62,6 @@ def test_a_pool_that_could_not_go_clean_is_refused(plan, osds, problem):
         feasibility.check(plan, osds, "default")
 
 
-def test_default_pgs_leave_room_for_the_clusters_owner():
-    usable = list(cluster(4, 4, 4).values())
-    assert feasibility.default_pgs(coded(2, 1), usable, headroom=250, pools=1) == 256
-    assert feasibility.default_pgs(coded(2, 1), usable, headroom=40, pools=2) == 32
-    with pytest.raises(RunFailed, match="mon_max_pg_per_osd"):
-        feasibility.default_pgs(coded(2, 1), usable, headroom=2, pools=1)
-
-
 @pytest.mark.parametrize(
     ("osds", "detail"),
     [

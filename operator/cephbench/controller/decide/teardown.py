@@ -40,7 +40,14 @@ def kept_until(seen: Snapshot, state: RunState) -> datetime | None:
         keep.when == "OnFailure" and not judgement.outcome(seen, state.outcome).succeeded
     )
     intact = seen.namespace and not is_deleting(seen.namespace)
-    return state.ended_at + timedelta(seconds=keep.for_) if wanted and intact else None
+    if not (wanted and intact):
+        return None
+    until = state.ended_at + timedelta(seconds=keep.for_)
+    if not (existing := state.plan.existing):
+        return until
+    # Its pools take room from other people's data.
+    allowed = state.admitted_at + timedelta(seconds=existing.max_duration)
+    return None if state.outcome.reason in ("HealthLost", "OsdFull", "TimeLimitReached") else min(until, allowed)
 
 
 def begin(seen: Snapshot, state: RunState, outcome: Outcome) -> RunState:
