@@ -9,16 +9,15 @@ from cephbench.protocol.measurement import MAX_POOL_PGS, ExpectedCluster
 _SCRUB_FLAGS = ("noscrub", "nodeep-scrub")
 
 # None of these is on the path of a client's I/O. They let pools come and go quickly between trials.
+# ceph.conf wins over these, so none may also be in the provisioners' defaults.
 _HOUSEKEEPING = {
     "mon": {
-        "paxos_propose_interval": "0.05",
         "paxos_min_wait": "0.01",
         "mon_allow_pool_delete": "true",
         "mon_allow_pool_size_one": "true",
         # Or a pool would start with 1,024 placement groups, and split its way to the rest.
         "mon_osd_max_initial_pgs": str(MAX_POOL_PGS),
     },
-    "global": {"mon_max_pg_per_osd": "1000", "osd_pool_default_pg_autoscale_mode": "off"},
     "osd": {
         **{f"osd_delete_sleep_{medium}": "0" for medium in ("hdd", "ssd", "hybrid")},
         # mClock charges this for each object, and by default lets an idle disk remove 135 a second.
