@@ -96,6 +96,12 @@ def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
                 task.sleep_until(time.monotonic() + 1)
 
 
+def _skipped_bytes(load: ClientLoad) -> int:
+    assert load.block_bytes
+    blocks = _image_bytes(load.data) // load.block_bytes if load.operation == "seqRead" else 0
+    return int(load.start_share * blocks) * load.block_bytes
+
+
 def load_jobs(cluster: Cluster, load: ClientLoad) -> list[fio.Job]:
     # A job that only reads and checks would end after one pass, so all checking waits until after the window.
     jobs = _jobs(cluster, load.data, _MODES[load.operation], stamps=load.verify and not load.operation.endswith("Read"))
@@ -104,6 +110,7 @@ def load_jobs(cluster: Cluster, load: ClientLoad) -> list[fio.Job]:
         {
             **job,
             **mix,
+            "offset": _skipped_bytes(load),
             "bs": load.block_bytes,
             "iodepth": len(range(number, load.concurrency, len(jobs))),
             "randseed": load.seed + number,
@@ -146,7 +153,7 @@ class RbdLoad:
             total_ops=total_ops,
             mismatches=mismatches,
             first_error="an image does not hold what was written" if mismatches else None,
-            rereads_cache=any(each.reads.bytes > _image_bytes(data) for each in totals),
+            rereads_cache=any(each.reads.bytes > _image_bytes(data) - _skipped_bytes(load) for each in totals),
             cpu_seconds=sum(result.cpu_seconds for result in results),
         )
 

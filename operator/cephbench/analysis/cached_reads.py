@@ -85,7 +85,9 @@ def _by_passes(trial: Evidence, media: Media) -> str | None:
         # It starts at the first object each time, where other engines go on from where the last trial ended.
         share = min(held / min(earlier, 1), 1) * (1 - _part_over(earlier, warmup, window))
     elif key.operation not in _AT_RANDOM:
-        share = held * _part_over(1, earlier + warmup, window)
+        # At the end of an image, fio goes back only to where it started.
+        start = earlier or (data.earlier_passes % 1 if key.engine == "rbd" else 0)
+        share = held * _part_over(1, start + warmup, window)
     elif key.engine == "rbd":
         # fio reads no block twice in one pass.
         share = min(1 - math.exp(-earlier) * (1 - _part_over(1, warmup, window)), held)

@@ -46,14 +46,16 @@ class DataUse:
     prefilled: bool = False
 
 
+def passes_before(passes: float, key: PointKey) -> float:
+    """A sequential read starts at the fraction of this. fio never goes back before its start, so it needs room."""
+    return math.ceil(passes) if (key.engine, key.operation) == ("rbd", "seqRead") and passes % 1 > 1 / 2 else passes
+
+
 def passes_after(earlier: float, point: Point, record: TrialRecord) -> float:
-    """How often a set has been read once this trial is over. The next sequential read starts at the fraction."""
+    """How often a set has been read once this trial is over."""
     key, work = point.key, record.work
     if not (work and record.data_set_bytes):
         return earlier
     read = sum(work.ops) / work.seconds * record.measuring_seconds * key.read_share * key.op_bytes
-    passes = earlier + read / (record.data_set_bytes * key.clients)
-    if key.engine != "rbd":
-        return passes
-    # The check after the window reads every image once. fio never goes back before its start, so it needs room ahead.
-    return point.verify + (math.ceil(passes) if key.operation == "seqRead" and passes % 1 > 1 / 2 else passes)
+    # RBD's check after the window reads every image once.
+    return earlier + read / (record.data_set_bytes * key.clients) + (key.engine == "rbd" and point.verify)

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import partial
 
-from cephbench.analysis.data_use import DataUse, Media, passes_after
+from cephbench.analysis.data_use import DataUse, Media, passes_after, passes_before
 from cephbench.api.results import describe
 from cephbench.conductor.ballast import Ballast
 from cephbench.conductor.capacity import Shape
@@ -200,7 +200,7 @@ class Sweep:
                 _void_if_data_moved(records)
             for record in records:
                 home, point = self._homes[record.point], self._measurement.points[record.point]
-                self._passes[home] = passes_after(self._passes.get(home, 0), point, record)
+                self._passes[home] = passes_after(self._passes[home], point, record)
             return records
         except RadosError as error:
             raise AttemptVoid("ClusterLost", f"Ceph did not answer {error}") from None
@@ -214,10 +214,11 @@ class Sweep:
             if home[0].just_filled:
                 self._cached.discard(home)
                 self._passes.pop(home, None)
+            self._passes[home] = passes_before(self._passes.get(home, 0), point.key)
             use = DataUse(
                 set_bytes=home[1].objects * home[1].object_bytes,
                 media=self._media.get(point.key.pool),
-                earlier_passes=self._passes.get(home, 0),
+                earlier_passes=self._passes[home],
                 prefilled=home[1].prefilled,
             )
             loads.append(Load(index, point, agents[: point.key.clients], data, home in self._cached, pool, use))

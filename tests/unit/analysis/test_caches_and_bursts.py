@@ -10,7 +10,7 @@ import pytest
 from cephbench.analysis.across_builds import Build, Side, against_history, against_reference, means
 from cephbench.analysis.along_axis import contrasts_along
 from cephbench.analysis.baseline import Hardware
-from cephbench.analysis.data_use import DataUse, Media
+from cephbench.analysis.data_use import DataUse, Media, passes_after, passes_before
 from cephbench.analysis.evidence import Evidence
 from cephbench.analysis.scene import Scene
 from cephbench.analysis.stability import has_settled
@@ -67,6 +67,8 @@ def row(load, rates, **how):
         (RBD, 10**4, {"media": FLASH, "set_bytes": 17 * GIB}, None),
         (RBD, 10, {"media": FLASH, "set_bytes": GIB, "warm": True, "earlier_passes": 1}, "read 1.1 times"),
         (RBD_IN_ORDER, 10, {"media": FLASH, "set_bytes": GIB, "warm": True, "earlier_passes": 0.2}, None),
+        (RBD_IN_ORDER, 80, {"media": FLASH, "set_bytes": GIB}, None),
+        (RBD_IN_ORDER, 80, {"media": FLASH, "set_bytes": GIB, "earlier_passes": 0.5}, "56% of the reads"),
         (BENCH, 100, {"media": FLASH, "set_bytes": GIB}, "read 1.2 times"),
         (layer_point("s3", "get", clients=1), 500, {"media": FLASH, "set_bytes": GIB}, "Use a dataSet of 17Gi"),
         (layer_point("cephfs", "seqRead", clients=1), 500, {"media": FLASH, "set_bytes": GIB}, "100% of the reads"),
@@ -79,6 +81,13 @@ def test_reads_that_a_cache_served_are_void_unless_it_was_asked_for(load, rate, 
         assert said in found.evidence["ServedFromCache"]
         asked = row(load.but(drop_cache=False), [rate] * 10, **how)
         assert (asked.valid, "ServedFromCache" in asked.findings) == (True, True)
+
+
+def test_a_sequential_read_goes_on_where_the_last_ended_if_fio_has_room_ahead():
+    passes = passes_after(0.25, RBD_IN_ORDER, trial(RBD_IN_ORDER, [10] * 10, set_bytes=240 * MIB))
+    assert passes == 0.75
+    assert [passes_before(passes, load.key) for load in (RBD_IN_ORDER, point("seqRead"))] == [1, 0.75]
+    assert passes_before(0.25, RBD_IN_ORDER.key) == 0.25
 
 
 def test_reads_above_the_baseline_are_void_and_stored_ones_stay_valid():
