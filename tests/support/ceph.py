@@ -184,6 +184,7 @@ class LoopbackCeph:
             "ENDPOINT": address,
             "CEPH_USER": "admin",
             "DATA_DIR": str(folder),
+            "FSID": self.fsid,
         }
         with (folder / "output").open("wb") as output:
             command = ["setpriv", "--pdeathsig", "KILL", "bash", "-c", gateway_script.SCRIPT]

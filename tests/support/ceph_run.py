@@ -23,6 +23,7 @@ from cephbench.protocol.measurement import (
     Point,
     PoolPlan,
     agent_id,
+    meter_arguments,
     meter_id,
 )
 from cephbench.protocol.records import OutcomeRecord, ReadyRecord, Record, TrialRecord, parse_record
@@ -104,9 +105,9 @@ class Run:
         self.gateways[rank] = self._start_agent(None, "--node", "gateway", *serving, *self._ceph)
 
     def start_meter(self, name: str) -> None:
-        node, _, *osd = name.split("/")
-        where = ("--osd", *osd) if osd else ("--cgroups", "/sys/fs/cgroup")
-        self.meters[name] = self._start_agent(None, "--node", node, "--meter", *where)
+        node, _, *watched = name.split("/")
+        cgroups = () if watched else ("--cgroups", "/sys/fs/cgroup")
+        self.meters[name] = self._start_agent(None, "--node", node, *meter_arguments(name), *cgroups)
 
     def start_profiler(self, name: str) -> None:
         self.meters[name] = self._start_agent(None, "--node", name.partition("/")[0], "--profiler")

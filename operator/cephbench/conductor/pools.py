@@ -2,6 +2,7 @@
 
 import errno
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
@@ -37,6 +38,8 @@ class Pool:
     plan: PoolPlan
     layout: Layout
     observed: ObservedPool
+    # For each OSD, the share of the objects for which it is the primary.
+    primaries: Mapping[int, float]
 
 
 @dataclass(frozen=True)
@@ -129,7 +132,7 @@ class PoolMaker:
             stripe_unit_bytes=observed.erasure_coded.stripe_unit_bytes if observed.erasure_coded else 1,
             allocation_bytes=max(_allocation_bytes(self.osds[osd]) for osd in shares),
         )
-        return Pool(name, entry["pool"], index, plan, layout, observed)
+        return Pool(name, entry["pool"], index, plan, layout, observed, placement.shares([pg[:1] for pg in placed]))
 
     async def _even_out(self, pool_id: int, plan: PoolPlan, placed: Placement) -> bool:
         per_host = chunks_per_host(plan) if plan.failure_domain == "host" else None

@@ -1,5 +1,6 @@
 """What every attempt works with."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -44,9 +45,9 @@ class Rig:
         self._last_moment = await Moment.read(self.site.ceph, self._last_moment)
         return self._last_moment
 
-    def loading(self, pool: Pool) -> dict[int, float]:
-        """What each OSD holds of the pool, over what its weight calls for."""
-        site, shares = self.site, pool.layout.shares
+    def loading(self, pool: Pool, shares: Mapping[int, float]) -> dict[int, float]:
+        """Each OSD's share of the pool, over what its weight calls for."""
+        site = self.site
         osds = eligible(site.maker.osds, site.maker.root, pool.plan.device_class)
         for_weight = sum(shares.values()) / sum(osd.weight for osd in osds)
         return {osd.id: shares.get(osd.id, 0) / (for_weight * osd.weight) for osd in osds}

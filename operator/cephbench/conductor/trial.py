@@ -125,7 +125,8 @@ class Attempt:
                 counted_with=samples[1 - turn] if together else (),
                 started_warm=not cold or (load.cached_before and not site.ours),
                 agents=load.agents,
-                loading=rig.loading(load.pool),
+                loading=rig.loading(load.pool, load.pool.layout.shares),
+                leading=rig.loading(load.pool, load.pool.primaries),
             )
             writes = device_writes(evidence, written, shown.metered.written_bytes * aligned) if load is writer else None
             blank = self._blank(load.index, window.closes_at).but(ended_at=wall_time(window.closes_at))

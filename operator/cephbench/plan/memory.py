@@ -124,6 +124,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
             for node in placement.by_role[role]
         ),
         *((node, "other daemons", _METER) for node in placement.osd for _ in plan.meters_on(node)),
+        *((node, "other daemons", _METER) for node, _ in plan.metered_servers),
         *((node.name, "other daemons", _METER) for node in plan.nodes if is_tuned(plan.spec)),
         *((node, "other daemons", _PROFILER) for node in profiled_nodes(plan.spec, placement)),
         *((m.node, "fio's buffers", _FIO + probe) for m in plan.layout.media if probe),

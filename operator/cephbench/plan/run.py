@@ -32,6 +32,8 @@ from cephbench.protocol.rdma import Attachment
 
 # Each polls the conductor, which has its agents to serve as well.
 MOST_METERS_IN_PODS = 2000
+# Of monitors, managers and metadata servers.
+DAEMON_NAMES = "abcde"
 
 
 class Owner(Model):
@@ -134,6 +136,17 @@ class RunPlan(Indexed):
             return [meter_id(node)]
         return [meter_id(node, osd.id) for osd in self.layout.osds_of(node) if self.has_meters_in_pods]
 
+    @property
+    def metered_servers(self) -> list[tuple[str, str]]:
+        """A node, and what a meter watches there. Rook makes its own pods, so there one watches all of a kind."""
+        mds, rgw = self.placement.mds, self.placement.rgw
+        if self.provisioner == "rook":
+            return list(dict.fromkeys([*((node, "mds") for node in mds), *((node, "rgw") for node in rgw)]))
+        return [
+            *((node, f"mds.{name}") for name, node in zip(DAEMON_NAMES, mds, strict=False)),
+            *((node, f"rgw.{number}") for number, node in enumerate(rgw)),
+        ]
+
     @cached_property
     def node_numbers(self) -> dict[str, int]:
         return {node.name: number for number, node in enumerate(self.nodes)}
@@ -146,6 +159,7 @@ class RunPlan(Indexed):
 
     def measurement(self, ready_timeout_seconds: float, s3_endpoint: str | None = None) -> Measurement:
         osds = self.spec.cluster.osd_spec
+        limits = self.spec.clients.resources and self.spec.clients.resources.limits
         return Measurement(
             run_id=self.owner.run_id,
             seed=self.seed,
@@ -161,6 +175,8 @@ class RunPlan(Indexed):
             gateways=len(self.placement.rgw),
             s3_endpoint=s3_endpoint,
             xrootd_gateways=[xrootd_id(node, rank) for node, rank in self.placement.xrootd_slots],
+            server_meters=[meter_id(node, server) for node, server in self.metered_servers],
+            client_cpu_limit=(limits.cores or None) if limits else None,
             profilers=[profiler_id(node) for node in profiled_nodes(self.spec, self.placement)],
         )
 

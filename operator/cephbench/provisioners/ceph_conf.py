@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cephbench.plan.options import ROCKSDB_ANNEX, WAL_LIMIT, Options, is_small, limits_wal, osd_option
 from cephbench.plan.pools import MAX_PGS_PER_OSD
-from cephbench.plan.run import RunPlan
+from cephbench.plan.run import DAEMON_NAMES, RunPlan
 from cephbench.provisioners import gateway_script
 
 CONF_DIR = "/etc/ceph"
@@ -86,7 +86,7 @@ def own_daemon_options(plan: RunPlan) -> dict[str, str]:
 
 def named(nodes: list[str]) -> dict[str, str]:
     """A mon's, mgr's or MDS's name → its node."""
-    return dict(zip("abcde", nodes, strict=False))
+    return dict(zip(DAEMON_NAMES, nodes, strict=False))
 
 
 def entities(plan: RunPlan) -> dict[str, dict[str, str]]:

@@ -50,7 +50,13 @@ def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0)
         pod["containers"][0]["resources"] = objects.resources(plan.spec.xrootd or Scheduled())
         made += _one_on_each_node(plan, f"{XROOTD}-{rank}", XROOTD, pod, nodes)
     if plan.on_block_devices:
-        made += _one_on_each_node(plan, "meters", "meter", _meter_pod(plan, agent), plan.placement.osd)
+        pod = _meter_pod(plan, agent, plan.spec.cluster.osd_spec, plan.placement.osd)
+        made += _one_on_each_node(plan, "meters", "meter", pod, plan.placement.osd)
+    for kind, part in (("mds", plan.spec.mds), ("rgw", plan.spec.rgw)):
+        # A meter of one daemon is in that daemon's pod.
+        if part and (nodes := [node for node, watched in plan.metered_servers if watched == kind]):
+            pod = _meter_pod(plan, [*agent, "--server", kind], part, nodes)
+            made += _one_on_each_node(plan, f"{kind}-meters", "meter", pod, nodes)
     return rdma.equipped(plan, made)
 
 
@@ -89,14 +95,14 @@ def _pod(
     )
 
 
-def _meter_pod(plan: RunPlan, agent: list[str]) -> Json:
-    """With no privilege, but it sees its node's processes and cgroups, to count the OSDs' CPU."""
+def _meter_pod(plan: RunPlan, agent: list[str], part: Scheduled, nodes: list[str]) -> Json:
+    """With no privilege, but it sees its node's processes and cgroups, to count the daemons' CPU."""
     command = [*agent, "--meter", "--cgroups", "/cgroups"]
     main = objects.container(plan, "agent", command, mounts=calling.TOKEN_MOUNT)
     main["volumeMounts"].append({"name": "cgroups", "mountPath": "/cgroups", "readOnly": True})
     main["securityContext"] |= {"runAsUser": _METER_USER, "runAsGroup": _METER_USER}
     volumes = calling.TOKEN_VOLUME | {"cgroups": media.host_path("/sys/fs/cgroup")}
-    placed = objects.placed(plan, plan.spec.cluster.osd_spec, plan.placement.osd)
+    placed = objects.placed(plan, part, nodes)
     return objects.pod_spec(main, volumes, hostPID=True, **placed)
 
 

@@ -73,6 +73,7 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
     monmap["OSDS"] = str(len(plan.layout.osds))
     if plan.speaks_msgr1:
         monmap["MSGR1"] = "host" if plan.spec.cluster.network.host_network else "pod"
+    conductor = service_addresses[calling.CONDUCTOR]
     made = [
         _secret(plan, ",".join(_vector(plan, address) for address in mons.values()), entropy),
         *(
@@ -84,12 +85,9 @@ def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy:
             for name, node in named(plan.placement.mgr).items()
         ),
         calling.token(plan, entropy),
-        *(_osd_pod(plan, osd, shared, service_addresses[calling.CONDUCTOR]) for osd in plan.layout.osds),
-        *(
-            _pod(plan, "mds", name, node, daemons.mds or Scheduled(), direct_scripts.MDS, shared)
-            for name, node in named(plan.placement.mds).items()
-        ),
-        *(_gateway_objects(plan, shared, entropy) if plan.placement.rgw else ()),
+        *(_osd_pod(plan, osd, shared, conductor) for osd in plan.layout.osds),
+        *(_mds_pod(plan, name, node, shared, conductor) for name, node in named(plan.placement.mds).items()),
+        *(_gateway_objects(plan, shared, entropy, conductor) if plan.placement.rgw else ()),
     ]
     return rdma.equipped(plan, made)
 
@@ -168,7 +166,14 @@ def _pod(
     return pod
 
 
-def _gateway_objects(plan: RunPlan, shared: Mapping[str, str], entropy: bytes) -> list[Json]:
+def _mds_pod(plan: RunPlan, name: str, node: str, shared: Mapping[str, str], conductor_address: str) -> Json:
+    part = plan.spec.cluster.daemon_spec.mds or Scheduled()
+    pod = _pod(plan, "mds", name, node, part, direct_scripts.MDS, shared)
+    _add_meter(plan, pod["spec"], part, ["--server", f"mds.{name}"], conductor_address)
+    return pod
+
+
+def _gateway_objects(plan: RunPlan, shared: Mapping[str, str], entropy: bytes, conductor_address: str) -> list[Json]:
     env = {
         **shared,
         **gateways.script_variables(plan),
@@ -181,6 +186,7 @@ def _gateway_objects(plan: RunPlan, shared: Mapping[str, str], entropy: bytes) -
         pod = _pod(plan, "rgw", str(number), node, part, direct_scripts.RGW, env)
         pod["spec"]["volumes"].append({"name": "s3", "secret": {"secretName": gateways.SECRET}})
         pod["spec"]["containers"][0]["volumeMounts"].append({"name": "s3", "mountPath": "/s3"})
+        _add_meter(plan, pod["spec"], part, ["--server", f"rgw.{number}"], conductor_address)
         made.append(pod)
     service = objects.service(plan, gateways.SERVICE, gateways.PORT, {objects.ROLE_LABEL: "rgw"})
     return [gateways.keys(plan, entropy), service, *made]
@@ -204,15 +210,15 @@ def _osd_pod(plan: RunPlan, osd: Osd, shared: Mapping[str, str], conductor_addre
     in_ram = None if link else {"medium": "Memory", "sizeLimit": osd.size + 16 * MIB}
     pod = _pod(plan, "osd", str(osd.id), osd.node, cluster.osd_spec, direct_scripts.OSD, env, data=in_ram, link=link)
     if plan.has_meters_in_pods:
-        _add_meter(plan, pod["spec"], osd, conductor_address)
+        _add_meter(plan, pod["spec"], cluster.osd_spec, ["--osd", str(osd.id)], conductor_address)
     return pod
 
 
-def _add_meter(plan: RunPlan, spec: Json, osd: Osd, conductor_address: str) -> None:
-    """With no privilege, only a process in its own pod can see an OSD's CPU."""
-    command = [*calling.agent_command("cephbench.agent", conductor_address), "--meter", "--osd", str(osd.id)]
+def _add_meter(plan: RunPlan, spec: Json, part: Scheduled, watched: list[str], conductor_address: str) -> None:
+    """With no privilege, only a process in its own pod can see a daemon's CPU."""
+    command = [*calling.agent_command("cephbench.agent", conductor_address), "--meter", *watched]
     meter = objects.container(plan, "meter", command, mounts=calling.TOKEN_MOUNT)
-    if "limits" in objects.resources(plan.spec.cluster.osd_spec):
+    if "limits" in objects.resources(part):
         # Without limits of its own it would take the pod out of the class Guaranteed.
         meter["resources"] = {"limits": {"cpu": "500m", "memory": "128Mi"}, "requests": {"cpu": "500m"}}
     spec["containers"].append(meter)

@@ -28,6 +28,7 @@ from cephbench.plan.points import count_trials
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Settings
 from cephbench.protocol.live import LIVE_PATH
+from cephbench.protocol.measurement import meter_arguments
 from cephbench.protocol.records import record_name
 
 # Told the status and, if it is asked for, the live rate.
@@ -100,9 +101,8 @@ class LocalRun:
             serving = ("--rank", rank, "--xrootd", "127.0.0.1")
             processes.start_ours(f"client.xrootd.{number}", "agent", *link, "--node", node, *serving, *conf)
         for number, meter in enumerate(measurement.meters):
-            node, _, *osd = meter.split("/")
-            beside = ("--osd", *osd) if osd else ()
-            processes.start_ours(f"meter.{number}", "agent", *link, "--node", node, "--meter", *beside)
+            node = meter.partition("/")[0]
+            processes.start_ours(f"meter.{number}", "agent", *link, "--node", node, *meter_arguments(meter))
         for number, profiler in enumerate(measurement.profilers):
             processes.start_ours(f"meter.perf.{number}", "agent", *link, "--node", profiler.split("/")[0], "--profiler")
 

@@ -52,7 +52,11 @@ def _steadiness(row: Result) -> _Cells:
 
 def _cost(row: Result) -> _Cells:
     usage, cells = row.usage or Usage(), _Cells()
-    for who, cost in (("OSD", usage.osd or Cost()), ("client", usage.client or Cost())):
+    for who, cost in (
+        ("OSD", usage.osd or Cost()),
+        ("client", usage.client or Cost()),
+        ("gateway", usage.gateway or Cost()),
+    ):
         cells |= {
             f"{who} user cores": number(cost.user_cores),
             f"{who} system cores": number(cost.system_cores),
@@ -62,6 +66,7 @@ def _cost(row: Result) -> _Cells:
         }
     cells["client machines % busy"] = number(usage.client_hosts_busy_ratio, 0.01)
     mds = usage.mds or MdsCost()
+    cells |= {"MDS user cores": number(mds.user_cores), "MDS system cores": number(mds.system_cores)}
     return cells | {"MDS MiB": number(mds.memory_bytes, MIB), "MDS caps": _whole(mds.caps)}
 
 
