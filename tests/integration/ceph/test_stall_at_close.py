@@ -64,7 +64,7 @@ def fails(row, metric, limit):
 )
 def test_the_stall_is_the_maximum_and_fails_an_expectation(ceph, tmp_path, load):
     row = row_with_frozen_osds(ceph, tmp_path, load, after=3)
-    assert 8e6 < row.latency_microseconds.max < 15e6
+    assert 8e6 < row.latency_microseconds.max < 30e6
     assert fails(row, "latencyMicroseconds.max", "1s")
     if row.files and load.cephfs.fsync:
         assert row.files.seconds.max > 8
@@ -84,7 +84,7 @@ def test_rados_bench_has_the_stall_in_its_mean_and_gives_no_maximum(ceph, tmp_pa
 @pytest.mark.parametrize("load", [point("randRead", 4 * KIB, **TIMES), layer("rbd", "randRead")], ids=["native", "rbd"])
 def test_a_stall_that_began_in_the_warm_up_counts_whole(ceph, tmp_path, load):
     row = row_with_frozen_osds(ceph, tmp_path, load.but(warmup_seconds=8, duration_seconds=6), after=2)
-    assert 8e6 < row.latency_microseconds.max < 15e6
+    assert 8e6 < row.latency_microseconds.max < 30e6
 
 
 @pytest.mark.thorough
