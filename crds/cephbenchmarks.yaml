@@ -2763,6 +2763,16 @@ spec:
                     type: integer
                     description: The memory that each OSD aims to stay within.
                     format: int64
+                  recordBudgetBytes:
+                    type: integer
+                    description: The most that the records beside the benchmark take in etcd. Until teardown, the
+                      run's namespace has a copy.
+                    format: int64
+                  unthinnedRecordBytes:
+                    type: integer
+                    description: About the most that they would take with whole series. Past the budget, series
+                      are thinned.
+                    format: int64
                   seed:
                     description: What the order of the trials and the data follow from.
                     type: integer

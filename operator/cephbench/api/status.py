@@ -74,6 +74,10 @@ class PlanSummary(Model):
     """The RAM that daemons, RAM disks and clients may need, on all nodes together."""
     osd_memory_target_bytes: int | None = None
     """The memory that each OSD aims to stay within."""
+    record_budget_bytes: int | None = None
+    """The most that the records beside the benchmark take in etcd. Until teardown, the run's namespace has a copy."""
+    unthinned_record_bytes: int | None = None
+    """About the most that they would take with whole series. Past the budget, series are thinned."""
     seed: int
     """What the order of the trials and the data follow from."""
     nodes: NodeCounts | None = None

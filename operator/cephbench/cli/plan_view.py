@@ -12,7 +12,7 @@ from cephbench.cli.output import say
 from cephbench.cli.table import ABSENT, point_cells, print_table
 from cephbench.controller.decide.status import planned
 from cephbench.plan.layout import METADATA
-from cephbench.plan.run import RunPlan
+from cephbench.plan.run import RecordBudget, RunPlan
 from cephbench.plan.tuning import is_tuned
 from cephbench.protocol.measurement import PoolPlan
 
@@ -99,6 +99,16 @@ def _pool(pool: PoolPlan) -> str:
     return f"{pool.name} ({', '.join(str(detail) for detail in details if detail)})"
 
 
+def _records(budget: RecordBudget) -> str:
+    limit, whole = format_size(budget.limit), format_size(budget.unthinned)
+    size = (
+        f"thinned to the budget of {limit} in etcd, from up to {whole}"
+        if budget.unthinned > budget.limit
+        else f"up to {whole} of the budget of {limit} in etcd"
+    )
+    return f"{size}, and as much again until teardown"
+
+
 def _print_erasure(plan: RunPlan) -> None:
     if plan.existing:
         say("Erases:   no device. It adds pools of its own to the existing cluster, and removes them")
@@ -138,6 +148,8 @@ def _print_plan(title: str, plan: RunPlan) -> int:
         f"Work:     {_counted(summary.points, 'point')}, {_counted(summary.trials, 'trial')}, about"
         f" {format_duration(summary.estimated_seconds)}, and provisioning and prefills on top",
     )
+    if plan.record_budget:
+        say(f"Records:  {_records(plan.record_budget)}")
     if is_tuned(plan.spec) and (tuning := plan.spec.cluster.tuning):
         names = [*tuning.but(sysctls=None).to_json(), *(tuning.sysctls or ())]
         say(f"Tunes:    {listing(names, 34)} on {listing(node.name for node in plan.nodes)}, until teardown")

@@ -5,6 +5,7 @@ import gc
 import logging
 from functools import partial
 
+from cephbench.analysis.thinning import TrialBudget
 from cephbench.api.units import format_duration
 from cephbench.conductor import client_key, prefill, provenance
 from cephbench.conductor.ceph import connect
@@ -33,6 +34,8 @@ async def measure(
     measurement: Measurement, credentials: Credentials, fleet: Fleet, publisher: Publisher, connected: asyncio.Event
 ) -> None:
     """Raises RunFailed unless every trial was measured."""
+    if measurement.trial_record_bytes is not None:
+        publisher.budget = TrialBudget(measurement.points, measurement.trial_record_bytes)
     notices = Notices(lambda what: publisher.publish(WaitingRecord(at=now(), waiting_for=sentence(what))))
     wait = Wait(measurement.ready_timeout_seconds, "ClusterNotReady", notices)
     ceph = await connect(credentials, wait)

@@ -28,6 +28,7 @@ from cephbench.plan.needs import needs_of
 from cephbench.plan.option_effects import check_effects
 from cephbench.plan.options import is_small, read_options, with_wal_limit
 from cephbench.plan.profiles import check_profiles
+from cephbench.plan.record_budget import record_budget
 from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
 from cephbench.plan.rule_checks import check_rules
 from cephbench.plan.run import Owner, RunPlan
@@ -186,7 +187,7 @@ def _sized(
         media += devices.choose_devices(osds, nodes, found, claimed)
     elif osds.devices:
         _budgeted(plan.but(layout=layout.least_of_devices(cluster, nodes)), policy)
-        return plan
+        return plan.but(record_budget=record_budget(plan, policy.max_record_size_per_run))
     elif osds.metadata:
         # Until its devices are known, check all else as if the data media held nothing but data.
         cluster = cluster.but(osds=osds.but(metadata=None), object_store=None)
@@ -204,4 +205,5 @@ def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:
     placement.check_requests(plan.spec, plan.placement, plan.layout.osds_on, plan.nodes)
     rdma.check_fit(plan)
     plan = spread_clients(plan, policy.max_memory)
+    plan = plan.but(record_budget=record_budget(plan, policy.max_record_size_per_run))
     return limits.checked(plan.but(memory_bytes=memory.budget(plan, policy.max_memory)))

@@ -59,6 +59,15 @@ class Owner(Model):
         return str(uuid.uuid5(uuid.UUID(self.uid), purpose))
 
 
+class RecordBudget(Model):
+    """Bytes in etcd, of the copies that stay beside the benchmark."""
+
+    limit: int
+    for_trials: int
+    # About the most that all records would come to with whole series.
+    unthinned: int
+
+
 class RunPlan(Indexed):
     owner: Owner
     spec: BenchmarkSpec
@@ -78,6 +87,7 @@ class RunPlan(Indexed):
     pools: list[PoolPlan] = []
     metadata_pools: PoolPlan | None = None
     memory_bytes: int | None = None
+    record_budget: RecordBudget | None = None
     needs: list[Need] = []
     # By node, once they have been inspected.
     rdma_attachments: dict[str, Attachment] = {}
@@ -170,6 +180,7 @@ class RunPlan(Indexed):
             points=self.points,
             agents=[agent_id(node, rank) for node, rank in self.placement.agent_slots],
             ready_timeout_seconds=ready_timeout_seconds,
+            trial_record_bytes=self.record_budget.for_trials if self.record_budget else None,
             metadata_pools=self.metadata_pools,
             metadata_servers=len(self.placement.mds),
             gateways=len(self.placement.rgw),

@@ -129,6 +129,8 @@ class Measurement(Model):
     # The agents that serve CephFS with XRootD.
     xrootd_gateways: list[str] = []
     profilers: list[str] = []
+    # What the records of all trials may take together. None where they do not go into etcd.
+    trial_record_bytes: int | None = None
     # The meters of the metadata servers and S3 gateways.
     server_meters: list[str] = []
     # In cores, if the spec sets one.

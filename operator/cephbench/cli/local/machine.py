@@ -101,7 +101,7 @@ def facts(specs: list[BenchmarkSpec]) -> Facts:
 
 def opened(settings: Settings) -> Settings:
     """The machine is the user's own. Only the list of Ceph options stays, since some options run a program."""
-    limits = {"max_memory": PIB, "max_file_size_per_node": PIB}
+    limits = {"max_memory": PIB, "max_file_size_per_node": PIB, "max_record_size_per_run": PIB}
     return settings.but(policy=settings.policy.but(node_selector={}, privileged=True, profiles=True, **limits))
 
 
@@ -110,7 +110,7 @@ def parent_folder(plan: RunPlan) -> Path:
 
 
 def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPlan:
-    plan = resolve(owner, spec, facts([spec]), opened(settings)).but(reason=REASON, image=None)
+    plan = resolve(owner, spec, facts([spec]), opened(settings)).but(reason=REASON, image=None, record_budget=None)
     check_met({"this machine": find_lacks(list(kernel_needs(spec)))})
     parent, needed = parent_folder(plan), sum(osd.size for osd in plan.layout.osds)
     if odd := _NOT_IN_PATHS.search(str(parent.resolve())):

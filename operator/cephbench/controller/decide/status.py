@@ -55,6 +55,8 @@ def planned(plan: RunPlan) -> BenchmarkStatus:
             estimated_seconds=estimate_seconds(plan.points) + baseline.estimate_seconds(plan),
             memory_bytes=plan.memory_bytes,
             osd_memory_target_bytes=plan.osd_memory_target,
+            record_budget_bytes=plan.record_budget.limit if plan.record_budget else None,
+            unthinned_record_bytes=plan.record_budget.unthinned if plan.record_budget else None,
             seed=plan.seed,
             nodes=fitting.counts(plan.placement),
         ),
