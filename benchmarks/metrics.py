@@ -16,10 +16,12 @@ from pathlib import Path
 import aiohttp
 
 from benchmarks.targets import Target, conclude
+from cephbench.controller.decide.restores import marking
+from cephbench.plan.run import Owner
 from tests.support.control_plane import ADMIN_TOKEN, OperatorProcess, add_node, control_plane, fetch, install_chart
 from tests.support.kubectl import Kubectl, eventually
 from tests.support.metrics import Series, prometheus
-from tests.support.specs import benchmark, workload
+from tests.support.specs import benchmark, merged, workload
 from tests.support.stand_in import StandIn
 
 IDLE_SECONDS = 70
@@ -45,7 +47,11 @@ async def copy(kubectl: Kubectl, original: dict, count: int) -> None:
         for number in range(count):
             async with session.post(_PATH, json=original | {"metadata": {"name": f"copy-{number}"}}) as reply:
                 made = await reply.json()
-            async with session.put(f"{_PATH}/copy-{number}/status", json=made | {"status": original["status"]}):
+            # As if each had run itself, or the operator would take it for a restored one.
+            async with session.put(f"{_PATH}/copy-{number}", json=merged(made, marking(made["metadata"]))) as reply:
+                made = await reply.json()
+            status = original["status"] | {"runNamespace": Owner.model_validate(made["metadata"]).run_namespace}
+            async with session.put(f"{_PATH}/copy-{number}/status", json=made | {"status": status}):
                 pass
 
 

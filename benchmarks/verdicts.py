@@ -14,9 +14,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from scipy.special import stdtrit
-
-from cephbench.analysis.contrasts import Contrast, Estimate, conclude, prediction, quantiles_needed, welch
+from cephbench.analysis.contrasts import Contrast, Estimate, conclude, prediction, welch
 from cephbench.analysis.figures import key_of
 from cephbench.api.results import PointKey, describe
 from cephbench.api.status import BenchmarkStatus
@@ -57,7 +55,7 @@ def _rates(noise: Noise, count: int, gain: float = 0) -> list[float]:
 
 def _verdicts(estimates: Sequence[Estimate | None]) -> list[Verdict]:
     contrasts = [Contrast(_DRAFT, 5, estimate) for estimate in estimates]
-    return [found.verdict for found in conclude(contrasts, stdtrit(*quantiles_needed(contrasts)).tolist())]
+    return [found.verdict for found in conclude(contrasts)]
 
 
 def false_alarms(

@@ -2,10 +2,8 @@
 
 from datetime import UTC, datetime
 
-from scipy.special import stdtrit
-
 from cephbench.analysis.across_builds import Build, Side
-from cephbench.analysis.contrasts import conclude, quantiles_needed
+from cephbench.analysis.contrasts import conclude
 from cephbench.analysis.figures import key_of
 from cephbench.api.results import PointKey, Result
 from cephbench.api.units import MIB
@@ -57,8 +55,7 @@ def side(name, *builds):
 
 
 def verdicts(contrasts):
-    contrasts = list(contrasts)
-    return conclude(contrasts, stdtrit(*quantiles_needed(contrasts)).tolist())
+    return conclude(list(contrasts))
 
 
 def records(trials):

@@ -1,7 +1,4 @@
-"""From two sets of figures to a ratio, an interval and a verdict. All of it works on logarithms.
-
-It takes two steps, since the quantiles of Student's t come from a library that is too heavy to keep loaded.
-"""
+"""From two sets of figures to a ratio, an interval and a verdict. All of it works on logarithms."""
 
 import math
 from collections.abc import Sequence
@@ -99,15 +96,22 @@ def with_means(draft: Comparison, ours: Sequence[float], theirs: Sequence[float]
     return with_values(draft, value, reference, growth)
 
 
-def quantiles_needed(contrasts: Sequence[Contrast]) -> tuple[list[float], float]:
-    """Degrees of freedom, and the probability: two-sided, and shared out among the comparisons (Bonferroni)."""
-    freedoms = [contrast.estimate.freedom for contrast in contrasts if contrast.estimate]
-    return freedoms, 1 - FALSE_ALARMS / 2 / max(1, len(freedoms))
+def _quantiles(estimates: Sequence[Estimate]) -> list[float]:
+    """Of Student's t: two-sided, and shared out among the comparisons (Bonferroni)."""
+    if not estimates:
+        return []
+    # Late, since it takes 30 MiB and most runs compare nothing.
+    from scipy.special import stdtrit
+
+    probability = 1 - FALSE_ALARMS / 2 / len(estimates)
+    quantiles: list[float] = stdtrit([estimate.freedom for estimate in estimates], probability).tolist()
+    return quantiles
 
 
-def conclude(contrasts: Sequence[Contrast], quantiles: Sequence[float]) -> list[Comparison]:
+def conclude(contrasts: Sequence[Contrast]) -> list[Comparison]:
     """Worst first."""
     estimated = [(contrast, contrast.estimate) for contrast in contrasts if contrast.estimate]
+    quantiles = _quantiles([estimate for _, estimate in estimated])
     judged = [_judge(*pair, quantile) for pair, quantile in zip(estimated, quantiles, strict=True)]
     return sorted([*judged, *(contrast.draft for contrast in contrasts if not contrast.estimate)], key=_badness)
 

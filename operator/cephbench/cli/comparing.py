@@ -1,12 +1,11 @@
 """`compare`: B against A. The verdict counts builds, as a campaign's does; trials tell only of the builds that ran."""
 
-import asyncio
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cephbench.analysis.across_builds import Build, Side, against_reference
-from cephbench.analysis.contrasts import Contrast, welch
+from cephbench.analysis.contrasts import Contrast, conclude, welch
 from cephbench.analysis.differences import differences
 from cephbench.analysis.figures import key_of
 from cephbench.analysis.writes import unlike_overwrites
@@ -21,7 +20,6 @@ from cephbench.cli.errors import BadInput
 from cephbench.cli.output import say, serialized, write_file
 from cephbench.cli.subjects import Benchmark, Campaign, Subject, replay
 from cephbench.controller.decide.campaign import builds
-from cephbench.controller.student_t import concluded
 
 _ONE_BUILD = (
     "With one build a side every verdict is Inconclusive: two builds of the same cluster differ too, and one of each",
@@ -91,13 +89,13 @@ def _over_trials(ours: Benchmark, theirs: Benchmark, contrasts: Sequence[Contras
                 yield Contrast(counted, contrast.margin_percent, estimate)
 
 
-async def _judged(across: Sequence[Contrast], over_trials: Sequence[Contrast]) -> list[Compared]:
+def _judged(across: Sequence[Contrast], over_trials: Sequence[Contrast]) -> list[Compared]:
     def place(entry: Comparison) -> object:
         return entry.variant, entry.point, entry.metric
 
-    trials = {place(entry): entry for entry in await concluded(over_trials)}
+    trials = {place(entry): entry for entry in conclude(over_trials)}
     order = {place(contrast.draft): index for index, contrast in enumerate(across)}
-    judged = sorted(await concluded(across), key=lambda entry: order[place(entry)])
+    judged = sorted(conclude(across), key=lambda entry: order[place(entry)])
     return [Compared(entry, trials.get(place(entry))) for entry in judged]
 
 
@@ -120,7 +118,7 @@ def compared(reference: Subject, subject: Subject, asked: Rules) -> tuple[list[C
         told = differences(ours[label][0].status, theirs[label][0].status)
         told += _spec_differences(ours[label][0], theirs[label][0])
         differed += [f"{label}: {line}" if label else line for line in told]
-    return asyncio.run(_judged(across, over_trials)), differed
+    return _judged(across, over_trials), differed
 
 
 def _spec_differences(ours: Benchmark, theirs: Benchmark) -> list[str]:

@@ -3,6 +3,7 @@
 import argparse
 import asyncio
 import logging
+import os
 import sys
 from pathlib import Path
 
@@ -33,6 +34,8 @@ def main() -> None:
     parser.add_argument("--listen", type=address, default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes")
     parser.add_argument("--listen-tls", type=address, metavar="HOST:PORT", help="for the metrics")
     arguments = parser.parse_args()
+    # SciPy's BLAS would start a thread for each of the node's cores.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")
     # It would log a line for each handler and each change.
     logging.getLogger("kopf.objects").setLevel(logging.WARNING)

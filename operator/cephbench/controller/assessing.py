@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cephbench.analysis.across_builds import Means, Side, against_history, against_reference, means, what_differed
+from cephbench.analysis.contrasts import conclude
 from cephbench.analysis.differences import Facts
 from cephbench.controller.decide.campaign.snapshot import Assessment
-from cephbench.controller.student_t import concluded
 from cephbench.plan.campaign import Outline
 
 
@@ -22,7 +22,7 @@ def summed_up(outline: Outline, sides: Sequence[Side]) -> EarlierRound:
     return EarlierRound([means(s, outline.spec.metrics) for s in sides], [s.typical.provenance for s in sides])
 
 
-async def assess(
+def assess(
     outline: Outline, number: int, sides: Sequence[Side], met: Sequence[bool], earlier: Sequence[EarlierRound] = ()
 ) -> Assessment:
     """`met` has an entry for each build with expectations. `earlier` is newest first."""
@@ -40,7 +40,7 @@ async def assess(
         others.append((arm, earlier[0].provenance[arm], "the round before"))
     return Assessment(
         number=number,
-        comparisons=await concluded(contrasts),
+        comparisons=conclude(contrasts),
         troubles={name: why for side in sides for name, why in side.troubles.items()},
         missed_expectations=met.count(False) if met else None,
         differences=[found for arm, facts, label in others if (found := what_differed(sides[arm], facts, label))],

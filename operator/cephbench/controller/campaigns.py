@@ -108,7 +108,7 @@ class CampaignReconciler:
             for before in baseline(seen.rounds, outline, round_)
         ]
         sides, met = await self._read_round(seen, outline, round_)
-        return await assess(outline, round_.number, sides, met, earlier)
+        return assess(outline, round_.number, sides, met, earlier)
 
     async def _read_round(
         self, seen: CampaignSnapshot, outline: Outline, round_: Round

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from cephbench.analysis.along_axis import MeasuredPoint, contrasts_along
 from cephbench.analysis.baseline import Hardware
 from cephbench.analysis.capacity import capacities
+from cephbench.analysis.contrasts import conclude
 from cephbench.analysis.expectations import judge
 from cephbench.api.base import Json
 from cephbench.api.benchmark import BenchmarkSpec
@@ -17,7 +18,6 @@ from cephbench.controller.decide import judgement
 from cephbench.controller.decide.record_copies import copy_name
 from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
 from cephbench.controller.decide.snapshot import Snapshot
-from cephbench.controller.student_t import concluded
 from cephbench.kube.client import ApiError, Kube
 from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY, TrialRecord, parse_record
@@ -48,7 +48,7 @@ async def with_judgement(kube: Kube | None, seen: Snapshot) -> Snapshot:
     try:
         spec = parse(BenchmarkSpec, seen.benchmark["spec"])
         points, hardware = Copies(log.measured(), log.baseline) if log else await read_copies(kube, seen.benchmark)
-        comparisons = await concluded([found for rule in spec.compare or () for found in contrasts_along(rule, points)])
+        comparisons = conclude([found for rule in spec.compare or () for found in contrasts_along(rule, points)])
     except ApiError:
         raise
     except Exception as error:

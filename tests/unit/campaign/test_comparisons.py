@@ -1,6 +1,5 @@
 """Ratios, intervals and verdicts."""
 
-import asyncio
 import math
 
 import pytest
@@ -10,7 +9,6 @@ from cephbench.analysis.across_builds import Build, against_history, against_ref
 from cephbench.analysis.along_axis import MeasuredPoint, contrasts_along
 from cephbench.api.results import Latency
 from cephbench.api.rules import Compare
-from cephbench.controller.student_t import concluded
 from tests.support.campaigns import POINT, build, row, side, verdicts
 
 RATE = ["bytesPerSecond"]
@@ -24,7 +22,7 @@ def millions(name, *rates):
 def test_the_interval_is_welchs_on_logarithms_widened_for_the_number_of_comparisons(comparisons):
     ours, theirs = (120, 131, 118, 140), (100, 103, 95)
     contrasts = [*against_reference(millions("b", *ours), millions("a", *theirs), RATE, 5)] * comparisons
-    found = asyncio.run(concluded(contrasts))[0]
+    found = verdicts(contrasts)[0]
     test = stats.ttest_ind([*map(math.log, ours)], [*map(math.log, theirs)], equal_var=False)
     apart = math.log(stats.gmean(ours) / stats.gmean(theirs))
     expected = map(math.exp, stats.t.interval(1 - 0.03 / comparisons, len(theirs) - 1, apart, apart / test.statistic))

@@ -41,7 +41,7 @@ def _prepared(body: Json, name: str, settings: Settings) -> LocalRun:
     return LocalRun(resource, plan, settings)
 
 
-async def _assess(outline: Outline, round_: Round, made: Sequence[Benchmark]) -> Assessment:
+def _assess(outline: Outline, round_: Round, made: Sequence[Benchmark]) -> Assessment:
     def build(benchmark: Benchmark) -> Build:
         name, status = benchmark.name, benchmark.status
         failure = builds.failure(status)
@@ -50,7 +50,7 @@ async def _assess(outline: Outline, round_: Round, made: Sequence[Benchmark]) ->
     unmade = [Build(f"build {n}", "Interrupted") for n in range(len(made) + 1, round_.builds + 1)]
     sides = builds.sides(outline, round_, [*map(build, made), *unmade])
     met = [benchmark.status.holds("ExpectationsMet") for benchmark in made if benchmark.spec.expect]
-    return await assess(outline, round_.number, sides, met)
+    return assess(outline, round_.number, sides, met)
 
 
 class _LocalCampaign:
@@ -88,7 +88,7 @@ class _LocalCampaign:
 
     async def _ended(self, interruption: str | None) -> Stored:
         seen, made = self._seen(), benchmarks_of(subject_of(Stored(self._resource, benchmarks=self._made)))
-        status = rounds.decide(replace(seen, assessment=await _assess(self._outline, seen.rounds[0], made))).status
+        status = rounds.decide(replace(seen, assessment=_assess(self._outline, seen.rounds[0], made))).status
         whole, total = sum(builds.failure(each.status) != "Interrupted" for each in made), seen.rounds[0].builds
         if not (interruption and status.rounds and whole < total):
             return self._store(status)
