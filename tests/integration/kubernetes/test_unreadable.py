@@ -7,11 +7,12 @@ import json
 import pytest
 
 from cephbench.api.refusal import parse
-from cephbench.controller import judging, reconcile
+from cephbench.controller import campaigns, judging, reconcile
 from cephbench.controller.decide import status
 from cephbench.kube.client import Kube
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from tests.support.campaigns import campaign, campaign_when
 from tests.support.control_plane import SYSTEM
 from tests.support.kubectl import condition, eventually
 from tests.support.operator_state import at_rest, claims, store, stored
@@ -37,17 +38,19 @@ def stopped(operator):
         operator.start()
 
 
-def passes(kubectl, operator, name, until):
-    """The operator's passes over one benchmark, in this process, until `until` holds for it."""
+def passes(kubectl, operator, name, until, kind="cb"):
+    """The operator's passes over one resource, in this process, until `until` holds for it."""
     text = kubectl.get("-n", SYSTEM, "configmap", "cephbench-settings")["data"]["settings.json"]
-    owner = Owner.model_validate(kubectl.get("cb", name)["metadata"])
+    settings = parse(Settings, json.loads(text))
+    owner = Owner.model_validate(kubectl.get(kind, name)["metadata"])
 
     async def run():
         kube = await Kube.connect(kubeconfig=str(operator.kubectl.kubeconfig))
-        reconciler = reconcile.Reconciler(kube, parse(Settings, json.loads(text)), lambda _: None, lambda _: None)
+        reconciler = reconcile.Reconciler(kube, settings, lambda _: None, lambda _: None)
+        reconciler = reconciler if kind == "cb" else campaigns.CampaignReconciler(kube, settings)
         try:
             async with asyncio.timeout(90):
-                while not until(found := kubectl.get("cb", name)):
+                while not until(found := kubectl.get(kind, name)):
                     for _ in range(3):
                         # As the work queue does.
                         with contextlib.suppress(Exception):
@@ -117,6 +120,20 @@ def test_a_run_whose_state_is_past_reading_loses_its_pods_and_its_nodes(kubectl,
     assert condition(ended, "Stalled")["reason"] == "OperatorError"
     assert not kubectl.items("-n", ended["status"]["runNamespace"], "pods")
     assert condition(at_rest(kubectl, "odd"), "Stalled")["reason"] == "RunNamespaceLost"
+
+
+@pytest.mark.thorough
+@pytest.mark.usefixtures("_impatient")
+def test_a_campaign_and_an_unstarted_benchmark_say_why_their_passes_fail(kubectl, operator, monkeypatch):
+    with stopped(operator):
+        kubectl.apply(campaign("odd", suspend=True), benchmark("odd"))
+        monkeypatch.setattr(campaigns.rounds, "decide", broken)
+        monkeypatch.setattr(status, "planned", broken)
+        for kind in ("cb", "cbc"):
+            ended = passes(kubectl, operator, "odd", lambda f: f["status"].get("phase") and is_let_go(f), kind)
+            assert condition(ended, "Stalled")["reason"] == "OperatorError"
+    campaign_when(kubectl, "odd", lambda status: status["phase"] == "Suspended", "the campaign to recover")
+    assert kubectl.get("cb", "odd")["status"]["phase"] == "Failed"
 
 
 def test_a_passing_failure_is_not_the_judgement_for_good(kubectl, operator, monkeypatch):

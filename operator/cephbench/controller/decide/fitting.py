@@ -40,6 +40,10 @@ def counts(placed: Placement) -> NodeCounts:
     return NodeCounts(osd=len(placed.osd), total=len({name for names in placed.by_role.values() for name in names}))
 
 
+def covers(now: NodeCounts, before: NodeCounts) -> bool:
+    return now.osd >= before.osd and now.total >= before.total
+
+
 def _back(node: Node) -> Node:
     return node.but(usable=True, taints=[taint for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS)])
 
@@ -52,7 +56,7 @@ def away(facts: Facts) -> list[str]:
     return [node.name for node in facts.nodes if _back(node) != node]
 
 
-def only(facts: Facts, names: list[str]) -> Facts:
+def _only(facts: Facts, names: list[str]) -> Facts:
     wanted = set(names)
     return facts.but(nodes=[node for node in facts.nodes if node.name in wanted])
 
@@ -74,7 +78,7 @@ def fit(metadata: Json, spec: BenchmarkSpec, known: BenchmarkStatus, facts: Fact
     """Raises the Refusal of a spec that no wait would mend."""
     owner, promise = Owner.model_validate(metadata), _promise(metadata, known)
     if promise and promise.among:
-        facts = only(facts, promise.among)
+        facts = _only(facts, promise.among)
     try:
         if promise and (fewer := _fewer(promise, counts(place(spec, facts.nodes, settings.policy)), known, facts)):
             return Fit(None, fewer)
@@ -89,7 +93,7 @@ def fit(metadata: Json, spec: BenchmarkSpec, known: BenchmarkStatus, facts: Fact
 
 
 def _fewer(promise: Promise, now: NodeCounts, known: BenchmarkStatus, facts: Facts) -> str | None:
-    if now.osd >= promise.osd and now.total >= promise.total:
+    if covers(now, promise):
         return None
     return (
         f"it was planned on {promise.total} nodes, {promise.osd} of them with OSDs, and would get {now.total} and"

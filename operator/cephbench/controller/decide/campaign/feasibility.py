@@ -41,16 +41,26 @@ def planned_round(
     owner: Owner, outline: Outline, facts: Facts, settings: Settings, new: Round, last: Round | None
 ) -> Round:
     """Settles the provisioner and the nodes for all its builds, which wait for any node that is away."""
-    away = fitting.away(facts)
-    if last and last.nodes and set(away) & set(last.nodes):
-        # It is compared with the rounds before it, so it must not be smaller.
-        facts = fitting.all_back(fitting.only(facts, last.nodes))
     try:
-        chosen, plans = _plans(owner, outline, facts, settings)
+        planned = _on_nodes(new, *_plans(owner, outline, facts, settings))
     except Refusal:
-        if not away:
+        there = {node.name for node in facts.nodes} - set(fitting.away(facts))
+        if last and not there.issuperset(last.nodes or ()):
+            return _like(new, last)
+        if not fitting.away(facts):
             raise
-        chosen, plans = _plans(owner, outline, fitting.all_back(facts), settings)
+        planned = _on_nodes(new, *_plans(owner, outline, fitting.all_back(facts), settings))
+    # It is compared with the rounds before it, so it must not be smaller.
+    if last and not all(map(fitting.covers, planned.node_counts or (), last.node_counts or ())):
+        return _like(new, last)
+    return planned
+
+
+def _like(new: Round, last: Round) -> Round:
+    return new.but(provisioner=last.provisioner, nodes=last.nodes, node_counts=last.node_counts)
+
+
+def _on_nodes(new: Round, chosen: Chosen, plans: list[RunPlan]) -> Round:
     nodes = sorted({node.name for plan in plans for node in plan.nodes})
     return new.but(provisioner=chosen, nodes=nodes, node_counts=[fitting.counts(plan.placement) for plan in plans])
 
