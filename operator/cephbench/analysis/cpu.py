@@ -45,7 +45,7 @@ def _reached(limits: Iterable[_Limit]) -> list[_Limit]:
 
 def _said(limits: Iterable[_Limit]) -> str | None:
     worst = max(limits, key=lambda limit: (not limit.excused, limit), default=None)
-    return worst and f"In the window, {worst.sentence}."
+    return f"In the window, {worst.sentence}." if worst else None
 
 
 def _bound(processes: Mapping[str, ProcessUse]) -> str | None:

@@ -104,13 +104,13 @@ class Meters:
         orders = {
             meter: steps.Watch(
                 fsid=self._fsid,
-                osds=osds,
+                osds=self._osds.get(meter, {}),
                 interval_seconds=interval_seconds,
                 devices=self._devices.get(meter, []),
                 opens_in_seconds=window.opens_at - time.monotonic(),
                 duration_seconds=window.seconds,
             )
-            for meter, osds in (self._osds | {meter: {} for meter in self._of_servers}).items()
+            for meter in [*self._osds, *self._of_servers]
         }
         seen = await self._fleet.canvass(orders, steps.Watched, window.closes_at + self._patience)
         series = [written for meter in self._devices if meter in seen and (written := seen[meter].written_bytes)]
