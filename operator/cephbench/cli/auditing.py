@@ -57,7 +57,7 @@ def _against_records(benchmark: Benchmark) -> Iterator[str]:
             continue
         for name, value in _measured(row).items():
             # One release may give a figure that another leaves out.
-            if not math.isclose(value, due.get(name, value)):
+            if name in due and not math.isclose(value, due[name]):
                 yield f"{name} of {describe(row)} is {value}, and its records give {due[name]}"
     yield from (f"the row of {describe(key)} is missing" for key in recorded)
     if (baseline := status.baseline) and log.baseline.is_complete:

@@ -15,7 +15,7 @@ INTERVAL = Gauge("cephbench_comparison_interval_ratio", "The low and the high en
 SCALING = Gauge("cephbench_comparison_scaling_ratio", "Where the sides differ in a count: 1 is linear.")
 SAMPLES = Gauge("cephbench_comparison_samples", "The builds, trials or rounds on each side.", ("side",))
 THROUGHPUT = Gauge(
-    "cephbench_comparison_bytes_per_second", "The geometric mean of the judged side and of the reference.", ("side",)
+    "cephbench_comparison_bytes_per_second", "The rate of the judged side and of the reference.", ("side",)
 )
 OPERATIONS = Gauge("cephbench_comparison_operations_per_second", "The same, for operations.", ("side",))
 LATENCY = Gauge("cephbench_comparison_latency_seconds", "The same, for a latency.", ("side",))
