@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from tests.support.lab import SYSTEM, brief, succeeded
+from tests.support.lab import SYSTEM, brief, stalled, succeeded
 from tests.support.specs import ROOT
 
 QUESTIONS = (
@@ -50,7 +50,7 @@ def state_of(lab, host):
 
 
 @pytest.mark.thorough
-def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab):
+def test_an_existing_cluster_is_as_before_however_the_run_ends(lab):
     host = lab.run("host", keepCluster={"when": "Always"})
     namespace = succeeded(host)["runNamespace"]
     # To the operator it is now someone else's cluster, on nodes that no benchmark holds.
@@ -68,11 +68,28 @@ def test_an_existing_cluster_is_as_before_whether_the_run_ends_or_is_deleted(lab
     assert not any("writeAmplification" in row for row in status["results"])
     assert state_of(lab, host) == before
 
-    lab.start("cut-short", cluster=cluster, pools=pools, workloads=[brief(duration="5m")])
+    too_deep = lab.run("too-deep", cluster=cluster, workloads=[brief(concurrency=[256])])
+    assert "maxInFlight" in stalled(too_deep)[1]
+
+    def start_long(name):
+        lab.start(name, cluster=cluster, pools=pools, workloads=[brief(duration="2m")])
+        lab.until_phase(name, "Running")
+        assert "client.cephbench-" in json.dumps(lab.ceph(host, "auth", "ls"))
+        return lab.kubectl.get("cb", name)["status"]["runNamespace"]
+
     try:
-        lab.until_phase("cut-short", "Running")
-        assert state_of(lab, host) != before
+        clients = lab.kubectl.items("-n", start_long("cut-short"), "pods", "-l", "cephbench.io/role=client")
+        assert clients
+        assert not any("keyring" in json.dumps(pod["spec"]) for pod in clients)
     finally:
         # Before the host, without which it could not remove its pools.
         lab.kubectl("delete", "cb", "cut-short")
+    assert state_of(lab, host) == before
+
+    try:
+        conductor = ("pods", "-l", "cephbench.io/role=conductor")
+        lab.kubectl("-n", start_long("orphaned"), "delete", *conductor, "--force", "--grace-period=0")
+        assert stalled(lab.finished("orphaned"))[0] in ("ConductorLost", "ConductorError")
+    finally:
+        lab.kubectl("delete", "cb", "orphaned")
     assert state_of(lab, host) == before
