@@ -52,6 +52,7 @@ IN_CODE = {
     "Benchmarks of one namespace in the queue": [limits.MAX_QUEUED],
     "A campaign's round: builds of all variants and cells; their rows": [MAX_BUILDS, feasibility.MAX_ROWS],
     "Points with a profile": [MAX_PROFILES],
+    "A run's records, thinned": [settings().policy.max_record_size_per_run // MIB],
     "One record": [MAX_RECORD_BYTES // KIB],
     "Rows in status; their size": [MAX_ROWS, MAX_RESULT_BYTES // KIB],
     "Nodes, devices, links, comparisons or leftovers in status": [MAX_LISTED],
