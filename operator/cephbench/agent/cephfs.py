@@ -8,6 +8,7 @@ import time
 from array import array
 from collections import deque
 from collections.abc import Generator, Sequence
+from pathlib import Path
 from time import monotonic_ns
 
 from cephbench.agent.files import Files, MountedFiles
@@ -30,6 +31,9 @@ def fill(cluster: Cluster, data: DataSet, task: Task) -> None:
         files.make_folders(task)
         sync = data.object_bytes > 0
         files.crew.share(range(data.objects), lambda n, i: files.crew.drain(files.write(n, i, sync=sync)), task)
+        if data.prefilled:
+            # XRootD does not run as root.
+            files.crew.share(range(data.objects), lambda _, i: Path(files.path(i)).chmod(0o666), task)
 
 
 def remove(cluster: Cluster, data: DataSet, task: Task) -> None:

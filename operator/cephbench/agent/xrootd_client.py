@@ -100,7 +100,8 @@ class ServedFiles(Files):
         # A file stays with one gateway, or their mounts would take turns at its caps.
         gateway = self._folders.gateways[index % len(self._folders.gateways)]
         # To XRootD, O_CREAT alone means to truncate.
-        flags = os.O_RDONLY if not writing else os.O_RDWR | (0 if index in self._made else os.O_CREAT | os.O_EXCL)
+        exists = self._data.prefilled or index in self._made
+        flags = os.O_RDONLY if not writing else os.O_RDWR | (0 if exists else os.O_CREAT | os.O_EXCL)
         file = self._lib.XrdPosix_Open(_url(stream, gateway, self._below_root(index)), flags, _ffi.cast("int", 0o644))
         if file < 0:
             raise _failure(f"open file {index}", gateway)

@@ -139,7 +139,8 @@ class Store:
         self.just_filled = True
 
     def _data_sets(self, placed: _Placed) -> list[DataSet]:
-        return self._site.layers.data_sets(placed.shape, placed.pool, placed.prefix, self._owner)
+        sets = self._site.layers.data_sets(placed.shape, placed.pool, placed.prefix, self._owner)
+        return [data.but(prefilled=placed.shape.prefilled) for data in sets]
 
     def _free(self) -> Space:
         return left(self._site.room, (shape.footprint(kept.pool.layout) for shape, kept in self._kept.items()))

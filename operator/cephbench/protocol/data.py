@@ -59,6 +59,8 @@ class DataSet(Model):
     images: Images | None = None
     folders: Folders | None = None
     buckets: Buckets | None = None
+    # Whether a load that only writes finds its objects already there.
+    prefilled: bool = False
     # On an existing cluster, this client's part of the policy's limit, for filling, checking and removing the data.
     most_in_flight: int | None = None
 

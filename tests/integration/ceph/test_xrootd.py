@@ -19,6 +19,8 @@ FILES = {"fileSize": "2Mi", "blockSizes": ["256Ki"], "objectSizes": ["1Mi"]}
 SERVED = FILES | {"via": ["xrootd"]}
 AHEAD = {"mountOptions": {"rasize": "1Mi"}}
 CHECKED = {"verify": True, "dataSet": "8Mi", "concurrency": [2]}
+# Enough for streams that have a limit, so that it is the gateway that creates the files.
+NEW_FILES = CHECKED | {"name": "new", "dataSet": "16Mi"}
 
 
 def named(pid, name):
@@ -33,7 +35,7 @@ def test_every_byte_through_a_gateway_is_one_that_the_pool_counted(ceph, start):
         layer_point("cephfs", "seqRead", spec=SERVED, **CHECKED),
         layer_point("cephfs", "seqRead", spec=SERVED | AHEAD, **CHECKED),
         layer_point("cephfs", "seqRead", spec=FILES | AHEAD, **CHECKED),
-        layer_point("cephfs", "write", spec=SERVED | {"streamBytesPerSecond": ["2Mi"]}, duration="3s", **CHECKED),
+        layer_point("cephfs", "write", spec=SERVED | {"streamBytesPerSecond": ["2Mi"]}, duration="3s", **NEW_FILES),
     ]
     with served_by(ceph, *points) as plan:
         run = start(plan)
@@ -44,6 +46,7 @@ def test_every_byte_through_a_gateway_is_one_that_the_pool_counted(ceph, start):
         assert row.files.count
         assert row.latency_microseconds.p50 <= row.latency_microseconds.max
     assert [row.via for row in rows] == ["xrootd"] * 4 + [None, "xrootd"]
+    assert [row.overwritten_percent for row in rows] == [100, 100, None, None, None, 0]
     # They went round their data, and still read all of it from the OSDs.
     assert all(Finding.CACHE_NOT_DROPPED in row.findings for row in rows[2:5])
     assert rows[-1].bytes_per_second <= 4 * 2 * MIB * 1.15
@@ -51,9 +54,8 @@ def test_every_byte_through_a_gateway_is_one_that_the_pool_counted(ceph, start):
 
 
 def test_a_gateway_keeps_the_layout_and_lets_no_stranger_in(ceph, start):
-    point = layer_point(
-        "cephfs", "write", clients=1, spec=SERVED | {"objectSizes": ["512Ki"]}, duration="6s", **CHECKED
-    )
+    spec = SERVED | {"objectSizes": ["512Ki"], "streamBytesPerSecond": ["1Mi"]}
+    point = layer_point("cephfs", "write", clients=1, spec=spec, duration="6s", **NEW_FILES)
     with served_by(ceph, point, pools=[R2]) as plan:
         run = start(plan)
         run.await_load()
@@ -72,8 +74,9 @@ def test_a_gateway_keeps_the_layout_and_lets_no_stranger_in(ceph, start):
         run.succeed()
     pool = f"cephbench-{plan.run_id}.0"
     objects = [line.split("\t") for line in ceph.rados("-p", pool, "--all", "ls").splitlines()]
-    assert len(objects) == 8 * MIB // (512 * KIB)
-    assert ceph.rados("-p", pool, "-N", objects[0][0], "stat", objects[0][1]).split()[-1] == str(512 * KIB)
+    assert {name.partition(".")[2] for _, name in objects} == {f"{piece:08x}" for piece in range(4)}
+    namespace, name = min(objects)
+    assert ceph.rados("-p", pool, "-N", namespace, "stat", name).split()[-1] == str(512 * KIB)
 
 
 @pytest.mark.parametrize("victim", ["agent", "xrootd", "ceph-fuse"])
