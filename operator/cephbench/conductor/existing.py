@@ -74,7 +74,7 @@ def with_class(plan: PoolPlan, osds: Collection[Osd], limits: Limits) -> PoolPla
     capacity = Counter[str | None]()
     for kind, group in sorted(grouped(osds, lambda osd: osd.device_class).items(), key=str):
         capacity[kind] = round(sum(osd.weight for osd in group) * 2**16)
-    allowed = limits.device_classes or [capacity.most_common(1)[0][0]]
+    allowed: list[str | None] = [*limits.device_classes] or [capacity.most_common(1)[0][0]]
     kind = plan.device_class or allowed[0]
     if kind not in allowed or (kind is None and len(capacity) > 1):
         mend = "have the admin list the classes that may be loaded in deviceClasses, under policy.existingClusters"
