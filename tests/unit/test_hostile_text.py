@@ -61,8 +61,9 @@ COMMON = {
             "name": "e",
             "metric": "opsPerSecond",
             "atLeast": "1",
-            "where": {"workload": "a", "pool": "p", "fault": "f", "node": "n", "use": "u"},
-        }
+            "where": {"workload": "a", "pool": "r", "fault": "f"},
+        },
+        {"name": "d", "of": "devices", "metric": "opsPerSecond", "atLeast": 1, "where": {"node": "n0", "use": "u"}},
     ],
     "compare": [{"axis": "fault", "reference": "f"}],
 }
@@ -220,7 +221,7 @@ def test_privilege_goes_only_to_pods_that_open_a_device_or_mount(shape):
             yield from pods(inner)
 
     spec = BASES[shape] | {"workloads": [specs.workload(pools=["r"]), specs.workload(name="s", s3={})]}
-    del spec["expect"]
+    del spec["expect"], spec["compare"]
     found = list(pods(rendered(spec)))
     containers = [each for pod in found for each in (*pod["containers"], *pod.get("initContainers", ()))]
     privileged = {each["name"] for each in containers if each["securityContext"].get("privileged")}
