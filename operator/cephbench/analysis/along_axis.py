@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cephbench.analysis.contrasts import Contrast, Estimate, conclude, welch, with_values
+from cephbench.analysis.contrasts import Contrast, Estimate, judged_at, welch, with_values
 from cephbench.analysis.figures import applies, field_of, figure, key_of
 from cephbench.analysis.writes import mean_overwritten, unlike_overwrites
 from cephbench.api.results import PointKey, Result
@@ -110,7 +110,7 @@ def in_step_with(rows: Sequence[Result], stored: Sequence[Comparison], rules: Se
         margin = next((r.margin_percent for r in rules if r.axis == old.axis and old.metric in r.metrics), 0)
         # The stored interval's whole reach, which needs no further quantile.
         estimate = Estimate(math.log(old.ratio), math.log(old.high / old.ratio), freedom=1, rounding=0)
-        (judged,) = conclude([Contrast(draft, margin, estimate)], [1])
+        judged = judged_at(Contrast(draft, margin), estimate, quantile=1)
         return judged if old.low else judged.but(low=0, verdict="Inconclusive")
 
     return list(map(restated, stored))

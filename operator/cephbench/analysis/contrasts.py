@@ -112,11 +112,11 @@ def conclude(contrasts: Sequence[Contrast]) -> list[Comparison]:
     """Worst first."""
     estimated = [(contrast, contrast.estimate) for contrast in contrasts if contrast.estimate]
     quantiles = _quantiles([estimate for _, estimate in estimated])
-    judged = [_judge(*pair, quantile) for pair, quantile in zip(estimated, quantiles, strict=True)]
+    judged = [judged_at(*pair, quantile) for pair, quantile in zip(estimated, quantiles, strict=True)]
     return sorted([*judged, *(contrast.draft for contrast in contrasts if not contrast.estimate)], key=_badness)
 
 
-def _judge(contrast: Contrast, estimate: Estimate, quantile: float) -> Comparison:
+def judged_at(contrast: Contrast, estimate: Estimate, quantile: float) -> Comparison:
     reach = quantile * estimate.error + estimate.rounding
     # A row's figure is not the geometric mean of its trials, and no verdict may contradict the ratio that is shown.
     centres = estimate.log_ratio, math.log(contrast.draft.ratio) if contrast.draft.ratio else estimate.log_ratio

@@ -89,6 +89,7 @@ def test_it_runs_to_its_end_when_nobody_reads_stderr(tmp_path):
     assert len(trials_in(tmp_path / "out.zip")) == 2
 
 
+@pytest.mark.thorough
 def test_a_stop_before_any_result_leaves_an_earlier_export_alone(tmp_path):
     (tmp_path / "out.zip").write_text("earlier")
     with start(tmp_path, small(1)) as process:
