@@ -102,11 +102,11 @@ def _pool(pool: PoolPlan) -> str:
 def _records(budget: RecordBudget) -> str:
     limit, whole = format_size(budget.limit), format_size(budget.unthinned)
     size = (
-        f"thinned to the budget of {limit} in etcd, from up to {whole}"
+        f"thinned from up to {whole} to the budget of {limit} in etcd"
         if budget.unthinned > budget.limit
         else f"up to {whole} of the budget of {limit} in etcd"
     )
-    return f"{size}, and as much again until teardown"
+    return f"{size}. Until teardown they are stored twice"
 
 
 def _print_erasure(plan: RunPlan) -> None:

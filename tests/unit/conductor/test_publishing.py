@@ -43,7 +43,7 @@ def publish_through(statuses, token_file, stored=()):
             await guarded(publisher.flush(), publisher.deliver())
 
     token_file.write_text("token0")
-    asyncio.run(scenario())
+    asyncio.run(asyncio.wait_for(scenario(), 30))
     return requests
 
 
