@@ -176,11 +176,12 @@ def test_the_clients_key_reaches_only_the_runs_pools(theirs, tmp_path):
     with conduct(tmp_path, theirs.conf, plan(point(clients=1, duration_seconds=120), pools=[R2])) as run:
         run.await_load()
         user = f"cephbench-{run.plan.run_id}"
-        (conf,) = run.folder.glob("cephbench-login-*/ceph.conf")
-        key = conf.with_name("keyring").read_text().split()[-1]
+        (keyring,) = run.folder.glob("cephbench-login-*/keyring")
+        key, conf = keyring.read_text().split()[-1], run.folder / "ceph.conf"
 
         def as_client(tool, *words):
-            done = subprocess.run([tool, "-c", conf, "--id", user, *words], capture_output=True, text=True, timeout=60)
+            command = [tool, "-c", conf, "--id", user, "--key", key, *words]
+            done = subprocess.run(command, capture_output=True, text=True, timeout=60)
             return done.stderr.lower() if done.returncode else "done"
 
         assert as_client("rados", "-p", f"{user}.0", "put", "object", conf) == "done"
@@ -304,14 +305,17 @@ def test_the_autoscaler_keeps_scaling_the_clusters_own_pools(theirs, tmp_path):
 def test_the_balancer_finds_nothing_to_move_and_a_trial_with_a_move_is_repeated(theirs, tmp_path):
     eager = {"active": "true", "mode": "upmap", "sleep_interval": 1, "upmap_max_deviation": 1}
     theirs.ceph("osd", "set-require-min-compat-client", "luminous")
-    load, pool = point(clients=1, duration_seconds=6, repetitions=2, data_set_bytes=MIB), R2.but(pgs=64)
+    load, pool = point(clients=1, duration_seconds=10, repetitions=2, data_set_bytes=MIB), R2.but(pgs=64)
     with configured(theirs, "mgr", **{f"mgr/balancer/{name}": value for name, value in eager.items()}):
         wait_until(lambda: theirs.ceph("balancer", "status")["active"], "the balancer", 90)
         wait_until(lambda: "Unable to find" in theirs.ceph("balancer", "status")["optimize_result"], "a balance")
         with conduct(tmp_path, theirs.conf, plan(load, pools=[pool.but(device_class="hdd")])) as run:
-            run.await_load(trials=2)
+            run.await_ready()
             pg = f"{pool_of(theirs, run)['pool']}.0"
-            theirs.ceph("osd", "pg-upmap", pg, *reversed(theirs.ceph("pg", "map", pg)["acting"]))
+            acting = theirs.ceph("pg", "map", pg)["acting"]
+            run.await_load(trials=2)
+            theirs.ceph("osd", "pg-upmap", pg, *reversed(acting))
+            assert theirs.ceph("pg", "map", pg)["up"] == acting[::-1]
             (row,) = run.succeed()
     assert [(trial.repetition, trial.void_reason is None) for trial in run.trials()] == [
         (0, True),
