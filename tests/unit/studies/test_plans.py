@@ -40,7 +40,8 @@ def with_devices(study, spec):
     settings = read_settings(str(PUBLISHED / study / "values.yaml"))
     facts = Facts(nodes=[read_node(node) for node in node_list(SITES[study])["items"]])
     plan = resolve(OWNER, parse(BenchmarkSpec, spec), facts, settings)
-    return with_inspection(plan, settings.policy, inspected(SITES[study]), set()) if plan.borrows_media else plan
+    found = {node: devices for node, devices in inspected(SITES[study]).items() if node in plan.nodes_to_inspect}
+    return with_inspection(plan, settings.policy, found, set()) if plan.borrows_media else plan
 
 
 @pytest.mark.parametrize("study", SITES)
