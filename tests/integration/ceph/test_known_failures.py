@@ -109,7 +109,7 @@ def test_an_osd_that_a_stranger_really_fills_ends_the_trial_and_the_load(tmp_pat
                 ceph.ceph("osd", f"set-{name}-ratio", ratio)
         run = stack.enter_context(conduct(tmp_path, ceph.conf, plan, clean_up=False))
         run.await_load()
-        writing = ["bench", "120", "write", "-t", "2", "--max-objects", "190", "--no-cleanup"]
+        writing = ["bench", "120", "write", "-t", "2", "--max-objects", "206", "--no-cleanup"]
         stranger = subprocess.Popen(["rados", "-c", ceph.conf, "-p", "strangers", *writing], stdout=subprocess.DEVNULL)
         stack.callback(stranger.wait)
         stack.callback(stranger.kill)
