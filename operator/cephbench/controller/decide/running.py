@@ -27,7 +27,8 @@ def advance(seen: Snapshot, state: RunState) -> Move:
     if not seen.inside:
         made = create(namespace_objects(state.plan))
         return overdue(seen, state) or Move(made, waiting_for="the operator's rights in the run namespace")
-    if state.version < STATE_VERSION and state.step != "Measure":
+    if state.step != "Measure" and (state.version < STATE_VERSION or state.plan.runtime != seen.settings.runtime):
+        # The pods that are yet to be made get this operator's orders, which an earlier client image may not know.
         plan = state.plan.but(runtime=seen.settings.runtime)
         return Move(create(provisioning.guards(plan)), state.but(version=STATE_VERSION, plan=plan))
     if problem := pods.missing_image(seen.inside.pods):

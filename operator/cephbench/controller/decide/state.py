@@ -76,7 +76,7 @@ class NodeTuning(Model):
 class RunState(Model):
     """Exists from admission until nothing of the run is left. A step is stored before it is acted on."""
 
-    # Raised whenever an earlier client image could not carry out today's orders. Version 1 had no writer account.
+    # Raised whenever an earlier run lacks an object that today's steps need. Version 1 had no writer account.
     version: Literal[1, 2, 3] = STATE_VERSION
     plan: RunPlan
     step: Step = "Namespace"
