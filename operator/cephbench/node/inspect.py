@@ -9,7 +9,13 @@ from cephbench.node.signatures import describe, find_signatures
 from cephbench.node.tools import DeviceError
 from cephbench.protocol.node import VOLUMES_DIR, Device, Order
 
-_LINK_FOLDERS = ("/dev/disk/by-id", "/dev/disk/by-path", "/dev/mapper")
+_LINK_FOLDERS = (
+    "/dev/disk/by-id",
+    "/dev/disk/by-path",
+    "/dev/disk/by-partlabel",
+    "/dev/disk/by-partuuid",
+    "/dev/mapper",
+)
 
 
 def inspect(order: Order) -> list[Device]:

@@ -79,7 +79,10 @@ def _claim(node: Node, kernel_name: str, paths: Sequence[str]) -> str | None:
 
 
 def refuse_claimed(node: Node, devices: Sequence[Device]) -> list[Device]:
-    return [device.but(refusal=device.refusal or _claim(node, device.kernel_name, device.paths)) for device in devices]
+    return [
+        device.but(refusal=device.refusal or _claim(node, device.kernel_name, [device.entry, *device.paths]))
+        for device in devices
+    ]
 
 
 def _block_devices(medium: Medium, position: int) -> Iterator[tuple[str, list[str]]]:
