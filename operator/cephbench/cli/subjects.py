@@ -14,7 +14,7 @@ from cephbench.api.campaign_status import CampaignStatus
 from cephbench.api.refusal import Refusal, listing, parse
 from cephbench.api.status import BenchmarkStatus
 from cephbench.cli.errors import BadInput
-from cephbench.controller.decide.campaign.builds import ROUND_LABEL
+from cephbench.controller.decide.campaign.builds import ROUND_LABEL, did_harm
 from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
 from cephbench.protocol.records import Record, TrialRecord, parse_record
 
@@ -57,6 +57,11 @@ class Benchmark:
     records_problem: str | None = None
 
 
+def _round_of(build: Benchmark) -> str | None:
+    number: str | None = build.resource["metadata"].get("labels", {}).get(ROUND_LABEL)
+    return number
+
+
 @dataclass(frozen=True)
 class Campaign:
     name: str
@@ -67,14 +72,15 @@ class Campaign:
 
     def newest_builds(self) -> list[Benchmark]:
         number = str(self.status.rounds[0].number) if self.status.rounds else None
-        return [b for b in self.benchmarks if b.resource["metadata"].get("labels", {}).get(ROUND_LABEL) == number]
+        return [b for b in self.benchmarks if _round_of(b) == number]
 
     @property
     def missing_builds(self) -> str | None:
         """Which rounds lack builds that their status speaks of, if any do."""
-        present = Counter(b.resource["metadata"].get("labels", {}).get(ROUND_LABEL) for b in self.benchmarks)
+        present = Counter(map(_round_of, self.benchmarks))
         rounds, progress, lacking = self.status.rounds or [], self.status.progress, []
-        for each in (each for each in rounds if each.reason != "Superseded"):
+        stopped = {_round_of(build) for build in self.benchmarks if did_harm(build.resource)}
+        for each in (each for each in rounds if each.reason != "Superseded" and str(each.number) not in stopped):
             ended = each.builds if each.finished_at else 0
             due = min(progress.done, each.builds) if progress and each is rounds[0] else ended
             if (missing := due - present[str(each.number)]) > 0:

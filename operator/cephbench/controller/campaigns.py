@@ -114,16 +114,17 @@ class CampaignReconciler:
         self, seen: CampaignSnapshot, outline: Outline, round_: Round
     ) -> tuple[list[Side], list[bool]]:
         """Its sides, and for each build with expectations whether it met them."""
-        made, met = [], []
+        made, met, stopped = [], [], False
         for name, arm in zip(seen.names(round_), outline.order(round_.seed), strict=True):
             child = await self._child(seen, name)
             ours = child if child and builds.standing(seen.owner, round_, child) != "Foreign" else None
-            why = "NameTaken" if child else "Deleted"
+            why = "NameTaken" if child else "NotStarted" if stopped else "Deleted"
+            stopped = stopped or bool(ours and builds.did_harm(ours))
             try:
                 status = BenchmarkStatus.model_validate(ours["status"] if ours else {})
             except ValueError:
                 ours, status, why = None, BenchmarkStatus(), "OperatorError"
-            if outline.arms[arm].written.get("expect"):
+            if outline.arms[arm].written.get("expect") and why != "NotStarted":
                 met.append(status.holds("ExpectationsMet"))
             made.append(await self._build(ours, status) if ours else Build(name, why))
         return builds.sides(outline, round_, made), met

@@ -65,7 +65,13 @@ def standing(owner: Owner, round_: Round, child: Json) -> Standing:
         return "Foreign"
     if is_deleting(child):
         return "Deleting"
-    return "Finished" if child.get("status", {}).get("phase") in ("Succeeded", "Failed") else "Unfinished"
+    if child.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
+        return "Unfinished"
+    return "Harmful" if did_harm(child) else "Finished"
+
+
+def did_harm(child: Json) -> bool:
+    return any(each["reason"] == "HealthLost" for each in child.get("status", {}).get("conditions", ()))
 
 
 def failure(status: BenchmarkStatus) -> str | None:

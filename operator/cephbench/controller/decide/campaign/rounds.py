@@ -52,7 +52,7 @@ def decide(seen: CampaignSnapshot) -> CampaignDecision:
         return _start(seen, outline, seen.facts)
 
     gone = expired(seen.rounds, outline)
-    actions = [action for round_ in gone for action in _deletions(seen, round_, "Unfinished", "Finished")]
+    actions = [action for round_ in gone for action in _deletions(seen, round_, "Unfinished", "Finished", "Harmful")]
     status = _on_schedule(seen, outline, seen.status).but(rounds=[r for r in seen.rounds if r not in gone])
     current, again_in = running(seen.rounds, outline), None
     if current:

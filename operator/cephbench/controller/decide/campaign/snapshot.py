@@ -16,7 +16,8 @@ from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 
 # Foreign: it has the name of one of the campaign's benchmarks, but the campaign does not own it.
-Standing = Literal["Unfinished", "Deleting", "Finished", "Foreign"]
+# Harmful: it has finished, and an existing cluster lost its health under it.
+Standing = Literal["Unfinished", "Deleting", "Finished", "Harmful", "Foreign"]
 _BASELINE_ROUNDS = 10
 
 
@@ -73,7 +74,9 @@ class CampaignSnapshot:
         return [f"{prefix}-{position + 1:03d}" for position in range(round_.builds)]
 
     def done(self, round_: Round) -> int:
-        return sum(self.children.get(name) in ("Finished", "Foreign") for name in self.names(round_))
+        """The builds that are not waited for. After a harmful one that is all, since the next would do the same."""
+        standings = [self.children.get(name) for name in self.names(round_)]
+        return round_.builds if "Harmful" in standings else sum(each in ("Finished", "Foreign") for each in standings)
 
 
 def own_rounds(rounds: list[Round], plan: Outline) -> list[Round]:
