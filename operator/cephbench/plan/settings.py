@@ -46,7 +46,7 @@ class Policy(Input):
 
 
 class Runtime(Input):
-    """How this installation runs its pods. A run keeps the one that it was admitted with."""
+    """How this installation runs its pods. A run keeps the one that its clients were started with."""
 
     # The operator's namespace, and the name of its service account, which also prefixes its cluster roles.
     namespace: str
