@@ -14,6 +14,10 @@ from cephbench.api.results import PointKey, Result
 from cephbench.api.verdicts import MAX_DIFFERENCES, Comparison, Differences, Metric
 from cephbench.protocol.findings import Finding
 
+# How a build ends, and why a row is void, when the cluster is slow enough.
+_SLOW_FAILURES = ("RunTimeout", "TimeLimitReached", "TrialFailed", "HealthLost")
+_SLOW_FINDINGS = (Finding.NO_OPERATIONS, Finding.NEVER_ENDED)
+
 
 @dataclass(frozen=True)
 class Build:
@@ -83,10 +87,10 @@ class Side:
 
 
 def _may_be_slow(build: Build, point: PointKey, metric: Metric) -> bool:
-    """It ran out of time, or had too few operations for the figure: a p99, for one, needs 100."""
+    """It hung, ran out of time, or had too few operations for the figure: a p99, for one, needs 100."""
     if not (row := build.rows.get(point)):
-        return build.failure == "RunTimeout"
-    return not figure(row, metric) if row.valid else Finding.NO_OPERATIONS in row.findings
+        return build.failure in _SLOW_FAILURES
+    return not figure(row, metric) if row.valid else any(finding in row.findings for finding in _SLOW_FINDINGS)
 
 
 def pair_points(
@@ -173,16 +177,18 @@ def against_history(
         for metric in (metric for metric in metrics if applies(metric, point)):
             ours, key = side.samples(point, metric), (side.typical.layout, point, metric)
             known, overwritten = [found[key] for found in earlier if key in found], side.overwritten(point)
-            theirs = [mean for mean, then in known if not unlike_overwrites(overwritten, then)]
+            alike = [mean for mean, then in known if not unlike_overwrites(overwritten, then)]
             lacks = [side.lacks(point, metric)]
-            if unlike := len(known) - len(theirs):
+            if unlike := len(known) - len(alike):
                 lacks.append(f"{unlike} of {len(earlier)} earlier rounds overwrote another share of their data")
             if missing := len(earlier) - len(known):
                 lacks.append(f"{missing} of {len(earlier)} earlier rounds lack this figure")
-            if len(theirs) < 2:
+            if len(alike) < 2:
                 lacks.append("an interval needs two earlier rounds")
+            # A change of speed also changes the share, so such a history must not look like one that is still young.
+            theirs = alike if len(alike) > 1 else [mean for mean, _ in known]
             draft = _draft(side, point, metric, ours, theirs).but(
                 against="History", lacks="; ".join(filter(None, lacks)) or None
             )
-            estimate = prediction(metric, ours, theirs, len(side.builds))
+            estimate = prediction(metric, ours, alike, len(side.builds))
             yield Contrast(with_means(draft, ours, theirs, None), margin_percent, estimate)

@@ -5,13 +5,23 @@ from datetime import timedelta
 
 import pytest
 
-from cephbench.analysis.across_builds import against_reference
+from cephbench.analysis.across_builds import against_history, against_reference, means
 from cephbench.api.campaign_status import CampaignStatus, Round
 from cephbench.controller.decide.campaign.rounds import decide
 from cephbench.controller.decide.campaign.snapshot import Assessment, CampaignSnapshot, baseline, wants_round
 from cephbench.plan.campaign import outline
 from cephbench.plan.facts import Facts
-from tests.support.campaigns import NOON, assert_campaign_coherent, campaign, campaign_spec, side, variants, verdicts
+from tests.support.campaigns import (
+    NOON,
+    assert_campaign_coherent,
+    build,
+    campaign,
+    campaign_spec,
+    row,
+    side,
+    variants,
+    verdicts,
+)
 from tests.support.specs import OWNER, nodes, settings
 
 SPEC = {"variants": variants(a={}, b={}), "schedule": "0 12 * * *"}
@@ -93,3 +103,18 @@ def test_comparisons_that_status_has_no_room_for_still_close_the_gate():
     found = Assessment(1, [unsure] * 200 + [unsure.but(verdict="Same")], {}, None)
     status = decided([RUNNING], assessment=found, failOn=["Same"]).status
     assert (len(status.comparisons), status.comparisons_omitted, status.rounds[0].reason) == (200, 1, "GateFailed")
+
+
+def night(rate, overwritten):
+    return side("a", *(build(row(rate + noise, overwritten_percent=overwritten)) for noise in (0, 1)))
+
+
+@pytest.mark.parametrize(
+    ("earlier", "reason"),
+    [([50] * 5, "ComparisonsIncomplete"), ([50, 50, 50, 0, 0], "GateFailed"), ([50], "Succeeded")],
+    ids=["all overwrote more", "two overwrote as much", "a young history"],
+)
+def test_a_night_too_slow_to_use_up_its_data_does_not_pass(earlier, reason):
+    history = [means(night(10**6 + number, share), ["bytesPerSecond"]) for number, share in enumerate(earlier)]
+    found = Assessment(1, verdicts(against_history(night(10**5, 0), history, ["bytesPerSecond"], 5)), {}, None)
+    assert decided([RUNNING], assessment=found, failOn=["Worse"]).status.condition("Ready").reason == reason

@@ -50,8 +50,12 @@ def test_a_trial_with_too_few_operations_for_a_percentile_still_counts():
 
 @pytest.mark.parametrize(
     "slow",
-    [build(tail(None)), build(row(None, valid=False, findings=["NoOperations"])), Build("late", "RunTimeout")],
-    ids=["few operations", "none", "out of time"],
+    [
+        build(tail(None)),
+        *(build(row(None, valid=False, findings=[finding])) for finding in ("NoOperations", "NeverEnded")),
+        *(Build("slow", reason) for reason in ("RunTimeout", "TimeLimitReached", "TrialFailed", "HealthLost")),
+    ],
+    ids=["few operations", "none", "hung", "out of time", "out of the policy's time", "no figure", "slow operations"],
 )
 def test_a_variant_is_not_judged_by_its_fast_builds_alone(slow):
     ours = side("b", *(build(tail(p99)) for p99 in (600, 601, 602)), slow)

@@ -44,7 +44,8 @@ def _failures(outline: Outline, found: Assessment) -> dict[str, str]:
     if found.missed_expectations:
         failures["ExpectationsNotMet"] = f"{found.missed_expectations} builds do not meet the template's expect"
     # A young history is no fault, but a figure that this round should have had is.
-    blind = [c for c in found.comparisons if c.low is None and (c.against == "Reference" or not c.samples)]
+    unjudged = (c for c in found.comparisons if c.low is None)
+    blind = [c for c in unjudged if c.against == "Reference" or not c.samples or c.reference_samples > 1]
     if gate and blind:
         failures["ComparisonsIncomplete"] = f"spec.failOn cannot judge {len(blind)} comparisons: {_tell(blind[0])}"
     return failures
