@@ -7,6 +7,7 @@ from cephbench.analysis import stability
 from cephbench.analysis.evidence import Evidence
 from cephbench.api.results import Result
 from cephbench.api.units import format_size
+from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Counted
 
 # At first, flash takes writes into its cache, and an OSD neither trims its logs nor compacts its database.
@@ -17,11 +18,21 @@ _NOTICEABLE_PERCENT = 1
 _COMPARABLE_POINTS = 10
 
 
+def _lies_in_burst(warmup: float, window: float) -> bool:
+    return BURST_SECONDS - warmup > _MOST_BURST_SHARE * window
+
+
+def is_too_short(point: Point) -> bool:
+    """Whether its row is sure to be void on real media."""
+    writes = point.key.op_bytes > 0 and point.key.read_share < 1
+    return writes and not point.length_stated and _lies_in_burst(point.warmup_seconds, point.duration_seconds)
+
+
 def burst(trial: Evidence) -> str | None:
     key, warmup, window = trial.point.key, trial.data.warmup_seconds, trial.work.seconds
     if not (trial.data.media and key.op_bytes and key.read_share < 1 and any(trial.work.ops)):
         return None
-    if BURST_SECONDS - warmup > _MOST_BURST_SHARE * window:
+    if _lies_in_burst(warmup, window):
         return f"The window began {warmup:.0f} s after the first write, and lasted {window:g} s."
     if not trial.point.length_stated and stability.trend(trial.work) == "falling":
         return f"After {warmup:.0f} s of warm-up, the rate was still falling."

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
+from cephbench.analysis.writes import is_too_short
 from cephbench.api.base import Json, Model
 from cephbench.api.media import SCRATCH_ANNOTATION, DeviceMatch
 from cephbench.api.refusal import listing
@@ -14,6 +15,7 @@ from cephbench.controller.decide.status import planned
 from cephbench.plan.layout import METADATA
 from cephbench.plan.run import RecordBudget, RunPlan
 from cephbench.plan.tuning import is_tuned
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import PoolPlan
 
 _MADE = {
@@ -109,6 +111,15 @@ def _records(budget: RecordBudget) -> str:
     return f"{size}. Until teardown they are stored twice"
 
 
+def _print_bursts(plan: RunPlan) -> None:
+    short = dict.fromkeys(point.key.workload for point in plan.points if is_too_short(point))
+    if short and (plan.existing or not plan.spec.cluster.osd_spec.in_ram):
+        say(
+            f"Void:     the writes of {listing(short)}, since the default trial ends inside the disks' first burst",
+            f"          {Finding.WRITE_BURST.next_step}",
+        )
+
+
 def _print_erasure(plan: RunPlan) -> None:
     if plan.existing:
         say("Erases:   no device. It adds pools of its own to the existing cluster, and removes them")
@@ -148,6 +159,7 @@ def _print_plan(title: str, plan: RunPlan) -> int:
         f"Work:     {_counted(summary.points, 'point')}, {_counted(summary.trials, 'trial')}, about"
         f" {format_duration(summary.estimated_seconds)}, and provisioning and prefills on top",
     )
+    _print_bursts(plan)
     if plan.record_budget:
         say(f"Records:  {_records(plan.record_budget)}")
     if is_tuned(plan.spec) and (tuning := plan.spec.cluster.tuning):

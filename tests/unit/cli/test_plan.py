@@ -164,3 +164,23 @@ def test_without_ceph_it_says_what_to_install(monkeypatch, tmp_path):
     done = cephbench("run", "--local", "-f", "-", stdin=benchmark("x", **osds(file={"size": "512Mi"}, nodes=1)))
     assert done.returncode == 4
     assert "apt-get install --no-install-recommends ceph-mon ceph-mgr ceph-osd" in done.stderr
+
+
+FILES = {"osds": {"file": {"size": "4Gi"}}}
+
+
+@pytest.mark.parametrize(
+    ("cluster", "operation", "timing", "void"),
+    [
+        (FILES, "write", {}, True),
+        (FILES, "write", {"warmup": "10s"}, True),
+        (FILES, "write", {"warmup": "1m"}, False),
+        (FILES, "write", {"duration": "10s"}, False),
+        (FILES, "seqRead", {}, False),
+        ({}, "write", {}, False),
+    ],
+)
+def test_a_default_write_on_real_media_is_named(site, cluster, operation, timing, void):
+    spec = {"cluster": cluster, "workloads": [{"name": "w", "rados": {"operations": [operation]}, **timing}]}
+    shown = succeeding(*site, stdin=yaml.safe_dump(benchmark("b") | {"spec": spec}))
+    assert ("the writes of w, since the default trial" in shown) == void
