@@ -7,7 +7,7 @@ spec:
   template:
     spec:
       workloads:
-        - {name: small, rados: {operations: [write], objectSizes: [4Ki]}, repetitions: 1}
+        - {name: small, rados: {operations: [write], objectSizes: [4Ki]}, dataSet: 16Mi, repetitions: 1}
   variants:
     - {name: quiet, patch: {cluster: {config: {osd: {debug_osd: 0/0}}}}}
     - {name: verbose, patch: {cluster: {config: {osd: {debug_osd: 0/20}}}}}

@@ -38,7 +38,8 @@ items:
               s3: {operations: [put, get], objectSizes: [1000000]}
               concurrency: [1, 64]
               warmup: 10s
-              duration: 1m
+              # In a longer trial the smaller RAM disks could fill, and their overwrites be compared with new objects.
+              duration: 30s
               repetitions: 1
       variants:
         - name: 60g

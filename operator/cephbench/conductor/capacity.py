@@ -184,7 +184,7 @@ def size_data_sets(
         rest = {osd: space / 2 for osd, space in room.items()}
         shapes = {need: bounded(need, max(most_within(need, rest), uncached.get(need, 0))) for need in reads}
     shapes |= {need: bounded(need, int(most_within(need, rest) * _WRITE_SHARE)) for need in writes}
-    return _with_prefill(points, _of_one_size(points, needs, [shapes[need] for need in needs]), whole)
+    return _with_prefill(points, _of_one_size(points, needs, [shapes[need] for need in needs]), whole, media or {})
 
 
 def _of_one_size(points: Sequence[Point], needs: Sequence[_Need], shapes: list[Shape]) -> list[Shape]:
@@ -202,7 +202,9 @@ def _of_one_size(points: Sequence[Point], needs: Sequence[_Need], shapes: list[S
     return result
 
 
-def _with_prefill(points: Sequence[Point], shapes: list[Shape], layouts: Mapping[str, Layout]) -> list[Shape]:
+def _with_prefill(
+    points: Sequence[Point], shapes: list[Shape], layouts: Mapping[str, Layout], media: Mapping[str, Media]
+) -> list[Shape]:
     """A write set that runs out gives a blend of new objects and overwrites, which depends on the rate.
 
     So it is written beforehand, as are those of the points that it would be compared with.
@@ -219,7 +221,9 @@ def _with_prefill(points: Sequence[Point], shapes: list[Shape], layouts: Mapping
     def runs_out(point: Point, shape: Shape) -> bool:
         layout = layouts[shape.pool]
         copies, objects = sum(layout.shares.values()) / layout.data_chunks, shape.objects * shape.clients
-        return default_sizes.runs_out(point, objects, shape.object_bytes, len(layout.shares), copies)
+        return default_sizes.runs_out(
+            point, objects, shape.object_bytes, len(layout.shares), copies, media.get(shape.pool)
+        )
 
     pairs = list(zip(points, shapes, strict=True))
     short = {kind(p) for p, shape in pairs if kind(p) and runs_out(p, shape)}

@@ -92,6 +92,12 @@ def test_a_write_set_that_would_run_out_is_written_beforehand_on_both_sides():
     assert not size_data_sets([slow], LAB, LAB_ROOM)[0].prefilled
 
 
+def test_a_small_data_set_of_small_objects_is_written_beforehand_unless_on_spindles():
+    timing = {"warmup_seconds": 2, "duration_seconds": 10, "clients": 3}
+    assert size_data_sets([point("write", data_set_bytes=16 * MIB, **timing)], LAB, LAB_ROOM)[0].prefilled
+    assert not on_spindles(point("write", data_set_bytes=GIB, **timing))[0].prefilled
+
+
 def test_the_timeout_allows_for_sixteen_million_small_objects_on_spindles():
     points = [point("randRead", repetitions=3)]
     allowed = default_run_timeout(points, 0, prefill.longest_seconds(stages_of(*points), points))

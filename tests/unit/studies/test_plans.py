@@ -10,10 +10,12 @@ from cephbench.api.refusal import parse
 from cephbench.api.units import MIB
 from cephbench.cli.manifests import read_manifests
 from cephbench.cli.settings import read_settings
+from cephbench.conductor.capacity import Layout, room_on, size_data_sets
 from cephbench.plan.facts import Facts, read_node
 from cephbench.plan.resolve import resolve, with_inspection
+from cephbench.protocol.measurement import FILL_LIMIT
 from tests.support.cli import cephbench
-from tests.support.specs import OWNER, ROOT
+from tests.support.specs import OWNER, ROOT, nodes, settings
 from tests.support.studies import LAB, PUBLISHED, built, resources, specs
 from tests.support.study_sites import LAB_SITE, SITES, inspected, node_list
 
@@ -91,3 +93,31 @@ def test_diamond_at_cephs_own_memory_target_is_refused_with_the_sum(plan):
 def test_the_command_line_reads_a_study_as_kustomize_does(study):
     read = {each.name: each.body["spec"] for each in read_manifests([str(PUBLISHED / study / "study.yaml")])}
     assert read == {name: resource["spec"] for name, resource in resources(PUBLISHED / study).items()}
+
+
+def prefilled(plan):
+    """The workloads and sizes whose writes all overwrite."""
+
+    def layout(pool):
+        osds = [osd.id for osd in plan.layout.osds if pool.device_class in (None, osd.device_class)]
+        chunks = pool.erasure_code.k if pool.erasure_code else 1
+        return Layout(dict.fromkeys(osds, pool.size / len(osds)), chunks, 4096, 4096)
+
+    room = {osd.id: room_on(osd.size, 0, FILL_LIMIT) for osd in plan.layout.osds}
+    shapes = size_data_sets(plan.points, {pool.name: layout(pool) for pool in plan.pools}, room)
+    pairs = zip(plan.points, shapes, strict=True)
+    return frozenset((point.key.workload, point.key.op_bytes) for point, shape in pairs if shape.prefilled)
+
+
+@pytest.mark.parametrize("study", SITES)
+def test_the_sides_of_a_study_overwrite_alike(study):
+    for name, resource in resources(PUBLISHED / study).items():
+        if len(sides := specs(resource)) > 1:
+            assert len({prefilled(with_devices(study, spec)) for spec in sides}) == 1, name
+
+
+@pytest.mark.parametrize("example", ["next-release", "option-on-and-off"])
+def test_the_small_writes_of_an_example_overwrite_alike_at_any_rate(example):
+    campaign = yaml.safe_load((ROOT / f"manifests/examples/{example}.yaml").read_text())
+    spec = parse(BenchmarkSpec, campaign["spec"]["template"]["spec"])
+    assert prefilled(resolve(OWNER, spec, Facts(nodes=nodes(3)), settings())) == {("small", 4096)}
