@@ -13,7 +13,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 # Source: cephbench/templates/operator.yaml
 apiVersion: v1
@@ -24,7 +24,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 data:
   settings.json: |
     {
@@ -161,7 +161,7 @@ data:
         "tolerations": []
       },
       "runtime": {
-        "clientImage": "localhost/cephbench/client:0.1.0",
+        "clientImage": "localhost/cephbench/client:0.2.0",
         "imagePullPolicy": "IfNotPresent",
         "installsRook": false,
         "name": "cephbench",
@@ -177,7 +177,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - nonResourceURLs: [/metrics]
     verbs: [get]
@@ -192,7 +192,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [cephbench.io]
     resources: [cephbenchmarks]
@@ -256,7 +256,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [pods]
@@ -305,7 +305,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -320,7 +320,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -341,7 +341,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [cephbench.io]
     resources: [cephbenchmarks, cephbenchmarkcampaigns]
@@ -355,7 +355,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
   - apiGroups: [cephbench.io]
@@ -370,7 +370,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: cephbench-operator}
 subjects:
   - kind: ServiceAccount
@@ -387,7 +387,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 rules:
   - apiGroups: [""]
     resources: [configmaps]
@@ -402,7 +402,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: cephbench-state}
 subjects:
   - kind: ServiceAccount
@@ -418,7 +418,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: cephbench
@@ -436,7 +436,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   # Runs go on without the operator, so a second one would buy nothing.
   replicas: 1
@@ -450,9 +450,9 @@ spec:
       labels:
         app.kubernetes.io/name: cephbench
         app.kubernetes.io/instance: cephbench
-        app.kubernetes.io/version: "0.1.0"
+        app.kubernetes.io/version: "0.2.0"
       annotations:
-        cephbench.io/settings-checksum: f97b26625698591eb5e9e082a327cfbbec6b7fd8ea118e2f4e49ac3b5ea685ce
+        cephbench.io/settings-checksum: c7f93b9fbff12e2362a8c03418a89140d440aaaa0d18fb19785c0f81bdd10401
     spec:
       serviceAccountName: cephbench
       enableServiceLinks: false
@@ -465,7 +465,7 @@ spec:
           type: RuntimeDefault
       containers:
         - name: operator
-          image: "localhost/cephbench/operator:0.1.0"
+          image: "localhost/cephbench/operator:0.2.0"
           imagePullPolicy: IfNotPresent
           args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080", --listen-tls, "0.0.0.0:8443"]
           ports:
@@ -514,7 +514,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   failurePolicy: Fail
   matchConstraints:
@@ -545,7 +545,7 @@ metadata:
   labels:
     app.kubernetes.io/name: cephbench
     app.kubernetes.io/instance: cephbench
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   policyName: cephbench-operator
   validationActions: [Deny]

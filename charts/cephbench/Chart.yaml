@@ -2,8 +2,8 @@ apiVersion: v2
 name: cephbench
 description: Benchmark Ceph on Kubernetes with one kubectl apply
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 kubeVersion: ">=1.34.0-0"
 dependencies:
   # Rook sits one level down, so that this chart installs without downloading anything.

@@ -1,6 +1,6 @@
 operator:
   # Built from the Dockerfile's target `operator`, and pushed where the nodes can pull it.
-  image: localhost/cephbench/operator:0.1.0
+  image: localhost/cephbench/operator:0.2.0
   resources:
     requests: {cpu: 50m, memory: 128Mi}
     limits: {memory: 1Gi}
@@ -8,7 +8,7 @@ operator:
   tolerations: []
 client:
   # From the target `client`. Conductors, agents and node Jobs run it.
-  image: localhost/cephbench/client:0.1.0
+  image: localhost/cephbench/client:0.2.0
 imagePullPolicy: IfNotPresent
 
 # Ceph images, by the names that spec.cluster.image may use.

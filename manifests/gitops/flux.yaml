@@ -27,8 +27,8 @@ spec:
     createNamespace: true
   interval: 1h
   values:
-    operator: {image: registry.example.org/cephbench/operator:0.1.0}
-    client: {image: registry.example.org/cephbench/client:0.1.0}
+    operator: {image: registry.example.org/cephbench/operator:0.2.0}
+    client: {image: registry.example.org/cephbench/client:0.2.0}
 ---
 apiVersion: kustomize.toolkit.fluxcd.io/v1
 kind: Kustomization

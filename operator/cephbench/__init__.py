@@ -1,3 +1,3 @@
 """Benchmark Ceph on Kubernetes with one kubectl apply."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
