@@ -15,6 +15,7 @@ _MOST_OBJECTS_PER_OSD = TIMES_THE_CACHES * DRIVE_CACHE_BYTES // SMALLEST_READ_BY
 _MOST_OBJECTS_PER_OSD_IF_BYPASSED = 2**14
 # What an OSD and a client may well write in a second. Many write more.
 _OSD_BYTES, _OSD_OBJECTS, _CLIENT_BYTES = 250 * MIB, 500, GIB
+_SPINDLE_BYTES = 100 * MIB
 # A dataSet is given to bound the writes, so it is held to what RAM and flash take from the native engine.
 _FAST_OSD_OBJECTS = 5000
 
@@ -52,9 +53,10 @@ def runs_out(
 ) -> bool:
     """Whether a write trial is likely to come to the end of that many objects, of all clients together."""
     key = point.key
-    fast = point.data_set_bytes and key.engine == "native" and not (media and media.spindles)
+    spindles = media and media.spindles
+    fast = point.data_set_bytes and key.engine == "native" and not spindles
     rates = [
-        _OSD_BYTES * osds / stored_share / object_bytes,
+        (_SPINDLE_BYTES if spindles else _OSD_BYTES) * osds / stored_share / object_bytes,
         (_FAST_OSD_OBJECTS if fast else _OSD_OBJECTS) * osds / stored_share,
         _CLIENT_BYTES * key.clients / object_bytes,
         key.offered_ops_per_second or math.inf,

@@ -98,6 +98,15 @@ def test_a_small_data_set_of_small_objects_is_written_beforehand_unless_on_spind
     assert not on_spindles(point("write", data_set_bytes=GIB, **timing))[0].prefilled
 
 
+def test_spindles_are_spared_the_prefill_of_a_write_set_that_they_cannot_use_up():
+    """Twelve of them, within the default limit of an existing cluster."""
+    twelve, room = {"r2": Layout(dict.fromkeys(range(12), 3 / 12), 1, 1, 4096)}, dict.fromkeys(range(12), TIB / 12)
+    load = point("write", 4 * MIB, warmup_seconds=60, duration_seconds=300, clients=3)
+    for spindles in (True, False):
+        (shape,) = size_data_sets([load], twelve, room, {"r2": Media(12, 4 * GIB, spindles=spindles)})
+        assert shape.prefilled != spindles
+
+
 def test_the_timeout_allows_for_sixteen_million_small_objects_on_spindles():
     points = [point("randRead", repetitions=3)]
     allowed = default_run_timeout(points, 0, prefill.longest_seconds(stages_of(*points), points))
