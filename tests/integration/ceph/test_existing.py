@@ -193,7 +193,7 @@ def test_the_clients_key_reaches_only_the_runs_pools(theirs, tmp_path):
         run.conductor.terminate()
         assert run.outcome().failure == "ConductorError"
         assert state(theirs)["users"] == before["users"]
-        assert "denied" in as_client("rados", "lspools")
+        assert as_client("rados", "-p", f"{user}.0", "put", "object", conf) != "done"
         assert key not in run.log() + str(run.records())
     assert state(theirs) == before
 
