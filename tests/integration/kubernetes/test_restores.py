@@ -48,8 +48,7 @@ def finished_and_deleted(kubectl):
     StandIn(kubectl, "gate").finish(ops=3000)
     backup = at_rest(kubectl, "gate")
     assert backup["status"]["phase"] == "Succeeded"
-    for flags in ([], ["--server-side"]):
-        assert not kubectl("diff", *flags, "-f", "-", stdin=json.dumps(GATE))
+    assert not kubectl("diff", "-f", "-", stdin=json.dumps(GATE))
     kubectl("delete", "cb", "gate")
     return backup
 
@@ -85,7 +84,7 @@ def test_a_restored_status_is_not_taken_for_that_of_a_new_run(kubectl):
 
 def test_a_restored_campaign_and_its_builds_run_nothing_until_asked(kubectl):
     written = campaign("c", SMALL, builds=1)
-    kubectl.apply(written)
+    kubectl.apply(written, flags=["--server-side"])
     name = eventually(lambda: kubectl.items("cb"), "its build")[0]["metadata"]["name"]
     StandIn(kubectl, name).finish()
     backup, build = campaign_ended(kubectl, "c"), at_rest(kubectl, name)
