@@ -72,7 +72,9 @@ class Production:
             "crashCollector": {"disable": True},
             "monitoring": {"metricsDisabled": True},
             # All nodes share this machine's few cores, so a daemon may be slow to answer.
-            "healthCheck": {"livenessProbe": {kind: {"probe": {"timeoutSeconds": 30}} for kind in ("mon", "mgr", "osd")}},
+            "healthCheck": {
+                "livenessProbe": {kind: {"probe": {"timeoutSeconds": 30}} for kind in ("mon", "mgr", "osd")}
+            },
             "storage": {"useAllNodes": False, "useAllDevices": False, "nodes": nodes},
         }
         # What so small a cluster needs, on a machine that it shares.

@@ -3,21 +3,18 @@
 import contextlib
 import threading
 import time
-from functools import partial
 from time import monotonic_ns
 
 from cephbench.agent.native import fill_depth
-from cephbench.agent.s3_objects import Objects, has_tails
-from cephbench.agent.s3_turns import Turns
+from cephbench.agent.s3_objects import Objects
 from cephbench.agent.task import Cluster, Schedule, Task
 from cephbench.analysis.window import WindowCounter
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
 
 _REMOVALS_IN_FLIGHT = 32
-# For each put in flight: the threads that remove old tails, and the objects that they keep ready.
-_REMOVERS, _LEAD = 2, 3
-_MOST_REMOVERS = 256
+# In an open loop, the time to remove an old tail before its put falls due. Less than the notice of a moved window.
+_AHEAD_SECONDS = 0.5
 # After an error, so that a gateway that is down is not asked in a tight loop.
 _BACK_OFF_SECONDS = 0.05
 
@@ -36,20 +33,18 @@ def remove(cluster: Cluster, data: DataSet, task: Task) -> None:
 class S3Load:
     def __init__(self, cluster: Cluster, load: ClientLoad) -> None:
         self._load, self._putting = load, load.operation == "put"
-        # Threads of their own remove the tails of objects that will be replaced, so that no put waits for that.
-        removes = self._putting and has_tails(cluster, load.data)
-        self._removers = min(_REMOVERS * load.concurrency, _MOST_REMOVERS) * removes
-        self._turns = Turns(load.data.objects, _LEAD * load.concurrency * removes)
-        self._skipped = int(load.start_share * load.data.objects)
-        self._waited = 0.0
-        self._objects = Objects(cluster, load.data, load.concurrency + self._removers)
+        self._objects = Objects(cluster, load.data, load.concurrency)
         self._lock = threading.Lock()
         self._started = self._served = 0
         self._started_at = float("inf")
+        # Two puts of one object at once would leave a tail behind.
+        self._in_flight: set[int] = set()
+        self._turn = self._removals = 0
+        self._skipped = int(load.start_share * load.data.objects)
         try:
             if self._putting:
                 self._objects.make_buckets(Task())
-            self._objects.connect(load.concurrency, Task())
+            self._objects.connect(Task())
         except Exception:
             self.close()
             raise
@@ -62,11 +57,11 @@ class S3Load:
         task.progress = lambda: objects.crew.steps
         task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
         cpu_before = time.process_time()
-        objects.crew.run(lambda member: self._work(member, schedule, counter), task)
+        objects.crew.run(lambda stream: self._stream(stream, schedule, counter), task)
         cpu_seconds = time.process_time() - cpu_before
         schedule.abandon_from(self._started, counter)
         if self._putting and load.verify and not objects.faults.failed:
-            written = self._turns.whole
+            written = range(min(self._turn, load.data.objects))
             objects.crew.share(written, lambda stream, index: objects.get(stream, index, verify=True), task)
         return Sample(
             started_at=self._started_at + schedule.clock_offset,
@@ -76,23 +71,14 @@ class S3Load:
             failed_ops=objects.faults.failed,
             mismatches=objects.faults.mismatches,
             first_error=objects.faults.first,
-            rereads_cache=not self._putting and self._turns.dealt > load.data.objects,
-            removal_wait_seconds=self._waited,
+            rereads_cache=not self._putting and self._turn > load.data.objects,
+            removals=self._removals,
             cpu_seconds=cpu_seconds,
         )
 
-    def _goes_on(self, schedule: Schedule) -> bool:
-        return time.monotonic() < schedule.window.closes_at and not self._objects.crew.halted.is_set()
-
-    def _work(self, member: int, schedule: Schedule, counter: WindowCounter) -> None:
-        self._objects.crew.pause_until(schedule.starts_at)
-        if member < self._load.concurrency:
-            self._stream(member, schedule, counter)
-        else:
-            self._turns.clear_ahead(partial(self._objects.drop_tail, member), partial(self._goes_on, schedule))
-
     def _stream(self, stream: int, schedule: Schedule, counter: WindowCounter) -> None:
         crew = self._objects.crew
+        crew.pause_until(schedule.starts_at)
         with self._lock:
             self._started_at = min(self._started_at, time.monotonic())
         while not crew.halted.is_set():
@@ -102,28 +88,30 @@ class S3Load:
                 due = schedule.due(self._started)
                 self._started += 1
             # The window can move forward meanwhile.
-            while due and time.monotonic() < due and self._goes_on(schedule):
-                crew.pause_until(min(due, schedule.window.closes_at, time.monotonic() + 1))
-            if due and due >= schedule.window.closes_at:
-                return
-            if (index := self._next_object(schedule)) is not None:
-                self._operate(stream, index, due, counter)
-            elif due:
-                with self._lock:
-                    counter.add_unfinished(max(monotonic_ns() - round(due * 1e9), 0))
+            ready_at = due - _AHEAD_SECONDS if due else 0
+            while time.monotonic() < min(ready_at, schedule.window.closes_at) and not crew.halted.is_set():
+                crew.pause_until(min(ready_at, schedule.window.closes_at, time.monotonic() + 1))
+            if not (due and due >= schedule.window.closes_at):
+                self._operate(stream, due, schedule, counter)
 
-    def _next_object(self, schedule: Schedule) -> int | None:
-        asked_at = time.monotonic()
-        index = self._turns.take(partial(self._goes_on, schedule))
-        if self._removers:
-            waited = min(time.monotonic(), schedule.window.closes_at) - max(asked_at, schedule.window.opens_at)
-            with self._lock:
-                self._waited += max(waited, 0)
-        return index
+    def _next_object(self) -> tuple[int, bool]:
+        """And whether it has been used before."""
+        with self._lock:
+            while (index := self._turn % self._load.data.objects) in self._in_flight:
+                self._turn += 1
+            self._turn += 1
+            self._in_flight.add(index)
+            return index, self._turn > self._load.data.objects
 
-    def _operate(self, stream: int, index: int, due: float | None, counter: WindowCounter) -> None:
-        objects = self._objects
+    def _operate(self, stream: int, due: float | None, schedule: Schedule, counter: WindowCounter) -> None:
+        objects, (index, again) = self._objects, self._next_object()
         try:
+            if self._putting and again and objects.has_tails:
+                objects.drop_tail(stream, index)
+                with self._lock:
+                    self._removals += time.monotonic() >= schedule.window.opens_at
+            if due:
+                objects.crew.pause_until(due)
             began = round(due * 1e9) if due else monotonic_ns()
             if self._putting:
                 objects.put(stream, index)
@@ -132,12 +120,12 @@ class S3Load:
             ended = monotonic_ns()
         except OSError as error:
             with self._lock:
+                self._in_flight.remove(index)
                 objects.faults.failed_with(f"{self._load.operation} object {index}: {error}")
             objects.crew.pause_until(time.monotonic() + _BACK_OFF_SECONDS)
             return
-        finally:
-            self._turns.give_back(index)
         with self._lock:
+            self._in_flight.remove(index)
             self._served += 1
             if good:
                 counter.add(began, ended)

@@ -22,11 +22,6 @@ _NOT_FOUND, _CONFLICT = 404, 409
 _TAIL_PREFIX = re.compile(rb"\.[A-Za-z0-9_-]{31}_")
 
 
-def has_tails(cluster: Cluster, data: DataSet) -> bool:
-    """Whether RGW cuts each object into a head and further RADOS objects."""
-    return data.object_bytes > int(cluster.client.option("rgw_max_chunk_size") or 0)
-
-
 class Objects:
     def __init__(self, cluster: Cluster, data: DataSet, streams: int) -> None:
         assert data.buckets
@@ -34,7 +29,7 @@ class Objects:
         self._data, self._buckets = data, data.buckets
         self._content = Content(data.namespace, PIECE_BYTES)
         self._folder = quote(data.namespace, safe="")
-        self._has_tails = has_tails(cluster, data)
+        self.has_tails = data.object_bytes > int(cluster.client.option("rgw_max_chunk_size") or 0)
         self._markers: dict[str, str] = {}
         keys = Keys.beside(cluster.credentials.conf)
         self._connections = [Connection(data.buckets.endpoint, keys) for _ in range(streams)]
@@ -49,8 +44,8 @@ class Objects:
             for connection in self._connections:
                 connection.close()
 
-    def connect(self, streams: int, task: Task) -> None:
-        self.crew.share(self._connections[:streams], lambda _, connection: connection.open(), task, _SET_UP_SECONDS)
+    def connect(self, task: Task) -> None:
+        self.crew.share(self._connections, lambda _, connection: connection.open(), task, _SET_UP_SECONDS)
 
     def make_buckets(self, task: Task) -> None:
         self.crew.share(self._buckets.names, self._make_bucket, task, _SET_UP_SECONDS)
@@ -72,7 +67,7 @@ class Objects:
 
     def drop_tail(self, stream: int, index: int) -> None:
         """Before an object is replaced or deleted. RGW would leave all but its first stripe for hours."""
-        if not self._has_tails:
+        if not self.has_tails:
             return
         marker = self._marker(stream, self._bucket(index))
         manifest = self._pool.attribute(f"{marker}_{self._data.namespace}/{index}", "user.rgw.manifest")
@@ -119,7 +114,7 @@ class Objects:
                     break
                 if not tries_left:
                     raise StepFailed(f"create a bucket: {error}") from None
-        if self._has_tails:
+        if self.has_tails:
             self._marker(stream, bucket)
 
     def _marker(self, stream: int, bucket: str) -> str:

@@ -14,7 +14,6 @@ LATE_START_SECONDS = 0.02
 MISSED_WINDOW_SHARE = 0.01
 DEPTH_SHARE = 0.9
 REACHED_SHARE = 0.97
-_REMOVAL_WAIT_SHARE = 0.02
 
 
 def missed_seconds(window: Window, sample: Sample) -> float | None:
@@ -85,10 +84,8 @@ def _depth_not_reached(trial: Evidence) -> str | None:
 
 
 def _own_deletes(trial: Evidence) -> str | None:
-    key = trial.point.key
-    waited = sum(sample.removal_wait_seconds for sample in trial.samples)
-    share = waited / (key.clients * key.concurrency * trial.work.seconds)
-    return f"The puts waited for {share:.0%} of the window." if share > _REMOVAL_WAIT_SHARE else None
+    removals = sum(sample.removals for sample in trial.samples)
+    return f"The clients removed {removals} objects inside the window." if removals else None
 
 
 def _load_missed(trial: Evidence) -> str | None:

@@ -75,8 +75,8 @@ class Finding(StrEnum):
     OWN_DELETES = (
         "OwnDeletes",
         True,
-        "S3 puts waited for over 2% of the window while their client removed the objects that they were to replace.",
-        "Raise dataSet, or use larger OSDs.",
+        "S3 puts of over 4Mi used up their data, so their client had to remove old objects inside the window.",
+        "Raise dataSet, use larger OSDs, or lower duration.",
     )
     SLOW_OSD = (
         "SlowOsd",

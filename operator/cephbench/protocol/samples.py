@@ -109,8 +109,8 @@ class Sample(Model):
     rereads_cache: bool = False
     # The longest time over which operations were spread, since they could only be counted together.
     blur_seconds: Seconds = 0
-    # The time inside the window that its streams, all together, waited for the client to remove old data.
-    removal_wait_seconds: Seconds = 0
+    # The old objects that the client had to remove inside the window, to keep the OSDs from filling.
+    removals: Tally = 0
     cpu_seconds: Seconds
     # Those that a native load was made by.
     processes: Tally | None = None

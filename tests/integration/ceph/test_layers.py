@@ -8,6 +8,7 @@ import pytest
 
 from cephbench.conductor.run import trial_order
 from cephbench.protocol.data import S3_KEYS_FILE
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.names import Names
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import KIB, MIB, conduct
@@ -149,13 +150,22 @@ def test_create_and_stat_reach_both_metadata_servers_and_streams_keep_their_limi
 
 
 @pytest.mark.thorough
-def test_large_s3_objects_that_are_overwritten_leave_no_tails(ceph, tmp_path):
-    big = {"spec": {"objectSizes": ["9Mi"]}, "concurrency": [1], "dataSet": "36Mi", "verify": True}
+def test_large_s3_puts_that_use_up_their_data_leave_no_tails_and_are_void(ceph, tmp_path):
+    big = {"spec": {"objectSizes": ["9Mi"]}, "concurrency": [1], "dataSet": "9Mi", "verify": True}
     with running(ceph, tmp_path, layer_point("s3", "put", duration="3s", repetitions=2, **big), daemons=2) as run:
         (row,) = run.succeed()
-        assert len(objects_in(ceph, Names(run.plan.run_id).pool(0))) <= 2 * 4 * 3, "at most a head and 2 tails each"
+        assert len(objects_in(ceph, Names(run.plan.run_id).pool(0))) == 2 * 3, "of the last trial, a head and 2 tails"
+    assert (row.valid, row.errors) == (False, 0)
+    assert [found for found in row.findings if Finding(found).voids_row] == ["OwnDeletes"]
+    assert min(trial.client_ops for trial in run.trials()) > 4
+
+
+@pytest.mark.thorough
+def test_large_s3_puts_of_new_objects_are_valid(ceph, tmp_path):
+    slow = {"spec": {"objectSizes": ["5Mi"]}, "concurrency": [1], "dataSet": "60Mi", "offeredOpsPerSecond": [2]}
+    with running(ceph, tmp_path, layer_point("s3", "put", duration="3s", **slow)) as run:
+        (row,) = run.succeed()
     assert_sound(row)
-    assert min(trial.client_ops for trial in run.trials()) > 2 * 4
 
 
 @needs_fuse
