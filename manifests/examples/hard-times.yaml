@@ -22,6 +22,7 @@ spec:
     - name: capacity
       rados: {operations: [randRead], objectSizes: [16Ki]}
       offeredOpsPerSecond: [100, 1000000]
+      concurrency: [2]
       latencyTarget: {p99: 250ms}
       dataSet: 2Mi
       duration: 4s
