@@ -114,7 +114,8 @@ def behind(waiting, namespace=OWNER.namespace):
     queued = status.planned(planned()).but(phase="Queued").to_json()
 
     def resource(name, namespace, day):
-        metadata = {"name": name, "namespace": namespace, "uid": name, "generation": 1, "finalizers": [FINALIZER]}
+        uid = OWNER.uid if name == OWNER.name else name
+        metadata = {"name": name, "namespace": namespace, "uid": uid, "generation": 1, "finalizers": [FINALIZER]}
         return benchmark(name) | {"metadata": metadata | {"creationTimestamp": f"2026-01-0{day}T00:00:00Z"}}
 
     own = resource(OWNER.name, OWNER.namespace, 2)
