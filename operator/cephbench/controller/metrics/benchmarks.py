@@ -6,7 +6,7 @@ from typing import get_args
 
 from cephbench.api.base import Json
 from cephbench.api.status import BenchmarkStatus, Phase
-from cephbench.api.units import parse_duration
+from cephbench.api.workloads import Workload
 from cephbench.controller.decide.campaign.builds import ROUND_LABEL, VARIANT_LABEL, campaign_of
 from cephbench.controller.metrics import baseline, results, verdicts
 from cephbench.controller.metrics.gauge import Gauge, Labels, Sample, bounded
@@ -96,11 +96,9 @@ def _progress_due(body: Json, status: BenchmarkStatus) -> float | None:
     # The API server stamps each change, so the time outlives the operator and costs no write.
     writes = [entry["time"] for entry in metadata.get("managedFields", ()) if entry.get("subresource") == "status"]
     changed_at = max(map(datetime.fromisoformat, [metadata["creationTimestamp"], *writes]))
-    workloads = body["spec"].get("workloads", ()) if status.phase == "Running" else ()
+    workloads = map(Workload.model_validate, body["spec"].get("workloads", ()) if status.phase == "Running" else ())
     trials = [
-        parse_duration(each.get("steadyState", {}).get("giveUpAfter", each["warmup"]))
-        + parse_duration(each["duration"])
-        for each in workloads
+        (own.steady_state.give_up_after if own.steady_state else own.warmup) + own.window_seconds for own in workloads
     ]
     if status.phase == "Provisioning" and "baseline" in body["spec"] and status.plan:
         trials = [status.plan.estimated_seconds]
