@@ -8,6 +8,7 @@ from cephbench.api import GROUP, VERSION, benchmark, campaign_status
 from cephbench.api.base import Json, rule
 from cephbench.api.campaign import CampaignSpec
 from cephbench.api.status import BenchmarkStatus
+from cephbench.api.workloads import STORED_DEFAULT_DURATION
 
 _KEPT = {
     "type",
@@ -110,15 +111,21 @@ def _add_rules(schema: Json, *validations: Json) -> None:
     schema["x-kubernetes-validations"] = [*schema.get("x-kubernetes-validations", ()), *validations]
 
 
+def _unchanged(field: str) -> str:
+    return f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"
+
+
 def _freeze(spec: Json) -> None:
     """One rule for each field, on the parent: a rule on the field itself would miss its coming or going."""
-    for field in spec["properties"]:
-        if field not in benchmark.EDITABLE:
-            same = (
-                f"has(self.{field}) == has(oldSelf.{field}) && (!has(self.{field}) || self.{field} == oldSelf.{field})"
-            )
-            message = "cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first"
-            _add_rules(spec, rule(same, message, field))
+    message = "cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first"
+    frozen = {field: _unchanged(field) for field in spec["properties"] if field not in benchmark.EDITABLE}
+    frozen["workloads"] = "self.workloads.map(w, w.name) == oldSelf.workloads.map(w, w.name)"
+    workload = spec["properties"]["workloads"]["items"]
+    in_workload = {field: _unchanged(field) for field in workload["properties"]}
+    # Applying a manifest again removes the default that release 0.1.0 stored in it.
+    in_workload["duration"] += f" || !has(self.duration) && oldSelf.duration == '{STORED_DEFAULT_DURATION}'"
+    for schema, rules in ((spec, frozen), (workload, in_workload)):
+        _add_rules(schema, *(rule(same, message, field) for field, same in rules.items()))
 
 
 def _column(name: str, kind: str, path: str, *, wide: bool = False) -> Json:

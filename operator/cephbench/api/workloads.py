@@ -13,6 +13,8 @@ from cephbench.api.units import Duration, Size
 
 MAX_CLIENTS = 1000
 _DEFAULT_WINDOW_SECONDS = 10.0
+# The CRDs of release 0.1.0 put this into every workload that had no duration.
+STORED_DEFAULT_DURATION = "10s"
 
 
 class Clients(Scheduled):

@@ -7,13 +7,14 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 from cephbench.api.base import Json, digest
 from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.campaign import MAX_BUILDS, CampaignSpec, Variant
 from cephbench.api.refusal import Refusal, parse
+from cephbench.api.workloads import STORED_DEFAULT_DURATION
 from cephbench.plan.limits import check_spec
 from cephbench.plan.patches import merge, patch_for
 from cephbench.plan.schedule import Schedule, read_zone
@@ -59,6 +60,21 @@ class Outline:
     @property
     def recipe(self) -> str:
         return digest([self.spec.builds, [(arm.variant, arm.values, arm.written) for arm in self.arms]])
+
+    def follows(self, recipe: str) -> bool:
+        """Whether a stored recipe is this one, perhaps with the default that applying the manifest again removed."""
+        if recipe == self.recipe:
+            return True
+        template, variants = self.spec.template.spec, {variant.name: variant for variant in self.spec.variants or ()}
+        workloads = [{"duration": STORED_DEFAULT_DURATION} | own for own in template.get("workloads", ())]
+        try:
+            arms = [
+                _arm(template | {"workloads": workloads}, variants.get(arm.variant or ""), arm.values)
+                for arm in self.arms
+            ]
+        except Refusal:
+            return False
+        return recipe == replace(self, arms=arms).recipe
 
     @property
     def rules(self) -> str:

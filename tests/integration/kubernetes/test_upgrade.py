@@ -11,11 +11,11 @@ from cephbench.controller.decide.record_copies import RECORD_LABEL, copy_name
 from cephbench.plan.campaign import outline
 from cephbench.plan.run import Owner
 from cephbench.provisioners.objects import OWNER_LABEL
-from tests.support.campaigns import campaign_when, config_map
+from tests.support.campaigns import campaign, campaign_when, config_map
 from tests.support.cli import stored_in, succeeding
 from tests.support.kubectl import KubectlError, eventually
 from tests.support.released import DECIMAL_BENCHMARK, DECIMAL_CAMPAIGN, DEFINITIONS
-from tests.support.specs import merged
+from tests.support.specs import benchmark, merged, workload
 
 
 def as_new(stored, name=None):
@@ -90,3 +90,24 @@ def test_they_can_be_read_judged_again_annotated_and_deleted(kubectl, upgraded, 
 
     kubectl("delete", "cb/decimal", "cbc/decimals", "--timeout=60s")
     assert not kubectl.items("cb,cbc")
+
+
+def test_a_manifest_with_no_duration_can_be_applied_again_and_runs_nothing(kubectl, operator):
+    both = stored_in(DECIMAL_BENCHMARK), stored_in(DECIMAL_CAMPAIGN)
+    variants = [{"name": "a"}, {"name": "b", "patch": {"workloads": [{"name": "w", "concurrency": [4]}]}}]
+    manifests = benchmark("plain", suspend=True), campaign("plain", {}, variants=variants, suspend=True)
+    operator.kill()
+    try:
+        install(kubectl, DEFINITIONS, both, accepted=True)
+        recipe = outline(kubectl.apply(*manifests)["items"][1]["spec"], datetime.now(UTC)).recipe
+    finally:
+        install(kubectl, definitions(), both, accepted=False)
+        operator.start()
+
+    again, study = kubectl.apply(*manifests)["items"]
+    assert "duration" not in again["spec"]["workloads"][0]
+    assert outline(study["spec"], datetime.now(UTC)).follows(recipe)
+    assert not outline(study["spec"] | {"builds": 7}, datetime.now(UTC)).follows(recipe)
+    for edited in ([workload(duration="10s")], [workload(repetitions=7)], [workload(), workload(name="more")]):
+        with pytest.raises(KubectlError, match="cannot be edited"):
+            kubectl.apply(benchmark("plain", suspend=True, workloads=edited))

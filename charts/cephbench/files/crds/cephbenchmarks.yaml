@@ -2192,6 +2192,98 @@ spec:
                   - fieldPath: .steadyState
                     message: 'rados bench is told its time beforehand: use the native engine, or remove it'
                     rule: '!has(self.steadyState) || !has(self.rados) || self.rados.engine == ''native'''
+                  - rule: has(self.name) == has(oldSelf.name) && (!has(self.name) || self.name == oldSelf.name)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .name
+                  - rule: has(self.rados) == has(oldSelf.rados) && (!has(self.rados) || self.rados == oldSelf.rados)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .rados
+                  - rule: has(self.rbd) == has(oldSelf.rbd) && (!has(self.rbd) || self.rbd == oldSelf.rbd)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .rbd
+                  - rule: has(self.cephfs) == has(oldSelf.cephfs) && (!has(self.cephfs) || self.cephfs == oldSelf.cephfs)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .cephfs
+                  - rule: has(self.s3) == has(oldSelf.s3) && (!has(self.s3) || self.s3 == oldSelf.s3)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .s3
+                  - rule: has(self.pools) == has(oldSelf.pools) && (!has(self.pools) || self.pools == oldSelf.pools)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .pools
+                  - rule: has(self.clients) == has(oldSelf.clients) && (!has(self.clients) || self.clients == oldSelf.clients)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .clients
+                  - rule: has(self.concurrency) == has(oldSelf.concurrency) && (!has(self.concurrency) || self.concurrency
+                      == oldSelf.concurrency)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .concurrency
+                  - rule: has(self.offeredOpsPerSecond) == has(oldSelf.offeredOpsPerSecond) && (!has(self.offeredOpsPerSecond)
+                      || self.offeredOpsPerSecond == oldSelf.offeredOpsPerSecond)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .offeredOpsPerSecond
+                  - rule: has(self.latencyTarget) == has(oldSelf.latencyTarget) && (!has(self.latencyTarget) ||
+                      self.latencyTarget == oldSelf.latencyTarget)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .latencyTarget
+                  - rule: has(self.fillPercent) == has(oldSelf.fillPercent) && (!has(self.fillPercent) || self.fillPercent
+                      == oldSelf.fillPercent)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .fillPercent
+                  - rule: has(self.faults) == has(oldSelf.faults) && (!has(self.faults) || self.faults == oldSelf.faults)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .faults
+                  - rule: has(self.alongside) == has(oldSelf.alongside) && (!has(self.alongside) || self.alongside
+                      == oldSelf.alongside)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .alongside
+                  - rule: has(self.dataSet) == has(oldSelf.dataSet) && (!has(self.dataSet) || self.dataSet == oldSelf.dataSet)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .dataSet
+                  - rule: has(self.cache) == has(oldSelf.cache) && (!has(self.cache) || self.cache == oldSelf.cache)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .cache
+                  - rule: has(self.verify) == has(oldSelf.verify) && (!has(self.verify) || self.verify == oldSelf.verify)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .verify
+                  - rule: has(self.warmup) == has(oldSelf.warmup) && (!has(self.warmup) || self.warmup == oldSelf.warmup)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .warmup
+                  - rule: has(self.steadyState) == has(oldSelf.steadyState) && (!has(self.steadyState) || self.steadyState
+                      == oldSelf.steadyState)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .steadyState
+                  - rule: has(self.duration) == has(oldSelf.duration) && (!has(self.duration) || self.duration ==
+                      oldSelf.duration) || !has(self.duration) && oldSelf.duration == '10s'
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .duration
+                  - rule: has(self.repetitions) == has(oldSelf.repetitions) && (!has(self.repetitions) || self.repetitions
+                      == oldSelf.repetitions)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .repetitions
+                  - rule: has(self.profile) == has(oldSelf.profile) && (!has(self.profile) || self.profile == oldSelf.profile)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .profile
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -2661,8 +2753,7 @@ spec:
             - rule: has(self.baseline) == has(oldSelf.baseline) && (!has(self.baseline) || self.baseline == oldSelf.baseline)
               message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first'
               fieldPath: .baseline
-            - rule: has(self.workloads) == has(oldSelf.workloads) && (!has(self.workloads) || self.workloads ==
-                oldSelf.workloads)
+            - rule: self.workloads.map(w, w.name) == oldSelf.workloads.map(w, w.name)
               message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete it first'
               fieldPath: .workloads
             - rule: has(self.timeouts) == has(oldSelf.timeouts) && (!has(self.timeouts) || self.timeouts == oldSelf.timeouts)

@@ -1,5 +1,6 @@
 """What a pass over a campaign has seen. Its status is its only stored state, and its benchmarks tell the rest."""
 
+import functools
 import itertools
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -81,8 +82,10 @@ class CampaignSnapshot:
 
 def own_rounds(rounds: list[Round], plan: Outline) -> list[Round]:
     """The newest rounds, as far back as they ran the present spec."""
-    wanted = plan.recipe, plan.spec.seed
-    return list(itertools.takewhile(lambda r: (r.recipe, r.seed) == wanted and r.reason != "Superseded", rounds))
+    follows, seed = functools.cache(plan.follows), plan.spec.seed
+    return list(
+        itertools.takewhile(lambda r: r.seed == seed and r.reason != "Superseded" and follows(r.recipe), rounds)
+    )
 
 
 def running(rounds: list[Round], plan: Outline) -> Round | None:
