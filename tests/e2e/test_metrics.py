@@ -79,8 +79,13 @@ def test_prometheus_shows_what_status_says_and_feeds_every_panel(lab, scraping):
         assert [title for title, answers in panels.items() if not any(answers)] == empty
 
     kubectl("delete", "cbc", "watched", "--cascade=foreground")
-    left = scraping.at_next_scrape().series()
-    assert not left.where(campaign="watched").samples + left.where(benchmark=name).samples
+
+    def are_gone():
+        left = scraping.at_next_scrape().series()
+        return not left.where(campaign="watched").samples + left.where(benchmark=name).samples
+
+    # The operator hears of a deletion a moment after kubectl does.
+    eventually(are_gone, "their series to go", 15)
 
 
 @pytest.mark.thorough
