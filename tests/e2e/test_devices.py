@@ -53,6 +53,18 @@ def test_classes_partitions_and_metadata_on_other_devices(lab, store):
     assert all(disk.is_blank() for disk in disks)
 
 
+@pytest.mark.only_on("direct")
+@pytest.mark.thorough
+def test_mclock_measures_a_large_device_and_takes_a_limit_on_backfills(lab):
+    add_disk(lab, WORKERS[0], "17G")
+    cluster = {"osds": {"nodes": 1, "devices": {"big": {}}}, "config": {"osd": {"osd_max_backfills": 4}}}
+    kept = lab.run("large", cluster=cluster, clients={"nodes": 1}, keepCluster={"when": "Always"})
+    succeeded(kept)
+    shown = lab.ceph(kept, "tell", "osd.0", "config", "show")
+    assert (shown["osd_op_queue"], shown["osd_max_backfills"]) == ("mclock_scheduler", "4")
+    assert shown["osd_mclock_skip_benchmark"] == "false"
+
+
 @pytest.mark.thorough
 def test_partitioned_volumes_from_a_storage_class(lab):
     disk = add_disk(lab, ONE, "11G", listed=False)

@@ -18,6 +18,7 @@ from cephbench.conductor import counters, filesystem
 from cephbench.conductor.cleanup import clean_up
 from cephbench.conductor.waiting import Wait
 from cephbench.librados.client import Credentials
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import FILL_LIMIT
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import R2, conduct
@@ -124,5 +125,9 @@ def test_default_data_sets_stay_below_the_fill_limit(ceph, tmp_path):
         while run.conductor.poll() is None:
             fullest = max(fullest, *(osd["utilization"] for osd in ceph.ceph("osd", "df")["nodes"]))
             time.sleep(0.5)
-        assert all(row.valid for row in run.succeed())
+        files, puts, blocks = run.succeed()
+    assert (files.valid, blocks.valid) == (True, True)
+    # Puts of this size that use up their data have to remove old objects inside the window.
+    voiding = [found for found in puts.findings if Finding(found).voids_row]
+    assert (puts.errors, voiding) == (0, [] if puts.valid else ["OwnDeletes"])
     assert 15 < fullest < 100 * FILL_LIMIT
