@@ -61,7 +61,7 @@ def upgraded(kubectl, operator):
 
 
 @pytest.mark.thorough
-def test_they_can_be_read_judged_again_annotated_and_deleted(kubectl, upgraded, tmp_path, monkeypatch):
+def test_they_can_be_read_judged_again_annotated_and_deleted(kubectl, upgraded, tmp_path):
     benchmark, campaign = upgraded
     then = benchmark.resource["status"]
     kubectl.apply(as_new(benchmark), as_new(campaign))
@@ -83,10 +83,10 @@ def test_they_can_be_read_judged_again_annotated_and_deleted(kubectl, upgraded, 
     edited = campaign_when(kubectl, "decimals", lambda _: True, "the edit to be seen")["status"]
     assert (edited["phase"], edited["comparisons"]) == ("Succeeded", campaign.resource["status"]["comparisons"])
 
-    monkeypatch.setenv("KUBECONFIG", str(kubectl.kubeconfig))
-    succeeding("export", "decimal", "-n", kubectl.namespace, "--to", tmp_path / "again.zip")
+    where = ("--kubeconfig", kubectl.kubeconfig, "-n", kubectl.namespace)
+    succeeding("export", "decimal", *where, "--to", tmp_path / "again.zip")
     assert stored_in(tmp_path / "again.zip").records == benchmark.records
-    assert "ExpectationsNotMet" in succeeding("report", "decimal", "-n", kubectl.namespace, "-o", "markdown")
+    assert "ExpectationsNotMet" in succeeding("report", "decimal", *where, "-o", "markdown")
 
     kubectl("delete", "cb/decimal", "cbc/decimals", "--timeout=60s")
     assert not kubectl.items("cb,cbc")
