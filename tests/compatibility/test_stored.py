@@ -54,22 +54,22 @@ def test_its_records_come_to_the_figures_that_they_came_to_then():
         assert merged(now, then) == now
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_run_that_it_admitted_goes_on(version):
-    state, ledger = unpacked(RunState, "cephbench-run-"), unpacked(Ledger, "cephbench-ledger")
+@pytest.mark.parametrize("step", ["Inspect", "Daemons", "Clients"])
+def test_its_run_goes_on_with_the_client_image_that_understands_this_operator(step):
+    state = unpacked(RunState, "cephbench-run-").but(step=step, outcome=None, ready_at=None)
+    ledger = unpacked(Ledger, "cephbench-ledger")
     assert ledger.of(state.plan.owner).holds
-    early = state.but(step="Daemons", version=version)
+    assert state.plan.runtime.client_image != settings().runtime.client_image
     seen = Snapshot(
         state.plan.owner,
         settings(),
         state.admitted_at,
         b"",
         STORED["benchmark"],
-        early,
+        state,
         ledger,
         namespace={"metadata": {}},
         inside=Inside(),
     )
-    move = running.advance(seen, early)
-    assert (move.state.version, move.state.plan.runtime) == (3, seen.settings.runtime)
-    assert [action.body["kind"] for action in move.actions] == ["NetworkPolicy", "ServiceAccount"]
+    after = running.advance(seen, state).state
+    assert (after.step, after.plan.runtime) == (step, settings().runtime)

@@ -11,7 +11,7 @@ from cephbench.api.base import grouped
 from cephbench.conductor.fleet import Fleet
 from cephbench.conductor.topology import Osd
 from cephbench.protocol import steps
-from cephbench.protocol.measurement import ExpectedHost, Measurement, meter_id
+from cephbench.protocol.measurement import ExpectedHost, Measurement
 from cephbench.protocol.usage import HostUse, ProcessUse
 
 # Meter and device → bytes.
@@ -22,10 +22,6 @@ _QUIET_WITHIN_SECONDS = 20
 _ANSWER_SECONDS, _ANSWER_SECONDS_PER_METER = 2, 0.004
 
 
-def _meters_of(host: ExpectedHost) -> list[str]:
-    return host.meters or ([meter_id(host.node)] if host.metered_devices else [])
-
-
 def metered_devices(measurement: Measurement) -> dict[str, list[str]]:
     """For each meter. Empty unless every host can be metered, since a part would pass for the whole."""
     hosts = measurement.cluster.hosts if measurement.cluster else []
@@ -33,7 +29,7 @@ def metered_devices(measurement: Measurement) -> dict[str, list[str]]:
         return {}
     devices: dict[str, list[str]] = {}
     for host in hosts:
-        devices.setdefault(_meters_of(host)[0], []).extend(host.metered_devices)
+        devices.setdefault(host.meters[0], []).extend(host.metered_devices)
     return devices
 
 
@@ -71,7 +67,7 @@ class Meters:
         by_host = grouped(osds.values(), lambda osd: osd.host)
         for host in measurement.cluster.hosts if measurement.cluster else ():
             here = {osd.id: _own_devices(osd, host) for osd in by_host.get(host.crush_name, ())}
-            for meter in _meters_of(host):
+            for meter in host.meters:
                 self._nodes[meter] = host.node
                 self._osds.setdefault(meter, {}).update(here)
         self._of_servers = [*measurement.server_meters, *measurement.xrootd_meters]

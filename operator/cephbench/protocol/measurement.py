@@ -139,9 +139,7 @@ class Measurement(Model):
     @property
     def meters(self) -> list[str]:
         hosts = self.cluster.hosts if self.cluster else []
-        # A run that an earlier release planned names none, and has one wherever it names devices.
-        named = (host.meters or ([meter_id(host.node)] if host.metered_devices else []) for host in hosts)
-        return [*dict.fromkeys(meter for meters in named for meter in meters), *self.server_meters]
+        return [*dict.fromkeys(meter for host in hosts for meter in host.meters), *self.server_meters]
 
     @property
     def xrootd_meters(self) -> list[str]:

@@ -4,6 +4,7 @@ import contextlib
 
 import pytest
 
+from cephbench.protocol.measurement import meter_id
 from tests.support.ceph import THREE_HOSTS, Osd, ceph_release, loopback_ceph
 from tests.support.ceph_devices import loop_device, needs_loop_devices, xfs_on
 from tests.support.ceph_run import EC21, KIB, MIB, R2, conduct, expected, measurement, point
@@ -33,7 +34,7 @@ def test_large_writes_cost_what_the_store_and_the_pool_imply(tmp_path, store, se
         made = [make_osd(stack, tmp_path, osd.host, store, separate_journal) for osd in THREE_HOSTS]
         ceph = stack.enter_context(loopback_ceph([osd for osd, _ in made]))
         hosts = [
-            host.model_copy(update={"metered_devices": [device.name for device in devices]})
+            host.but(metered_devices=[device.name for device in devices], meters=[meter_id(host.node)])
             for host, (_, devices) in zip(expected().hosts, made, strict=True)
         ]
         plan = measurement(

@@ -127,7 +127,7 @@ def test_trials_are_shuffled_within_each_repetition_by_the_seed():
 
 def test_devices_are_metered_on_all_hosts_or_none():
     first, *others = expected().hosts
-    some = [first.model_copy(update={"metered_devices": ["vdz"]}), *others]
+    some = [first.but(metered_devices=["vdz"], meters=["host-a/meter"]), *others]
     assert metered_devices(measurement(cluster=expected(hosts=some))) == {}
     assert metered_devices(measurement(cluster=expected(hosts=some[:1]))) == {"host-a/meter": ["vdz"]}
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 
-from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal, listing
 from cephbench.controller.decide import baseline, node_jobs, pods, tuning
 from cephbench.controller.decide.snapshot import Inside, Move, SaveLedger, Snapshot, create, fail
@@ -11,7 +10,6 @@ from cephbench.plan import rdma
 from cephbench.plan.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.needs import check_met
 from cephbench.plan.resolve import with_inspection
-from cephbench.plan.run import RunPlan
 from cephbench.plan.tuning import is_tuned
 from cephbench.provisioners import calling, clients, direct, existing, media, objects, rook
 from cephbench.provisioners.ceph_conf import Credentials
@@ -22,13 +20,10 @@ from cephbench.provisioners.tuners import with_tuned_networks
 
 def open_namespace(seen: Snapshot, state: RunState) -> Move:
     plan = state.plan
-    made = [*namespace_objects(plan), *guards(plan), calling.service(plan), *media.volume_objects(plan)]
+    guards = network_policy(plan), objects.service_account(plan, media.WRITER_ACCOUNT)
+    made = [*namespace_objects(plan), *guards, calling.service(plan), *media.volume_objects(plan)]
     step: Step = "Inspect" if plan.nodes_to_inspect else _after_inspection(state)
     return Move(create(made), state.at(step, seen.now))
-
-
-def guards(plan: RunPlan) -> list[Json]:
-    return [network_policy(plan), objects.service_account(plan, media.WRITER_ACCOUNT)]
 
 
 def _after_inspection(state: RunState) -> Step:
@@ -91,9 +86,6 @@ def _start_daemons(seen: Snapshot, state: RunState, inside: Inside) -> Move:
     ]:
         return Move(create(absent), waiting_for="the mons' addresses", again_in=0)
     else:
-        if plan.spec.cluster.file_system and not plan.needs:
-            # It was admitted by an earlier release, whose client image makes no file system.
-            plan = plan.but(runtime=seen.settings.runtime)
         made = direct.daemon_objects(plan, inside.service_addresses, seen.entropy)
     return Move(create(with_tuned_networks(plan, made)), state.at("Clients", seen.now))
 

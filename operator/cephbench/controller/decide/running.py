@@ -5,7 +5,7 @@ from cephbench.api.units import format_duration
 from cephbench.controller.decide import judgement, pods, provisioning, tuning
 from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.snapshot import Inside, Move, Snapshot, create, fail, is_deleting
-from cephbench.controller.decide.state import STATE_VERSION, RunState
+from cephbench.controller.decide.state import RunState
 from cephbench.plan import baseline
 from cephbench.plan.points import count_trials, default_run_timeout
 from cephbench.provisioners import calling, direct
@@ -27,10 +27,9 @@ def advance(seen: Snapshot, state: RunState) -> Move:
     if not seen.inside:
         made = create(namespace_objects(state.plan))
         return overdue(seen, state) or Move(made, waiting_for="the operator's rights in the run namespace")
-    if state.step != "Measure" and (state.version < STATE_VERSION or state.plan.runtime != seen.settings.runtime):
-        # The pods that are yet to be made get this operator's orders, which an earlier client image may not know.
-        plan = state.plan.but(runtime=seen.settings.runtime)
-        return Move(create(provisioning.guards(plan)), state.but(version=STATE_VERSION, plan=plan))
+    if state.step != "Measure" and state.plan.runtime != seen.settings.runtime:
+        # The pods that are yet to be made get this operator's orders, which only its own client image is sure to know.
+        return Move(state=state.but(plan=state.plan.but(runtime=seen.settings.runtime)))
     if problem := pods.missing_image(seen.inside.pods):
         return fail("ImageUnavailable", problem)
     if untuned := tuning.lost(state, seen.inside):

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
-from typing import Final, Literal, Self, get_args
+from typing import Literal, Self, get_args
 
 from cephbench.api.base import Model
 from cephbench.api.refusal import RefusalReason
@@ -51,7 +51,6 @@ RunReason = Literal[
     "Interrupted",
 ]
 Reason = RunReason | RefusalReason | FailureReason
-STATE_VERSION: Final = 3
 
 
 class Outcome(Model):
@@ -76,8 +75,7 @@ class NodeTuning(Model):
 class RunState(Model):
     """Exists from admission until nothing of the run is left. A step is stored before it is acted on."""
 
-    # Raised whenever an earlier run lacks an object that today's steps need. Version 1 had no writer account.
-    version: Literal[1, 2, 3] = STATE_VERSION
+    version: Literal[3] = 3
     plan: RunPlan
     step: Step = "Namespace"
     stepped_at: datetime
