@@ -19,9 +19,9 @@ from functools import cache
 from pathlib import Path
 
 from benchmarks.targets import Target, conclude
-from cephbench.agent.task import Task
-from cephbench.agent.worker import Worker
-from cephbench.api.results import Operation
+from cephbench.agent.roles.client import Worker
+from cephbench.agent.runtime.step import StepContext
+from cephbench.api.status.results import Operation
 from cephbench.librados.client import Credentials
 from cephbench.plan.client_processes import LEAST_DEPTH, MOST_PROCESSES
 from cephbench.protocol import steps
@@ -56,11 +56,11 @@ def rate(name: str, cores: int) -> float:
         bypass_cache=True,
         seed=1,
     )
-    own_worker().carry_out(steps.Prepare(load=load), Task())
+    own_worker().carry_out(steps.Prepare(load=load), StepContext())
     start = steps.Start(
         at=time.monotonic() + 0.05, warmup_seconds=0.2, duration_seconds=SECONDS, interval_seconds=interval
     )
-    sample = own_worker().carry_out(start, Task())
+    sample = own_worker().carry_out(start, StepContext())
     if sample.first_error:
         raise RuntimeError(sample.first_error)
     return sum(sample.progress.work.ops) / SECONDS

@@ -18,11 +18,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.targets import Target, conclude
-from cephbench.agent import native
-from cephbench.agent.connection import connect
-from cephbench.agent.task import Cluster, Schedule, Task
-from cephbench.analysis.window import Window
-from cephbench.api.results import Operation
+from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.rados import native
+from cephbench.agent.runtime.step import StepContext
+from cephbench.analysis.measure.window import Window
+from cephbench.api.status.results import Operation
 from cephbench.api.units import format_size
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad, DataSet
@@ -47,7 +48,7 @@ class Cost:
 
 @dataclass(frozen=True)
 class Bench:
-    cluster: Cluster
+    cluster: CephConnection
     pool: str
     size: int
 
@@ -58,7 +59,7 @@ class Bench:
         try:
             yield data
         finally:
-            native.remove(self.cluster, data, Task())
+            native.remove(self.cluster, data, StepContext())
 
     def tool(self, data: DataSet, *arguments: object) -> tuple[int, float, float]:
         """Operations, the tool's own elapsed seconds, and CPU seconds."""
@@ -89,7 +90,7 @@ class Bench:
         load = ClientLoad(data=data, operation=operation, concurrency=DEPTH, verify=False, bypass_cache=False, seed=1)
         with contextlib.closing(native.prepare(self.cluster, load)) as prepared:
             began = time.monotonic()
-            sample = prepared.run(Schedule(began, Window(began, seconds), clock_offset=0), Task())
+            sample = prepared.run(LoadSchedule(began, Window(began, seconds), clock_offset=0), StepContext())
             # Timed as the tool times itself: to the end of the drain.
             elapsed = time.monotonic() - began
         if sample.first_error:
@@ -124,7 +125,7 @@ def writes(bench: Bench, rounds: int) -> list[tuple[Cost, Cost]]:
 
 def reads(bench: Bench, rounds: int) -> list[tuple[Cost, Cost]]:
     with bench.data(READ[bench.size]) as our_data, bench.data(READ[bench.size]) as its_data:
-        native.fill(bench.cluster, our_data, Task())
+        native.fill(bench.cluster, our_data, StepContext())
         bench.tool_writes(its_data)
 
         def tool() -> Cost:

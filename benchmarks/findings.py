@@ -15,10 +15,10 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from cephbench.agent import own_use
-from cephbench.agent.task import Schedule
-from cephbench.analysis.window import Window
-from cephbench.api.conditions import Fault
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.roles import client_usage
+from cephbench.analysis.measure.window import Window
+from cephbench.api.spec.conditions import Fault
 from cephbench.librados.client import Client, Credentials
 from cephbench.protocol.measurement import Point, PoolPlan
 from tests.support.ceph import LoopbackCeph, Osd, loopback_ceph
@@ -134,7 +134,7 @@ def _watching_seconds(conf: Path) -> float:
     with Client(Credentials(conf, "admin")) as client:
         client.connect({}, within=10, op_timeout=15)
         before, now = time.process_time(), time.monotonic()
-        with own_use.watching(Schedule(now, Window(now, 0.5), clock_offset=0)) as watched:
+        with client_usage.watching(LoadSchedule(now, Window(now, 0.5), clock_offset=0)) as watched:
             watched.result()
         return time.process_time() - before
 

@@ -13,23 +13,23 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from benchmarks.targets import Target, conclude
-from cephbench.analysis.across_builds import against_reference
-from cephbench.api.campaign import MAX_BUILDS
-from cephbench.api.campaign_status import Round
+from cephbench.analysis.compare.across_builds import against_reference
+from cephbench.api.spec.campaign import MAX_BUILDS
+from cephbench.api.status.campaign import Round
 from cephbench.cli import report
-from cephbench.cli.archive import read_archive, write_archive
-from cephbench.cli.subjects import Stored, subject_of
-from cephbench.controller.decide import status
-from cephbench.controller.decide.benchmark import decide
+from cephbench.cli.input.archive import read_archive, write_archive
+from cephbench.cli.input.loaded import Stored, subject_of
+from cephbench.controller.benchmark.judging import with_judgement
+from cephbench.controller.decide.benchmark import status
+from cephbench.controller.decide.benchmark.decision import decide
 from cephbench.controller.decide.campaign import builds
 from cephbench.controller.decide.campaign.feasibility import MAX_ROWS, check_round
-from cephbench.controller.decide.snapshot import Inside
+from cephbench.controller.decide.snapshot import NamespaceContents
 from cephbench.controller.decide.state import Outcome, RunState
-from cephbench.controller.judging import with_judgement
-from cephbench.plan.campaign import outline
+from cephbench.plan.campaign.configurations import plan_campaign
+from cephbench.plan.checks.limits import MAX_QUEUED
 from cephbench.plan.facts import Facts
-from cephbench.plan.layout import MAX_OSDS
-from cephbench.plan.limits import MAX_QUEUED
+from cephbench.plan.media.layout import MAX_OSDS
 from cephbench.plan.points import MAX_POINTS
 from cephbench.protocol.records import OutcomeRecord, TrialRecord
 from tests.support import large
@@ -56,7 +56,7 @@ def records(plan) -> list[str]:
     real = exported("sweep").records
     trial = next(record for record in real if isinstance(record, TrialRecord) and record.key.only_writes)
     trials = (
-        trial.but(point=index, key=point.key, repetition=repetition)
+        trial.replace(point=index, key=point.key, repetition=repetition)
         for repetition in range(plan.points[0].repetitions)
         for index, point in enumerate(plan.points)
     )
@@ -83,7 +83,7 @@ def planning_osds(osds: int) -> Job:
 
 def making_objects(osds: int) -> Job:
     plan = planning_osds(osds)()
-    return lambda: large.run_objects(plan.but())
+    return lambda: large.run_objects(plan.replace())
 
 
 def releasing(osds: int) -> Job:
@@ -93,7 +93,7 @@ def releasing(osds: int) -> Job:
     wiped = [medium.name for node in done for medium in plan.layout.media_on(node)]
     ended = {"outcome": Outcome(reason="Succeeded", message=""), "teardown_at": NOON}
     seen = large.seen(plan, step="Release", wiped=wiped, released=done, **ended)
-    seen, stored = replace(seen, namespace={"metadata": {}}, inside=Inside()), seen.state.model_dump_json()
+    seen, stored = replace(seen, namespace={"metadata": {}}, contents=NamespaceContents()), seen.state.model_dump_json()
     return lambda: decide(replace(seen, state=RunState.model_validate_json(stored)))
 
 
@@ -116,11 +116,11 @@ def judging(cells: int, each: int, points: int) -> Job:
     shown = subject_of(finished(sweep(points))).status
 
     def job() -> object:
-        found = outline(written, NOON)
+        found = plan_campaign(written, NOON)
         check_round(OWNER, found, facts, allowed)
         made = [builds.build(str(number), shown, shown.results) for number in range(cells * each)]
         sides = builds.sides(found, Round.model_construct(seed=1), made)
-        pairs = ((sides[pair.arm], sides[pair.reference]) for pair in found.pairs)
+        pairs = ((sides[pair.configuration], sides[pair.reference]) for pair in found.pairs)
         return verdicts(each for pair in pairs for each in against_reference(*pair, ["bytesPerSecond"], 5))
 
     facts, allowed = Facts(nodes=nodes()), settings()

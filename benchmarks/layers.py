@@ -18,12 +18,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cephbench.agent import cephfs, rbd
-from cephbench.agent.connection import connect
-from cephbench.agent.engines import ENGINES
-from cephbench.agent.files import MountedFiles
-from cephbench.agent.task import Cluster, Load, Schedule, Task
-from cephbench.analysis.window import Window
+from cephbench.agent.engines import rbd
+from cephbench.agent.engines.base import CephConnection, LoadSchedule, PreparedLoad
+from cephbench.agent.engines.cephfs import engine as cephfs
+from cephbench.agent.engines.cephfs.files import MountedFiles
+from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.registry import ENGINES
+from cephbench.agent.runtime.step import StepContext
+from cephbench.analysis.measure.window import Window
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad
 from cephbench.protocol.measurement import Point
@@ -51,15 +53,15 @@ Sides = tuple[Callable[[], float], Callable[[], float]]
 
 @dataclass(frozen=True)
 class Case:
-    cluster: Cluster
+    cluster: CephConnection
     load: ClientLoad
     folder: Path
     hsbench: Path | None
 
 
-def in_window(load: Load, warmup: float = WARMUP_SECONDS, seconds: float = WINDOW_SECONDS) -> float:
+def in_window(load: PreparedLoad, warmup: float = WARMUP_SECONDS, seconds: float = WINDOW_SECONDS) -> float:
     at = time.monotonic() + 0.05
-    sample: Any = load.run(Schedule(at, Window(at + warmup, seconds), clock_offset=0), Task())
+    sample: Any = load.run(LoadSchedule(at, Window(at + warmup, seconds), clock_offset=0), StepContext())
     if sample.first_error:
         raise SystemExit(sample.first_error)
     return float(sum(sample.progress.work.ops) / seconds)
@@ -130,9 +132,9 @@ def s3_sides(case: Case) -> Sides:
 def filled(case: Case) -> Iterator[None]:
     """Also for writes, so that in every round both sides overwrite."""
     engine = ENGINES[case.load.data.engine]
-    engine.fill(case.cluster, case.load.data, Task())
+    engine.fill(case.cluster, case.load.data, StepContext())
     yield
-    engine.remove(case.cluster, case.load.data, Task())
+    engine.remove(case.cluster, case.load.data, StepContext())
 
 
 def compare(point: Point, sides: Sides, rounds: int) -> dict[str, object]:

@@ -21,15 +21,17 @@ from pathlib import Path
 from benchmarks.simulated import agents
 from benchmarks.simulated.ceph import Enlarged, capture, writes_between
 from benchmarks.targets import Target, conclude
-from cephbench.api.scheduling import MAX_NODES
+from cephbench.api.spec.scheduling import MAX_NODES
 from cephbench.api.units import KIB, MIB
 from cephbench.conductor import __main__ as conductor
-from cephbench.conductor import ceph, counters, metering, program
+from cephbench.conductor.ceph import commands
+from cephbench.conductor.observers import counters, meters
+from cephbench.conductor.runtime import process
 from cephbench.librados.binding import allow_many_connections
+from cephbench.objects import builders
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.records import MAX_RECORD_BYTES, OutcomeRecord, TrialRecord, parse_record
-from cephbench.provisioners import objects
 from tests.support.ceph import free_port, loopback_ceph
 
 _TOKEN = "simulated"
@@ -46,11 +48,11 @@ def _timed(wait: Callable, notes: Path) -> Callable:
 
 
 def _conduct(captured: dict, folder: Path, arguments: list[str]) -> None:
-    hosts = Measurement.model_validate_json(program.read_orders(folder / "orders")).cluster.hosts
-    ceph.Client = functools.partial(Enlarged, captured, hosts)
+    hosts = Measurement.model_validate_json(process.read_orders(folder / "orders")).cluster.hosts
+    commands.Client = functools.partial(Enlarged, captured, hosts)
     # After a window the conductor asks for each OSD's count and waits for quiet devices. The cluster sets that time.
     counters.served = _timed(counters.served, folder / "waits")
-    metering.Meters.when_quiet = _timed(metering.Meters.when_quiet, folder / "waits")
+    meters.Meters.when_quiet = _timed(meters.Meters.when_quiet, folder / "waits")
     sys.argv[1:] = arguments
     conductor.main()
 
@@ -74,7 +76,7 @@ def _peak_memory(process: multiprocessing.Process) -> float:
 def conduct(plan: RunPlan, folder: Path) -> tuple[float, int]:
     """The conductor's peak memory, and the operations of one trial."""
     measurement, address = plan.measurement(600), f"127.0.0.1:{free_port()}"
-    stored = objects.orders(plan, "measurement", "file", measurement.model_dump_json())
+    stored = builders.orders(plan, "measurement", "file", measurement.model_dump_json())
     orders = stored["data"]["file"].encode() if "data" in stored else base64.b64decode(stored["binaryData"]["file"])
     (folder / "orders").write_bytes(orders)
     (folder / "token").write_text(_TOKEN)
@@ -90,14 +92,14 @@ def conduct(plan: RunPlan, folder: Path) -> tuple[float, int]:
         arguments = [f"--ceph-conf={real.conf}", f"--listen={address}"]
         arguments += [f"--{flag}={folder / name}" for flag, name in files.items()]
         conducting = spawn.Process(target=_conduct, args=(captured, folder, arguments))
-        fleet = spawn.Process(target=_simulate, args=(address, [*measurement.agents, *measurement.meters], ops))
+        agent_pool = spawn.Process(target=_simulate, args=(address, [*measurement.agents, *measurement.meters], ops))
         conducting.start()
-        fleet.start()
+        agent_pool.start()
         try:
             return _peak_memory(conducting), ops * len(measurement.agents)
         finally:
             conducting.kill()
-            fleet.kill()
+            agent_pool.kill()
 
 
 def lacks(trial: TrialRecord, ops: int) -> list[str]:

@@ -14,11 +14,11 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cephbench.analysis.contrasts import Contrast, Estimate, conclude, prediction, welch
-from cephbench.analysis.figures import key_of
-from cephbench.api.results import PointKey, describe
-from cephbench.api.status import BenchmarkStatus
-from cephbench.api.verdicts import Comparison, Verdict
+from cephbench.analysis.compare.metrics import key_of
+from cephbench.analysis.compare.statistics import Contrast, Estimate, conclude, prediction, welch
+from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.status.results import PointKey, describe
+from cephbench.api.status.verdicts import Comparison, Verdict
 
 NOISE = Path(__file__).with_name("twins.json")
 POWER = 0.8

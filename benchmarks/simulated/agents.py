@@ -10,12 +10,12 @@ import time
 from collections.abc import Callable
 from typing import Self
 
-from cephbench.agent import host
-from cephbench.analysis.tracks import reading_moments
-from cephbench.analysis.window import Window, WindowCounter
+from cephbench.agent.system import host
+from cephbench.analysis.measure.counter_series import reading_moments
+from cephbench.analysis.measure.window import Window, WindowCounter
 from cephbench.protocol import steps
 from cephbench.protocol.samples import Counted, Sample
-from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, Totals
+from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, UsageTotals
 
 OP_BYTES = 4096
 _PINGS = 4
@@ -25,7 +25,7 @@ _HOST = HostUse(boot_id="0d6a2f0e-6d3c-4a41-9c55-0f4d1f6f7a11", busy_share=0.41,
 
 def process_use(moments: list[float], **rates: float) -> ProcessUse:
     rates |= {"userSeconds": 0.31, "systemSeconds": 0.12}
-    track = [Totals(at=at, values={name: 1000 + rate * at for name, rate in rates.items()}) for at in moments]
+    track = [UsageTotals(at=at, values={name: 1000 + rate * at for name, rate in rates.items()}) for at in moments]
     return ProcessUse(track=track, allowed_cores=64, busiest_thread_cores=0.2, throttled_share=0)
 
 
@@ -43,7 +43,7 @@ def sample(seconds: float, ops: int) -> Sample:
 
 @functools.cache
 def _sample_text(at: float, seconds: float, ops: int) -> str:
-    return sample(seconds, ops).but(started_at=at).model_dump_json(exclude_none=True)
+    return sample(seconds, ops).replace(started_at=at).model_dump_json(exclude_none=True)
 
 
 @functools.cache
@@ -97,7 +97,7 @@ class Agent:
                 mark = {"at": now, "ops": ops, "latencySeconds": ops * 0.02} if ops else None
                 poll = self._sender | {"has": tag, "progress": round(now), "mark": mark}
                 if reply := await polls.post(steps.POLL_PATH, json.dumps(poll)):
-                    order = steps.Order.model_validate_json(reply)
+                    order = steps.AgentOrder.model_validate_json(reply)
                     tag = order.tag.to_json()
                     obeying.create_task(self._obey(order.step, tag, reports))
                     if isinstance(order.step, steps.Exit):

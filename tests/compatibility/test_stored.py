@@ -9,15 +9,15 @@ from pathlib import Path
 
 import pytest
 
-from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.campaign_status import CampaignStatus
 from cephbench.api.refusal import parse
-from cephbench.api.status import BenchmarkStatus
-from cephbench.controller.decide import running
-from cephbench.controller.decide.snapshot import Inside, Snapshot
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.status.campaign import CampaignStatus
+from cephbench.controller.benchmark.judging import read_copies
+from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot
 from cephbench.controller.decide.state import Ledger, RunState
-from cephbench.controller.judging import read_copies
-from cephbench.plan.campaign import outline
+from cephbench.controller.decide.steps import running
+from cephbench.plan.campaign.configurations import plan_campaign
 from tests.support.specs import merged, settings
 
 STORED = json.loads(gzip.decompress(Path(__file__).with_name("stored-v1.json.gz").read_bytes()))
@@ -37,7 +37,7 @@ def test_both_resources_open_whole():
 
 def test_a_campaign_that_has_run_is_not_taken_for_a_new_one():
     campaign = STORED["campaign"]
-    plan, (round_,) = outline(campaign["spec"], datetime.now(UTC)), campaign["status"]["rounds"]
+    plan, (round_,) = plan_campaign(campaign["spec"], datetime.now(UTC)), campaign["status"]["rounds"]
     assert (plan.recipe, plan.rules) == (round_["recipe"], round_["judgedBy"])
 
 
@@ -56,7 +56,7 @@ def test_its_records_come_to_the_figures_that_they_came_to_then():
 
 @pytest.mark.parametrize("step", ["Inspect", "Daemons", "Clients"])
 def test_its_run_goes_on_with_the_client_image_that_understands_this_operator(step):
-    state = unpacked(RunState, "cephbench-run-").but(step=step, outcome=None, ready_at=None)
+    state = unpacked(RunState, "cephbench-run-").replace(step=step, outcome=None, ready_at=None)
     ledger = unpacked(Ledger, "cephbench-ledger")
     assert ledger.of(state.plan.owner).holds
     assert state.plan.runtime.client_image != settings().runtime.client_image
@@ -69,7 +69,7 @@ def test_its_run_goes_on_with_the_client_image_that_understands_this_operator(st
         state,
         ledger,
         namespace={"metadata": {}},
-        inside=Inside(),
+        contents=NamespaceContents(),
     )
     after = running.advance(seen, state).state
     assert (after.step, after.plan.runtime) == (step, settings().runtime)

@@ -5,7 +5,7 @@ import statistics
 
 import pytest
 
-from cephbench.cli.live import LiveRates
+from cephbench.cli.output.live import LiveRates
 from cephbench.kube.client import Kube
 from tests.support.campaigns import campaign, variants
 from tests.support.kubectl import KubectlError, condition, eventually

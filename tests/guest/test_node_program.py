@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from cephbench.api.units import MIB
-from cephbench.node import brd, lvm
 from cephbench.node.actions import carry_out
-from cephbench.protocol.node import Format, Medium, Part, Partition, host_folder
+from cephbench.node.media import brd, lvm
+from cephbench.protocol.node.media import Format, Medium, MediumPart, Partition, host_folder
 from tests.support.disks import OSD_UUID, order
 from tests.support.guest import SCRATCH, sh
 from tests.support.guest.media import nvme_over_tcp
@@ -69,7 +69,7 @@ def test_logical_volumes_come_and_go_whatever_is_cut_short(tmp_path, monkeypatch
     (medium,) = done("prepare", [medium]).media
     assert medium.counted
     formats = {"data": Format(file_system="ext4", uuid=OSD_UUID)}
-    done("link", [medium], links={"data": Part(medium=medium.name, partition=2)}, formats=formats)
+    done("link", [medium], links={"data": MediumPart(medium=medium.name, partition=2)}, formats=formats)
     assert (tmp_path / "data").resolve().name == medium.logical_volumes[1]
 
     with (tmp_path / "data").open("rb"):
@@ -144,7 +144,7 @@ def test_a_namespace_with_two_paths_is_one_device_across_a_reconnection():
 
         (medium,) = done("prepare", [claimed(target.wwids[0], partitions=HALVES)]).media
         assert medium.counted
-        other = medium.but(path=f"/dev/disk/by-id/nvme-{target.wwids[1]}")
+        other = medium.replace(path=f"/dev/disk/by-id/nvme-{target.wwids[1]}")
         assert "that was claimed" in carry_out(order("release", media=[other])).problems[0]
         target.disconnect()
         assert "no such device" in carry_out(order("release", media=[medium])).problems[0]

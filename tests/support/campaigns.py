@@ -2,10 +2,10 @@
 
 from datetime import UTC, datetime
 
-from cephbench.analysis.across_builds import Build, Side
-from cephbench.analysis.contrasts import conclude
-from cephbench.analysis.figures import key_of
-from cephbench.api.results import PointKey, Result
+from cephbench.analysis.compare.across_builds import Build, ConfigurationResults
+from cephbench.analysis.compare.metrics import key_of
+from cephbench.analysis.compare.statistics import conclude
+from cephbench.api.status.results import PointKey, Result
 from cephbench.api.units import MIB
 from cephbench.protocol.records import OutcomeRecord, ReadyRecord, TrialRecord
 from cephbench.protocol.samples import Work
@@ -51,7 +51,9 @@ def build(*rows, name="build", **fields):
 
 def side(name, *builds):
     """A number stands for a build with one row of that rate."""
-    return Side(name, None, name, [made if isinstance(made, Build) else build(row(made)) for made in builds])
+    return ConfigurationResults(
+        name, None, name, [made if isinstance(made, Build) else build(row(made)) for made in builds]
+    )
 
 
 def verdicts(contrasts):

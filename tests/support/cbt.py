@@ -1,9 +1,9 @@
 """Small CBT plans, and the points that their manifests come to."""
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.cli.cbt import convert
-from cephbench.plan.options import read_options
+from cephbench.plan.options.allowed import read_options
 from cephbench.plan.points import expand
 from tests.support.specs import merged, settings
 

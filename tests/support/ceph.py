@@ -17,9 +17,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from cephbench.objects import gateway_script
 from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.names import Names
-from cephbench.provisioners import gateway_script
 
 COMMAND_TIMEOUT_SECONDS = 90
 

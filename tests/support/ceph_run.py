@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from cephbench.analysis.rows import summarize
-from cephbench.api.results import PointKey, Result
+from cephbench.api.status.results import PointKey, Result
 from cephbench.protocol.live import LIVE_PATH, Reading
 from cephbench.protocol.measurement import (
     ErasureCode,
@@ -52,7 +52,7 @@ def expected(osds: Sequence[Osd] = THREE_HOSTS, **changes: Any) -> ExpectedClust
 
 def metered(osds: Sequence[Osd] = THREE_HOSTS, **changes: Any) -> ExpectedCluster:
     """With a meter for each node."""
-    return expected(hosts=[host.but(meters=[meter_id(host.node)]) for host in expected(osds).hosts], **changes)
+    return expected(hosts=[host.replace(meters=[meter_id(host.node)]) for host in expected(osds).hosts], **changes)
 
 
 def measurement(*points: Point, **changes: Any) -> Measurement:

@@ -9,7 +9,7 @@ import sys
 from unittest import mock
 
 from cephbench.cli.__main__ import main
-from cephbench.cli.archive import read_archive
+from cephbench.cli.input.archive import read_archive
 from tests.support.specs import ROOT
 
 COMMAND = (sys.executable, "-m", "cephbench.cli")

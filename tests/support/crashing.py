@@ -6,16 +6,18 @@ import json
 import random
 import time
 
-from cephbench.api import API_VERSION, benchmark, campaign_status
+from cephbench.api import API_VERSION
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import parse
-from cephbench.controller.campaigns import CampaignReconciler
-from cephbench.controller.reconcile import Reconciler
-from cephbench.controller.store import ledger_slot
+from cephbench.api.spec import benchmark
+from cephbench.api.status import campaign
+from cephbench.controller.benchmark.reconcile import Reconciler
+from cephbench.controller.campaign.reconcile import CampaignReconciler
+from cephbench.controller.runtime.store import ledger_slot
 from cephbench.kube.client import ApiError, Kube
+from cephbench.objects.builders import OWNER_LABEL
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
-from cephbench.provisioners.objects import OWNER_LABEL
 from tests.support.control_plane import SYSTEM
 from tests.support.stand_in_nodes import StandInNodes
 
@@ -88,9 +90,7 @@ class World:
                 await benchmarks.sweep()
                 owners = {Owner.model_validate(each["metadata"]) for each in await self.own(benchmark.KIND)}
                 passes = [(benchmarks, owner) for owner in owners | self._woken]
-                passes += [
-                    (campaigns, Owner.model_validate(c["metadata"])) for c in await self.own(campaign_status.KIND)
-                ]
+                passes += [(campaigns, Owner.model_validate(c["metadata"])) for c in await self.own(campaign.KIND)]
                 before = len(self.writes)
                 for reconciler, owner in passes:
                     # The work queue tries again after any error of the API server.

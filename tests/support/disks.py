@@ -9,8 +9,8 @@ from pathlib import Path
 
 from cephbench.api.units import GIB, MIB
 from cephbench.node.actions import carry_out
-from cephbench.node.blockdev import SYS_BLOCK
-from cephbench.protocol.node import Medium, Order, Partition
+from cephbench.node.media.blockdev import SYS_BLOCK
+from cephbench.protocol.node.media import MediaOrder, Medium, Partition
 
 FSID, OSD_UUID = str(uuid.UUID(int=1)), str(uuid.UUID(int=2))
 LABELS = [0, GIB, 10 * GIB, 100 * GIB, 1000 * GIB]
@@ -22,7 +22,7 @@ def run(*command, stdin=None):
 
 
 def order(action, **fields):
-    return Order(
+    return MediaOrder(
         action=action, table_id=str(uuid.UUID(int=3)), other_ids=[FSID, OSD_UUID], **{"run_id": "test"} | fields
     )
 

@@ -7,16 +7,17 @@ from collections import defaultdict
 
 from cephbench.api import FINALIZER
 from cephbench.api.units import GIB
-from cephbench.controller.decide import status
-from cephbench.controller.decide.record_log import RecordLog
+from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Claim, Ledger, RunState
+from cephbench.objects import clients, media, probes
+from cephbench.objects.ceph_conf import CephAccess
+from cephbench.plan.checks.limits import packed
 from cephbench.plan.facts import Facts
-from cephbench.plan.limits import packed
 from cephbench.plan.resolve import with_inspection
-from cephbench.protocol.node import Device
-from cephbench.provisioners import clients, direct, media, probes
-from cephbench.provisioners.ceph_conf import Credentials
+from cephbench.protocol.node.media import Device
+from cephbench.provisioners.direct import objects as direct
+from cephbench.results.record_log import RecordLog
 from tests.support.campaigns import NOON
 from tests.support.specs import OWNER, benchmark, merged, nodes, planned, settings, workload
 
@@ -45,7 +46,7 @@ def machines(count, drives=10):
         name = f"storage-r{number // 20:02d}-{chance.getrandbits(32):08x}.eu-west-1.compute.example.org"
         found[name] = [_drive(slot, chance) for slot in range(drives)]
         facts = {"host": str(uuid.UUID(int=chance.getrandbits(128))), "address": f"10.1.{number // 250}.{number % 250}"}
-        made.append(node.but(name=name, hostname=name, scratch_devices=[d.entry for d in found[name]], **facts))
+        made.append(node.replace(name=name, hostname=name, scratch_devices=[d.entry for d in found[name]], **facts))
     return made, found
 
 
@@ -66,7 +67,7 @@ def seen(plan, texts=(), **changes):
     for text in texts:
         log.add(text)
     assert not log.problem
-    state = RunState(plan=plan, step="Measure", reached="Measure", admitted_at=NOON, stepped_at=NOON).but(**changes)
+    state = RunState(plan=plan, step="Measure", reached="Measure", admitted_at=NOON, stepped_at=NOON).replace(**changes)
     resource = benchmark("test") | {"metadata": {"generation": 1, **plan.owner.to_json()}}
     return Snapshot(plan.owner, settings(), NOON, bytes(32), resource, state, Ledger(), log=log)
 
@@ -78,7 +79,7 @@ def run_objects(plan):
         *(media.node_job(plan, "release", node) for node in plan.placement.osd if plan.on_block_devices),
         *(probes.baseline_objects(plan, "10.96.0.1", bytes(32)) if plan.spec.baseline else ()),
         *direct.daemon_objects(plan, addresses, bytes(32)),
-        *clients.inputs(plan, Credentials("10.96.0.1", "key"), 600, bytes(32)),
+        *clients.inputs(plan, CephAccess("10.96.0.1", "key"), 600, bytes(32)),
         *clients.client_objects(plan, "10.96.0.1"),
     ]
 
@@ -111,7 +112,7 @@ def stored_sizes(plan, texts=()):
 
 def behind(waiting, namespace=OWNER.namespace):
     """A pass over a new benchmark that wants the same nodes as so many older ones in the queue."""
-    queued = status.planned(planned()).but(phase="Queued").to_json()
+    queued = status.planned(planned()).replace(phase="Queued").to_json()
 
     def resource(name, namespace, day):
         uid = OWNER.uid if name == OWNER.name else name

@@ -10,12 +10,13 @@ from typing import Any
 
 import pytest
 
-from cephbench.api.results import PointKey
-from cephbench.api.workloads import Workload
-from cephbench.conductor.capacity import size_data_sets
-from cephbench.conductor.ceph import connect
-from cephbench.conductor.site import Site, establish
-from cephbench.conductor.waiting import Wait
+from cephbench.api.spec.workloads import Workload
+from cephbench.api.status.results import PointKey
+from cephbench.conductor.ceph.commands import connect
+from cephbench.conductor.cluster import PreparedCluster
+from cephbench.conductor.data.sizing import size_data_sets
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.setup.prepare import prepare_cluster
 from cephbench.librados.client import Credentials
 from cephbench.plan.points import point_of
 from cephbench.protocol.data import ClientLoad
@@ -55,22 +56,22 @@ def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: A
         if any(point.cephfs for point in points):
             for name in "abc"[:daemons]:
                 ceph.start_mds(name)
-            plan = plan.but(metadata_servers=daemons)
+            plan = plan.replace(metadata_servers=daemons)
         if any(point.key.via == "xrootd" for point in points):
-            plan = plan.but(xrootd_gateways=[xrootd_id("gateway", rank) for rank in range(2)])
+            plan = plan.replace(xrootd_gateways=[xrootd_id("gateway", rank) for rank in range(2)])
         if any(point.s3 for point in points):
             endpoints = [gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools))) for _ in range(daemons)]
-            plan = plan.but(gateways=daemons, s3_endpoint=endpoints[-1])
+            plan = plan.replace(gateways=daemons, s3_endpoint=endpoints[-1])
         yield plan
 
 
-async def established(ceph: LoopbackCeph, plan: Measurement) -> Site:
+async def established(ceph: LoopbackCeph, plan: Measurement) -> PreparedCluster:
     """For driving the engines in this process."""
     wait = Wait(plan.ready_timeout_seconds, "ClusterNotReady")
-    return await establish(await connect(Credentials(ceph.conf, "admin"), wait), plan, wait)
+    return await prepare_cluster(await connect(Credentials(ceph.conf, "admin"), wait), plan, wait)
 
 
-def client_load(site: Site, point: Point) -> ClientLoad:
+def client_load(site: PreparedCluster, point: Point) -> ClientLoad:
     """The first client's, on a new data set that is not yet filled."""
     key, pool = point.key, site.pools[point.key.pool]
     (shape,) = size_data_sets([point], {key.pool: pool.layout}, site.room)

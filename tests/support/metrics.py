@@ -14,7 +14,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 from pydantic.alias_generators import to_camel
 
-from cephbench.api.results import PointKey
+from cephbench.api.status.results import PointKey
 from tests.support.control_plane import free_port, process
 from tests.support.kubectl import eventually
 from tests.support.monitor import scrape_job

@@ -4,10 +4,10 @@ import functools
 from dataclasses import replace
 
 from cephbench.api.baseline import BaselineStatus
-from cephbench.api.results import Efficiency
+from cephbench.api.status.results import Efficiency
 from cephbench.api.units import MIB
-from cephbench.cli.archive import read_archive
-from cephbench.cli.subjects import subject_of
+from cephbench.cli.input.archive import read_archive
+from cephbench.cli.input.loaded import subject_of
 from tests.support.specs import ROOT
 
 HOSTILE = "</svg><img src=http://127.0.0.1:1/x onerror=alert(1)> $x^$ {{7*7}} | `a` [b](c) *d* @e\n# f \\"
@@ -20,13 +20,13 @@ def exported(name):
 
 
 def with_status(subject, **changes):
-    return replace(subject, status=subject.status.but(**changes))
+    return replace(subject, status=subject.status.replace(**changes))
 
 
 def with_void(benchmark, index):
     """That row is also made the fastest by far, so that any use of it would show."""
     rows = list(benchmark.status.results)
-    rows[index] = rows[index].but(
+    rows[index] = rows[index].replace(
         valid=False, findings=["IoErrors"], bytes_per_second=777 * 2**40, ops_per_second=777e9
     )
     return with_status(benchmark, results=rows)
@@ -43,7 +43,8 @@ def with_baseline(benchmark):
     totals = {"diskWriteBytesPerSecond": 900 * MIB, "networkBytesPerSecond": 2000 * MIB}
     ceiling = Efficiency(ratio=0, ceiling="disk", ceiling_bytes_per_second=900 * MIB, limited_by="a /dev/x")
     rows = [
-        row.but(efficiency=ceiling.but(ratio=row.bytes_per_second / (900 * MIB))) for row in benchmark.status.results
+        row.replace(efficiency=ceiling.replace(ratio=row.bytes_per_second / (900 * MIB)))
+        for row in benchmark.status.results
     ]
     return with_status(benchmark, results=rows, baseline=BaselineStatus(devices=devices, links=links, **totals))
 
@@ -52,16 +53,16 @@ def hostile(benchmark):
     """Text wherever an export's author, a node or an error could put it."""
     status = benchmark.status
     rows = [
-        row.but(pool=HOSTILE + row.pool, findings=[HOSTILE], evidence={HOSTILE: HOSTILE}, write_amplification=2.0)
+        row.replace(pool=HOSTILE + row.pool, findings=[HOSTILE], evidence={HOSTILE: HOSTILE}, write_amplification=2.0)
         for row in (status.results[0], status.results[8])
     ]
-    failed = status.condition("Ready").but(status="False", message=HOSTILE)
+    failed = status.condition("Ready").replace(status="False", message=HOSTILE)
     changed = with_status(
         benchmark,
         phase="Failed",
         conditions=[failed],
         results=rows,
-        nodes=[status.nodes[0].but(name=HOSTILE, cpu=HOSTILE)],
+        nodes=[status.nodes[0].replace(name=HOSTILE, cpu=HOSTILE)],
     )
     return replace(changed, name=HOSTILE, resource=benchmark.resource | {"spec": {"note": "```\n" + HOSTILE}})
 
@@ -69,7 +70,7 @@ def hostile(benchmark):
 def thousand_rows(benchmark):
     first = benchmark.status.results[0]
     rows = [
-        first.but(pool=f"p{pool}", object_size_bytes=4096 << size, clients=clients, concurrency=2**depth)
+        first.replace(pool=f"p{pool}", object_size_bytes=4096 << size, clients=clients, concurrency=2**depth)
         for pool in range(4)
         for size in range(10)
         for clients in range(1, 6)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import GIB
 from cephbench.plan.facts import Facts, Node, Rook
 from cephbench.plan.resolve import resolve

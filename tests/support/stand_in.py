@@ -8,11 +8,11 @@ import threading
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from cephbench.analysis.histogram import bucket_of
+from cephbench.analysis.measure.histogram import bucket_of
+from cephbench.objects.conductor_access import PORT
 from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.records import RECORD_KEY, OutcomeRecord, ReadyRecord, TrialRecord, record_name
 from cephbench.protocol.samples import DeviceWrites, Work
-from cephbench.provisioners.calling import PORT
 from tests.support.kubectl import eventually
 
 

@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from cephbench.api.reference import Ref
 from cephbench.controller.decide.pods import phase, role
 from cephbench.kube.client import ApiError
+from cephbench.objects.builders import OWNER_LABEL
+from cephbench.objects.tuners import READER, RESTORER, TUNER
 from cephbench.protocol.measurement import Measurement
-from cephbench.protocol.node import Order, Report
+from cephbench.protocol.node.media import MediaOrder, MediaReport
+from cephbench.protocol.node.tuning import TuningOrder, TuningReport
 from cephbench.protocol.records import RECORD_KEY, BaselineRecord, record_name
-from cephbench.protocol.tuning import TuningOrder, TuningReport
-from cephbench.provisioners.objects import OWNER_LABEL
-from cephbench.provisioners.tuners import READER, RESTORER, TUNER
 from tests.support.stand_in import whole_run
 
 _WRITERS = ("prepare", "probe", "osd")
@@ -58,22 +58,22 @@ class StandInNodes:
 
     async def _run_node_job(self, pod):
         namespace, container = pod["metadata"]["namespace"], pod["spec"]["containers"][0]
-        order = Order.model_validate_json(container["env"][-1]["value"].replace("$$", "$"))
+        order = MediaOrder.model_validate_json(container["env"][-1]["value"].replace("$$", "$"))
         names = {medium.name for medium in order.media}
         if order.action == "prepare":
             self.media[namespace] |= names
         elif order.action == "release":
             self.media[namespace] -= names
             self._released.add(namespace)
-        made = [medium.but(path=f"/dev/loop{medium.loop_index}", kernel_name="loop") for medium in order.media]
-        self.logs[pod["metadata"]["uid"]] = Report(media=made).model_dump_json()
+        made = [medium.replace(path=f"/dev/loop{medium.loop_index}", kernel_name="loop") for medium in order.media]
+        self.logs[pod["metadata"]["uid"]] = MediaReport(media=made).model_dump_json()
         await self._admin.replace(pod | {"status": {"phase": "Succeeded"}}, "status")
 
     async def _tune(self, pod):
         order = TuningOrder.model_validate_json(pod["spec"]["containers"][0]["env"][-1]["value"])
         if order.action != "read":
             self.kernel |= {setting.name: setting.value for setting in order.settings}
-        found = [setting.but(value=self.kernel[setting.name]) for setting in order.settings]
+        found = [setting.replace(value=self.kernel[setting.name]) for setting in order.settings]
         self.logs[pod["metadata"]["uid"]] = TuningReport(settings=found).model_dump_json()
         status = {"phase": "Running" if order.action == "hold" else "Succeeded"}
         await self._admin.replace(pod | {"status": status}, "status")

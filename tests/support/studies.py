@@ -7,7 +7,7 @@ import subprocess
 
 import yaml
 
-from cephbench.plan.campaign import outline
+from cephbench.plan.campaign.configurations import plan_campaign
 from tests.support.campaigns import NOON
 from tests.support.specs import ROOT
 
@@ -70,7 +70,7 @@ def specs(resource):
     """As written: a benchmark's, or that of each of a campaign's variants and cells."""
     if resource["kind"] == "CephBenchmark":
         return [resource["spec"]]
-    return [arm.written for arm in outline(resource["spec"], NOON).arms]
+    return [configuration.written for configuration in plan_campaign(resource["spec"], NOON).configurations]
 
 
 def missing_plots(study, report):

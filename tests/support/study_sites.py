@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from cephbench.api.units import parse_size
-from cephbench.protocol.node import Device
+from cephbench.protocol.node.media import Device
 from tests.support.specs import ALLOWED
 
 

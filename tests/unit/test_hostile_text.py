@@ -7,16 +7,18 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.crd import definitions
 from cephbench.api.refusal import Refusal, parse
-from cephbench.plan import rdma
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.objects import ceph_conf, clients, media, namespace, probes
 from cephbench.plan.facts import Facts
-from cephbench.plan.needs import check_met
+from cephbench.plan.features import rdma
+from cephbench.plan.features.needs import check_met
 from cephbench.plan.resolve import resolve, with_inspection
-from cephbench.protocol.node import Device
-from cephbench.protocol.rdma import Port
-from cephbench.provisioners import ceph_conf, clients, direct, media, namespace, probes, rook
+from cephbench.protocol.node.media import Device
+from cephbench.protocol.node.rdma import RdmaPort
+from cephbench.provisioners import rook
+from cephbench.provisioners.direct import objects as direct
 from tests.support import specs
 
 MARK = "zq9"
@@ -103,7 +105,7 @@ POLICY = specs.settings(
 NODES = specs.nodes(
     labels=specs.ALLOWED | {"rack": "a"}, scratch_devices=["/dev/a", "/dev/b"], extended_resources={"rdma/hca": 9}
 )
-PORT = Port(device="mlx5_0", number=1, active=True, link_layer="InfiniBand")
+PORT = RdmaPort(device="mlx5_0", number=1, active=True, link_layer="InfiniBand")
 
 
 def strings(value, path=()):
@@ -136,7 +138,7 @@ def rendered(spec, owner=specs.OWNER):
         plan = with_inspection(plan, POLICY.policy, found, set())
     plan, lacks = rdma.attach(plan, {node.name: [PORT] for node in NODES})
     check_met(lacks)
-    made = [*namespace.namespace_objects(plan), *clients.inputs(plan, ceph_conf.Credentials("m", "k"), 1, b"")]
+    made = [*namespace.namespace_objects(plan), *clients.inputs(plan, ceph_conf.CephAccess("m", "k"), 1, b"")]
     made += clients.client_objects(plan, "10.0.0.1")
     if plan.existing:
         return made

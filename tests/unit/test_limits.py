@@ -6,32 +6,33 @@ from dataclasses import replace
 
 import pytest
 
-from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.campaign import MAX_BUILDS, CampaignSpec
 from cephbench.api.refusal import Refusal, parse
-from cephbench.api.scheduling import MAX_NODES
-from cephbench.api.status import MAX_LISTED, MAX_RESULT_BYTES, MAX_ROWS
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.campaign import MAX_BUILDS, CampaignSpec
+from cephbench.api.spec.scheduling import MAX_NODES
+from cephbench.api.spec.workloads import MAX_CLIENTS
+from cephbench.api.status.benchmark import MAX_LISTED, MAX_RESULT_BYTES, MAX_ROWS
 from cephbench.api.units import KIB, MIB
-from cephbench.api.workloads import MAX_CLIENTS
-from cephbench.conductor.program import read_orders
-from cephbench.controller.decide import provisioning, release
-from cephbench.controller.decide.benchmark import decide
+from cephbench.conductor.runtime.process import read_orders
+from cephbench.controller.decide.benchmark.decision import decide
 from cephbench.controller.decide.campaign import feasibility
-from cephbench.controller.decide.snapshot import Inside
+from cephbench.controller.decide.snapshot import NamespaceContents
 from cephbench.controller.decide.state import Claim, Ledger
-from cephbench.plan import limits
-from cephbench.plan.campaign import outline
+from cephbench.controller.decide.steps import provisioning, release
+from cephbench.objects import builders, clients
+from cephbench.plan.campaign.configurations import plan_campaign
+from cephbench.plan.checks import limits
+from cephbench.plan.checks.rook_limits import MAX_ROOK_OSDS
 from cephbench.plan.facts import Facts
-from cephbench.plan.layout import MAX_OSDS
+from cephbench.plan.features.profiles import MAX_PROFILES
+from cephbench.plan.media.layout import MAX_OSDS
 from cephbench.plan.points import MAX_POINTS, MAX_TRIALS
 from cephbench.plan.pools import MAX_PGS_PER_OSD
-from cephbench.plan.profiles import MAX_PROFILES
-from cephbench.plan.rook_limits import MAX_ROOK_OSDS
 from cephbench.plan.run import MOST_METERS_IN_PODS
 from cephbench.protocol.measurement import MAX_POOL_PGS
-from cephbench.protocol.node import Report
+from cephbench.protocol.node.media import MediaReport
 from cephbench.protocol.records import MAX_RECORD_BYTES, parse_record
-from cephbench.provisioners import clients, objects, rook
+from cephbench.provisioners import rook
 from tests.support import large
 from tests.support.campaigns import NOON, campaign_spec
 from tests.support.specs import OWNER, ROOK, ROOT, nodes, osds, planned, settings, spec, workload
@@ -116,7 +117,7 @@ def sweep(sizes, depths, clients=1, repetitions=1):
 
 def a_round(points, **fields):
     return feasibility.check_round(
-        OWNER, outline(campaign_spec(points, **fields), NOON), Facts(nodes=nodes()), settings()
+        OWNER, plan_campaign(campaign_spec(points, **fields), NOON), Facts(nodes=nodes()), settings()
     )
 
 
@@ -137,7 +138,7 @@ TOO_LARGE = {
     ),
     "2100 media": lambda: in_ram(21, 100, baseline={"disk": {}}),
     "128Ki": lambda: planned({"clients": WORDY}),
-    "as JSON": lambda: outline(campaign_spec({"padding": "x" * limits.MAX_SPEC_BYTES}), NOON),
+    "as JSON": lambda: plan_campaign(campaign_spec({"padding": "x" * limits.MAX_SPEC_BYTES}), NOON),
     "201 benchmarks": lambda: a_round({}, variants=named(3), builds=67),
     "10100 rows": lambda: a_round(sweep(10, 10), builds=101),
 }
@@ -173,28 +174,28 @@ def test_a_plan_that_could_not_be_stored_is_refused():
     on, found = large.machines(3)
     noise = [base64.b64encode(large.noise(60, n)).decode() for n in range(16_000)]
     with pytest.raises(Refusal, match="list fewer devices"):
-        large.on_drives([on[0].but(scratch_devices=noise), *on[1:]], found)
+        large.on_drives([on[0].replace(scratch_devices=noise), *on[1:]], found)
 
 
 def test_devices_that_the_ledger_has_no_room_for_are_not_touched():
     on, found = large.machines(3)
     plan = large.on_drives(on, found)
     theirs = Claim(
-        owner=OWNER.but(name="other"), devices=[base64.b64encode(large.noise(limits.MAX_STORED_BYTES)).decode()]
+        owner=OWNER.replace(name="other"), devices=[base64.b64encode(large.noise(limits.MAX_STORED_BYTES)).decode()]
     )
     names = {f"inspect-{plan.node_numbers[node]}": devices for node, devices in found.items()}
-    inside = Inside(
-        jobs={name: {"status": {}} for name in names}, reports={n: Report(devices=d) for n, d in names.items()}
+    contents = NamespaceContents(
+        jobs={name: {"status": {}} for name in names}, reports={n: MediaReport(devices=d) for n, d in names.items()}
     )
     seen = replace(large.seen(plan, step="Inspect"), ledger=Ledger(claims=[theirs]), settings=settings(**large.OPEN))
-    move = provisioning.STEPS["Inspect"](seen, seen.state, inside)
+    move = provisioning.STEPS["Inspect"](seen, seen.state, contents)
     assert (move.outcome.reason, move.actions) == ("TooLarge", [])
 
 
 def test_orders_that_are_too_large_as_text_are_read_back_from_their_packed_form(tmp_path):
     text = "ten bytes " * (MIB // 10 + 1)
     (tmp_path / "file").write_bytes(
-        base64.b64decode(objects.orders(planned(), "n", "file", text)["binaryData"]["file"])
+        base64.b64decode(builders.orders(planned(), "n", "file", text)["binaryData"]["file"])
     )
     assert read_orders(tmp_path / "file").decode() == text
 
@@ -204,7 +205,7 @@ def test_many_nodes_get_one_client_each_from_jobs_that_name_only_their_own():
     jobs = [body for body in clients.client_objects(plan, "address") if body["kind"] == "Job"]
     for role in ("client", "meter"):
         placed = []
-        for job in (job for job in jobs if job["metadata"]["labels"][objects.ROLE_LABEL] == role):
+        for job in (job for job in jobs if job["metadata"]["labels"][builders.ROLE_LABEL] == role):
             affinity = job["spec"]["template"]["spec"]["affinity"]["nodeAffinity"]
             terms = affinity["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
             assert job["spec"]["completions"] == len(terms) <= 32
@@ -215,8 +216,8 @@ def test_many_nodes_get_one_client_each_from_jobs_that_name_only_their_own():
 def test_a_changed_plan_forgets_what_it_had_worked_out():
     plan = planned()
     assert (len(plan.layout.osds_of("n0")), plan.node("n0").name) == (1, "n0")
-    assert not plan.layout.but(osds=[]).osds_of("n0")
-    assert plan.but(nodes=plan.nodes[::-1]).node("n0").name == "n0"
+    assert not plan.layout.replace(osds=[]).osds_of("n0")
+    assert plan.replace(nodes=plan.nodes[::-1]).node("n0").name == "n0"
 
 
 @pytest.mark.thorough
@@ -233,7 +234,7 @@ class TestTheLargestCluster:
 
     def test_its_state_fits_when_no_node_can_be_wiped(self, plan):
         said = {
-            f"release-{number}": Report(
+            f"release-{number}": MediaReport(
                 problems=[f"{m.path} on {m.node}: {m.identity} is in use" for m in plan.layout.media_on(node)]
             )
             for node, number in plan.node_numbers.items()
@@ -241,10 +242,10 @@ class TestTheLargestCluster:
         seen = large.seen(plan, step="Release")
         given_up = release.unreleased(seen, seen.state)
         state = release.release_media(
-            seen, seen.state, Inside(jobs={name: {"status": {}} for name in said}, reports=said)
+            seen, seen.state, NamespaceContents(jobs={name: {"status": {}} for name in said}, reports=said)
         ).state
         assert len(given_up) == len(state.release_problems) == MAX_NODES
-        assert len(limits.packed(state.but(abandoned=release.unreleased(seen, state)))) < MIB
+        assert len(limits.packed(state.replace(abandoned=release.unreleased(seen, state)))) < MIB
 
     def test_the_largest_on_rook_fits_its_resource(self):
         plan = large.on_drives(*large.machines(MAX_NODES, drives=MAX_ROOK_OSDS // MAX_NODES), rook=ROOK)

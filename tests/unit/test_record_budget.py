@@ -9,16 +9,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cephbench.analysis.histogram import bucket_of
+from cephbench.analysis.measure.histogram import bucket_of
 from cephbench.analysis.thinning import TrialBudget, widened
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import KIB, MIB
-from cephbench.controller.decide.record_log import RecordLog
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.packing import packed, unpacked
 from cephbench.protocol.record_sizes import WRAPPING_BYTES, thinned_bytes, whole_bytes
 from cephbench.protocol.records import TrialRecord, parse_record
 from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_TALLY, DeviceWrites, OsdSeries, Work
+from cephbench.results.record_log import RecordLog
 from tests.support.cli import succeeding
 from tests.support.specs import ALLOWED, benchmark, nodes, osds, planned, workload
 
@@ -155,7 +155,7 @@ def test_plan_shows_the_budget(tmp_path, load, thinned):
 def test_a_wider_interval_is_the_mean_over_the_time_that_is_known():
     series = OsdSeries(ids=[0, 1], interval_seconds=2, millicores=[[10, 30, 100, 400], [None, 7, None, None]])
     # The last interval has one second.
-    assert widened(series, 2, 7) == series.but(interval_seconds=4, millicores=[[20, 200], [7, None]])
+    assert widened(series, 2, 7) == series.replace(interval_seconds=4, millicores=[[20, 200], [7, None]])
 
 
 @given(st.dictionaries(st.integers(0, HISTOGRAM_BUCKETS - 1), st.integers(0, MAX_TALLY)))

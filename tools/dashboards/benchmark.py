@@ -3,10 +3,11 @@
 from grafana_foundation_sdk.builders import barchart, table
 from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
 
-from cephbench.controller.metrics import benchmarks, live, results, verdicts
+from cephbench.controller.metrics import live
 from cephbench.controller.metrics.gauge import Gauge
-from cephbench.controller.metrics.points import POINT_LABELS
-from cephbench.controller.metrics.points import READABLE_POINT_LABELS as POINT
+from cephbench.controller.metrics.series import benchmarks, results, verdicts
+from cephbench.controller.metrics.series.points import POINT_LABELS
+from cephbench.controller.metrics.series.points import READABLE_POINT_LABELS as POINT
 from tools.dashboards.causes import cause_panels, hardware_panels
 from tools.dashboards.comparisons import comparison_table
 from tools.dashboards.panels import Column, Selection, bars, choice, joined, lines, number, page, rows, word, worded

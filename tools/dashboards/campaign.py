@@ -3,9 +3,9 @@
 from grafana_foundation_sdk.builders import barchart, timeseries
 from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
 
-from cephbench.controller.metrics import campaigns, verdicts
 from cephbench.controller.metrics.gauge import Gauge
-from cephbench.controller.metrics.points import READABLE_POINT_LABELS as POINT
+from cephbench.controller.metrics.series import campaigns, verdicts
+from cephbench.controller.metrics.series.points import READABLE_POINT_LABELS as POINT
 from tools.dashboards.comparisons import comparison_table
 from tools.dashboards.panels import Selection, bars, choice, joined, lines, number, page, word, worded
 

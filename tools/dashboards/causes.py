@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from grafana_foundation_sdk.builders import barchart, table
 
-from cephbench.controller.metrics import baseline, results
-from cephbench.controller.metrics.points import READABLE_POINT_LABELS as POINT
+from cephbench.controller.metrics.series import baseline, results
+from cephbench.controller.metrics.series.points import READABLE_POINT_LABELS as POINT
 from tools.dashboards.panels import Column, Selection, bars, joined, rows, worded
 
 

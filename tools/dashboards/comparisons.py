@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.builders import table
 
-from cephbench.controller.metrics import verdicts
-from cephbench.controller.metrics.points import READABLE_POINT_LABELS
+from cephbench.controller.metrics.series import verdicts
+from cephbench.controller.metrics.series.points import READABLE_POINT_LABELS
 from tools.dashboards.panels import Column, Selection, rows
 
 

@@ -2,8 +2,8 @@
 
 from grafana_foundation_sdk.builders.dashboard import Dashboard, Row
 
-from cephbench.controller.metrics import benchmarks, campaigns, claims
 from cephbench.controller.metrics.gauge import Gauge
+from cephbench.controller.metrics.series import benchmarks, campaigns, claims
 from tools.dashboards.panels import Column, lines, number, page, rows, word
 
 _BENCHMARK = ("namespace", "benchmark")

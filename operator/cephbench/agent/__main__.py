@@ -1,13 +1,13 @@
 from pathlib import Path
 
-from cephbench.agent import program
-from cephbench.agent.meter import Meter
-from cephbench.agent.profiler import Profiler
+from cephbench.agent.roles.meter import Meter
+from cephbench.agent.roles.profiler import Profiler
+from cephbench.agent.runtime import process
 from cephbench.protocol.measurement import agent_id, meter_id, profiler_id, xrootd_id, xrootd_meter_id
 
 
 def main() -> None:
-    parser = program.parser("cephbench.agent", "Make load on a conductor's orders.")
+    parser = process.parser("cephbench.agent", "Make load on a conductor's orders.")
     role = parser.add_mutually_exclusive_group(required=True)
     role.add_argument("--rank", type=int, help="which of this node's load agents to be")
     role.add_argument("--meter", action="store_true", help="make no load, and watch this node's OSDs")
@@ -21,22 +21,22 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.meter:
         name = meter_id(arguments.node, arguments.server or arguments.osd)
-        program.run(arguments, name, Meter(arguments.osd, arguments.cgroups, arguments.server))
+        process.run(arguments, name, Meter(arguments.osd, arguments.cgroups, arguments.server))
     if arguments.profiler:
-        program.run(arguments, profiler_id(arguments.node), Profiler())
+        process.run(arguments, profiler_id(arguments.node), Profiler())
     if not arguments.ceph_conf:
         parser.error("--rank needs --ceph-conf")
     # A meter starts beside its OSD, and is spared the time and memory that the engines take to load.
-    from cephbench.agent.worker import Worker
-    from cephbench.agent.xrootd_gateway import Gateway
+    from cephbench.agent.roles.client import Worker
+    from cephbench.agent.roles.xrootd_gateway import Gateway
     from cephbench.librados.client import Credentials
 
     if arguments.xrootd:
         gateway = Gateway(Credentials(arguments.ceph_conf, arguments.ceph_user), arguments.xrootd)
         name = xrootd_id(arguments.node, arguments.rank)
-        program.run(arguments, name, gateway, {xrootd_meter_id(name): Meter(None, None, "xrootd")})
+        process.run(arguments, name, gateway, {xrootd_meter_id(name): Meter(None, None, "xrootd")})
     worker = Worker(Credentials(arguments.ceph_conf, arguments.ceph_user))
-    program.run(arguments, agent_id(arguments.node, arguments.rank), worker)
+    process.run(arguments, agent_id(arguments.node, arguments.rank), worker)
 
 
 if __name__ == "__main__":

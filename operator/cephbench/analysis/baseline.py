@@ -9,10 +9,10 @@ from dataclasses import dataclass, field
 from typing import TypeVar
 
 from cephbench.api.baseline import MAX_DEVICES, MAX_LINKS, BaselineStatus, DeviceResult, LinkResult
-from cephbench.api.results import Efficiency, Result
+from cephbench.api.status.results import Efficiency, Result
 from cephbench.api.units import format_size
+from cephbench.protocol.baseline.probes import Ceiling
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
-from cephbench.protocol.probes import Ceiling
 from cephbench.protocol.records import BaselineRecord
 
 Entry = TypeVar("Entry", DeviceResult, LinkResult)
@@ -38,7 +38,7 @@ def with_peers(entries: Sequence[Entry], kind_of: Callable[[Entry], Hashable], s
             return entry
         ratio: float = entry.bytes_per_second / typical
         findings = [*(entry.findings or ()), *([slow] if ratio < SLOW_RATIO else [])]
-        return entry.but(ratio_to_peers=round(ratio, 3), findings=findings or None)
+        return entry.replace(ratio_to_peers=round(ratio, 3), findings=findings or None)
 
     return list(map(rated, entries))
 
@@ -90,7 +90,7 @@ class Hardware:
         if not (ceiling := self.ceilings.get(point)) or row.bytes_per_second is None:
             return row
         ratio = row.bytes_per_second / ceiling.bytes_per_second
-        row = row.but(
+        row = row.replace(
             efficiency=Efficiency(
                 ratio=float(f"{ratio:.4g}"),
                 ceiling=ceiling.kind,
@@ -103,7 +103,9 @@ class Hardware:
             f" {format_size(ceiling.bytes_per_second)}/s that the baseline allows through {ceiling.limited_by}"
         )
         if (row.bytes_per_second or 0) > ABOVE_CEILING * (ceiling.utmost_bytes_per_second or math.inf):
-            return _flagged(row, Finding.SERVED_FROM_CACHE, evidence).but(valid=row.valid and not must_reach_devices)
+            return _flagged(row, Finding.SERVED_FROM_CACHE, evidence).replace(
+                valid=row.valid and not must_reach_devices
+            )
         near = ceiling.kind == "network" and ratio >= NEAR_CEILING
         return _flagged(row, Finding.NETWORK_BOUND, evidence) if near else row
 
@@ -114,4 +116,6 @@ def _most_telling(entries: Sequence[Entry]) -> list[Entry]:
 
 def _flagged(row: Result, finding: Finding, evidence: str) -> Result:
     findings = [each.value for each in Finding if each is finding or each.value in row.findings]
-    return row.but(findings=findings, evidence={**(row.evidence or {}), finding.value: evidence[:MAX_EVIDENCE_LENGTH]})
+    return row.replace(
+        findings=findings, evidence={**(row.evidence or {}), finding.value: evidence[:MAX_EVIDENCE_LENGTH]}
+    )

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from cephbench.api.baseline import DeviceResult, LinkKind, LinkResult
-from cephbench.api.results import PointKey
+from cephbench.api.status.results import PointKey
 from cephbench.api.units import KIB, MIB
+from cephbench.protocol.baseline.plan import BaselinePlan, PlannedOsd
+from cephbench.protocol.baseline.probes import Ceiling
 from cephbench.protocol.measurement import PoolPlan
-from cephbench.protocol.probes import Ceiling
-from cephbench.protocol.survey import PlannedOsd, Survey
 
 _DEFAULT_STRIPE_UNIT = 4096
 # Something that can be the limit, and the seconds for which one client byte keeps it busy.
@@ -81,17 +81,19 @@ def _shares(pool: PoolPlan, osds: Sequence[PlannedOsd]) -> list[tuple[PlannedOsd
     return [(osd, shares[domain] * osd.size / sizes[domain]) for domain, osd in zip(domains, osds, strict=True)]
 
 
-def ceiling(survey: Survey, point: int, devices: Sequence[DeviceResult], links: Sequence[LinkResult]) -> Ceiling | None:
+def ceiling(
+    baseline_plan: BaselinePlan, point: int, devices: Sequence[DeviceResult], links: Sequence[LinkResult]
+) -> Ceiling | None:
     """None for a point that moves no data, or if nothing that it uses was measured."""
-    key = survey.points[point]
-    pool = next(pool for pool in survey.pools if pool.name == key.pool)
-    osds = [osd for osd in survey.osds if pool.device_class in (None, osd.device_class)]
+    key = baseline_plan.points[point]
+    pool = next(pool for pool in baseline_plan.pools if pool.name == key.pool)
+    osds = [osd for osd in baseline_plan.osds if pool.device_class in (None, osd.device_class)]
     # A background load follows its foreground, among the points and among the clients.
-    ahead = survey.points[point - 1].clients if key.beside else 0
-    traffic = _Traffic(pool, key, _shares(pool, osds), survey.clients[ahead : ahead + key.clients])
-    disks = list(_disk_costs(survey, traffic, devices))
+    ahead = baseline_plan.points[point - 1].clients if key.beside else 0
+    traffic = _Traffic(pool, key, _shares(pool, osds), baseline_plan.clients[ahead : ahead + key.clients])
+    disks = list(_disk_costs(baseline_plan, traffic, devices))
     found = [("disk", *cost) for cost in disks] + [
-        ("network", *cost) for cost in _network_costs(survey, traffic, links)
+        ("network", *cost) for cost in _network_costs(baseline_plan, traffic, links)
     ]
     kind, name, seconds = max(found, key=lambda cost: cost[2], default=("", "", 0))
     if not (seconds and key.op_bytes):
@@ -117,7 +119,7 @@ def _bounds(test: DeviceResult, key: PointKey) -> bool:
     return test.block_size_bytes >= min(key.op_bytes, 64 * KIB if test.operation.startswith("seq") else MIB)
 
 
-def _disk_costs(survey: Survey, traffic: _Traffic, devices: Sequence[DeviceResult]) -> _Costs:
+def _disk_costs(baseline_plan: BaselinePlan, traffic: _Traffic, devices: Sequence[DeviceResult]) -> _Costs:
     rates = _fastest(
         ((d.node, d.device, d.use, "Write" in d.operation), d.bytes_per_second)
         for d in devices
@@ -127,7 +129,7 @@ def _disk_costs(survey: Survey, traffic: _Traffic, devices: Sequence[DeviceResul
 
     def add(index: int | None, writes: bool, amount: float) -> None:
         if index is not None and amount:
-            disk = survey.disks[index]
+            disk = baseline_plan.disks[index]
             for node, device in ((disk.node, disk.device), (disk.node, None), (None, None)):
                 bytes_at.setdefault((node, device, disk.use), Counter()).update({writes: amount})
 
@@ -141,7 +143,7 @@ def _disk_costs(survey: Survey, traffic: _Traffic, devices: Sequence[DeviceResul
             yield name, sum(amount / rates[node, device, use, writes] for writes, amount in amounts.items())
 
 
-def _network_costs(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult]) -> _Costs:
+def _network_costs(baseline_plan: BaselinePlan, traffic: _Traffic, links: Sequence[LinkResult]) -> _Costs:
     flows = _flows(traffic)
     together = _fastest((link.kind, link.bytes_per_second) for link in links if link.scope == "All")
     for kind, by_end in flows.items():
@@ -150,7 +152,7 @@ def _network_costs(survey: Survey, traffic: _Traffic, links: Sequence[LinkResult
             yield f"all {kind} links together", sent / together[kind]
 
     def network(kind: LinkKind) -> str:
-        return " on the cluster network" if survey.cluster_network and kind == "OsdToOsd" else ""
+        return " on the cluster network" if baseline_plan.cluster_network and kind == "OsdToOsd" else ""
 
     # A node is as fast as it was ever seen to be: a slow pair may be its partner's fault.
     rates = _fastest(

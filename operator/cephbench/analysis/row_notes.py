@@ -4,8 +4,8 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
-from cephbench.analysis import stability
-from cephbench.api.diagnosis import MOST_SLOW_OSDS, Cost, Harm, MdsCost, OsdLatency, Stability, Usage
+from cephbench.analysis.measure import stability
+from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Cost, Harm, MdsCost, OsdLatency, Stability, Usage
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
@@ -92,7 +92,7 @@ def _medians(parts: Iterable[Part | None]) -> Part | None:
     digits = {
         name: 3 if any(isinstance(value, float) for value in column) else None for name, column in columns.items()
     }
-    return known[0].but(**{name: _median(column, digits[name]) for name, column in columns.items()})
+    return known[0].replace(**{name: _median(column, digits[name]) for name, column in columns.items()})
 
 
 def _usage(usages: Sequence[Usage]) -> Usage | None:

@@ -5,11 +5,11 @@ import statistics
 from collections.abc import Sequence
 from fractions import Fraction
 
-from cephbench.analysis import histogram
-from cephbench.analysis.latency import latency
+from cephbench.analysis.measure import histogram
+from cephbench.analysis.measure.latency import latency
+from cephbench.analysis.measure.window import total_files
 from cephbench.analysis.row_notes import row_findings, row_notes
-from cephbench.analysis.window import total_files
-from cephbench.api.results import Direction, Files, FileSeconds, Result, Spread
+from cephbench.api.status.results import Direction, Files, FileSeconds, Result, Spread
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import MAX_TALLY, FileTimes, Work

@@ -36,13 +36,13 @@ def _forms(record: TrialRecord) -> Iterator[str]:
     """Ever smaller."""
     yield _text(record)
     if writes := record.device_writes:
-        record = record.but(device_writes=writes.but(device_bytes_series=[], client_bytes_series=[]))
+        record = record.replace(device_writes=writes.replace(device_bytes_series=[], client_bytes_series=[]))
         yield _text(record)
     if (series := record.osd_series) and record.work:
         intervals = math.ceil(record.work.seconds / series.interval_seconds)
         for doublings in range(1, (intervals - 1).bit_length() + 1):
-            yield _text(record.but(osd_series=widened(series, 2**doublings, record.work.seconds)))
-    record = record.but(osd_series=None)
+            yield _text(record.replace(osd_series=widened(series, 2**doublings, record.work.seconds)))
+    record = record.replace(osd_series=None)
     yield _text(record)
     yield json.dumps(_with_packed_histograms(record.to_json()) | {"version": PACKED_VERSION}, separators=(",", ":"))
 
@@ -72,4 +72,4 @@ def widened(series: OsdSeries, factor: int, seconds: float) -> OsdSeries:
         for name, rows in series
         if name != "ids" and isinstance(rows, list)
     }
-    return series.but(interval_seconds=step * factor, **tables)
+    return series.replace(interval_seconds=step * factor, **tables)

@@ -43,7 +43,7 @@ class Model(BaseModel):
     def to_json(self) -> Json:
         return self.model_dump(mode="json", exclude_none=True)
 
-    def but(self, **changes: Any) -> Self:
+    def replace(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
 

@@ -4,11 +4,13 @@ from collections.abc import Sequence
 
 from pydantic import BaseModel
 
-from cephbench.api import GROUP, VERSION, benchmark, campaign_status
+from cephbench.api import GROUP, VERSION
 from cephbench.api.base import Json, rule
-from cephbench.api.campaign import CampaignSpec
-from cephbench.api.status import BenchmarkStatus
-from cephbench.api.workloads import STORED_DEFAULT_DURATION
+from cephbench.api.spec import benchmark
+from cephbench.api.spec.campaign import CampaignSpec
+from cephbench.api.spec.workloads import STORED_DEFAULT_DURATION
+from cephbench.api.status import campaign
+from cephbench.api.status.benchmark import BenchmarkStatus
 
 _KEPT = {
     "type",
@@ -211,8 +213,8 @@ def campaign_definition() -> Json:
         _column("Message", "string", '.status.conditions[?(@.type=="Ready")].message', wide=True),
     ]
     about = "Runs variants of a benchmark on fresh clusters, several times each, and says which is better."
-    status = structural_schema(campaign_status.CampaignStatus)
-    return _definition(campaign_status.KIND, campaign_status.PLURAL, "cbc", about, spec, status, columns)
+    status = structural_schema(campaign.CampaignStatus)
+    return _definition(campaign.KIND, campaign.PLURAL, "cbc", about, spec, status, columns)
 
 
 def definitions() -> list[Json]:

@@ -10,18 +10,18 @@ import typer
 from cephbench import __version__
 from cephbench.cli.arguments import (
     Context,
-    File,
+    FileOption,
     Form,
     Kubeconfig,
-    Namespace,
-    Part,
-    Settings,
+    KubeOptions,
+    NamespaceOption,
+    SettingsOption,
     Source,
     Sources,
+    TableName,
     Target,
-    Where,
 )
-from cephbench.cli.errors import BadInput, Exit, Problem
+from cephbench.cli.errors import BadInput, ExitCode, Problem
 
 _EXIT_CODES = "Exit codes: 0 done, 1 a run failed, 2 bad input, 3 an expectation was missed, 4 no cluster or no Ceph."
 app = typer.Typer(
@@ -49,66 +49,68 @@ def cephbench(
 
 @app.command()
 def run(
-    file: File,
+    file: FileOption,
     local: Annotated[bool, typer.Option("--local", help="Use no Kubernetes: build a Ceph on loopback.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="First delete a resource of the same name.")] = False,
     export: Annotated[str | None, typer.Option(metavar="FILE", help="Also save an export.")] = None,
     output: Form = "table",
-    settings: Settings = None,
-    namespace: Namespace = None,
+    settings: SettingsOption = None,
+    namespace: NamespaceOption = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Run a manifest, follow it, and print its results."""
-    from cephbench.cli import files, running
+    from cephbench.cli import files
+    from cephbench.cli.commands import run
 
-    where = Where(namespace, context, kubeconfig)
-    if local and (replace or where != Where()):
+    where = KubeOptions(namespace, context, kubeconfig)
+    if local and (replace or where != KubeOptions()):
         raise BadInput("--local uses no Kubernetes: leave out --replace, --namespace, --context and --kubeconfig")
     if settings and not local:
         raise BadInput("the operator has its own settings: --settings goes with --local")
     files.check_target("--export", export, [*file, settings, kubeconfig])
-    runner = running.locally(settings) if local else running.on_cluster(where, replace)
-    raise typer.Exit(running.run(file, runner, output, export))
+    runner = run.locally(settings) if local else run.on_cluster(where, replace)
+    raise typer.Exit(run.run(file, runner, output, export))
 
 
 @app.command()
 def plan(
-    file: File,
+    file: FileOption,
     output: Form = "table",
     nodes: Annotated[
         str | None, typer.Option(metavar="FILE", help="Plan with no cluster, on these Node objects.")
     ] = None,
     local: Annotated[bool, typer.Option("--local", help="Plan for run --local.")] = False,
-    settings: Settings = None,
+    settings: SettingsOption = None,
     operator_namespace: Annotated[str, typer.Option(help="Where the chart is installed.")] = "cephbench-system",
-    namespace: Namespace = None,
+    namespace: NamespaceOption = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Show what a manifest would build, run and erase."""
-    from cephbench.cli import planning
+    from cephbench.cli.commands import plan
 
     if local and nodes:
         raise BadInput("give either --local or --nodes")
-    where = Where(namespace, context, kubeconfig)
-    planning.plan(file, output, planning.Site(where, operator_namespace, nodes, settings, local))
+    where = KubeOptions(namespace, context, kubeconfig)
+    plan.plan(file, output, plan.PlanTarget(where, operator_namespace, nodes, settings, local))
 
 
 @app.command()
 def results(
     name: Source,
     output: Form = "table",
-    of: Annotated[Part | None, typer.Option(help="Only this table.")] = None,
-    namespace: Namespace = None,
+    of: Annotated[TableName | None, typer.Option(help="Only this table.")] = None,
+    namespace: NamespaceOption = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Print the results, with spreads and findings."""
-    from cephbench.cli import showing, sources
+    from cephbench.cli.commands import results
+    from cephbench.cli.input import sources
 
-    with sources.read([name], Where(namespace, context, kubeconfig)) as subjects:
-        showing.show(subjects, output, of)
+    with sources.read([name], KubeOptions(namespace, context, kubeconfig)) as subjects:
+        results.show(subjects, output, of)
 
 
 @app.command()
@@ -118,46 +120,53 @@ def compare(
     metric: Annotated[list[str] | None, typer.Option(help="As in spec.compare. May be repeated.")] = None,
     margin_percent: Annotated[float, typer.Option(help="A difference up to this counts as Same.")] = 5,
     output: Form = "table",
-    namespace: Namespace = None,
+    namespace: NamespaceOption = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Set two benchmarks or campaigns side by side."""
-    from cephbench.cli import comparing, sources
+    from cephbench.cli.commands import compare
+    from cephbench.cli.input import sources
 
-    rules = comparing.rules(metric, margin_percent)
-    with sources.read([a, b], Where(namespace, context, kubeconfig)) as (reference, judged):
-        comparing.compare(reference, judged, rules, output)
+    rules = compare.rules(metric, margin_percent)
+    with sources.read([a, b], KubeOptions(namespace, context, kubeconfig)) as (reference, judged):
+        compare.compare(reference, judged, rules, output)
 
 
 @app.command()
-def why(name: Source, namespace: Namespace = None, context: Context = None, kubeconfig: Kubeconfig = None) -> None:
+def why(
+    name: Source, namespace: NamespaceOption = None, context: Context = None, kubeconfig: Kubeconfig = None
+) -> None:
     """Say what it waits for, why it failed, or what limited it."""
-    from cephbench.cli import explaining, output, sources
+    from cephbench.cli.commands import why
+    from cephbench.cli.input import sources
+    from cephbench.cli.output import streams
 
-    with sources.read([name], Where(namespace, context, kubeconfig)) as (subject,):
-        output.say(*explaining.explain(subject))
+    with sources.read([name], KubeOptions(namespace, context, kubeconfig)) as (subject,):
+        streams.say(*why.explain(subject))
 
 
 @app.command()
 def export(
     name: Source,
     output: Annotated[Literal["zip", "csv", "json", "yaml"], typer.Option("--output", "-o")] = "zip",
-    of: Annotated[Part, typer.Option(help="The table that csv, json and yaml hold.")] = "results",
+    of: Annotated[TableName, typer.Option(help="The table that csv, json and yaml hold.")] = "results",
     to: Annotated[str | None, typer.Option(metavar="FILE", help="By default NAME.zip, or stdout for a table.")] = None,
-    namespace: Namespace = None,
+    namespace: NamespaceOption = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Save spec, status and every record, or one tidy table."""
-    from cephbench.cli import files, saving, sources
+    from cephbench.cli import files
+    from cephbench.cli.commands import export
+    from cephbench.cli.input import sources
 
     files.check_target("--to", to, [name, kubeconfig])
-    (stored,) = sources.read_stored([name], Where(namespace, context, kubeconfig))
+    (stored,) = sources.read_stored([name], KubeOptions(namespace, context, kubeconfig))
     if output == "zip":
-        saving.save_archive(stored, to)
+        export.save_archive(stored, to)
     else:
-        saving.save_table(stored, output, of, to or "-")
+        export.save_table(stored, output, of, to or "-")
 
 
 @app.command()
@@ -165,16 +174,18 @@ def report(
     names: Sources,
     output: Annotated[Literal["html", "markdown"], typer.Option("--output", "-o")] = "html",
     to: Target = "-",
-    namespace: Namespace = None,
+    namespace: NamespaceOption = None,
     context: Context = None,
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Write a report: one HTML file, or Markdown."""
-    from cephbench.cli import files, saving, sources
+    from cephbench.cli import files
+    from cephbench.cli.commands import export
+    from cephbench.cli.input import sources
 
     files.check_target("--to", to, [*names, kubeconfig])
-    with sources.read(names, Where(namespace, context, kubeconfig)) as subjects:
-        saving.save_report(subjects, output, to)
+    with sources.read(names, KubeOptions(namespace, context, kubeconfig)) as subjects:
+        export.save_report(subjects, output, to)
 
 
 @importers.command()
@@ -183,9 +194,9 @@ def cbt(
     name: Annotated[str | None, typer.Option(help="For the manifests. By default the file's.")] = None,
 ) -> None:
     """Print a CBT plan as manifests, and on stderr all that was dropped or guessed."""
-    from cephbench.cli import importing
+    from cephbench.cli.commands import import_cbt
 
-    importing.import_cbt(file, name)
+    import_cbt.import_cbt(file, name)
 
 
 def _open_closed_streams() -> None:
@@ -196,7 +207,7 @@ def _open_closed_streams() -> None:
 
 
 def _end(error: BaseException) -> NoReturn:
-    from cephbench.cli.output import give_up, note
+    from cephbench.cli.output.streams import give_up, note
 
     try:
         sys.stdout.flush()
@@ -205,7 +216,7 @@ def _end(error: BaseException) -> NoReturn:
     if isinstance(error, BrokenPipeError):
         sys.exit(128 + signal.SIGPIPE)
     note(f"error: {'there is not enough memory' if isinstance(error, MemoryError) else error}")
-    sys.exit(error.code if isinstance(error, Problem) else Exit.UNAVAILABLE)
+    sys.exit(error.code if isinstance(error, Problem) else ExitCode.UNAVAILABLE)
 
 
 def main() -> None:

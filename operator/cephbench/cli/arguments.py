@@ -4,11 +4,11 @@ from typing import Annotated, Literal, NamedTuple
 
 import typer
 
-Output = Literal["table", "json", "yaml", "csv"]
-Part = Literal["results", "trials", "devices", "links", "capacity", "comparisons", "expectations"]
+OutputFormat = Literal["table", "json", "yaml", "csv"]
+TableName = Literal["results", "trials", "devices", "links", "capacity", "comparisons", "expectations"]
 
 
-class Where(NamedTuple):
+class KubeOptions(NamedTuple):
     namespace: str | None = None
     context: str | None = None
     kubeconfig: str | None = None
@@ -17,14 +17,14 @@ class Where(NamedTuple):
 _SOURCE = "A benchmark or campaign (also cb/NAME, cbc/NAME), an export's file, or - for an export on stdin."
 Source = Annotated[str, typer.Argument(help=_SOURCE)]
 Sources = Annotated[list[str], typer.Argument(help=_SOURCE)]
-File = Annotated[
+FileOption = Annotated[
     list[str], typer.Option("--filename", "-f", metavar="FILE", help="A manifest, or - for stdin. May be repeated.")
 ]
-Form = Annotated[Output, typer.Option("--output", "-o")]
+Form = Annotated[OutputFormat, typer.Option("--output", "-o")]
 Target = Annotated[str, typer.Option(metavar="FILE", help="Where to write; - is stdout.")]
-Settings = Annotated[
+SettingsOption = Annotated[
     str | None, typer.Option(metavar="FILE", help="The chart's values, or the ConfigMap cephbench-settings.")
 ]
-Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="As for kubectl.")]
+NamespaceOption = Annotated[str | None, typer.Option("--namespace", "-n", help="As for kubectl.")]
 Context = Annotated[str | None, typer.Option(help="As for kubectl.")]
 Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="As for kubectl.")]

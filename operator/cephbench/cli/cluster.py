@@ -4,35 +4,37 @@ import contextlib
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
-from cephbench.api import API_VERSION, benchmark, campaign_status
+from cephbench.api import API_VERSION
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import did_you_mean
-from cephbench.cli.arguments import Where
+from cephbench.api.spec import benchmark
+from cephbench.api.status import campaign
+from cephbench.cli.arguments import KubeOptions
 from cephbench.cli.errors import BadInput, Unavailable
-from cephbench.cli.subjects import Stored
+from cephbench.cli.input.loaded import Stored
 from cephbench.controller.decide.campaign.builds import CAMPAIGN_LABEL, campaign_of
 from cephbench.controller.decide.record_copies import RECORD_LABEL, copy_name
 from cephbench.kube.client import ApiError, Kube, current_namespace
+from cephbench.objects.builders import OWNER_LABEL
 from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY
-from cephbench.provisioners.objects import OWNER_LABEL
 
 KINDS = {
     spelling: kind.KIND
-    for kind, short in ((benchmark, "cb"), (campaign_status, "cbc"))
+    for kind, short in ((benchmark, "cb"), (campaign, "cbc"))
     for spelling in (short, kind.KIND.lower(), kind.PLURAL)
 }
 
 
 @dataclass(frozen=True)
-class Cluster:
+class KubernetesCluster:
     kube: Kube
     namespace: str
 
     async def find(self, source: str) -> Json:
         prefix, _, name = source.rpartition("/")
-        kinds = [KINDS[prefix.lower().partition(".")[0]]] if prefix else [benchmark.KIND, campaign_status.KIND]
+        kinds = [KINDS[prefix.lower().partition(".")[0]]] if prefix else [benchmark.KIND, campaign.KIND]
         found = [each for kind in kinds if (each := await self.kube.get(Ref(API_VERSION, kind, self.namespace, name)))]
         if len(found) > 1:
             raise BadInput(f"a benchmark and a campaign are both named {name}: write cb/{name} or cbc/{name}")
@@ -49,7 +51,7 @@ class Cluster:
         return [child for child in labelled if campaign_of(child["metadata"]) == owner]
 
     async def stored(self, resource: Json) -> Stored:
-        if resource["kind"] == campaign_status.KIND:
+        if resource["kind"] == campaign.KIND:
             return Stored(resource, benchmarks=[await self.stored(child) for child in await self.builds(resource)])
         owner = Owner.model_validate(resource["metadata"])
         try:
@@ -66,16 +68,16 @@ class Cluster:
 
 
 @contextlib.asynccontextmanager
-async def connected(where: Where) -> AsyncIterator[Cluster]:
+async def connected(where: KubeOptions) -> AsyncIterator[KubernetesCluster]:
     try:
         namespace = where.namespace or current_namespace(where.context, where.kubeconfig)
         kube = await Kube.connect(where.context, where.kubeconfig)
     # The library lets out whatever a broken kubeconfig makes it raise.
     except Exception as error:
-        mend = "Check KUBECONFIG and --context. Exports, run --local and plan --nodes need no cluster"
-        raise Unavailable(f"no cluster is configured: {str(error).rstrip('.')}. {mend}") from None
+        remedy = "Check KUBECONFIG and --context. Exports, run --local and plan --nodes need no cluster"
+        raise Unavailable(f"no cluster is configured: {str(error).rstrip('.')}. {remedy}") from None
     try:
-        yield Cluster(kube, namespace)
+        yield KubernetesCluster(kube, namespace)
     except ApiError as error:
         if error.status in (400, 422):
             raise BadInput(str(error)) from None

@@ -3,7 +3,7 @@
 from enum import IntEnum
 
 
-class Exit(IntEnum):
+class ExitCode(IntEnum):
     OK = 0
     RUN_FAILED = 1
     # The argument parser uses the same number.
@@ -15,14 +15,14 @@ class Exit(IntEnum):
 class Problem(Exception):
     """Shown as one message, with no traceback."""
 
-    code = Exit.RUN_FAILED
+    code = ExitCode.RUN_FAILED
 
 
 class BadInput(Problem):
-    code = Exit.BAD_INPUT
+    code = ExitCode.BAD_INPUT
 
 
 class Unavailable(Problem):
     """The cluster, a right or a program is missing, or the machine has no room."""
 
-    code = Exit.UNAVAILABLE
+    code = ExitCode.UNAVAILABLE

@@ -3,12 +3,12 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from cephbench.conductor import program
-from cephbench.conductor.ceph import connect
-from cephbench.conductor.cleanup import clean_up
-from cephbench.conductor.errors import RunFailed
+from cephbench.conductor.ceph.cleanup import clean_up
+from cephbench.conductor.ceph.commands import connect
 from cephbench.conductor.run import measure
-from cephbench.conductor.waiting import Wait
+from cephbench.conductor.runtime import process
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.client import Credentials
 from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.names import Names
@@ -19,7 +19,7 @@ _LONGEST_CLEANUP_SECONDS = 120
 
 
 async def _clean_up(arguments: argparse.Namespace) -> int:
-    measurement = Measurement.model_validate_json(program.read_orders(arguments.measurement))
+    measurement = Measurement.model_validate_json(process.read_orders(arguments.measurement))
     wait = Wait(min(measurement.ready_timeout_seconds, _LONGEST_CLEANUP_SECONDS), "ClusterLost")
     try:
         ceph = await connect(Credentials(arguments.ceph_conf, arguments.ceph_user), wait)
@@ -31,9 +31,9 @@ async def _clean_up(arguments: argparse.Namespace) -> int:
     return 0
 
 
-async def _measure(arguments: argparse.Namespace, session: program.Session) -> bool:
-    measurement = Measurement.model_validate_json(program.read_orders(arguments.measurement))
-    fleet = await session.serve(
+async def _measure(arguments: argparse.Namespace, session: process.Session) -> bool:
+    measurement = Measurement.model_validate_json(process.read_orders(arguments.measurement))
+    agent_pool = await session.serve(
         [
             *measurement.agents,
             *measurement.meters,
@@ -43,21 +43,21 @@ async def _measure(arguments: argparse.Namespace, session: program.Session) -> b
         ]
     )
     credentials = Credentials(arguments.ceph_conf, arguments.ceph_user)
-    await measure(measurement, credentials, fleet, session.publisher, session.connected)
+    await measure(measurement, credentials, agent_pool, session.publisher, session.connected)
     return True
 
 
 def main() -> None:
-    parser = program.parser("cephbench.conductor", "Carry out one measurement.")
+    parser = process.parser("cephbench.conductor", "Carry out one measurement.")
     parser.add_argument("--measurement", required=True, type=Path)
     parser.add_argument("--ceph-conf", required=True, type=Path)
     parser.add_argument("--ceph-user", default="admin")
     parser.add_argument("--cleanup", action="store_true", help="only remove what this run made in Ceph")
     arguments = parser.parse_args()
     if arguments.cleanup:
-        program.run(_clean_up(arguments))
-    program.check_serving(parser, arguments)
-    program.run(program.publishing(arguments, partial(_measure, arguments)))
+        process.run(_clean_up(arguments))
+    process.check_serving(parser, arguments)
+    process.run(process.publishing(arguments, partial(_measure, arguments)))
 
 
 if __name__ == "__main__":

@@ -10,17 +10,17 @@ from pathlib import Path
 import yaml
 
 from cephbench.api.refusal import Refusal, parse
-from cephbench.controller.app import Address, Operator
+from cephbench.controller.app import ListenAddress, Operator
 from cephbench.kube.client import Kube
 from cephbench.plan.settings import Settings
 
 
-def address(text: str) -> Address:
+def address(text: str) -> ListenAddress:
     host, _, port = text.rpartition(":")
     return host, int(port)
 
 
-async def serve(settings: Settings, plain: Address, secure: Address | None) -> None:
+async def serve(settings: Settings, plain: ListenAddress, secure: ListenAddress | None) -> None:
     kube = await Kube.connect()
     try:
         await Operator(kube, settings).run(plain, secure)

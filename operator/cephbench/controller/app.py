@@ -7,24 +7,25 @@ from typing import Any
 import kopf
 from aiohttp import web
 
-from cephbench.api import FINALIZER, GROUP, VERSION, campaign_status
-from cephbench.api.benchmark import KIND, PLURAL
-from cephbench.controller.campaigns import CampaignReconciler
+from cephbench.api import FINALIZER, GROUP, VERSION
+from cephbench.api.spec.benchmark import KIND, PLURAL
+from cephbench.api.status import campaign
+from cephbench.controller.benchmark.reconcile import Reconciler
+from cephbench.controller.campaign.reconcile import CampaignReconciler
 from cephbench.controller.decide import restores
 from cephbench.controller.decide.campaign.builds import campaign_of
 from cephbench.controller.metrics import access, tls
 from cephbench.controller.metrics.exporter import Exporter
-from cephbench.controller.reconcile import Reconciler
-from cephbench.controller.work_queue import WorkQueue
+from cephbench.controller.runtime.work_queue import WorkQueue
 from cephbench.kube.client import ApiError, Kube
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 
 logger = logging.getLogger(__name__)
-Address = tuple[str, int]
+ListenAddress = tuple[str, int]
 _WORKERS = 4
 _CAMPAIGN_WORKERS = 2
-_SWEEP_SECONDS = 60
+_ORPHAN_SECONDS = 60
 _STUCK_SECONDS = 600
 
 
@@ -95,22 +96,22 @@ class Operator:
             if ended and (campaign := campaign_of(dict(body.metadata))):
                 self._campaigns.add(campaign)
 
-        @kopf.on.event(GROUP, VERSION, campaign_status.PLURAL, registry=registry)
+        @kopf.on.event(GROUP, VERSION, campaign.PLURAL, registry=registry)
         async def campaign_changed(body: kopf.Body, **_: Any) -> None:
             if not _campaign_is_at_rest(body):
                 self._campaigns.add(Owner.model_validate(dict(body.metadata)))
 
         @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
-        @kopf.on.event(GROUP, VERSION, campaign_status.PLURAL, registry=registry)
+        @kopf.on.event(GROUP, VERSION, campaign.PLURAL, registry=registry)
         async def show_in_metrics(event: kopf.RawEvent, resource: kopf.Resource, **_: Any) -> None:
             self._metrics.on_event(str(resource.kind), event["type"], dict(event["object"]))
 
         return registry
 
-    async def _sweep(self) -> None:
+    async def _collect_orphans(self) -> None:
         while True:
             try:
-                await self._reconciler.sweep()
+                await self._reconciler.collect_orphans()
                 self._reaches_api = True
             except ApiError as error:
                 logger.warning("the sweep failed: %s", error)
@@ -118,7 +119,7 @@ class Operator:
             except Exception:
                 logger.exception("the sweep failed")
                 self._reaches_api = True
-            await asyncio.sleep(_SWEEP_SECONDS if self._reaches_api else 2)
+            await asyncio.sleep(_ORPHAN_SECONDS if self._reaches_api else 2)
 
     async def _live(self, _: web.Request) -> web.Response:
         stuck = max(self._queue.longest_pass_seconds, self._campaigns.longest_pass_seconds) > _STUCK_SECONDS
@@ -128,7 +129,7 @@ class Operator:
         ready = self._reaches_api and self._watching.is_set()
         return web.Response(text="ok") if ready else web.Response(status=503, text="the API server has not answered")
 
-    async def run(self, plain: Address, secure: Address | None) -> None:
+    async def run(self, plain: ListenAddress, secure: ListenAddress | None) -> None:
         """Returns on a signal. If any of its tasks dies, so does the process, and Kubernetes starts another."""
         app = web.Application()
         app.add_routes([web.get("/healthz", self._live), web.get("/readyz", self._ready)])
@@ -143,9 +144,9 @@ class Operator:
             measured = self._metrics.measured
             benchmark_pass = measured(KIND, self._queue, self._reconciler.reconcile)
             own = [group.create_task(self._queue.work(benchmark_pass)) for _ in range(_WORKERS)]
-            campaign_pass = measured(campaign_status.KIND, self._campaigns, self._campaign_reconciler.reconcile)
+            campaign_pass = measured(campaign.KIND, self._campaigns, self._campaign_reconciler.reconcile)
             own += [group.create_task(self._campaigns.work(campaign_pass)) for _ in range(_CAMPAIGN_WORKERS)]
-            own += [group.create_task(self._sweep()), group.create_task(self._metrics.run())]
+            own += [group.create_task(self._collect_orphans()), group.create_task(self._metrics.run())]
             # kopf leaves alone the tasks that it finds running, and cancels any that start later.
             await kopf.operator(
                 registry=self._registry(),

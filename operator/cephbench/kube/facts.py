@@ -3,7 +3,7 @@
 from cephbench.api.reference import Ref
 from cephbench.kube.client import Kube
 from cephbench.plan.facts import Facts, Rook, read_node, read_rook
-from cephbench.plan.other_clusters import with_ceph_clusters
+from cephbench.plan.media.other_clusters import with_ceph_clusters
 
 
 async def read_facts(kube: Kube) -> Facts:

@@ -100,11 +100,11 @@ class Client:
     def tell_pg(self, pg: str, command: Mapping[str, object]) -> Any:
         return self.command(self._lib.rados_pg_command, (self.handle, pg.encode()), command)
 
-    def open(self, pool: str, namespace: str) -> "Namespace":
+    def open(self, pool: str, namespace: str) -> "RadosNamespace":
         created = ffi.new("handle *")
         checked(f"open pool {pool}", self._lib.rados_ioctx_create(self.handle, pool.encode(), created))
         self._lib.rados_ioctx_set_namespace(created[0], namespace.encode())
-        return Namespace(created[0])
+        return RadosNamespace(created[0])
 
     def command(self, send: Any, target: tuple[object, ...], command: Mapping[str, object]) -> Any:
         """The answer as JSON where it is that and no other format was asked for, else as text."""
@@ -142,7 +142,7 @@ def check_key_is_readable(credentials: Credentials) -> None:
 
 
 @dataclass(frozen=True)
-class Namespace:
+class RadosNamespace:
     """One RADOS namespace of one pool."""
 
     handle: int

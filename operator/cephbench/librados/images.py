@@ -4,7 +4,7 @@ import errno
 from collections.abc import Callable
 
 from cephbench.librados.binding import checked, ffi, librbd
-from cephbench.librados.client import Namespace
+from cephbench.librados.client import RadosNamespace
 
 _FEATURES, _ORDER, _DATA_POOL = 1, 2, 10
 # No exclusive lock, whose holder a later client would put on the cluster's blocklist after a crash.
@@ -12,7 +12,7 @@ _FEATURES, _ORDER, _DATA_POOL = 1, 2, 10
 _LAYERING = 1
 
 
-def create(headers: Namespace, name: str, size: int, object_bytes: int, data_pool: str | None) -> None:
+def create(headers: RadosNamespace, name: str, size: int, object_bytes: int, data_pool: str | None) -> None:
     lib, options = librbd(), ffi.new("handle *")
     lib.rbd_image_options_create(options)
     try:
@@ -25,7 +25,7 @@ def create(headers: Namespace, name: str, size: int, object_bytes: int, data_poo
         lib.rbd_image_options_destroy(options[0])
 
 
-def remove(headers: Namespace, name: str, got_on: Callable[[], None]) -> bool:
+def remove(headers: RadosNamespace, name: str, got_on: Callable[[], None]) -> bool:
     """False while a client still counts as having it open."""
 
     def progress(*_: int) -> int:

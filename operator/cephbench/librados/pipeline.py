@@ -7,7 +7,7 @@ from time import monotonic_ns, sleep
 from typing import Generic, Protocol, TypeVar
 
 from cephbench.librados.binding import RadosError, ffi, librados
-from cephbench.librados.client import Namespace
+from cephbench.librados.client import RadosNamespace
 
 Item = TypeVar("Item")
 Item_contra = TypeVar("Item_contra", contravariant=True)
@@ -18,7 +18,7 @@ _GLANCE_SECONDS = 0.25
 ABORT_GRACE_SECONDS = 2
 
 
-class Operation(Protocol[Item_contra]):
+class SlotOperation(Protocol[Item_contra]):
     """A slot holds one operation at a time, so it can own a buffer."""
 
     def submit(self, slot: int, item: Item_contra, completion: int) -> int:
@@ -43,7 +43,7 @@ class Pace:
 class Pipeline(Generic[Item]):
     """Each completion submits the next operation from librados' own thread, which saves a thread switch."""
 
-    def __init__(self, namespace: Namespace, operation: Operation[Item], depth: int) -> None:
+    def __init__(self, namespace: RadosNamespace, operation: SlotOperation[Item], depth: int) -> None:
         self.successes = 0
         self._lib = librados()
         self._namespace = namespace

@@ -4,9 +4,9 @@ import os
 import sys
 
 from cephbench.node.actions import carry_out
-from cephbench.protocol.node import Order
+from cephbench.protocol.node.media import MediaOrder
 
-order = Order.model_validate_json(os.environ["ORDER"])
+order = MediaOrder.model_validate_json(os.environ["ORDER"])
 report = carry_out(order)
 if order.links:
     # Nobody reads this one's report: failing is what keeps its pod from starting.

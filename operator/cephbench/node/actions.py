@@ -4,24 +4,24 @@ import shutil
 import time
 from pathlib import Path
 
-from cephbench.node import borrowed, file_systems, lvm, made
-from cephbench.node.blockdev import BlockDevice, ensure_device_file, opened
-from cephbench.node.inspect import inspect
+from cephbench.node.media import attached, created, file_systems, lvm
+from cephbench.node.media.blockdev import BlockDevice, ensure_device_file, opened
+from cephbench.node.media.inspect import inspect
+from cephbench.node.media.partitions import kernel_partitions
 from cephbench.node.needs import find_lacks
-from cephbench.node.partitions import kernel_partitions
 from cephbench.node.rdma import find_ports
 from cephbench.node.tools import DeviceError
-from cephbench.protocol.node import LINKS_DIR, Medium, Order, Part, Report, host_folder
+from cephbench.protocol.node.media import LINKS_DIR, MediaOrder, MediaReport, Medium, MediumPart, host_folder
 from cephbench.seal import seal_file, seal_of
 
 # A daemon that was just killed, or udev, can hold a device for a moment.
 _RELEASE_TRIES = 10
 
 
-def carry_out(order: Order) -> Report:
+def carry_out(order: MediaOrder) -> MediaReport:
     if order.action == "inspect":
         ports = find_ports() if order.finds_rdma_ports else []
-        return Report(devices=inspect(order), lacks=find_lacks(order.needs), rdma_ports=ports)
+        return MediaReport(devices=inspect(order), lacks=find_lacks(order.needs), rdma_ports=ports)
     return {"prepare": _prepare, "link": _link, "linkBlank": _link, "release": _release}[order.action](order)
 
 
@@ -29,46 +29,46 @@ def _problem(medium: Medium, error: Exception) -> str:
     return f"{medium.path or f'the {medium.kind} medium {medium.name}'} on {medium.node}: {error}"
 
 
-def _prepare(order: Order) -> Report:
+def _prepare(order: MediaOrder) -> MediaReport:
     ready = []
     for medium in order.media:
         try:
-            begun = borrowed.prepare(medium, order) if medium.borrowed else made.make(medium, order)
+            begun = attached.prepare(medium, order) if medium.is_attached else created.make(medium, order)
             ready.append(_finished(begun, order))
         except (DeviceError, OSError) as error:
-            return Report(problems=[_problem(medium, error)])
-    return Report(media=ready)
+            return MediaReport(problems=[_problem(medium, error)])
+    return MediaReport(media=ready)
 
 
-def _finished(medium: Medium, order: Order) -> Medium:
+def _finished(medium: Medium, order: MediaOrder) -> Medium:
     with opened(str(medium.path), exclusive=False) as device:
-        borrowed.check_identity(device, medium)
+        attached.check_identity(device, medium)
         if not medium.lvm:
-            return medium.but(counted=device.is_counted())
+            return medium.replace(counted=device.is_counted())
         lvm.write_group(device, medium, order)
         volumes = lvm.activate(device, medium, order)
     with opened(ensure_device_file(volumes[0]), exclusive=False) as first:
-        return medium.but(logical_volumes=volumes, counted=first.is_counted())
+        return medium.replace(logical_volumes=volumes, counted=first.is_counted())
 
 
-def _link(order: Order) -> Report:
+def _link(order: MediaOrder) -> MediaReport:
     media = {medium.name: medium for medium in order.media}
     for name, part in order.links.items():
         try:
             _link_one(Path(LINKS_DIR, name), media[part.medium], part, order)
         except (DeviceError, OSError) as error:
-            return Report(problems=[_problem(media[part.medium], error)])
-    return Report()
+            return MediaReport(problems=[_problem(media[part.medium], error)])
+    return MediaReport()
 
 
-def _link_one(link: Path, medium: Medium, part: Part, order: Order) -> None:
+def _link_one(link: Path, medium: Medium, part: MediumPart, order: MediaOrder) -> None:
     blank = order.action == "linkBlank"
     # For an OSD, those on the device's other partitions may have started. Logical volumes hold their device.
     with opened(str(medium.path), exclusive=(blank or part.partition is None) and not medium.lvm) as device:
-        borrowed.check_identity(device, medium)
-        borrowed.check_only_ours(device, medium, order)
+        attached.check_identity(device, medium)
+        attached.check_only_ours(device, medium, order)
         if blank:
-            borrowed.check_unused(device, medium, order)
+            attached.check_unused(device, medium, order)
         link.symlink_to(_path_of(part, device, medium, order))
         if blank:
             with link.open("rb") as linked:
@@ -76,11 +76,11 @@ def _link_one(link: Path, medium: Medium, part: Part, order: Order) -> None:
     if wanted := order.formats.get(link.name):
         # mkfs opens it exclusively itself. While it is open here, no other device can take its number.
         with opened(str(medium.path), exclusive=False) as device:
-            borrowed.check_identity(device, medium)
+            attached.check_identity(device, medium)
             file_systems.make(_path_of(part, device, medium, order), wanted)
 
 
-def _path_of(part: Part, device: BlockDevice, medium: Medium, order: Order) -> str:
+def _path_of(part: MediumPart, device: BlockDevice, medium: Medium, order: MediaOrder) -> str:
     if part.partition is None:
         return ensure_device_file(device.sysfs.name)
     if medium.lvm:
@@ -91,10 +91,10 @@ def _path_of(part: Part, device: BlockDevice, medium: Medium, order: Order) -> s
     raise DeviceError(f"its partition {part.partition} is not where it was made")
 
 
-def _release_one(medium: Medium, order: Order) -> None:
+def _release_one(medium: Medium, order: MediaOrder) -> None:
     for tries_left in reversed(range(_RELEASE_TRIES)):
         try:
-            return borrowed.wipe(medium, order) if medium.borrowed else made.remove(medium, order)
+            return attached.wipe(medium, order) if medium.is_attached else created.remove(medium, order)
         except (DeviceError, OSError):
             if not tries_left:
                 raise
@@ -102,17 +102,17 @@ def _release_one(medium: Medium, order: Order) -> None:
     return None
 
 
-def _release(order: Order) -> Report:
+def _release(order: MediaOrder) -> MediaReport:
     wiped, problems, all_removed = [], [], True
     for medium in order.media:
         try:
             _release_one(medium, order)
-            wiped += [medium.name] if medium.borrowed else []
+            wiped += [medium.name] if medium.is_attached else []
         except (DeviceError, OSError) as error:
             problems.append(_problem(medium, error))
-            all_removed &= medium.borrowed
+            all_removed &= medium.is_attached
     folder = Path(host_folder(order.run_id))
     # It holds the notes by which a later try finds what this one could not remove.
     if all_removed and folder.exists():
         shutil.rmtree(folder)
-    return Report(wiped=wiped, problems=problems)
+    return MediaReport(wiped=wiped, problems=problems)

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from cephbench.node.blockdev import read_attribute
+from cephbench.node.media.blockdev import read_attribute
 from cephbench.node.perf import perf_lack
-from cephbench.protocol.needs import MODULES_DIR, Lack, Need, NeedKind
+from cephbench.protocol.node.needs import MODULES_DIR, Lack, Need, NeedKind
 
 SYS_MODULE = Path("/sys/module")
 DRIVERS = Path("/proc/devices")

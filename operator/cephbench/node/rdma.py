@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 
-from cephbench.node.blockdev import read_attribute
-from cephbench.protocol.rdma import Port
+from cephbench.node.media.blockdev import read_attribute
+from cephbench.protocol.node.rdma import RdmaPort
 
 SYS_RDMA = Path("/sys/class/infiniband")
 
 
-def find_ports() -> list[Port]:
+def find_ports() -> list[RdmaPort]:
     ports = []
     for folder in sorted(SYS_RDMA.glob("*/ports/*")):
         # An admin can give a device a name that Ceph's options could not carry.
         with contextlib.suppress(ValueError):
             ports.append(
-                Port(
+                RdmaPort(
                     device=folder.parents[1].name,
                     number=int(folder.name),
                     active=read_attribute(folder / "state").endswith(": ACTIVE"),

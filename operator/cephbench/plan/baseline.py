@@ -4,14 +4,14 @@ import math
 from collections.abc import Sequence
 
 from cephbench.api.baseline import LinkKind
-from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.media import RAM_KINDS
 from cephbench.api.refusal import Refusal
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.media import RAM_KINDS
 from cephbench.api.units import GIB, KIB, MIB
 from cephbench.plan.placement import Placement
 from cephbench.plan.run import RunPlan
-from cephbench.protocol.node import Medium, Part
-from cephbench.protocol.survey import MOST_AT_ONE_NODE, Disk, Extent, Pair, PlannedOsd, Survey
+from cephbench.protocol.baseline.plan import MOST_AT_ONE_NODE, BaselinePlan, Disk, Extent, NodePair, PlannedOsd
+from cephbench.protocol.node.media import Medium, MediumPart
 
 # Beyond a drive's own cache. RAM has none.
 _TEST_BYTES, _TEST_BYTES_IN_RAM = 16 * GIB, 256 * MIB
@@ -49,33 +49,33 @@ def _partners(senders: Sequence[str], receivers: Sequence[str]) -> list[tuple[st
     return list(dict.fromkeys(found))
 
 
-def pairs(placement: Placement) -> list[Pair]:
+def pairs(placement: Placement) -> list[NodePair]:
     outward = _partners(placement.client, placement.osd)
     kinds: dict[LinkKind, list[tuple[str, str]]] = {
         "ClientToOsd": outward,
         "OsdToClient": [(osd, client) for client, osd in outward],
         "OsdToOsd": _partners(placement.osd, placement.osd),
     }
-    return [Pair(kind=kind, sender=a, receiver=b) for kind, links in kinds.items() for a, b in links]
+    return [NodePair(kind=kind, sender=a, receiver=b) for kind, links in kinds.items() for a, b in links]
 
 
-def _fans(placement: Placement) -> list[list[Pair]]:
+def _fans(placement: Placement) -> list[list[NodePair]]:
     fans = []
     for client in placement.client:
         others = [node for node in placement.osd[: MOST_AT_ONE_NODE + 1] if node != client][:MOST_AT_ONE_NODE]
         if len(others) > 1:
-            fans.append([Pair(kind="ClientToOsd", sender=client, receiver=node) for node in others])
-            fans.append([Pair(kind="OsdToClient", sender=node, receiver=client) for node in others])
+            fans.append([NodePair(kind="ClientToOsd", sender=client, receiver=node) for node in others])
+            fans.append([NodePair(kind="OsdToClient", sender=node, receiver=client) for node in others])
     return fans
 
 
-def extents(medium: Medium) -> dict[str, tuple[Part, int]]:
+def extents(medium: Medium) -> dict[str, tuple[MediumPart, int]]:
     """Name → what it is, and its size. Partitions or LVs, if any, so that what describes them is never overwritten."""
     parts = {
-        f"{medium.name}-{each.number}": (Part(medium=medium.name, partition=each.number), each.size)
+        f"{medium.name}-{each.number}": (MediumPart(medium=medium.name, partition=each.number), each.size)
         for each in medium.partitions
     }
-    return parts or {medium.name: (Part(medium=medium.name), medium.size)}
+    return parts or {medium.name: (MediumPart(medium=medium.name), medium.size)}
 
 
 def _disk(medium: Medium) -> Disk:
@@ -88,7 +88,7 @@ def _disk(medium: Medium) -> Disk:
     )
 
 
-def survey(plan: RunPlan, ready_timeout_seconds: float = 0) -> Survey:
+def baseline_plan(plan: RunPlan, ready_timeout_seconds: float = 0) -> BaselinePlan:
     spec, asked = plan.spec, plan.spec.baseline
     disk, network = (asked.disks, asked.links) if asked else (None, None)
     media = plan.layout.media if disk else []
@@ -96,7 +96,7 @@ def survey(plan: RunPlan, ready_timeout_seconds: float = 0) -> Survey:
     journaled = spec.cluster.store == "filestore"
     links = pairs(plan.placement) if network else []
     ends = (node for pair in links for node in (pair.sender, pair.receiver))
-    return Survey(
+    return BaselinePlan(
         seed=plan.seed,
         disk=disk,
         network=network,
@@ -125,7 +125,7 @@ def survey(plan: RunPlan, ready_timeout_seconds: float = 0) -> Survey:
 def estimate_seconds(plan: RunPlan) -> int:
     if not plan.spec.baseline:
         return 0
-    asked, seconds = survey(plan), 0.0
+    asked, seconds = baseline_plan(plan), 0.0
     if asked.disk:
         groups = {"Device": len(asked.disks), "Node": len(plan.placement.osd), "Cluster": 1}
         tests = len(asked.disk.tests) * sum(groups[scope] for scope in asked.disk.scopes)

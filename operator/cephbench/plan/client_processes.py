@@ -5,7 +5,7 @@ import math
 from collections import Counter
 
 from cephbench.api.refusal import Refusal
-from cephbench.api.scheduling import Amounts, Resources
+from cephbench.api.spec.scheduling import Amounts, Resources
 from cephbench.plan import memory
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.measurement import Point
@@ -32,7 +32,7 @@ def _useful(point: Point) -> int:
 
 
 def _with_at_most(most: int, plan: RunPlan) -> RunPlan:
-    return plan.but(points=[point.but(processes=min(_useful(point), most)) for point in plan.points])
+    return plan.replace(points=[point.replace(processes=min(_useful(point), most)) for point in plan.points])
 
 
 def _cores_for_each(plan: RunPlan) -> int:

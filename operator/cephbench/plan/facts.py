@@ -3,9 +3,9 @@
 import re
 
 from cephbench.api.base import Json, Model
-from cephbench.api.media import SCRATCH_ANNOTATION
+from cephbench.api.spec.media import SCRATCH_ANNOTATION
 from cephbench.api.units import parse_quantity
-from cephbench.plan.disk_selection import DiskSelection
+from cephbench.plan.media.disk_selection import DiskSelection
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
 

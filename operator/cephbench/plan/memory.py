@@ -6,18 +6,18 @@ from collections.abc import Iterator
 from itertools import repeat
 
 from cephbench.api.base import grouped
-from cephbench.api.cluster import Cluster
-from cephbench.api.media import RAM_KINDS
 from cephbench.api.refusal import Refusal, listing
-from cephbench.api.scheduling import Amounts, Resources, Scheduled
-from cephbench.api.status import Role
+from cephbench.api.spec.cluster import Cluster
+from cephbench.api.spec.media import RAM_KINDS
+from cephbench.api.spec.scheduling import Amounts, Resources, Scheduled
+from cephbench.api.status.benchmark import Role
 from cephbench.api.units import GIB, KIB, MIB, format_size
-from cephbench.plan.options import Options, osd_size_option
-from cephbench.plan.permissions import scheduled_parts
-from cephbench.plan.profiles import profiled_nodes
-from cephbench.plan.rdma import pinned_bytes
+from cephbench.plan.checks.permissions import scheduled_parts
+from cephbench.plan.features.profiles import profiled_nodes
+from cephbench.plan.features.rdma import pinned_bytes
+from cephbench.plan.features.tuning import is_tuned
+from cephbench.plan.options.allowed import ResolvedOptions, osd_size_option
 from cephbench.plan.run import RunPlan
-from cephbench.plan.tuning import is_tuned
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import MAX_INTERVALS
 
@@ -39,7 +39,7 @@ _FOR_AN_OSD, _FOR_A_CLIENT, _FOR_A_CLIENTS_INTERVAL = 32 * KIB, 256 * KIB, 256
 _UNKNOWN_OSDS = 1000
 
 
-def osd_memory_target(cluster: Cluster, options: Options) -> int:
+def osd_memory_target(cluster: Cluster, options: ResolvedOptions) -> int:
     on_real_disks = cluster.osd_spec.kind in ("device", "volume")
     return osd_size_option(options, "osd_memory_target", FULL_OSD if on_real_disks else SMALL_OSD, SMALL_OSD)
 
@@ -61,10 +61,10 @@ def _tool_need(point: Point) -> int:
 
 def _agent_need(plan: RunPlan) -> int:
     # The processes of a split load stay beside the agent for the whole run, and each has its own payload.
-    lanes = max((p.processes * (_AGENT + p.key.op_bytes) for p in plan.points if p.processes > 1), default=0)
+    processes = max((p.processes * (_AGENT + p.key.op_bytes) for p in plan.points if p.processes > 1), default=0)
     # librados copies what is in flight.
     load = max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
-    return _AGENT + lanes + load
+    return _AGENT + processes + load
 
 
 def conductor_need(plan: RunPlan) -> int:
@@ -86,8 +86,8 @@ def _connections(point: Point) -> int:
 
 
 def _agent_buffers(plan: RunPlan) -> int:
-    lanes = max((point.processes for point in plan.points if point.processes > 1), default=0)
-    return pinned_bytes(plan, "client") * (lanes + max(map(_connections, plan.points), default=0))
+    processes = max((point.processes for point in plan.points if point.processes > 1), default=0)
+    return pinned_bytes(plan, "client") * (processes + max(map(_connections, plan.points), default=0))
 
 
 def _rdma_buffers(plan: RunPlan) -> Iterator[tuple[str, int]]:
@@ -164,7 +164,7 @@ def budget(plan: RunPlan, policy_limit: int) -> int:
 
 
 def _too_much(needs: Counter[str], problem: str) -> Refusal:
-    field, mend = {
+    field, remedy = {
         "RAM disks": ("spec.cluster.osds.memory.size", "use smaller or fewer RAM disks"),
         "OSDs": ("spec.cluster.osds", "use fewer OSDs, or lower osd_memory_target in spec.cluster.config.osd"),
         "fio's buffers": ("spec.baseline.disk.tests", "lower blockSize or concurrency"),
@@ -172,7 +172,7 @@ def _too_much(needs: Counter[str], problem: str) -> Refusal:
         "other daemons": ("spec.cluster.daemons", "request less"),
         "clients": ("spec.workloads", "lower clients, concurrency or the object size"),
     }[needs.most_common(1)[0][0]]
-    return Refusal("NotEnoughMemory", field, f"the run needs {problem}: {mend}")
+    return Refusal("NotEnoughMemory", field, f"the run needs {problem}: {remedy}")
 
 
 def _check_limits(plan: RunPlan) -> None:

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 
 from cephbench.api.base import Model
-from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.cluster import Gateways, MetadataServers, Mgrs, Mons, XrootdGateways
-from cephbench.api.media import SCRATCH_ANNOTATION
 from cephbench.api.refusal import Refusal, listing
-from cephbench.api.scheduling import Amounts, Resources, Scheduled, Toleration
-from cephbench.api.status import Role
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.cluster import Gateways, MetadataServers, Mgrs, Mons, XrootdGateways
+from cephbench.api.spec.media import SCRATCH_ANNOTATION
+from cephbench.api.spec.scheduling import Amounts, Resources, Scheduled, Toleration
+from cephbench.api.status.benchmark import Role
 from cephbench.api.units import format_size
+from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import Node, Taint
-from cephbench.plan.permissions import scheduled_parts
 from cephbench.plan.settings import Policy
 
 DEFAULT_NODES = 3
@@ -76,8 +76,8 @@ class _Candidates:
     def take(self, count: int, field: str) -> list[str]:
         if not 0 < count <= len(self.names):
             why = "; ".join(f"{listing(names, 4)}: {reason}" for reason, names in self._passed_over.items())
-            mend = "Ask for fewer, or make more fit" if self.names else "Make a node fit"
-            problem = f"needs {max(count, 1)} nodes, and {len(self.names)} fit. {mend}. Passed over: {why or 'none'}"
+            remedy = "Ask for fewer, or make more fit" if self.names else "Make a node fit"
+            problem = f"needs {max(count, 1)} nodes, and {len(self.names)} fit. {remedy}. Passed over: {why or 'none'}"
             raise Refusal("NotEnoughNodes", f"{self.path}.{field}", problem)
         return self.names[:count]
 
@@ -109,14 +109,14 @@ def place(spec: BenchmarkSpec, nodes: list[Node], policy: Policy) -> Placement:
     fit = {role: _Candidates(path, part, nodes, policy) for role, (path, part) in scheduled_parts(spec).items()}
     placed = Placement(osd=[], mon=[], mgr=[], client=[], agents=0)
     if not spec.cluster.existing:
-        placed = placed.but(osd=_place_osds(spec, fit["osd"], nodes))
+        placed = placed.replace(osd=_place_osds(spec, fit["osd"], nodes))
         if spec.workloads:
-            placed = placed.but(**_place_daemons(spec, fit, set(placed.osd)))
+            placed = placed.replace(**_place_daemons(spec, fit, set(placed.osd)))
     if not (spec.workloads or (spec.baseline and spec.baseline.links)):
         return placed
     client_nodes = _place_clients(spec, fit["client"], set(placed.osd))
     agents = _most_clients(spec, len(client_nodes))
-    return placed.but(client=client_nodes[: agents or None], agents=agents)
+    return placed.replace(client=client_nodes[: agents or None], agents=agents)
 
 
 def _most_clients(spec: BenchmarkSpec, default: int) -> int:

@@ -4,14 +4,14 @@ import itertools
 import math
 from collections.abc import Mapping, Sequence
 
-from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.engines import Axes
 from cephbench.api.refusal import Refusal
-from cephbench.api.results import PointKey, describe
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.engines import Axes
+from cephbench.api.spec.workloads import Workload
+from cephbench.api.status.results import PointKey, describe
 from cephbench.api.units import MIB, format_size
-from cephbench.api.workloads import Workload
-from cephbench.plan.options import Options
-from cephbench.plan.workload_checks import check_workload
+from cephbench.plan.checks.workloads import check_workload
+from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.profiles import FOLDING_SECONDS
 
@@ -48,7 +48,7 @@ def _keys(spec: BenchmarkSpec, workload: Workload, client_nodes: int) -> list[Po
     ]
 
 
-def expand(spec: BenchmarkSpec, client_nodes: int, options: Options) -> list[Point]:
+def expand(spec: BenchmarkSpec, client_nodes: int, options: ResolvedOptions) -> list[Point]:
     # Counted before anything is expanded, so that a huge sweep is refused at once.
     counts = [_count(spec, workload) * (2 if workload.alongside else 1) for workload in spec.workloads]
     trials = sum(count * workload.repetitions for count, workload in zip(counts, spec.workloads, strict=True))
@@ -67,7 +67,7 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: Options) -> list[Poi
         for key in _keys(spec, workload, client_nodes):
             point = point_of(workload, key)
             _check_data_set(point, path)
-            points += [point.but(alongside=len(points) + 1), _beside(background, point)] if background else [point]
+            points += [point.replace(alongside=len(points) + 1), _beside(background, point)] if background else [point]
     return points
 
 
@@ -110,13 +110,13 @@ def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes
 
 
 def _beside(background: Point, point: Point) -> Point:
-    key = background.key.but(beside=describe(point.key), fill_percent=point.key.fill_percent, fault=point.key.fault)
-    return _in_step(background.but(key=key), point)
+    key = background.key.replace(beside=describe(point.key), fill_percent=point.key.fill_percent, fault=point.key.fault)
+    return _in_step(background.replace(key=key), point)
 
 
 def _in_step(background: Point, point: Point) -> Point:
     shared = ("warmup_seconds", "duration_seconds", "length_stated", "repetitions", "fault", "steady_state")
-    return background.but(profile=None, **{name: getattr(point, name) for name in shared})
+    return background.replace(profile=None, **{name: getattr(point, name) for name in shared})
 
 
 def points_of_keys(spec: BenchmarkSpec, keys: Mapping[int, PointKey]) -> list[Point]:

@@ -4,12 +4,12 @@ import math
 from collections import Counter
 
 from cephbench.api.base import Json
-from cephbench.api.benchmark import DEFAULT_POOL, BenchmarkSpec
-from cephbench.api.cluster import MetadataPools
-from cephbench.api.pools import ErasureCoded, Pool, Replicated
 from cephbench.api.refusal import Refusal, listing
+from cephbench.api.spec.benchmark import DEFAULT_POOL, BenchmarkSpec
+from cephbench.api.spec.cluster import MetadataPools
+from cephbench.api.spec.pools import ErasureCoded, Pool, Replicated
 from cephbench.api.units import GIB, KIB, format_size
-from cephbench.plan.layout import Layout, Osd, usable_size
+from cephbench.plan.media.layout import OsdLayout, OsdPlan, usable_size
 from cephbench.plan.points import least_data
 from cephbench.protocol.measurement import FILL_LIMIT, MAX_POOL_PGS, ErasureCode, Point, PoolPlan
 
@@ -60,12 +60,12 @@ def _shared_fields(code: ErasureCoded) -> Json:
     return code.model_dump(by_alias=False, exclude={"stripe_unit"})
 
 
-def plan_borrowed_pools(spec: BenchmarkSpec) -> list[PoolPlan]:
+def plan_existing_pools(spec: BenchmarkSpec) -> list[PoolPlan]:
     """For an existing cluster, whose OSDs only the conductor can count."""
     return [_plan(pool, pool.pgs) for pool in spec.pools or [Pool(name=DEFAULT_POOL, replicated=Replicated())]]
 
 
-def plan_pools(spec: BenchmarkSpec, layout: Layout, points: list[Point]) -> list[PoolPlan]:
+def plan_pools(spec: BenchmarkSpec, layout: OsdLayout, points: list[Point]) -> list[PoolPlan]:
     plans, load = [], Counter[int]()
     for index, pool in enumerate(spec.pools or [_default_pool(layout)]):
         path = f"spec.pools[{index}]"
@@ -86,7 +86,7 @@ def _needs_metadata_pools(spec: BenchmarkSpec) -> bool:
     return any(w.cephfs or w.s3 or (w.rbd and coded & set(w.pools or spec.pool_names)) for w in spec.workloads)
 
 
-def plan_metadata_pools(spec: BenchmarkSpec, layout: Layout | None) -> PoolPlan | None:
+def plan_metadata_pools(spec: BenchmarkSpec, layout: OsdLayout | None) -> PoolPlan | None:
     """With no layout, for an existing cluster."""
     if not _needs_metadata_pools(spec):
         return None
@@ -97,8 +97,8 @@ def plan_metadata_pools(spec: BenchmarkSpec, layout: Layout | None) -> PoolPlan 
         if not osds:
             problem = f"{asked.device_class} is not a class in spec.cluster.osds.devices: name one, or remove it"
             raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
-        pool = _default_pool(layout.but(osds=osds)).but(name=_METADATA_POOL)
-    pool = pool.but(replicated=Replicated(size=asked.size or pool.size), device_class=asked.device_class)
+        pool = _default_pool(layout.replace(osds=osds)).replace(name=_METADATA_POOL)
+    pool = pool.replace(replicated=Replicated(size=asked.size or pool.size), device_class=asked.device_class)
     if not layout:
         return _plan(pool, None)
     _check_width(pool, osds, path)
@@ -106,13 +106,13 @@ def plan_metadata_pools(spec: BenchmarkSpec, layout: Layout | None) -> PoolPlan 
     return _plan(pool, max(_default_pgs(pool, osds) // 4, 8))
 
 
-def _default_pool(layout: Layout) -> Pool:
+def _default_pool(layout: OsdLayout) -> Pool:
     hosts = len(layout.osds_on)
     copies = Replicated(size=min(3, hosts if hosts > 1 else len(layout.osds)))
     return Pool(name=DEFAULT_POOL, replicated=copies, failure_domain="host" if hosts > 1 else "osd")
 
 
-def _default_pgs(pool: Pool, osds: list[Osd]) -> int:
+def _default_pgs(pool: Pool, osds: list[OsdPlan]) -> int:
     per_osd = 100 if min(osd.size for osd in osds) >= 16 * GIB else 32
     return min(1 << max(3, round(math.log2(per_osd * len(osds) / pool.size))), MAX_POOL_PGS)
 
@@ -127,7 +127,7 @@ def check_hosts(pool: Pool, hosts: int, path: str) -> None:
         raise Refusal("PoolInfeasible", path, problem)
 
 
-def _check_width(pool: Pool, osds: list[Osd], path: str) -> None:
+def _check_width(pool: Pool, osds: list[OsdPlan], path: str) -> None:
     per_host = Counter(osd.node for osd in osds)
     check_hosts(pool, len(per_host), path)
     # CRUSH may pick any host, and then takes chunksPerHost different OSDs from it.
@@ -140,7 +140,7 @@ def _check_width(pool: Pool, osds: list[Osd], path: str) -> None:
         raise Refusal("PoolInfeasible", path, problem)
 
 
-def _check_data(spec: BenchmarkSpec, pool: Pool, osds: list[Osd], points: list[Point]) -> None:
+def _check_data(spec: BenchmarkSpec, pool: Pool, osds: list[OsdPlan], points: list[Point]) -> None:
     """By raw sizes only. The conductor checks again with Ceph's own figures."""
     overhead = pool.size / (pool.erasure_coded.k if pool.erasure_coded else 1)
     room = FILL_LIMIT * sum(usable_size(spec.cluster, osd) for osd in osds) / overhead

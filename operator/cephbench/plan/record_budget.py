@@ -21,11 +21,16 @@ _SPARE_SHARE = 1 / 32
 def _baseline_bytes(plan: RunPlan) -> int:
     if not plan.spec.baseline:
         return 0
-    survey = baseline.survey(plan)
+    baseline_plan = baseline.baseline_plan(plan)
     # Each medium, each node's media of one use, and all of one use.
-    sums = len({(disk.node, disk.use) for disk in survey.disks}) + len({disk.use for disk in survey.disks})
-    devices = (len(survey.disks) + sums) * len(survey.disk.tests) if survey.disk else 0
-    return 3 * _SMALL_RECORD + (devices + len(survey.pairs) + len(survey.fans) + len(survey.points)) * _BASELINE_ENTRY
+    sums = len({(disk.node, disk.use) for disk in baseline_plan.disks}) + len(
+        {disk.use for disk in baseline_plan.disks}
+    )
+    devices = (len(baseline_plan.disks) + sums) * len(baseline_plan.disk.tests) if baseline_plan.disk else 0
+    return (
+        3 * _SMALL_RECORD
+        + (devices + len(baseline_plan.pairs) + len(baseline_plan.fans) + len(baseline_plan.points)) * _BASELINE_ENTRY
+    )
 
 
 def record_budget(plan: RunPlan, limit: int) -> RecordBudget:

@@ -3,38 +3,28 @@
 import contextlib
 from collections.abc import Mapping, Set
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import GIB, KIB
-from cephbench.plan import (
-    baseline,
-    devices,
-    faults,
-    layout,
-    limits,
-    memory,
-    other_clusters,
-    permissions,
-    placement,
-    points,
-    pools,
-    rdma,
-)
+from cephbench.plan import baseline, memory, placement, points, pools
+from cephbench.plan.checks import faults, limits, permissions
+from cephbench.plan.checks.existing import check_limits
+from cephbench.plan.checks.rook_limits import SMALLEST_ROOK_OSD, check_rook
+from cephbench.plan.checks.rules import check_rules
 from cephbench.plan.client_processes import spread_clients
-from cephbench.plan.existing import check_limits
 from cephbench.plan.facts import Facts
-from cephbench.plan.file_systems import check_mount_options
-from cephbench.plan.needs import needs_of
-from cephbench.plan.option_effects import check_effects
-from cephbench.plan.options import is_small, read_options, with_wal_limit
-from cephbench.plan.profiles import check_profiles
+from cephbench.plan.features import rdma
+from cephbench.plan.features.needs import needs_of
+from cephbench.plan.features.profiles import check_profiles
+from cephbench.plan.features.tuning import check_tuning
+from cephbench.plan.media import devices, layout, other_clusters
+from cephbench.plan.media.file_systems import check_mount_options
+from cephbench.plan.options.allowed import is_small, read_options, with_wal_limit
+from cephbench.plan.options.effects import check_effects
 from cephbench.plan.record_budget import record_budget
-from cephbench.plan.rook_limits import SMALLEST_ROOK_OSD, check_rook
-from cephbench.plan.rule_checks import check_rules
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Policy, Settings
-from cephbench.plan.tuning import check_tuning
-from cephbench.protocol.node import Device, Medium
+from cephbench.protocol.node.media import Device, Medium
 
 DEFAULT_OSD_SIZE = GIB
 LARGEST_DEFAULT_OSD_SIZE = 8 * GIB
@@ -69,7 +59,7 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         image=image,
         rook=facts.rook,
         existing=existing,
-        nodes=sorted((n.but(labels={}, taints=[]) for n in facts.nodes if n.name in used), key=lambda n: n.name),
+        nodes=sorted((n.replace(labels={}, taints=[]) for n in facts.nodes if n.name in used), key=lambda n: n.name),
         placement=placed,
         options=options,
         points=points.expand(spec, len(placed.client), options),
@@ -86,14 +76,16 @@ def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings)
         )
         raise Refusal("NotAllowed", "spec.cluster.osds.memory", problem)
     if existing:
-        borrowed = plan.but(pools=pools.plan_borrowed_pools(spec), metadata_pools=pools.plan_metadata_pools(spec, None))
-        check_limits(borrowed, existing)
-        return _budgeted(borrowed, policy)
+        on_existing = plan.replace(
+            pools=pools.plan_existing_pools(spec), metadata_pools=pools.plan_metadata_pools(spec, None)
+        )
+        check_limits(on_existing, existing)
+        return _budgeted(on_existing, policy)
     baseline.check(spec, placed)
     check_mount_options(cluster)
     devices.check_one_brd_each(cluster.osd_spec, [plan.node(name) for name in placed.osd])
     if not spec.workloads:
-        return _fitted(plan.but(reason="a baseline alone builds no cluster"), policy, None, frozenset())
+        return _fitted(plan.replace(reason="a baseline alone builds no cluster"), policy, None, frozenset())
     return _choose_provisioner(plan, policy, None, frozenset())
 
 
@@ -141,7 +133,7 @@ def _choose_provisioner(
     if asked == "direct":
         return _fitted(plan, policy, found, claimed)
     try:
-        on_rook = plan.but(provisioner="rook", osd_memory_target=memory.target_on_rook(plan))
+        on_rook = plan.replace(provisioner="rook", osd_memory_target=memory.target_on_rook(plan))
         # Before sizing as well: there is no point in hearing that Rook's disks do not fit if there is no Rook.
         check_rook(on_rook, policy)
         on_rook = _fitted(on_rook, policy, found, claimed)
@@ -149,13 +141,13 @@ def _choose_provisioner(
     except Refusal as refusal:
         if asked == "auto":
             reason = refusal.problem if refusal.reason == "RookUnable" else f"on Rook, {refusal.problem}"
-            return _fitted(plan.but(provisioner="direct", reason=reason), policy, found, claimed)
+            return _fitted(plan.replace(provisioner="direct", reason=reason), policy, found, claimed)
         if refusal.reason == "RookUnable":
             raise Refusal(
                 "RookUnable", refusal.field, f"{refusal.problem}: change that, or use provisioner direct"
             ) from None
         raise
-    return on_rook.but(reason="Rook is installed and can do what is asked") if asked == "auto" else on_rook
+    return on_rook.replace(reason="Rook is installed and can do what is asked") if asked == "auto" else on_rook
 
 
 def _default_osd_sizes(plan: RunPlan) -> range:
@@ -186,24 +178,24 @@ def _sized(
         media = devices.identify_volumes(media, found, osds.partitioned)
         media += devices.choose_devices(osds, nodes, found, claimed)
     elif osds.devices:
-        _budgeted(plan.but(layout=layout.least_of_devices(cluster, nodes)), policy)
-        return plan.but(record_budget=record_budget(plan, policy.max_record_size_per_run))
+        _budgeted(plan.replace(layout=layout.least_of_devices(cluster, nodes)), policy)
+        return plan.replace(record_budget=record_budget(plan, policy.max_record_size_per_run))
     elif osds.metadata:
         # Until its devices are known, check all else as if the data media held nothing but data.
-        cluster = cluster.but(osds=osds.but(metadata=None), object_store=None)
+        cluster = cluster.replace(osds=osds.replace(metadata=None), object_store=None)
     laid_out = layout.lay_out(cluster, media)
-    other_clusters.check_media(plan.but(layout=laid_out))
+    other_clusters.check_media(plan.replace(layout=laid_out))
     if plan.points:
-        sized = pools.plan_pools(plan.spec.but(cluster=cluster), laid_out, plan.points)
+        sized = pools.plan_pools(plan.spec.replace(cluster=cluster), laid_out, plan.points)
         faults.check_faults(plan.spec, laid_out, sized)
-        plan = plan.but(pools=sized, metadata_pools=pools.plan_metadata_pools(plan.spec, laid_out))
+        plan = plan.replace(pools=sized, metadata_pools=pools.plan_metadata_pools(plan.spec, laid_out))
     options = with_wal_limit(plan.options) if is_small(osd.size for osd in laid_out.osds) else plan.options
-    return _budgeted(plan.but(layout=laid_out, options=options), policy)
+    return _budgeted(plan.replace(layout=laid_out, options=options), policy)
 
 
 def _budgeted(plan: RunPlan, policy: Policy) -> RunPlan:
     placement.check_requests(plan.spec, plan.placement, plan.layout.osds_on, plan.nodes)
     rdma.check_fit(plan)
     plan = spread_clients(plan, policy.max_memory)
-    plan = plan.but(record_budget=record_budget(plan, policy.max_record_size_per_run))
-    return limits.checked(plan.but(memory_bytes=memory.budget(plan, policy.max_memory)))
+    plan = plan.replace(record_budget=record_budget(plan, policy.max_record_size_per_run))
+    return limits.checked(plan.replace(memory_bytes=memory.budget(plan, policy.max_memory)))

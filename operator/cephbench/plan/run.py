@@ -6,14 +6,14 @@ from collections import Counter
 from functools import cached_property
 
 from cephbench.api.base import Indexed, Model
-from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.cluster import Background, Provisioner
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.cluster import Background, Provisioner
+from cephbench.plan.checks.permissions import needs_block_devices
 from cephbench.plan.facts import Node, Rook
-from cephbench.plan.layout import Layout
-from cephbench.plan.options import Options
-from cephbench.plan.permissions import needs_block_devices
+from cephbench.plan.features.profiles import profiled_nodes
+from cephbench.plan.media.layout import OsdLayout
+from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.plan.placement import Placement
-from cephbench.plan.profiles import profiled_nodes
 from cephbench.plan.settings import ExistingCluster, Runtime
 from cephbench.protocol.limits import Limits
 from cephbench.protocol.measurement import (
@@ -27,8 +27,8 @@ from cephbench.protocol.measurement import (
     profiler_id,
     xrootd_id,
 )
-from cephbench.protocol.needs import Need
-from cephbench.protocol.rdma import Attachment
+from cephbench.protocol.node.needs import Need
+from cephbench.protocol.node.rdma import Attachment
 
 # Each polls the conductor, which has its agents to serve as well.
 MOST_METERS_IN_PODS = 2000
@@ -79,11 +79,11 @@ class RunPlan(Indexed):
     existing: ExistingCluster | None = None
     nodes: list[Node]
     placement: Placement
-    options: Options
+    options: ResolvedOptions
     points: list[Point]
     osd_memory_target: int | None = None
     # With scratch devices, these are complete only once the nodes have been inspected.
-    layout: Layout = Layout()
+    layout: OsdLayout = OsdLayout()
     pools: list[PoolPlan] = []
     metadata_pools: PoolPlan | None = None
     memory_bytes: int | None = None
@@ -117,13 +117,13 @@ class RunPlan(Indexed):
         return self.spec.mds is not None
 
     @property
-    def borrows_media(self) -> bool:
+    def attaches_media(self) -> bool:
         osds = self.spec.cluster.osd_spec
         return bool(osds.uses_scratch_devices or osds.volumes)
 
     @property
     def nodes_to_inspect(self) -> list[str]:
-        lending = set(self.placement.osd if self.borrows_media else ())
+        lending = set(self.placement.osd if self.attaches_media else ())
         return [node.name for node in self.nodes if node.name in lending or self.needs_on(node.name)]
 
     def needs_on(self, node: str) -> list[Need]:

@@ -1,8 +1,8 @@
 """The data that a client works on, and the load that it makes there."""
 
 from cephbench.api.base import Model
-from cephbench.api.mount_options import MountOptions
-from cephbench.api.results import Engine, Mount, Operation
+from cephbench.api.spec.mount_options import MountOptions
+from cephbench.api.status.results import EngineName, Mount, Operation
 
 # Beside ceph.conf: the access key and the secret key, a line each.
 S3_KEYS_FILE = "s3-keys"
@@ -37,7 +37,7 @@ class Folders(Model):
     mounting: Mounting = Mounting()
     gateways: list[str] = []
     # The client for all that is not measured.
-    upkeep: Mount = "fuse"
+    maintenance_mount: Mount = "fuse"
 
 
 class Buckets(Model):
@@ -53,7 +53,7 @@ class DataSet(Model):
 
     pool: str
     namespace: str
-    engine: Engine
+    engine: EngineName
     object_bytes: int
     objects: int
     images: Images | None = None

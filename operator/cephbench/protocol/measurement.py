@@ -3,11 +3,11 @@
 from typing import Literal
 
 from cephbench.api.base import Model
-from cephbench.api.conditions import Fault, SteadyState
-from cephbench.api.engines import S3, CephFs, Rbd
 from cephbench.api.profiles import Profile
-from cephbench.api.rdma import RdmaScope
-from cephbench.api.results import FailureDomain, FileSystem, ObjectStore, PointKey
+from cephbench.api.spec.conditions import Fault, SteadyState
+from cephbench.api.spec.engines import S3, CephFs, Rbd
+from cephbench.api.spec.rdma import RdmaScope
+from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
 from cephbench.protocol.limits import Limits
 
 # Our data stays under this share of the fullest OSD.

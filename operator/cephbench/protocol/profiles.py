@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from cephbench.api.base import Model
 from cephbench.api.profiles import ProfiledDaemon
-from cephbench.api.provenance import Text
+from cephbench.api.status.provenance import Text
 
 MAX_STACKS, MAX_DEPTH, MAX_NAME = 4000, 160, 160
 MAX_STACK_BYTES = 400 * 1024
@@ -17,7 +17,7 @@ FOLDING_SECONDS = 300
 # As flame graph tools mark a frame of the kernel.
 KERNEL_MARK = "_[k]"
 
-Part = Literal["kernelNetwork", "messenger", "other"]
+CpuShareKind = Literal["kernelNetwork", "messenger", "other"]
 _Samples = Annotated[int, Field(ge=0, le=10**9)]
 
 
@@ -26,7 +26,7 @@ class Stack(Model):
     frames: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MAX_DEPTH)]
     samples: Annotated[_Samples, Field(ge=1)]
     # Of the whole stack, before a rare one was cut short.
-    part: Part
+    part: CpuShareKind
 
 
 class Stacks(Model):

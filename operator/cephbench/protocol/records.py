@@ -6,12 +6,12 @@ from pydantic import AwareDatetime, Field, TypeAdapter, model_validator
 
 from cephbench.api.base import Model
 from cephbench.api.baseline import DeviceResult, LinkResult
-from cephbench.api.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
-from cephbench.api.provenance import Host, Provenance, Text
-from cephbench.api.rdma import Messenger, RdmaScope
-from cephbench.api.results import FileSystem, ObjectStore, ObservedPool, PointKey
+from cephbench.api.spec.rdma import Messenger, RdmaScope
+from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
+from cephbench.api.status.provenance import Host, Provenance, Text
+from cephbench.api.status.results import FileSystem, ObjectStore, ObservedPool, PointKey
+from cephbench.protocol.baseline.probes import Ceiling
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
-from cephbench.protocol.probes import Ceiling
 from cephbench.protocol.profiles import Stacks
 from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
 

@@ -72,7 +72,7 @@ class Counted(Model):
     files: FileTimes | None = None
 
 
-class Mark(Model):
+class ProgressSample(Model):
     """A tool's running totals at one moment of the conductor's clock."""
 
     at: float
@@ -84,9 +84,9 @@ class Logged(Model):
     """From a tool that only prints running totals. Holds the marks made under full load."""
 
     kind: Literal["logged"] = "logged"
-    marks: Annotated[list[Mark], Field(max_length=2 * MAX_INTERVALS)]
+    marks: Annotated[list[ProgressSample], Field(max_length=2 * MAX_INTERVALS)]
     # The totals once all its operations had ended.
-    final: Mark | None = None
+    final: ProgressSample | None = None
 
 
 class Sample(Model):

@@ -5,11 +5,11 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from cephbench.api.base import Model
-from cephbench.api.provenance import Host, Text
-from cephbench.protocol import probes
+from cephbench.api.status.provenance import Host, Text
+from cephbench.protocol.baseline import probes
 from cephbench.protocol.data import ClientLoad, DataSet, Mounting
 from cephbench.protocol.profiles import Profiled, TakeProfile
-from cephbench.protocol.samples import Mark, Sample, Tally, TallySeries
+from cephbench.protocol.samples import ProgressSample, Sample, Tally, TallySeries
 from cephbench.protocol.usage import HostUse, ProcessUse
 
 POLL_PATH = "/poll"
@@ -132,7 +132,7 @@ Step = (
     | AwaitQuiet
     | Watch
     | Exit
-    | probes.Step
+    | probes.ProbeStep
     | Serve
     | KeepServing
     | TakeProfile
@@ -175,7 +175,7 @@ class Serving(Model):
     address: Annotated[str, Field(pattern=r"^[0-9.]{7,15}:[0-9]{1,5}$")]
 
 
-Answer = Done | Failed | Serving | Sample | DeviceTotals | Watched | Description | Profiled | probes.Answer
+Answer = Done | Failed | Serving | Sample | DeviceTotals | Watched | Description | Profiled | probes.ProbeAnswer
 
 
 class Tag(Model):
@@ -188,7 +188,7 @@ class Tag(Model):
     serial: int
 
 
-class Order(Model):
+class AgentOrder(Model):
     """Ends whatever the agent was doing, unless it has that tag already."""
 
     tag: Tag
@@ -211,9 +211,9 @@ class Poll(_FromAgent):
     # Changes for as long as the work gets on.
     progress: int = 0
     # The running totals of the load that `has` started.
-    mark: Mark | None = None
+    mark: ProgressSample | None = None
 
 
-class Report(_FromAgent):
+class AgentReport(_FromAgent):
     tag: Tag
     answer: Annotated[Answer, Field(discriminator="kind")]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import ConfigDict, Field
 
 from cephbench.api.base import Model
-from cephbench.api.provenance import Text
+from cephbench.api.status.provenance import Text
 
 Counter = Literal[
     "userSeconds",
@@ -36,7 +36,7 @@ class _Timely(Model):
     model_config = ConfigDict(defer_build=False)
 
 
-class Totals(_Timely):
+class UsageTotals(_Timely):
     """Running totals at one moment. One that could not be read is left out."""
 
     # Seconds since the window opened.
@@ -44,7 +44,7 @@ class Totals(_Timely):
     values: dict[Counter, float]
 
 
-Track = list[Totals]
+CounterSeries = list[UsageTotals]
 
 
 class LockedUse(_Timely):
@@ -56,7 +56,7 @@ class LockedUse(_Timely):
 
 
 class ProcessUse(_Timely):
-    track: Track
+    track: CounterSeries
     # The least of its CPU limit and the CPUs that it may run on.
     allowed_cores: _Share | None = None
     busiest_thread_cores: _Share | None = None

@@ -5,14 +5,14 @@ which other clusters on the node share, and reports success whatever happened.
 """
 
 from cephbench.api.base import Json
-from cephbench.api.cluster import Gateways
-from cephbench.api.scheduling import Scheduled
+from cephbench.api.spec.cluster import Gateways
+from cephbench.api.spec.scheduling import Scheduled
+from cephbench.objects import builders, ceph_conf, gateway_script, s3_gateways
 from cephbench.plan.facts import HOSTNAME_LABEL
-from cephbench.plan.layout import Osd
+from cephbench.plan.media.layout import OsdPlan
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.names import FILESYSTEM, Names
-from cephbench.protocol.node import host_folder, partition_path
-from cephbench.provisioners import ceph_conf, gateway_script, gateways, objects
+from cephbench.protocol.node.media import host_folder, partition_path
 
 API_VERSION = "ceph.rook.io/v1"
 CLUSTER = "bench"
@@ -25,24 +25,24 @@ _API_ACCOUNTS = ["rook-ceph-cmd-reporter", "rook-ceph-mgr", OSD_ACCOUNT]
 _GATEWAY_POD_PORT = 8080
 
 
-def credentials(mon_secret: Json, config_secret: Json) -> ceph_conf.Credentials:
-    user = objects.secret_value(mon_secret, "ceph-username").removeprefix("client.")
-    return ceph_conf.Credentials(
-        objects.secret_value(config_secret, "mon_host"), objects.secret_value(mon_secret, "ceph-secret"), user
+def credentials(mon_secret: Json, config_secret: Json) -> ceph_conf.CephAccess:
+    user = builders.secret_value(mon_secret, "ceph-username").removeprefix("client.")
+    return ceph_conf.CephAccess(
+        builders.secret_value(config_secret, "mon_host"), builders.secret_value(mon_secret, "ceph-secret"), user
     )
 
 
 def cluster_objects(plan: RunPlan, rook_namespace: str, entropy: bytes) -> list[Json]:
     conf = ceph_conf.render(ceph_conf.daemon_defaults(plan), plan.options)
     return [
-        *(objects.service_account(plan, name) for name in (*_API_ACCOUNTS, "rook-ceph-default", "rook-ceph-rgw")),
-        objects.role_binding(plan, "rook-ceph-cluster-mgmt", ["rook-ceph-system"], rook_namespace),
-        objects.role_binding(plan, f"{plan.runtime.name}-rook-daemons", _API_ACCOUNTS),
+        *(builders.service_account(plan, name) for name in (*_API_ACCOUNTS, "rook-ceph-default", "rook-ceph-rgw")),
+        builders.role_binding(plan, "rook-ceph-cluster-mgmt", ["rook-ceph-system"], rook_namespace),
+        builders.role_binding(plan, f"{plan.runtime.name}-rook-daemons", _API_ACCOUNTS),
         _node_reader(plan),
         # The daemons' ceph.conf. Unlike spec.cephConfig it holds from the first mon on.
-        objects.namespaced(plan, "v1", "ConfigMap", "rook-config-override", data={"config": conf}),
-        objects.namespaced(plan, API_VERSION, "CephCluster", CLUSTER, spec=_cluster_spec(plan)),
-        *([gateways.keys(plan, entropy)] if plan.placement.rgw else []),
+        builders.namespaced(plan, "v1", "ConfigMap", "rook-config-override", data={"config": conf}),
+        builders.namespaced(plan, API_VERSION, "CephCluster", CLUSTER, spec=_cluster_spec(plan)),
+        *([s3_gateways.keys(plan, entropy)] if plan.placement.rgw else []),
         *dependents(plan),
     ]
 
@@ -55,34 +55,34 @@ def dependents(plan: RunPlan) -> list[Json]:
         specs["CephFilesystem"] = {"metadataServer": server, "metadataPool": {}, "dataPools": []}
     if rgw := plan.spec.rgw:
         specs["CephObjectStore"] = _store_spec(plan, rgw)
-        keys = {"accessKeyRef": gateways.ACCESS_KEY, "secretKeyRef": gateways.SECRET_KEY}
-        references = {field: {"name": gateways.SECRET, "key": key} for field, key in keys.items()}
+        keys = {"accessKeyRef": s3_gateways.ACCESS_KEY, "secretKeyRef": s3_gateways.SECRET_KEY}
+        references = {field: {"name": s3_gateways.SECRET, "key": key} for field, key in keys.items()}
         specs["CephObjectStoreUser"] = {
-            "store": gateways.STORE,
+            "store": s3_gateways.STORE,
             "keys": [references],
             "quotas": {"maxBuckets": 0},
             "capabilities": {"buckets": "read"},
         }
     names = {"CephFilesystem": FILESYSTEM}
     return [
-        objects.namespaced(plan, API_VERSION, kind, names.get(kind, gateways.STORE), spec=spec)
+        builders.namespaced(plan, API_VERSION, kind, names.get(kind, s3_gateways.STORE), spec=spec)
         for kind, spec in specs.items()
     ]
 
 
 def _scheduled(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
-    return {"placement": _placement(plan, part, sorted(set(nodes))), "resources": objects.resources(part)}
+    return {"placement": _placement(plan, part, sorted(set(nodes))), "resources": builders.resources(part)}
 
 
 def _store_spec(plan: RunPlan, rgw: Gateways) -> Json:
     own = Names(plan.owner.run_id).gateway_pool()
     targets = [
         {"name": name, "metadataPoolName": own, "dataPoolName": pool, "dataNonECPoolName": own}
-        for name, pool in gateways.placements(plan).items()
+        for name, pool in s3_gateways.placements(plan).items()
     ]
-    port = gateways.PORT if plan.spec.cluster.network.host_network else _GATEWAY_POD_PORT
+    port = s3_gateways.PORT if plan.spec.cluster.network.host_network else _GATEWAY_POD_PORT
     flags = {"rgw_frontends": f"{gateway_script.FRONTEND} port={port}"}
-    gateway = {"port": gateways.PORT, "instances": rgw.count, "rgwCommandFlags": flags}
+    gateway = {"port": s3_gateways.PORT, "instances": rgw.count, "rgwCommandFlags": flags}
     return {
         "sharedPools": {"metadataPoolName": own, "dataPoolName": own, "poolPlacements": targets},
         "gateway": gateway | _scheduled(plan, rgw, plan.placement.rgw),
@@ -91,8 +91,8 @@ def _store_spec(plan: RunPlan, rgw: Gateways) -> Json:
 
 def _node_reader(plan: RunPlan) -> Json:
     """Lets OSDs read their node's topology labels. It lies outside the run namespace, and bears its name."""
-    metadata = {"name": plan.owner.run_namespace, "labels": objects.labels(plan)}
-    binding = objects.role_binding(plan, "rook-ceph-osd", [OSD_ACCOUNT])
+    metadata = {"name": plan.owner.run_namespace, "labels": builders.labels(plan)}
+    binding = builders.role_binding(plan, "rook-ceph-osd", [OSD_ACCOUNT])
     return binding | {"kind": "ClusterRoleBinding", "metadata": metadata}
 
 
@@ -124,7 +124,7 @@ def _cluster_spec(plan: RunPlan) -> Json:
         "cleanupPolicy": {"allowUninstallWithVolumes": True},
         "network": _network(plan),
         "placement": placements | {"prepareosd": placements["osd"]},
-        "resources": {name: objects.resources(part) for name, (part, _) in parts.items() if part.resources},
+        "resources": {name: builders.resources(part) for name, (part, _) in parts.items() if part.resources},
         "storage": {"useAllNodes": False, "useAllDevices": False, "nodes": nodes},
     }
     return _without_empty(spec)
@@ -134,7 +134,7 @@ def _placement(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
     names = {"key": HOSTNAME_LABEL, "operator": "In", "values": [plan.node(node).hostname for node in nodes]}
     required = {"nodeSelectorTerms": [{"matchExpressions": [names]}]}
     affinity = {"requiredDuringSchedulingIgnoredDuringExecution": required}
-    return _without_empty({"nodeAffinity": affinity, "tolerations": objects.tolerations(part)})
+    return _without_empty({"nodeAffinity": affinity, "tolerations": builders.tolerations(part)})
 
 
 def _without_empty(fields: Json) -> Json:
@@ -142,7 +142,7 @@ def _without_empty(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value not in ([], {})}
 
 
-def _device(plan: RunPlan, osd: Osd) -> Json:
+def _device(plan: RunPlan, osd: OsdPlan) -> Json:
     path = next(str(medium.path) for medium in plan.layout.media_on(osd.node) if medium.name == osd.data.medium)
     name = partition_path(path, osd.data.partition) if osd.data.partition else path
     return {"name": name} | ({"config": {"deviceClass": osd.device_class}} if osd.device_class else {})

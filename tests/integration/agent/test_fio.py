@@ -9,19 +9,20 @@ import time
 
 import pytest
 
-from cephbench.agent import fio, fio_window
-from cephbench.agent.task import Schedule, StepFailed, Task
-from cephbench.analysis.evidence import Evidence
-from cephbench.analysis.scene import Scene
-from cephbench.analysis.trials import findings
-from cephbench.analysis.window import Window
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.fio import in_window, process
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.analysis.findings.inputs import FindingInputs
+from cephbench.analysis.findings.load_rules import findings
+from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.measure.window import Window
 from cephbench.protocol.samples import Counted, Sample
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import point
 from tests.support.processes import children_of, is_alive
 
 MIB = 2**20
-PACED = {"ioengine": "null", "size": MIB, "bs": 4096, "rw": "randrw", "rate_iops": 500, **fio.ENDLESS}
+PACED = {"ioengine": "null", "size": MIB, "bs": 4096, "rw": "randrw", "rate_iops": 500, **process.ENDLESS}
 
 
 @pytest.fixture
@@ -32,17 +33,17 @@ def job(tmp_path):
 
 def soon(warmup=0.2, seconds=1.0):
     at = time.monotonic() + 0.1
-    return Schedule(at, Window(at + warmup, seconds), clock_offset=0)
+    return LoadSchedule(at, Window(at + warmup, seconds), clock_offset=0)
 
 
 def test_only_the_window_counts_and_it_can_be_moved():
-    task = Task()
-    with fio.ready([PACED, PACED], task) as jobs:
+    task = StepContext()
+    with process.ready([PACED, PACED], task) as jobs:
         # Held, they make no load, and have none to catch up on.
         time.sleep(0.5)
         schedule = soon(warmup=1000, seconds=1.5)
         threading.Timer(0.1, schedule.move, [Window(schedule.starts_at + 1.2, 1.5)]).start()
-        results = fio_window.measure(jobs, schedule, task)
+        results = in_window.measure(jobs, schedule, task)
 
     for result in results:
         assert result.started_at == pytest.approx(schedule.starts_at, abs=0.2)
@@ -53,22 +54,25 @@ def test_only_the_window_counts_and_it_can_be_moved():
 
 
 def test_a_synchronous_engine_shows_its_real_depth(job):
-    with fio.ready([job | {"rw": "randread", "iodepth": 32, **fio.ENDLESS}], Task()) as jobs:
-        (result,) = fio_window.measure(jobs, soon(warmup=0, seconds=0.3), Task())
+    with process.ready([job | {"rw": "randread", "iodepth": 32, **process.ENDLESS}], StepContext()) as jobs:
+        (result,) = in_window.measure(jobs, soon(warmup=0, seconds=0.3), StepContext())
     assert 0 < result.depth < 1.5
     sample = Sample(started_at=0, progress=Counted(work=result.work), op_bytes=4096, total_ops=1, cpu_seconds=0)
     asked = point("randRead", clients=1, concurrency=32, duration_seconds=0.3)
-    assert "of 32 operations" in findings(Evidence(asked, [sample], result.work, Scene(0.3)))["DepthNotReached"]
+    assert (
+        "of 32 operations"
+        in findings(FindingInputs(asked, [sample], result.work, ClusterObservations(0.3)))["DepthNotReached"]
+    )
 
 
 @pytest.mark.parametrize("offset", [MIB, 4 * MIB - 4096])
 def test_sizes_are_plain_bytes_and_verify_counts_a_changed_block(job, offset):
     job |= {"ioengine": "libaio", "iodepth": 8}
-    (written,) = fio.run([job | {"rw": "write", "verify": "crc32c", "do_verify": 0}], Task())
+    (written,) = process.run([job | {"rw": "write", "verify": "crc32c", "do_verify": 0}], StepContext())
     with job["filename"].open("r+b") as disk:
         disk.seek(offset + 100)
         disk.write(b"changed")
-    (read,) = fio.run([job | {"rw": "read", "verify": "crc32c"}], Task())
+    (read,) = process.run([job | {"rw": "read", "verify": "crc32c"}], StepContext())
     assert (written.writes.bytes, written.ops, written.mismatches, read.mismatches) == (4 * MIB, 1024, 0, 1)
 
 
@@ -77,20 +81,20 @@ def test_sizes_are_plain_bytes_and_verify_counts_a_changed_block(job, offset):
     [({"rw": "write", "filename": "/dev/full"}, "ENOSPC"), ({"ioengine": "nonesuch"}, "nonesuch")],
 )
 def test_an_error_gives_no_figure(job, change, said):
-    with pytest.raises(StepFailed, match=said), fio.ready([job | change | fio.ENDLESS], Task()) as jobs:
-        fio_window.measure(jobs, soon(), Task())
+    with pytest.raises(StepFailed, match=said), process.ready([job | change | process.ENDLESS], StepContext()) as jobs:
+        in_window.measure(jobs, soon(), StepContext())
 
 
 @pytest.mark.parametrize(("patience", "said"), [(2, "hung"), (60, "called off")])
 def test_one_job_that_hangs_fails_all_and_is_killed(patience, said):
-    task, before = Task(), set(children_of(os.getpid()))
-    with fio.ready([PACED, PACED], task, patience=patience) as jobs:
+    task, before = StepContext(), set(children_of(os.getpid()))
+    with process.ready([PACED, PACED], task, patience=patience) as jobs:
         started = set(children_of(os.getpid())) - before
         os.kill(min(started), signal.SIGSTOP)
         if said == "called off":
             threading.Timer(0.5, task.aborted.set).start()
         with pytest.raises(StepFailed, match=said):
-            fio_window.measure(jobs, soon(), task)
+            in_window.measure(jobs, soon(), task)
     assert len(started) == 2
     assert not any(map(is_alive, started))
 

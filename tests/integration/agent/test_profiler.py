@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from cephbench.agent.processes import cpu_seconds
-from cephbench.agent.profiler import Profiler
-from cephbench.agent.task import Task
-from cephbench.analysis.stacks import unpacked
+from cephbench.agent.roles.profiler import Profiler
+from cephbench.agent.runtime.step import StepContext
+from cephbench.agent.system.processes import cpu_seconds
+from cephbench.analysis.parsers.perf_stacks import unpacked
 from cephbench.node.perf import perf_lack
 from cephbench.protocol.profiles import TakeProfile
 
@@ -54,7 +54,7 @@ def osd(fsid, code=DAEMON):
 
 def take(fsid, seconds=3):
     step = TakeProfile(fsid=fsid, daemon="osd", osd=7, opens_in_seconds=1, duration_seconds=seconds)
-    return Profiler().carry_out(step, Task())
+    return Profiler().carry_out(step, StepContext())
 
 
 @pytest.mark.thorough

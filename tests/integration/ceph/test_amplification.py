@@ -34,7 +34,7 @@ def test_large_writes_cost_what_the_store_and_the_pool_imply(tmp_path, store, se
         made = [make_osd(stack, tmp_path, osd.host, store, separate_journal) for osd in THREE_HOSTS]
         ceph = stack.enter_context(loopback_ceph([osd for osd, _ in made]))
         hosts = [
-            host.but(metered_devices=[device.name for device in devices], meters=[meter_id(host.node)])
+            host.replace(metered_devices=[device.name for device in devices], meters=[meter_id(host.node)])
             for host, (_, devices) in zip(expected().hosts, made, strict=True)
         ]
         plan = measurement(

@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from cephbench.api.conditions import SteadyState
+from cephbench.api.spec.conditions import SteadyState
 from cephbench.protocol.measurement import PoolPlan
 from tests.support.ceph_run import KIB, MIB, measurement, metered, point
 from tests.support.cgroups import cgroup_around, needs_cgroups

@@ -2,7 +2,7 @@
 
 import pytest
 
-from cephbench.api.pools import TECHNIQUES, ErasureCoded
+from cephbench.api.spec.pools import TECHNIQUES, ErasureCoded
 from cephbench.plan.pools import stripe_unit_step
 
 CODES = [(plugin, technique, 4, 2) for plugin, techniques in TECHNIQUES.items() for technique in techniques]

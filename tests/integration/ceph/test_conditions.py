@@ -2,7 +2,7 @@
 
 import pytest
 
-from cephbench.api.conditions import Fault
+from cephbench.api.spec.conditions import Fault
 from cephbench.protocol.measurement import PoolPlan
 from tests.support.ceph import Osd, loopback_ceph, wait_until
 from tests.support.ceph_run import EC21, KIB, MIB, R2, conduct, measurement, metered, point

@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from cephbench.api.conditions import SteadyState
+from cephbench.api.spec.conditions import SteadyState
 from tests.support.ceph_run import KIB, MIB, conduct, measurement, metered, point
 
 SMALL = {"data_set_bytes": MIB, "warmup_seconds": 0.3}

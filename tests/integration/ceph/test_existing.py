@@ -268,7 +268,7 @@ def test_work_outside_the_window_stays_within_max_in_flight_and_max_bytes(theirs
     limits = Limits(max_in_flight=4, max_bytes="96Mi")
     with (
         configured(theirs, "osd", osd_op_history_size=100_000),
-        conduct(tmp_path, theirs.conf, plan(load, pools=[R2.but(pgs=1)], limits=limits)) as run,
+        conduct(tmp_path, theirs.conf, plan(load, pools=[R2.replace(pgs=1)], limits=limits)) as run,
     ):
         run.succeed()
         assert most_writes_at_once(theirs, pool_of(theirs, run)) <= 4
@@ -276,7 +276,7 @@ def test_work_outside_the_window_stays_within_max_in_flight_and_max_bytes(theirs
 
 
 def test_a_class_that_the_admin_has_not_opened_is_refused(theirs, tmp_path):
-    with conduct(tmp_path, theirs.conf, plan(point(clients=1), pools=[R2.but(device_class="ssd")])) as run:
+    with conduct(tmp_path, theirs.conf, plan(point(clients=1), pools=[R2.replace(device_class="ssd")])) as run:
         outcome = run.outcome()
     assert outcome.failure == "PoolRejected"
     assert "only hdd may be used" in outcome.message
@@ -289,7 +289,7 @@ def test_the_autoscaler_keeps_scaling_the_clusters_own_pools(theirs, tmp_path):
     theirs.ceph("osd", "pool", "set", "precious", "pg_num_min", 8)
     theirs.ceph("osd", "pool", "set", "precious", "pg_autoscale_mode", "on")
     try:
-        with conduct(tmp_path, theirs.conf, plan(point(clients=1), pools=[R2.but(device_class="hdd")])) as run:
+        with conduct(tmp_path, theirs.conf, plan(point(clients=1), pools=[R2.replace(device_class="hdd")])) as run:
             assert "overlap that of precious" in run.outcome().message
         for pool in others:
             theirs.ceph("osd", "pool", "set", pool, "crush_rule", "on-hdd")
@@ -305,11 +305,11 @@ def test_the_autoscaler_keeps_scaling_the_clusters_own_pools(theirs, tmp_path):
 def test_the_balancer_finds_nothing_to_move_and_a_trial_with_a_move_is_repeated(theirs, tmp_path):
     eager = {"active": "true", "mode": "upmap", "sleep_interval": 1, "upmap_max_deviation": 1}
     theirs.ceph("osd", "set-require-min-compat-client", "luminous")
-    load, pool = point(clients=1, duration_seconds=10, repetitions=2, data_set_bytes=MIB), R2.but(pgs=64)
+    load, pool = point(clients=1, duration_seconds=10, repetitions=2, data_set_bytes=MIB), R2.replace(pgs=64)
     with configured(theirs, "mgr", **{f"mgr/balancer/{name}": value for name, value in eager.items()}):
         wait_until(lambda: theirs.ceph("balancer", "status")["active"], "the balancer", 90)
         wait_until(lambda: "Unable to find" in theirs.ceph("balancer", "status")["optimize_result"], "a balance")
-        with conduct(tmp_path, theirs.conf, plan(load, pools=[pool.but(device_class="hdd")])) as run:
+        with conduct(tmp_path, theirs.conf, plan(load, pools=[pool.replace(device_class="hdd")])) as run:
             run.await_ready()
             pg = f"{pool_of(theirs, run)['pool']}.0"
             acting = theirs.ceph("pg", "map", pg)["acting"]
@@ -362,7 +362,7 @@ def test_a_cluster_that_is_65_percent_full_is_measured_and_one_of_73_is_refused(
             # With one class, the pool's rule has the same root as the cluster's own.
             assert "precious" in [pool["pool_name"] for pool in ceph.ceph("osd", "pool", "autoscale-status")]
         fill_to(73)
-        with conduct(tmp_path, ceph.conf, single.but(run_id="second")) as run:
+        with conduct(tmp_path, ceph.conf, single.replace(run_id="second")) as run:
             outcome = run.outcome()
     assert outcome.failure == "OsdFull"
     assert "osd.0 is 7" in outcome.message

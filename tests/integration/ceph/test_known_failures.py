@@ -9,7 +9,7 @@ import uuid
 
 import pytest
 
-from cephbench.api.conditions import Fault
+from cephbench.api.spec.conditions import Fault
 from cephbench.protocol.measurement import ErasureCode, PoolPlan
 from cephbench.protocol.names import Names
 from cephbench.protocol.records import ReadyRecord

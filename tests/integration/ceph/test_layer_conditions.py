@@ -2,7 +2,7 @@
 
 import pytest
 
-from cephbench.api.conditions import Fault
+from cephbench.api.spec.conditions import Fault
 from tests.support.ceph_run import R2, conduct, expected, metered
 from tests.support.layers import layer_point, needs_fuse, served_by
 
@@ -17,7 +17,7 @@ def test_every_layer_follows_a_moved_window_and_counts_its_tools(ceph, tmp_path)
         layer_point("rbd", "randRead", clients=1, spec={"blockSizes": ["64Ki"]}, **STEADY),
         layer_point("cephfs", "create", clients=1, **STEADY),
         layer_point("s3", "get", spec={"objectSizes": ["256Ki"]}, offeredOpsPerSecond=[40], **STEADY),
-        down.but(fault=Fault(name="down", osd_down={}, after="1s")),
+        down.replace(fault=Fault(name="down", osd_down={}, after="1s")),
     ]
     with served_by(ceph, *points, cluster=metered(), pools=[R2]) as plan, conduct(tmp_path, ceph.conf, plan) as run:
         rbd, created, paced, degraded = run.succeed()

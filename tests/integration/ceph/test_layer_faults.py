@@ -10,13 +10,16 @@ from pathlib import Path
 
 import pytest
 
-from cephbench.agent import cephfs, s3
-from cephbench.agent.connection import connect
-from cephbench.agent.task import Schedule, StepFailed, Task
-from cephbench.analysis.window import Window
-from cephbench.conductor import counters, filesystem
-from cephbench.conductor.cleanup import clean_up
-from cephbench.conductor.waiting import Wait
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.cephfs import engine as cephfs
+from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.s3 import engine as s3
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.analysis.measure.window import Window
+from cephbench.conductor.ceph import filesystem
+from cephbench.conductor.ceph.cleanup import clean_up
+from cephbench.conductor.observers import counters
+from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.client import Credentials
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import FILL_LIMIT
@@ -40,54 +43,54 @@ def tools_of(pid, name):
 
 def starting(seconds, **more):
     at = time.monotonic() + 0.05
-    return Schedule(at, Window(at, seconds), clock_offset=0, **more)
+    return LoadSchedule(at, Window(at, seconds), clock_offset=0, **more)
 
 
 class TestInThisProcess:
     @pytest.fixture(scope="class")
     @classmethod
-    def site(cls, ceph):
+    def prepared(cls, ceph):
         with served_by(ceph, STREAMS, PUTS, pools=[R2]) as plan:
-            site = asyncio.run(established(ceph, plan))
-            yield site
-        asyncio.run(clean_up(site.ceph, site.maker.names, Wait(60, "ClusterLost")))
+            prepared = asyncio.run(established(ceph, plan))
+            yield prepared
+        asyncio.run(clean_up(prepared.ceph, prepared.pool_factory.names, Wait(60, "ClusterLost")))
 
     @pytest.fixture(scope="class")
     @classmethod
-    def cluster(cls, ceph, site):
+    def cluster(cls, ceph, prepared):
         return connect(Credentials(ceph.conf, "admin"))
 
     @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
-    def test_a_dead_mount_gives_no_figure_and_holds_nothing_up(self, site, cluster, harm):
-        task = Task()
-        with contextlib.closing(cephfs.prepare(cluster, client_load(site, STREAMS))) as load:
+    def test_a_dead_mount_gives_no_figure_and_holds_nothing_up(self, prepared, cluster, harm):
+        task = StepContext()
+        with contextlib.closing(cephfs.prepare(cluster, client_load(prepared, STREAMS))) as load:
             (mount,) = tools_of(os.getpid(), "ceph-fuse")
             threading.Timer(0.3, os.kill, [mount, harm]).start()
             if harm == signal.SIGSTOP:
                 threading.Timer(0.6, task.aborted.set).start()
             with pytest.raises((StepFailed, OSError)):
                 load.run(starting(3600), task)
-        asyncio.run(filesystem.evict(site.ceph, "test"))
+        asyncio.run(filesystem.evict(prepared.ceph, "test"))
         assert not is_alive(mount)
         assert "cephfs-" not in Path("/proc/self/mountinfo").read_text()
 
-    def test_the_metadata_server_reports_its_memory_and_caps(self, site, cluster):
-        with contextlib.closing(cephfs.prepare(cluster, client_load(site, STREAMS))):
-            wait_until(lambda: asyncio.run(counters.mds_usage(site))[1], "caps")
-            memory, _ = asyncio.run(counters.mds_usage(site))
+    def test_the_metadata_server_reports_its_memory_and_caps(self, prepared, cluster):
+        with contextlib.closing(cephfs.prepare(cluster, client_load(prepared, STREAMS))):
+            wait_until(lambda: asyncio.run(counters.mds_usage(prepared))[1], "caps")
+            memory, _ = asyncio.run(counters.mds_usage(prepared))
         assert 10 * 2**20 < memory < 2**32
 
-    def test_an_open_loop_keeps_its_rate_in_a_window_that_moves(self, site, cluster):
-        with contextlib.closing(s3.prepare(cluster, client_load(site, PUTS))) as load:
+    def test_an_open_loop_keeps_its_rate_in_a_window_that_moves(self, prepared, cluster):
+        with contextlib.closing(s3.prepare(cluster, client_load(prepared, PUTS))) as load:
             at = time.monotonic() + 0.05
-            schedule = Schedule(at, Window(at + 3600, 1), clock_offset=0, movable=True, interval=0.5, phase=0.1)
+            schedule = LoadSchedule(at, Window(at + 3600, 1), clock_offset=0, movable=True, interval=0.5, phase=0.1)
             threading.Timer(0.1, schedule.move, [Window(at + 1.2, 1)]).start()
-            sample = load.run(schedule, Task())
+            sample = load.run(schedule, StepContext())
         assert (sample.total_ops, sample.failed_ops) == (5, 0)
 
-    def test_under_overload_latency_counts_from_when_an_operation_was_due(self, site, cluster):
-        with contextlib.closing(s3.prepare(cluster, client_load(site, PUTS))) as load:
-            work = load.run(starting(1.5, interval=1e-6), Task()).progress.work
+    def test_under_overload_latency_counts_from_when_an_operation_was_due(self, prepared, cluster):
+        with contextlib.closing(s3.prepare(cluster, client_load(prepared, PUTS))) as load:
+            work = load.run(starting(1.5, interval=1e-6), StepContext()).progress.work
         # Two connections could not be busy for longer than 3 s.
         assert sum(work.latency_seconds) > 4
         assert work.max_latency_seconds > 0.75

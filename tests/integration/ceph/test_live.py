@@ -15,8 +15,8 @@ def test_live_figures_agree_with_the_record_for_both_engines(start):
     assert len(run.succeed()) == 2
     for trial in run.trials():
         own = [reading for reading in readings if reading and reading.point == trial.point]
-        assert {reading.stage for reading in own} == {"warmup", "window"}
-        inside = [reading for reading in own if reading.stage == "window"]
+        assert {reading.fill_level for reading in own} == {"warmup", "window"}
+        inside = [reading for reading in own if reading.fill_level == "window"]
         # They cover only a part of the window, so they are held to its seconds and not to its mean.
         rate = statistics.mean(reading.ops_per_second for reading in inside)
         assert 0.9 * min(trial.work.ops) <= rate <= 1.1 * max(trial.work.ops)

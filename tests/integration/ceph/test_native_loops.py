@@ -8,13 +8,14 @@ import uuid
 
 import pytest
 
-from cephbench.agent import native
-from cephbench.agent.connection import connect
-from cephbench.agent.lanes import lanes_for
-from cephbench.agent.payload import Payload
-from cephbench.agent.processes import own_cores
-from cephbench.agent.task import Schedule, StepFailed, Task
-from cephbench.analysis.window import Window
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.payload import Payload
+from cephbench.agent.engines.rados import native
+from cephbench.agent.engines.rados.multiprocess import processes_for
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.system.processes import own_cores
+from cephbench.analysis.measure.window import Window
 from cephbench.librados import closed_loop, sources
 from cephbench.librados.binding import ffi
 from cephbench.librados.client import Credentials
@@ -59,7 +60,7 @@ def load_of(data, operation="seqRead", processes=1):
 def run(cluster, load, seconds=1.5, task=None):
     with contextlib.closing(native.prepare(cluster, load)) as prepared:
         now = time.monotonic()
-        return prepared.run(Schedule(now, Window(now, seconds), 0), task or Task())
+        return prepared.run(LoadSchedule(now, Window(now, seconds), 0), task or StepContext())
 
 
 def content(data, index):
@@ -96,7 +97,7 @@ def test_large_writes_are_the_same_with_and_without_a_copy(ceph, cluster, source
 
 
 def test_random_reads_find_what_a_fill_wrote(cluster, processes):
-    native.fill(cluster, data := data_set(), Task())
+    native.fill(cluster, data := data_set(), StepContext())
     sample = run(cluster, load_of(data, "randRead", processes))
     assert (sample.first_error, sample.failed_ops, sample.mismatches) == (None, 0, 0)
     assert sample.total_ops >= OBJECTS
@@ -112,7 +113,7 @@ def test_random_reads_find_what_a_fill_wrote(cluster, processes):
     ids=["flipped", "short", "removed"],
 )
 def test_a_bad_object_is_named(ceph, cluster, processes, damage, problem, tmp_path):
-    native.fill(cluster, data := data_set(), Task())
+    native.fill(cluster, data := data_set(), StepContext())
     if damage:
         (tmp_path / "object").write_bytes(damage(content(data, 3)))
     ceph.rados("-p", POOL, "-N", data.namespace, *(("put", 3, tmp_path / "object") if damage else ("rm", 3)))
@@ -126,7 +127,7 @@ def test_a_load_is_called_off_although_nothing_completes(ceph, cluster, processe
     ceph.ceph("osd", "pause")
     try:
         cluster.client.fetch_latest_map()
-        task, began = Task(), time.monotonic()
+        task, began = StepContext(), time.monotonic()
         threading.Timer(3, task.aborted.set).start()
         with pytest.raises(StepFailed, match="called off"):
             run(cluster, load_of(data_set(), "write", processes), 600, task)
@@ -145,27 +146,27 @@ def test_without_a_compiler_there_is_no_loop_in_c(monkeypatch, caplog):
 @needs_two_cores
 def test_a_load_is_not_split_on_one_core_or_under_a_throttle(ceph, cluster, tmp_path):
     load, cpus = load_of(data_set(), processes=2), os.sched_getaffinity(0)
-    assert lanes_for(cluster, load) == 2
+    assert processes_for(cluster, load) == 2
     os.sched_setaffinity(os.getpid(), [min(cpus)])
     try:
-        assert lanes_for(cluster, load) == 1
+        assert processes_for(cluster, load) == 1
     finally:
         os.sched_setaffinity(os.getpid(), cpus)
 
     (tmp_path / "ceph.conf").write_text(f"{ceph.conf.read_text()}objecter_inflight_ops = 8\n")
     throttled = connect(Credentials(tmp_path / "ceph.conf", "admin"))
     with throttled.client:
-        assert lanes_for(throttled, load) == 1
+        assert processes_for(throttled, load) == 1
 
 
 @needs_two_cores
 @needs_cgroups
 def test_a_load_is_not_split_beyond_its_cpu_limit(cluster):
     with cgroup_around(os.getpid(), cores=1.5):
-        assert lanes_for(cluster, load_of(data_set(), processes=2)) == 1
+        assert processes_for(cluster, load_of(data_set(), processes=2)) == 1
 
 
 @pytest.mark.parametrize("processes", ["c", "python"], indirect=True)
 def test_a_sequential_read_goes_on_from_where_it_is_told(cluster, processes):
-    never_written = load_of(data_set()).but(concurrency=1, start_share=0.7)
+    never_written = load_of(data_set()).replace(concurrency=1, start_share=0.7)
     assert run(cluster, never_written, seconds=0.5).first_error.startswith("read object 3:")

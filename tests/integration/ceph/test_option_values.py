@@ -2,9 +2,9 @@
 
 from fnmatch import fnmatchcase
 
-from cephbench.agent.connection import connect
+from cephbench.agent.engines.connection import connect
 from cephbench.librados.client import Client, Credentials
-from cephbench.plan.option_values import SIZE_OPTIONS, read_value
+from cephbench.plan.options.values import SIZE_OPTIONS, read_value
 from tests.support.ceph_run import expected, measurement, point
 from tests.support.specs import settings
 

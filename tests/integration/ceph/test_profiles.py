@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from cephbench.analysis.stacks import shares
+from cephbench.analysis.parsers.perf_stacks import shares
 from cephbench.api.profiles import Profile
 from cephbench.protocol.measurement import profiler_id
 from cephbench.protocol.records import ProfileRecord

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from cephbench.agent.processes import find_daemons
+from cephbench.agent.system.processes import find_daemons
 from cephbench.protocol.measurement import PoolPlan, meter_id
 from tests.support.ceph_run import KIB, MIB, R2, conduct, measurement, point
 from tests.support.cgroups import cgroup_around, needs_cgroups

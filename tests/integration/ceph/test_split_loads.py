@@ -6,8 +6,8 @@ import time
 
 import pytest
 
-from cephbench.agent.processes import own_cores
-from cephbench.api.conditions import SteadyState
+from cephbench.agent.system.processes import own_cores
+from cephbench.api.spec.conditions import SteadyState
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import KIB, MIB, measurement, point
 from tests.support.processes import children_of, is_alive
@@ -50,12 +50,12 @@ def test_the_figures_are_those_of_one_client(start):
 def test_trouble_in_one_process_voids_the_attempt(start, sent, reason):
     run = start(measurement(split()))
     run.await_load()
-    lanes = children_of(run.agents[0].pid)
-    os.kill(lanes[1], sent)
+    children = children_of(run.agents[0].pid)
+    os.kill(children[1], sent)
     (row,) = run.succeed()
     assert reason in run.trials()[0].void_reason
     assert (row.valid, row.trials, row.void_trials) == (True, 1, 1)
-    assert not any(map(is_alive, lanes))
+    assert not any(map(is_alive, children))
 
 
 @pytest.mark.parametrize(
@@ -64,9 +64,9 @@ def test_trouble_in_one_process_voids_the_attempt(start, sent, reason):
 def test_no_process_goes_on_without_orders(start, who, sent):
     run = start(measurement(split(duration_seconds=600)))
     run.await_load()
-    lanes, began = children_of(run.agents[0].pid), time.monotonic()
-    assert len(lanes) == 2
+    children, began = children_of(run.agents[0].pid), time.monotonic()
+    assert len(children) == 2
     (run.conductor if who == "conductor" else run.agents[0]).send_signal(sent)
-    wait_until(lambda: not any(map(is_alive, lanes)), "the load to stop", 20)
+    wait_until(lambda: not any(map(is_alive, children)), "the load to stop", 20)
     # Before the conductor would give the agent up.
     assert time.monotonic() - began < 12

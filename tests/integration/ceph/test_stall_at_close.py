@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from cephbench.agent.processes import find_daemons
-from cephbench.analysis.expectations import judge
-from cephbench.api.rules import Expect
+from cephbench.agent.system.processes import find_daemons
+from cephbench.analysis.compare.expectations import judge
+from cephbench.api.spec.rules import Expect
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import KIB, MIB, R2, conduct, point
 from tests.support.layers import layer_point, needs_fuse, needs_xrootd, served_by
@@ -83,7 +83,7 @@ def test_rados_bench_has_the_stall_in_its_mean_and_gives_no_maximum(ceph, tmp_pa
 @pytest.mark.thorough
 @pytest.mark.parametrize("load", [point("randRead", 4 * KIB, **TIMES), layer("rbd", "randRead")], ids=["native", "rbd"])
 def test_a_stall_that_began_in_the_warm_up_counts_whole(ceph, tmp_path, load):
-    row = row_with_frozen_osds(ceph, tmp_path, load.but(warmup_seconds=8, duration_seconds=6), after=2)
+    row = row_with_frozen_osds(ceph, tmp_path, load.replace(warmup_seconds=8, duration_seconds=6), after=2)
     assert 8e6 < row.latency_microseconds.max < 30e6
 
 

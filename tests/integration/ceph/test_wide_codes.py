@@ -7,9 +7,9 @@ from collections import Counter
 
 import pytest
 
-from cephbench.conductor import rules
-from cephbench.conductor.ceph import connect
-from cephbench.conductor.waiting import Wait
+from cephbench.conductor.ceph import crush_rules
+from cephbench.conductor.ceph.commands import connect
+from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.client import Credentials
 from cephbench.protocol.measurement import ErasureCode, PoolPlan
 from cephbench.protocol.names import Names
@@ -34,8 +34,8 @@ def test_every_chunk_is_placed_and_no_host_has_too_many(monitor, tmp_path, k, m,
 
     async def make_rule():
         ceph = await connect(Credentials(monitor.conf, "admin"), Wait(60, "ClusterNotReady"))
-        await rules.create(ceph, Names("wide"), k, plan, "default")
-        return await rules.read_back(ceph, Names("wide"), k, plan, "default")
+        await crush_rules.create(ceph, Names("wide"), k, plan, "default")
+        return await crush_rules.read_back(ceph, Names("wide"), k, plan, "default")
 
     rule, _ = asyncio.run(make_rule())
     monitor.ceph("osd", "getcrushmap", "-o", tmp_path / "map")

@@ -8,8 +8,8 @@ import pytest
 
 from cephbench.api.crd import definitions
 from cephbench.controller.decide.record_copies import copy_name
-from cephbench.controller.decide.record_log import fingerprint, seal
 from cephbench.plan.run import Owner
+from cephbench.results.record_log import fingerprint, seal
 from tests.support.campaigns import POINT, campaign, campaign_ended, campaign_when, config_map, records, row, variants
 from tests.support.kubectl import KubectlError, condition, eventually
 from tests.support.specs import benchmark, merged, osds, workload
@@ -201,7 +201,7 @@ def test_rows_that_status_has_no_room_for_come_from_the_records(kubectl):
     kubectl.apply(campaign("c", variants=TWINS, builds=1))
     for _ in range(2):
         child = next_build(kubectl)
-        keys = [POINT, POINT.but(concurrency=32)]
+        keys = [POINT, POINT.replace(concurrency=32)]
         texts = records([(0, keys[0], 0, 100), (1, keys[1], 0, 100 if variant_of(child) == "a" else 300)])
         owner = Owner.model_validate(child["metadata"])
         kubectl.apply(*(config_map(copy_name(owner, number), text) for number, text in enumerate(texts)))

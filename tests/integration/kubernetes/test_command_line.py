@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import parse
-from cephbench.cli.documents import load_documents
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.cli.errors import BadInput
-from cephbench.cli.manifests import read_manifests
+from cephbench.cli.input.documents import load_documents
+from cephbench.cli.input.manifests import read_manifests
 from tests.support.cli import cephbench, started, stored_in, succeeding
 from tests.support.control_plane import write_kubeconfig
 from tests.support.kubectl import KubectlError, eventually

@@ -6,8 +6,8 @@ import random
 
 import pytest
 
-from cephbench.api import campaign_status
 from cephbench.api.reference import Ref
+from cephbench.api.status import campaign as campaign_status
 from tests.support.campaigns import campaign, variants
 from tests.support.control_plane import SYSTEM
 from tests.support.crashing import world

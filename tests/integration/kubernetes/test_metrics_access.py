@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import make_mocked_request
 
-from cephbench.cli.live import LiveRates
+from cephbench.cli.output.live import LiveRates
 from cephbench.controller.metrics.access import Access
 from cephbench.kube.client import ApiError, Kube
 from tests.support.control_plane import ADMIN_TOKEN, SYSTEM, fetch, free_port, write_kubeconfig

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from cephbench.conductor import publishing
+from cephbench.conductor.runtime import publishing
 from cephbench.protocol.records import RECORD_KEY
 from tests.support.kubectl import eventually
 

@@ -33,9 +33,11 @@ def test_rook_knows_every_field_that_we_set(cluster):
         rook=ROOK,
         policy=policy,
     )
-    prepared = plan.layout.but(media=[medium.but(path=f"/dev/loop{medium.loop_index}") for medium in plan.layout.media])
+    prepared = plan.layout.replace(
+        media=[medium.replace(path=f"/dev/loop{medium.loop_index}") for medium in plan.layout.media]
+    )
 
-    made = rook.cluster_objects(plan.but(layout=prepared), ROOK.namespace, b"")
+    made = rook.cluster_objects(plan.replace(layout=prepared), ROOK.namespace, b"")
     for_rook = [body for body in made if body["apiVersion"] == rook.API_VERSION]
     assert len(for_rook) == len(kinds)
     for ours in for_rook:

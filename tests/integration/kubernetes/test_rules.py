@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.protocol.records import record_name
 from tests.support.campaigns import POINT, config_map, records
 from tests.support.kubectl import KubectlError, assert_coherent, condition, eventually
@@ -68,7 +68,7 @@ def test_rules_are_judged_over_every_row_and_again_only_from_true_records(kubect
     # 203 points, of which only the last, which status has no room for, is slow.
     depths, clients = range(1, 30), range(1, 8)
     load = workload(rados={"objectSizes": ["4Ki"]}, clients=[*clients], concurrency=[*depths], repetitions=1)
-    keys = [POINT.but(object_size_bytes=4096, clients=c, concurrency=d) for c in clients for d in depths]
+    keys = [POINT.replace(object_size_bytes=4096, clients=c, concurrency=d) for c in clients for d in depths]
     texts = records((index, key, 0, 1000 if key == keys[-1] else 5000) for index, key in enumerate(keys))
     kubectl.apply(benchmark("gate", workloads=[load], keepCluster={"when": "OnFailure"}, **expect(atLeast="1Mi")))
     waiting = kubectl.until(

@@ -3,9 +3,9 @@
 import pytest
 import yaml
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.crd import definitions
 from cephbench.api.refusal import Refusal, parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from tests.support.kubectl import KubectlError
 from tests.support.specs import ROOT, benchmark, erasure, merged, osds, spec, workload
 
@@ -104,15 +104,15 @@ REFUSED = [
 ]
 
 
-@pytest.mark.parametrize(("fields", "field", "mend"), REFUSED)
-def test_bad_input_is_refused_with_its_field_and_mend(cluster, fields, field, mend):
+@pytest.mark.parametrize(("fields", "field", "remedy"), REFUSED)
+def test_bad_input_is_refused_with_its_field_and_mend(cluster, fields, field, remedy):
     with pytest.raises(KubectlError) as by_server:
         cluster.apply(benchmark("bad", **fields), flags=DRY)
     with pytest.raises(Refusal) as by_model:
         parse(BenchmarkSpec, spec(**fields), new=True)
     for error in (by_server, by_model):
         assert field in str(error.value)
-        assert mend in str(error.value)
+        assert remedy in str(error.value)
 
 
 def test_a_misspelt_key_is_refused(cluster):

@@ -7,8 +7,9 @@ import json
 import pytest
 
 from cephbench.api.refusal import parse
-from cephbench.controller import campaigns, judging, reconcile
-from cephbench.controller.decide import status
+from cephbench.controller.benchmark import judging, reconcile
+from cephbench.controller.campaign import reconcile as campaigns
+from cephbench.controller.decide.benchmark import status
 from cephbench.kube.client import Kube
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
@@ -72,7 +73,7 @@ def broken(*_):
 
 @pytest.fixture
 def _impatient(monkeypatch):
-    monkeypatch.setattr("cephbench.controller.patience.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("cephbench.controller.runtime.failed_passes.GIVE_UP_SECONDS", 0)
 
 
 def test_an_unreadable_state_or_claim_stops_nothing_else_and_may_pass(kubectl, operator):

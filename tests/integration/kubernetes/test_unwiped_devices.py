@@ -23,8 +23,10 @@ def _store(kubectl, name, value):
 
 def _as_if_prepared(state):
     """What the nodes' reports would have led to."""
-    media = [medium.but(kind="device", path="/dev/sdb", identity=medium.name) for medium in state.plan.layout.media]
-    return state.but(plan=state.plan.but(layout=state.plan.layout.but(media=media)), step="Prepare", reached="Prepare")
+    media = [medium.replace(kind="device", path="/dev/sdb", identity=medium.name) for medium in state.plan.layout.media]
+    return state.replace(
+        plan=state.plan.replace(layout=state.plan.layout.replace(media=media)), step="Prepare", reached="Prepare"
+    )
 
 
 def test_the_alert_outlives_a_benchmark_that_was_deleted_by_force(kubectl, operator, tmp_path):

@@ -8,9 +8,9 @@ import pytest
 
 from cephbench.api.crd import definitions
 from cephbench.controller.decide.record_copies import RECORD_LABEL, copy_name
-from cephbench.plan.campaign import outline
+from cephbench.objects.builders import OWNER_LABEL
+from cephbench.plan.campaign.configurations import plan_campaign
 from cephbench.plan.run import Owner
-from cephbench.provisioners.objects import OWNER_LABEL
 from tests.support.campaigns import campaign, campaign_when, config_map
 from tests.support.cli import stored_in, succeeding
 from tests.support.kubectl import KubectlError, eventually
@@ -50,7 +50,7 @@ def upgraded(kubectl, operator):
         kubectl.apply(*copies)
 
         # kubectl drops the template's null, which the digest of the local run had in it.
-        recipe = outline(kubectl.apply(as_new(campaign))["spec"], datetime.now(UTC)).recipe
+        recipe = plan_campaign(kubectl.apply(as_new(campaign))["spec"], datetime.now(UTC)).recipe
         status = campaign.resource["status"]
         status["rounds"][0]["recipe"] = recipe
         kubectl.patch("cbc", "decimals", {"status": status}, "--subresource=status")
@@ -99,15 +99,15 @@ def test_a_manifest_with_no_duration_can_be_applied_again_and_runs_nothing(kubec
     operator.kill()
     try:
         install(kubectl, DEFINITIONS, both, accepted=True)
-        recipe = outline(kubectl.apply(*manifests)["items"][1]["spec"], datetime.now(UTC)).recipe
+        recipe = plan_campaign(kubectl.apply(*manifests)["items"][1]["spec"], datetime.now(UTC)).recipe
     finally:
         install(kubectl, definitions(), both, accepted=False)
         operator.start()
 
     again, study = kubectl.apply(*manifests)["items"]
     assert "duration" not in again["spec"]["workloads"][0]
-    assert outline(study["spec"], datetime.now(UTC)).follows(recipe)
-    assert not outline(study["spec"] | {"builds": 7}, datetime.now(UTC)).follows(recipe)
+    assert plan_campaign(study["spec"], datetime.now(UTC)).follows(recipe)
+    assert not plan_campaign(study["spec"] | {"builds": 7}, datetime.now(UTC)).follows(recipe)
     for edited in ([workload(duration="10s")], [workload(repetitions=7)], [workload(), workload(name="more")]):
         with pytest.raises(KubectlError, match="cannot be edited"):
             kubectl.apply(benchmark("plain", suspend=True, workloads=edited))

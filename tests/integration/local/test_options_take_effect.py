@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from cephbench.conductor.settings import _HOUSEKEEPING
-from cephbench.provisioners.ceph_conf import daemon_defaults
+from cephbench.conductor.setup.cluster_settings import _HOUSEKEEPING
+from cephbench.objects.ceph_conf import daemon_defaults
 from tests.support.cli import started
 from tests.support.specs import benchmark, planned, workload
 

@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from cephbench.api.units import MIB
-from cephbench.node import lvm
 from cephbench.node.actions import carry_out
-from cephbench.node.blockdev import opened
+from cephbench.node.media import lvm
+from cephbench.node.media.blockdev import opened
 from tests.support.disks import FSID, HALVES, order, run
 
 pytestmark = [
@@ -28,7 +28,7 @@ def by_hand(disks, command, *arguments):
 
 
 def written(disk):
-    medium = disk.claim(HALVES).but(lvm=True)
+    medium = disk.claim(HALVES).replace(lvm=True)
     with opened(disk.path, exclusive=False) as device:
         lvm.write_group(device, medium, order("prepare", media=[medium]))
     return medium
@@ -50,7 +50,7 @@ def test_the_volumes_lie_where_partitions_would_and_are_wiped_inside_too(disks):
 @pytest.mark.parametrize("survived", range(4))
 def test_a_crash_after_any_command_leaves_what_can_be_wiped(disks, survived, monkeypatch):
     disk, real, turns = disks(), lvm.run_tool, iter(range(survived))
-    medium = disk.claim(HALVES).but(lvm=True)
+    medium = disk.claim(HALVES).replace(lvm=True)
 
     def dying(*command, **how):
         if next(turns, None) is None:
@@ -69,7 +69,7 @@ def test_another_runs_group_is_foreign(disks):
     disk = disks()
     medium = written(disk)
     before = disk.fingerprint()
-    another = order("release", media=[medium]).but(table_id=FSID)
+    another = order("release", media=[medium]).replace(table_id=FSID)
     assert "an LVM physical volume, which this run did not" in carry_out(another).problems[0]
     assert disk.fingerprint() == before
 

@@ -11,8 +11,8 @@ import pytest
 
 from cephbench.api.units import GIB, MIB
 from cephbench.node.actions import carry_out
-from cephbench.node.blockdev import SYS_BLOCK, read_attribute
-from cephbench.protocol.node import Medium, Part, host_folder
+from cephbench.node.media.blockdev import SYS_BLOCK, read_attribute
+from cephbench.protocol.node.media import Medium, MediumPart, host_folder
 from tests.support.disks import FSID, HALVES, LABELS, order, run
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="making loop devices needs root")
@@ -150,7 +150,7 @@ def test_an_osd_cut_short_in_mkfs_is_ours_only_on_rook(disks):
 
 def test_a_name_that_now_means_another_disk_is_neither_written_nor_wiped(disks):
     claimed, other = disks(), disks()
-    medium = claimed.claim(HALVES).but(path=other.path)
+    medium = claimed.claim(HALVES).replace(path=other.path)
     # Even with our own cluster's label on it.
     other.label(0, FSID)
     before = other.fingerprint()
@@ -184,7 +184,7 @@ def test_a_made_medium_comes_once_and_goes_whole(kind):
 def test_a_raw_write_is_refused_even_over_an_osd_of_our_own(disks, partitions, tmp_path, monkeypatch):
     disk = disks()
     (medium,) = carry_out(order("prepare", media=[disk.claim(partitions)], listed=[disk.path])).media
-    part = Part(medium=medium.name, partition=2 if partitions else None)
+    part = MediumPart(medium=medium.name, partition=2 if partitions else None)
 
     def problems(action, name):
         monkeypatch.setattr("cephbench.node.actions.LINKS_DIR", tmp_path)

@@ -8,9 +8,9 @@ from pathlib import Path
 import pytest
 
 from cephbench.api.units import MIB
-from cephbench.node import blockdev
 from cephbench.node.actions import carry_out
-from cephbench.protocol.node import Part
+from cephbench.node.media import blockdev
+from cephbench.protocol.node.media import MediumPart
 from tests.integration.node.test_media import lvm_volume
 from tests.support.disks import FSID, order, run
 
@@ -24,7 +24,7 @@ def problems(tmp_path, monkeypatch):
     monkeypatch.setattr("cephbench.node.actions.LINKS_DIR", links)
 
     def ask(medium):
-        fields = {"media": [medium], "listed": [medium.path], "links": {"data": Part(medium=medium.name)}}
+        fields = {"media": [medium], "listed": [medium.path], "links": {"data": MediumPart(medium=medium.name)}}
         reports = [carry_out(order(action, **fields)) for action in ("prepare", "linkBlank", "link", "release")]
         assert not any(report.wiped for report in reports)
         assert not list(links.iterdir())

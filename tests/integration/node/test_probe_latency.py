@@ -8,10 +8,10 @@ import time
 
 import pytest
 
-from cephbench.agent.probe.media import Media
-from cephbench.agent.task import Task
+from cephbench.agent.probe.media import RawMedia
+from cephbench.agent.runtime.step import StepContext
 from cephbench.api.units import MIB
-from cephbench.protocol.probes import UNTOUCHED_BYTES, PrepareMedia, Region
+from cephbench.protocol.baseline.probes import UNTOUCHED_BYTES, PrepareMedia, Region
 from cephbench.protocol.steps import Start
 from cephbench.seal import seal_file, seal_of
 from tests.support.ceph import run
@@ -39,7 +39,9 @@ def disk(tmp_path):
 
 
 def writing(media, seconds):
-    media.prepare(PrepareMedia(regions=[REGION], operation="seqWrite", block_bytes=4096, concurrency=2, seed=1), Task())
+    media.prepare(
+        PrepareMedia(regions=[REGION], operation="seqWrite", block_bytes=4096, concurrency=2, seed=1), StepContext()
+    )
     return Start(at=time.monotonic(), warmup_seconds=1, duration_seconds=seconds)
 
 
@@ -49,17 +51,17 @@ def test_a_disk_that_freezes_across_the_close_shows_in_the_mean(disk, tmp_path):
         time.sleep(6)
         run("fsfreeze", "--unfreeze", tmp_path / "mounted")
 
-    with Media(disk.parent) as media:
+    with RawMedia(disk.parent) as media:
         start, freezer = writing(media, 2), threading.Timer(2, freeze)
         freezer.start()
-        (rate,) = media.load(start, 0, Task()).rates
+        (rate,) = media.load(start, 0, StepContext()).rates
         freezer.join()
     # Both slots waited for 6 s. Within the window alone they could be busy for only 2 s each.
     assert rate.mean_latency_seconds * (2 * rate.ops_per_second + 2) > 10
 
 
 def test_what_a_load_writes_does_not_compress(disk):
-    with Media(disk.parent) as media:
-        (rate,) = media.load(writing(media, 1), 0, Task()).rates
+    with RawMedia(disk.parent) as media:
+        (rate,) = media.load(writing(media, 1), 0, StepContext()).rates
     written = disk.read_bytes()[UNTOUCHED_BYTES:][: min(rate.bytes_per_second, REGION.size)]
     assert len(lzma.compress(written, preset=0)) > 0.95 * len(written)

@@ -9,11 +9,11 @@ import time
 import pytest
 
 from cephbench.agent.probe import links
-from cephbench.agent.probe.media import Media
-from cephbench.agent.task import StepFailed, Task
-from cephbench.analysis.iperf import read_report
+from cephbench.agent.probe.media import RawMedia
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.analysis.parsers.iperf import read_report
 from cephbench.api.units import MIB
-from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, Peer, PrepareMedia, Region, Send
+from cephbench.protocol.baseline.probes import UNTOUCHED_BYTES, FillMedia, Peer, PrepareMedia, Region, Send
 from cephbench.protocol.steps import Start
 from cephbench.seal import seal_file, seal_of
 
@@ -39,17 +39,18 @@ def disk(tmp_path):
 
 
 def test_a_medium_is_held_filled_whole_and_loaded_but_its_ends_are_never_written(disk):
-    with Media(disk) as media:
+    with RawMedia(disk) as media:
         with pytest.raises(OSError, match="busy"):
-            Media(disk)
-        media.fill(FillMedia(regions=[REGION], passes=1), Task())
+            RawMedia(disk)
+        media.fill(FillMedia(regions=[REGION], passes=1), StepContext())
         media.prepare(
-            PrepareMedia(regions=[REGION], operation="randWrite", block_bytes=4096, concurrency=2, seed=1), Task()
+            PrepareMedia(regions=[REGION], operation="randWrite", block_bytes=4096, concurrency=2, seed=1),
+            StepContext(),
         )
-        (rate,) = media.load(Start(at=time.monotonic(), warmup_seconds=1, duration_seconds=1), 0, Task()).rates
-        for region in (REGION.but(name="other"), REGION.but(size=REGION.size + MIB)):
+        (rate,) = media.load(Start(at=time.monotonic(), warmup_seconds=1, duration_seconds=1), 0, StepContext()).rates
+        for region in (REGION.replace(name="other"), REGION.replace(size=REGION.size + MIB)):
             with pytest.raises(StepFailed, match="medium"):
-                media.fill(FillMedia(regions=[region], passes=1), Task())
+                media.fill(FillMedia(regions=[region], passes=1), StepContext())
     assert rate.bytes_per_second == pytest.approx(4096 * rate.ops_per_second, abs=1)
     assert rate.ops_per_second * rate.mean_latency_seconds == pytest.approx(rate.depth, rel=0.1)
     content = (disk / REGION.name).read_bytes()
@@ -60,19 +61,19 @@ def test_a_medium_is_held_filled_whole_and_loaded_but_its_ends_are_never_written
 def test_a_medium_that_someone_took_after_its_check_is_not_written(disk):
     subprocess.run(["mkswap", disk / REGION.name], check=True, capture_output=True)
     before = (disk / REGION.name).read_bytes()
-    with Media(disk) as media, pytest.raises(StepFailed, match="changed or replaced"):
-        media.fill(FillMedia(regions=[REGION], passes=1), Task())
+    with RawMedia(disk) as media, pytest.raises(StepFailed, match="changed or replaced"):
+        media.fill(FillMedia(regions=[REGION], passes=1), StepContext())
     assert (disk / REGION.name).read_bytes() == before
 
 
 def send(peers, **options):
-    return links.send(Send(to=peers, streams=1, at=0, duration_seconds=1), 0, Task(), **options)
+    return links.send(Send(to=peers, streams=1, at=0, duration_seconds=1), 0, StepContext(), **options)
 
 
 def test_each_peer_gets_a_server_and_a_server_that_is_gone_gives_no_rate():
     servers = links.Servers()
     try:
-        peers = servers.listen(links.own_address("127.0.0.0/8"), 2, Task()).servers
+        peers = servers.listen(links.own_address("127.0.0.0/8"), 2, StepContext()).servers
         assert [rate.bytes_per_second > 0 for rate in send(peers).rates] == [True, True]
     finally:
         servers.stop()

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from cephbench.node.blockdev import opened
-from cephbench.protocol.node import Medium
-from cephbench.protocol.tuning import Setting, TuningOrder, TuningReport
+from cephbench.node.media.blockdev import opened
+from cephbench.protocol.node.media import Medium
+from cephbench.protocol.node.tuning import Setting, TuningOrder, TuningReport
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="making namespaces and loop devices needs root")
 
@@ -98,7 +98,7 @@ def test_a_value_that_does_not_take_shows_before_any_pod_depends_on_it(node, val
 def test_another_boot_and_another_disk_are_left_alone(node):
     original, boot_id = node.values(), node.report("read", []).boot_id
     assert not node.report("restore", node.wanted(), "an earlier boot").problems
-    elsewhere = [node.wanted()[1].but(medium=node.medium.but(identity="another"))]
+    elsewhere = [node.wanted()[1].replace(medium=node.medium.replace(identity="another"))]
     assert not node.report("restore", elsewhere, boot_id).problems
     assert node.start("set", elsewhere).wait(timeout=120) == 1
     assert node.values() == original

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 
-from cephbench.analysis.stacks import unpacked, with_profile
+from cephbench.analysis.parsers.perf_stacks import unpacked, with_profile
 from cephbench.cli import report
 from cephbench.protocol.records import ProfileRecord
 from tests.support.browser import chromium, opened
@@ -51,8 +51,8 @@ def test_each_box_is_as_wide_as_its_samples_and_lies_under_its_caller(show):
 
 
 def test_names_stay_text_and_the_graph_fits_a_phone(show):
-    stacks = RECORD.stacks.but(names=[f'"{HOSTILE}{number}' for number in range(len(RECORD.stacks.names))])
-    with show(replace(SUBJECT, records=[RECORD.but(stacks=stacks)]), width=375) as page:
+    stacks = RECORD.stacks.replace(names=[f'"{HOSTILE}{number}' for number in range(len(RECORD.stacks.names))])
+    with show(replace(SUBJECT, records=[RECORD.replace(stacks=stacks)]), width=375) as page:
         assert page.locator("img, script").count() == 0
         assert HOSTILE in page.locator(".boxes span").first.text_content()
         assert HOSTILE in page.locator(".boxes span").first.get_attribute("title")
@@ -60,8 +60,8 @@ def test_names_stay_text_and_the_graph_fits_a_phone(show):
 
 
 def test_a_profile_that_failed_gives_its_reason_and_no_graph():
-    failed = RECORD.but(stacks=None, problem="perf failed")
-    rows = [with_profile(SUBJECT.status.results[0].but(profile=None), failed)]
+    failed = RECORD.replace(stacks=None, problem="perf failed")
+    rows = [with_profile(SUBJECT.status.results[0].replace(profile=None), failed)]
     page = report.html([replace(with_status(SUBJECT, results=rows), records=[failed])])
     assert '<td data-of="no profile, since">perf failed</td>' in page
     assert 'class="boxes"' not in page

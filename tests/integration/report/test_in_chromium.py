@@ -7,7 +7,7 @@ import pytest
 
 from cephbench.api.units import MIB
 from cephbench.cli import report
-from cephbench.cli.report.material import Material
+from cephbench.cli.report.data import ReportData
 from cephbench.protocol.records import TrialRecord
 from tests.support.browser import charts, chromium, opened
 from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_void
@@ -109,7 +109,7 @@ def check_lines(chart, entries):
 
 @pytest.mark.parametrize("name", [*REAL, *SLOW])
 def test_what_is_drawn_equals_status(show, name):
-    entries = {entry.number: entry for entry in Material(SUBJECTS[name]()).entries}
+    entries = {entry.number: entry for entry in ReportData(SUBJECTS[name]()).entries}
     with show(name) as page:
         found = [chart for chart in charts(page) if chart.section not in TESTED_APART]
     for chart in found:

@@ -7,9 +7,9 @@ import pytest
 
 from cephbench.api.units import MIB
 from cephbench.cli import report
-from cephbench.cli.report.growth import by_osds
-from cephbench.cli.report.inside import at_the_osds
-from cephbench.cli.report.material import Material
+from cephbench.cli.report.charts.growth import by_osds
+from cephbench.cli.report.charts.osd_activity import at_the_osds
+from cephbench.cli.report.data import ReportData
 from tests.support.browser import charts, chromium, opened
 from tests.support.reports import exported, with_status
 
@@ -28,7 +28,7 @@ def drawn(tmp_path_factory):
                 found[name] = charts(page)
         own = [chart for chart in found[name] if chart.section == section]
         assert own
-        return own, {entry.number: entry for entry in Material([exported(name)]).entries}
+        return own, {entry.number: entry for entry in ReportData([exported(name)]).entries}
 
     with chromium() as browser:
         yield of
@@ -47,7 +47,7 @@ def lines(found, entries):
 def test_rate_by_osds(drawn):
     found, entries = drawn("diamond-ram", "osds")
     assert [chart.title for chart in found] == ["S3 PUTs, 1 MB", "S3 GETs, 1 MB"]
-    assert by_osds(Material([exported("diamond-ram")]))[0].charts[0].note == "1 OSD: 2g. 2 OSDs: 1g."
+    assert by_osds(ReportData([exported("diamond-ram")]))[0].charts[0].note == "1 OSD: 2g. 2 OSDs: 1g."
     for chart, index, _, line in lines(found, entries):
         assert [entry.run.benchmark.status.cluster.osds for entry in line] == [1, 2]
         assert chart.along(0, f"marks{index}") == near([1, 2])
@@ -57,16 +57,16 @@ def test_rate_by_osds(drawn):
 def test_builds_that_differ_in_more_than_their_size_are_not_joined():
     campaign = exported("diamond-ram")
     first, second = campaign.benchmarks
-    other = second.spec.but(cluster=second.spec.cluster.but(image="reef"))
-    assert by_osds(Material([campaign]))
-    assert not by_osds(Material([replace(campaign, benchmarks=[first, replace(second, spec=other)])]))
+    other = second.spec.replace(cluster=second.spec.cluster.replace(image="reef"))
+    assert by_osds(ReportData([campaign]))
+    assert not by_osds(ReportData([replace(campaign, benchmarks=[first, replace(second, spec=other)])]))
 
 
 def test_variants_media_side_by_side(drawn):
     found, _ = drawn("diamond-ram", "baseline")
     for chart, operation in zip(found, ("seqWrite", "seqRead"), strict=False):
         assert chart.title.startswith("One medium")
-        for index, run in enumerate(Material([exported("diamond-ram")]).runs):
+        for index, run in enumerate(ReportData([exported("diamond-ram")]).runs):
             rates = [
                 d.bytes_per_second / MIB for d in run.benchmark.status.baseline.devices if d.operation == operation
             ]
@@ -92,9 +92,9 @@ def test_bytes_and_latency_at_the_osds(drawn):
 
 def test_a_part_of_the_osds_is_not_drawn_as_all():
     whole = exported("every-layer")
-    larger = with_status(whole, cluster=whole.status.cluster.but(osds=whole.status.cluster.osds + 1))
-    assert at_the_osds(Material([whole]).entries)
-    assert not at_the_osds(Material([larger]).entries)
+    larger = with_status(whole, cluster=whole.status.cluster.replace(osds=whole.status.cluster.osds + 1))
+    assert at_the_osds(ReportData([whole]).entries)
+    assert not at_the_osds(ReportData([larger]).entries)
 
 
 def test_the_time_for_a_file(drawn):

@@ -9,10 +9,10 @@ import time
 from pathlib import Path
 
 from cephbench.api import API_VERSION
-from cephbench.api.benchmark import KIND
-from cephbench.api.media import SCRATCH_ANNOTATION
 from cephbench.api.reference import Ref
-from cephbench.controller.reconcile import Reconciler
+from cephbench.api.spec.benchmark import KIND
+from cephbench.api.spec.media import SCRATCH_ANNOTATION
+from cephbench.controller.benchmark.reconcile import Reconciler
 from cephbench.plan.run import Owner
 from tests.support import specs
 from tests.support.guest import network
@@ -90,7 +90,7 @@ class Guest:
         self.node(node)["metadata"]["annotations"][SCRATCH_ANNOTATION] = ",".join(devices)
 
     def restart_operator(self):
-        settings = specs.settings(**self.policy).but(images={"default": "ceph:v20", "filestore": "ceph:v16"})
+        settings = specs.settings(**self.policy).replace(images={"default": "ceph:v20", "filestore": "ceph:v16"})
         client = Client(self.store, self.kubelet.log_of)
         self._operator = Reconciler(client, settings, lambda _: None, lambda _: None)
 

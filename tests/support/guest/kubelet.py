@@ -3,7 +3,7 @@
 import uuid
 
 from cephbench.api.reference import Ref
-from cephbench.provisioners.objects import nodes_of
+from cephbench.objects.builders import nodes_of
 from tests.support.guest.network import Network
 from tests.support.guest.pod import Pod
 

@@ -1,8 +1,8 @@
 import pytest
 from pydantic import ValidationError
 
-from cephbench.agent import meter
-from cephbench.agent.task import StepFailed, Task
+from cephbench.agent.roles import meter
+from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.protocol.steps import AwaitQuiet
 
 
@@ -14,13 +14,13 @@ def device(folder, monkeypatch, *, in_flight):
 
 
 def test_only_written_sectors_count(tmp_path, monkeypatch):
-    totals = meter.await_quiet(device(tmp_path, monkeypatch, in_flight=0), Task())
+    totals = meter.await_quiet(device(tmp_path, monkeypatch, in_flight=0), StepContext())
     assert totals.written_bytes == {"vdz": 2**20}
 
 
 def test_a_device_that_stays_busy_gives_no_reading(tmp_path, monkeypatch):
     with pytest.raises(StepFailed, match="still being written"):
-        meter.await_quiet(device(tmp_path, monkeypatch, in_flight=1), Task())
+        meter.await_quiet(device(tmp_path, monkeypatch, in_flight=1), StepContext())
 
 
 def test_a_device_name_is_no_path():

@@ -1,23 +1,23 @@
 import time
 
-from cephbench.agent.own_use import watching
-from cephbench.agent.task import Schedule
-from cephbench.analysis.tracks import cores, within
-from cephbench.analysis.window import Window
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.roles.client_usage import watching
+from cephbench.analysis.measure.counter_series import cores, within
+from cephbench.analysis.measure.window import Window
 
 
 def test_a_clients_cost_survives_a_last_reading_that_comes_too_late():
     now = time.monotonic()
-    with watching(Schedule(now, Window(now + 0.1, 0.4), 0)) as watched:
+    with watching(LoadSchedule(now, Window(now + 0.1, 0.4), 0)) as watched:
         first, spare, last = watched.result().process.track
     assert spare.at >= 0.2
     # Whatever this machine's load did to the other two.
-    track = [first.but(at=0), spare.but(at=0.26), last.but(at=0.9)]
+    track = [first.replace(at=0), spare.replace(at=0.26), last.replace(at=0.9)]
     assert cores(within(track, 0, 0.4)) is not None
 
 
 def test_a_load_that_ends_before_its_window_has_no_cost():
     now = time.monotonic()
-    with watching(Schedule(now, Window(now, 600), 0)) as watched:
+    with watching(LoadSchedule(now, Window(now, 600), 0)) as watched:
         pass
     assert watched.result() is None

@@ -1,6 +1,6 @@
 import zlib
 
-from cephbench.agent.payload import Content, Payload
+from cephbench.agent.engines.payload import Content, Payload
 from cephbench.librados.binding import ffi
 
 

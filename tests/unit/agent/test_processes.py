@@ -6,9 +6,9 @@ import sys
 
 import pytest
 
-from cephbench.agent import host, processes
-from cephbench.agent.cgroups import cgroup_of
-from cephbench.agent.sockets import tcp_bytes
+from cephbench.agent.system import host, processes
+from cephbench.agent.system.cgroups import cgroup_of
+from cephbench.agent.system.sockets import tcp_bytes
 
 
 def write(root, files):

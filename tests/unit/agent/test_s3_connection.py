@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from cephbench.agent.s3_connection import Connection, S3Error
+from cephbench.agent.engines.s3.http import Connection, S3Error
 from cephbench.protocol.s3 import Keys
 
 KEYS = Keys("THEACCESSKEY", "the-secret-key")

@@ -7,29 +7,35 @@ from itertools import accumulate
 
 import pytest
 
-from cephbench.analysis.across_builds import Build, Side, against_history, against_reference, means
-from cephbench.analysis.along_axis import contrasts_along
 from cephbench.analysis.baseline import Hardware
-from cephbench.analysis.data_use import DataUse, Media, passes_after, passes_before
-from cephbench.analysis.evidence import Evidence
-from cephbench.analysis.scene import Scene
-from cephbench.analysis.stability import has_settled
-from cephbench.api.rules import Compare
+from cephbench.analysis.compare.across_builds import (
+    Build,
+    ConfigurationResults,
+    against_history,
+    against_reference,
+    means,
+)
+from cephbench.analysis.compare.along_axis import contrasts_along
+from cephbench.analysis.findings.data_use import DataUse, PoolMedia, passes_after, passes_before
+from cephbench.analysis.findings.inputs import FindingInputs
+from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.measure.stability import has_settled
+from cephbench.api.spec.rules import Compare
 from cephbench.api.units import GIB, KIB, MIB
-from cephbench.conductor.loads import Load
-from cephbench.controller.decide.record_log import measured_point
-from cephbench.protocol.probes import Ceiling
+from cephbench.conductor.trials.loads import TrialLoad
+from cephbench.protocol.baseline.probes import Ceiling
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import Counted, Sample, Work
+from cephbench.results.record_log import measured_point
 from tests.support.ceph_run import point
 from tests.support.layers import layer_point
 from tests.support.specs import osds, planned, workload
 
-FLASH = Media(osds=1, osd_cache_bytes=4 * GIB)
-SPINDLE = Media(osds=1, osd_cache_bytes=4 * GIB, spindles=True)
-FILESTORE = Media(osds=1, osd_cache_bytes=64 * GIB, in_page_cache=True)
+FLASH = PoolMedia(osds=1, osd_cache_bytes=4 * GIB)
+SPINDLE = PoolMedia(osds=1, osd_cache_bytes=4 * GIB, spindles=True)
+FILESTORE = PoolMedia(osds=1, osd_cache_bytes=64 * GIB, in_page_cache=True)
 RBD = layer_point("rbd", "randRead", clients=1, spec={"blockSizes": ["1Mi"]})
-RBD_IN_ORDER = RBD.but(key=RBD.key.but(operation="seqRead"))
+RBD_IN_ORDER = RBD.replace(key=RBD.key.replace(operation="seqRead"))
 BENCH = point("randRead", MIB, clients=1, engine="radosBench")
 
 
@@ -43,8 +49,8 @@ def trial(load, rates, *, warmup=2, warm=False, **use):
     )
     identity = {"point": 0, "key": load.key, "repetition": 0, "attempt": 0}
     blank = TrialRecord(at=datetime.now(UTC), measuring_seconds=warmup + seconds, **identity)
-    evidence = Evidence(load, [sample], work, Scene(seconds=seconds), started_warm=warm)
-    return Load(0, load, ["a"], [], warm, None, DataUse(**{"set_bytes": 10**15} | use)).record(blank, evidence)
+    evidence = FindingInputs(load, [sample], work, ClusterObservations(seconds=seconds), started_warm=warm)
+    return TrialLoad(0, load, ["a"], [], warm, None, DataUse(**{"set_bytes": 10**15} | use)).record(blank, evidence)
 
 
 def row(load, rates, **how):
@@ -79,7 +85,7 @@ def test_reads_that_a_cache_served_are_void_unless_it_was_asked_for(load, rate, 
     assert (found.valid, "ServedFromCache" in found.findings) == (not said, bool(said))
     if said:
         assert said in found.evidence["ServedFromCache"]
-        asked = row(load.but(drop_cache=False), [rate] * 10, **how)
+        asked = row(load.replace(drop_cache=False), [rate] * 10, **how)
         assert (asked.valid, "ServedFromCache" in asked.findings) == (True, True)
 
 
@@ -94,7 +100,7 @@ def test_reads_above_the_baseline_are_void_and_stored_ones_stay_valid():
     load = point("seqRead", MIB, clients=1)
     ceiling = Ceiling(kind="disk", bytes_per_second=MIB, utmost_bytes_per_second=MIB, limited_by="sda")
     record = trial(load, [10] * 10, media=FLASH)
-    stored = record.but(must_reach_devices=None)
+    stored = record.replace(must_reach_devices=None)
     rows = [measured_point(load, [each], Hardware(ceilings={0: ceiling})).row for each in (record, stored)]
     assert [(each.valid, "ServedFromCache" in each.findings) for each in rows] == [(False, True), (True, True)]
 
@@ -133,7 +139,7 @@ def test_noise_is_seldom_taken_for_a_slope():
 
 def test_a_stored_trial_keeps_its_steadiness():
     load = point(clients=1)
-    assert measured_point(load, [trial(load, [1000] * 10).but(trend=None)]).row.stability.steady is True
+    assert measured_point(load, [trial(load, [1000] * 10).replace(trend=None)]).row.stability.steady is True
 
 
 @pytest.mark.parametrize("scatter", [0, 0.05])
@@ -183,7 +189,7 @@ def test_sides_that_overwrote_different_amounts_get_no_verdict(objects, judged):
 
     def side(of):
         key = point("write", 4 * KIB, clients=1).key
-        return Side(
+        return ConfigurationResults(
             None, None, "side", [Build(name, rows={key: each}) for name, each in zip("ab", of.trials, strict=True)]
         )
 

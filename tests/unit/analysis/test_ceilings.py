@@ -6,11 +6,11 @@ import pytest
 
 from cephbench.analysis.baseline import Hardware, with_peers
 from cephbench.analysis.ceilings import ceiling
-from cephbench.analysis.expectations import judge
+from cephbench.analysis.compare.expectations import judge
 from cephbench.api.baseline import DeviceResult, LinkResult
-from cephbench.api.results import Result
-from cephbench.api.rules import Expect
-from cephbench.plan.baseline import survey
+from cephbench.api.spec.rules import Expect
+from cephbench.api.status.results import Result
+from cephbench.plan.baseline import baseline_plan
 from cephbench.protocol.records import BaselineRecord
 from tests.support.specs import merged, nodes, planned, workload
 
@@ -29,7 +29,7 @@ def surveyed(pool=R3, load=None, **fields):
         "baseline": {},
         "workloads": [workload(**load or {}, concurrency=[1])],
     }
-    return survey(planned(merged(spec, fields), on=nodes(9), policy=POLICY))
+    return baseline_plan(planned(merged(spec, fields), on=nodes(9), policy=POLICY))
 
 
 def disks(asked, write=500, read=1000, slow=None):
@@ -106,7 +106,7 @@ def test_one_slow_device_holds_back_all_the_others():
 
 def test_no_host_is_charged_more_than_the_one_copy_that_it_holds():
     asked = surveyed(cluster={"osds": {"nodes": 3}})
-    lopsided = asked.but(osds=[osd.but(size=size) for osd, size in zip(asked.osds, (4, 1, 1), strict=True)])
+    lopsided = asked.replace(osds=[osd.replace(size=size) for osd, size in zip(asked.osds, (4, 1, 1), strict=True)])
     assert ceiling(lopsided, 0, disks(asked), []).bytes_per_second == pytest.approx(500 * MB)
 
 
@@ -128,7 +128,7 @@ def test_what_was_not_measured_gives_no_ceiling():
     asked = surveyed(load=READS)
     only_writes = [disk for disk in disks(asked) if disk.operation == "seqWrite"]
     assert ceiling(asked, 0, only_writes, []) is None
-    assert ceiling(asked, 0, [disk.but(block_size_bytes=4096) for disk in disks(asked)], []) is None
+    assert ceiling(asked, 0, [disk.replace(block_size_bytes=4096) for disk in disks(asked)], []) is None
     asked = surveyed(load={"cephfs": {"operations": ["create"]}})
     assert ceiling(asked, 0, disks(asked), links(asked)) is None
 

@@ -4,18 +4,18 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cephbench.analysis.evidence import Evidence
-from cephbench.analysis.expectations import judge
-from cephbench.analysis.osds import SeenOsd
+from cephbench.analysis.compare.expectations import judge
+from cephbench.analysis.findings.inputs import FindingInputs
+from cephbench.analysis.findings.load_rules import findings, voiding
+from cephbench.analysis.findings.observations import ClusterObservations, ObservedServer
+from cephbench.analysis.measure.osds import ObservedOsd
 from cephbench.analysis.rows import summarize
-from cephbench.analysis.scene import Scene, SeenServer
-from cephbench.analysis.trials import findings, voiding
-from cephbench.api.diagnosis import Harm
-from cephbench.api.rules import Expect
+from cephbench.api.spec.rules import Expect
+from cephbench.api.status.diagnosis import Harm
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import Counted, Sample, Work
-from cephbench.protocol.usage import ClientUse, HostUse, LockedUse, ProcessUse, Totals
+from cephbench.protocol.usage import ClientUse, HostUse, LockedUse, ProcessUse, UsageTotals
 from tests.support.ceph_run import point
 from tests.support.layers import layer_point
 
@@ -26,7 +26,7 @@ STORAGE = {"a": HostUse(boot_id="storage", cpus=64, busy_share=0.2)}
 
 
 def track(**rates):
-    return [Totals(at=at, values={name: rate * at for name, rate in rates.items()}) for at in range(5)]
+    return [UsageTotals(at=at, values={name: rate * at for name, rate in rates.items()}) for at in range(5)]
 
 
 def process(cores, allowed=64, thread=0.1, locked=None, throttled=None):
@@ -49,8 +49,8 @@ def evidence(client=None, on=None, asked=PUT, leading=None, **seen):
     sample = Sample(
         started_at=0, progress=Counted(work=WORK), op_bytes=asked.key.op_bytes, total_ops=2000, cpu_seconds=0, use=use
     )
-    scene = Scene(4, **{"hosts": STORAGE, "ops_per_second": 500} | seen)
-    return Evidence(asked, [sample], WORK, scene, leading=leading or {})
+    observed = ClusterObservations(4, **{"hosts": STORAGE, "ops_per_second": 500} | seen)
+    return FindingInputs(asked, [sample], WORK, observed, leading=leading or {})
 
 
 def record(**more):
@@ -113,13 +113,13 @@ def test_an_operation_that_never_ended_is_not_forgotten_when_its_trial_is_repeat
 @pytest.mark.parametrize(("asked", "code"), [(PUT, "GatewayBound"), (CREATE, "MdsBound")])
 def test_only_a_server_that_the_load_goes_through_is_named_and_counted(asked, code):
     servers = [
-        SeenServer("rgw", "the gateway", "b", process(3.9, allowed=4), host("b")),
-        SeenServer("mds", "mds.a", "c", process(1.1, locked=0.9), host("c")),
+        ObservedServer("rgw", "the gateway", "b", process(3.9, allowed=4), host("b")),
+        ObservedServer("mds", "mds.a", "c", process(1.1, locked=0.9), host("c")),
     ]
     trial = evidence(asked=asked, servers=servers)
     row = row_of(trial)
     assert (row.valid, [each for each in row.findings if each.endswith("Bound")]) == (True, [code])
-    usage = trial.scene.usage(trial.samples, 500, servers=trial.scene.servers_of(asked.key))
+    usage = trial.observed.usage(trial.samples, 500, servers=trial.observed.servers_of(asked.key))
     used = usage.gateway and usage.gateway.user_cores, usage.mds and usage.mds.user_cores
     assert used == ((3.9, None) if asked is PUT else (None, 1.1))
 
@@ -128,7 +128,7 @@ def osds(*milliseconds, ops=20_000):
     rates = (
         {"messages": ops, "messageSeconds": 0, "storeOps": ops, "storeSeconds": ops * t / 1e3} for t in milliseconds
     )
-    return {number: SeenOsd(node="a", track=track(**each)) for number, each in enumerate(rates)}
+    return {number: ObservedOsd(node="a", track=track(**each)) for number, each in enumerate(rates)}
 
 
 @pytest.mark.parametrize(
@@ -145,7 +145,7 @@ def osds(*milliseconds, ops=20_000):
 )
 def test_a_slow_osd_is_named_at_any_speed_but_not_for_waiting_for_a_cpu(seen, named):
     trial = evidence(**seen)
-    assert [osd.id for osd in trial.scene.slow_osds] == named
+    assert [osd.id for osd in trial.observed.slow_osds] == named
     assert (Finding.SLOW_OSD in findings(trial)) == bool(named)
 
 

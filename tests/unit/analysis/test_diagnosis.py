@@ -7,23 +7,23 @@ from pathlib import Path
 
 import pytest
 
-from cephbench.agent.task import Schedule
-from cephbench.analysis.capacity import capacities
-from cephbench.analysis.evidence import Evidence
-from cephbench.analysis.osds import SeenOsd, osd_series, read_counters, slow_osds
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.analysis.findings.inputs import FindingInputs
+from cephbench.analysis.findings.load_rules import findings
+from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.load_capacity import capacities
+from cephbench.analysis.measure.counter_series import osd_interval, reading_moments
+from cephbench.analysis.measure.osds import ObservedOsd, osd_series, read_counters, slow_osds
+from cephbench.analysis.measure.stability import has_settled
+from cephbench.analysis.measure.window import Window
 from cephbench.analysis.rows import summarize
-from cephbench.analysis.scene import Scene
-from cephbench.analysis.stability import has_settled
-from cephbench.analysis.tracks import osd_interval, reading_moments
-from cephbench.analysis.trials import findings
-from cephbench.analysis.window import Window
-from cephbench.api.diagnosis import Harm
-from cephbench.api.results import Latency, Result
-from cephbench.api.workloads import Workload
+from cephbench.api.spec.workloads import Workload
+from cephbench.api.status.diagnosis import Harm
+from cephbench.api.status.results import Latency, Result
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.records import TrialRecord, parse_record
 from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_INTERVALS, Counted, Sample, Work
-from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, Totals
+from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, UsageTotals
 from tests.support.ceph_run import point
 
 WORK = Work(seconds=4, interval_seconds=1, ops=[500] * 4, latency_seconds=[1] * 4, busy_seconds=4)
@@ -31,11 +31,11 @@ ONE = point(clients=1, concurrency=1, duration_seconds=4)
 
 
 def track(moments=range(5), **rates):
-    return [Totals(at=at, values={name: rate * at for name, rate in rates.items()}) for at in moments]
+    return [UsageTotals(at=at, values={name: rate * at for name, rate in rates.items()}) for at in moments]
 
 
 def osd(milliseconds, kind="ssd", ops=100):
-    return SeenOsd(
+    return ObservedOsd(
         device_class=kind,
         track=track(messages=ops, messageSeconds=0, storeOps=ops, storeSeconds=ops * milliseconds / 1e3),
     )
@@ -58,7 +58,7 @@ def record(work, key=ONE.key, **more):
         ([osd(1), osd(1), osd(1), osd(20, "hdd"), osd(20, "hdd"), osd(25, "hdd")], []),
         ([osd(1), osd(50)], []),
         ([osd(1), osd(1), osd(50, ops=1)], []),
-        ([osd(1), osd(1), osd(2000, ops=1), SeenOsd()], [2]),
+        ([osd(1), osd(1), osd(2000, ops=1), ObservedOsd()], [2]),
     ],
 )
 def test_an_osd_is_slow_only_against_enough_peers_of_its_class(osds, named):
@@ -73,33 +73,37 @@ def test_an_osd_is_slow_only_against_enough_peers_of_its_class(osds, named):
         ({"hosts": {"a": HostUse(busy_share=0.97)}}, ["HostCpuBound"]),
         ({"hosts": {"a": HostUse(boot_id="theirs")}}, []),
         ({"hosts": {"a": HostUse(boot_id="ours")}}, ["SharedHost"]),
-        ({"osds": {0: SeenOsd(process=ProcessUse(track=[], busiest_thread_cores=0.99))}}, ["OsdCpuBound"]),
-        ({"osds": {0: SeenOsd(track=track(recoveryOps=50))}}, ["Recovery"]),
-        ({"osds": {0: SeenOsd(track=track(recoveryOps=1))}}, []),
-        ({"osds": {0: SeenOsd(track=track(recoveryOps=50))}, "moves_data": True}, []),
+        ({"osds": {0: ObservedOsd(process=ProcessUse(track=[], busiest_thread_cores=0.99))}}, ["OsdCpuBound"]),
+        ({"osds": {0: ObservedOsd(track=track(recoveryOps=50))}}, ["Recovery"]),
+        ({"osds": {0: ObservedOsd(track=track(recoveryOps=1))}}, []),
+        ({"osds": {0: ObservedOsd(track=track(recoveryOps=50))}, "moves_data": True}, []),
         ({"harm": Harm(osds=[1], recovery_seconds=9), "recovered_in_window": False}, ["NotRecovered"]),
     ],
 )
 def test_what_was_seen_raises_its_finding(seen, raised):
     client = sample(ClientUse(process=ProcessUse(track=[]), host=HostUse(boot_id="ours")))
-    assert list(findings(Evidence(ONE, [client], WORK, Scene(4, ops_per_second=500, **seen)))) == raised
+    assert (
+        list(findings(FindingInputs(ONE, [client], WORK, ClusterObservations(4, ops_per_second=500, **seen)))) == raised
+    )
 
 
 def test_a_counter_that_a_release_lacks_is_absent_and_so_is_a_total_with_a_part_missing():
     assert read_counters({"osd": {"recovery_ops": 3}, "bluestore": {"write_big_bytes": 7}}) == {"recoveryOps": 3}
-    whole = SeenOsd(track=track(rxBytes=10, txBytes=5), process=ProcessUse(track=track(userSeconds=1, systemSeconds=1)))
-    cost = Scene(4, osds={0: whole, 1: SeenOsd(track=whole.track)}).usage([sample()], 500).osd
+    whole = ObservedOsd(
+        track=track(rxBytes=10, txBytes=5), process=ProcessUse(track=track(userSeconds=1, systemSeconds=1))
+    )
+    cost = ClusterObservations(4, osds={0: whole, 1: ObservedOsd(track=whole.track)}).usage([sample()], 500).osd
     assert cost.to_json() == {"rxBytesPerSecond": 20, "txBytesPerSecond": 10}
-    assert Scene(4, osds={0: whole}, ours=False).usage([sample()], 500) is None
+    assert ClusterObservations(4, osds={0: whole}, ours=False).usage([sample()], 500) is None
 
 
 def test_traffic_that_the_counters_missed_is_absent():
-    scene = Scene(4, osds={0: SeenOsd(track=track(rxBytes=10, txBytes=5))}, bytes_per_second=10**6)
-    assert scene.usage([sample()], 500) is None
+    observed = ClusterObservations(4, osds={0: ObservedOsd(track=track(rxBytes=10, txBytes=5))}, bytes_per_second=10**6)
+    assert observed.usage([sample()], 500) is None
 
 
 def test_a_reading_that_came_late_leaves_a_gap():
-    series = osd_series({7: SeenOsd(track=track([0, 1, 2.6, 3.01, 3.95], rxBytes=10))}, 4, 1, first=[])
+    series = osd_series({7: ObservedOsd(track=track([0, 1, 2.6, 3.01, 3.95], rxBytes=10))}, 4, 1, first=[])
     assert (series.rx_bytes_per_second, series.millicores) == ([[10, None, None, 10]], None)
 
 
@@ -109,7 +113,7 @@ def test_a_day_of_a_mixed_load_fits_a_record_however_many_osds(count):
     interval = osd_interval(count, day.seconds)
     moments = reading_moments(day, interval)
     traffic = dict.fromkeys(("rxBytes", "txBytes", "readBytes", "writtenBytes"), 2e10)
-    seen = SeenOsd(
+    seen = ObservedOsd(
         track=track(moments, messages=1, messageSeconds=30, storeOps=1, storeSeconds=30, **traffic),
         process=ProcessUse(track=track(moments, userSeconds=64, systemSeconds=64)),
     )
@@ -141,7 +145,7 @@ def test_a_rate_has_settled_once_its_decay_is_out_of_the_last_two_spans():
 @pytest.mark.parametrize("offered", [1000, 10**9])
 def test_operations_that_never_ended_count_against_the_latency(offered):
     began = time.monotonic() - 10
-    schedule = Schedule(began, Window(began, 10), 0, interval=1 / offered)
+    schedule = LoadSchedule(began, Window(began, 10), 0, interval=1 / offered)
     counter = schedule.counter()
     for number in range(9000):
         counter.add(round((began + number / 1000) * 1e9) + 1, round((began + number / 1000) * 1e9) + 10**6)
@@ -158,7 +162,7 @@ def test_capacity_is_the_highest_load_that_was_reached_and_kept_to_the_target():
     workloads = [Workload.model_validate(spec | {"rados": {"operations": ["write"]}})]
 
     def row(offered, p99, pool="a", **changes):
-        key = ONE.key.but(offered_ops_per_second=offered, pool=pool)
+        key = ONE.key.replace(offered_ops_per_second=offered, pool=pool)
         figures = {"trials": 1, "errors": 0, "valid": True, "ops_per_second": offered - 1} | changes
         return Result(**dict(key), latency_microseconds=Latency(mean=1, p99=p99), **figures)
 

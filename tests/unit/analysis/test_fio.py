@@ -3,9 +3,9 @@ from collections import Counter
 
 import pytest
 
-from cephbench.analysis import histogram
-from cephbench.analysis.fio import Output, Series, Totals
-from cephbench.analysis.window import Window
+from cephbench.analysis.measure import histogram
+from cephbench.analysis.measure.window import Window
+from cephbench.analysis.parsers.fio import FioOutput, FioSeries, FioTotals
 
 MS, S = 10**6, 10**9
 
@@ -16,12 +16,12 @@ def printed(error=0, **latency):
 
 
 def reports(text):
-    output = Output()
+    output = FioOutput()
     return [report for line in text.splitlines() if (report := output.read(line))], list(output.messages)
 
 
 def totals(*latencies):
-    return Totals(Counter(min(each, 17 * S + 112 * MS) for each in latencies), sum(latencies), max(latencies))
+    return FioTotals(Counter(min(each, 17 * S + 112 * MS) for each in latencies), sum(latencies), max(latencies))
 
 
 def test_text_around_the_reports_is_passed_over_and_an_error_is_kept():
@@ -37,7 +37,7 @@ def test_a_report_that_cannot_be_read_is_an_error(text):
 
 
 def test_the_warm_up_is_in_neither_histogram_nor_maximum():
-    series = Series(Window(0, 2), totals(9 * S), depth=1)
+    series = FioSeries(Window(0, 2), totals(9 * S), depth=1)
     series.add(0, totals(9 * S, MS, MS))
     series.add(1, totals(9 * S, MS, MS, 2 * MS))
     work = series.work()
@@ -46,7 +46,7 @@ def test_the_warm_up_is_in_neither_histogram_nor_maximum():
 
 
 def test_operations_that_waited_out_a_stall_count_where_they_ended_and_keep_their_length():
-    series, after = Series(Window(0, 40), Totals(), depth=2), totals(MS, MS, MS, 30 * S, 30 * S)
+    series, after = FioSeries(Window(0, 40), FioTotals(), depth=2), totals(MS, MS, MS, 30 * S, 30 * S)
     for interval in range(30):
         series.add(interval, after, late_seconds=29.5 - interval)
     work = series.work()

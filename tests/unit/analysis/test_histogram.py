@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cephbench.analysis.histogram import bucket_of, merge, middle_of, percentile
+from cephbench.analysis.measure.histogram import bucket_of, merge, middle_of, percentile
 from cephbench.protocol.samples import HISTOGRAM_BUCKETS
 
 seeded = settings(derandomize=True, deadline=None, database=None)

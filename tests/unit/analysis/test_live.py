@@ -1,14 +1,17 @@
 import pytest
 
-from cephbench.analysis.live import Underway
-from cephbench.analysis.window import Window, WindowCounter
-from cephbench.protocol.samples import Mark
+from cephbench.analysis.measure.live import Underway
+from cephbench.analysis.measure.window import Window, WindowCounter
+from cephbench.protocol.samples import ProgressSample
 
 TRIAL = Underway(point=3, clients=["a", "b"], starts_at=100, window=Window(102, 60))
 
 
 def steady(rate, latency, *moments):
-    return [Mark(at=at, ops=round(rate * (at - 100)), latency_seconds=rate * (at - 100) * latency) for at in moments]
+    return [
+        ProgressSample(at=at, ops=round(rate * (at - 100)), latency_seconds=rate * (at - 100) * latency)
+        for at in moments
+    ]
 
 
 def test_clients_that_report_at_different_moments_are_summed_over_the_same_span():
@@ -28,13 +31,13 @@ def test_the_first_mark_is_enough_and_is_called_warmup():
 
 
 def test_a_stall_is_a_rate_of_zero_with_no_latency():
-    stalled = [Mark(at=at, ops=500, latency_seconds=5) for at in (104, 106)]
+    stalled = [ProgressSample(at=at, ops=500, latency_seconds=5) for at in (104, 106)]
     reading = TRIAL.reading([stalled, stalled], now=106)
     assert (reading.ops_per_second, reading.mean_latency_seconds) == (0, None)
 
 
 def test_the_drain_is_left_out():
-    marks = [*steady(100, 0.01, 159, 161), Mark(at=163, ops=6200, latency_seconds=62)]
+    marks = [*steady(100, 0.01, 159, 161), ProgressSample(at=163, ops=6200, latency_seconds=62)]
     assert TRIAL.reading([marks, marks], now=163).ops_per_second == 200
 
 
@@ -42,5 +45,5 @@ def test_a_counters_totals_include_the_warmup_and_its_work_does_not():
     counter = WindowCounter(Window(2, 10))
     counter.add(0, 10**9)
     counter.add(10**9, 3 * 10**9)
-    assert counter.mark(4) == Mark(at=4, ops=2, latency_seconds=3)
+    assert counter.mark(4) == ProgressSample(at=4, ops=2, latency_seconds=3)
     assert sum(counter.work().ops) == 1

@@ -6,9 +6,9 @@ import json
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cephbench.analysis.fio import Output
-from cephbench.analysis.iperf import read_report
-from cephbench.analysis.rados_bench import BenchOutput
+from cephbench.analysis.parsers.fio import FioOutput
+from cephbench.analysis.parsers.iperf import read_report
+from cephbench.analysis.parsers.rados_bench import BenchOutput
 from cephbench.api.units import format_duration, parse_duration, parse_quantity, parse_size
 from cephbench.plan.facts import read_scratch_list
 
@@ -34,7 +34,7 @@ SIDE = like(io_bytes=ANY, lat_ns=like(N=ANY, mean=ANY, max=ANY, bins=st.dictiona
 @SEEDED
 @given(like(jobs=st.lists(like(error=ANY, read=SIDE, write=SIDE), max_size=2)), st.text())
 def test_fio(report, noise):
-    output = Output()
+    output = FioOutput()
     reports = [output.read(line) for line in [*noise.splitlines(), *json.dumps(report, indent=1).splitlines()]]
     assert all(each.error or each.ops >= 0 for each in reports if each)
 

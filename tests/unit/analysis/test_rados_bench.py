@@ -1,4 +1,4 @@
-from cephbench.analysis.rados_bench import BenchOutput
+from cephbench.analysis.parsers.rados_bench import BenchOutput
 
 OUTPUT = """\
 hints = 1

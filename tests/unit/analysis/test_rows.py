@@ -3,7 +3,7 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cephbench.analysis.histogram import bucket_of
+from cephbench.analysis.measure.histogram import bucket_of
 from cephbench.analysis.rows import median_interval, summarize
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord, parse_record

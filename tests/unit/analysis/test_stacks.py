@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cephbench.analysis.stacks import RARE, bounded, folded, part_of, read_samples, shares, unpacked
-from cephbench.controller.decide.record_log import RecordLog
+from cephbench.analysis.parsers.perf_stacks import RARE, bounded, folded, part_of, read_samples, shares, unpacked
 from cephbench.protocol.profiles import MAX_STACK_BYTES
 from cephbench.protocol.records import ProfileRecord, parse_record
+from cephbench.results.record_log import RecordLog
 from tests.support.specs import planned, workload
 from tests.support.stand_in import whole_run
 
@@ -80,7 +80,7 @@ def test_cutting_rare_stacks_short_bounds_the_record_and_moves_no_share():
 def test_a_profile_reaches_its_row_and_counts_as_no_trial():
     plain, log = log_with(), log_with(record().model_dump_json())
     assert log.rows[0].profile.network_share == 0.5
-    assert [row.but(profile=None) for row in log.rows] == plain.rows
+    assert [row.replace(profile=None) for row in log.rows] == plain.rows
     assert (log.done, log.measuring_seconds) == (plain.done, plain.measuring_seconds)
 
 

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cephbench.agent.cephfs import _Tally
-from cephbench.agent.task import Schedule
-from cephbench.analysis.fio import Series, Totals
-from cephbench.analysis.rados_bench import BenchOutput
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.cephfs.engine import _Tally
+from cephbench.analysis.measure.window import Window, total_work
+from cephbench.analysis.parsers.fio import FioSeries, FioTotals
+from cephbench.analysis.parsers.rados_bench import BenchOutput
 from cephbench.analysis.rows import summarize
-from cephbench.analysis.window import Window, total_work
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import Logged, Mark, Sample
+from cephbench.protocol.samples import Logged, ProgressSample, Sample
 from tests.support.ceph_run import point
 
 MS, S = 10**6, 10**9
@@ -25,11 +25,11 @@ def row_of(work, **more):
 
 
 def schedule():
-    return Schedule(0, WINDOW, clock_offset=0)
+    return LoadSchedule(0, WINDOW, clock_offset=0)
 
 
 def totals(*latencies):
-    return Totals(Counter(latencies), sum(latencies), max(latencies))
+    return FioTotals(Counter(latencies), sum(latencies), max(latencies))
 
 
 @pytest.mark.parametrize(("began", "slowest"), [(11, 60), (2, 69), (14.5, 0.01)])
@@ -43,7 +43,7 @@ def test_a_closed_loop_keeps_what_was_in_flight_at_the_close(began, slowest):
 
 
 def test_fio_keeps_a_stall_that_delayed_its_last_report_and_what_it_drained():
-    series = Series(WINDOW, Totals(), depth=2)
+    series = FioSeries(WINDOW, FioTotals(), depth=2)
     series.add(3, totals(MS, MS, 8 * S), late_seconds=7)
     assert row_of(series.work()).latency_microseconds.max == 8 * 10**6
     series.drain(totals(MS, MS, 8 * S, 9 * S))
@@ -55,7 +55,7 @@ def test_fio_keeps_a_stall_that_delayed_its_last_report_and_what_it_drained():
     ("late", "ops", "slowest"), [(2.5, [0, 0, 1, 1], 9 * S), (0.5, [0, 0, 0, 1], 9 * S), (0.01, [0, 0, 0, 1], MS)]
 )
 def test_fio_keeps_a_stall_that_delayed_its_opening_report(late, ops, slowest):
-    series = Series(WINDOW, totals(MS), depth=2)
+    series = FioSeries(WINDOW, totals(MS), depth=2)
     series.open(totals(MS, MS, 9 * S), late)
     series.add(3, totals(MS, MS, 9 * S, MS))
     assert (series.work().ops, row_of(series.work()).latency_microseconds.max) == (ops, slowest // 1000)
@@ -64,8 +64,8 @@ def test_fio_keeps_a_stall_that_delayed_its_opening_report(late, ops, slowest):
 def test_rados_bench_has_all_that_ended_after_the_opening_in_its_mean_and_nothing_more():
     output = BenchOutput()
     output.read("Average Latency(s):     0.0375\n")
-    marks = [Mark(at=9 + n, ops=100 * n, latency_seconds=n) for n in range(6)]
-    log = Logged(marks=marks, final=Mark(at=23, ops=600, latency_seconds=600 * output.mean_latency))
+    marks = [ProgressSample(at=9 + n, ops=100 * n, latency_seconds=n) for n in range(6)]
+    log = Logged(marks=marks, final=ProgressSample(at=23, ops=600, latency_seconds=600 * output.mean_latency))
     sample = Sample(started_at=9, progress=log, op_bytes=4096, total_ops=600, cpu_seconds=0)
     row = row_of(total_work(WINDOW, [sample]))
     assert (row.ops_per_second, row.latency_microseconds.to_json()) == (100, {"mean": 43_000})

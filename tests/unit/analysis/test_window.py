@@ -5,10 +5,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cephbench.analysis.evidence import Evidence
-from cephbench.analysis.scene import Scene
-from cephbench.analysis.trials import findings, missed_seconds
-from cephbench.analysis.window import Window, WindowCounter, shared_window, total_work
+from cephbench.analysis.findings.inputs import FindingInputs
+from cephbench.analysis.findings.load_rules import findings, missed_seconds
+from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.measure.window import Window, WindowCounter, shared_window, total_work
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord, parse_record
 from cephbench.protocol.samples import (
@@ -17,7 +17,7 @@ from cephbench.protocol.samples import (
     Counted,
     DeviceWrites,
     Logged,
-    Mark,
+    ProgressSample,
     Sample,
     Served,
     Work,
@@ -42,7 +42,7 @@ def counted(operations, window=WINDOW, **changes):
 
 
 def logged(start, seconds, rate):
-    marks = [Mark(at=start + n, ops=n * rate, latency_seconds=n * 2.0) for n in range(seconds + 1)]
+    marks = [ProgressSample(at=start + n, ops=n * rate, latency_seconds=n * 2.0) for n in range(seconds + 1)]
     return sample(Logged(marks=marks))
 
 
@@ -117,7 +117,12 @@ def test_each_finding_has_its_cause(second_client, facts, raised):
     asked = point("seqRead", concurrency=1, duration_seconds=4)
     facts = {"served": Served(ops=200), "started_warm": False} | facts
     assert (
-        list(findings(Evidence(asked, samples, total_work(WINDOW, samples), Scene(WINDOW.seconds), **facts))) == raised
+        list(
+            findings(
+                FindingInputs(asked, samples, total_work(WINDOW, samples), ClusterObservations(WINDOW.seconds), **facts)
+            )
+        )
+        == raised
     )
 
 

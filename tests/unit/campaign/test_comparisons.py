@@ -5,10 +5,10 @@ import math
 import pytest
 from scipy import stats
 
-from cephbench.analysis.across_builds import Build, against_history, against_reference, means, pair_points
-from cephbench.analysis.along_axis import MeasuredPoint, contrasts_along
-from cephbench.api.results import Latency
-from cephbench.api.rules import Compare
+from cephbench.analysis.compare.across_builds import Build, against_history, against_reference, means, pair_points
+from cephbench.analysis.compare.along_axis import MeasuredPoint, contrasts_along
+from cephbench.api.spec.rules import Compare
+from cephbench.api.status.results import Latency
 from tests.support.campaigns import POINT, build, row, side, verdicts
 
 RATE = ["bytesPerSecond"]
@@ -79,8 +79,8 @@ def test_a_side_with_no_build_left_is_inconclusive():
 
 
 def test_points_pair_up_on_the_axes_that_have_several_values():
-    ours = [POINT.but(pool="ec", clients=2, concurrency=depth) for depth in (1, 8)]
-    theirs = [POINT.but(concurrency=depth) for depth in (8, 16)]
+    ours = [POINT.replace(pool="ec", clients=2, concurrency=depth) for depth in (1, 8)]
+    theirs = [POINT.replace(concurrency=depth) for depth in (8, 16)]
     assert pair_points(ours, theirs) == [(ours[0], None), (ours[1], theirs[0]), (None, theirs[1])]
 
 

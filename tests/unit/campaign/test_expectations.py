@@ -1,9 +1,9 @@
 import pytest
 
-from cephbench.analysis.expectations import judge
+from cephbench.analysis.compare.expectations import judge
 from cephbench.api.refusal import parse
-from cephbench.api.results import Latency
-from cephbench.api.rules import Expect
+from cephbench.api.spec.rules import Expect
+from cephbench.api.status.results import Latency
 from cephbench.api.units import MIB
 from tests.support.campaigns import row
 

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cephbench.api.campaign_status import CampaignStatus, Round
-from cephbench.cli.subjects import Stored, subject_of
-from cephbench.controller.campaigns import CampaignReconciler
+from cephbench.api.status.campaign import CampaignStatus, Round
+from cephbench.cli.input.loaded import Stored, subject_of
+from cephbench.controller.campaign.reconcile import CampaignReconciler
 from cephbench.controller.decide import restores
 from cephbench.controller.decide.campaign import builds
-from cephbench.plan.campaign import outline
+from cephbench.plan.campaign.configurations import plan_campaign
 from tests.support.campaigns import NOON, campaign, variants
 from tests.support.specs import OWNER, settings
 
@@ -20,7 +20,7 @@ class Server:
 
     def __init__(self, reason):
         body = campaign("c", variants=variants(a={}, b={}))
-        plan = outline(body["spec"], datetime.now(UTC))
+        plan = plan_campaign(body["spec"], datetime.now(UTC))
         round_ = Round(number=1, trigger="Spec", recipe=plan.recipe, seed=1, builds=4, started_at=NOON)
         metadata = OWNER.to_json() | {"generation": 1, "resourceVersion": "1"}
         metadata |= restores.marking(metadata)["metadata"]

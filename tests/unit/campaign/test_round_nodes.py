@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from cephbench.api.campaign_status import CampaignStatus
+from cephbench.api.status.campaign import CampaignStatus
 from cephbench.controller.decide.campaign.rounds import decide
 from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot
 from cephbench.plan.facts import Facts
@@ -13,7 +13,7 @@ from tests.support.campaigns import NOON, campaign
 from tests.support.specs import OWNER, nodes, osds, settings
 
 A, B, C, SPARE = nodes(4)
-CORDONED = C.but(usable=False)
+CORDONED = C.replace(usable=False)
 
 
 def rounds_after_start(on, earlier=None, template=None):
@@ -32,7 +32,7 @@ def test_a_first_round_starts_though_a_node_that_it_needs_is_cordoned():
 @pytest.mark.parametrize(("on", "third"), [([A, B, CORDONED], "n2"), ([A, B], "n2"), ([A, B, CORDONED, SPARE], "n3")])
 def test_a_scheduled_round_is_never_smaller_than_the_one_before(on, third, template):
     (first,) = rounds_after_start([A, B, C], template=template)
-    ended = first.but(finished_at=NOON - timedelta(hours=1), reason="Succeeded", message="")
+    ended = first.replace(finished_at=NOON - timedelta(hours=1), reason="Succeeded", message="")
     second, before = rounds_after_start(on, [ended], template)
     assert (second.builds, second.nodes, second.node_counts[0].osd) == (2, ["n0", "n1", third], 3)
     assert before.nodes is None

@@ -5,12 +5,13 @@ from datetime import timedelta
 
 import pytest
 
-from cephbench.analysis.across_builds import against_history, against_reference, means
-from cephbench.api.campaign_status import CampaignStatus, Round
+from cephbench.analysis.compare.across_builds import against_history, against_reference, means
+from cephbench.api.status.campaign import CampaignStatus, Round
 from cephbench.controller.decide.campaign.rounds import decide
-from cephbench.controller.decide.campaign.snapshot import Assessment, CampaignSnapshot, baseline, wants_round
-from cephbench.plan.campaign import outline
+from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, baseline, wants_round
+from cephbench.plan.campaign.configurations import plan_campaign
 from cephbench.plan.facts import Facts
+from cephbench.results.judge_round import Assessment
 from tests.support.campaigns import (
     NOON,
     assert_campaign_coherent,
@@ -25,10 +26,10 @@ from tests.support.campaigns import (
 from tests.support.specs import OWNER, nodes, settings
 
 SPEC = {"variants": variants(a={}, b={}), "schedule": "0 12 * * *"}
-PLAN = outline(campaign_spec(**SPEC), NOON)
+PLAN = plan_campaign(campaign_spec(**SPEC), NOON)
 DAY, MINUTE = timedelta(days=1), timedelta(minutes=1)
 RUNNING = Round(number=1, trigger="Spec", recipe=PLAN.recipe, seed=1, builds=4, started_at=NOON - DAY)
-ENDED = RUNNING.but(finished_at=NOON - DAY, reason="Succeeded", message="", judged_by=PLAN.rules)
+ENDED = RUNNING.replace(finished_at=NOON - DAY, reason="Succeeded", message="", judged_by=PLAN.rules)
 
 
 def decided(rounds, now=NOON, *, on=3, assessment=None, **fields):
@@ -38,7 +39,7 @@ def decided(rounds, now=NOON, *, on=3, assessment=None, **fields):
         "status": status.to_json(),
     }
     seen = replace(CampaignSnapshot.of(body, settings(), now), assessment=assessment)
-    decision = decide(replace(seen, facts=Facts(nodes=nodes(on))) if wants_round(seen, seen.outline) else seen)
+    decision = decide(replace(seen, facts=Facts(nodes=nodes(on))) if wants_round(seen, seen.campaign_plan) else seen)
     assert_campaign_coherent({"status": decision.status.to_json()})
     return decision
 
@@ -76,9 +77,9 @@ def test_a_suspended_round_makes_no_build():
 
 def test_only_whole_rounds_of_the_same_recipe_and_provisioner_are_a_baseline():
     changes = [{}, {"seed": 2}, {"recipe": "other"}, {"provisioner": "rook"}, {"reason": "Superseded"}, {"builds": 0}]
-    earlier = [ENDED.but(number=6 - index, **change) for index, change in enumerate(changes)]
-    assert [r.number for r in baseline(earlier, PLAN, RUNNING.but(number=7, trigger="Schedule"))] == [6, 5]
-    assert baseline(earlier, PLAN, RUNNING.but(number=7)) == []
+    earlier = [ENDED.replace(number=6 - index, **change) for index, change in enumerate(changes)]
+    assert [r.number for r in baseline(earlier, PLAN, RUNNING.replace(number=7, trigger="Schedule"))] == [6, 5]
+    assert baseline(earlier, PLAN, RUNNING.replace(number=7)) == []
 
 
 @pytest.mark.parametrize(
@@ -100,7 +101,7 @@ def test_how_a_round_ends(rates, fail_on, troubles, missed, reason):
 
 def test_comparisons_that_status_has_no_room_for_still_close_the_gate():
     (unsure,) = verdicts(against_reference(side("b", 900, 1100), side("a", 900, 1100), ["bytesPerSecond"], 5))
-    found = Assessment(1, [unsure] * 200 + [unsure.but(verdict="Same")], {}, None)
+    found = Assessment(1, [unsure] * 200 + [unsure.replace(verdict="Same")], {}, None)
     status = decided([RUNNING], assessment=found, failOn=["Same"]).status
     assert (len(status.comparisons), status.comparisons_omitted, status.rounds[0].reason) == (200, 1, "GateFailed")
 

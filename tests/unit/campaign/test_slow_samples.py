@@ -2,10 +2,10 @@
 
 import pytest
 
-from cephbench.analysis.across_builds import Build, against_history, against_reference, means
-from cephbench.analysis.along_axis import MeasuredPoint, contrasts_along
-from cephbench.api.results import Latency
-from cephbench.api.rules import Compare
+from cephbench.analysis.compare.across_builds import Build, against_history, against_reference, means
+from cephbench.analysis.compare.along_axis import MeasuredPoint, contrasts_along
+from cephbench.api.spec.rules import Compare
+from cephbench.api.status.results import Latency
 from tests.support.campaigns import build, row, side, verdicts
 
 P99 = "latencyMicroseconds.p99"

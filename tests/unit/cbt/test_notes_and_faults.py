@@ -69,7 +69,7 @@ def test_numbers_and_flags_may_be_quoted():
 
 
 @pytest.mark.parametrize(
-    ("written", "field", "mend"),
+    ("written", "field", "remedy"),
     [
         (["a"], "the plan", "map"),
         ({"kind": "CephBenchmark"}, "benchmarks", "not a CBT plan"),
@@ -93,11 +93,11 @@ def test_numbers_and_flags_may_be_quoted():
         ),
     ],
 )
-def test_a_fault_is_refused_with_its_key_and_mend(written, field, mend):
+def test_a_fault_is_refused_with_its_key_and_mend(written, field, remedy):
     with pytest.raises(Refusal) as refused:
         imported(written)
     assert refused.value.field == field
-    assert mend in refused.value.problem
+    assert remedy in refused.value.problem
     assert SECRET not in str(refused.value)
 
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from cephbench.api.refusal import Refusal
-from cephbench.plan.bare_keys import check_bare_keys
+from cephbench.plan.checks.bare_keys import check_bare_keys
 from tests.support.cli import cephbench
 from tests.support.specs import benchmark, osds, spec, workload
 
@@ -44,12 +44,12 @@ BARE = [
 ]
 
 
-@pytest.mark.parametrize(("fields", "field", "mend"), BARE, ids=[field for _, field, _ in BARE])
-def test_a_bare_key_is_refused_in_a_benchmark_and_in_a_template(fields, field, mend):
+@pytest.mark.parametrize(("fields", "field", "remedy"), BARE, ids=[field for _, field, _ in BARE])
+def test_a_bare_key_is_refused_in_a_benchmark_and_in_a_template(fields, field, remedy):
     for manifest, root in ((benchmark("b", **fields), "spec"), (campaign(spec(**fields)), "spec.template.spec")):
         said = refusal(manifest)
         assert f"{root}.{field}: this key has no value" in said
-        assert mend in said
+        assert remedy in said
 
 
 @pytest.mark.parametrize("command", [("run",), ("run", "--local")])

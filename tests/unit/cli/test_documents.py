@@ -1,9 +1,9 @@
 import pytest
 import yaml
 
-from cephbench.cli.documents import MAX_BYTES, load_documents
 from cephbench.cli.errors import BadInput
-from cephbench.cli.output import as_yaml
+from cephbench.cli.input.documents import MAX_BYTES, load_documents
+from cephbench.cli.output.streams import as_yaml
 
 
 def values(text):

@@ -9,7 +9,7 @@ import tracemalloc
 
 import pytest
 
-from cephbench.cli.documents import load_documents
+from cephbench.cli.input.documents import load_documents
 from tests.support.cli import BENCHMARK_EXPORT, CAMPAIGN_EXPORT, COMMAND, cephbench, stored_in, succeeding
 from tests.support.specs import benchmark, osds
 

@@ -1,6 +1,6 @@
 """The command around the importer: its files and its streams."""
 
-from cephbench.cli.manifests import read_manifests
+from cephbench.cli.input.manifests import read_manifests
 from tests.support.cli import cephbench
 
 PLAN = """\

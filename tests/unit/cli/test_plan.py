@@ -6,7 +6,7 @@ import json
 import pytest
 import yaml
 
-from cephbench.cli.settings import chart_defaults
+from cephbench.cli.input.settings import chart_defaults
 from tests.support.cli import cephbench, succeeding
 from tests.support.specs import ALLOWED, ROOT, benchmark, osds
 
@@ -84,7 +84,7 @@ def test_a_manifest_means_the_same_however_it_was_saved(site, saved):
 
 
 @pytest.mark.parametrize(
-    ("right", "typed", "line", "mend"),
+    ("right", "typed", "line", "remedy"),
     [
         *(("4Mi", size, 11, "4Ki or 4Mi") for size in ("4MB", "4MiB", "4k", "4m", "4K", "4 Mi")),
         ("[4Mi]", "4Mi", 11, "as in [4Mi]"),
@@ -104,11 +104,11 @@ def test_a_manifest_means_the_same_however_it_was_saved(site, saved):
         ("objectStore: bluestore", "osds: {nodes: 4}", 7, "needs 4 nodes, and 3 fit"),
     ],
 )
-def test_a_slip_is_refused_with_its_line_and_its_mend(site, right, typed, line, mend):
+def test_a_slip_is_refused_with_its_line_and_its_mend(site, right, typed, line, remedy):
     done = cephbench(*site, stdin=CLEAN.replace(right, typed))
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith(f"error: stdin:{line}: ")
-    assert mend in done.stderr
+    assert remedy in done.stderr
 
 
 @pytest.mark.parametrize(

@@ -12,19 +12,19 @@ from typing import get_args
 
 import pytest
 
-from cephbench.api.results import PointKey
-from cephbench.api.status import BenchmarkStatus
-from cephbench.cli.archive import write_archive
-from cephbench.cli.live import rates_in
-from cephbench.cli.next_steps import next_step
-from cephbench.cli.progress import seconds_left
-from cephbench.cli.running import exit_code
-from cephbench.cli.subjects import subject_of
-from cephbench.cli.table import figure, point_cells
-from cephbench.controller.decide.record_log import RecordLog, fingerprint, seal
+from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.status.results import PointKey
+from cephbench.cli.commands.next_steps import next_step
+from cephbench.cli.commands.run import exit_code
+from cephbench.cli.input.archive import write_archive
+from cephbench.cli.input.loaded import subject_of
+from cephbench.cli.output.live import rates_in
+from cephbench.cli.output.progress import seconds_left
+from cephbench.cli.output.table import figure, point_cells
 from cephbench.controller.decide.state import Reason
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import parse_record
+from cephbench.results.record_log import RecordLog, fingerprint, seal
 from tests.support.cli import BENCHMARK_EXPORT, CAMPAIGN_EXPORT, cephbench, stored_in, succeeding
 from tests.support.control_plane import free_port, write_kubeconfig
 from tests.support.specs import merged
@@ -59,7 +59,7 @@ def test_a_small_figure_does_not_become_zero():
 @pytest.mark.parametrize("axis", [name for name, field in PointKey.model_fields.items() if not field.is_required()])
 def test_points_that_differ_on_any_axis_can_be_told_apart(axis):
     point = PointKey.model_validate(ROWS[0])
-    assert point_cells(point.but(**{axis: 1024})) != point_cells(point.but(**{axis: 2048}))
+    assert point_cells(point.replace(**{axis: 1024})) != point_cells(point.replace(**{axis: 2048}))
 
 
 def test_rows_past_the_limit_of_status_come_back_from_the_records():

@@ -4,19 +4,23 @@ from types import SimpleNamespace
 
 import pytest
 
-from cephbench.analysis.data_use import Media
+from cephbench.analysis.findings.data_use import PoolMedia
 from cephbench.api.units import GIB, KIB, MIB, TIB
-from cephbench.conductor import prefill
-from cephbench.conductor.capacity import Layout, fits, room_on, size_data_sets
-from cephbench.conductor.errors import RunFailed
-from cephbench.conductor.stages import Part, Stage
+from cephbench.conductor.ceph.pool_layout import PoolLayout
+from cephbench.conductor.data import prefill
+from cephbench.conductor.data.fill_levels import FillLevel, LoadGroup
+from cephbench.conductor.data.sizing import fits, room_on, size_data_sets
+from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.plan.points import default_run_timeout
 from tests.support.ceph_run import measurement, point
 from tests.support.layers import layer_point
 
-SPINDLES = Media(osds=60, osd_cache_bytes=4 * GIB, spindles=True)
-SIXTY = {"r2": Layout(dict.fromkeys(range(60), 3 / 60), 1, 1, 4096)}
-LAB = {"r2": Layout(dict.fromkeys(range(3), 1), 1, 1, 4096), "ec21": Layout(dict.fromkeys(range(3), 1), 2, 4096, 4096)}
+SPINDLES = PoolMedia(osds=60, osd_cache_bytes=4 * GIB, spindles=True)
+SIXTY = {"r2": PoolLayout(dict.fromkeys(range(60), 3 / 60), 1, 1, 4096)}
+LAB = {
+    "r2": PoolLayout(dict.fromkeys(range(3), 1), 1, 1, 4096),
+    "ec21": PoolLayout(dict.fromkeys(range(3), 1), 2, 4096, 4096),
+}
 LAB_ROOM = dict.fromkeys(range(3), room_on(GIB, 30 * MIB, 0.6))
 
 
@@ -24,14 +28,22 @@ def on_spindles(*points, room=9 * TIB):
     return size_data_sets(points, SIXTY, dict.fromkeys(range(60), room), {"r2": SPINDLES})
 
 
-def total(shape):
-    return shape.objects * shape.clients * shape.object_bytes
+def total(spec):
+    return spec.objects * spec.clients * spec.object_bytes
 
 
-def stages_of(*points):
+def levels_of(*points):
     pools = {"r2": SimpleNamespace(layout=SIXTY["r2"])}
-    site = SimpleNamespace(pools=pools, room=dict.fromkeys(range(60), 9 * TIB))
-    return [Stage(0, None, Part(site, dict(enumerate(on_spindles(*points)))), Part(site, {}), {"r2": SPINDLES})]
+    prepared = SimpleNamespace(pools=pools, room=dict.fromkeys(range(60), 9 * TIB))
+    return [
+        FillLevel(
+            0,
+            None,
+            LoadGroup(prepared, dict(enumerate(on_spindles(*points)))),
+            LoadGroup(prepared, {}),
+            {"r2": SPINDLES},
+        )
+    ]
 
 
 @pytest.mark.parametrize(
@@ -48,28 +60,28 @@ def stages_of(*points):
     ],
 )
 def test_a_read_set_is_sized_in_bytes_against_the_caches(load, gib_for_each_osd):
-    (shape,) = on_spindles(load)
-    assert total(shape) == 60 * gib_for_each_osd * GIB
+    (spec,) = on_spindles(load)
+    assert total(spec) == 60 * gib_for_each_osd * GIB
 
 
 def test_a_read_that_asks_for_the_cache_gets_a_set_that_fits_in_it():
-    (shape,) = on_spindles(point("randRead", drop_cache=False))
-    assert total(shape) == 60_000 * 4 * KIB
+    (spec,) = on_spindles(point("randRead", drop_cache=False))
+    assert total(spec) == 60_000 * 4 * KIB
 
 
 @pytest.mark.parametrize("size", [4 * KIB, MIB])
 def test_every_count_of_clients_reads_the_same_amount(size):
     points = [point("randRead", size, clients=count, concurrency=2) for count in (1, 8, 32)]
-    for shapes in (on_spindles(*points), size_data_sets(points, LAB, LAB_ROOM)):
-        read = {shape.objects * each.key.clients for shape, each in zip(shapes, points, strict=True)}
+    for specs in (on_spindles(*points), size_data_sets(points, LAB, LAB_ROOM)):
+        read = {spec.objects * each.key.clients for spec, each in zip(specs, points, strict=True)}
         assert len(read) == 1
 
 
 def test_in_little_room_sets_take_turns_rather_than_shrink_into_the_cache():
     points = [point("randRead", size * MIB) for size in (1, 2, 4)]
-    for shape in on_spindles(*points, point("write"), room=5 * GIB)[:3]:
-        assert total(shape) >= 60 * GIB
-        assert fits(shape.footprint(SIXTY["r2"]), dict.fromkeys(range(60), 5 * GIB))
+    for spec in on_spindles(*points, point("write"), room=5 * GIB)[:3]:
+        assert total(spec) >= 60 * GIB
+        assert fits(spec.footprint(SIXTY["r2"]), dict.fromkeys(range(60), 5 * GIB))
 
 
 def test_no_image_that_a_point_writes_to_is_used_by_another():
@@ -84,11 +96,11 @@ def test_no_image_that_a_point_writes_to_is_used_by_another():
 def test_a_write_set_that_would_run_out_is_written_beforehand_on_both_sides():
     timing = {"warmup_seconds": 2, "duration_seconds": 10, "clients": 3}
     points = [point("write", size, pool=pool, **timing) for size in (4 * MIB, 4 * KIB) for pool in LAB]
-    assert [shape.prefilled for shape in size_data_sets(points, LAB, LAB_ROOM)] == [True, True, False, False]
+    assert [spec.prefilled for spec in size_data_sets(points, LAB, LAB_ROOM)] == [True, True, False, False]
     puts = [layer_point("s3", "put", spec={"objectSizes": [size]}, duration="10s") for size in ("1Mi", "8Mi")]
-    assert [shape.prefilled for shape in size_data_sets(puts, LAB, LAB_ROOM)] == [True, False]
+    assert [spec.prefilled for spec in size_data_sets(puts, LAB, LAB_ROOM)] == [True, False]
     assert not on_spindles(points[0])[0].prefilled
-    slow = points[0].but(key=points[0].key.but(offered_ops_per_second=1))
+    slow = points[0].replace(key=points[0].key.replace(offered_ops_per_second=1))
     assert not size_data_sets([slow], LAB, LAB_ROOM)[0].prefilled
 
 
@@ -100,16 +112,16 @@ def test_a_small_data_set_of_small_objects_is_written_beforehand_unless_on_spind
 
 def test_spindles_are_spared_the_prefill_of_a_write_set_that_they_cannot_use_up():
     """Twelve of them, within the default limit of an existing cluster."""
-    twelve, room = {"r2": Layout(dict.fromkeys(range(12), 3 / 12), 1, 1, 4096)}, dict.fromkeys(range(12), TIB / 12)
+    twelve, room = {"r2": PoolLayout(dict.fromkeys(range(12), 3 / 12), 1, 1, 4096)}, dict.fromkeys(range(12), TIB / 12)
     load = point("write", 4 * MIB, warmup_seconds=60, duration_seconds=300, clients=3)
     for spindles in (True, False):
-        (shape,) = size_data_sets([load], twelve, room, {"r2": Media(12, 4 * GIB, spindles=spindles)})
-        assert shape.prefilled != spindles
+        (spec,) = size_data_sets([load], twelve, room, {"r2": PoolMedia(12, 4 * GIB, spindles=spindles)})
+        assert spec.prefilled != spindles
 
 
 def test_the_timeout_allows_for_sixteen_million_small_objects_on_spindles():
     points = [point("randRead", repetitions=3)]
-    allowed = default_run_timeout(points, 0, prefill.longest_seconds(stages_of(*points), points))
+    allowed = default_run_timeout(points, 0, prefill.longest_seconds(levels_of(*points), points))
     assert 60 * 2**18 / 1000 < allowed < 3 * 24 * 3600
 
 
@@ -118,7 +130,9 @@ def test_an_existing_cluster_is_spared_a_prefill_that_cannot_end_in_time():
 
     def check(load):
         plan = measurement(load, cluster=None)
-        prefill.check_time_limit(stages_of(load), plan.but(limits=plan.limits.but(max_in_flight=128, max_duration=600)))
+        prefill.check_time_limit(
+            levels_of(load), plan.replace(limits=plan.limits.replace(max_in_flight=128, max_duration=600))
+        )
 
     check(images)
     with pytest.raises(RunFailed, match=r"15728640 objects .* maxDuration is 10m: read small blocks from rbd"):

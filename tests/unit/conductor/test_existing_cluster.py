@@ -2,12 +2,12 @@
 
 import pytest
 
-from cephbench.conductor import existing
-from cephbench.conductor.autoscaler import Autoscaler
-from cephbench.conductor.errors import RunFailed
-from cephbench.conductor.health import HealthWatch, troubles
-from cephbench.conductor.pg_budget import PgBudget
-from cephbench.conductor.topology import Osd
+from cephbench.conductor.ceph.health import HealthWatch, troubles
+from cephbench.conductor.ceph.osds import Osd
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.setup import existing
+from cephbench.conductor.setup.autoscaler import Autoscaler
+from cephbench.conductor.setup.pg_budget import PgBudget
 from cephbench.protocol.limits import Limits
 from cephbench.protocol.measurement import PoolPlan
 
@@ -53,7 +53,7 @@ def test_a_pool_gets_one_class_and_the_admin_says_which():
     assert existing.with_class(POOL, osds, Limits()).device_class == "hdd"
     assert existing.with_class(POOL, osds, Limits(device_classes=["nvme", "hdd"])).device_class == "nvme"
     with pytest.raises(RunFailed, match="deviceClasses"):
-        existing.with_class(POOL.but(device_class="nvme"), osds, Limits())
+        existing.with_class(POOL.replace(device_class="nvme"), osds, Limits())
 
 
 @pytest.mark.parametrize(
@@ -76,11 +76,11 @@ def test_placement_groups_leave_room_for_the_clusters_owner():
         return PgBudget(250, 100, 1024).pgs(plan, osds=osds, held=held, pools=pools, autoscaled=autoscaled)
 
     assert [pgs(), pgs(held=210, pools=2), pgs(autoscaled=True), pgs(osds=500)] == [256, 32, 64, 1024]
-    assert pgs(POOL.but(pgs=4096), osds=500) == 4096
+    assert pgs(POOL.replace(pgs=4096), osds=500) == 4096
     with pytest.raises(RunFailed, match="mon_max_pg_per_osd"):
         pgs(held=248)
     with pytest.raises(RunFailed, match="mon_target_pg_per_osd leaves room for 100 PGs, not 128"):
-        pgs(POOL.but(pgs=128), autoscaled=True)
+        pgs(POOL.replace(pgs=128), autoscaled=True)
 
 
 def test_overwrites_stay_off_the_releases_that_they_corrupt():

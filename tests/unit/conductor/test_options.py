@@ -1,6 +1,6 @@
 import pytest
 
-from cephbench.conductor.options import same_value
+from cephbench.conductor.setup.verify_options import same_value
 
 
 @pytest.mark.parametrize(

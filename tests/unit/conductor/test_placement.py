@@ -3,12 +3,12 @@ from collections import Counter
 
 import pytest
 
-from cephbench.conductor import feasibility
-from cephbench.conductor.balance import balanced
-from cephbench.conductor.errors import RunFailed
-from cephbench.conductor.placement import host_spread
-from cephbench.conductor.readiness import missing_osds
-from cephbench.conductor.topology import Osd
+from cephbench.conductor.ceph import pool_checks
+from cephbench.conductor.ceph.osds import Osd
+from cephbench.conductor.ceph.placement import host_spread
+from cephbench.conductor.ceph.upmap import balanced
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.setup.readiness import missing_osds
 from cephbench.protocol.measurement import ErasureCode, ExpectedHost, PoolPlan
 from cephbench.protocol.names import Names
 
@@ -59,7 +59,7 @@ def test_hosts_that_may_be_lost(hosts, may_lose, spread):
 )
 def test_a_pool_that_could_not_go_clean_is_refused(plan, osds, problem):
     with pytest.raises(RunFailed, match=problem):
-        feasibility.check(plan, osds, "default")
+        pool_checks.check(plan, osds, "default")
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from cephbench.conductor.publishing import ConfigMapSink, FolderSink, Publisher, now
-from cephbench.conductor.tasks import guarded
-from cephbench.conductor.waiting import Notices
+from cephbench.conductor.runtime.concurrency import with_watchdog
+from cephbench.conductor.runtime.publishing import ConfigMapSink, FolderSink, Publisher, now
+from cephbench.conductor.runtime.waiting import Notices
 from cephbench.protocol.records import RECORD_KEY, WaitingRecord, parse_record
 
 
@@ -40,7 +40,7 @@ def publish_through(statuses, token_file, stored=()):
             publisher = Publisher(ConfigMapSink(f"http://127.0.0.1:{server.port}", "run", token_file, True))
             for what in ("one", "two"):
                 publisher.publish(WaitingRecord(at=now(), waiting_for=what))
-            await guarded(publisher.flush(), publisher.deliver())
+            await with_watchdog(publisher.flush(), publisher.deliver())
 
     token_file.write_text("token0")
     asyncio.run(asyncio.wait_for(scenario(), 30))

@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from cephbench.controller.decide.state import Outcome
-from cephbench.controller.decide.teardown import kept_until
+from cephbench.controller.decide.steps.teardown import kept_until
 from tests.support.specs import benchmark, planned
 from tests.unit.controller.test_teardown import START, seen_at
 
@@ -19,5 +19,5 @@ POLICY = {"existingClusters": {"theirs": {"namespaces": ["default"], "maxDuratio
 )
 def test_pools_are_kept_only_within_max_duration_and_never_after_harm(reason, until):
     seen = replace(seen_at("Measure"), benchmark=benchmark("test", **FIELDS))
-    state = seen.state.but(plan=planned(FIELDS, policy=POLICY), outcome=Outcome(reason=reason, message=""))
+    state = seen.state.replace(plan=planned(FIELDS, policy=POLICY), outcome=Outcome(reason=reason, message=""))
     assert kept_until(seen, state) == until

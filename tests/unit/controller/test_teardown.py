@@ -8,11 +8,19 @@ from typing import get_args
 import pytest
 
 from cephbench.api.reference import Ref
-from cephbench.controller.decide.benchmark import decide
-from cephbench.controller.decide.snapshot import Create, Delete, Inside, SaveLedger, SaveState, SetFinalizers, Snapshot
+from cephbench.controller.decide.benchmark.decision import decide
+from cephbench.controller.decide.snapshot import (
+    Create,
+    Delete,
+    NamespaceContents,
+    SaveLedger,
+    SaveState,
+    SetFinalizers,
+    Snapshot,
+)
 from cephbench.controller.decide.state import Claim, Ledger, Outcome, Reason, RunState
 from cephbench.plan.resolve import with_inspection
-from cephbench.protocol.node import Device, Order, Report
+from cephbench.protocol.node.media import Device, MediaOrder, MediaReport
 from tests.support.specs import OWNER, ROOK, ROOT, benchmark, merged, nodes, osds, planned, settings
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -24,7 +32,7 @@ def body(kind, name, **metadata):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **stamp, **metadata}, "spec": {}}
 
 
-def seen_at(step, seconds=0, *, rook=None, **inside):
+def seen_at(step, seconds=0, *, rook=None, **contents):
     fields = osds(nodes=1, devices={"ssd": {}})
     found = [
         Device(entry=p, paths=[p], kernel_name="loop0", identity=f"serial{p[-1]}", size=10 << 30)
@@ -43,7 +51,7 @@ def seen_at(step, seconds=0, *, rook=None, **inside):
         state=state,
         ledger=Ledger(claims=[Claim(owner=OWNER, holds=["node/n0"], devices=["seriala", "serialb"])]),
         namespace=body("Namespace", OWNER.run_namespace),
-        inside=Inside(**inside),
+        contents=NamespaceContents(**contents),
     )
 
 
@@ -56,7 +64,7 @@ def settled(seen):
 
 def order_in(decision):
     (job,) = (action.body for action in decision.actions if isinstance(action, Create))
-    return Order.model_validate_json(job["spec"]["template"]["spec"]["containers"][0]["env"][-1]["value"])
+    return MediaOrder.model_validate_json(job["spec"]["template"]["spec"]["containers"][0]["env"][-1]["value"])
 
 
 def test_a_node_that_is_down_keeps_only_itself_claimed():
@@ -95,7 +103,7 @@ def test_rooks_finalizers_are_lifted_only_after_it_has_had_its_chance(seconds, l
 
 
 def half_wiped(seconds):
-    report = Report(wiped=["device-0"], problems=["/dev/sdb on n0: it is in use"])
+    report = MediaReport(wiped=["device-0"], problems=["/dev/sdb on n0: it is in use"])
     return seen_at("Release", seconds, jobs={"release-0": body("Job", "release-0")}, reports={"release-0": report})
 
 
@@ -133,6 +141,6 @@ def test_the_manual_explains_every_reason():
 
 def test_the_csi_connection_stays_until_the_profile_that_needs_it_has_gone():
     profile, connection = (Ref("csi.ceph.io/v1", kind, "rook", "run") for kind in ("ClientProfile", "CephConnection"))
-    seen = replace(seen_at("Remove", rook=ROOK), namespace=None, inside=None)
+    seen = replace(seen_at("Remove", rook=ROOK), namespace=None, contents=None)
     assert decide(replace(seen, outside=[profile, connection])).actions == [Delete(profile)]
     assert decide(replace(seen, outside=[connection])).actions == [Delete(connection)]

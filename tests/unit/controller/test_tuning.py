@@ -6,11 +6,11 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from cephbench.controller.decide.benchmark import decide
-from cephbench.controller.decide.snapshot import Create, Delete, Inside, SaveLedger, SaveState, Snapshot
+from cephbench.controller.decide.benchmark.decision import decide
+from cephbench.controller.decide.snapshot import Create, Delete, NamespaceContents, SaveLedger, SaveState, Snapshot
 from cephbench.controller.decide.state import Claim, Ledger, NodeTuning, Outcome, RunState
-from cephbench.protocol.tuning import Setting, TuningOrder, TuningReport
-from cephbench.provisioners import tuners
+from cephbench.objects import tuners
+from cephbench.protocol.node.tuning import Setting, TuningOrder, TuningReport
 from tests.support.specs import OWNER, benchmark, merged, nodes, planned, settings
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -30,10 +30,10 @@ def stamped(body, **status):
     return merged(body, {"metadata": {"creationTimestamp": START.isoformat()}, "status": status})
 
 
-def seen_at(step, tuning=None, seconds=0, **inside):
+def seen_at(step, tuning=None, seconds=0, **contents):
     state = RunState(plan=PLAN, admitted_at=START, stepped_at=START, tuning=tuning).at(step, START)
     if step == "Release":
-        state = state.but(reached="Tune", outcome=Outcome(reason="Deleted", message="m"), teardown_at=START)
+        state = state.replace(reached="Tune", outcome=Outcome(reason="Deleted", message="m"), teardown_at=START)
     return Snapshot(
         owner=OWNER,
         settings=settings(),
@@ -43,7 +43,7 @@ def seen_at(step, tuning=None, seconds=0, **inside):
         state=state,
         ledger=Ledger(claims=[Claim(owner=OWNER, holds=HOLDS)]),
         namespace={"metadata": {"name": OWNER.run_namespace}},
-        inside=Inside(**inside),
+        contents=NamespaceContents(**contents),
     )
 
 
@@ -95,7 +95,7 @@ def test_daemons_and_status_wait_until_every_node_has_read_back():
 
 @pytest.mark.parametrize("step", ["Daemons", "Measure"])
 def test_a_run_ends_with_its_tuner(step):
-    state, _ = settled(seen_at(step, STORED.but(applied=True), pods=running_tuners()[:1]))
+    state, _ = settled(seen_at(step, STORED.replace(applied=True), pods=running_tuners()[:1]))
     assert state.outcome.reason == "TuningFailed"
     assert "n1" in state.outcome.message
 
@@ -118,11 +118,11 @@ def test_a_node_that_is_not_restored_is_tried_again_named_and_kept_from_other_ru
 def test_the_namespace_goes_only_after_every_node_is_restored():
     jobs = ended(*((tuners.restorer(PLAN, node, OLD), TuningReport()) for node in ("n0", "n1")))
     assert settled(seen_at("Release", STORED, **jobs))[0].step == "Remove"
-    _, decision = settled(replace(seen_at("Release", STORED), namespace=None, inside=None))
+    _, decision = settled(replace(seen_at("Release", STORED), namespace=None, contents=None))
     assert decision.actions[0].body["kind"] == "Namespace"
 
 
 def test_nothing_is_changed_if_the_old_values_cannot_be_kept():
-    huge = OLD.but(boot_id=random.Random(1).randbytes(2**20).hex())
+    huge = OLD.replace(boot_id=random.Random(1).randbytes(2**20).hex())
     state, _ = settled(seen_at("Tune", **ended(*((tuners.reader(PLAN, node), huge) for node in ("n0", "n1")))))
     assert (state.outcome.reason, state.tuning) == ("TooLarge", None)

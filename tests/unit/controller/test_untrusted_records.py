@@ -10,15 +10,16 @@ from hypothesis import strategies as st
 
 from cephbench.analysis.ceilings import ceiling
 from cephbench.api.baseline import DeviceResult
-from cephbench.api.status import MAX_RESULT_BYTES, BenchmarkStatus
-from cephbench.controller.decide import status
-from cephbench.controller.decide.record_log import RecordLog
+from cephbench.api.status.benchmark import MAX_RESULT_BYTES, BenchmarkStatus
+from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Ledger, RunState
-from cephbench.controller.metrics import benchmarks, gauge
-from cephbench.plan.baseline import survey
+from cephbench.controller.metrics import gauge
+from cephbench.controller.metrics.series import benchmarks
+from cephbench.plan.baseline import baseline_plan
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.records import BaselineRecord
+from cephbench.results.record_log import RecordLog
 from tests.support import specs
 from tests.support.stand_in import whole_run
 
@@ -27,7 +28,7 @@ FIELDS = {"baseline": {}, "workloads": [specs.workload(repetitions=2)]}
 PLAN = specs.planned(FIELDS, policy={"privileged": True})
 _TEST = {"operation": "seqWrite", "block_size_bytes": 4 << 20, "concurrency": 1, "ops_per_second": 1}
 _DISKS = [DeviceResult(scope="Cluster", use="data", bytes_per_second=10**9, **_TEST)]
-_BASELINE = BaselineRecord(at=NOW, devices=_DISKS, ceilings={0: ceiling(survey(PLAN), 0, _DISKS, [])}, last=True)
+_BASELINE = BaselineRecord(at=NOW, devices=_DISKS, ceilings={0: ceiling(baseline_plan(PLAN), 0, _DISKS, [])}, last=True)
 _COST = {"userCores": 1, "systemCores": 1, "cpuMicrosecondsPerOp": 1, "rxBytesPerSecond": 1}
 RECORDS = [record.to_json() for record in (_BASELINE, *whole_run(PLAN.points))]
 RECORDS[1]["pools"] = [
@@ -162,7 +163,10 @@ def test_rows_that_would_not_fit_are_left_to_the_records():
     )
     wordy = {"findings": list(Finding), "evidence": dict.fromkeys(Finding, "x" * MAX_EVIDENCE_LENGTH)}
     _, made = shown(
-        [(each.but(**wordy) if each.kind == "trial" else each).model_dump_json() for each in whole_run(plan.points)],
+        [
+            (each.replace(**wordy) if each.kind == "trial" else each).model_dump_json()
+            for each in whole_run(plan.points)
+        ],
         plan,
     )
     assert len(made.results) + made.results_omitted == 200

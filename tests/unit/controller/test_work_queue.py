@@ -1,6 +1,6 @@
 import asyncio
 
-from cephbench.controller.work_queue import WorkQueue
+from cephbench.controller.runtime.work_queue import WorkQueue
 from cephbench.kube.client import ApiError
 
 

@@ -7,8 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from cephbench.api.reference import Ref
-from cephbench.controller.metrics import benchmarks, campaigns, exposition, mirror
+from cephbench.controller.metrics import exposition, mirror
 from cephbench.controller.metrics.board import Board, page
+from cephbench.controller.metrics.series import benchmarks, campaigns
 from tests.support.metrics import Series
 
 POINT = {"workload": "w", "pool": "p", "operation": "write", "engine": "native", "objectSizeBytes": 4096}

@@ -7,19 +7,19 @@ from datetime import UTC, datetime
 import pytest
 
 from cephbench.api.refusal import Refusal
-from cephbench.controller.decide import provisioning
-from cephbench.controller.decide.snapshot import Inside, Snapshot
+from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot
 from cephbench.controller.decide.state import Ledger, RunState
+from cephbench.controller.decide.steps import provisioning
 from cephbench.node import needs
 from cephbench.node.actions import carry_out
-from cephbench.plan.needs import check_met
-from cephbench.protocol.needs import Lack, Need
-from cephbench.protocol.node import Order
+from cephbench.plan.features.needs import check_met
+from cephbench.protocol.node.media import MediaOrder
+from cephbench.protocol.node.needs import Lack, Need
 from tests.support.specs import OWNER, nodes, osds, planned, settings
 
 
 def need(kind, name, field="spec.x", roles=("osd",)):
-    return Need(field=field, roles=roles, kind=kind, name=name, mend="mend it")
+    return Need(field=field, roles=roles, kind=kind, name=name, remedy="mend it")
 
 
 def lacked(kind, name):
@@ -83,16 +83,16 @@ def test_nodes_that_lack_the_same_are_named_together():
 def test_only_the_nodes_with_the_role_are_inspected_and_nothing_is_built_if_one_fails(path):
     plan = planned(osds(nodes=2) | {"clients": {"nodes": 1, "placement": "Separate"}}, on=nodes(3))
     now = datetime.now(UTC)
-    state = RunState(plan=plan.but(needs=[need("path", path, roles=["client"])]), stepped_at=now, admitted_at=now)
+    state = RunState(plan=plan.replace(needs=[need("path", path, roles=["client"])]), stepped_at=now, admitted_at=now)
     seen = Snapshot(OWNER, settings(), now, b"", None, state, Ledger())
     state = provisioning.open_namespace(seen, state).state
     inspect = provisioning.STEPS[state.step]
-    (job,) = (action.body for action in inspect(seen, state, Inside()).actions)
+    (job,) = (action.body for action in inspect(seen, state, NamespaceContents()).actions)
     pod, name = job["spec"]["template"]["spec"], job["metadata"]["name"]
     assert pod["nodeName"] == "n2"
 
-    report = carry_out(Order.model_validate_json(pod["containers"][0]["env"][-1]["value"]))
-    move = inspect(seen, state, replace(Inside(), jobs={name: job}, reports={name: report}))
+    report = carry_out(MediaOrder.model_validate_json(pod["containers"][0]["env"][-1]["value"]))
+    move = inspect(seen, state, replace(NamespaceContents(), jobs={name: job}, reports={name: report}))
     if path == "/dev/null":
         assert move.state.step == "Daemons"
     else:

@@ -6,7 +6,7 @@ import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.librados.client import SILENT
-from cephbench.provisioners import ceph_conf
+from cephbench.objects import ceph_conf
 from tests.support.specs import merged, osds, planned, workload
 
 OPEN = {"extraCephOptions": ["*"], "privileged": True, "maxMemory": "1Ti", "storageClasses": ["fast"]}
@@ -32,7 +32,7 @@ def osd_starts_with(*fields):
 
 
 @pytest.mark.parametrize(
-    ("section", "name", "value", "mend"),
+    ("section", "name", "value", "remedy"),
     [
         ("client", "rbd_cache", True, "cache off: remove it"),
         ("global", "rbd_cache_size", "64Mi", "cache off: remove it"),
@@ -65,12 +65,12 @@ def osd_starts_with(*fields):
     ],
     ids=lambda value: str(value)[:32],
 )
-def test_an_option_that_would_not_be_measured_as_written_is_refused(section, name, value, mend):
+def test_an_option_that_would_not_be_measured_as_written_is_refused(section, name, value, remedy):
     with pytest.raises(Refusal) as refused:
         planned(config(**{section: {name: value}}), policy=OPEN)
     assert refused.value.field.startswith(f"spec.cluster.config.{section}")
     assert name in refused.value.field
-    assert mend in refused.value.problem
+    assert remedy in refused.value.problem
 
 
 @pytest.mark.parametrize(

@@ -4,18 +4,19 @@ import json
 
 import pytest
 
-from cephbench.agent.kernel_mount import asked_of_kernel, unhonoured
-from cephbench.analysis.along_axis import MeasuredPoint, contrasts_along
-from cephbench.analysis.expectations import judge
-from cephbench.api.mount_options import MountOptions
+from cephbench.agent.engines.cephfs.kernel_mount import asked_of_kernel, unhonoured
+from cephbench.analysis.compare.along_axis import MeasuredPoint, contrasts_along
+from cephbench.analysis.compare.expectations import judge
 from cephbench.api.refusal import Refusal
-from cephbench.api.results import Result, describe
-from cephbench.api.rules import Compare, Expect
+from cephbench.api.spec.mount_options import MountOptions
+from cephbench.api.spec.rules import Compare, Expect
+from cephbench.api.status.results import Result, describe
 from cephbench.api.units import MIB
-from cephbench.cli import table
+from cephbench.cli.output import table
 from cephbench.cli.report import words
-from cephbench.controller.metrics.points import point_labels
-from cephbench.provisioners import clients, direct
+from cephbench.controller.metrics.series.points import point_labels
+from cephbench.objects import clients
+from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import ROOK, merged, nodes, planned, workload
 
 OPEN = {"privileged": True, "hostNetwork": True, "maxMemory": "1Ti"}
@@ -33,7 +34,7 @@ def rows_of(plan):
 
 
 @pytest.mark.parametrize(
-    ("cephfs", "field", "mend"),
+    ("cephfs", "field", "remedy"),
     [
         *(
             (KERNEL | {"mountOptions": {name: "x"}}, f"mountOptions.{name}", "no such field")
@@ -51,11 +52,11 @@ def rows_of(plan):
         ({"operations": ["seqRead"], "blockSizes": [512], "mountOptions": {"rasize": 0}}, "blockSizes", "1Ki"),
     ],
 )
-def test_what_a_mount_could_not_honour_is_refused(cephfs, field, mend):
+def test_what_a_mount_could_not_honour_is_refused(cephfs, field, remedy):
     with pytest.raises(Refusal) as refused:
         files(cephfs)
     assert refused.value.field.startswith("spec.workloads[0].cephfs.")
-    assert (refused.value.field.endswith(field), mend in refused.value.problem) == (True, True), refused.value
+    assert (refused.value.field.endswith(field), remedy in refused.value.problem) == (True, True), refused.value
 
 
 def test_two_loads_cannot_share_the_gateways():

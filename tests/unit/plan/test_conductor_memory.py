@@ -2,8 +2,8 @@ import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import MIB, parse_size
-from cephbench.provisioners.clients import client_objects
-from cephbench.provisioners.probes import baseline_objects
+from cephbench.objects.clients import client_objects
+from cephbench.objects.probes import baseline_objects
 from tests.support.specs import nodes, osds, planned
 
 
@@ -29,7 +29,7 @@ def test_the_request_covers_what_was_measured_for_the_largest_run():
 def test_a_client_node_with_no_room_for_the_conductor_is_refused():
     def with_a_client_node_of(memory):
         *others, last = nodes(4)
-        return planned(on=[*others, last.but(memory=memory)])
+        return planned(on=[*others, last.replace(memory=memory)])
 
     # The agent and its operations in flight take 224Mi.
     assert with_a_client_node_of(360 * MIB).placement.client == ["n3"]

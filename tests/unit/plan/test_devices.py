@@ -5,7 +5,7 @@ import pytest
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import GIB
 from cephbench.plan.resolve import with_inspection
-from cephbench.protocol.node import Device
+from cephbench.protocol.node.media import Device
 from cephbench.provisioners import rook
 from tests.support.specs import ROOK, ROOT, merged, nodes, osds, planned, settings
 

@@ -1,6 +1,6 @@
 import json
 
-from cephbench.provisioners import clients
+from cephbench.objects import clients
 from tests.support.specs import planned
 
 

@@ -3,10 +3,11 @@
 import pytest
 
 from cephbench.api.refusal import Refusal
+from cephbench.objects import clients
+from cephbench.objects.namespace import namespace_objects
 from cephbench.plan import baseline
 from cephbench.plan.run import RunPlan
-from cephbench.provisioners import clients, direct
-from cephbench.provisioners.namespace import namespace_objects
+from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import erasure, merged, nodes, osds, planned, workload
 
 OPEN = {"privileged": True, "maxMemory": "1Ti", "existingClusters": {"theirs": {"namespaces": ["default"]}}}
@@ -23,7 +24,7 @@ def down(**fields):
 
 
 @pytest.mark.parametrize(
-    ("fields", "field", "mend"),
+    ("fields", "field", "remedy"),
     [
         (load(rbd={}) | FILESTORE_EC, "workloads[0].pools", "use bluestore"),
         (load(cephfs={}) | FILESTORE_EC, "workloads[0].pools", "use bluestore"),
@@ -69,11 +70,11 @@ def down(**fields):
         (load(workload(name="b", concurrency=[1, 2]), alongside="b"), "alongside", "has 2 points"),
     ],
 )
-def test_what_cannot_work_is_refused_with_its_field_and_mend(fields, field, mend):
+def test_what_cannot_work_is_refused_with_its_field_and_mend(fields, field, remedy):
     with pytest.raises(Refusal) as refusal:
         planned(fields, policy=OPEN)
     assert refusal.value.field.endswith(field)
-    assert mend in refusal.value.problem
+    assert remedy in refusal.value.problem
 
 
 @pytest.mark.parametrize(("fields", "field"), [({"baseline": {}}, "baseline.disk"), (load(cephfs={}), "cephfs")])
@@ -125,7 +126,7 @@ def test_a_background_load_gets_clients_of_its_own_and_a_row_for_each_point():
 def test_a_survey_has_every_node_in_a_few_links_and_none_with_itself():
     fields = merged(osds(nodes=40), {"clients": {"nodes": 50}, "baseline": {"network": {}}, "workloads": []})
     plan = planned(fields, on=nodes(60), policy=OPEN)
-    pairs = baseline.survey(plan).pairs
+    pairs = baseline.baseline_plan(plan).pairs
     outward = [pair for pair in pairs if pair.kind == "ClientToOsd"]
     assert {pair.sender for pair in outward} == set(plan.placement.client)
     assert {pair.receiver for pair in outward} == set(plan.placement.osd)

@@ -4,7 +4,7 @@ import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import GIB
-from cephbench.plan.file_systems import mount_options
+from cephbench.plan.media.file_systems import mount_options
 from tests.support.specs import ROOK, merged, nodes, osds, planned
 
 OPEN = {"privileged": True, "maxMemory": "1Ti"}
@@ -24,7 +24,7 @@ def refusal(fields, **how):
 def test_volumes_and_partitions_give_osds_the_same_bytes():
     on_lvm, cut = (planned(osds(layout=layout, perDevice=4), policy=OPEN).layout for layout in ("LVM", "Partitions"))
     assert on_lvm.osds == cut.osds
-    assert on_lvm.media == [medium.but(lvm=True) for medium in cut.media]
+    assert on_lvm.media == [medium.replace(lvm=True) for medium in cut.media]
 
 
 @pytest.mark.parametrize(
@@ -54,14 +54,14 @@ def test_brd_counts_as_ram():
 
 def test_no_device_is_metered_unless_the_kernel_counts_them_all():
     plan = planned(LVM, policy=OPEN)
-    media = [medium.but(kernel_name="loop9", logical_volumes=["dm-0", "dm-1"]) for medium in plan.layout.media]
+    media = [medium.replace(kernel_name="loop9", logical_volumes=["dm-0", "dm-1"]) for medium in plan.layout.media]
 
     def metered(media):
-        hosts = plan.but(layout=plan.layout.but(media=media)).measurement(1).cluster.hosts
+        hosts = plan.replace(layout=plan.layout.replace(media=media)).measurement(1).cluster.hosts
         return [host.metered_devices for host in hosts]
 
     assert metered(media) == [["dm-0", "dm-1"]] * 3
-    assert metered([media[0].but(counted=False), *media[1:]]) == [[]] * 3
+    assert metered([media[0].replace(counted=False), *media[1:]]) == [[]] * 3
 
 
 @pytest.mark.parametrize(

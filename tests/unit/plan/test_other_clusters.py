@@ -2,13 +2,13 @@
 
 import pytest
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import GIB
 from cephbench.plan.facts import Facts, Taint, read_rook
-from cephbench.plan.other_clusters import with_ceph_clusters
+from cephbench.plan.media.other_clusters import with_ceph_clusters
 from cephbench.plan.resolve import resolve, with_inspection
-from cephbench.protocol.node import Device
+from cephbench.protocol.node.media import Device
 from tests.support.specs import ALLOWED, OWNER, merged, nodes, osds, settings, spec
 
 OPEN = {"privileged": True, "hostNetwork": True, "maxMemory": "1Ti", "storageClasses": ["fast"]}
@@ -33,7 +33,7 @@ def production(storage=None, labels=None, **fields):
 def plan(fields=None, *, found=None, clusters=(), on=None, ours=False, **policy):
     facts = Facts(nodes=on or nodes(1, scratch_devices=["listed"]), rook=found, storage_classes=["fast"])
     admin = settings(**OPEN | policy)
-    admin = admin.but(runtime=admin.runtime.but(installs_rook=ours))
+    admin = admin.replace(runtime=admin.runtime.replace(installs_rook=ours))
     return resolve(OWNER, parse(BenchmarkSpec, spec(**fields or {})), with_ceph_clusters(facts, clusters), admin)
 
 

@@ -2,16 +2,18 @@ import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import MIB
-from cephbench.plan import rdma
-from cephbench.plan.needs import check_met
-from cephbench.protocol.rdma import Port
-from cephbench.provisioners import clients, direct, objects
-from cephbench.provisioners.ceph_conf import Credentials
+from cephbench.objects import builders, clients
+from cephbench.objects.ceph_conf import CephAccess
+from cephbench.plan.features import rdma
+from cephbench.plan.features.needs import check_met
+from cephbench.protocol.node.rdma import RdmaPort
+from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import ROOK, merged, nodes, planned, workload
 
 OPEN = {"privileged": True, "hostNetwork": True, "rdma": True, "rdmaResources": ["rdma/hca"]}
 NODES = [
-    node.but(address=f"10.0.0.{number + 1}", extended_resources={"rdma/hca": 4}) for number, node in enumerate(nodes())
+    node.replace(address=f"10.0.0.{number + 1}", extended_resources={"rdma/hca": 4})
+    for number, node in enumerate(nodes())
 ]
 
 
@@ -21,7 +23,7 @@ def plan_of(fields=None, *, policy=OPEN, on=NODES, rook=None, **settings):
 
 
 def port(device="mlx5_0", number=1, active=True, link_layer="Ethernet", gids=None):
-    return Port(device=device, number=number, active=active, link_layer=link_layer, gids=gids or {})
+    return RdmaPort(device=device, number=number, active=active, link_layer=link_layer, gids=gids or {})
 
 
 def attached(plan, ports_of):
@@ -37,7 +39,7 @@ def own_index(number):
 
 def rendered(plan):
     made = direct.daemon_objects(plan, {"conductor": "10.96.0.2"}, b"entropy")
-    made += clients.inputs(plan, Credentials("mons", "key"), 60, b"entropy") + clients.client_objects(plan, "10.96.0.2")
+    made += clients.inputs(plan, CephAccess("mons", "key"), 60, b"entropy") + clients.client_objects(plan, "10.96.0.2")
     return {(body["kind"], body["metadata"]["name"]): body for body in made}
 
 
@@ -58,13 +60,13 @@ def test_several_nodes_never_share_a_gid():
         assert "gid" not in made["Secret", secret]["stringData"]["ceph.conf"]
     for (kind, _), body in made.items():
         if kind == "Pod":
-            (node,) = objects.nodes_of(body["spec"])
+            (node,) = builders.nodes_of(body["spec"])
             assert f"--ms_async_rdma_gid_idx={3 + int(node[1:])}" in variables(body)["CEPH_ARGS"].split()
     for job in (made["Job", "conductor"], made["Job", "clients-0"], made["Job", "xrootd-0"]):
         assert "/etc/ceph-by-node/$(NODE_NAME)" in main_container(job)["command"]
         pod = job["spec"]["template"]["spec"]
         files = {each["path"]: each["key"] for each in pod["volumes"][-1]["configMap"]["items"]}
-        for node in objects.nodes_of(pod):
+        for node in builders.nodes_of(pod):
             conf = made["ConfigMap", "rdma"]["data"][files[node]]
             assert f'ms_async_rdma_gid_idx = "{3 + int(node[1:])}"' in conf
             assert 'ms_type = "async+rdma"' in conf

@@ -1,10 +1,10 @@
 import pytest
 
-from cephbench.api.cluster import Cluster
 from cephbench.api.refusal import Refusal
+from cephbench.api.spec.cluster import Cluster
 from cephbench.api.units import GIB, MIB
 from cephbench.plan.facts import Taint, read_scratch_list
-from cephbench.plan.options import read_options
+from cephbench.plan.options.allowed import read_options
 from cephbench.plan.run import RunPlan
 from tests.support.specs import ROOK, erasure, merged, nodes, osds, planned, settings, workload
 
@@ -180,9 +180,9 @@ def test_a_refusal_names_the_field_and_the_mend(fields, cluster, field, parts):
     ("fields", "cluster", "why"),
     [
         ({}, {"rook": None}, "not installed"),
-        ({}, {"rook": ROOK.but(running=False)}, "scaled to zero"),
-        ({}, {"rook": ROOK.but(watches_all_namespaces=False)}, "currentNamespaceOnly"),
-        ({}, {"rook": ROOK.but(allows_loop_devices=False)}, "allowLoopDevices"),
+        ({}, {"rook": ROOK.replace(running=False)}, "scaled to zero"),
+        ({}, {"rook": ROOK.replace(watches_all_namespaces=False)}, "currentNamespaceOnly"),
+        ({}, {"rook": ROOK.replace(allows_loop_devices=False)}, "allowLoopDevices"),
         ({}, {"policy": {}}, "policy.privileged"),
         ({}, {"on": nodes(host="laptop", memory=8 * GIB)}, "15Gi of RAM disks"),
         (osds(memory={"size": "2Gi"}), {}, "5Gi"),

@@ -4,11 +4,11 @@ from typing import get_args
 
 import pytest
 
-from cephbench.analysis.figures import field_of
+from cephbench.analysis.compare.metrics import field_of
 from cephbench.api.refusal import Refusal
-from cephbench.api.results import PointKey
-from cephbench.api.rules import Where
-from cephbench.api.verdicts import Axis, Comparison
+from cephbench.api.spec.rules import Where
+from cephbench.api.status.results import PointKey
+from cephbench.api.status.verdicts import Axis, Comparison
 from cephbench.cli.report.words import sides
 from tests.support.specs import planned, workload
 
@@ -86,6 +86,6 @@ def test_every_axis_of_a_point_can_be_chosen_and_compared_along():
     ],
 )
 def test_the_report_names_both_sides_of_a_comparison(axis, values, named):
-    ours, theirs = (planned().points[0].key.but(**{field_of(axis): value}) for value in values)
+    ours, theirs = (planned().points[0].key.replace(**{field_of(axis): value}) for value in values)
     counts = {"samples": 2, "reference_samples": 2, "verdict": "Same"}
     assert sides(Comparison(axis=axis, point=ours, reference_point=theirs, metric="opsPerSecond", **counts)) == named

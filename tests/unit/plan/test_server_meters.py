@@ -1,7 +1,8 @@
 import pytest
 
+from cephbench.objects import clients
 from cephbench.protocol.measurement import meter_arguments
-from cephbench.provisioners import clients, direct
+from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import ROOK, planned
 
 LAYERS = [{"name": "objects", "s3": {}}, {"name": "files", "cephfs": {}}]

@@ -3,9 +3,10 @@
 import pytest
 
 from cephbench.api.refusal import Refusal
-from cephbench.controller.decide.status import planned as status_of
-from cephbench.protocol.tuning import TuningOrder
-from cephbench.provisioners import clients, direct, profilers, tuners
+from cephbench.controller.decide.benchmark.status import planned as status_of
+from cephbench.objects import clients, profilers, tuners
+from cephbench.protocol.node.tuning import TuningOrder
+from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import ROOK, nodes, planned, workload
 
 RCVBUF = "net.ipv4.tcp_moderate_rcvbuf"

@@ -8,8 +8,8 @@ from tests.support.reports import exported, with_status
 
 def test_an_interval_that_reaches_zero_runs_off_the_chart():
     campaign = exported("campaign")
-    first = campaign.status.comparisons[0].but(verdict="Inconclusive")
-    comparisons = [first.but(low=0, high=1e6), first.but(low=None, high=None)]
+    first = campaign.status.comparisons[0].replace(verdict="Inconclusive")
+    comparisons = [first.replace(low=0, high=1e6), first.replace(low=None, high=None)]
     page = report.html([with_status(campaign, comparisons=comparisons)])
     chart = re.search(r'<section id="comparisons".*?</figure>', page, re.DOTALL)[0]
     assert re.findall(r'class="((?:spread|beyond)\d)"', chart) == ["spread0", "beyond0", "beyond0"]

@@ -6,12 +6,12 @@ from typing import get_args
 
 from markdown_it import MarkdownIt
 
-from cephbench.api.status import BenchmarkStatus
-from cephbench.api.verdicts import Metric
+from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.status.verdicts import Metric
 from cephbench.cli import report
 from cephbench.cli.report import words
-from cephbench.cli.report.plain import escaped
-from cephbench.controller.metrics.verdicts import comparison_samples
+from cephbench.cli.report.as_markdown import escaped
+from cephbench.controller.metrics.series.verdicts import comparison_samples
 from cephbench.protocol.findings import Finding
 from tests.support.reports import HOSTILE, exported, hostile, thousand_rows, with_baseline, with_status, with_void
 
@@ -66,7 +66,7 @@ def test_one_row_gets_only_the_charts_that_it_has_data_for():
 
 def test_a_run_with_no_results_says_why():
     sweep = exported("sweep")
-    stalled = sweep.status.condition("Ready").but(
+    stalled = sweep.status.condition("Ready").replace(
         type="Stalled", reason="ClusterNotReady", message="2 of 3 OSDs are up"
     )
     failed = with_status(sweep, phase="Failed", conditions=[stalled], results=None)
@@ -115,7 +115,7 @@ def test_hostile_text_stays_text_in_markdown():
 def test_every_metric_can_be_reported_and_scraped():
     campaign = exported("campaign")
     (first, *_), metrics = campaign.status.comparisons, get_args(Metric)
-    comparisons = [first.but(metric=metric) for metric in metrics]
-    text = report.markdown([replace(campaign, status=campaign.status.but(comparisons=comparisons), benchmarks=[])])
+    comparisons = [first.replace(metric=metric) for metric in metrics]
+    text = report.markdown([replace(campaign, status=campaign.status.replace(comparisons=comparisons), benchmarks=[])])
     assert all(words.METRICS[metric] in text for metric in metrics)
     assert len({next(comparison_samples(each, {})).labels["metric"] for each in comparisons}) == len(metrics)

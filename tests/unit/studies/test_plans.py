@@ -5,12 +5,13 @@ import json
 import pytest
 import yaml
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import MIB
-from cephbench.cli.manifests import read_manifests
-from cephbench.cli.settings import read_settings
-from cephbench.conductor.capacity import Layout, room_on, size_data_sets
+from cephbench.cli.input.manifests import read_manifests
+from cephbench.cli.input.settings import read_settings
+from cephbench.conductor.ceph.pool_layout import PoolLayout
+from cephbench.conductor.data.sizing import room_on, size_data_sets
 from cephbench.plan.facts import Facts, read_node
 from cephbench.plan.resolve import resolve, with_inspection
 from cephbench.protocol.measurement import FILL_LIMIT
@@ -43,7 +44,7 @@ def with_devices(study, spec):
     facts = Facts(nodes=[read_node(node) for node in node_list(SITES[study])["items"]])
     plan = resolve(OWNER, parse(BenchmarkSpec, spec), facts, settings)
     found = {node: devices for node, devices in inspected(SITES[study]).items() if node in plan.nodes_to_inspect}
-    return with_inspection(plan, settings.policy, found, set()) if plan.borrows_media else plan
+    return with_inspection(plan, settings.policy, found, set()) if plan.attaches_media else plan
 
 
 @pytest.mark.parametrize("study", SITES)
@@ -101,7 +102,7 @@ def prefilled(plan):
     def layout(pool):
         osds = [osd.id for osd in plan.layout.osds if pool.device_class in (None, osd.device_class)]
         chunks = pool.erasure_code.k if pool.erasure_code else 1
-        return Layout(dict.fromkeys(osds, pool.size / len(osds)), chunks, 4096, 4096)
+        return PoolLayout(dict.fromkeys(osds, pool.size / len(osds)), chunks, 4096, 4096)
 
     room = {osd.id: room_on(osd.size, 0, FILL_LIMIT) for osd in plan.layout.osds}
     shapes = size_data_sets(plan.points, {pool.name: layout(pool) for pool in plan.pools}, room)

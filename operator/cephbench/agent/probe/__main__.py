@@ -1,21 +1,22 @@
 import argparse
 from pathlib import Path
 
-from cephbench.agent import program
 from cephbench.agent.probe import links
-from cephbench.agent.probe.media import Media
-from cephbench.agent.task import Task
-from cephbench.protocol import probes, steps
+from cephbench.agent.probe.media import RawMedia
+from cephbench.agent.runtime import process
+from cephbench.agent.runtime.step import StepContext
+from cephbench.protocol import steps
+from cephbench.protocol.baseline import probes
 
 
 class Probe:
-    def __init__(self, arguments: argparse.Namespace, media: Media) -> None:
+    def __init__(self, arguments: argparse.Namespace, media: RawMedia) -> None:
         self.clock_offset = 0.0
         self._arguments = arguments
         self._media = media
         self._servers = links.Servers()
 
-    def carry_out(self, step: steps.Step, task: Task) -> steps.Answer:
+    def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
         match step:
             case probes.FillMedia():
                 self._media.fill(step, task)
@@ -36,14 +37,14 @@ class Probe:
 
 
 def main() -> None:
-    parser = program.parser("cephbench.agent.probe", "Load raw media and links on a conductor's orders.")
+    parser = process.parser("cephbench.agent.probe", "Load raw media and links on a conductor's orders.")
     parser.add_argument("--address", required=True, help="where to listen, unless a network says")
     parser.add_argument("--public-network", metavar="CIDR")
     parser.add_argument("--cluster-network", metavar="CIDR")
     parser.add_argument("--media", type=Path, help="a folder of links to the devices, all of which are overwritten")
     arguments = parser.parse_args()
-    with Media(arguments.media) as media:
-        program.run(arguments, arguments.node, Probe(arguments, media))
+    with RawMedia(arguments.media) as media:
+        process.run(arguments, arguments.node, Probe(arguments, media))
 
 
 if __name__ == "__main__":

@@ -10,9 +10,9 @@ import time
 from pathlib import Path
 from typing import IO
 
-from cephbench.agent.task import StepFailed, Task
-from cephbench.analysis.iperf import read_report
-from cephbench.protocol.probes import Listening, Peer, Rate, Rates, Send
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.analysis.parsers.iperf import read_report
+from cephbench.protocol.baseline.probes import Listening, Peer, ProbeRate, Rates, Send
 
 # The tool dies with the agent.
 _IPERF = ("setpriv", "--pdeathsig", "KILL", "iperf3")
@@ -42,7 +42,7 @@ class Servers:
     def __init__(self) -> None:
         self._running: list[subprocess.Popen[bytes]] = []
 
-    def listen(self, address: str, count: int, task: Task) -> Listening:
+    def listen(self, address: str, count: int, task: StepContext) -> Listening:
         self.stop()
         with contextlib.ExitStack() as held:
             ports = [held.enter_context(socket.create_server((address, 0))).getsockname()[1] for _ in range(count)]
@@ -66,7 +66,7 @@ def _end(process: subprocess.Popen[bytes]) -> None:
     process.wait()
 
 
-def send(step: Send, starts_at: float, task: Task, patience: float = _PATIENCE_SECONDS) -> Rates:
+def send(step: Send, starts_at: float, task: StepContext, patience: float = _PATIENCE_SECONDS) -> Rates:
     seconds = math.ceil(step.duration_seconds)
     options = ("--json", "--time", seconds, "--omit", OMITTED_SECONDS, "--parallel", step.streams, "--interval", 0)
     task.sleep_until(starts_at)
@@ -85,7 +85,7 @@ def send(step: Send, starts_at: float, task: Task, patience: float = _PATIENCE_S
         return Rates(rates=[_rate(peer, output, seconds) for peer, output in zip(step.to, outputs, strict=True)])
 
 
-def _rate(peer: Peer, output: IO[str], seconds: int) -> Rate:
+def _rate(peer: Peer, output: IO[str], seconds: int) -> ProbeRate:
     output.seek(0)
     try:
         return read_report(output.read(), seconds)

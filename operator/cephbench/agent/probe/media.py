@@ -5,19 +5,20 @@ import os
 from pathlib import Path
 from typing import Self
 
-from cephbench.agent import fio, fio_window
-from cephbench.agent.task import Schedule, StepFailed, Task
-from cephbench.analysis.latency import latency
-from cephbench.analysis.window import Window
-from cephbench.protocol.probes import UNTOUCHED_BYTES, FillMedia, PrepareMedia, Rate, Rates, Region
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.fio import in_window, process
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.analysis.measure.latency import latency
+from cephbench.analysis.measure.window import Window
+from cephbench.protocol.baseline.probes import UNTOUCHED_BYTES, FillMedia, PrepareMedia, ProbeRate, Rates, Region
 from cephbench.protocol.steps import Start
 from cephbench.seal import seal_file, seal_of
 
 _PATTERNS = {"seqWrite": "write", "seqRead": "read", "randWrite": "randwrite", "randRead": "randread"}
-_FILL: fio.Job = {"rw": "write", "bs": 2**20, "iodepth": 8}
+_FILL: process.Job = {"rw": "write", "bs": 2**20, "iodepth": 8}
 
 
-class Media:
+class RawMedia:
     """Holds each medium exclusively from the start, so that none can be mounted, or become another disk."""
 
     def __init__(self, folder: Path | None) -> None:
@@ -26,7 +27,7 @@ class Media:
         self._changed = [link.name for link in links if seal_of(self._held[link.name]) != seal_file(link).read_text()]
         self._running = contextlib.ExitStack()
         # The jobs, and their block size.
-        self._prepared: tuple[list[fio.Fio], int] | None = None
+        self._prepared: tuple[list[process.Fio], int] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -36,7 +37,7 @@ class Media:
         while self._held:
             os.close(self._held.popitem()[1])
 
-    def _job(self, region: Region) -> fio.Job:
+    def _job(self, region: Region) -> process.Job:
         if (descriptor := self._held.get(region.name)) is None:
             raise StepFailed(f"this probe was given no medium {region.name}")
         if region.name in self._changed:
@@ -50,37 +51,37 @@ class Media:
             "size": region.size,
         }
 
-    def fill(self, step: FillMedia, task: Task) -> None:
-        reports = fio.run([{**self._job(region), **_FILL, "loops": step.passes} for region in step.regions], task)
+    def fill(self, step: FillMedia, task: StepContext) -> None:
+        reports = process.run([{**self._job(region), **_FILL, "loops": step.passes} for region in step.regions], task)
         for region, report in zip(step.regions, reports, strict=True):
             if report.writes.bytes < region.size * step.passes:
                 raise StepFailed(f"fio wrote only {report.writes.bytes} bytes of medium {region.name}")
 
-    def prepare(self, step: PrepareMedia, task: Task) -> None:
+    def prepare(self, step: PrepareMedia, task: StepContext) -> None:
         load = {"rw": _PATTERNS[step.operation], "bs": step.block_bytes, "iodepth": step.concurrency, "norandommap": 1}
-        jobs = [{**self._job(region), **fio.ENDLESS, **load, "randseed": step.seed} for region in step.regions]
+        jobs = [{**self._job(region), **process.ENDLESS, **load, "randseed": step.seed} for region in step.regions]
         self._running.close()
-        self._prepared = self._running.enter_context(fio.ready(jobs, task)), step.block_bytes
+        self._prepared = self._running.enter_context(process.ready(jobs, task)), step.block_bytes
 
-    def load(self, step: Start, clock_offset: float, task: Task) -> Rates:
+    def load(self, step: Start, clock_offset: float, task: StepContext) -> Rates:
         if not self._prepared:
             raise StepFailed("no load was prepared")
         (jobs, block_bytes), self._prepared = self._prepared, None
         starts_at = step.at - clock_offset
         window = Window(starts_at + step.warmup_seconds, step.duration_seconds)
         with self._running:
-            measured = fio_window.measure(jobs, Schedule(starts_at, window, clock_offset), task)
+            measured = in_window.measure(jobs, LoadSchedule(starts_at, window, clock_offset), task)
         if (late := max(each.started_at for each in measured) - window.opens_at) > 0:
             raise StepFailed(f"fio started {late:.2f} s into the window")
         return Rates(rates=[_rate(each, block_bytes) for each in measured])
 
 
-def _rate(measured: fio_window.Measured, block_bytes: int) -> Rate:
+def _rate(measured: in_window.Measured, block_bytes: int) -> ProbeRate:
     work = measured.work
     if not (ops := sum(work.ops)):
         raise StepFailed("no operation ended inside the window: raise baseline.disk.duration")
     took = latency([work])
-    return Rate(
+    return ProbeRate(
         bytes_per_second=round(ops * block_bytes / work.seconds),
         ops_per_second=ops / work.seconds,
         mean_latency_seconds=took.mean / 1e6,

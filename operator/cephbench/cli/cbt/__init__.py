@@ -6,16 +6,16 @@ from dataclasses import dataclass
 
 from cephbench.api import API_VERSION
 from cephbench.api.base import Json
-from cephbench.api.benchmark import KIND, BenchmarkSpec
 from cephbench.api.refusal import Refusal, did_you_mean, parse
-from cephbench.cli.cbt.cluster import Site
+from cephbench.api.spec.benchmark import KIND, BenchmarkSpec
+from cephbench.cli.cbt.cluster import CbtCluster
 from cephbench.cli.cbt.fio import fio, librbdfio
 from cephbench.cli.cbt.gateway import cosbench, hsbench
-from cephbench.cli.cbt.keys import Notes, Section, as_name, combinations
-from cephbench.cli.cbt.loads import Load, fold
+from cephbench.cli.cbt.keys import CbtSection, Notes, as_name, combinations
+from cephbench.cli.cbt.loads import CbtLoad, fold
 from cephbench.cli.cbt.radosbench import radosbench
-from cephbench.cli.settings import read_settings
-from cephbench.plan.options import read_options
+from cephbench.cli.input.settings import read_settings
+from cephbench.plan.options.allowed import read_options
 from cephbench.plan.points import MAX_POINTS, MAX_TRIALS, count_trials, expand
 
 _READERS = {reader.__name__: reader for reader in (radosbench, librbdfio, fio, hsbench, cosbench)}
@@ -31,17 +31,17 @@ class Converted:
 
 def convert(plan: object, name: str, read_beside: Callable[[str], str | None]) -> Converted:
     notes = Notes()
-    top = _unwrap(Section("", plan, notes))
+    top = _unwrap(CbtSection("", plan, notes))
     if not top.has("benchmarks"):
         raise top.refuse("benchmarks", "it is missing, so this is not a CBT plan")
-    site = Site(top, read_beside)
-    loads = list(_loads(top.section("benchmarks"), site))
+    cbt_cluster = CbtCluster(top, read_beside)
+    loads = list(_loads(top.section("benchmarks"), cbt_cluster))
     if not loads:
         why = [note for note in notes.said if note.startswith(top.field("benchmarks")) and ": dropped" in note]
         raise top.refuse("benchmarks", "; ".join([f"it has no load of {', '.join(_READERS)} to import", *why]))
-    workloads = fold(loads, site.repetitions())
-    shared = {"cluster": site.build(loads), "pools": site.pools.all, "clients": site.clients()}
-    site.pools.note_unused()
+    workloads = fold(loads, cbt_cluster.repetitions())
+    shared = {"cluster": cbt_cluster.build(loads), "pools": cbt_cluster.pools.all, "clients": cbt_cluster.clients()}
+    cbt_cluster.pools.note_unused()
     top.section("client_endpoints").note_unused()
 
     batches = _batches(shared, workloads)
@@ -59,7 +59,7 @@ def convert(plan: object, name: str, read_beside: Callable[[str], str | None]) -
     return Converted(manifests, notes.all())
 
 
-def _unwrap(top: Section) -> Section:
+def _unwrap(top: CbtSection) -> CbtSection:
     """Ceph's own plans are a task of a teuthology job."""
     if top.has("benchmarks") or not isinstance(tasks := top.value("tasks"), list):
         return top
@@ -68,10 +68,10 @@ def _unwrap(top: Section) -> Section:
         raise top.refuse("tasks", f"it has {len(plans)} cbt tasks: keep exactly one")
     if len(tasks) > 1:
         top.note("tasks", "dropped all but cbt")
-    return Section("cbt", plans[0], top.notes)
+    return CbtSection("cbt", plans[0], top.notes)
 
 
-def _loads(benchmarks: Section, site: Site) -> Iterator[Load]:
+def _loads(benchmarks: CbtSection, cbt_cluster: CbtCluster) -> Iterator[CbtLoad]:
     for kind in sorted(benchmarks.data):
         if kind not in _READERS:
             close = did_you_mean(kind[:80].lower(), list(_READERS))
@@ -84,10 +84,12 @@ def _loads(benchmarks: Section, site: Site) -> Iterator[Load]:
             benchmark.note("workloads", "trials run in a shuffled order, so no workload prepares for another")
         for name, layers in (parts or {kind: [benchmark]}).items():
             source = layers[-1].path
-            loads = [load for run in combinations(*layers) for load in _READERS[kind](run, site, name, source)]
+            loads = [load for run in combinations(*layers) for load in _READERS[kind](run, cbt_cluster, name, source)]
             distinct = {repr(load): load for load in loads}
             if len(distinct) < len(loads):
-                site.plan.notes.add(source, f"its {len(loads)} runs come to {len(distinct)} points; repeats dropped")
+                cbt_cluster.plan.notes.add(
+                    source, f"its {len(loads)} runs come to {len(distinct)} points; repeats dropped"
+                )
             yield from distinct.values()
 
 

@@ -6,12 +6,12 @@ from collections import defaultdict
 from collections.abc import Callable
 
 from cephbench.api.base import Json
-from cephbench.api.cluster import Cluster, Config
 from cephbench.api.refusal import Refusal, parse
-from cephbench.cli.cbt.keys import Notes, Section, printable
-from cephbench.cli.settings import read_settings
-from cephbench.plan.option_effects import without_effect
-from cephbench.plan.options import read_options
+from cephbench.api.spec.cluster import Cluster, Config
+from cephbench.cli.cbt.keys import CbtSection, Notes, printable
+from cephbench.cli.input.settings import read_settings
+from cephbench.plan.options.allowed import read_options
+from cephbench.plan.options.effects import without_effect
 from cephbench.plan.settings import Policy
 
 _SECTIONS = [field.alias or name for name, field in Config.model_fields.items()]
@@ -36,7 +36,7 @@ class CephConf:
         self._left = {name: {k: v.strip("\"'") for k, v in parser.items(name)} for name in parser.sections()}
 
     @classmethod
-    def beside(cls, cluster: Section, read_beside: Callable[[str], str | None]) -> "CephConf":
+    def beside(cls, cluster: CbtSection, read_beside: Callable[[str], str | None]) -> "CephConf":
         named = re.split(r"[/\\]", cluster.text("conf_file", "ceph.conf"))[-1]
         for name in dict.fromkeys((named, "ceph.conf")):
             if re.fullmatch(r"\w[\w.+-]{0,200}", name) and (text := read_beside(name)) is not None:

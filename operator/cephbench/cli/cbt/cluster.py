@@ -7,11 +7,11 @@ from dataclasses import replace
 from typing import get_args
 
 from cephbench.api.base import Json
-from cephbench.api.results import FileSystem
+from cephbench.api.status.results import FileSystem
 from cephbench.api.units import GIB, MIB, format_size
 from cephbench.cli.cbt.ceph_conf import CephConf
-from cephbench.cli.cbt.keys import Section
-from cephbench.cli.cbt.loads import Load, size_text
+from cephbench.cli.cbt.keys import CbtSection
+from cephbench.cli.cbt.loads import CbtLoad, size_text
 from cephbench.cli.cbt.pools import Pools, overhead, width
 
 # With the daemons, this stays within the chart's default policy.maxMemory.
@@ -19,7 +19,7 @@ _MOST_RAM_DISKS = 12 * GIB
 _DISKS = "add spec.cluster.osds.devices or volumes to measure disks"
 
 
-def _hosts(cluster: Section, key: str) -> set[str]:
+def _hosts(cluster: CbtSection, key: str) -> set[str]:
     written = cluster.value(key) or []
     entries = list(written) if isinstance(written, list | Mapping) else [written]
     if not all(isinstance(entry, str | int | None) for entry in entries):
@@ -31,16 +31,16 @@ def _hosts(cluster: Section, key: str) -> set[str]:
     return hosts - {""}
 
 
-def _daemons(cluster: Section, key: str) -> int:
+def _daemons(cluster: CbtSection, key: str) -> int:
     if isinstance(written := cluster.value(key), Mapping):
         return sum(len(ids) if isinstance(ids, Mapping) else 1 for ids in written.values())
     return len(_hosts(cluster, key))
 
 
-class Site:
+class CbtCluster:
     """What every benchmark of a plan shares."""
 
-    def __init__(self, plan: Section, read_beside: Callable[[str], str | None]) -> None:
+    def __init__(self, plan: CbtSection, read_beside: Callable[[str], str | None]) -> None:
         self.plan = plan
         self.cluster = plan.section("cluster")
         self._conf = CephConf.beside(self.cluster, read_beside)
@@ -51,13 +51,13 @@ class Site:
                 self.cluster.note(key, "the plan names no host; guessed one")
         self.client_hosts = len(self._clients) or 1
 
-    def endpoint(self, run: Section) -> Section:
+    def endpoint(self, run: CbtSection) -> CbtSection:
         endpoints, name = self.plan.section("client_endpoints"), run.text("client_endpoints", "")
         if name not in endpoints.data:
             raise run.refuse("client_endpoints", "must name an entry of the plan's own client_endpoints")
         return endpoints.section(name)
 
-    def under_recovery(self, load: Load, *, background: bool = False) -> Load:
+    def under_recovery(self, load: CbtLoad, *, background: bool = False) -> CbtLoad:
         if not self.cluster.has("recovery_test"):
             return load
         test = self.cluster.section("recovery_test")
@@ -86,7 +86,7 @@ class Site:
         """With no placement, clients get nodes of their own where there are enough."""
         return {"nodes": self.client_hosts} | ({"placement": "Shared"} if self._clients & self._osds else {})
 
-    def build(self, loads: Sequence[Load]) -> Json:
+    def build(self, loads: Sequence[CbtLoad]) -> Json:
         """spec.cluster. It also settles the pools."""
         if self.cluster.flag("use_existing", True):
             self.cluster.note(
@@ -125,7 +125,7 @@ class Site:
             self._conf.note("osd_journal_size", "dropped: set filestore.journalSize once the OSDs have disks")
         return {"objectStore": "filestore"} | ({"filestore": settings} if settings else {})
 
-    def _osd_spec(self, loads: Sequence[Load]) -> Json:
+    def _osd_spec(self, loads: Sequence[CbtLoad]) -> Json:
         hosts, per_node = len(self._osds) or 1, self.cluster.count("osds_per_node", 1, most=100)
         if not self.cluster.has("osds_per_node"):
             self.cluster.note("osds_per_node", "absent; guessed 1")
@@ -137,7 +137,7 @@ class Site:
         self.pools.place(hosts, hosts * per_node)
         return {"nodes": hosts, "perNode": per_node} | self._media(loads, hosts * per_node)
 
-    def _media(self, loads: Sequence[Load], osds: int) -> Json:
+    def _media(self, loads: Sequence[CbtLoad], osds: int) -> Json:
         overheads = {pool["name"]: overhead(pool) for pool in self.pools.all}
         raw = max((load.data_set or 0) * load.clients * overheads[load.pool] for load in loads)
         # Half full, after what an empty OSD takes.

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from cephbench.api.base import Json
 from cephbench.api.units import MIB
-from cephbench.cli.cbt.cluster import Site
-from cephbench.cli.cbt.keys import Section
-from cephbench.cli.cbt.loads import Load, size_text
+from cephbench.cli.cbt.cluster import CbtCluster
+from cephbench.cli.cbt.keys import CbtSection
+from cephbench.cli.cbt.loads import CbtLoad, size_text
 
 GUESSED_SECONDS = 60
 _ON_RBD = {"write": "seqWrite", "read": "seqRead", "randwrite": "randWrite", "randread": "randRead"}
@@ -30,7 +30,7 @@ class _Images:
     jobs_each: int
 
 
-def librbdfio(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
+def librbdfio(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
     volumes = run.count("volumes_per_client", 1, most=64)
     if run.has("total_iodepth"):
         depth = run.count("total_iodepth", 16)
@@ -39,18 +39,18 @@ def librbdfio(run: Section, site: Site, name: str, source: str) -> Iterator[Load
     else:
         depth = run.count("iodepth", 16) * volumes
     images = _Images(
-        site.pools.for_data(run),
+        cbt_cluster.pools.for_data(run),
         min(volumes, depth),
         run.count("vol_size", 65536),
         _order(run, "vol_object_size"),
         depth,
         _jobs(run, "procs_per_volume"),
     )
-    yield from _on_rbd(run, site, name, source, images, run.size("op_size", 4 * MIB, with_i=None))
+    yield from _on_rbd(run, cbt_cluster, name, source, images, run.size("op_size", 4 * MIB, with_i=None))
 
 
-def fio(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
-    endpoint = site.endpoint(run)
+def fio(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
+    endpoint = cbt_cluster.endpoint(run)
     if not endpoint.has("driver"):
         raise endpoint.refuse("driver", f"it is missing: give one of {', '.join(_DRIVERS)}")
     driver, count = endpoint.choice("driver", "", _DRIVERS), endpoint.count("endpoints_per_client", 1, most=64)
@@ -60,7 +60,7 @@ def fio(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
     if endpoint.has("endpoint_size"):
         endpoint.note("endpoint_size", "dropped: only the part that fio's size covers is made")
     if driver.startswith("cephfs"):
-        yield from _on_cephfs(run, site, name, source, endpoint, block)
+        yield from _on_cephfs(run, cbt_cluster, name, source, endpoint, block)
         return
     jobs, size = _jobs(run, "procs_per_endpoint"), run.count("size", 4096)
     if driver != "librbd":
@@ -68,24 +68,24 @@ def fio(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
         # There each job has a file of its own; through librbd they share the image's start.
         size *= jobs
     depth = run.count("iodepth", 16) * count
-    images = _Images(site.pools.for_data(endpoint), count, size, _order(endpoint, "order"), depth, jobs)
-    yield from _on_rbd(run, site, name, source, images, block)
+    images = _Images(cbt_cluster.pools.for_data(endpoint), count, size, _order(endpoint, "order"), depth, jobs)
+    yield from _on_rbd(run, cbt_cluster, name, source, images, block)
 
 
-def _order(section: Section, key: str) -> int:
+def _order(section: CbtSection, key: str) -> int:
     if not section.text(key, "22").isdecimal():
         raise section.refuse(key, "must be an RBD order, not a size: 22 means 4 MiB")
     return section.count(key, 22, least=12, most=25)
 
 
-def _jobs(run: Section, procs: str) -> int:
+def _jobs(run: CbtSection, procs: str) -> int:
     counts = {key: run.count(key, 1) for key in ("numjobs", procs)}
     for key in (key for key, count in counts.items() if count > 1):
         run.note(key, "multiplied into concurrency: as many operations are in flight, from fewer processes")
     return counts["numjobs"] * counts[procs]
 
 
-def _timing(run: Section) -> Json:
+def _timing(run: CbtSection) -> Json:
     if not run.has("time"):
         run.note("time", f"absent, so fio would go through its data once; guessed {GUESSED_SECONDS} s")
     elif not run.flag("time_based", False):
@@ -93,14 +93,14 @@ def _timing(run: Section) -> Json:
     return {"duration": run.seconds("time", GUESSED_SECONDS), "warmup": run.seconds("ramp", 0)}
 
 
-def _under_recovery(run: Section, site: Site, load: Load) -> Load:
-    if not site.cluster.has("recovery_test"):
+def _under_recovery(run: CbtSection, cbt_cluster: CbtCluster, load: CbtLoad) -> CbtLoad:
+    if not cbt_cluster.cluster.has("recovery_test"):
         return load
     kind = run.choice("recov_test_type", "blocking", ("blocking", "background"))
-    return site.under_recovery(load, background=kind == "background")
+    return cbt_cluster.under_recovery(load, background=kind == "background")
 
 
-def _rbd_operation(run: Section) -> tuple[str | None, Json]:
+def _rbd_operation(run: CbtSection) -> tuple[str | None, Json]:
     mode = run.choice("mode", "write", _MODES)
     if mode not in _MIXED:
         if mode not in _ON_RBD:
@@ -114,17 +114,19 @@ def _rbd_operation(run: Section) -> tuple[str | None, Json]:
     return "randMixed", {"readPercent": reads}
 
 
-def _on_rbd(run: Section, site: Site, name: str, source: str, images: _Images, block: int) -> Iterator[Load]:
+def _on_rbd(
+    run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str, images: _Images, block: int
+) -> Iterator[CbtLoad]:
     operation, mix = _rbd_operation(run)
     if not operation:
         return
-    load = Load(
+    load = CbtLoad(
         name,
         source,
         "rbd",
         operation,
         images.pool,
-        clients=site.client_hosts,
+        clients=cbt_cluster.client_hosts,
         concurrency=images.depth * images.jobs_each,
         data_set=images.count * images.mebibytes_each * MIB,
         fields={
@@ -135,24 +137,26 @@ def _on_rbd(run: Section, site: Site, name: str, source: str, images: _Images, b
         },
         **_timing(run),
     )
-    yield _under_recovery(run, site, load)
+    yield _under_recovery(run, cbt_cluster, load)
 
 
-def _on_cephfs(run: Section, site: Site, name: str, source: str, endpoint: Section, block: int) -> Iterator[Load]:
+def _on_cephfs(
+    run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str, endpoint: CbtSection, block: int
+) -> Iterator[CbtLoad]:
     if (mode := run.choice("mode", "write", _MODES)) not in _ON_CEPHFS:
         run.note("mode", f"dropped {mode}: on CephFS whole files are read or written in order")
         return
     run.note("iodepth", "dropped: on CephFS each job is a stream with one operation in flight")
     streams, size = run.count("numjobs", 1) * run.count("procs_per_endpoint", 1), run.count("size", 4096) * MIB
     limit = run.count("rate_iops", 0, least=0)
-    load = Load(
+    load = CbtLoad(
         name,
         source,
         "cephfs",
         _ON_CEPHFS[mode],
-        site.pools.for_data(endpoint),
+        cbt_cluster.pools.for_data(endpoint),
         # Each endpoint is a mount, and so a client.
-        clients=site.client_hosts * endpoint.count("endpoints_per_client", 1),
+        clients=cbt_cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
         concurrency=streams,
         data_set=streams * size,
         fields={
@@ -165,4 +169,4 @@ def _on_cephfs(run: Section, site: Site, name: str, source: str, endpoint: Secti
         },
         **_timing(run),
     )
-    yield _under_recovery(run, site, load)
+    yield _under_recovery(run, cbt_cluster, load)

@@ -4,32 +4,32 @@ import re
 from collections.abc import Iterator
 
 from cephbench.api.units import MIB
-from cephbench.cli.cbt.cluster import Site
+from cephbench.cli.cbt.cluster import CbtCluster
 from cephbench.cli.cbt.fio import GUESSED_SECONDS
-from cephbench.cli.cbt.keys import Section
-from cephbench.cli.cbt.loads import Load, size_text
+from cephbench.cli.cbt.keys import CbtSection
+from cephbench.cli.cbt.loads import CbtLoad, size_text
 
 _MAX_BUCKETS = 256
 _HSBENCH = {"p": "put", "g": "get"}
 
 
-def _pool(site: Site) -> str:
-    pools = site.cluster.section("rgw_pools")
+def _pool(cbt_cluster: CbtCluster) -> str:
+    pools = cbt_cluster.cluster.section("rgw_pools")
     if pools.has("buckets_index"):
-        site.pools.hold_metadata(pools, "buckets_index")
+        cbt_cluster.pools.hold_metadata(pools, "buckets_index")
     if small := [key for key in ("root", "control", "meta", "log", "buckets") if pools.value(key)]:
         pools.notes.add(pools.path, f"dropped {', '.join(small)}: the gateway's small pools follow metadataPools")
-    return site.pools.named_by(pools, "buckets_data")
+    return cbt_cluster.pools.named_by(pools, "buckets_data")
 
 
-def _buckets(run: Section, key: str, count: int) -> int:
+def _buckets(run: CbtSection, key: str, count: int) -> int:
     if count > _MAX_BUCKETS:
         run.note(key, f"guessed {_MAX_BUCKETS} buckets, the most that there can be")
     return min(count, _MAX_BUCKETS)
 
 
-def hsbench(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
-    endpoint = site.endpoint(run)
+def hsbench(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
+    endpoint = cbt_cluster.endpoint(run)
     endpoint.choice("driver", "s3", ["s3"])
     if not re.fullmatch("[cxiplgd]+", modes := run.text("modes", "cxiplgdcx")):
         raise run.refuse("modes", "must be hsbench's letters c, x, i, p, l, g and d")
@@ -42,23 +42,23 @@ def hsbench(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
         duration = run.seconds("duration", 0) or 60
     size, threads, objects = run.size("size", MIB), run.count("threads", 1), run.count("objects", 0, least=-1)
     for operation in (operation for letter, operation in _HSBENCH.items() if letter in modes):
-        load = Load(
+        load = CbtLoad(
             name,
             source,
             "s3",
             operation,
-            _pool(site),
-            clients=site.client_hosts * endpoint.count("endpoints_per_client", 1),
+            _pool(cbt_cluster),
+            clients=cbt_cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
             concurrency=threads,
             duration=duration,
             data_set=max(objects, threads) * size if objects > 0 else None,
             loops=run.count("loop", 1, most=100),
             fields={"objectSizes": size_text(size), "buckets": _buckets(run, "buckets", run.count("buckets", 1))},
         )
-        yield site.under_recovery(load)
+        yield cbt_cluster.under_recovery(load)
 
 
-def _selected(run: Section, key: str) -> int:
+def _selected(run: CbtSection, key: str) -> int:
     """How many a selector such as u(1,100) reaches. As in CBT, it wins over the key's _max."""
     most = run.count(f"{key}_max", 1)
     if not run.has(key):
@@ -72,7 +72,7 @@ def _selected(run: Section, key: str) -> int:
     return count
 
 
-def _cosbench_operations(run: Section) -> list[str]:
+def _cosbench_operations(run: CbtSection) -> list[str]:
     mode = run.choice("mode", "write", ("read", "write", "mix"))
     reads = run.count("ratio", 50, least=0, most=100) if mode == "mix" else 100 * (mode == "read")
     if 0 < reads < 100:
@@ -80,7 +80,7 @@ def _cosbench_operations(run: Section) -> list[str]:
     return ["put"] * (reads < 100) + ["get"] * (reads > 0)
 
 
-def cosbench(run: Section, site: Site, name: str, source: str) -> Iterator[Load]:
+def cosbench(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
     for key in ("obj_size", "workers", "runtime"):
         if not run.has(key):
             raise run.refuse(key, "it is missing, and CBT has no default for it")
@@ -89,12 +89,12 @@ def cosbench(run: Section, site: Site, name: str, source: str) -> Iterator[Load]
     size, workers = run.size("obj_size", 0, plain=1000), run.count("workers", 1)
     containers, objects = _selected(run, "containers"), _selected(run, "objects")
     for operation in _cosbench_operations(run):
-        yield Load(
+        yield CbtLoad(
             name,
             source,
             "s3",
             operation,
-            _pool(site),
+            _pool(cbt_cluster),
             clients=1,
             concurrency=workers,
             duration=run.seconds("runtime", 0),

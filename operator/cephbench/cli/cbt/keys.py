@@ -29,7 +29,7 @@ def as_name(text: object, longest: int = 40) -> str:
 class Notes:
     def __init__(self) -> None:
         self.said: dict[str, None] = {}
-        self.sections: list[Section] = []
+        self.sections: list[CbtSection] = []
 
     def add(self, field: str, text: str) -> None:
         self.said[f"{field}: {text}"] = None
@@ -38,7 +38,7 @@ class Notes:
         return [*self.said, *(note for section in self.sections for note in section.leftovers())]
 
 
-class Section:
+class CbtSection:
     """One map of the plan. A key with no value counts as absent."""
 
     def __init__(self, path: str, data: object, notes: Notes) -> None:
@@ -48,7 +48,7 @@ class Section:
         self.data = {str(key): value for key, value in (data or {}).items()}
         self.asked: set[str] = set()
         self._read: set[str] = set()
-        self._children: dict[str, Section] = {}
+        self._children: dict[str, CbtSection] = {}
         notes.sections.append(self)
 
     def field(self, key: str) -> str:
@@ -62,9 +62,9 @@ class Section:
         self._read.add(key)
         return self.data.get(key)
 
-    def section(self, key: str) -> "Section":
+    def section(self, key: str) -> "CbtSection":
         if key not in self._children:
-            self._children[key] = Section(self.field(key), self.value(key), self.notes)
+            self._children[key] = CbtSection(self.field(key), self.value(key), self.notes)
         return self._children[key]
 
     def note(self, key: str, text: str) -> None:
@@ -130,14 +130,14 @@ class Section:
             yield f"{self.path or 'the plan'}: dropped {', '.join(keys)}: {reason}"
 
 
-class Combination(Section):
+class Combination(CbtSection):
     """One value from each list of a benchmark, with a workload's keys laid over them."""
 
-    def __init__(self, layers: Sequence[Section], chosen: dict[str, object]) -> None:
+    def __init__(self, layers: Sequence[CbtSection], chosen: dict[str, object]) -> None:
         self._layers, self.data = layers, chosen
         self.path, self.notes = layers[0].path, layers[0].notes
 
-    def _owner(self, key: str) -> Section:
+    def _owner(self, key: str) -> CbtSection:
         return next((layer for layer in reversed(self._layers) if layer.has(key)), self._layers[0])
 
     def field(self, key: str) -> str:
@@ -150,7 +150,7 @@ class Combination(Section):
         return self.data.get(key)
 
 
-def combinations(*layers: Section) -> Iterator[Combination]:
+def combinations(*layers: CbtSection) -> Iterator[Combination]:
     written = {key: value for layer in layers for key, value in layer.data.items() if value is not None}
     axes = {key: value for key, value in written.items() if isinstance(value, list) and key != "acceptable"}
     for key in (key for key, values in axes.items() if not values):

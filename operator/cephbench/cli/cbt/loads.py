@@ -17,7 +17,7 @@ _Box = dict[str, tuple[object, ...]]
 
 
 @dataclass(frozen=True)
-class Load:
+class CbtLoad:
     """One point. Fields are named as in a workload."""
 
     name: str
@@ -67,7 +67,7 @@ def _cut(box: _Box, most: int) -> Iterator[_Box]:
         yield from _cut(box | {axis: half}, most)
 
 
-def _split(load: Load, repetitions: int) -> tuple[Json, _Box]:
+def _split(load: CbtLoad, repetitions: int) -> tuple[Json, _Box]:
     axes = {"pools": load.pool, "clients": load.clients, "concurrency": load.concurrency, "operations": load.operation}
     axes |= {key: value for key, value in load.fields.items() if key in _AXES}
     shared = {
@@ -81,9 +81,9 @@ def _split(load: Load, repetitions: int) -> tuple[Json, _Box]:
     return {key: value for key, value in shared.items() if value is not None}, {k: (v,) for k, v in axes.items()}
 
 
-def fold(loads: Iterable[Load], repetitions: int) -> list[tuple[str, Json]]:
+def fold(loads: Iterable[CbtLoad], repetitions: int) -> list[tuple[str, Json]]:
     """As few workloads as hold exactly these points, each with its source and small enough for one benchmark."""
-    groups: dict[str, tuple[Load, Json, list[_Box]]] = {}
+    groups: dict[str, tuple[CbtLoad, Json, list[_Box]]] = {}
     for load in loads:
         shared, box = _split(load, repetitions)
         groups.setdefault(repr((load.source, shared)), (load, shared, []))[2].append(box)

@@ -7,7 +7,7 @@ import unicodedata
 from cephbench.api.base import Json
 from cephbench.api.refusal import did_you_mean
 from cephbench.cli.cbt.ceph_conf import CephConf
-from cephbench.cli.cbt.keys import Section, as_name, printable
+from cephbench.cli.cbt.keys import CbtSection, as_name, printable
 from cephbench.plan.pools import MAX_PGS_PER_OSD
 
 
@@ -23,7 +23,7 @@ def overhead(pool: Json) -> float:
 class Pools:
     """The profiles that loads have asked for."""
 
-    def __init__(self, cluster: Section, conf: CephConf) -> None:
+    def __init__(self, cluster: CbtSection, conf: CephConf) -> None:
         self._cluster = cluster
         size = conf.take("osd_pool_default_size", "mon") or ""
         self._default_size = int(size) if re.fullmatch("[1-9]", size) else None
@@ -36,7 +36,7 @@ class Pools:
     def all(self) -> list[Json]:
         return list(self._used.values())
 
-    def named_by(self, section: Section, key: str) -> str:
+    def named_by(self, section: CbtSection, key: str) -> str:
         """The name of the pool for the profile that `key` names."""
         profile = section.text(key, "default")
         if profile not in self._used:
@@ -46,19 +46,19 @@ class Pools:
             self._used[profile] = {"name": name, **self._redundancy(self._profile(section, key))}
         return str(self._used[profile]["name"])
 
-    def for_data(self, section: Section) -> str:
+    def for_data(self, section: CbtSection) -> str:
         """With a data pool, the pool of pool_profile holds only metadata."""
         if not section.has("data_pool_profile"):
             return self.named_by(section, "pool_profile")
         self.hold_metadata(section, "pool_profile")
         return self.named_by(section, "data_pool_profile")
 
-    def hold_metadata(self, section: Section, key: str) -> None:
+    def hold_metadata(self, section: CbtSection, key: str) -> None:
         size = self._redundancy(self._profile(section, key)).get("replicated", {}).get("size")
         self.metadata_size = self.metadata_size or size
         section.note(key, f"only a number of copies carries over, as metadataPools.size: {self.metadata_size or 3}")
 
-    def _profile(self, section: Section, key: str) -> Section:
+    def _profile(self, section: CbtSection, key: str) -> CbtSection:
         profiles, name = self._cluster.section("pool_profiles"), section.text(key, "default")
         if name not in profiles.data and section.has(key):
             typed = unicodedata.normalize("NFKC", name[:80]).lower()
@@ -67,7 +67,7 @@ class Pools:
             section.note(key, "cluster.pool_profiles does not define it; guessed a default pool, as CBT does")
         return profiles.section(name)
 
-    def _redundancy(self, profile: Section) -> Json:
+    def _redundancy(self, profile: CbtSection) -> Json:
         replication = profile.text("replication", "").lower()
         if replication == "erasure":
             return {"erasureCoded": self._code(profile), "failureDomain": "osd"}
@@ -79,7 +79,7 @@ class Pools:
             profile.note("replication", "it gives no number of copies; guessed Ceph's default, 3")
         return {"replicated": {"size": self._default_size or 3}}
 
-    def _code(self, profile: Section) -> Json:
+    def _code(self, profile: CbtSection) -> Json:
         if not profile.has("erasure_profile"):
             profile.note("erasure_profile", "absent; guessed Ceph's default code, 2+2")
             return {"k": 2, "m": 2}

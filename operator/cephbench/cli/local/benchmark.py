@@ -10,19 +10,19 @@ from pathlib import Path
 import aiohttp
 
 from cephbench.api.base import Json
-from cephbench.api.status import BenchmarkStatus
+from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.units import MIB
+from cephbench.cli.input.loaded import Stored
 from cephbench.cli.local.daemons import LocalCeph
 from cephbench.cli.local.machine import parent_folder
 from cephbench.cli.local.processes import Processes, ProcessFailed, free_port, scratch
-from cephbench.cli.progress import rates
+from cephbench.cli.output.progress import rates
 from cephbench.cli.stopping import Stop
-from cephbench.cli.subjects import Stored
-from cephbench.controller.decide import running, status
-from cephbench.controller.decide.record_log import RecordLog
-from cephbench.controller.decide.snapshot import Inside, Snapshot
+from cephbench.controller.benchmark.judging import with_judgement
+from cephbench.controller.decide.benchmark import status
+from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot
 from cephbench.controller.decide.state import Ledger, Outcome, RunState
-from cephbench.controller.judging import with_judgement
+from cephbench.controller.decide.steps import running
 from cephbench.controller.metrics.live import ask, keeps_its_size
 from cephbench.plan.points import count_trials
 from cephbench.plan.run import RunPlan
@@ -30,6 +30,7 @@ from cephbench.plan.settings import Settings
 from cephbench.protocol.live import LIVE_PATH
 from cephbench.protocol.measurement import meter_arguments
 from cephbench.protocol.records import record_name
+from cephbench.results.record_log import RecordLog
 
 # Told the status and, if it is asked for, the live rate.
 Watcher = Callable[[BenchmarkStatus, str | None], None]
@@ -42,8 +43,8 @@ def _blaming_a_full_disk(outcome: Outcome, folder: Path) -> Outcome:
     """An OSD that cannot write to its file blames the hardware."""
     if outcome.reason in ("Succeeded", "InvalidResults", "Interrupted") or shutil.disk_usage(folder).free > _FULL_BYTES:
         return outcome
-    mend = "free some room there, or set TMPDIR to another disk and use osds.file"
-    return outcome.but(message=f"{folder.parent}, which holds the OSDs' files, ran out of space: {mend}")
+    remedy = "free some room there, or set TMPDIR to another disk and use osds.file"
+    return outcome.replace(message=f"{folder.parent}, which holds the OSDs' files, ran out of space: {remedy}")
 
 
 class LocalRun:
@@ -62,7 +63,7 @@ class LocalRun:
         )
 
     def _note_status(self, seen: Snapshot, waiting_for: str | None) -> BenchmarkStatus:
-        found = status.of_run(seen, self._state, waiting_for).but(run_namespace=None)
+        found = status.of_run(seen, self._state, waiting_for).replace(run_namespace=None)
         self._resource = self._resource | {"status": found.to_json()}
         return found
 
@@ -112,7 +113,7 @@ class LocalRun:
         while log.is_open and (path := processes.folder / "records" / f"{record_name(log.count)}.json").exists():
             log.add(path.read_text())
         if log.ready and not self._state.ready_at:
-            self._state = self._state.but(ready_at=log.ready.at)
+            self._state = self._state.replace(ready_at=log.ready.at)
         if starting.done() and (error := starting.exception()):
             first = error.exceptions[0] if isinstance(error, ExceptionGroup) else error
             if not isinstance(first, ProcessFailed | OSError):
@@ -121,14 +122,14 @@ class LocalRun:
         if log.problem:
             return Outcome(reason="BadRecord", message=log.problem)
         if log.outcome and not log.outcome.failure:
-            return running.verdict(self._state, Inside(), log).outcome
+            return running.verdict(self._state, NamespaceContents(), log).outcome
         return self._failure(processes, ended) or self._overdue()
 
     def _failure(self, processes: Processes, ended: dict[str, int]) -> Outcome | None:
         """Nothing restarts a daemon or an agent, and its end says more than what the conductor made of it."""
         last = self._log.outcome
         for name, code in ended.items():
-            message = f"{name} ended with status {code}: {processes.last_words(name)}"
+            message = f"{name} ended with status {code}: {processes.exit_message(name)}"
             if not name.startswith((_CONDUCTOR, "client", "meter")):
                 return Outcome(reason="DaemonLost", message=message)
             if code and not last:

@@ -7,11 +7,11 @@ import secrets
 from pathlib import Path
 
 from cephbench.cli.local.processes import Processes, free_port
-from cephbench.plan.layout import Osd
-from cephbench.plan.options import Options
+from cephbench.objects import ceph_conf, gateway_script, media, s3_gateways
+from cephbench.plan.media.layout import OsdPlan
+from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
-from cephbench.provisioners import ceph_conf, gateway_script, gateways, media
 
 
 class LocalCeph:
@@ -26,7 +26,9 @@ class LocalCeph:
         self._keys = {entity: ceph_conf.cephx_key(os.urandom(16)) for entity in caps}
         keyring = (ceph_conf.keyring_entry(entity, self._keys[entity], grants) for entity, grants in caps.items())
         (self._folder / "keyring").write_text("".join(keyring))
-        asked: Options = {section: plan.options[section] for section in ("global", "client") if section in plan.options}
+        asked: ResolvedOptions = {
+            section: plan.options[section] for section in ("global", "client") if section in plan.options
+        }
         self.client_conf.write_text(ceph_conf.render(asked, self._for_all()))
         self._conf.write_text(
             ceph_conf.render(ceph_conf.daemon_defaults(plan), plan.options, self._for_all(), self._for_daemons())
@@ -44,7 +46,7 @@ class LocalCeph:
     def _conf(self) -> Path:
         return self._folder / "ceph.conf"
 
-    def _for_all(self) -> Options:
+    def _for_all(self) -> ResolvedOptions:
         own = {
             "mon_host": ",".join(map(self._address, self._mons.values())),
             "keyring": f"{self._folder}/keyring",
@@ -55,7 +57,7 @@ class LocalCeph:
         }
         return {"global": own}
 
-    def _for_daemons(self) -> Options:
+    def _for_daemons(self) -> ResolvedOptions:
         own = ceph_conf.own_daemon_options(self._plan) | {"public_addr": "127.0.0.1", "cluster_addr": "127.0.0.1"}
         # Relative, since a socket's path holds 107 bytes, and a daemon without its socket never answers a `tell`.
         own["admin_socket"] = "$name.$pid.asok"
@@ -116,7 +118,7 @@ class LocalCeph:
         data.mkdir()
         env = {
             "CEPH_CONF": str(self._conf),
-            **gateways.script_variables(self._plan),
+            **s3_gateways.script_variables(self._plan),
             "KEYS_FILE": str(keys),
             "ENDPOINT": address,
             "DATA_DIR": str(data),
@@ -124,7 +126,7 @@ class LocalCeph:
         }
         self._processes.start("rgw", "bash", "-c", gateway_script.SCRIPT, env=env)
 
-    async def _start_osd(self, osd: Osd) -> None:
+    async def _start_osd(self, osd: OsdPlan) -> None:
         name, uuid = f"osd.{osd.id}", media.osd_uuid(self._plan, osd)
         (self._folder / name).mkdir()
         command = (*self._command("osd", osd.id), "--bluestore-block-size", osd.size)

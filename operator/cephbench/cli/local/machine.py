@@ -10,25 +10,25 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing, parse
-from cephbench.api.scheduling import Scheduled
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.scheduling import Scheduled
 from cephbench.api.units import PIB, format_size
 from cephbench.cli.errors import Unavailable
-from cephbench.cli.manifests import Manifest
+from cephbench.cli.input.manifests import Manifest
 from cephbench.controller.decide.campaign.feasibility import check_round
 from cephbench.node.needs import find_lacks
 from cephbench.node.perf import perf_lack
-from cephbench.plan.campaign import blamed_on
-from cephbench.plan.cephfs import kernel_needs
+from cephbench.plan.campaign.configurations import blamed_on
+from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import Facts, Node
-from cephbench.plan.needs import check_met
-from cephbench.plan.permissions import scheduled_parts
+from cephbench.plan.features.cephfs import kernel_needs
+from cephbench.plan.features.needs import check_met
+from cephbench.plan.features.tuning import is_tuned
 from cephbench.plan.placement import DEFAULT_NODES
 from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
-from cephbench.plan.tuning import is_tuned
 
 REASON = "run --local: every daemon and client is a process on one machine, on loopback"
 _RAM = Path("/dev/shm")
@@ -96,13 +96,13 @@ def facts(specs: list[BenchmarkSpec]) -> Facts:
         problem = "before Linux 6.6 BlueStore cannot open a file in RAM: write file: {size: 2Gi} to use TMPDIR"
         raise Refusal("InvalidSpec", "spec.cluster.osds", problem)
     names = (f"local-{number:0{len(str(count))}d}" for number in range(1, count + 1))
-    return Facts(nodes=[own.but(name=name, hostname=name) for name in names])
+    return Facts(nodes=[own.replace(name=name, hostname=name) for name in names])
 
 
 def opened(settings: Settings) -> Settings:
     """The machine is the user's own. Only the list of Ceph options stays, since some options run a program."""
     limits = {"max_memory": PIB, "max_file_size_per_node": PIB, "max_record_size_per_run": PIB}
-    return settings.but(policy=settings.policy.but(node_selector={}, privileged=True, profiles=True, **limits))
+    return settings.replace(policy=settings.policy.replace(node_selector={}, privileged=True, profiles=True, **limits))
 
 
 def parent_folder(plan: RunPlan) -> Path:
@@ -110,15 +110,17 @@ def parent_folder(plan: RunPlan) -> Path:
 
 
 def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPlan:
-    plan = resolve(owner, spec, facts([spec]), opened(settings)).but(reason=REASON, image=None, record_budget=None)
+    plan = resolve(owner, spec, facts([spec]), opened(settings)).replace(reason=REASON, image=None, record_budget=None)
     check_met({"this machine": find_lacks(list(kernel_needs(spec)))})
     parent, needed = parent_folder(plan), sum(osd.size for osd in plan.layout.osds)
     if odd := _NOT_IN_PATHS.search(str(parent.resolve())):
         problem = f"Ceph cannot use {parent.resolve()}, whose path has {odd[0]!r} in it: set TMPDIR to another folder"
         raise Refusal("InvalidSpec", "spec.cluster.osds.file", problem)
     if needed > (free := shutil.disk_usage(parent).free if os.access(parent, os.W_OK) else 0):
-        mend = "set TMPDIR" if spec.cluster.osd_spec.file else "write file: {size: 2Gi} to use TMPDIR"
-        problem = f"the OSDs need {format_size(needed)}, and {parent} has {format_size(free)}: ask for less, or {mend}"
+        remedy = "set TMPDIR" if spec.cluster.osd_spec.file else "write file: {size: 2Gi} to use TMPDIR"
+        problem = (
+            f"the OSDs need {format_size(needed)}, and {parent} has {format_size(free)}: ask for less, or {remedy}"
+        )
         raise Refusal("NotEnoughMemory", "spec.cluster.osds", problem)
     return plan
 
@@ -128,17 +130,17 @@ def plan_all(manifest: Manifest, settings: Settings) -> dict[str, RunPlan]:
     owner = manifest.owner("local")
     if not manifest.is_campaign:
         return {manifest.name: plan_locally(owner, manifest.spec(), settings)}
-    outline, plans = manifest.outline(), {}
+    campaign_plan, plans = manifest.campaign_plan(), {}
     for field, asked, why in (
-        ("schedule", outline.spec.schedule, "nothing outlives the command"),
-        ("suspend", outline.spec.suspend, "nothing could resume it"),
-        ("metrics", "writeAmplification" in outline.spec.metrics, "writeAmplification needs block devices"),
+        ("schedule", campaign_plan.spec.schedule, "nothing outlives the command"),
+        ("suspend", campaign_plan.spec.suspend, "nothing could resume it"),
+        ("metrics", "writeAmplification" in campaign_plan.spec.metrics, "writeAmplification needs block devices"),
     ):
         _refuse_if(field, asked, why)
-    for arm in outline.arms:
-        with blamed_on(arm):
-            plans[arm.label] = plan_locally(owner, parse(BenchmarkSpec, arm.written), settings)
-    check_round(owner, outline, facts([plan.spec for plan in plans.values()]), opened(settings))
+    for configuration in campaign_plan.configurations:
+        with blamed_on(configuration):
+            plans[configuration.label] = plan_locally(owner, parse(BenchmarkSpec, configuration.written), settings)
+    check_round(owner, campaign_plan, facts([plan.spec for plan in plans.values()]), opened(settings))
     return plans
 
 

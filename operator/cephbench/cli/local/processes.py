@@ -80,17 +80,17 @@ class Processes:
                 while process.poll() is None:  # noqa: ASYNC110
                     await asyncio.sleep(0.02)
         except TimeoutError:
-            raise ProcessFailed(f"{command[0]} took over {_COMMAND_SECONDS} s: {self.last_words(name)}") from None
+            raise ProcessFailed(f"{command[0]} took over {_COMMAND_SECONDS} s: {self.exit_message(name)}") from None
         finally:
             process.kill()
             process.wait()
         if process.returncode:
-            raise ProcessFailed(f"{command[0]} exited {process.returncode}: {self.last_words(name)}")
+            raise ProcessFailed(f"{command[0]} exited {process.returncode}: {self.exit_message(name)}")
 
     def output(self, name: str) -> str:
         return (self.folder / f"{name}.out").read_text(errors="replace")
 
-    def last_words(self, name: str) -> str:
+    def exit_message(self, name: str) -> str:
         lines = [line.strip() for line in self.output(name).splitlines() if line.strip()]
         # After a crash, Ceph's last lines are a stack and a dump of its log, and the cause comes before them.
         causes = [line for line in lines if "ceph_abort" in line or "FAILED ceph_assert" in line]

@@ -5,25 +5,25 @@ from collections.abc import AsyncIterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from cephbench.analysis.across_builds import Build
+from cephbench.analysis.compare.across_builds import Build
 from cephbench.api.base import Json
-from cephbench.api.benchmark import BenchmarkSpec
-from cephbench.api.campaign_status import CampaignProgress, CampaignStatus, Round
 from cephbench.api.refusal import Refusal, parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.status.campaign import CampaignProgress, CampaignStatus, Round
+from cephbench.cli.input.loaded import LOCAL_ANNOTATION, Benchmark, Stored, benchmarks_of, subject_of
+from cephbench.cli.input.manifests import Manifest
 from cephbench.cli.local import machine
 from cephbench.cli.local.benchmark import LocalRun
-from cephbench.cli.manifests import Manifest
-from cephbench.cli.progress import Display
+from cephbench.cli.output.progress import Display
 from cephbench.cli.stopping import Stop
-from cephbench.cli.subjects import LOCAL_ANNOTATION, Benchmark, Stored, benchmarks_of, subject_of
-from cephbench.controller.assessing import assess
 from cephbench.controller.decide.campaign import builds, rounds
-from cephbench.controller.decide.campaign.snapshot import Assessment, CampaignSnapshot
+from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot
 from cephbench.controller.decide.campaign.status import concluded
 from cephbench.controller.decide.snapshot import Create
-from cephbench.plan.campaign import Outline
+from cephbench.plan.campaign.configurations import CampaignPlan
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from cephbench.results.judge_round import Assessment, assess
 
 
 def _admitted(body: Json, name: str, spec: Json) -> Json:
@@ -41,22 +41,22 @@ def _prepared(body: Json, name: str, settings: Settings) -> LocalRun:
     return LocalRun(resource, plan, settings)
 
 
-def _assess(outline: Outline, round_: Round, made: Sequence[Benchmark]) -> Assessment:
+def _assess(campaign_plan: CampaignPlan, round_: Round, made: Sequence[Benchmark]) -> Assessment:
     def build(benchmark: Benchmark) -> Build:
         name, status = benchmark.name, benchmark.status
         failure = builds.failure(status)
         return Build(name, failure) if failure else builds.build(name, status, status.results or [])
 
     unmade = [Build(f"build {n}", "Interrupted") for n in range(len(made) + 1, round_.builds + 1)]
-    sides = builds.sides(outline, round_, [*map(build, made), *unmade])
+    sides = builds.sides(campaign_plan, round_, [*map(build, made), *unmade])
     met = [benchmark.status.holds("ExpectationsMet") for benchmark in made if benchmark.spec.expect]
-    return assess(outline, round_.number, sides, met)
+    return assess(campaign_plan, round_.number, sides, met)
 
 
 class _LocalCampaign:
     def __init__(self, manifest: Manifest, settings: Settings) -> None:
-        self._name, self._outline, self._settings = manifest.name, manifest.outline(), settings
-        self._resource = _admitted(manifest.body, manifest.name, self._outline.spec.to_json())
+        self._name, self._campaign_plan, self._settings = manifest.name, manifest.campaign_plan(), settings
+        self._resource = _admitted(manifest.body, manifest.name, self._campaign_plan.spec.to_json())
         self._made: list[Stored] = []
 
     def _seen(self) -> CampaignSnapshot:
@@ -68,7 +68,9 @@ class _LocalCampaign:
         return Stored(self._resource, benchmarks=self._made)
 
     async def run(self, display: Display, stop: Stop) -> Stored:
-        facts = machine.facts([parse(BenchmarkSpec, arm.written) for arm in self._outline.arms])
+        facts = machine.facts(
+            [parse(BenchmarkSpec, configuration.written) for configuration in self._campaign_plan.configurations]
+        )
         status = rounds.decide(replace(self._seen(), facts=facts)).status
         stored = self._store(status)
         if not status.rounds:
@@ -88,13 +90,13 @@ class _LocalCampaign:
 
     async def _ended(self, interruption: str | None) -> Stored:
         seen, made = self._seen(), benchmarks_of(subject_of(Stored(self._resource, benchmarks=self._made)))
-        status = rounds.decide(replace(seen, assessment=_assess(self._outline, seen.rounds[0], made))).status
+        status = rounds.decide(replace(seen, assessment=_assess(self._campaign_plan, seen.rounds[0], made))).status
         whole, total = sum(builds.failure(each.status) != "Interrupted" for each in made), seen.rounds[0].builds
         if not (interruption and status.rounds and whole < total):
             return self._store(status)
-        cut = status.rounds[0].but(reason="Interrupted", message=f"{interruption} after {whole} of {total} builds")
+        cut = status.rounds[0].replace(reason="Interrupted", message=f"{interruption} after {whole} of {total} builds")
         progress = CampaignProgress(done=len(made), total=total)
-        return self._store(concluded(seen, self._outline, status.but(rounds=[cut], progress=progress)))
+        return self._store(concluded(seen, self._campaign_plan, status.replace(rounds=[cut], progress=progress)))
 
 
 async def run_locally(manifests: Sequence[Manifest], settings: Settings, stop: Stop) -> AsyncIterator[Stored]:

@@ -6,19 +6,20 @@ from collections.abc import Sequence
 import jinja2
 from markupsafe import Markup
 
-from cephbench.cli.report import bars, cpu, curves, growth, inside, plain, streams, tables
+from cephbench.cli.input.loaded import Subject
+from cephbench.cli.report import as_markdown, tables
 from cephbench.cli.report.answer import answer
+from cephbench.cli.report.charts import bars, cpu, curves, growth, osd_activity, streams
+from cephbench.cli.report.data import ReportData
 from cephbench.cli.report.document import Section
 from cephbench.cli.report.findings import findings
 from cephbench.cli.report.flames import profiles
-from cephbench.cli.report.material import Material
 from cephbench.cli.report.provenance import method, provenance
-from cephbench.cli.subjects import Subject
 
 _BEFORE_A_UNIT = re.compile(r"(?<=[0-9]) (?=[KMG]iB|ms\b|op/s|client)|(?<=depth) ")
 
 
-def _sections(material: Material) -> list[Section]:
+def _sections(material: ReportData) -> list[Section]:
     entries = material.entries
     swept = {entry.number for entry in curves.swept(entries)} | growth.drawn(material)
     return [
@@ -34,7 +35,7 @@ def _sections(material: Material) -> list[Section]:
         *curves.latency_against_rate(entries),
         *curves.percentiles(entries),
         *curves.over_time(entries),
-        *inside.at_the_osds(entries),
+        *osd_activity.at_the_osds(entries),
         *profiles(entries),
         *tables.targets(material),
         *findings(material),
@@ -47,9 +48,9 @@ def _sections(material: Material) -> list[Section]:
 
 def html(subjects: Sequence[Subject]) -> str:
     # Here, since matplotlib is slow to import and Markdown does without.
-    from cephbench.cli.report.drawing import STYLES, svg
+    from cephbench.cli.report.charts.drawing import STYLES, svg
 
-    material = Material(subjects)
+    material = ReportData(subjects)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -67,5 +68,5 @@ def html(subjects: Sequence[Subject]) -> str:
 
 
 def markdown(subjects: Sequence[Subject]) -> str:
-    material = Material(subjects)
-    return plain.render([answer(part) for part in material.parts], _sections(material))
+    material = ReportData(subjects)
+    return as_markdown.render([answer(part) for part in material.parts], _sections(material))

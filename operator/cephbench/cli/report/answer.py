@@ -4,20 +4,20 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.refusal import listing
-from cephbench.api.verdicts import Comparison
+from cephbench.api.status.verdicts import Comparison
+from cephbench.cli.input.loaded import Benchmark, Campaign
 from cephbench.cli.report import words
-from cephbench.cli.report.document import Answer
-from cephbench.cli.report.facets import Rate, lines_along
+from cephbench.cli.report.charts.facets import RateUnit, lines_along
+from cephbench.cli.report.data import NumberedRow, SubjectRows, grouped, point_names, shown_round, telling_axes
+from cephbench.cli.report.document import ReportAnswer
 from cephbench.cli.report.findings import cautions
 from cephbench.cli.report.flames import networking
-from cephbench.cli.report.material import Entry, Part, grouped, point_names, shown_round, telling_axes
 from cephbench.cli.report.words import between, counted, joined, number
-from cephbench.cli.subjects import Benchmark, Campaign
 
 _MOST = 4
 
 
-def answer(part: Part) -> Answer:
+def answer(part: SubjectRows) -> ReportAnswer:
     good = [entry for entry in part.entries if entry.row.valid]
     peaks, verdicts = _peaks(good), [*_verdicts(part.comparisons)]
     if isinstance(part.subject, Benchmark):
@@ -27,14 +27,14 @@ def answer(part: Part) -> Answer:
         facts = [*_outcome(part.comparisons), *verdicts] if verdicts else [*_in_short(peaks), *_details(good, peaks)]
     headline, *facts = [*_trouble(part), *facts] or ["Nothing valid was measured."]
     phase = part.subject.status.phase or "Pending"
-    return Answer(part.name, phase, _setting(part), headline, facts, [*cautions(part)])
+    return ReportAnswer(part.name, phase, _setting(part), headline, facts, [*cautions(part)])
 
 
 def _sentence(text: str) -> str:
     return text.rstrip(".") + "."
 
 
-def _setting(part: Part) -> str:
+def _setting(part: SubjectRows) -> str:
     clusters = [cluster for run in part.runs if (cluster := run.benchmark.status.cluster) and cluster.osds]
     kinds = (
         joined(f"Ceph {c.ceph_version}", counted(c.osds or 0, f"{c.object_store or ''} OSD".strip())) for c in clusters
@@ -50,7 +50,7 @@ def _setting(part: Part) -> str:
     return " \N{MIDDLE DOT} ".join(filter(None, parts))
 
 
-def _trouble(part: Part) -> Iterator[str]:
+def _trouble(part: SubjectRows) -> Iterator[str]:
     status, what = part.subject.status, "campaign" if isinstance(part.subject, Campaign) else "run"
     if status.phase == "Failed":
         why = status.condition("Stalled") or status.condition("Ready")
@@ -63,33 +63,33 @@ def _trouble(part: Part) -> Iterator[str]:
         yield f"The {what} has not finished{done}."
 
 
-def _rate(entry: Entry) -> str:
-    row, in_ops = entry.row, Rate.fitting([entry]).in_ops
+def _rate(entry: NumberedRow) -> str:
+    row, in_ops = entry.row, RateUnit.fitting([entry]).in_ops
     return f"{number(row.ops_per_second)} op/s" if in_ops else words.throughput(row.bytes_per_second or 0)
 
 
-def _peaks(good: Sequence[Entry]) -> dict[str, list[Entry]]:
+def _peaks(good: Sequence[NumberedRow]) -> dict[str, list[NumberedRow]]:
     """For each operation, its fastest row among the large sizes, and then among the small ones."""
     measured = (entry for entry in good if entry.row.ops_per_second and not entry.row.beside)
     return {
         operation: [
-            max(group, key=lambda entry: Rate.fitting([entry]).of(entry.row) or 0)
-            for _, group in sorted(grouped(entries, lambda entry: Rate.fitting([entry]).in_ops).items())
+            max(group, key=lambda entry: RateUnit.fitting([entry]).of(entry.row) or 0)
+            for _, group in sorted(grouped(entries, lambda entry: RateUnit.fitting([entry]).in_ops).items())
         ]
         for operation, entries in grouped(measured, lambda entry: entry.labels["operation"]).items()
     }
 
 
-def _in_short(peaks: dict[str, list[Entry]]) -> Iterator[str]:
+def _in_short(peaks: dict[str, list[NumberedRow]]) -> Iterator[str]:
     if peaks:
         first, *others = [(operation, _rate(best[0])) for operation, best in peaks.items()][:3]
         yield words.listed([" reached ".join(first), *map(" ".join, others)]) + "."
 
 
-def _details(good: Sequence[Entry], peaks: dict[str, list[Entry]]) -> Iterator[str]:
+def _details(good: Sequence[NumberedRow], peaks: dict[str, list[NumberedRow]]) -> Iterator[str]:
     axes = [axis for axis in telling_axes(good) if axis != "operation"]
 
-    def told(entry: Entry) -> str:
+    def told(entry: NumberedRow) -> str:
         latency, point = entry.row.latency_microseconds, entry.named(axes)
         tail = f" with a p99 of {words.latency(latency.p99)}" if latency and latency.p99 else ""
         return _rate(entry) + tail + f" ({point})" * bool(point)
@@ -156,7 +156,7 @@ def _limits(benchmark: Benchmark) -> Iterator[str]:
         yield f"With no Ceph in the way, {', and '.join(told) or 'the hardware was measured in part'}."
 
 
-def _ratios(good: Sequence[Entry]) -> Iterator[str]:
+def _ratios(good: Sequence[NumberedRow]) -> Iterator[str]:
     axes = telling_axes(good)
     if judged := [(entry.row.efficiency, entry) for entry in good if entry.row.efficiency]:
         efficiency, best = max(judged, key=lambda each: each[0].ratio)
@@ -167,7 +167,7 @@ def _ratios(good: Sequence[Entry]) -> Iterator[str]:
         yield f"For each byte that clients wrote, the devices wrote {told}."
 
 
-def _faults(good: Sequence[Entry]) -> Iterator[str]:
+def _faults(good: Sequence[NumberedRow]) -> Iterator[str]:
     shares = [
         ((entry.row.ops_per_second or 0) / healthy.row.ops_per_second, entry)
         for line in lines_along([entry for entry in good if entry.row.fault and not entry.row.beside], ["fault"])

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
-class Axis:
+class ChartAxis:
     title: str
     log: bool = False
     # Where to put ticks, and their text. By default, round numbers.
@@ -13,7 +13,7 @@ class Axis:
 
 
 @dataclass(frozen=True)
-class Mark:
+class ChartMark:
     x: float
     # None breaks the line.
     y: float | None
@@ -23,20 +23,20 @@ class Mark:
 
 
 @dataclass(frozen=True)
-class Series:
+class ChartSeries:
     label: str
-    marks: list[Mark]
+    marks: list[ChartMark]
     # Through the marks, or where several builds share an x, through their geometric mean.
-    line: list[Mark]
+    line: list[ChartMark]
     style: int = 0
 
 
 @dataclass(frozen=True)
 class Lines:
     title: str
-    x: Axis
-    y: Axis
-    series: list[Series]
+    x: ChartAxis
+    y: ChartAxis
+    series: list[ChartSeries]
     note: str = ""
     # Where one trial ends and the next begins.
     dividers: Sequence[float] = ()
@@ -59,7 +59,7 @@ class Bar:
 @dataclass(frozen=True)
 class Bars:
     title: str
-    x: Axis
+    x: ChartAxis
     bars: list[Bar]
     note: str = ""
     # For ratios, which are drawn as dots around 1: the factor within which two sides count as the same.
@@ -125,7 +125,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ReportAnswer:
     name: str
     phase: str
     setting: str

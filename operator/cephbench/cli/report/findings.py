@@ -4,36 +4,36 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.refusal import listing
+from cephbench.cli.input.loaded import LOCAL_ANNOTATION, Campaign
 from cephbench.cli.report import words
+from cephbench.cli.report.data import NumberedRow, ReportData, SubjectRows
 from cephbench.cli.report.document import Section, table
-from cephbench.cli.report.material import Entry, Material, Part
 from cephbench.cli.report.words import counted, joined
-from cephbench.cli.subjects import LOCAL_ANNOTATION, Campaign
 from cephbench.protocol.findings import Finding
 
 _KNOWN = {finding.value: finding for finding in Finding}
 _MOST_QUOTES, _MOST_EXPLAINED = 2, 3
 
 
-def _raised(entries: Sequence[Entry]) -> list[tuple[str, Finding | None, list[Entry]]]:
+def _raised(entries: Sequence[NumberedRow]) -> list[tuple[str, Finding | None, list[NumberedRow]]]:
     """The gravest first. A code from a newer release has no Finding."""
     codes = dict.fromkeys([*_KNOWN, *(code for entry in entries for code in entry.row.findings)])
     found = [(code, _KNOWN.get(code), [e for e in entries if code in e.row.findings]) for code in codes]
     return [each for each in found if each[2]]
 
 
-def _row_numbers(entries: Sequence[Entry]) -> str:
+def _row_numbers(entries: Sequence[NumberedRow]) -> str:
     return f"row{'s' * (len(entries) > 1)} {listing(entry.number for entry in entries)}"
 
 
-def _evidence(code: str, entries: Sequence[Entry]) -> str:
+def _evidence(code: str, entries: Sequence[NumberedRow]) -> str:
     quotes = {text: e.number for e in reversed(entries) if (text := (e.row.evidence or {}).get(code))}
     return " ".join(
         f"Row {n}: {text.rstrip('.')}." for text, n in sorted(quotes.items(), key=lambda q: q[1])[:_MOST_QUOTES]
     )
 
 
-def findings(material: Material) -> Iterator[Section]:
+def findings(material: ReportData) -> Iterator[Section]:
     found = _raised(material.entries)
     voiding = [
         index
@@ -64,7 +64,7 @@ def findings(material: Material) -> Iterator[Section]:
         yield Section("findings", "Findings", tables=tables)
 
 
-def cautions(part: Part) -> Iterator[str]:
+def cautions(part: SubjectRows) -> Iterator[str]:
     if isinstance(part.subject, Campaign) and (missing := part.subject.missing_builds):
         yield f"This campaign is not whole: {missing}."
     if void := [entry for entry in part.entries if not entry.row.valid]:

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from cephbench.analysis.figures import key_of
-from cephbench.analysis.stacks import RARE, Frames, is_messenger, is_unresolved, unpacked
+from cephbench.analysis.compare.metrics import key_of
+from cephbench.analysis.parsers.perf_stacks import RARE, Frames, is_messenger, is_unresolved, unpacked
 from cephbench.api.profiles import ProfileShares
+from cephbench.cli.report.data import NumberedRow
 from cephbench.cli.report.document import Box, Flame, Section, table
-from cephbench.cli.report.material import Entry
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.profiles import KERNEL_MARK, Stack, Stacks
 from cephbench.protocol.records import ProfileRecord
@@ -53,7 +53,7 @@ def _boxes(below: Sequence[tuple[Frames, Stack]], depth: int, start: int, total:
         start += samples
 
 
-def _flame(entry: Entry, shares: ProfileShares, record: ProfileRecord, stacks: Stacks) -> Flame:
+def _flame(entry: NumberedRow, shares: ProfileShares, record: ProfileRecord, stacks: Stacks) -> Flame:
     title = f"Row {entry.number}, {entry.named(entry.axes)}: {_percent(shares.network_share)}% in networking"
     note = (
         f"{shares.daemon} on {shares.node}: {shares.samples:,} samples, at {record.hertz} Hz for"
@@ -62,7 +62,7 @@ def _flame(entry: Entry, shares: ProfileShares, record: ProfileRecord, stacks: S
     return Flame(title, list(_boxes(list(unpacked(stacks)), 0, 0, stacks.samples)), note)
 
 
-def _cells(entry: Entry) -> dict[str, str]:
+def _cells(entry: NumberedRow) -> dict[str, str]:
     found = entry.row.profile
     figures = {
         "networking %": found.network_share if found else None,
@@ -80,7 +80,7 @@ def _cells(entry: Entry) -> dict[str, str]:
     }
 
 
-def networking(entries: Sequence[Entry]) -> Iterator[str]:
+def networking(entries: Sequence[NumberedRow]) -> Iterator[str]:
     """For the opening of a report."""
     if profiled := [(entry, entry.row.profile) for entry in entries if entry.row.profile]:
         entry, most = max(profiled, key=lambda each: each[1].network_share)
@@ -91,7 +91,7 @@ def networking(entries: Sequence[Entry]) -> Iterator[str]:
         )
 
 
-def profiles(entries: Sequence[Entry]) -> Iterator[Section]:
+def profiles(entries: Sequence[NumberedRow]) -> Iterator[Section]:
     asked = [e for e in entries if e.row.valid and (e.row.profile or Finding.PROFILE_FAILED in e.row.findings)]
     if not asked:
         return

@@ -6,13 +6,13 @@ import yaml
 
 from cephbench import __version__
 from cephbench.api.refusal import listing
-from cephbench.api.results import ObservedPool
-from cephbench.api.status import NodeStatus
+from cephbench.api.status.benchmark import NodeStatus
+from cephbench.api.status.results import ObservedPool
 from cephbench.api.units import format_duration, format_size
+from cephbench.cli.input.loaded import Campaign
+from cephbench.cli.report.data import ReportData, Run, grouped
 from cephbench.cli.report.document import Section, Table, table
-from cephbench.cli.report.material import Material, Run, grouped
 from cephbench.cli.report.words import counted, joined, number
-from cephbench.cli.subjects import Campaign
 
 _ENGINES = {
     "native": "RADOS load comes from cephbench's own loop over librados, with data that does not compress.",
@@ -23,7 +23,7 @@ _ENGINES = {
 }
 
 
-def method(material: Material) -> Iterator[Section]:
+def method(material: ReportData) -> Iterator[Section]:
     paragraphs = []
     if material.entries:
         paragraphs += [
@@ -114,7 +114,7 @@ def _options(run: Run) -> Iterator[tuple[str, str | None]]:
         yield joined(*(daemon for daemon, _ in holders)), option
 
 
-def _shared(material: Material, facts: list[tuple[str, str | None, str]]) -> list[tuple[str, str, str]]:
+def _shared(material: ReportData, facts: list[tuple[str, str | None, str]]) -> list[tuple[str, str, str]]:
     """Each fact once, with whom it holds for unless that is everyone. So differences stand out."""
     everyone = {run.source for run in material.runs}
     holders = grouped((fact for fact in facts if fact[1]), lambda fact: fact[:2])
@@ -139,7 +139,7 @@ def _rounds(campaign: Campaign, title: str) -> list[Table]:
     return table(rows, ("round", "started", "seed", "verdict", "outcome"), title=title)
 
 
-def _builds(material: Material) -> list[Table]:
+def _builds(material: ReportData) -> list[Table]:
     rows = [
         {
             "build": f"{run.source}, build {run.build}",
@@ -156,7 +156,7 @@ def _builds(material: Material) -> list[Table]:
     return table(rows, ("build", "benchmark", "seed", "ready after s", "outcome"), failed, "Builds")
 
 
-def provenance(material: Material) -> Iterator[Section]:
+def provenance(material: ReportData) -> Iterator[Section]:
     facts = _shared(material, [(*fact, run.source) for run in material.runs for fact in _facts(run)])
     ordered = [fact for group in grouped(facts, lambda fact: fact[0]).values() for fact in group]
     options = _shared(material, [(*option, run.source) for run in material.runs for option in _options(run)])

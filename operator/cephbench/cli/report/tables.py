@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Collection, Iterator
 
-from cephbench.api.diagnosis import Cost, MdsCost, Usage
 from cephbench.api.refusal import listing
-from cephbench.api.results import Latency, Result
+from cephbench.api.status.diagnosis import Cost, MdsCost, Usage
+from cephbench.api.status.results import Latency, Result
 from cephbench.api.units import MIB
+from cephbench.cli.input.loaded import Campaign
 from cephbench.cli.report import words
+from cephbench.cli.report.data import ReportData, Run, point_names
 from cephbench.cli.report.document import Section, Table, table
-from cephbench.cli.report.material import Material, Run, point_names
 from cephbench.cli.report.words import between, joined, number
-from cephbench.cli.subjects import Campaign
 
 _Cells = dict[str, str]
 
@@ -98,7 +98,7 @@ def _files(row: Result) -> _Cells:
     }
 
 
-def _by_row(material: Material, cells: Callable[[Result], _Cells], title: str = "") -> list[Table]:
+def _by_row(material: ReportData, cells: Callable[[Result], _Cells], title: str = "") -> list[Table]:
     rows = [(entry, cells(entry.row)) for entry in material.entries]
     rows = [(entry, own) for entry, own in rows if any(own.values()) or not title]
     named = [
@@ -109,7 +109,7 @@ def _by_row(material: Material, cells: Callable[[Result], _Cells], title: str = 
     return table(named, ("point", "findings", "set by", "errors"), void, title)
 
 
-def results(material: Material) -> Iterator[Section]:
+def results(material: ReportData) -> Iterator[Section]:
     if not material.entries:
         return
     first = material.entries[0].labels
@@ -131,11 +131,11 @@ def results(material: Material) -> Iterator[Section]:
     yield Section("results", "Results", [" ".join(about).strip()], tables=rates + more)
 
 
-def _whose(material: Material, run: Run) -> _Cells:
+def _whose(material: ReportData, run: Run) -> _Cells:
     return {"of": material.whose(joined(run.source, f"build {run.build}" if run.build else None))}
 
 
-def targets(material: Material) -> Iterator[Section]:
+def targets(material: ReportData) -> Iterator[Section]:
     rules = [
         _whose(material, run) | {"rule": rule.name, "result": "met" if rule.met else "MISSED", "why": rule.message}
         for run in material.runs
@@ -155,7 +155,7 @@ def targets(material: Material) -> Iterator[Section]:
         yield Section("targets", "Targets", tables=tables)
 
 
-def comparison_tables(material: Material) -> list[Table]:
+def comparison_tables(material: ReportData) -> list[Table]:
     notes = list(dict.fromkeys(c.lacks for part in material.parts for c in part.comparisons if c.lacks))
     # A benchmark's comparison has its row's own figure, and a campaign's is of several rows.
     value = "value" if any(c.axis for part in material.parts for c in part.comparisons) else "geometric mean"
@@ -185,7 +185,7 @@ def comparison_tables(material: Material) -> list[Table]:
     )
 
 
-def baseline_tables(material: Material) -> list[Table]:
+def baseline_tables(material: ReportData) -> list[Table]:
     baselines = [(_whose(material, run), b) for run in material.runs if (b := run.benchmark.status.baseline)]
     devices = [
         whose

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from cephbench.api.results import PointKey
+from cephbench.api.status.results import PointKey
+from cephbench.api.status.verdicts import Comparison, Metric
 from cephbench.api.units import GIB, KIB, MIB
-from cephbench.api.verdicts import Comparison, Metric
-from cephbench.cli.table import figure
+from cephbench.cli.output.table import figure
 
 TIMES = "\N{MULTIPLICATION SIGN}"
 _LAYERS = {"native": "RADOS", "radosBench": "rados bench", "rbd": "RBD", "cephfs": "CephFS", "s3": "S3"}
@@ -38,7 +38,7 @@ METRICS: dict[Metric, str] = {
     "files.seconds.max": "longest time for a file",
 }
 # A point's coordinates in words, by axis.
-Labels = dict[str, str]
+RowLabels = dict[str, str]
 
 
 def number(value: float | None, per: float = 1) -> str:
@@ -87,7 +87,7 @@ def operation(name: str) -> str:
     return _OPERATIONS[name]
 
 
-def labels(point: PointKey) -> Labels:
+def labels(point: PointKey) -> RowLabels:
     """Every axis of the point. One that it lacks is empty."""
     found = {
         "operation": f"{_LAYERS[point.engine]} {operation(point.operation)}",

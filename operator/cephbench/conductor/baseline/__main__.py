@@ -2,43 +2,48 @@ from functools import partial
 from pathlib import Path
 
 from cephbench.analysis.ceilings import ceiling
-from cephbench.conductor import program
 from cephbench.conductor.baseline.disks import measure_disks
 from cephbench.conductor.baseline.links import measure_links
 from cephbench.conductor.baseline.probing import Probing
-from cephbench.conductor.errors import AttemptVoid, RunFailed
-from cephbench.conductor.publishing import now
+from cephbench.conductor.runtime import process
+from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed
+from cephbench.conductor.runtime.publishing import now
+from cephbench.protocol.baseline.plan import BaselinePlan
 from cephbench.protocol.records import BaselineRecord
-from cephbench.protocol.survey import Survey
 
 _ENTRIES_IN_A_RECORD = 1000
 
 
-async def _measure(survey: Survey, session: program.Session) -> bool:
+async def _measure(baseline_plan: BaselinePlan, session: process.Session) -> bool:
     publish = session.publisher.publish
-    probing = Probing(survey, await session.serve(survey.nodes), session.publisher)
+    probing = Probing(baseline_plan, await session.serve(baseline_plan.nodes), session.publisher)
     try:
         await probing.await_probes()
-        devices = await measure_disks(probing, survey.disk) if survey.disk else []
+        devices = await measure_disks(probing, baseline_plan.disk) if baseline_plan.disk else []
         for start in range(0, len(devices), _ENTRIES_IN_A_RECORD):
             publish(BaselineRecord(at=now(), devices=devices[start : start + _ENTRIES_IN_A_RECORD]))
-        links, glimpses = await measure_links(probing, survey.network) if survey.network else ([], [])
+        links, per_node_rates = (
+            await measure_links(probing, baseline_plan.network) if baseline_plan.network else ([], [])
+        )
         for start in range(0, len(links), _ENTRIES_IN_A_RECORD):
             publish(BaselineRecord(at=now(), links=links[start : start + _ENTRIES_IN_A_RECORD]))
     except AttemptVoid as problem:
         raise RunFailed("BaselineFailed", f"while measuring {probing.subject}, {problem}") from None
-    found = {index: ceiling(survey, index, devices, [*links, *glimpses]) for index in range(len(survey.points))}
+    found = {
+        index: ceiling(baseline_plan, index, devices, [*links, *per_node_rates])
+        for index in range(len(baseline_plan.points))
+    }
     publish(BaselineRecord(at=now(), ceilings={index: each for index, each in found.items() if each}, last=True))
-    return not survey.points
+    return not baseline_plan.points
 
 
 def main() -> None:
-    parser = program.parser("cephbench.conductor.baseline", "Measure disks and links.")
+    parser = process.parser("cephbench.conductor.baseline", "Measure disks and links.")
     parser.add_argument("--survey", required=True, type=Path)
     arguments = parser.parse_args()
-    program.check_serving(parser, arguments)
-    survey = Survey.model_validate_json(program.read_orders(arguments.survey))
-    program.run(program.publishing(arguments, partial(_measure, survey)))
+    process.check_serving(parser, arguments)
+    baseline_plan = BaselinePlan.model_validate_json(process.read_orders(arguments.baseline_plan))
+    process.run(process.publishing(arguments, partial(_measure, baseline_plan)))
 
 
 if __name__ == "__main__":

@@ -5,12 +5,13 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from cephbench.analysis.baseline import with_peers
-from cephbench.analysis.trials import DEPTH_SHARE
+from cephbench.analysis.findings.load_rules import DEPTH_SHARE
 from cephbench.api.baseline import DeviceResult, DiskBaseline, DiskTest, Scope
 from cephbench.api.units import MIB, format_size
 from cephbench.conductor.baseline.probing import Probing, retried
-from cephbench.protocol import probes, steps
-from cephbench.protocol.survey import Disk, Extent
+from cephbench.protocol import steps
+from cephbench.protocol.baseline import probes
+from cephbench.protocol.baseline.plan import Disk, Extent
 
 _WARMUP_SECONDS = 0.5
 
@@ -21,7 +22,7 @@ def _whole(extent: Extent) -> probes.Region:
 
 def _tested(disk: Disk, asked: DiskBaseline) -> probes.Region:
     region = _whole(disk.extents[0])
-    return region if asked.precondition else region.but(size=min(region.size, disk.test_bytes))
+    return region if asked.precondition else region.replace(size=min(region.size, disk.test_bytes))
 
 
 def _by_node(disks: Sequence[Disk]) -> dict[str, list[Disk]]:
@@ -39,7 +40,7 @@ def _groups(disks: Sequence[Disk], scope: Scope) -> list[Sequence[Disk]]:
 
 async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceResult]:
     await retried(partial(_fill, probing, asked))
-    media = Counter((disk.node, disk.use) for disk in probing.survey.disks)
+    media = Counter((disk.node, disk.use) for disk in probing.baseline_plan.disks)
 
     def kind_of(result: DeviceResult) -> object:
         return result.use, result.scope == "Node" and media[str(result.node), result.use]
@@ -49,7 +50,7 @@ async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceRes
         for scope in asked.scopes:
             found = [
                 result
-                for group in _groups(probing.survey.disks, scope)
+                for group in _groups(probing.baseline_plan.disks, scope)
                 for result in _results(scope, test, await retried(partial(_load, probing, asked, test, group)))
             ]
             results += with_peers(found, kind_of, "SlowDevice")
@@ -65,14 +66,14 @@ async def _fill(probing: Probing, asked: DiskBaseline) -> None:
     probing.turn_to("the media, which are first written")
     orders = {
         node: probes.FillMedia(regions=[r for disk in own for r in regions(disk)], passes=max(asked.precondition, 1))
-        for node, own in _by_node(probing.survey.disks).items()
+        for node, own in _by_node(probing.baseline_plan.disks).items()
     }
-    await probing.fleet.ask(orders, steps.Done)
+    await probing.agent_pool.request_all(orders, steps.Done)
 
 
 async def _load(
     probing: Probing, asked: DiskBaseline, test: DiskTest, group: Sequence[Disk]
-) -> list[tuple[Disk, probes.Rate]]:
+) -> list[tuple[Disk, probes.ProbeRate]]:
     nodes = _by_node(group)
     where = (
         f"{group[0].device if len(group) == 1 else 'the media'} on {group[0].node if len(nodes) == 1 else 'all nodes'}"
@@ -84,16 +85,16 @@ async def _load(
             operation=test.operation,
             block_bytes=test.block_size,
             concurrency=test.concurrency,
-            seed=probing.survey.seed,
+            seed=probing.baseline_plan.seed,
         )
         for node, own in nodes.items()
     }
-    await probing.fleet.ask(orders, steps.Done)
+    await probing.agent_pool.request_all(orders, steps.Done)
     start = steps.Start(
         at=await probing.common_start(nodes), warmup_seconds=_WARMUP_SECONDS, duration_seconds=asked.duration
     )
     ends_at = start.at + _WARMUP_SECONDS + asked.duration
-    answers = await probing.fleet.ask(dict.fromkeys(nodes, start), probes.Rates, busy_until=ends_at)
+    answers = await probing.agent_pool.request_all(dict.fromkeys(nodes, start), probes.Rates, busy_until=ends_at)
     return [
         pair
         for own, answer in zip(nodes.values(), answers, strict=True)
@@ -101,7 +102,7 @@ async def _load(
     ]
 
 
-def _results(scope: Scope, test: DiskTest, measured: Sequence[tuple[Disk, probes.Rate]]) -> Iterator[DeviceResult]:
+def _results(scope: Scope, test: DiskTest, measured: Sequence[tuple[Disk, probes.ProbeRate]]) -> Iterator[DeviceResult]:
     """A sum for each use, since a pool lies on one class."""
     first = measured[0][0]
     for use in dict.fromkeys(disk.use for disk, _ in measured):

@@ -7,41 +7,41 @@ from functools import partial
 from cephbench.analysis.baseline import with_peers
 from cephbench.api.baseline import LinkResult, NetworkBaseline
 from cephbench.conductor.baseline.probing import Probing, retried
-from cephbench.protocol import probes
-from cephbench.protocol.survey import MOST_AT_ONE_NODE, Pair
+from cephbench.protocol.baseline import probes
+from cephbench.protocol.baseline.plan import MOST_AT_ONE_NODE, NodePair
 
 
 async def measure_links(probing: Probing, asked: NetworkBaseline) -> tuple[list[LinkResult], list[LinkResult]]:
     """The results, and what else was seen of each node while several links were loaded."""
     results: list[LinkResult] = []
-    glimpses: list[LinkResult] = []
+    per_node_rates: list[LinkResult] = []
 
-    async def load(subject: str, pairs: Sequence[Pair]) -> list[probes.Rate]:
+    async def load(subject: str, pairs: Sequence[NodePair]) -> list[probes.ProbeRate]:
         probing.turn_to(subject)
         rates = await retried(partial(_load, probing, asked, pairs))
         for end in ("sender", "receiver"):
             for node in {getattr(pair, end) for pair in pairs}:
                 own = [rate for pair, rate in rates if getattr(pair, end) == node]
-                glimpses.append(_result(own, scope="Node", kind=pairs[0].kind, **{end: node}))
+                per_node_rates.append(_result(own, scope="Node", kind=pairs[0].kind, **{end: node}))
         return [rate for _, rate in rates]
 
-    for kind in dict.fromkeys(pair.kind for pair in probing.survey.pairs):
-        pairs = [pair for pair in probing.survey.pairs if pair.kind == kind]
+    for kind in dict.fromkeys(pair.kind for pair in probing.baseline_plan.pairs):
+        pairs = [pair for pair in probing.baseline_plan.pairs if pair.kind == kind]
         alone = [
             _result(await load(f"the link from {pair.sender} to {pair.receiver}", [pair]), scope="Pair", **dict(pair))
             for pair in pairs
         ]
         results += with_peers(alone, lambda _: None, "SlowLink")
         results.append(_result(await load(f"all {kind} links", _at_once(pairs)), scope="All", kind=kind))
-    for fan in probing.survey.fans:
+    for fan in probing.baseline_plan.fans:
         end = "sender" if fan[0].kind == "ClientToOsd" else "receiver"
         client = getattr(fan[0], end)
         rates = await load(f"the {fan[0].kind} links of {client}", fan)
         results.append(_result(rates, scope="Node", kind=fan[0].kind, **{end: client}))
-    return results, glimpses
+    return results, per_node_rates
 
 
-def _at_once(pairs: Sequence[Pair]) -> list[Pair]:
+def _at_once(pairs: Sequence[NodePair]) -> list[NodePair]:
     uses, chosen = Counter[tuple[str, bool]](), []
     for pair in pairs:
         ends = [(pair.sender, True), (pair.receiver, False)]
@@ -51,13 +51,15 @@ def _at_once(pairs: Sequence[Pair]) -> list[Pair]:
     return chosen
 
 
-async def _load(probing: Probing, asked: NetworkBaseline, pairs: Sequence[Pair]) -> list[tuple[Pair, probes.Rate]]:
+async def _load(
+    probing: Probing, asked: NetworkBaseline, pairs: Sequence[NodePair]
+) -> list[tuple[NodePair, probes.ProbeRate]]:
     receivers = Counter(pair.receiver for pair in pairs)
     listen = {
         node: probes.Listen(servers=count, on_cluster_network=pairs[0].kind == "OsdToOsd")
         for node, count in receivers.items()
     }
-    answers = await probing.fleet.ask(listen, probes.Listening)
+    answers = await probing.agent_pool.request_all(listen, probes.Listening)
     free = {node: iter(answer.servers) for node, answer in zip(receivers, answers, strict=True)}
     peers: defaultdict[str, list[probes.Peer]] = defaultdict(list)
     for pair in pairs:
@@ -67,12 +69,12 @@ async def _load(probing: Probing, asked: NetworkBaseline, pairs: Sequence[Pair])
         node: probes.Send(to=to, streams=asked.streams, at=at, duration_seconds=asked.duration)
         for node, to in peers.items()
     }
-    sent = await probing.fleet.ask(send, probes.Rates, busy_until=at + asked.duration)
+    sent = await probing.agent_pool.request_all(send, probes.Rates, busy_until=at + asked.duration)
     rates = {node: iter(answer.rates) for node, answer in zip(send, sent, strict=True)}
     return [(pair, next(rates[pair.sender])) for pair in pairs]
 
 
-def _result(rates: Sequence[probes.Rate], **what: object) -> LinkResult:
+def _result(rates: Sequence[probes.ProbeRate], **what: object) -> LinkResult:
     repeats = [rate.retransmits for rate in rates if rate.retransmits is not None]
     figures = {
         "bytes_per_second": sum(rate.bytes_per_second for rate in rates),

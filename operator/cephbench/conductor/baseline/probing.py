@@ -5,13 +5,13 @@ import time
 from collections.abc import Awaitable, Callable, Collection
 from typing import TypeVar
 
-from cephbench.conductor.errors import AttemptVoid
-from cephbench.conductor.fleet import Fleet
-from cephbench.conductor.publishing import Publisher, now, sentence
-from cephbench.conductor.waiting import Notices, Wait
+from cephbench.conductor.runtime.agent_pool import AgentPool
+from cephbench.conductor.runtime.errors import AttemptVoid
+from cephbench.conductor.runtime.publishing import Publisher, now, truncate
+from cephbench.conductor.runtime.waiting import Notices, Wait
 from cephbench.protocol import steps
+from cephbench.protocol.baseline.plan import BaselinePlan
 from cephbench.protocol.records import WaitingRecord
-from cephbench.protocol.survey import Survey
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -20,17 +20,19 @@ _MOST_ATTEMPTS = 3
 
 
 class Probing:
-    def __init__(self, survey: Survey, fleet: Fleet, publisher: Publisher) -> None:
-        self.survey = survey
-        self.fleet = fleet
+    def __init__(self, baseline_plan: BaselinePlan, agent_pool: AgentPool, publisher: Publisher) -> None:
+        self.baseline_plan = baseline_plan
+        self.agent_pool = agent_pool
         self.subject = "the probes' clocks"
-        self._notices = Notices(lambda what: publisher.publish(WaitingRecord(at=now(), waiting_for=sentence(what))))
+        self._notices = Notices(lambda what: publisher.publish(WaitingRecord(at=now(), waiting_for=truncate(what))))
 
     async def await_probes(self) -> None:
-        async def missing() -> str | None:
-            return self.fleet.absent(self.survey.nodes)
+        async def pending_reason() -> str | None:
+            return self.agent_pool.absent(self.baseline_plan.nodes)
 
-        await Wait(self.survey.ready_timeout_seconds, "BaselineFailed", self._notices).until("the probes", missing)
+        await Wait(self.baseline_plan.ready_timeout_seconds, "BaselineFailed", self._notices).until(
+            "the probes", pending_reason
+        )
 
     def turn_to(self, subject: str) -> None:
         self.subject = subject
@@ -38,7 +40,7 @@ class Probing:
 
     async def common_start(self, nodes: Collection[str]) -> float:
         """A moment that an order can reach all of them by, once each has measured its clock."""
-        await self.fleet.ask(dict.fromkeys(nodes, steps.Connect()), steps.Done)
+        await self.agent_pool.request_all(dict.fromkeys(nodes, steps.Connect()), steps.Done)
         return time.monotonic() + 0.1 + 0.002 * len(nodes)
 
 

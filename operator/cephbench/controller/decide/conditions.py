@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from cephbench.api.status import BenchmarkStatus, Condition, Conditioned, Phase
+from cephbench.api.status.benchmark import BenchmarkStatus, Condition, Conditioned, Phase
 from cephbench.controller.decide import judgement
 from cephbench.controller.decide.restores import restored_from
 from cephbench.controller.decide.snapshot import Snapshot
@@ -22,7 +22,7 @@ def at_work(
     }
     if phase != "Suspended":
         facts["Reconciling"] = (True, reason or phase, message)
-    return _stamped(seen, status.but(phase=phase), facts | valid)
+    return _stamped(seen, status.replace(phase=phase), facts | valid)
 
 
 def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: Statements) -> BenchmarkStatus:
@@ -30,7 +30,7 @@ def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: S
     facts: Statements = {"Ready": (outcome.succeeded, *why), "Finished": (True, *why)}
     if not outcome.succeeded:
         facts["Stalled"] = (True, *why)
-    status = status.but(expectations=judgement.final_expectations(seen))
+    status = status.replace(expectations=judgement.final_expectations(seen))
     if status.expectations:
         missed = judgement.missed(status.expectations)
         met = (True, "AllMet", f"all {len(status.expectations)} rules of spec.expect are met")
@@ -38,7 +38,7 @@ def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: S
     never_ran = seen.benchmark and not status.run_namespace and restored_from(seen.benchmark["metadata"])
     if never_ran or seen.is_anothers(status):
         facts["Restored"] = (True, "Restored", "it comes from a backup, and so does any figure that it shows")
-    return _stamped(seen, status.but(phase="Succeeded" if outcome.succeeded else "Failed"), facts | valid)
+    return _stamped(seen, status.replace(phase="Succeeded" if outcome.succeeded else "Failed"), facts | valid)
 
 
 def validity(rows: int, void: int) -> Statements:
@@ -62,7 +62,7 @@ def restamped(seen: Snapshot) -> BenchmarkStatus:
 
 def _stamped(seen: Snapshot, status: BenchmarkStatus, facts: Statements) -> BenchmarkStatus:
     generation = seen.benchmark["metadata"]["generation"] if seen.benchmark else -1
-    return status.but(observed_generation=generation, conditions=stamp(facts, seen.status, generation, seen.now))
+    return status.replace(observed_generation=generation, conditions=stamp(facts, seen.status, generation, seen.now))
 
 
 def stamp(facts: Statements, before: Conditioned, generation: int, now: datetime) -> list[Condition]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from cephbench.api.status import BenchmarkStatus
+from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.units import format_duration
 from cephbench.controller.decide.fitting import WAITING_FOR_NODES, waits_for_nodes
 

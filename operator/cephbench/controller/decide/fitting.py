@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from cephbench.api import GROUP
 from cephbench.api.base import Json
-from cephbench.api.benchmark import BenchmarkSpec
 from cephbench.api.refusal import Refusal, listing
-from cephbench.api.status import BenchmarkStatus, NodeCounts
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.status.benchmark import BenchmarkStatus, NodeCounts
 from cephbench.plan.facts import Facts, Node
 from cephbench.plan.placement import Placement, place
 from cephbench.plan.resolve import resolve
@@ -45,11 +45,13 @@ def covers(now: NodeCounts, before: NodeCounts) -> bool:
 
 
 def _back(node: Node) -> Node:
-    return node.but(usable=True, taints=[taint for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS)])
+    return node.replace(
+        usable=True, taints=[taint for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS)]
+    )
 
 
 def all_back(facts: Facts) -> Facts:
-    return facts.but(nodes=[_back(node) for node in facts.nodes])
+    return facts.replace(nodes=[_back(node) for node in facts.nodes])
 
 
 def away(facts: Facts) -> list[str]:
@@ -58,7 +60,7 @@ def away(facts: Facts) -> list[str]:
 
 def _only(facts: Facts, names: list[str]) -> Facts:
     wanted = set(names)
-    return facts.but(nodes=[node for node in facts.nodes if node.name in wanted])
+    return facts.replace(nodes=[node for node in facts.nodes if node.name in wanted])
 
 
 def _promise(metadata: Json, known: BenchmarkStatus) -> Promise | None:

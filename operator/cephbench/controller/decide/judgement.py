@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from cephbench.analysis.expectations import unmet
+from cephbench.analysis.compare.expectations import unmet
 from cephbench.api.base import digest
 from cephbench.api.refusal import listing
-from cephbench.api.status import BenchmarkStatus
-from cephbench.api.verdicts import Expectation
+from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.status.verdicts import Expectation
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.decide.state import Outcome
 
@@ -28,7 +28,7 @@ def rules_digest(seen: Snapshot) -> str:
 
 def shown(seen: Snapshot, status: BenchmarkStatus) -> BenchmarkStatus:
     latest = seen.judgement or seen.status
-    return status.but(**{field: getattr(latest, field) for field in _FIELDS})
+    return status.replace(**{field: getattr(latest, field) for field in _FIELDS})
 
 
 def final_expectations(seen: Snapshot) -> list[Expectation] | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from cephbench.api.base import Json
-from cephbench.provisioners.objects import ROLE_LABEL
+from cephbench.objects.builders import ROLE_LABEL
 
 # No retry mends these.
 _HOPELESS = ("ErrImageNeverPull", "InvalidImageName")
@@ -56,7 +56,7 @@ def _described(pod: Json) -> str:
     return f"pod {name(pod)}" + (f" on {node}" if node else "")
 
 
-def hindrance(pods: list[Json]) -> str | None:
+def blocked_reason(pods: list[Json]) -> str | None:
     """The first thing that keeps a pod from running, as something to wait for."""
     for pod in pods:
         for condition in pod.get("status", {}).get("conditions", ()):
@@ -86,7 +86,7 @@ def missing_image(pods: list[Json]) -> str | None:
     )
 
 
-def last_words(pods: list[Json]) -> str:
+def exit_message(pods: list[Json]) -> str:
     """How the first of these pods to fail ended."""
     for pod in pods:
         for container in _containers(pod):

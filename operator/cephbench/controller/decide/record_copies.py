@@ -2,11 +2,11 @@
 
 from cephbench.api import API_VERSION, GROUP
 from cephbench.api.base import Json
-from cephbench.api.benchmark import KIND
+from cephbench.api.spec.benchmark import KIND
 from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.objects.builders import OWNER_LABEL
 from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY, record_name
-from cephbench.provisioners.objects import OWNER_LABEL
 
 RECORD_LABEL = f"{GROUP}/record"
 

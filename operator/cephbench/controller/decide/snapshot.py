@@ -6,27 +6,27 @@ from functools import cached_property
 
 from cephbench.api.base import Json, grouped
 from cephbench.api.reference import Ref
-from cephbench.api.status import BenchmarkStatus
+from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.controller.decide.pods import job_of
-from cephbench.controller.decide.record_log import RecordLog
 from cephbench.controller.decide.state import Ledger, Outcome, Reason, RunState
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
-from cephbench.protocol.node import Report
-from cephbench.protocol.tuning import TuningReport
+from cephbench.protocol.node.media import MediaReport
+from cephbench.protocol.node.tuning import TuningReport
+from cephbench.results.record_log import RecordLog
 
 SOON = 0.5
 
 
 @dataclass(frozen=True)
-class Inside:
+class NamespaceContents:
     """The run namespace. Beside pods and Jobs, each part is filled only at the steps that read it."""
 
     pods: list[Json] = field(default_factory=list)
     jobs: dict[str, Json] = field(default_factory=dict)
     # By Job, for the node Jobs that have ended well.
-    reports: dict[str, Report] = field(default_factory=dict)
+    reports: dict[str, MediaReport] = field(default_factory=dict)
     # By Job, or by pod for a tuner that has set all that it holds.
     tuning_reports: dict[str, TuningReport] = field(default_factory=dict)
     # Warning Events, once a step has taken long.
@@ -73,12 +73,12 @@ class Snapshot:
     # After it. `inside` is None while the operator has no rights there.
     namespace: Json | None = None
     namespace_is_foreign: bool = False
-    inside: Inside | None = None
+    contents: NamespaceContents | None = None
     log: RecordLog | None = None
     uncopied: Uncopied | None = None
     outside: list[Ref] = field(default_factory=list)
     # An existing cluster's Secrets, or None if one is missing.
-    borrowed_secrets: list[Json] | None = None
+    existing_secrets: list[Json] | None = None
     # Only what spec.expect and spec.compare come to, and only in a pass that has judged them afresh.
     judgement: BenchmarkStatus | None = None
 
@@ -145,7 +145,7 @@ Action = Create | Delete | SetFinalizers | SaveLedger | SaveState
 
 
 @dataclass(frozen=True)
-class Move:
+class StepResult:
     """What one step of a run wants: actions, then either a new state, an end, or a wait."""
 
     actions: list[Action] = field(default_factory=list)
@@ -155,8 +155,8 @@ class Move:
     again_in: float = SOON
 
 
-def fail(reason: Reason, message: str) -> Move:
-    return Move(outcome=Outcome(reason=reason, message=message))
+def fail(reason: Reason, message: str) -> StepResult:
+    return StepResult(outcome=Outcome(reason=reason, message=message))
 
 
 def create(bodies: list[Json]) -> list[Action]:

@@ -7,10 +7,10 @@ from typing import Literal, Self, get_args
 from cephbench.api.base import Model
 from cephbench.api.refusal import RefusalReason
 from cephbench.plan.run import Owner, RunPlan
+from cephbench.protocol.node.tuning import TuningReport
 from cephbench.protocol.records import FailureReason
-from cephbench.protocol.tuning import TuningReport
 
-Step = Literal[
+RunStep = Literal[
     "Namespace",
     "Inspect",
     "Prepare",
@@ -77,7 +77,7 @@ class RunState(Model):
 
     version: Literal[3] = 3
     plan: RunPlan
-    step: Step = "Namespace"
+    step: RunStep = "Namespace"
     stepped_at: datetime
     admitted_at: datetime
     ready_at: datetime | None = None
@@ -87,7 +87,7 @@ class RunState(Model):
     finished_at: datetime | None = None
     outcome: Outcome | None = None
     # The last step before the end, which says what there is to undo.
-    reached: Step = "Namespace"
+    reached: RunStep = "Namespace"
     # Rook picks it, and the wipe needs it to know our OSDs.
     fsid: str | None = None
     image_digest: str | None = None
@@ -111,12 +111,12 @@ class RunState(Model):
         spent = (now - self.teardown_at).total_seconds() if self.teardown_at and self.step != "Done" else 0
         return spent > self.plan.spec.timeouts.teardown
 
-    def at(self, step: Step, now: datetime, **changes: object) -> Self:
+    def at(self, step: RunStep, now: datetime, **changes: object) -> Self:
         ending = self.outcome or "outcome" in changes
-        return self.but(step=step, stepped_at=now, reached=self.reached if ending else step, **changes)
+        return self.replace(step=step, stepped_at=now, reached=self.reached if ending else step, **changes)
 
-    def has_reached(self, step: Step) -> bool:
-        return get_args(Step).index(self.reached) >= get_args(Step).index(step)
+    def has_reached(self, step: RunStep) -> bool:
+        return get_args(RunStep).index(self.reached) >= get_args(RunStep).index(step)
 
 
 class Claim(Model):
@@ -137,10 +137,10 @@ class Ledger(Model):
         return next((claim for claim in self.claims if claim.owner == owner), None)
 
     def without(self, owner: Owner) -> Self:
-        return self.but(claims=[claim for claim in self.claims if claim.owner != owner])
+        return self.replace(claims=[claim for claim in self.claims if claim.owner != owner])
 
     def with_claim(self, claim: Claim) -> Self:
-        return self.but(claims=[*self.without(claim.owner).claims, claim])
+        return self.replace(claims=[*self.without(claim.owner).claims, claim])
 
     def holders(self, wanted: Iterable[str], besides: Owner) -> list[Owner]:
         wanted = set(wanted)

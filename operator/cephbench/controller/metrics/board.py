@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from cephbench.api.base import Json
 from cephbench.controller.metrics.exposition import Block, pack
-from cephbench.controller.metrics.gauge import Gauge, Sample, render
+from cephbench.controller.metrics.gauge import Gauge, GaugeSample, render
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ class _Entry:
 
 
 class Board:
-    def __init__(self, samples_of: Callable[[Json], Iterable[Sample]]) -> None:
+    def __init__(self, samples_of: Callable[[Json], Iterable[GaugeSample]]) -> None:
         self._samples_of = samples_of
         self._entries: dict[str, _Entry] = {}
 

@@ -9,18 +9,21 @@ from typing import Any
 from aiohttp import hdrs, web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
 
-from cephbench.api import API_VERSION, benchmark, campaign_status
+from cephbench.api import API_VERSION
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
+from cephbench.api.spec import benchmark
+from cephbench.api.status import campaign
 from cephbench.controller.decide.snapshot import Snapshot
-from cephbench.controller.metrics import benchmarks, campaigns, exposition
+from cephbench.controller.metrics import exposition
 from cephbench.controller.metrics.board import Board, page
-from cephbench.controller.metrics.claims import Claims
 from cephbench.controller.metrics.gauge import render
 from cephbench.controller.metrics.health import Health
 from cephbench.controller.metrics.live import Live
 from cephbench.controller.metrics.mirror import Mirror
-from cephbench.controller.work_queue import WorkQueue
+from cephbench.controller.metrics.series import benchmarks, campaigns
+from cephbench.controller.metrics.series.claims import Claims
+from cephbench.controller.runtime.work_queue import WorkQueue
 from cephbench.kube.client import Kube
 
 logger = logging.getLogger(__name__)
@@ -33,7 +36,7 @@ class Exporter:
         self._health = Health()
         self._claims = Claims()
         self._live = Live(kube)
-        self._boards = {benchmark.KIND: Board(benchmarks.samples), campaign_status.KIND: Board(campaigns.samples)}
+        self._boards = {benchmark.KIND: Board(benchmarks.samples), campaign.KIND: Board(campaigns.samples)}
         self._mirrors = {kind: Mirror(kube, Ref(API_VERSION, kind), board) for kind, board in self._boards.items()}
 
     def on_event(self, kind: str, event_type: str | None, body: Json) -> None:

@@ -27,9 +27,9 @@ class Gauge:
     # Those beside the labels that name the resource and the point.
     labels: tuple[str, ...] = ()
 
-    def of(self, value: float | datetime | None, labels: Labels, **own: str | None) -> "Sample":
+    def of(self, value: float | datetime | None, labels: Labels, **own: str | None) -> "GaugeSample":
         number = value.timestamp() if isinstance(value, datetime) else value
-        return Sample(self, {**labels, **{name: text for name, text in own.items() if text}}, number)
+        return GaugeSample(self, {**labels, **{name: text for name, text in own.items() if text}}, number)
 
     @property
     def header(self) -> bytes:
@@ -37,7 +37,7 @@ class Gauge:
 
 
 @dataclass(frozen=True)
-class Sample:
+class GaugeSample:
     gauge: Gauge
     labels: Labels
     # None for what was not measured, which gets no series.
@@ -56,7 +56,7 @@ def _text(metric: Metric) -> bytes:
     return generate_latest(_Collected(metric))
 
 
-def render(samples: Iterable[Sample]) -> Iterator[tuple[Gauge, bytes]]:
+def render(samples: Iterable[GaugeSample]) -> Iterator[tuple[Gauge, bytes]]:
     """Each gauge's lines, with no header. Samples with the same labels are all dropped: any could be wrong."""
     by_gauge: defaultdict[Gauge, list[tuple[Labels, float]]] = defaultdict(list)
     for sample in samples:

@@ -12,17 +12,17 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from cephbench.api.reference import Ref
-from cephbench.api.results import ObservedPool, PointKey
+from cephbench.api.status.results import ObservedPool, PointKey
 from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import Snapshot
-from cephbench.controller.metrics.gauge import Gauge, Sample
-from cephbench.controller.metrics.points import point_labels
+from cephbench.controller.metrics.gauge import Gauge, GaugeSample
+from cephbench.controller.metrics.series.points import point_labels
 from cephbench.kube.client import ApiError, Kube
+from cephbench.objects import conductor_access
+from cephbench.objects.builders import secret_value
 from cephbench.plan.run import Owner
 from cephbench.protocol.live import LIVE_PATH, MAX_READING_BYTES, Reading
 from cephbench.protocol.measurement import Point
-from cephbench.provisioners import calling
-from cephbench.provisioners.objects import secret_value
 
 logger = logging.getLogger(__name__)
 
@@ -54,10 +54,10 @@ class _Run:
 
 def _conductor_url(seen: Snapshot) -> str | None:
     """By the pod's address, which only the kubelet sets."""
-    for pod in seen.inside.pods_of(calling.CONDUCTOR) if seen.inside else ():
+    for pod in seen.contents.pods_of(conductor_access.CONDUCTOR) if seen.contents else ():
         if pods.phase(pod) == "Running" and (address := pod["status"].get("podIP")):
             host = f"[{address}]" if ":" in address else address
-            return f"http://{host}:{calling.PORT}{LIVE_PATH}"
+            return f"http://{host}:{conductor_access.PORT}{LIVE_PATH}"
     return None
 
 
@@ -82,10 +82,10 @@ class Live:
         else:
             self._runs.pop(seen.owner, None)
 
-    def samples(self) -> Iterator[Sample]:
+    def samples(self) -> Iterator[GaugeSample]:
         return self._samples(self._runs)
 
-    def samples_for(self, key: str) -> Iterator[Sample] | None:
+    def samples_for(self, key: str) -> Iterator[GaugeSample] | None:
         """Of the one run whose status holds `key`."""
         offered = key.encode(errors="replace")
         own = {
@@ -95,7 +95,7 @@ class Live:
         }
         return self._samples(own) if own else None
 
-    def _samples(self, runs: dict[Owner, _Run]) -> Iterator[Sample]:
+    def _samples(self, runs: dict[Owner, _Run]) -> Iterator[GaugeSample]:
         self._scraped_at = now = time.monotonic()
         for owner, run in runs.items():
             if (reading := run.reading) and now - run.read_at < _FRESH_SECONDS:
@@ -118,9 +118,11 @@ class Live:
         if run.token is None:
             with contextlib.suppress(ApiError):
                 # A run of the first release has it among the clients' files.
-                own, earlier = (Ref("v1", "Secret", owner.run_namespace, name) for name in (calling.TOKEN, "clients"))
+                own, earlier = (
+                    Ref("v1", "Secret", owner.run_namespace, name) for name in (conductor_access.TOKEN, "clients")
+                )
                 secret = await self._kube.get(own) or await self._kube.get(earlier)
-                run.token = secret_value(secret, calling.TOKEN) if secret else None
+                run.token = secret_value(secret, conductor_access.TOKEN) if secret else None
         if run.token:
             run.reading, run.read_at = await ask(session, run.url, run.token, len(run.points)), time.monotonic()
 

@@ -6,7 +6,7 @@ import sys
 import time
 
 from cephbench.node.tuning import actions
-from cephbench.protocol.tuning import TuningOrder, TuningReport
+from cephbench.protocol.node.tuning import TuningOrder, TuningReport
 
 _WATCH_SECONDS = 1
 

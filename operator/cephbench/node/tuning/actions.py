@@ -5,10 +5,10 @@ import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from cephbench.node.blockdev import read_attribute
+from cephbench.node.media.blockdev import read_attribute
 from cephbench.node.tools import DeviceError
 from cephbench.node.tuning.knobs import Knob, knobs_of
-from cephbench.protocol.tuning import Setting, TuningOrder, TuningReport
+from cephbench.protocol.node.tuning import Setting, TuningOrder, TuningReport
 
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 _IDLE_DRIVER = Path("/sys/devices/system/cpu/cpuidle/current_driver")
@@ -45,7 +45,7 @@ def read(order: TuningOrder) -> TuningReport:
     found = []
     for setting in _with_partners(order.settings):
         with _naming(setting, "read"):
-            found.append(setting.but(value=knobs_of(setting)[0].read()))
+            found.append(setting.replace(value=knobs_of(setting)[0].read()))
     # This pod's network is thrown away, so a value that the kernel refuses shows before any daemon starts.
     apply([setting for setting in order.settings if setting.in_pod])
     driver = read_attribute(_IDLE_DRIVER) or "none"

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Protocol
 
 from cephbench.api.tuning import CPU_LATENCY
-from cephbench.node.blockdev import opened
-from cephbench.node.borrowed import check_identity
-from cephbench.protocol.node import Medium
-from cephbench.protocol.tuning import Setting, sysctl_path
+from cephbench.node.media.attached import check_identity
+from cephbench.node.media.blockdev import opened
+from cephbench.protocol.node.media import Medium
+from cephbench.protocol.node.tuning import Setting, sysctl_path
 
 _LATENCY_DEVICE = "/dev/cpu_dma_latency"
 _MICROSECONDS = struct.Struct("i")

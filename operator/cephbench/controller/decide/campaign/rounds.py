@@ -3,17 +3,16 @@
 from dataclasses import dataclass, field
 
 from cephbench.api import API_VERSION
-from cephbench.api.benchmark import KIND
-from cephbench.api.campaign_status import CampaignProgress, CampaignStatus, Round
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import Refusal
-from cephbench.api.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES
+from cephbench.api.spec.benchmark import KIND
+from cephbench.api.status.campaign import CampaignProgress, CampaignStatus, Round
+from cephbench.api.status.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES
 from cephbench.controller.decide.campaign import builds, verdict
 from cephbench.controller.decide.campaign.feasibility import planned_round
 from cephbench.controller.decide.campaign.snapshot import (
-    Assessment,
+    BuildState,
     CampaignSnapshot,
-    Standing,
     due_at,
     expired,
     own_rounds,
@@ -21,9 +20,10 @@ from cephbench.controller.decide.campaign.snapshot import (
 )
 from cephbench.controller.decide.campaign.status import concluded, refused, restored, waiting
 from cephbench.controller.decide.snapshot import Create, Delete
-from cephbench.plan.bare_keys import check_bare_keys
-from cephbench.plan.campaign import Outline
+from cephbench.plan.campaign.configurations import CampaignPlan
+from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.facts import Facts
+from cephbench.results.judge_round import Assessment
 
 # A benchmark that ends wakes its campaign. This covers what that misses, and a wall clock that has jumped.
 _POLL_SECONDS = 300.0
@@ -42,108 +42,116 @@ class CampaignDecision:
 def decide(seen: CampaignSnapshot) -> CampaignDecision:
     if seen.restored_from:
         return CampaignDecision(restored(seen))
-    outline = seen.outline
-    if isinstance(outline, Refusal):
+    campaign_plan = seen.campaign_plan
+    if isinstance(campaign_plan, Refusal):
         # A round that is running only pauses, so that a typo does not cost its builds.
-        return CampaignDecision(refused(seen, outline))
+        return CampaignDecision(refused(seen, campaign_plan))
     if seen.assessment:
-        return _end(seen, outline, seen.assessment)
+        return _end(seen, campaign_plan, seen.assessment)
     if seen.facts:
-        return _start(seen, outline, seen.facts)
+        return _start(seen, campaign_plan, seen.facts)
 
-    gone = expired(seen.rounds, outline)
+    gone = expired(seen.rounds, campaign_plan)
     actions = [action for round_ in gone for action in _deletions(seen, round_, "Unfinished", "Finished", "Harmful")]
-    status = _on_schedule(seen, outline, seen.status).but(rounds=[r for r in seen.rounds if r not in gone])
-    current, again_in = running(seen.rounds, outline), None
+    status = _on_schedule(seen, campaign_plan, seen.status).replace(rounds=[r for r in seen.rounds if r not in gone])
+    current, again_in = running(seen.rounds, campaign_plan), None
     if current:
-        made, waiting_for = _next_build(seen, outline, current)
+        made, waiting_for = _next_build(seen, campaign_plan, current)
         actions += made
         progress = CampaignProgress(done=seen.done(current), total=current.builds, waiting_for=waiting_for)
     else:
         progress = CampaignProgress(done=seen.rounds[0].builds, total=seen.rounds[0].builds)
     if status.next_round_at:
         again_in = min(_POLL_SECONDS, (status.next_round_at - seen.now).total_seconds())
-    elif current and not outline.spec.suspend:
+    elif current and not campaign_plan.spec.suspend:
         again_in = _POLL_SECONDS
-    return CampaignDecision(concluded(seen, outline, status.but(progress=progress)), actions, again_in)
+    return CampaignDecision(concluded(seen, campaign_plan, status.replace(progress=progress)), actions, again_in)
 
 
 def hindered(seen: CampaignSnapshot, decision: CampaignDecision, error: str) -> CampaignStatus:
     """For a pass whose actions failed: it says why, and forgets no round whose benchmarks may still be there."""
-    status = waiting(decision.status.but(rounds=seen.status.rounds), f"Kubernetes to accept a request ({error[:600]})")
-    return concluded(seen, seen.outline, status) if isinstance(seen.outline, Outline) else decision.status
+    status = waiting(
+        decision.status.replace(rounds=seen.status.rounds), f"Kubernetes to accept a request ({error[:600]})"
+    )
+    return (
+        concluded(seen, seen.campaign_plan, status) if isinstance(seen.campaign_plan, CampaignPlan) else decision.status
+    )
 
 
-def _deletions(seen: CampaignSnapshot, round_: Round, *which: Standing) -> list[Create | Delete]:
+def _deletions(seen: CampaignSnapshot, round_: Round, *which: BuildState) -> list[Create | Delete]:
     names = [name for name in seen.names(round_) if seen.children.get(name) in which]
     return [Delete(Ref(API_VERSION, KIND, seen.owner.namespace, name)) for name in names]
 
 
-def _on_schedule(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) -> CampaignStatus:
-    if not outline.schedule or outline.spec.suspend:
-        return status.but(next_round_at=None)
+def _on_schedule(seen: CampaignSnapshot, campaign_plan: CampaignPlan, status: CampaignStatus) -> CampaignStatus:
+    if not campaign_plan.schedule or campaign_plan.spec.suspend:
+        return status.replace(next_round_at=None)
     was = seen.status.next_round_at
-    missed = was and was <= seen.now and outline.schedule.includes(was) and was != due_at(seen, outline)
-    return status.but(
-        next_round_at=outline.schedule.after(seen.now), last_missed_at=was if missed else status.last_missed_at
+    missed = was and was <= seen.now and campaign_plan.schedule.includes(was) and was != due_at(seen, campaign_plan)
+    return status.replace(
+        next_round_at=campaign_plan.schedule.after(seen.now), last_missed_at=was if missed else status.last_missed_at
     )
 
 
-def _next_build(seen: CampaignSnapshot, outline: Outline, current: Round) -> tuple[list[Create | Delete], str]:
+def _next_build(
+    seen: CampaignSnapshot, campaign_plan: CampaignPlan, current: Round
+) -> tuple[list[Create | Delete], str]:
     """One at a time. A benchmark that was deleted is missing again, and so is made again."""
-    indexes = dict(zip(seen.names(current), outline.order(current.seed), strict=True))
-    arms = {name: outline.arms[index] for name, index in indexes.items()}
-    name = next((name for name in arms if seen.children.get(name) in ("Unfinished", "Deleting")), None)
+    indexes = dict(zip(seen.names(current), campaign_plan.order(current.seed), strict=True))
+    configurations = {name: campaign_plan.configurations[index] for name, index in indexes.items()}
+    name = next((name for name in configurations if seen.children.get(name) in ("Unfinished", "Deleting")), None)
     if name:
-        return [], f"benchmark {name} ({arms[name].label})"
-    if outline.spec.suspend:
+        return [], f"benchmark {name} ({configurations[name].label})"
+    if campaign_plan.spec.suspend:
         return [], _RESUMING
-    name = next(name for name in arms if name not in seen.children)
-    made = builds.manifest(seen.owner, current, name, outline, indexes[name])
-    return [Create(made)], f"benchmark {name} ({arms[name].label})"
+    name = next(name for name in configurations if name not in seen.children)
+    made = builds.manifest(seen.owner, current, name, campaign_plan, indexes[name])
+    return [Create(made)], f"benchmark {name} ({configurations[name].label})"
 
 
-def _start(seen: CampaignSnapshot, outline: Outline, facts: Facts) -> CampaignDecision:
-    now, total = seen.now.replace(microsecond=0), len(outline.arms) * outline.spec.builds
+def _start(seen: CampaignSnapshot, campaign_plan: CampaignPlan, facts: Facts) -> CampaignDecision:
+    now, total = seen.now.replace(microsecond=0), len(campaign_plan.configurations) * campaign_plan.spec.builds
     new = Round(
         number=seen.rounds[0].number + 1 if seen.rounds else 1,
-        trigger="Schedule" if own_rounds(seen.rounds, outline) else "Spec",
-        recipe=outline.recipe,
-        seed=outline.spec.seed,
+        trigger="Schedule" if own_rounds(seen.rounds, campaign_plan) else "Spec",
+        recipe=campaign_plan.recipe,
+        seed=campaign_plan.spec.seed,
         builds=total,
         started_at=now,
     )
     try:
         check_bare_keys(seen.campaign)
-        last = next((round_ for round_ in own_rounds(seen.rounds, outline) if round_.nodes), None)
-        new = planned_round(seen.owner, outline, facts, seen.settings, new, last)
+        last = next((round_ for round_ in own_rounds(seen.rounds, campaign_plan) if round_.nodes), None)
+        new = planned_round(seen.owner, campaign_plan, facts, seen.settings, new, last)
     except Refusal as refusal:
         if new.trigger == "Spec":
             return CampaignDecision(refused(seen, refusal), again_in=_RECHECK_SECONDS)
-        new = new.but(builds=0, finished_at=now, reason=refusal.reason, message=str(refusal)[: verdict.MAX_MESSAGE])
+        new = new.replace(builds=0, finished_at=now, reason=refusal.reason, message=str(refusal)[: verdict.MAX_MESSAGE])
 
-    status = _on_schedule(seen, outline, seen.status).but(progress=CampaignProgress(done=0, total=new.builds))
-    if outline.spec.suspend:
-        return CampaignDecision(concluded(seen, outline, waiting(status, _RESUMING)))
+    status = _on_schedule(seen, campaign_plan, seen.status).replace(progress=CampaignProgress(done=0, total=new.builds))
+    if campaign_plan.spec.suspend:
+        return CampaignDecision(concluded(seen, campaign_plan, waiting(status, _RESUMING)))
     actions, rounds = [], [new]
-    for round_ in (each.but(nodes=None, node_counts=None) if new.nodes else each for each in seen.rounds):
+    for round_ in (each.replace(nodes=None, node_counts=None) if new.nodes else each for each in seen.rounds):
         if round_.finished_at:
             rounds.append(round_)
         else:
             actions += _deletions(seen, round_, "Unfinished")
             message = f"the spec was edited after {seen.done(round_)} of {round_.builds} builds"
-            rounds.append(round_.but(finished_at=now, reason="Superseded", message=message))
-    return CampaignDecision(concluded(seen, outline, waiting(status, "the first build").but(rounds=rounds)), actions, 0)
+            rounds.append(round_.replace(finished_at=now, reason="Superseded", message=message))
+    return CampaignDecision(
+        concluded(seen, campaign_plan, waiting(status, "the first build").replace(rounds=rounds)), actions, 0
+    )
 
 
-def _end(seen: CampaignSnapshot, outline: Outline, found: Assessment) -> CampaignDecision:
-    rounds = [verdict.judged(r, outline, found, seen.now) if r.number == found.number else r for r in seen.rounds]
-    status = seen.status.but(
+def _end(seen: CampaignSnapshot, campaign_plan: CampaignPlan, found: Assessment) -> CampaignDecision:
+    rounds = [verdict.judged(r, campaign_plan, found, seen.now) if r.number == found.number else r for r in seen.rounds]
+    status = seen.status.replace(
         rounds=rounds,
         comparisons=found.comparisons[:MAX_COMPARISONS] or None,
         differences=found.differences[:MAX_DIFFERENCES] or None,
         comparisons_omitted=len(found.comparisons[MAX_COMPARISONS:]) or None,
     )
     if rounds[0].finished_at:
-        status = status.but(progress=CampaignProgress(done=rounds[0].builds, total=rounds[0].builds))
-    return CampaignDecision(concluded(seen, outline, status), again_in=0)
+        status = status.replace(progress=CampaignProgress(done=rounds[0].builds, total=rounds[0].builds))
+    return CampaignDecision(concluded(seen, campaign_plan, status), again_in=0)

@@ -7,31 +7,19 @@ from datetime import datetime
 from typing import Literal, Self
 
 from cephbench.api.base import Json
-from cephbench.api.campaign_status import CampaignStatus, Round
 from cephbench.api.refusal import Refusal
-from cephbench.api.verdicts import Comparison, Differences
+from cephbench.api.status.campaign import CampaignStatus, Round
 from cephbench.controller.decide import restores
-from cephbench.plan.campaign import Outline, outline
+from cephbench.plan.campaign.configurations import CampaignPlan, plan_campaign
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from cephbench.results.judge_round import Assessment
 
 # Foreign: it has the name of one of the campaign's benchmarks, but the campaign does not own it.
 # Harmful: it has finished, and an existing cluster lost its health under it.
-Standing = Literal["Unfinished", "Deleting", "Finished", "Harmful", "Foreign"]
+BuildState = Literal["Unfinished", "Deleting", "Finished", "Harmful", "Foreign"]
 _BASELINE_ROUNDS = 10
-
-
-@dataclass(frozen=True)
-class Assessment:
-    """What a round's benchmarks come to."""
-
-    number: int
-    comparisons: list[Comparison]
-    # Benchmark → why it is left out, in whole or in part.
-    troubles: dict[str, str]
-    missed_expectations: int | None
-    differences: list[Differences] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -41,12 +29,12 @@ class CampaignSnapshot:
     now: datetime
     owner: Owner
     status: CampaignStatus
-    outline: Outline | Refusal
+    campaign_plan: CampaignPlan | Refusal
     # The UID that it had in the backup, for as long as it is held.
     restored_from: str | None = None
     # Each of these is read only in a pass that needs it.
     facts: Facts | None = None
-    children: dict[str, Standing] = field(default_factory=dict)
+    children: dict[str, BuildState] = field(default_factory=dict)
     assessment: Assessment | None = None
 
     @classmethod
@@ -58,7 +46,7 @@ class CampaignSnapshot:
             status = CampaignStatus()
         accepted = bool(status.progress) and status.observed_generation == campaign["metadata"].get("generation")
         try:
-            spelt_out: Outline | Refusal = outline(campaign["spec"], now, accepted=accepted)
+            spelt_out: CampaignPlan | Refusal = plan_campaign(campaign["spec"], now, accepted=accepted)
         except Refusal as refusal:
             spelt_out = refusal
         return cls(
@@ -80,7 +68,7 @@ class CampaignSnapshot:
         return round_.builds if "Harmful" in standings else sum(each in ("Finished", "Foreign") for each in standings)
 
 
-def own_rounds(rounds: list[Round], plan: Outline) -> list[Round]:
+def own_rounds(rounds: list[Round], plan: CampaignPlan) -> list[Round]:
     """The newest rounds, as far back as they ran the present spec."""
     follows, seed = functools.cache(plan.follows), plan.spec.seed
     return list(
@@ -88,26 +76,26 @@ def own_rounds(rounds: list[Round], plan: Outline) -> list[Round]:
     )
 
 
-def running(rounds: list[Round], plan: Outline) -> Round | None:
+def running(rounds: list[Round], plan: CampaignPlan) -> Round | None:
     return next((round_ for round_ in own_rounds(rounds, plan) if not round_.finished_at), None)
 
 
-def last_finished(rounds: list[Round], plan: Outline) -> Round | None:
+def last_finished(rounds: list[Round], plan: CampaignPlan) -> Round | None:
     return next((round_ for round_ in own_rounds(rounds, plan) if round_.finished_at), None)
 
 
-def expired(rounds: list[Round], plan: Outline) -> list[Round]:
+def expired(rounds: list[Round], plan: CampaignPlan) -> list[Round]:
     return [round_ for round_ in rounds if round_.finished_at][plan.spec.history :]
 
 
-def baseline(rounds: list[Round], plan: Outline, judged: Round) -> list[Round]:
+def baseline(rounds: list[Round], plan: CampaignPlan, judged: Round) -> list[Round]:
     """The rounds that a scheduled one is compared with. Only ones that outlive it, so it can be judged again."""
     kept = [round_ for round_ in rounds if round_.number < judged.number][: plan.spec.history - 1]
     alike = [r for r in kept if (r.recipe, r.provisioner) == (judged.recipe, judged.provisioner) and r.builds]
     return [r for r in alike if r.reason != "Superseded"][:_BASELINE_ROUNDS] if judged.trigger == "Schedule" else []
 
 
-def due_at(seen: CampaignSnapshot, plan: Outline) -> datetime | None:
+def due_at(seen: CampaignSnapshot, plan: CampaignPlan) -> datetime | None:
     """The scheduled time that a round should now be started for."""
     since = seen.status.next_round_at
     if not (plan.schedule and since) or plan.spec.suspend or running(seen.rounds, plan):
@@ -115,11 +103,11 @@ def due_at(seen: CampaignSnapshot, plan: Outline) -> datetime | None:
     return plan.schedule.due(since, seen.now)
 
 
-def wants_round(seen: CampaignSnapshot, plan: Outline) -> bool:
+def wants_round(seen: CampaignSnapshot, plan: CampaignPlan) -> bool:
     return not own_rounds(seen.rounds, plan) or due_at(seen, plan) is not None
 
 
-def to_assess(seen: CampaignSnapshot, plan: Outline) -> Round | None:
+def to_assess(seen: CampaignSnapshot, plan: CampaignPlan) -> Round | None:
     """A round whose builds have all ended, or else the last one if an edit has changed what it is judged by."""
     current, last = running(seen.rounds, plan), last_finished(seen.rounds, plan)
     if current and seen.done(current) == current.builds:

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator
 
-from cephbench.api.campaign_status import CampaignPhase, CampaignStatus, Round
 from cephbench.api.refusal import Refusal
+from cephbench.api.status.campaign import CampaignPhase, CampaignStatus, Round
 from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, last_finished
 from cephbench.controller.decide.conditions import Statements, stamp
 from cephbench.controller.decide.events import Event
 from cephbench.controller.decide.restores import IDENTITY_ANNOTATION
-from cephbench.plan.campaign import Outline
+from cephbench.plan.campaign.configurations import CampaignPlan
 
 
 def waiting(status: CampaignStatus, waiting_for: str | None) -> CampaignStatus:
-    return status.but(progress=status.progress and status.progress.but(waiting_for=waiting_for))
+    return status.replace(progress=status.progress and status.progress.replace(waiting_for=waiting_for))
 
 
 def refused(seen: CampaignSnapshot, refusal: Refusal) -> CampaignStatus:
-    status = _without_comparisons(seen.status).but(progress=None, next_round_at=None)
+    status = _without_comparisons(seen.status).replace(progress=None, next_round_at=None)
     return _stamped(seen, status, "Failed", _ended(refusal.reason, str(refusal)))
 
 
@@ -26,10 +26,10 @@ def restored(seen: CampaignSnapshot) -> CampaignStatus:
         f"it comes from a backup, so nothing is built: to start it anew, remove the annotation {IDENTITY_ANNOTATION}"
     )
     held: Statements = {"Restored": (True, "Restored", message)}
-    status, outline = seen.status.but(next_round_at=None), seen.outline
-    if isinstance(outline, Outline) and not outline.schedule:
-        last = last_finished(seen.rounds, outline)
-        if last and last.judged_by == outline.rules:
+    status, campaign_plan = seen.status.replace(next_round_at=None), seen.campaign_plan
+    if isinstance(campaign_plan, CampaignPlan) and not campaign_plan.schedule:
+        last = last_finished(seen.rounds, campaign_plan)
+        if last and last.judged_by == campaign_plan.rules:
             phase: CampaignPhase = "Succeeded" if last.reason == "Succeeded" else "Failed"
             return _stamped(seen, status, phase, _verdict(last) | held)
     return _stamped(seen, status, "Failed", _ended("Restored", message) | held)
@@ -39,13 +39,13 @@ def _verdict(last: Round) -> Statements:
     return _ended(str(last.reason), f"round {last.number}: {last.message}") | _soundness(last)
 
 
-def concluded(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) -> CampaignStatus:
+def concluded(seen: CampaignSnapshot, campaign_plan: CampaignPlan, status: CampaignStatus) -> CampaignStatus:
     """A scheduled round leaves the conditions alone until it ends, or a GitOps tool would see them flap nightly."""
-    if last := last_finished(status.rounds or [], outline):
+    if last := last_finished(status.rounds or [], campaign_plan):
         facts = _verdict(last)
-        status = status if last.builds else status.but(comparisons=None, comparisons_omitted=None, differences=None)
+        status = status if last.builds else status.replace(comparisons=None, comparisons_omitted=None, differences=None)
         return _stamped(seen, status, "Succeeded" if last.reason == "Succeeded" else "Failed", facts)
-    phase: CampaignPhase = "Suspended" if outline.spec.suspend else "Running"
+    phase: CampaignPhase = "Suspended" if campaign_plan.spec.suspend else "Running"
     message = f"waiting for {status.progress and status.progress.waiting_for}"
     facts = {"Ready": (False, phase, message), "Finished": (False, phase, "no round of this spec has ended")}
     if phase == "Running":
@@ -55,8 +55,8 @@ def concluded(seen: CampaignSnapshot, outline: Outline, status: CampaignStatus) 
 
 def _without_comparisons(status: CampaignStatus) -> CampaignStatus:
     """They would pass for the new spec's. If the edit is taken back, their round is judged again."""
-    rounds = status.rounds and [round_.but(judged_by=None) for round_ in status.rounds]
-    return status.but(comparisons=None, comparisons_omitted=None, differences=None, rounds=rounds)
+    rounds = status.rounds and [round_.replace(judged_by=None) for round_ in status.rounds]
+    return status.replace(comparisons=None, comparisons_omitted=None, differences=None, rounds=rounds)
 
 
 def _ended(reason: str, message: str) -> Statements:
@@ -79,7 +79,7 @@ def _stamped(seen: CampaignSnapshot, status: CampaignStatus, phase: CampaignPhas
     generation = seen.campaign["metadata"]["generation"]
     conditions = stamp(facts, seen.status, generation, seen.now)
     uid = seen.restored_from or seen.owner.uid
-    return status.but(uid=uid, phase=phase, observed_generation=generation, conditions=conditions)
+    return status.replace(uid=uid, phase=phase, observed_generation=generation, conditions=conditions)
 
 
 def events_between(old: CampaignStatus, new: CampaignStatus) -> Iterator[Event]:

@@ -4,38 +4,38 @@ from collections import Counter
 from datetime import datetime
 from typing import get_args
 
-from cephbench.api.campaign_status import Round
 from cephbench.api.refusal import listing
-from cephbench.api.results import describe
-from cephbench.api.verdicts import Comparison, Verdict
-from cephbench.controller.decide.campaign.snapshot import Assessment
-from cephbench.plan.campaign import Outline
+from cephbench.api.status.campaign import Round
+from cephbench.api.status.results import describe
+from cephbench.api.status.verdicts import Comparison, Verdict
+from cephbench.plan.campaign.configurations import CampaignPlan
+from cephbench.results.judge_round import Assessment
 
 # Up to a hundred rounds share one status.
 MAX_MESSAGE = 800
 
 
-def judged(round_: Round, outline: Outline, found: Assessment, now: datetime) -> Round:
+def judged(round_: Round, campaign_plan: CampaignPlan, found: Assessment, now: datetime) -> Round:
     counts = Counter(comparison.verdict for comparison in found.comparisons)
     verdicts = {verdict: counts[verdict] for verdict in get_args(Verdict) if counts[verdict]}
     tally = listing(f"{count} {verdict}" for verdict, count in verdicts.items())
-    failures = _failures(outline, found)
+    failures = _failures(campaign_plan, found)
     told = [*failures.values(), f"{round_.builds} builds; comparisons: {tally}"]
-    return round_.but(
+    return round_.replace(
         finished_at=round_.finished_at or now.replace(microsecond=0),
         reason=next(iter(failures), "Succeeded"),
         message=". ".join(told)[:MAX_MESSAGE],
         failed_builds=len(found.troubles),
         missed_expectations=found.missed_expectations,
-        verdict=next(iter(verdicts), "Inconclusive" if outline.pairs else None),
+        verdict=next(iter(verdicts), "Inconclusive" if campaign_plan.pairs else None),
         verdicts=verdicts or None,
-        judged_by=outline.rules,
+        judged_by=campaign_plan.rules,
     )
 
 
-def _failures(outline: Outline, found: Assessment) -> dict[str, str]:
+def _failures(campaign_plan: CampaignPlan, found: Assessment) -> dict[str, str]:
     """Reason → message, the most telling first."""
-    gate, failures = outline.spec.fail_on or [], {}
+    gate, failures = campaign_plan.spec.fail_on or [], {}
     if caught := [comparison for comparison in found.comparisons if comparison.verdict in gate]:
         failures["GateFailed"] = f"spec.failOn catches {len(caught)} comparisons. The worst: {_tell(caught[0])}"
     if found.troubles:

@@ -1,0 +1,1 @@
+"""The engines, which make the load of each kind of workload."""

@@ -1,0 +1,89 @@
+"""What an engine is given, and what it has to provide."""
+
+import math
+import time
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol
+
+from cephbench.agent.runtime.step import StepContext
+from cephbench.analysis.measure.window import Window, WindowCounter
+from cephbench.protocol.data import ClientLoad, DataSet
+from cephbench.protocol.samples import Sample
+
+if TYPE_CHECKING:
+    from cephbench.librados.client import Client, Credentials
+
+# A backlog of any size is counted in this many steps.
+_BACKLOG_STEPS = 10_000
+
+
+@dataclass
+class LoadSchedule:
+    """On this process's monotonic clock.
+
+    While a load waits for a steady state its window is the latest possible. It may be moved forward once, at least
+    a second before it then opens. So a load reads `window` anew, and gets its counters from `counter`.
+    """
+
+    starts_at: float
+    window: Window
+    # Add it to get the conductor's time.
+    clock_offset: float
+    movable: bool = False
+    # In an open loop, the time between this client's operations, and before its first.
+    interval: float | None = None
+    phase: float = 0
+    _counters: list[WindowCounter] = field(default_factory=list)
+
+    def counter(self) -> WindowCounter:
+        self._counters.append(WindowCounter(self.window))
+        return self._counters[-1]
+
+    def move(self, window: Window) -> None:
+        self.window = window
+        for counter in self._counters:
+            counter.move(window)
+
+    def due(self, number: int) -> float | None:
+        """In an open loop, when this client's operation of that number is to start. Its latency counts from then."""
+        return None if self.interval is None else self.starts_at + self.phase + number * self.interval
+
+    def abandon_from(self, number: int, counter: WindowCounter) -> None:
+        """After the drain, counts what the operations that were due but never started have waited so far."""
+        if self.interval is None:
+            return
+        first_at, now = self.starts_at + self.phase, time.monotonic()
+        end = math.ceil((self.window.closes_at - first_at) / self.interval)
+        stride = max(math.ceil((end - number) / _BACKLOG_STEPS), 1)
+        for first in range(number, end, stride):
+            count = min(stride, end - first)
+            waited = now - first_at - (first + (count - 1) / 2) * self.interval
+            counter.add_unfinished(max(round(waited * 1e9), 0), count)
+
+
+@dataclass(frozen=True)
+class CephConnection:
+    client: "Client"
+    credentials: "Credentials"
+    # What the client was given beyond the configuration file; a tool needs the same.
+    options: dict[str, str]
+
+    def key(self) -> str:
+        """The client's own, wherever its configuration keeps it."""
+        return str(
+            self.client.mon_command({"prefix": "auth get-key", "entity": f"client.{self.credentials.user}"})["key"]
+        )
+
+
+class PreparedLoad(Protocol):
+    def run(self, schedule: LoadSchedule, task: StepContext) -> Sample: ...
+
+    def close(self) -> None: ...
+
+
+class Engine(Protocol):
+    def fill(self, cluster: CephConnection, data: DataSet, task: StepContext) -> None: ...
+
+    def remove(self, cluster: CephConnection, data: DataSet, task: StepContext) -> None: ...
+
+    def prepare(self, cluster: CephConnection, load: ClientLoad) -> PreparedLoad: ...

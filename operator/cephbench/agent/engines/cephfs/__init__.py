@@ -1,0 +1,1 @@
+"""The engine for CephFS, with its mounts and its XRootD gateways."""

@@ -1,0 +1,202 @@
+"""One client's files, moved a block at a time."""
+
+import contextlib
+import mmap
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator
+from pathlib import Path
+
+from cephbench.agent.engines.base import CephConnection
+from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS
+from cephbench.agent.engines.cephfs.mounts import mount
+from cephbench.agent.engines.errors import ErrorCounts
+from cephbench.agent.engines.payload import Content
+from cephbench.agent.engines.worker_threads import WorkerThreads
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.protocol.data import DataSet, Mounting
+from cephbench.protocol.names import rank_folder
+
+
+class ClientFiles(ABC):
+    """Whichever way they are reached."""
+
+    def __init__(self, data: DataSet, streams: int, block_bytes: int, unblock: Callable[[], None]) -> None:
+        assert data.folders
+        self.faults = ErrorCounts()
+        self._data, self._folders, self._block_bytes = data, data.folders, block_bytes
+        self._content = Content(data.namespace, block_bytes)
+        # Aligned, and backed by memory only once they are used.
+        self._buffers = [memoryview(mmap.mmap(-1, block_bytes or 1)) for _ in range(streams)]
+        self.workers = WorkerThreads(streams, unblock)
+
+    @abstractmethod
+    def _opened(self, stream: int, index: int, *, writing: bool) -> contextlib.AbstractContextManager[int]:
+        """Never truncates, which would leave the old objects for the MDS to remove during the trial."""
+
+    @abstractmethod
+    def _write(self, file: int, block: memoryview, offset: int) -> int: ...
+
+    @abstractmethod
+    def _read(self, file: int, block: memoryview, offset: int) -> int: ...
+
+    @abstractmethod
+    def _sync(self, file: int) -> None: ...
+
+    @abstractmethod
+    def flush(self, stream: int, index: int) -> None:
+        """Returns once the OSDs have all that was written to the file."""
+
+    @abstractmethod
+    def cpu_seconds(self) -> float:
+        """Of any other process that does this client's work."""
+
+    def close(self) -> None:
+        self.workers.close()
+
+    def write(self, stream: int, index: int, *, sync: bool) -> Generator[bool, None, None]:
+        """Writes a block for each turn, and says whether it was the last. The last includes closing the file."""
+        with self._opened(stream, index, writing=True) as file:
+            for offset, length in self._blocks():
+                if offset:
+                    yield False
+                if self._write(file, self._content.at(index, offset, length), offset) != length:
+                    raise StepFailed(f"file {index} took only part of a block")
+            if sync:
+                self._sync(file)
+        yield True
+
+    def read(self, stream: int, index: int, *, verify: bool) -> Generator[bool, None, None]:
+        """Like `write`."""
+        with self._opened(stream, index, writing=False) as file:
+            for offset, length in self._blocks():
+                if offset:
+                    yield False
+                block = self._buffers[stream][:length]
+                if self._read(file, block, offset) != length:
+                    self.faults.mismatch(f"file {index} is shorter than {self._data.object_bytes} bytes")
+                elif verify and not self._content.matches(index, offset, block):
+                    self.faults.mismatch(f"file {index} does not hold what was written")
+        yield True
+
+    def check(self, stream: int, index: int, length: int) -> None:
+        """Reads back the start of a file."""
+        with contextlib.closing(self.read(stream, index, verify=True)) as blocks:
+            self.workers.drain(zip(range(0, length, self._block_bytes), blocks, strict=False))
+
+    def _blocks(self) -> Iterator[tuple[int, int]]:
+        size = self._data.object_bytes
+        return ((offset, min(self._block_bytes, size - offset)) for offset in range(0, size, self._block_bytes or 1))
+
+    def _below_root(self, index: int) -> str:
+        return f"{rank_folder(self._folders.rank)}/{self._data.namespace}/{index % self._folders.count}/{index}"
+
+
+class MountedFiles(ClientFiles):
+    """On a mount of their own: the load's, or else a plain one."""
+
+    def __init__(
+        self,
+        cluster: CephConnection,
+        data: DataSet,
+        streams: int,
+        block_bytes: int,
+        task: StepContext,
+        *,
+        mounting: Mounting | None = None,
+        reading: bool = False,
+    ) -> None:
+        assert data.folders
+        mounting = mounting or Mounting(client=data.folders.maintenance_mount)
+        self._reads_ahead = reading and mounting.options.rasize is not None
+        self.mount = mount(cluster, data.folders.owner, mounting, "stream" if reading else None, task)
+        super().__init__(data, streams, block_bytes, self.mount.kill)
+        self._top = Path(self.mount.root + rank_folder(data.folders.rank), data.namespace)
+
+    def close(self) -> None:
+        super().close()
+        self.mount.close()
+
+    def cpu_seconds(self) -> float:
+        return self.mount.cpu_seconds()
+
+    def path(self, index: int) -> str:
+        return self.mount.root + self._below_root(index)
+
+    def make_folders(self, task: StepContext) -> None:
+        self.workers.share([self._top], lambda _, top: self._lay_out(top), task, MOUNT_SECONDS)
+        self.workers.share(self._folder_paths(), lambda _, path: _make_folder(path), task, MOUNT_SECONDS)
+
+    def list_folders(self, task: StepContext) -> None:
+        """After which no lookup goes to the MDS."""
+        self.workers.share(self._folder_paths(), lambda _, path: list(path.iterdir()), task, MOUNT_SECONDS)
+
+    def remove(self, task: StepContext) -> None:
+        self.workers.share(self._present(), lambda _, path: path.unlink(), task)
+        for paths in (self._folder_paths(), [self._top]):
+            self.workers.share(paths, lambda _, path: _remove_folder(path), task)
+        # On a mount that is gone, everything seems to be.
+        self.mount.check()
+
+    def flush(self, stream: int, index: int) -> None:
+        file = os.open(self.path(index), os.O_WRONLY)
+        try:
+            os.fdatasync(file)
+        finally:
+            os.close(file)
+
+    def forget(self, index: int) -> None:
+        """So that the file is next read from the OSDs again."""
+        if self._reads_ahead:
+            with self._opened(0, index, writing=False) as file:
+                os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+
+    @contextlib.contextmanager
+    def _opened(self, stream: int, index: int, *, writing: bool) -> Iterator[int]:
+        flags = os.O_WRONLY | os.O_CREAT if writing else os.O_RDONLY if self._reads_ahead else os.O_RDONLY | os.O_DIRECT
+        file = os.open(self.path(index), flags, 0o644)
+        try:
+            yield file
+        finally:
+            os.close(file)
+
+    def _write(self, file: int, block: memoryview, offset: int) -> int:
+        return os.pwrite(file, block, offset)
+
+    def _read(self, file: int, block: memoryview, offset: int) -> int:
+        return os.preadv(file, [block], offset)
+
+    def _sync(self, file: int) -> None:
+        os.fsync(file)
+
+    def _folder_paths(self) -> list[Path]:
+        return [self._top / str(number) for number in range(self._folders.count)]
+
+    def _present(self) -> Iterator[Path]:
+        for folder in self._folder_paths():
+            with contextlib.suppress(FileNotFoundError):
+                yield from list(folder.iterdir())
+
+    def _lay_out(self, top: Path) -> None:
+        size = self._folders.layout_bytes
+        sizes = f"stripe_unit={size} stripe_count=1 object_size={size}"
+        names = {"pool": self._data.pool, "pool_namespace": self._data.namespace}
+        _make_folder(top)
+        os.setxattr(top, "ceph.dir.layout", sizes.encode())
+        # Within a whole layout, Ceph takes no name with a dot.
+        for field, name in names.items():
+            os.setxattr(top, f"ceph.dir.layout.{field}", name.encode())
+        wanted = [*sizes.split(), *map("=".join, names.items())]
+        if set(found := os.getxattr(top, "ceph.dir.layout").decode().split()) != set(wanted):
+            raise StepFailed(f"CephFS made the layout {found} of {wanted}")
+
+
+def _make_folder(path: Path) -> None:
+    path.mkdir(exist_ok=True)
+    # XRootD does not run as root.
+    path.chmod(0o777)
+
+
+def _remove_folder(path: Path) -> None:
+    with contextlib.suppress(FileNotFoundError):
+        path.rmdir()

@@ -1,0 +1,1 @@
+"""Runs fio inside the shared window."""

@@ -1,0 +1,122 @@
+"""Holds fio to the shared start and window, by asking it for its totals at the edge of every interval."""
+
+import threading
+import time
+from collections.abc import Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.fio.process import Fio
+from cephbench.agent.runtime.step import StepContext
+from cephbench.analysis.measure.window import merged
+from cephbench.analysis.parsers.fio import FioReport, FioSeries
+from cephbench.protocol.samples import ProgressSample, Work
+
+_GLANCE_SECONDS = 0.25
+# No report is asked for this near to an edge, whose own it would delay.
+_CLEAR_OF_EDGE_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One job."""
+
+    # On this process's monotonic clock.
+    started_at: float
+    reads: Work
+    writes: Work
+    # From first to last, warm-up and drain included.
+    totals: FioReport
+    cpu_seconds: float
+
+    @property
+    def work(self) -> Work:
+        return merged([self.reads, self.writes])
+
+    @property
+    def depth(self) -> float:
+        """The operations that were really in flight, on average."""
+        work = self.work
+        return work.busy_seconds / work.seconds
+
+
+def measure(jobs: Sequence[Fio], schedule: LoadSchedule, task: StepContext) -> list[Measured]:
+    """The jobs come from `fio.ready`, and include `fio.ENDLESS`. If one fails, none has a figure."""
+    followers = [_Follower(fio, schedule) for fio in jobs]
+    task.progress = lambda: sum(fio.latest.ops for fio in jobs)
+    task.mark = lambda: _mark(followers, schedule.clock_offset)
+    shared = StepContext(threading.Event())
+    with ThreadPoolExecutor(len(jobs)) as threads:
+        futures = [threads.submit(follower.follow, shared) for follower in followers]
+        try:
+            while True:
+                done, waiting = wait(futures, _GLANCE_SECONDS, FIRST_EXCEPTION)
+                task.check()
+                for future in done:
+                    future.result()
+                if not waiting:
+                    return [future.result() for future in futures]
+        finally:
+            shared.aborted.set()
+
+
+def _mark(followers: Sequence["_Follower"], clock_offset: float) -> ProgressSample | None:
+    seen = [follower.seen for follower in followers]
+    if not all(at for _, at in seen):
+        return None
+    return ProgressSample(
+        at=sum(at for _, at in seen) / len(seen) + clock_offset,
+        ops=sum(report.ops for report, _ in seen),
+        latency_seconds=sum(report.reads.latency + report.writes.latency for report, _ in seen) / 1e9,
+    )
+
+
+class _Follower:
+    def __init__(self, fio: Fio, schedule: LoadSchedule) -> None:
+        self._fio = fio
+        self._schedule = schedule
+        # The newest report, and until when it is known to hold.
+        self.seen = (FioReport(), 0.0)
+        self._previous = FioReport()
+
+    def follow(self, task: StepContext) -> Measured:
+        fio, schedule = self._fio, self._schedule
+        cpu_before = fio.cpu_seconds()
+        task.sleep_until(schedule.starts_at)
+        fio.release()
+        started_at = time.monotonic()
+        self.seen = (FioReport(), started_at)
+        while (left := schedule.window.opens_at - time.monotonic()) > 2 * _CLEAR_OF_EDGE_SECONDS:
+            self._report_at(time.monotonic() + min(left, 2) / 2, task)
+        window = schedule.window
+        opening, late = self._report_at(window.opens_at, task)
+        reads, writes = (
+            FioSeries(window, self._previous.reads, fio.depth),
+            FioSeries(window, self._previous.writes, fio.depth),
+        )
+        reads.open(opening.reads, late)
+        writes.open(opening.writes, late)
+        for interval, edge in enumerate(window.edges()[1:]):
+            while edge - time.monotonic() > 1 + _CLEAR_OF_EDGE_SECONDS:
+                self._report_at(time.monotonic() + 1, task)
+            report, late = self._report_at(edge, task)
+            reads.add(interval, report.reads, late)
+            writes.add(interval, report.writes, late)
+        cpu_seconds = fio.cpu_seconds() - cpu_before
+        fio.stop()
+        last = fio.finish(task)
+        reads.drain(last.reads)
+        writes.drain(last.writes)
+        return Measured(started_at, reads.work(), writes.work(), last, cpu_seconds)
+
+    def _report_at(self, moment: float, task: StepContext) -> tuple[FioReport, float]:
+        """With how late it came. fio answers after its next completion, so a late report holds for that time too."""
+        if moment > self.seen[1]:
+            task.sleep_until(moment)
+            self._fio.ask()
+            while not (answer := self._fio.answer(_GLANCE_SECONDS)):
+                task.check()
+                self._fio.check_patience(moment)
+            self._previous, self.seen = self.seen[0], answer
+        return self.seen[0], self.seen[1] - moment

@@ -1,0 +1,94 @@
+"""A process that makes one share of a client's native load. Its line to the agent is its standard input."""
+
+import gc
+import logging
+import os
+import time
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from multiprocessing.connection import Connection
+
+from cephbench.agent.engines import connection, payload
+from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.rados.multiprocess import STOP_SECONDS, Assignment, ProcessOrder, ProcessStatus
+from cephbench.agent.engines.rados.native import NativeLoad
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.analysis.measure.window import Window
+from cephbench.protocol.samples import ProgressSample, Sample
+from cephbench.protocol.steps import LEASE_SECONDS, Failed
+
+
+class LoadProcess:
+    def __init__(self) -> None:
+        self._thread = ThreadPoolExecutor(1)
+        self._task = StepContext()
+        self._cluster: CephConnection | None = None
+        self._load: NativeLoad | None = None
+        self._running: tuple[LoadSchedule, Future[Sample]] | None = None
+
+    def serve(self, line: Connection) -> None:
+        """Until the agent hangs up or dies, or falls silent during a load."""
+        while line.poll(LEASE_SECONDS if self._running else None):
+            if (order := line.recv()) is None:
+                self._release()
+                continue
+            try:
+                line.send(self._obey(order))
+            except Exception as error:
+                line.send(Failed(reason=(str(error) or type(error).__name__)[:1000]))
+
+    def stop(self) -> None:
+        self._task.aborted.set()
+        if self._running:
+            wait([self._running[1]], STOP_SECONDS)
+
+    def _obey(self, order: ProcessOrder) -> ProcessStatus | None:
+        match order:
+            case Assignment():
+                self._cluster = self._cluster or connection.connect(order.credentials)
+                self._cluster.client.fetch_latest_map()
+                self._load = NativeLoad(self._cluster, order.load, order.share)
+            case LoadSchedule():
+                assert self._load
+                self._task = StepContext()
+                self._running = order, self._thread.submit(self._load.run, order, self._task)
+            case Window():
+                return self._status(order)
+        return None
+
+    def _status(self, window: Window) -> ProcessStatus:
+        assert self._running
+        schedule, sample = self._running
+        if window != schedule.window:
+            schedule.move(window)
+            if time.monotonic() >= window.opens_at:
+                raise StepFailed("one of its processes heard too late that the warm-up was over")
+        return ProcessStatus(self._task.progress(), self._task.mark(), sample.result() if sample.done() else None)
+
+    def _release(self) -> None:
+        """A lane may now be idle for long, while the plan gives its memory to other loads."""
+        if self._load:
+            self._load.close()
+            self._load, self._running, self._task = None, None, StepContext()
+            payload.forget_blocks()
+            gc.collect()
+            connection.release_kept_memory()
+
+
+def main() -> None:
+    # Or its first use would hold up a load.
+    ProgressSample.model_rebuild()
+    child = LoadProcess()
+    try:
+        child.serve(Connection(0))
+    except (EOFError, ConnectionError):
+        pass
+    except Exception:
+        logging.exception("A lane failed")
+    finally:
+        child.stop()
+        # An orderly exit would wait for a thread that may be stuck in librados.
+        os._exit(1)
+
+
+if __name__ == "__main__":
+    main()

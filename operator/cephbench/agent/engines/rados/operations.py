@@ -1,0 +1,142 @@
+"""Single operations on numbered objects, each checked."""
+
+import errno
+import os
+from typing import Any
+
+from cephbench.agent.engines.errors import ErrorCounts
+from cephbench.agent.engines.payload import Payload
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.librados import binding
+from cephbench.librados.binding import ffi, librados
+from cephbench.librados.client import Client, RadosNamespace
+from cephbench.librados.pipeline import Pipeline
+from cephbench.librados.sources import source_of
+from cephbench.protocol.data import DataSet
+
+_REMOVALS_IN_FLIGHT = 64
+_BLOCK_BYTES = 4096
+# The hints that `rados bench` gives. BlueStore answers them with larger blobs and checksums, which cost less.
+_WHOLE_OBJECTS = (
+    binding.HINT_SEQUENTIAL_WRITE | binding.HINT_SEQUENTIAL_READ | binding.HINT_APPEND_ONLY | binding.HINT_IMMUTABLE
+)
+
+
+class ObjectWriter:
+    def __init__(self, namespace: RadosNamespace, data: DataSet, faults: ErrorCounts) -> None:
+        self._lib = librados()
+        self._handle = namespace.handle
+        self._bytes = data.object_bytes
+        self._payload = Payload(data.namespace, data.object_bytes)
+        self._source = source_of(self._payload.block, data.object_bytes)
+        # Hints change nothing for a single block, where their four extra calls would weigh most.
+        self._hints = _WHOLE_OBJECTS if data.object_bytes > _BLOCK_BYTES else 0
+        self._faults = faults
+
+    def job(self) -> dict[str, Any]:
+        """The same operation, for a ClosedLoop."""
+        return {"writing": True, "advice": self._hints, **self._payload.job()}
+
+    def close(self) -> None:
+        self._source.close()
+
+    def submit(self, slot: int, index: int, completion: int) -> int:
+        lib, name = self._lib, b"%d" % index
+        if not self._hints:
+            return int(lib.rados_aio_write_full(self._handle, name, completion, self._payload.of(index), self._bytes))
+        request = lib.rados_create_write_op()
+        lib.rados_write_op_set_alloc_hint2(request, self._bytes, self._bytes, self._hints)
+        # Unlike a write at an offset, this also works on erasure-coded pools without overwrites.
+        self._source.write_full(request, self._payload.offset(index), self._bytes)
+        result: int = lib.rados_aio_write_op_operate(request, self._handle, completion, name, 0, 0)
+        lib.rados_release_write_op(request)
+        return result
+
+    def succeeded(self, slot: int, index: int, result: int) -> bool:
+        return result >= 0 or self._faults.failed_with(self.problem(index, result))
+
+    def problem(self, index: int, result: int) -> str:
+        return f"write object {index}: {os.strerror(-result)}"
+
+
+class ObjectReader:
+    def __init__(
+        self,
+        namespace: RadosNamespace,
+        data: DataSet,
+        faults: ErrorCounts,
+        *,
+        depth: int,
+        verify: bool,
+        bypass_cache: bool,
+    ) -> None:
+        self._lib = librados()
+        self._handle = namespace.handle
+        self._bytes = data.object_bytes
+        self._payload = Payload(data.namespace, data.object_bytes) if verify else None
+        self._flags = binding.FADVISE_DONTNEED | binding.FADVISE_NOCACHE if bypass_cache else 0
+        self._faults = faults
+        self._memory = ffi.from_buffer(bytearray(depth * data.object_bytes))
+        self._buffers = [self._memory + slot * data.object_bytes for slot in range(depth)]
+        self._lengths = [ffi.new("size_t *") for _ in range(depth)]
+        self._results = [ffi.new("int *") for _ in range(depth)]
+        self._requests = [0] * depth
+
+    def job(self) -> dict[str, Any]:
+        """The same operation, for a ClosedLoop."""
+        expected = {"verify": True, **self._payload.job()} if self._payload else {}
+        return {"advice": self._flags, "buffers": self._memory, **expected}
+
+    def submit(self, slot: int, index: int, completion: int) -> int:
+        lib, length = self._lib, self._lengths[slot]
+        length[0] = 0
+        self._requests[slot] = request = lib.rados_create_read_op()
+        lib.rados_read_op_read(request, 0, self._bytes, self._buffers[slot], length, self._results[slot])
+        if self._flags:
+            lib.rados_read_op_set_flags(request, self._flags)
+        result: int = lib.rados_aio_read_op_operate(request, self._handle, completion, b"%d" % index, 0)
+        return result
+
+    def succeeded(self, slot: int, index: int, result: int) -> bool:
+        self._lib.rados_release_read_op(self._requests[slot])
+        if result < 0 or (result := self._results[slot][0]) < 0:
+            return self._faults.failed_with(self.problem(index, result))
+        length = self._lengths[slot][0]
+        if length != self._bytes or (self._payload and not self._payload.matches(index, self._buffers[slot])):
+            return self._faults.mismatch(self.problem(index, length))
+        return True
+
+    def problem(self, index: int, result: int) -> str:
+        """Of a read that is known to be bad, from its error or its length."""
+        if result < 0:
+            return f"read object {index}: {os.strerror(-result)}"
+        if result != self._bytes:
+            return f"object {index} has {result} bytes, not {self._bytes}"
+        return f"object {index} does not hold what was written"
+
+
+class _Remover:
+    def __init__(self, namespace: RadosNamespace, faults: ErrorCounts) -> None:
+        self._handle = namespace.handle
+        self._faults = faults
+
+    def submit(self, slot: int, name: bytes, completion: int) -> int:
+        return int(librados().rados_aio_remove(self._handle, name, completion))
+
+    def succeeded(self, slot: int, name: bytes, result: int) -> bool:
+        return result in (0, -errno.ENOENT) or self._faults.fail(f"remove {name!r}", result)
+
+
+def remove_all(client: Client, data: DataSet, task: StepContext) -> None:
+    faults, found = ErrorCounts(), list[bytes]()
+    with client.open(data.pool, data.namespace) as namespace:
+        pipeline = Pipeline(namespace, _Remover(namespace, faults), data.depth(_REMOVALS_IN_FLIGHT))
+        task.progress = lambda: len(found) + pipeline.successes
+        # Listing blocks, which a completion callback must not.
+        for object_name in namespace.names():
+            found.append(object_name)
+            task.check()
+        pipeline.run(iter(found), task.aborted)
+    task.check()
+    if faults.first:
+        raise StepFailed(faults.first)

@@ -1,0 +1,148 @@
+"""The radosBench engine: Ceph's own tool, measured over the shared window from its per-second rows."""
+
+import math
+import os
+import resource
+import subprocess
+import threading
+import time
+
+from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.rados import native
+from cephbench.agent.engines.rados.native import fill_depth
+from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
+from cephbench.analysis.parsers.rados_bench import BenchOutput, Row
+from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
+from cephbench.protocol.data import ClientLoad, DataSet
+from cephbench.protocol.samples import MAX_INTERVALS, Logged, ProgressSample, Sample
+
+_MODES = {"write": "write", "seqRead": "seq", "randRead": "rand"}
+# For runs that end when their objects do.
+_UNLIMITED_SECONDS = 10**6
+
+
+def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
+    output = _bench(cluster, data, task, "write", _UNLIMITED_SECONDS, fill_depth(data), verify=False)
+    if output.total_ops != data.objects:
+        raise StepFailed(f"rados bench wrote {output.total_ops} of {data.objects} objects")
+
+
+remove = native.remove
+
+
+class BenchLoad:
+    def __init__(self, cluster: CephConnection, load: ClientLoad) -> None:
+        self._cluster = cluster
+        self._load = load
+
+    def close(self) -> None:
+        """The tool holds nothing between runs."""
+
+    def run(self, schedule: LoadSchedule, task: StepContext) -> Sample:
+        load, mode = self._load, _MODES[self._load.operation]
+        # The row of the tool's last second may never be printed, or be printed during the drain.
+        seconds = math.ceil(round(schedule.window.closes_at - schedule.starts_at, 3)) + 1
+        task.sleep_until(schedule.starts_at)
+        to_conductor = time.monotonic() + schedule.clock_offset - time.time()
+        cpu_before = _children_cpu_seconds()
+        output = BenchOutput()
+        task.mark = lambda: _marks(output.rows[-1:], to_conductor)[0] if output.rows else None
+        self._bench(task, mode, seconds, output)
+        cpu_seconds = _children_cpu_seconds() - cpu_before
+        if not output.rows or output.total_ops is None or output.op_bytes is None or output.mean_latency is None:
+            raise StepFailed(f"rados bench printed no rows or no totals: {output.last_message}")
+        ended_at = time.monotonic() + schedule.clock_offset
+        final = ProgressSample(
+            at=ended_at, ops=output.total_ops, latency_seconds=output.mean_latency * output.total_ops
+        )
+        mismatches = output.mismatches
+        if mode == "write" and load.verify:
+            mismatches += self._bench(task, "seq", _UNLIMITED_SECONDS).mismatches
+        rows = output.rows_under_load(seconds, None if mode == "rand" else load.data.objects)
+        return Sample(
+            started_at=output.rows[0].time + to_conductor,
+            progress=Logged(marks=_marks(rows, to_conductor), final=final),
+            op_bytes=output.op_bytes,
+            total_ops=output.total_ops,
+            # The object in which the tool notes what it wrote.
+            bookkeeping_ops=1,
+            mismatches=mismatches,
+            first_error="rados bench read an object that is not correct" if mismatches else None,
+            rereads_cache=mode == "rand",
+            cpu_seconds=cpu_seconds,
+        )
+
+    def _bench(self, task: StepContext, mode: str, seconds: int, into: BenchOutput | None = None) -> BenchOutput:
+        load = self._load
+        return _bench(self._cluster, load.data, task, mode, seconds, load.concurrency, verify=load.verify, into=into)
+
+
+def prepare(cluster: CephConnection, load: ClientLoad) -> BenchLoad:
+    return BenchLoad(cluster, load)
+
+
+def _marks(rows: list[Row], to_conductor: float) -> list[ProgressSample]:
+    stride = math.ceil(len(rows) / MAX_INTERVALS) or 1
+    return [
+        ProgressSample(at=row.time + to_conductor, ops=row.finished, latency_seconds=row.mean_latency * row.finished)
+        for row in rows[:-1:stride] + rows[-1:]
+    ]
+
+
+def _children_cpu_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
+
+
+def _bench(
+    cluster: CephConnection,
+    data: DataSet,
+    task: StepContext,
+    mode: str,
+    seconds: int,
+    depth: int,
+    *,
+    verify: bool,
+    into: BenchOutput | None = None,
+) -> BenchOutput:
+    options = {**SILENT, **cluster.options, "rados_osd_op_timeout": OP_TIMEOUT_SECONDS}
+    command = [
+        # The tool dies with the agent. Killed outright, the agent could not stop it.
+        *("setpriv", "--pdeathsig", "KILL", "rados"),
+        *("--conf", str(cluster.credentials.conf), "--id", cluster.credentials.user),
+        *(word for name, value in options.items() for word in (f"--{name}", str(value))),
+        # Object names hold only part of the host name and a process id; the namespace keeps clients apart.
+        *("--pool", data.pool, "--namespace", data.namespace),
+        *("bench", str(seconds), mode, "-t", str(depth), "--show-time", "--no-cleanup"),
+    ]
+    if mode == "write":
+        command += ["-b", str(data.object_bytes), "--max-objects", str(data.objects)]
+    elif not verify:
+        command.append("--no-verify")
+
+    output = into or BenchOutput()
+    task.progress = lambda: output.rows[-1].finished if output.rows else 0
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        errors="replace",
+        env=os.environ | {"TZ": "UTC"},
+    ) as tool:
+        threading.Thread(target=_kill_when_aborted, args=(tool, task), daemon=True).start()
+        for line in tool.stdout or ():
+            output.read(line)
+    task.check()
+    if tool.returncode and not (output.mismatches and output.total_ops):
+        failure = TimedOut if "timed out" in output.last_message else StepFailed
+        raise failure(f"rados bench {mode} exited {tool.returncode}: {output.last_message}")
+    return output
+
+
+def _kill_when_aborted(tool: subprocess.Popen[str], task: StepContext) -> None:
+    while tool.returncode is None:
+        if task.aborted.wait(0.25):
+            tool.kill()
+            return

@@ -1,0 +1,61 @@
+"""What a client uses during its window, with the tools that it has started."""
+
+import contextlib
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.system import processes
+from cephbench.agent.system.cgroups import OWN_MOUNT, cgroup_of
+from cephbench.agent.system.host import HostWatch
+from cephbench.agent.system.processes import ProcessWatch
+from cephbench.agent.system.sockets import tcp_bytes
+from cephbench.analysis.measure.counter_series import reading_moments
+from cephbench.protocol.usage import ClientUse, Counter
+
+_GLANCE_SECONDS = 0.5
+# So as not to hold up the first operations of a load with no warm-up.
+_AFTER_START_SECONDS = 0.05
+# On a busy client the last reading can come too late to count. One this far into the window then stands in.
+_SPARE_SHARE = 0.75
+
+
+@contextlib.contextmanager
+def watching(schedule: LoadSchedule) -> Iterator[Future[ClientUse | None]]:
+    """Afterwards it holds the figures, or None if the load ended before its window did."""
+    ended = threading.Event()
+    with ThreadPoolExecutor(1) as thread:
+        try:
+            yield thread.submit(_watch, schedule, ended)
+        finally:
+            ended.set()
+
+
+def _watch(schedule: LoadSchedule, ended: threading.Event) -> ClientUse | None:
+    earliest = schedule.starts_at + _AFTER_START_SECONDS
+    while (left := max(schedule.window.opens_at, earliest) - time.monotonic()) > 0:
+        if ended.wait(min(left, _GLANCE_SECONDS)):
+            return None
+    window, members = schedule.window, processes.family()
+    readings = []
+
+    def traffic() -> dict[Counter, float]:
+        """Since the first reading, over the connections that are still open."""
+        readings.append(tcp_bytes(members))
+        first, now = readings[0], readings[-1]
+        if first is None or now is None:
+            return {}
+        grown = [[now[key][way] - first.get(key, (0, 0))[way] for key in now] for way in (0, 1)]
+        return {"rxBytes": sum(grown[0]), "txBytes": sum(grown[1])}
+
+    host, watch = HostWatch(), ProcessWatch(members, cgroup_of(members[0], OWN_MOUNT), traffic)
+    watch.read(window.opens_at)
+    last = reading_moments(window, window.interval_seconds)[-1]
+    for moment in (window.opens_at + _SPARE_SHARE * (last - window.opens_at), last):
+        if ended.wait(moment - time.monotonic()):
+            return None
+        members = processes.family()
+        watch.read(window.opens_at, members)
+    return ClientUse(process=watch.finish(), host=host.finish())

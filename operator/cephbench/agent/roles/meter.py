@@ -1,0 +1,130 @@
+"""Watches daemons from outside: their processes, their block devices and their host. It needs no privilege."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import pairwise
+from pathlib import Path
+
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.system import host
+from cephbench.agent.system.cgroups import Cgroup, cgroup_of
+from cephbench.agent.system.processes import ProcessWatch, family, find_daemons, find_osds
+from cephbench.analysis.measure.counter_series import reading_moments
+from cephbench.analysis.measure.window import Window
+from cephbench.protocol import steps
+from cephbench.protocol.usage import Counter
+
+_BLOCK_DEVICES = Path("/sys/class/block")
+# Whatever the device's own sector size.
+_SECTOR_BYTES = 512
+# Discards have fields of their own.
+_SECTORS_READ, _SECTORS_WRITTEN, _IN_FLIGHT = 2, 6, 8
+_QUIET_SECONDS = 0.2
+
+
+def _field(devices: Sequence[str], index: int) -> dict[str, int]:
+    return {name: int((_BLOCK_DEVICES / name / "stat").read_text().split()[index]) for name in devices}
+
+
+def _written_bytes(devices: Sequence[str]) -> dict[str, int]:
+    return {name: sectors * _SECTOR_BYTES for name, sectors in _field(devices, _SECTORS_WRITTEN).items()}
+
+
+def await_quiet(step: steps.AwaitQuiet, task: StepContext) -> steps.DeviceTotals:
+    totals, changed_at = _written_bytes(step.devices), time.monotonic()
+    deadline = changed_at + step.within_seconds
+    while (now := time.monotonic()) < deadline:
+        latest = _written_bytes(step.devices)
+        if latest != totals or any(_field(step.devices, _IN_FLIGHT).values()):
+            totals, changed_at = latest, now
+        elif now - changed_at >= _QUIET_SECONDS:
+            return steps.DeviceTotals(written_bytes=totals)
+        task.sleep_until(now + _QUIET_SECONDS / 8)
+    raise StepFailed(f"the devices were still being written after {step.within_seconds:g} s")
+
+
+def _device_series(devices: Sequence[str], window: Window, task: StepContext) -> list[int] | None:
+    totals = []
+    for edge in window.edges() if devices else ():
+        task.sleep_until(edge)
+        totals.append(sum(_written_bytes(devices).values()))
+    return [after - before for before, after in pairwise(totals)] if totals and totals == sorted(totals) else None
+
+
+def _device_totals(devices: Sequence[str]) -> dict[Counter, float]:
+    with contextlib.suppress(OSError):
+        if devices:
+            read = sum(_field(devices, _SECTORS_READ).values()) * _SECTOR_BYTES
+            return {"readBytes": read, "writtenBytes": sum(_written_bytes(devices).values())}
+    return {}
+
+
+def _find_servers(server: str, fsid: str) -> dict[str, list[Path]]:
+    """By their names in a sentence."""
+    kind, _, identity = server.partition(".")
+    if kind == "xrootd":
+        # The agent that has started XRootD and its mount is this process.
+        return {"the XRootD gateway": family()}
+    if kind == "mds":
+        return {f"mds.{name}": [pid] for name, pid in find_daemons("ceph-mds", fsid) if identity in ("", name)}
+    found = [pid for _, pid in find_daemons("radosgw", fsid)]
+    return {f"gateway {number}" if found[1:] else "the gateway": [pid] for number, pid in enumerate(found, 1)}
+
+
+class Meter:
+    def __init__(self, only_osd: int | None, cgroups: Path | None, server: str | None = None) -> None:
+        """`server` is a kind of daemon to watch in place of OSDs, as in `mds`, or one of them, as in `mds.a`."""
+        self._server = server
+        self.clock_offset = 0.0
+        self._only_osd = only_osd
+        self._cgroups = cgroups
+        # Finding one can take a walk through all of the host's.
+        self._known: dict[Path, Cgroup | None] = {}
+
+    def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
+        match step:
+            case steps.Describe():
+                return host.describe(step)
+            case steps.AwaitQuiet():
+                return await_quiet(step, task)
+            case steps.Watch():
+                return self._watch(step, task)
+            case steps.Idle():
+                return steps.Done()
+        raise StepFailed(f"a meter cannot {step.kind}")
+
+    def _watch(self, step: steps.Watch, task: StepContext) -> steps.Watched:
+        window = Window(time.monotonic() + step.opens_in_seconds, step.duration_seconds)
+        with ThreadPoolExecutor(1) as thread:
+            series = thread.submit(_device_series, step.devices, window, task)
+            found = {
+                osd: process
+                for osd, process in find_osds(step.fsid).items()
+                if osd in step.osds and self._only_osd in (None, osd)
+            }
+            cgroups = {osd: self._cgroup(process) for osd, process in found.items()}
+            servers = _find_servers(self._server, step.fsid) if self._server else {}
+            limits = {name: self._cgroup(processes[0]) for name, processes in servers.items()}
+            task.sleep_until(window.opens_at)
+            machine = host.HostWatch()
+            watches = {
+                osd: ProcessWatch([process], cgroups[osd], partial(_device_totals, step.osds[osd]))
+                for osd, process in found.items()
+            }
+            serving = {name: ProcessWatch(processes, limits[name], dict) for name, processes in servers.items()}
+            for moment in reading_moments(window, step.interval_seconds):
+                task.sleep_until(moment)
+                for watch in (*watches.values(), *serving.values()):
+                    watch.read(window.opens_at)
+            osds = {osd: watch.finish() for osd, watch in watches.items()}
+            served = {name: watch.finish() for name, watch in serving.items()}
+            return steps.Watched(host=machine.finish(), osds=osds, servers=served, written_bytes=series.result())
+
+    def _cgroup(self, process: Path) -> Cgroup | None:
+        known = self._known.get(process)
+        if not (known and known.holds(process)):
+            self._known[process] = cgroup_of(process, self._cgroups or process / "root/sys/fs/cgroup")
+        return self._known[process]

@@ -1,0 +1,117 @@
+"""An agent that makes no load: for each trial it mounts CephFS anew, and serves it with XRootD."""
+
+import contextlib
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+from cephbench.agent.engines.base import CephConnection
+from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS, UNMOUNT_SECONDS
+from cephbench.agent.engines.cephfs.mounts import mount
+from cephbench.agent.engines.cephfs.page_cache import PageCacheEvictor
+from cephbench.agent.engines.cephfs.xrootd_files import keytab
+from cephbench.agent.engines.connection import connect
+from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.system.child_process import exit_message, start_child
+from cephbench.librados.client import Credentials
+from cephbench.protocol import steps
+
+_NOBODY = 65534
+_GLANCE_SECONDS = 0.2
+# It gets its socket as systemd would hand it over, the only way to bind it to one address. Its user could reach
+# neither the mount nor its folder by their paths, so these come as descriptors too.
+_SCRIPT = f"""
+exec 3<&0 4<"$1" 5<"$2" </dev/null
+LISTEN_PID=$$ LISTEN_FDS=1 exec setpriv --reuid {_NOBODY} --regid {_NOBODY} --clear-groups --no-new-privs \\
+  --pdeathsig KILL xrootd -I v4 -p "$3" -c /proc/self/fd/5/conf
+"""
+_CONF = """\
+all.adminpath /proc/self/fd/5
+all.pidpath /proc/self/fd/5
+all.export / nolock
+oss.localroot /proc/self/fd/4
+xrd.network nodnr
+xrootd.async off nosf
+xrootd.seclib libXrdSec.so
+sec.protocol sss -s /proc/self/fd/5/keytab --lifetime 3600
+sec.protbind * only sss
+"""
+_READY = "initialization completed"
+
+
+class Server:
+    def __init__(self, cluster: CephConnection, host: str, order: steps.Serve, task: StepContext) -> None:
+        with contextlib.ExitStack() as undo:
+            self._folder = Path(tempfile.mkdtemp(prefix="xrootd-"))
+            undo.callback(shutil.rmtree, self._folder, ignore_errors=True)
+            self._said = self._folder / "output"
+            for name, content in (("conf", _CONF.encode()), ("keytab", keytab(cluster))):
+                (self._folder / name).touch(0o600)
+                (self._folder / name).write_bytes(content)
+                os.chown(self._folder / name, _NOBODY, _NOBODY)
+            os.chown(self._folder, _NOBODY, _NOBODY)
+            self._mount = mount(cluster, order.owner, order.mounting, "gateway" if order.reading else None, task)
+            undo.callback(self._mount.close)
+            if order.reading and order.mounting.client == "kernel" and order.mounting.options.rasize is not None:
+                undo.callback(PageCacheEvictor(self._mount.root).close)
+            # A new port each time, so that a request left over from a void trial finds nobody.
+            with socket.create_server((host, 0), backlog=4096) as listener:
+                port = listener.getsockname()[1]
+                command = ["sh", "-c", _SCRIPT, "xrootd", self._mount.root, str(self._folder), str(port)]
+                self._process = start_child(command, self._said, listener.fileno())
+            undo.callback(self._stop)
+            self.address = f"{host}:{port}"
+            self._await_ready(task)
+            self.close = undo.pop_all().close
+
+    def check(self) -> None:
+        self._mount.check()
+        if self._process.poll() is not None:
+            raise StepFailed(f"xrootd ended with code {self._process.returncode}: {exit_message(self._said)}")
+
+    def _await_ready(self, task: StepContext) -> None:
+        deadline = time.monotonic() + MOUNT_SECONDS
+        while not any(line.startswith("------ xrootd anon@") and _READY in line for line in self._lines()):
+            self.check()
+            if time.monotonic() > deadline:
+                raise StepFailed(f"xrootd had not started after {MOUNT_SECONDS} s: {exit_message(self._said)}")
+            task.sleep_until(time.monotonic() + 0.01)
+
+    def _lines(self) -> list[str]:
+        return self._said.read_text(errors="replace").splitlines()
+
+    def _stop(self) -> None:
+        self._process.kill()
+        for _ in range(2):
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(UNMOUNT_SECONDS)
+                return
+            self._mount.kill()
+
+
+class Gateway:
+    def __init__(self, credentials: Credentials, host: str) -> None:
+        self.clock_offset = 0.0
+        self._credentials, self._host = credentials, host
+        self._cluster: CephConnection | None = None
+        self._server: Server | None = None
+
+    def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
+        server, self._server = self._server, None
+        with contextlib.closing(server) if server else contextlib.nullcontext():
+            if isinstance(step, steps.KeepServing):
+                if not server:
+                    raise StepFailed("it serves nothing")
+                while True:
+                    server.check()
+                    task.sleep_until(time.monotonic() + _GLANCE_SECONDS)
+        if isinstance(step, steps.Connect | steps.Serve):
+            self._cluster = self._cluster or connect(self._credentials)
+            if isinstance(step, steps.Serve):
+                self._server = Server(self._cluster, self._host, step, task)
+                return steps.Serving(address=self._server.address)
+        return steps.Done()

@@ -1,0 +1,1 @@
+"""The agent as a process: it polls the conductor and runs one step at a time."""

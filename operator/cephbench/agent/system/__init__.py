@@ -1,0 +1,1 @@
+"""Reads processes, cgroups and the host, and starts child processes."""

@@ -1,0 +1,45 @@
+"""A process that ends with the agent, even while the agent's threads hang on a mount."""
+
+import contextlib
+import os
+import queue
+import subprocess
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+
+from cephbench.librados.binding import libc
+
+_CLONE_FILES = 0x400
+
+
+def start_child(
+    command: list[str], output: Path, stdin: int = subprocess.DEVNULL, env: Mapping[str, str] | None = None
+) -> subprocess.Popen[bytes]:
+    """The command asks for its own death signal. It starts from a thread that holds no file and lives as long as it.
+
+    The death signal comes once that thread has closed its files, which one on a hung mount would prevent.
+    """
+    started = queue.SimpleQueue[subprocess.Popen[bytes] | OSError]()
+
+    def parent() -> None:
+        try:
+            with output.open("wb") as said:
+                process = subprocess.Popen(command, stdin=stdin, stdout=said, stderr=said, env=env)
+        except OSError as error:
+            started.put(error)
+            return
+        if libc().unshare(_CLONE_FILES) == 0:
+            os.closerange(3, os.sysconf("SC_OPEN_MAX"))
+        started.put(process)
+        with contextlib.suppress(ChildProcessError):
+            os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
+
+    threading.Thread(target=parent, daemon=True).start()
+    if isinstance(result := started.get(), OSError):
+        raise result
+    return result
+
+
+def exit_message(output: Path) -> str:
+    return " ".join(output.read_text(errors="replace").splitlines()[-2:])[:300]

@@ -1,0 +1,1 @@
+"""Comparisons and expectations: from rows to verdicts."""

@@ -1,0 +1,200 @@
+"""Comparisons between clusters. The unit is the build: its trials share whatever that build happened to get."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cephbench.analysis.compare.differences import RunFacts, between
+from cephbench.analysis.compare.metrics import applies, figure
+from cephbench.analysis.compare.statistics import Contrast, geometric_mean, prediction, welch, with_means
+from cephbench.analysis.findings.write_rules import mean_overwritten, unlike_overwrites
+from cephbench.api.refusal import listing
+from cephbench.api.status.results import PointKey, Result
+from cephbench.api.status.verdicts import MAX_DIFFERENCES, Comparison, Differences, Metric
+from cephbench.protocol.findings import Finding
+
+# How a build ends, and why a row is void, when the cluster is slow enough.
+_SLOW_FAILURES = ("RunTimeout", "TimeLimitReached", "TrialFailed", "HealthLost")
+_SLOW_FINDINGS = (Finding.NO_OPERATIONS, Finding.NEVER_ENDED)
+
+
+@dataclass(frozen=True)
+class Build:
+    name: str
+    # Why all of it is left out.
+    failure: str | None = None
+    rows: Mapping[PointKey, Result] = field(default_factory=dict)
+    # What all builds of a side must agree on: the release that ran, and what followed from the nodes at the time.
+    release: str | None = None
+    layout: Hashable = None
+    provenance: RunFacts = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class ConfigurationResults:
+    """One variant in one cell, in one round."""
+
+    variant: str | None
+    cell: dict[str, str] | None
+    label: str
+    made: Sequence[Build]
+
+    @cached_property
+    def builds(self) -> list[Build]:
+        """A build that came out unlike most, as when a node was down, measured something else."""
+
+        def shape(build: Build) -> Hashable:
+            return build.release, build.layout, frozenset(build.rows)
+
+        shapes = Counter(shape(build) for build in self.made if not build.failure)
+        usual = max(shapes, key=shapes.__getitem__, default=None)
+        return [b if b.failure or shape(b) == usual else Build(b.name, "UnlikeTheOthers") for b in self.made]
+
+    @cached_property
+    def typical(self) -> Build:
+        return next((build for build in self.builds if not build.failure), Build(""))
+
+    @property
+    def troubles(self) -> dict[str, str]:
+        """Build → why it is left out, in whole or in part."""
+        void = {b.name: "InvalidResults" for b in self.builds if not all(row.valid for row in b.rows.values())}
+        return void | {build.name: build.failure for build in self.builds if build.failure}
+
+    def samples(self, point: PointKey | None, metric: Metric) -> list[float]:
+        """None at all if a build may lack the figure for being slow, since the rest would flatter this side."""
+        if not point or any(_may_be_slow(build, point, metric) for build in self.builds):
+            return []
+        rows = (build.rows.get(point) for build in self.builds)
+        return [value for row in rows if row and row.valid and (value := figure(row, metric))]
+
+    def overwritten(self, point: PointKey | None) -> float | None:
+        return mean_overwritten(build.rows.get(point) for build in self.builds if point)
+
+    def lacks(self, point: PointKey | None, metric: Metric) -> str | None:
+        if not point and self.typical.rows:
+            return f"{self.label} has no such point"
+        reasons: Counter[str] = Counter()
+        for build in self.builds:
+            row = build.rows.get(point) if point else None
+            if not (row and row.valid and figure(row, metric)):
+                reasons[build.failure or ("not measured" if row and row.valid else "void")] += 1
+        why = listing((f"{count} {reason}" for reason, count in reasons.items()), 3)
+        told = f"{self.label} lacks {reasons.total()} of {len(self.builds)} builds ({why})"
+        if reasons.total() < len(self.builds) and not self.samples(point, metric):
+            return f"{told}, which may be its slowest, so the rest are not compared"
+        return told if reasons else None
+
+
+def _may_be_slow(build: Build, point: PointKey, metric: Metric) -> bool:
+    """It hung, ran out of time, or had too few operations for the figure: a p99, for one, needs 100."""
+    if not (row := build.rows.get(point)):
+        return build.failure in _SLOW_FAILURES
+    return not figure(row, metric) if row.valid else any(finding in row.findings for finding in _SLOW_FINDINGS)
+
+
+def pair_points(
+    ours: Collection[PointKey], theirs: Collection[PointKey]
+) -> list[tuple[PointKey | None, PointKey | None]]:
+    """Within a workload, on the axes that have several values on either side. The rest is what the sides vary."""
+    values: defaultdict[tuple[int, str, str], set[object]] = defaultdict(set)
+    for side, points in enumerate((ours, theirs)):
+        for point in points:
+            for axis, value in point:
+                values[side, point.workload, axis].add(value)
+    swept = {(workload, axis) for (_, workload, axis), seen in values.items() if len(seen) > 1}
+
+    def place(point: PointKey) -> tuple[object, ...]:
+        return point.workload, *(value for axis, value in point if (point.workload, axis) in swept)
+
+    left, right = ({place(point): point for point in points} for points in (ours, theirs))
+    return [(left.get(where), right.get(where)) for where in left | right]
+
+
+def what_differed(side: ConfigurationResults, other: RunFacts, reference: str) -> Differences | None:
+    """Of a side's typical build against another's, the intended change included."""
+    if not (side.typical.provenance and other and (lines := between(side.typical.provenance, other))):
+        return None
+    return Differences(
+        variant=side.variant,
+        cell=side.cell,
+        reference=reference,
+        differed=[line[:300] for line in lines[:MAX_DIFFERENCES]],
+        omitted=len(lines[MAX_DIFFERENCES:]) or None,
+    )
+
+
+def _draft(
+    side: ConfigurationResults, point: PointKey, metric: Metric, ours: Sequence[float], theirs: Sequence[float]
+) -> Comparison:
+    return Comparison(
+        variant=side.variant,
+        cell=side.cell,
+        point=point,
+        metric=metric,
+        samples=len(ours),
+        reference_samples=len(theirs),
+        verdict="Inconclusive",
+    )
+
+
+def against_reference(
+    side: ConfigurationResults,
+    reference: ConfigurationResults,
+    metrics: Sequence[Metric],
+    margin_percent: float,
+    growth: float | None = None,
+) -> Iterator[Contrast]:
+    for own, other in pair_points(side.typical.rows, reference.typical.rows):
+        point = own or other
+        for metric in metrics:
+            if not (point and applies(metric, point)):
+                continue
+            ours, theirs = side.samples(own, metric), reference.samples(other, metric)
+            unlike = unlike_overwrites(side.overwritten(own), reference.overwritten(other))
+            lacks = "; ".join(filter(None, (side.lacks(own, metric), reference.lacks(other, metric), unlike)))
+            estimate = None if unlike else welch(metric, ours, theirs)
+            draft = _draft(side, point, metric, ours, theirs).replace(
+                reference=reference.variant if reference.variant != side.variant else reference.label,
+                reference_point=other if other != point else None,
+                lacks=lacks or (None if estimate else "an interval needs two builds a side"),
+            )
+            yield Contrast(with_means(draft, ours, theirs, growth), margin_percent, estimate)
+
+
+# All that is kept of a side in an earlier round: each mean, and the percentage of its writes that overwrote.
+# The release is no part of the key: a moving tag is the usual subject.
+Means = dict[tuple[Hashable, PointKey, Metric], tuple[float, float | None]]
+
+
+def means(side: ConfigurationResults, metrics: Sequence[Metric]) -> Means:
+    return {
+        (side.typical.layout, point, metric): (geometric_mean(samples), side.overwritten(point))
+        for point in side.typical.rows
+        for metric in metrics
+        if (samples := side.samples(point, metric))
+    }
+
+
+def against_history(
+    side: ConfigurationResults, earlier: Sequence[Means], metrics: Sequence[Metric], margin_percent: float
+) -> Iterator[Contrast]:
+    for point in side.typical.rows:
+        for metric in (metric for metric in metrics if applies(metric, point)):
+            ours, key = side.samples(point, metric), (side.typical.layout, point, metric)
+            known, overwritten = [found[key] for found in earlier if key in found], side.overwritten(point)
+            alike = [mean for mean, then in known if not unlike_overwrites(overwritten, then)]
+            lacks = [side.lacks(point, metric)]
+            if unlike := len(known) - len(alike):
+                lacks.append(f"{unlike} of {len(earlier)} earlier rounds overwrote another share of their data")
+            if missing := len(earlier) - len(known):
+                lacks.append(f"{missing} of {len(earlier)} earlier rounds lack this figure")
+            if len(alike) < 2:
+                lacks.append("an interval needs two earlier rounds")
+            # A change of speed also changes the share, so such a history must not look like one that is still young.
+            theirs = alike if len(alike) > 1 else [mean for mean, _ in known]
+            draft = _draft(side, point, metric, ours, theirs).replace(
+                against="History", lacks="; ".join(filter(None, lacks)) or None
+            )
+            estimate = prediction(metric, ours, alike, len(side.builds))
+            yield Contrast(with_means(draft, ours, theirs, None), margin_percent, estimate)

@@ -1,0 +1,65 @@
+"""The metrics of a row, and what each is like."""
+
+import re
+from typing import Any
+
+from cephbench.api.status.results import PointKey, Result
+from cephbench.api.status.verdicts import Metric
+
+_PERCENTILES = ("latencyMicroseconds.p50", "latencyMicroseconds.p99", "latencyMicroseconds.p999")
+_HISTOGRAM_STEP = 1 / 64
+
+
+def _snake(name: str) -> str:
+    """pydantic's own would part p99."""
+    return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
+
+
+def figure(row: Result, metric: Metric) -> float | None:
+    value: Any = row
+    for name in metric.split("."):
+        value = value and getattr(value, _snake(name))
+    found: float | None = value
+    return found
+
+
+def is_rate(metric: Metric) -> bool:
+    return metric in ("bytesPerSecond", "opsPerSecond")
+
+
+def more_is_better(metric: Metric) -> bool:
+    return is_rate(metric) or metric == "efficiency.ratio"
+
+
+def applies(metric: Metric, point: PointKey) -> bool:
+    if metric.startswith("files."):
+        return point.engine == "cephfs" and point.op_bytes > 0
+    if metric in ("bytesPerSecond", "efficiency.ratio"):
+        return point.op_bytes > 0
+    return metric != "writeAmplification" or point.only_writes
+
+
+def needs_histogram(metric: Metric) -> bool:
+    return metric in _PERCENTILES
+
+
+def resolution(metric: Metric, value: float) -> float:
+    """The step from this figure to the next that a row could show, as a share of it."""
+    steps = {
+        "opsPerSecond": 0.001,
+        "writeAmplification": 0.001,
+        "efficiency": value / 1000,
+        "usage": 0.1,
+        "files": 1e-6,
+    }
+    step = steps.get(metric.partition(".")[0], 1)
+    return max(step / value, _HISTOGRAM_STEP if needs_histogram(metric) else 0)
+
+
+def field_of(axis: str) -> str:
+    """The field of a point that an axis, or a field of `where`, stands for."""
+    return _snake(axis) + ("_bytes" if _snake(axis).endswith("_size") else "")
+
+
+def key_of(row: PointKey) -> PointKey:
+    return PointKey(**{name: getattr(row, name) for name in PointKey.model_fields})

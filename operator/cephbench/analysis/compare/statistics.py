@@ -1,0 +1,136 @@
+"""From two sets of figures to a ratio, an interval and a verdict. All of it works on logarithms."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import get_args
+
+from cephbench.analysis.compare.metrics import is_rate, more_is_better, resolution
+from cephbench.api.status.verdicts import Comparison, Metric, Verdict
+
+# The chance that any one interval of a round, or of a benchmark, misses its true ratio if the noise is normal.
+# Measured noise is skewed, and this is what keeps it under 5% in benchmarks/verdicts.py.
+FALSE_ALARMS = 0.03
+_DIGITS = 6
+# An interval's ends must stay finite. A millionfold says "anything" well enough.
+_WIDEST = math.log(1e6)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    log_ratio: float
+    error: float
+    freedom: float
+    # What rounding may have added to the ratio. Unlike noise, it does not shrink with more samples.
+    rounding: float
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """A comparison that awaits its interval. Without an estimate it stays Inconclusive."""
+
+    draft: Comparison
+    margin_percent: float
+    estimate: Estimate | None = None
+
+
+def geometric_mean(values: Sequence[float]) -> float:
+    return math.exp(fmean(map(math.log, values)))
+
+
+def _variance(metric: Metric, values: Sequence[float]) -> float:
+    """Equal figures show only that the noise is within their rounding."""
+    logs = [math.log(value) for value in values]
+    mean = fmean(logs)
+    return max(sum((value - mean) ** 2 for value in logs) / (len(logs) - 1), resolution(metric, min(values)) ** 2 / 12)
+
+
+def _estimate(metric: Metric, ours: Sequence[float], theirs: Sequence[float], error: float, freedom: float) -> Estimate:
+    rounding = (resolution(metric, min(ours)) + resolution(metric, min(theirs))) / 2
+    return Estimate(math.log(geometric_mean(ours) / geometric_mean(theirs)), error, freedom, rounding)
+
+
+def welch(metric: Metric, ours: Sequence[float], theirs: Sequence[float]) -> Estimate | None:
+    """Welch's standard error, with the degrees of freedom of the smaller side.
+
+    Welch's own count trusts the two variances, and a few samples of a noisy side can look quiet by chance. This one
+    holds however unequal the noise is, and however far out in the tail many comparisons put the test.
+    """
+    if (freedom := min(len(ours), len(theirs)) - 1) < 1:
+        return None
+    a, b = (_variance(metric, side) / len(side) for side in (ours, theirs))
+    return _estimate(metric, ours, theirs, math.sqrt(a + b), freedom)
+
+
+def prediction(metric: Metric, ours: Sequence[float], rounds: Sequence[float], builds: int) -> Estimate | None:
+    """One round's builds against the means of earlier rounds, which had up to `builds` each.
+
+    A round's builds share its night, so only the scatter between rounds tells how far one may stray.
+    """
+    if not ours or len(rounds) < 2:
+        return None
+    share = max(1, builds / len(ours)) + 1 / len(rounds)
+    return _estimate(metric, ours, rounds, math.sqrt(_variance(metric, rounds) * share), len(rounds) - 1)
+
+
+def _short(value: float) -> float:
+    return float(f"{value:.{_DIGITS}g}")
+
+
+def with_values(draft: Comparison, value: float | None, reference: float | None, growth: float | None) -> Comparison:
+    """`growth` is the ratio of the count in which the sides differ, if they do."""
+    ratio = value / reference if value and reference else None
+    return draft.replace(
+        value=value,
+        reference_value=reference,
+        ratio=ratio and _short(ratio),
+        scaling=_short(ratio / growth) if ratio and growth and is_rate(draft.metric) else None,
+    )
+
+
+def with_means(draft: Comparison, ours: Sequence[float], theirs: Sequence[float], growth: float | None) -> Comparison:
+    value, reference = (
+        _short(geometric_mean(side)) if len(side) > 1 else next(iter(side), None) for side in (ours, theirs)
+    )
+    return with_values(draft, value, reference, growth)
+
+
+def _quantiles(estimates: Sequence[Estimate]) -> list[float]:
+    """Of Student's t: two-sided, and shared out among the comparisons (Bonferroni)."""
+    if not estimates:
+        return []
+    # Late, since it takes 30 MiB and most runs compare nothing.
+    from scipy.special import stdtrit
+
+    probability = 1 - FALSE_ALARMS / 2 / len(estimates)
+    quantiles: list[float] = stdtrit([estimate.freedom for estimate in estimates], probability).tolist()
+    return quantiles
+
+
+def conclude(contrasts: Sequence[Contrast]) -> list[Comparison]:
+    """Worst first."""
+    estimated = [(contrast, contrast.estimate) for contrast in contrasts if contrast.estimate]
+    quantiles = _quantiles([estimate for _, estimate in estimated])
+    judged = [judged_at(*pair, quantile) for pair, quantile in zip(estimated, quantiles, strict=True)]
+    return sorted([*judged, *(contrast.draft for contrast in contrasts if not contrast.estimate)], key=_badness)
+
+
+def judged_at(contrast: Contrast, estimate: Estimate, quantile: float) -> Comparison:
+    reach = quantile * estimate.error + estimate.rounding
+    # A row's figure is not the geometric mean of its trials, and no verdict may contradict the ratio that is shown.
+    centres = estimate.log_ratio, math.log(contrast.draft.ratio) if contrast.draft.ratio else estimate.log_ratio
+    low, high = min(centres) - reach, max(centres) + reach
+    margin = math.log1p(contrast.margin_percent / 100)
+    verdict: Verdict = "Inconclusive"
+    if -margin <= low and high <= margin:
+        verdict = "Same"
+    elif low > 0 or high < 0:
+        verdict = "Better" if (low > 0) == more_is_better(contrast.draft.metric) else "Worse"
+    ends = {"low": math.exp(low) if low > -_WIDEST else 0, "high": math.exp(min(high, max(centres) + _WIDEST))}
+    return contrast.draft.replace(verdict=verdict, **{end: _short(value) for end, value in ends.items()})
+
+
+def _badness(comparison: Comparison) -> tuple[int, float]:
+    gain = math.log(comparison.ratio or 1) * (1 if more_is_better(comparison.metric) else -1)
+    return get_args(Verdict).index(comparison.verdict), gain

@@ -1,0 +1,1 @@
+"""The rules that raise findings, and what they are given."""

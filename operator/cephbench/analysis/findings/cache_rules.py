@@ -1,0 +1,114 @@
+"""Whether a load's reads came from a cache, and not from the devices."""
+
+import math
+
+from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
+from cephbench.analysis.findings.inputs import FindingInputs
+from cephbench.analysis.measure.counter_series import total_rate
+from cephbench.api.units import GIB, KIB, MIB, format_size
+
+MOST_CACHED_SHARE = 1 / 3
+# A set of this size stays well under that share.
+TIMES_THE_CACHES = 4
+_MOST_CACHED_SHARE_IN_RAM = 1 / 2
+# Ceph doubts its own test of a spindle above this: osd_mclock_iops_capacity_threshold_hdd.
+_SPINDLE_READS_PER_SECOND = 500
+# The fastest, with two actuators, come close to it.
+_SPINDLE_BYTES_PER_SECOND = 600 * 10**6
+_AT_RANDOM = ("randRead", "randMixed")
+# A device reads and caches no less for an object.
+SMALLEST_READ_BYTES = 4 * KIB
+
+
+def served_from_cache(trial: FindingInputs) -> str | None:
+    key, media = trial.point.key, trial.data.media
+    if not trial.ops_per_second * key.read_share * key.op_bytes:
+        return None
+    if not media:
+        return _by_counters(trial, _MOST_CACHED_SHARE_IN_RAM)
+    return (
+        _by_counters(trial, MOST_CACHED_SHARE)
+        or _by_size(trial, media)
+        or _by_passes(trial, media)
+        or _by_rate(trial, media)
+    )
+
+
+def must_reach_devices(trial: FindingInputs) -> bool:
+    return bool(trial.data.media and trial.point.drop_cache and trial.point.key.read_share)
+
+
+def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
+    observed, key = trial.observed, trial.point.key
+    read = trial.ops_per_second * key.read_share * key.op_bytes
+    fetched = observed.osd_rate("readBytes")
+    if fetched is None:
+        fetched = total_rate([observed.inside(osd.process_track) for osd in observed.osds.values()], "readBytes")
+    if fetched is None or fetched >= read * (1 - most_share):
+        return None
+    return f"The OSDs fetched {fetched / read:.0%} of what clients read from their devices."
+
+
+def _bytes_on_osd(trial: FindingInputs, media: PoolMedia) -> float:
+    """Without copies, which are never read."""
+    key = trial.point.key
+    padding = max(SMALLEST_READ_BYTES / key.object_size_bytes, 1)
+    return trial.data.set_bytes * key.clients * padding / media.osds
+
+
+def _advice(trial: FindingInputs, media: PoolMedia, cache_bytes: int) -> str:
+    grown = trial.data.set_bytes * TIMES_THE_CACHES * cache_bytes / _bytes_on_osd(trial, media)
+    unit = GIB if grown > GIB else MIB
+    return f"Use a dataSet of {math.ceil(grown / unit)}{'Gi' if unit == GIB else 'Mi'}."
+
+
+def _by_size(trial: FindingInputs, media: PoolMedia) -> str | None:
+    on_osd, cache = _bytes_on_osd(trial, media), media.lasting_cache_bytes
+    if cache <= MOST_CACHED_SHARE * on_osd:
+        return None
+    holder = "the drive and the page cache hold" if media.in_page_cache else "a drive's own cache holds"
+    sizes = f"Each OSD had {format_size(round(on_osd))} of the data, and {holder} about {format_size(cache)}."
+    return f"{sizes} {_advice(trial, media, cache)}"
+
+
+def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:
+    """Ceph's counters can miss this: they take in other clients, and the whole stripes of an erasure code."""
+    key, data = trial.point.key, trial.data
+    if media.bypassed_by(key) and trial.point.drop_cache and not trial.started_warm:
+        return None
+    on_osd, cache = _bytes_on_osd(trial, media), DRIVE_CACHE_BYTES + media.osd_cache_bytes
+    passes_per_second = trial.ops_per_second * key.read_share * key.op_bytes / (data.set_bytes * key.clients)
+    earlier = data.earlier_passes if trial.started_warm else 0
+    warmup, window = passes_per_second * data.warmup_seconds, passes_per_second * trial.work.seconds
+    held = min(cache / on_osd, 1)
+    if key.operation not in _AT_RANDOM and earlier and key.engine == "radosBench":
+        # It starts at the first object each time, where other engines go on from where the last trial ended.
+        share = min(held / min(earlier, 1), 1) * (1 - _part_over(earlier, warmup, window))
+    elif key.operation not in _AT_RANDOM:
+        # At the end of an image, fio goes back only to where it started.
+        start = earlier or (data.earlier_passes % 1 if key.engine == "rbd" else 0)
+        share = held * _part_over(1, start + warmup, window)
+    elif key.engine == "rbd":
+        # fio reads no block twice in one pass.
+        share = min(1 - math.exp(-earlier) * (1 - _part_over(1, warmup, window)), held)
+    else:
+        share = min(1 - math.exp(-earlier - warmup) * -math.expm1(-window) / window, held)
+    if share <= MOST_CACHED_SHARE:
+        return None
+    passes = f"The data was read {earlier + warmup + window:.1f} times"
+    return f"{passes}, so the OSDs' caches can have served {share:.0%} of the reads. {_advice(trial, media, cache)}"
+
+
+def _part_over(mark: float, start: float, length: float) -> float:
+    """Of a span, the share that lies beyond the mark."""
+    return min(max((start + length - mark) / length, 0), 1)
+
+
+def _by_rate(trial: FindingInputs, media: PoolMedia) -> str | None:
+    key = trial.point.key
+    reads = trial.ops_per_second * key.read_share / media.osds
+    if media.spindles and key.operation in _AT_RANDOM and reads > _SPINDLE_READS_PER_SECOND:
+        return f"Each spinning disk served {reads:.0f} random reads a second, and none can seek that often."
+    if media.spindles and reads * key.op_bytes > _SPINDLE_BYTES_PER_SECOND:
+        return f"Each spinning disk served {format_size(round(reads * key.op_bytes))}/s, and none can read that fast."
+    return None

@@ -1,0 +1,85 @@
+"""What the rules know of one load in one trial."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from cephbench.analysis.findings.data_use import DataUse
+from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.protocol.measurement import Point
+from cephbench.protocol.samples import Sample, Served, Work
+from cephbench.protocol.usage import ClientUse, HostUse
+
+
+@dataclass(frozen=True)
+class FindingInputs:
+    point: Point
+    samples: Sequence[Sample]
+    work: Work
+    observed: ClusterObservations
+    # Empty where Ceph's counters cannot be told from other clients'.
+    served: Served = field(default_factory=Served)
+    # Those of a load alongside, if Ceph's counters take it in.
+    counted_with: Sequence[Sample] = ()
+    # Whether the OSDs may have held the data in memory when the trial began.
+    started_warm: bool = False
+    # The names of the agents, in the order of the samples.
+    agents: Sequence[str] = ()
+    # For each OSD that the pool may use, what it holds of it over what its weight calls for.
+    loading: Mapping[int, float] = field(default_factory=dict)
+    data: DataUse = field(default_factory=DataUse)
+    # Like `loading`, of the part of the pool for which each OSD is the primary.
+    leading: Mapping[int, float] = field(default_factory=dict)
+
+    @property
+    def clients(self) -> dict[str, ClientUse]:
+        """By their names in a sentence."""
+        named = enumerate(zip_longest(self.samples, self.agents))
+        return {f"client {agent or number}": sample.use for number, (sample, agent) in named if sample.use}
+
+    @property
+    def hosts(self) -> dict[str, HostUse]:
+        """Those of the clients, and of the daemons that work for them."""
+        hosts = {f"the host of {name}": use.host for name, use in self.clients.items()}
+        hosts |= {f"node {server.node}": server.host for server in self.observed.servers_of(self.point.key)}
+        return hosts | {f"node {node}": use for node, use in self.observed.hosts.items()}
+
+    @property
+    def client_bytes(self) -> int:
+        return sum(sample.total_ops * sample.op_bytes for sample in [*self.samples, *self.counted_with])
+
+    @property
+    def client_ops(self) -> int:
+        return sum(sample.total_ops + sample.bookkeeping_ops for sample in [*self.samples, *self.counted_with])
+
+    @property
+    def counts(self) -> tuple[int, int, str] | None:
+        """Ceph's and the clients', and their unit."""
+        if self.served.bytes is not None:
+            return self.served.bytes, self.client_bytes, "bytes"
+        return None if self.served.ops is None else (self.served.ops, self.client_ops, "operations")
+
+    @property
+    def errors(self) -> int:
+        return sum(sample.failed_ops + sample.mismatches for sample in self.samples)
+
+    @property
+    def first_error(self) -> str | None:
+        return next((sample.first_error for sample in self.samples if sample.first_error), None)
+
+    @property
+    def start_skew_seconds(self) -> float:
+        starts = [sample.started_at for sample in self.samples]
+        return max(starts) - min(starts)
+
+    @property
+    def ops_per_second(self) -> float:
+        return sum(self.work.ops) / self.work.seconds
+
+    @property
+    def filled_percent(self) -> float | None:
+        return None if self.point.key.fill_percent is None else self.observed.filled_percent(list(self.loading))
+
+
+# Gives a sentence that quotes the evidence, or None if the finding does not apply.
+Rule = Callable[[FindingInputs], str | None]

@@ -1,0 +1,155 @@
+"""What is doubtful about the work that a trial's clients counted."""
+
+from collections.abc import Callable, Iterable
+
+from cephbench.analysis.findings import cache_rules, cluster_rules, cpu_rules, write_rules
+from cephbench.analysis.findings.inputs import FindingInputs, Rule
+from cephbench.analysis.measure import stability
+from cephbench.analysis.measure.window import Window
+from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.samples import Counted, Sample
+
+COUNTER_TOLERANCE = 0.02
+LATE_START_SECONDS = 0.02
+# A client that misses more of the window than this share did not share it.
+MISSED_WINDOW_SHARE = 0.01
+DEPTH_SHARE = 0.9
+REACHED_SHARE = 0.97
+
+
+def missed_seconds(window: Window, sample: Sample) -> float | None:
+    """By how much a client that counts for itself missed the window's opening, if by enough to matter."""
+    late = sample.started_at - window.opens_at
+    matters = late > max(LATE_START_SECONDS, MISSED_WINDOW_SHARE * window.seconds)
+    return late if matters and isinstance(sample.progress, Counted) else None
+
+
+def findings(evidence: FindingInputs) -> dict[Finding, str]:
+    said = {
+        finding: rule(evidence) for finding, rule in (_RULES | cluster_rules.RULES | cpu_rules.RULES).items()
+    } | dict(evidence.observed.events)
+    return {finding: text[:MAX_EVIDENCE_LENGTH] for finding in Finding if (text := said.get(finding))}
+
+
+def voiding(evidence: FindingInputs, raised: Iterable[Finding]) -> list[Finding]:
+    """Of the findings that do not void every row, those that void this one."""
+    return [finding for finding in raised if finding in VOIDS and VOIDS[finding](evidence)]
+
+
+def _io_errors(trial: FindingInputs) -> str | None:
+    failed = sum(sample.failed_ops for sample in trial.samples)
+    return f"{failed} operations failed; first: {trial.first_error}" if failed else None
+
+
+def _mismatches(trial: FindingInputs) -> str | None:
+    wrong = sum(sample.mismatches for sample in trial.samples)
+    return f"{wrong} reads brought wrong data; first: {trial.first_error}" if wrong else None
+
+
+def _miscount(trial: FindingInputs, sign: int) -> str | None:
+    # Operations are sent again when an OSD goes down, and then counted twice or not at all.
+    if trial.counts is None or (trial.point.fault and trial.point.fault.osd_down):
+        return None
+    cephs, clients, unit = trial.counts
+    apart = sign * (cephs - clients) > COUNTER_TOLERANCE * clients
+    return f"Ceph counted {cephs} {unit}, and the clients {clients}." if apart else None
+
+
+def _no_operations(trial: FindingInputs) -> str | None:
+    return None if any(trial.work.ops) else f"Nothing ended in {trial.work.seconds:g} s."
+
+
+def _size_rounded(trial: FindingInputs) -> str | None:
+    asked = trial.point.key.op_bytes
+    used = next((sample.op_bytes for sample in trial.samples if sample.op_bytes != asked), None)
+    return None if used is None else f"Operations had {used} bytes, not {asked}."
+
+
+def _late_start(trial: FindingInputs) -> str | None:
+    # A tool's window is moved to where all had started, so its slow start does no harm.
+    late = trial.start_skew_seconds > LATE_START_SECONDS and isinstance(trial.samples[0].progress, Counted)
+    return f"The clients started {trial.start_skew_seconds * 1e3:.0f} ms apart." if late else None
+
+
+def _short_window(trial: FindingInputs) -> str | None:
+    seconds, asked = trial.work.seconds, trial.point.duration_seconds
+    return f"The window was {seconds:.2f} s of {asked:g} s." if seconds < 0.99 * asked else None
+
+
+def _depth_not_reached(trial: FindingInputs) -> str | None:
+    key = trial.point.key
+    depth, asked = trial.work.busy_seconds / trial.work.seconds, key.clients * key.concurrency
+    if key.stream_bytes_per_second or key.offered_ops_per_second or depth >= DEPTH_SHARE * asked:
+        return None
+    return f"{depth:.1f} of {asked} operations were in flight."
+
+
+def _own_deletes(trial: FindingInputs) -> str | None:
+    removals = sum(sample.removals for sample in trial.samples)
+    return f"The clients removed {removals} objects inside the window." if removals else None
+
+
+def _load_missed(trial: FindingInputs) -> str | None:
+    offered = trial.point.key.offered_ops_per_second
+    # One operation either way is only where the window's edges fell.
+    if not offered or sum(trial.work.ops) + 1 >= REACHED_SHARE * offered * trial.work.seconds:
+        return None
+    return f"{trial.ops_per_second:.0f} of {offered} op/s were reached."
+
+
+def _stalled(trial: FindingInputs) -> str | None:
+    if not (stalls := stability.stalls(trial.work)):
+        return None
+    return f"Next to nothing ended for {len(stalls) * trial.work.interval_seconds} s, first at {stalls[0]} s."
+
+
+def _not_steady(trial: FindingInputs) -> str | None:
+    if (steady := trial.point.steady_state) and trial.observed.settled is False:
+        return f"In {steady.give_up_after:g} s the rate never stayed within {steady.tolerance_percent:g}%."
+    ratio = stability.last_to_first(trial.work)
+    if stability.drifted(ratio):
+        return f"The last third ran at {ratio:.2f} times the first."
+    if (line := stability.fitted_change(trial.work)) and stability.trend(trial.work) in ("rising", "falling"):
+        return f"A line fitted to the rate moved by {line[0]:+.0%} over the window."
+    return None
+
+
+def _coarse_series(trial: FindingInputs) -> str | None:
+    blur, seconds = max(sample.blur_seconds for sample in trial.samples), trial.work.seconds
+    return f"A stream went {blur:.1f} s without a flush, in a window of {seconds:g} s." if blur > seconds / 3 else None
+
+
+def _cache_not_dropped(trial: FindingInputs) -> str | None:
+    key = trial.point.key
+    if not (trial.point.drop_cache and key.read_share and key.op_bytes):
+        return None
+    if trial.started_warm:
+        return "The OSDs' caches could not be dropped first."
+    return "The load read its data more than once." if any(each.rereads_cache for each in trial.samples) else None
+
+
+VOIDS: dict[Finding, Callable[[FindingInputs], bool]] = {
+    Finding.CLIENT_BOUND: cpu_rules.limited_by_client,
+    Finding.SERVED_FROM_CACHE: cache_rules.must_reach_devices,
+    Finding.WRITE_BURST: lambda trial: not trial.point.length_stated,
+}
+_RULES: dict[Finding, Rule] = {
+    Finding.IO_ERRORS: _io_errors,
+    Finding.VERIFY_MISMATCH: _mismatches,
+    Finding.COUNTER_MISMATCH: lambda trial: _miscount(trial, -1),
+    Finding.OTHER_TRAFFIC: lambda trial: _miscount(trial, 1),
+    Finding.NO_OPERATIONS: _no_operations,
+    Finding.SIZE_ROUNDED: _size_rounded,
+    Finding.LATE_START: _late_start,
+    Finding.SHORT_WINDOW: _short_window,
+    Finding.DEPTH_NOT_REACHED: _depth_not_reached,
+    Finding.OWN_DELETES: _own_deletes,
+    Finding.LOAD_MISSED: _load_missed,
+    Finding.STALLED: _stalled,
+    Finding.NOT_STEADY: _not_steady,
+    Finding.COARSE_SERIES: _coarse_series,
+    Finding.SERVED_FROM_CACHE: cache_rules.served_from_cache,
+    Finding.WRITE_BURST: write_rules.burst,
+    Finding.OVERWROTE: write_rules.overwrote,
+    Finding.CACHE_NOT_DROPPED: _cache_not_dropped,
+}

@@ -1,0 +1,136 @@
+"""All that was seen around the loads of one trial, and what their work cost."""
+
+import statistics
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from cephbench.analysis.measure.counter_series import cores, total_rate, within
+from cephbench.analysis.measure.osds import ObservedOsd, fullness, slow_osds
+from cephbench.api.status.diagnosis import Cost, Harm, MdsCost, OsdLatency, Usage
+from cephbench.api.status.results import PointKey
+from cephbench.protocol.findings import Finding
+from cephbench.protocol.samples import Sample
+from cephbench.protocol.usage import Counter, CounterSeries, HostUse, ProcessUse
+
+# Connections that carried less than this share of the data are not the ones that it took, as with RDMA.
+_CARRIED_SHARE = 0.9
+# Whatever uses more than this share of the CPU that it can get is at its limit.
+BOUND_SHARE = 0.9
+
+
+@dataclass(frozen=True)
+class ObservedServer:
+    """A daemon between the clients and the OSDs."""
+
+    # mds, rgw or xrootd.
+    kind: str
+    daemon: str
+    node: str
+    process: ProcessUse
+    host: HostUse
+    # Whether all others of its kind were seen too.
+    whole: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.daemon} on {self.node}"
+
+
+@dataclass(frozen=True)
+class ClusterObservations:
+    # The real window. It opens later than the planned one, from which tracks count, if a tool was slow to start.
+    seconds: float
+    opens: float = 0
+    # False where the OSDs also serve other clients.
+    ours: bool = True
+    osds: Mapping[int, ObservedOsd] = field(default_factory=dict)
+    # The hosts of OSDs, by node.
+    hosts: Mapping[str, HostUse] = field(default_factory=dict)
+    servers: Sequence[ObservedServer] = ()
+    # In cores, if the spec sets one.
+    client_cpu_limit: float | None = None
+    # Of all loads together.
+    ops_per_second: float = 0
+    bytes_per_second: float = 0
+    # Whether a fault or the balancer was asked to move data.
+    moves_data: bool = False
+    harm: Harm | None = None
+    recovered_in_window: bool | None = None
+    settled: bool | None = None
+    mds: MdsCost | None = None
+    # What the conductor found by asking Ceph.
+    events: Mapping[Finding, str] = field(default_factory=dict)
+
+    def inside(self, track: CounterSeries) -> CounterSeries:
+        return within(track, self.opens, self.seconds)
+
+    @cached_property
+    def slow_osds(self) -> list[OsdLatency]:
+        """On a saturated host an OSD waits for a CPU, which says nothing of it, unless a fault is known to slow it."""
+        saturated = {node for node, host in self.hosts.items() if (host.busy_share or 0) > BOUND_SHARE}
+        waiting = {number for number, osd in self.osds.items() if osd.node in saturated}
+        return slow_osds(self.osds, blameless=waiting - set(self.harm.osds if self.harm else ()))
+
+    def servers_of(self, key: PointKey) -> list[ObservedServer]:
+        """Those that this point's load goes through."""
+        used = {"mds": key.engine == "cephfs", "rgw": key.engine == "s3", "xrootd": key.via == "xrootd"}
+        return [server for server in self.servers if used[server.kind]]
+
+    def osd_rate(self, counter: Counter) -> float | None:
+        """Of all OSDs together, by their own counters."""
+        return total_rate([self.inside(osd.track) for osd in self.osds.values()], counter)
+
+    def filled_percent(self, osds: Sequence[int]) -> float | None:
+        """As the window opened."""
+        known = [full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].track, 0)) is not None]
+        return round(min(statistics.fmean(known), 100), 1) if known else None
+
+    def usage(
+        self,
+        samples: Sequence[Sample],
+        ops_per_second: float,
+        *,
+        clients_seen: bool = True,
+        servers: Sequence[ObservedServer] = (),
+    ) -> Usage | None:
+        clients = [self.inside(sample.use.process.track) if sample.use and clients_seen else [] for sample in samples]
+        processes = [self.inside(osd.process_track) for osd in self.osds.values()]
+        counters = [self.inside(osd.track) for osd in self.osds.values()]
+
+        def cost_of(*kinds: str) -> Cost | None:
+            tracks = [self.inside(each.process.track) if each.whole else [] for each in servers if each.kind in kinds]
+            return _cost(tracks, [], ops_per_second, 0)
+
+        mds = self.mds
+        if cpu := cost_of("mds"):
+            mds = (mds or MdsCost()).replace(user_cores=cpu.user_cores, system_cores=cpu.system_cores)
+        usage = Usage(
+            osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.ours else None,
+            client=_cost(clients, clients, ops_per_second, ops_per_second * samples[0].op_bytes),
+            client_hosts_busy_ratio=None if clients_seen else _hosts_busy(samples),
+            gateway=cost_of("rgw", "xrootd"),
+            mds=mds,
+        )
+        return usage if usage != Usage() else None
+
+
+def _hosts_busy(samples: Sequence[Sample]) -> float | None:
+    """The mean over the machines, if all are known."""
+    if not all(sample.use and sample.use.host.busy_share is not None for sample in samples):
+        return None
+    shares = {sample.use.host.boot_id: sample.use.host.busy_share or 0 for sample in samples if sample.use}
+    return round(statistics.fmean(shares.values()), 3)
+
+
+def _cost(cpu: Sequence[CounterSeries], network: Sequence[CounterSeries], ops: float, payload: float) -> Cost | None:
+    user, system = total_rate(cpu, "userSeconds"), total_rate(cpu, "systemSeconds")
+    received, sent = total_rate(network, "rxBytes"), total_rate(network, "txBytes")
+    figures: dict[str, float] = {}
+    if user is not None and system is not None:
+        figures |= {"user_cores": round(user, 3), "system_cores": round(system, 3)}
+        if ops:
+            figures["cpu_microseconds_per_op"] = round(sum(cores(track) or 0 for track in cpu) / ops * 1e6, 1)
+    if received is not None and sent is not None and received + sent >= _CARRIED_SHARE * payload:
+        figures |= {"rx_bytes_per_second": round(received), "tx_bytes_per_second": round(sent)}
+    return Cost.model_validate(figures) if figures else None

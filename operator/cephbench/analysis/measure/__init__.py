@@ -1,0 +1,1 @@
+"""The arithmetic of a window: counts, rates, histograms and their stability."""

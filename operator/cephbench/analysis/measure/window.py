@@ -1,0 +1,227 @@
+"""The window that all clients shared, and the work that they did inside it."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+from cephbench.analysis.measure import histogram
+from cephbench.protocol.samples import (
+    MAX_INTERVALS,
+    Counted,
+    FileTimes,
+    Logged,
+    ProgressSample,
+    Sample,
+    Unfinished,
+    Work,
+)
+
+# Running totals come once a second, and say little about less.
+_SHORTEST_LOGGED_SECONDS = 0.5
+
+
+@dataclass(frozen=True)
+class Window:
+    opens_at: float
+    seconds: float
+
+    @property
+    def closes_at(self) -> float:
+        return self.opens_at + self.seconds
+
+    @property
+    def interval_seconds(self) -> int:
+        return math.ceil(self.seconds / MAX_INTERVALS)
+
+    @property
+    def intervals(self) -> int:
+        return math.ceil(self.seconds / self.interval_seconds)
+
+    def edges(self) -> list[float]:
+        """The moments that bound the intervals."""
+        return [self.opens_at + n * self.interval_seconds for n in range(self.intervals)] + [self.closes_at]
+
+
+class WindowCounter:
+    """Counts one client's operations by when they ended. Times are nanoseconds; the caller serialises.
+
+    One that is in flight at the close adds nothing to the rate, and is kept for the latencies.
+    """
+
+    def __init__(self, window: Window) -> None:
+        self.move(window)
+        self._unfinished: dict[int, int] = {}
+        self._unfinished_latency = self._longest_unfinished = 0
+        self._interval = window.interval_seconds * 10**9
+        self._ops = [0] * window.intervals
+        self._latency = [0] * window.intervals
+        self._histogram: dict[int, int] = {}
+        self._slowest = 0
+        # What turns the sum of latencies into time in flight inside the window.
+        self._overhang = 0
+        self._warmup_ops = self._warmup_latency = 0
+
+    def move(self, window: Window) -> None:
+        """To a window of the same length, before either has opened."""
+        self._window = window
+        self._opens = round(window.opens_at * 1e9)
+        self._closes = self._opens + math.floor(window.seconds * 1e9)
+
+    def add(self, began: int, ended: int) -> None:
+        if ended < self._opens:
+            self._warmup_ops += 1
+            self._warmup_latency += ended - began
+            return
+        if ended >= self._closes:
+            self._overhang += max(self._closes - max(began, self._opens), 0)
+            if began < self._closes:
+                self.add_unfinished(ended - began)
+            return
+        if began < self._opens:
+            self._overhang -= self._opens - began
+        latency = ended - began
+        interval = (ended - self._opens) // self._interval
+        self._ops[interval] += 1
+        self._latency[interval] += latency
+        bucket = histogram.bucket_of(latency)
+        self._histogram[bucket] = self._histogram.get(bucket, 0) + 1
+        if latency > self._slowest:
+            self._slowest = latency
+
+    def add_spread(self, latency: int, counts_at: int, *, warming_up: bool) -> None:
+        """For an operation that began before the close, and counts at another moment than that of its end."""
+        began = counts_at - latency
+        self.add(began, counts_at)
+        if began >= self._closes or (counts_at < self._opens and not warming_up):
+            self.add_unfinished(latency)
+
+    def add_unfinished(self, latency: int, count: int = 1) -> None:
+        bucket = histogram.bucket_of(latency)
+        self._unfinished[bucket] = self._unfinished.get(bucket, 0) + count
+        self._unfinished_latency += latency * count
+        self._longest_unfinished = max(self._longest_unfinished, latency)
+
+    def mark(self, at: float) -> ProgressSample:
+        """The totals so far, warm-up included. Safe beside `add`, but for the one operation that it is counting."""
+        ops, latency = self._warmup_ops + sum(self._ops), self._warmup_latency + sum(self._latency)
+        return ProgressSample(at=at, ops=ops, latency_seconds=latency / 1e9)
+
+    def work(self) -> Work:
+        unfinished = Unfinished(
+            seconds=self._unfinished_latency / 1e9,
+            max_seconds=self._longest_unfinished / 1e9,
+            histogram=self._unfinished,
+        )
+        return Work(
+            seconds=self._window.seconds,
+            interval_seconds=self._window.interval_seconds,
+            ops=self._ops,
+            latency_seconds=[total / 1e9 for total in self._latency],
+            busy_seconds=(sum(self._latency) + self._overhang) / 1e9,
+            histogram=self._histogram,
+            max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
+            unfinished=unfinished if self._unfinished else None,
+        )
+
+
+def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
+    """The planned window, moved and cut to where every logging tool was under full load."""
+    logs = [sample.progress.marks for sample in samples if isinstance(sample.progress, Logged)]
+    if not logs:
+        return planned
+    if not all(logs):
+        return None
+    opens_at = max(planned.opens_at, *(marks[0].at for marks in logs))
+    seconds = min(planned.seconds, *(marks[-1].at - opens_at for marks in logs))
+    return Window(opens_at, seconds) if seconds >= min(_SHORTEST_LOGGED_SECONDS, planned.seconds) else None
+
+
+def total_work(window: Window, samples: Sequence[Sample]) -> Work:
+    works = [
+        sample.progress.work if isinstance(sample.progress, Counted) else _cut(sample.progress, window)
+        for sample in samples
+    ]
+    return merged(works)
+
+
+def total_part(parts: Sequence[Work | None]) -> Work | None:
+    """All clients' reads, or all their writes."""
+    works = [part for part in parts if part]
+    return merged(works) if works else None
+
+
+def total_files(parts: Sequence[FileTimes | None]) -> FileTimes | None:
+    if not (times := [part for part in parts if part and part.histogram]):
+        return None
+    return FileTimes(
+        file_bytes=times[0].file_bytes,
+        seconds=sum(part.seconds for part in times),
+        squared_seconds=sum(part.squared_seconds for part in times),
+        max_seconds=max(part.max_seconds for part in times),
+        histogram=histogram.merge(part.histogram for part in times),
+        overdue=sum(part.overdue or 0 for part in times) or None,
+    )
+
+
+def merged(works: Sequence[Work]) -> Work:
+    """The sum of works that share a window."""
+    histograms = [work.histogram for work in works if work.histogram is not None]
+    slowest = [work.max_latency_seconds for work in works if work.max_latency_seconds is not None]
+    return Work(
+        seconds=works[0].seconds,
+        interval_seconds=works[0].interval_seconds,
+        ops=[sum(column) for column in zip(*(work.ops for work in works), strict=True)],
+        latency_seconds=[
+            round(sum(column), 6) for column in zip(*(work.latency_seconds for work in works), strict=True)
+        ],
+        busy_seconds=sum(work.busy_seconds for work in works),
+        histogram=histogram.merge(histograms) if len(histograms) == len(works) else None,
+        max_latency_seconds=max(slowest, default=None),
+        unfinished=total_unfinished(works),
+    )
+
+
+def total_unfinished(works: Sequence[Work]) -> Unfinished | None:
+    if not (parts := [work.unfinished for work in works if work.unfinished]):
+        return None
+    return Unfinished.model_construct(
+        seconds=sum(part.seconds for part in parts),
+        max_seconds=max(part.max_seconds for part in parts),
+        histogram=histogram.merge(part.histogram for part in parts),
+    )
+
+
+def _cut(log: Logged, window: Window) -> Work:
+    totals = [totals_at(log.marks, edge) for edge in window.edges()]
+    # A tool prints its mean with few digits, so the sum that it implies can dip.
+    latencies = [max(after - before, 0) for (_, before), (_, after) in pairwise(totals)]
+    return Work(
+        seconds=window.seconds,
+        interval_seconds=window.interval_seconds,
+        ops=[round(after) - round(before) for (before, _), (after, _) in pairwise(totals)],
+        latency_seconds=latencies,
+        busy_seconds=sum(latencies),
+        unfinished=log.final and _rest(log.final, *totals[-1]),
+    )
+
+
+def _rest(final: ProgressSample, ops: float, latency_seconds: float) -> Unfinished | None:
+    """All that ended after the close, each at their mean. Totals cannot tell which of them had begun before it."""
+    count, seconds = final.ops - round(ops), final.latency_seconds - latency_seconds
+    if count <= 0 or seconds <= 0:
+        return None
+    mean = seconds / count
+    return Unfinished(seconds=seconds, max_seconds=mean, histogram={histogram.bucket_of(round(mean * 1e9)): count})
+
+
+def totals_at(marks: Sequence[ProgressSample], moment: float) -> tuple[float, float]:
+    """Operations and summed latency, on the straight line between the marks on either side."""
+    following = min(max(bisect_right(marks, moment, key=lambda mark: mark.at), 1), len(marks) - 1)
+    before, after = marks[following - 1], marks[following]
+    share = (moment - before.at) / (after.at - before.at)
+    return (
+        before.ops + share * (after.ops - before.ops),
+        before.latency_seconds + share * (after.latency_seconds - before.latency_seconds),
+    )

@@ -1,0 +1,191 @@
+"""Reads fio's json+ reports, and turns a row of them into the work inside a window."""
+
+import errno
+import json
+from collections import Counter, deque
+from dataclasses import dataclass, field
+
+from cephbench.analysis.measure import histogram
+from cephbench.analysis.measure.window import Window
+from cephbench.api.base import Json
+from cephbench.protocol.samples import Unfinished, Work
+
+# fio's last bin begins here, and also takes all that is slower.
+_LAST_BIN_NANOSECONDS = 2**34 - 2**27
+# A report that takes this long was held up by a stall.
+_STALL_SECONDS = 1
+# One that takes this long may have been.
+_DOUBTFUL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class FioTotals:
+    """One direction of one job, from its start. Times are nanoseconds, from submission to completion."""
+
+    bins: Counter[int] = field(default_factory=Counter)
+    latency: float = 0
+    slowest: int = 0
+    bytes: int = 0
+
+    @property
+    def ops(self) -> int:
+        return self.bins.total()
+
+
+@dataclass(frozen=True)
+class FioReport:
+    reads: FioTotals = field(default_factory=FioTotals)
+    writes: FioTotals = field(default_factory=FioTotals)
+    error: str | None = None
+    mismatches: int = 0
+
+    @property
+    def ops(self) -> int:
+        return self.reads.ops + self.writes.ops
+
+
+def _totals(side: Json) -> FioTotals:
+    latency = side["lat_ns"]
+    bins = Counter({int(middle): int(count) for middle, count in latency.get("bins", {}).items()})
+    if (latency["N"] and not bins) or min(bins.values(), default=0) < 0:
+        raise KeyError("bins")
+    return FioTotals(bins, latency["mean"] * latency["N"], latency["max"], side["io_bytes"])
+
+
+def _report(document: Json) -> FioReport:
+    (job,) = document["jobs"]
+    code = job["error"]
+    mismatched = code == errno.EILSEQ
+    return FioReport(
+        reads=_totals(job["read"]),
+        writes=_totals(job["write"]),
+        error=f"error {errno.errorcode.get(code, code)}" if code and not mismatched else None,
+        mismatches=int(mismatched),
+    )
+
+
+class FioOutput:
+    """Takes fio's output line by line. Notes and errors stand before and between the reports."""
+
+    def __init__(self) -> None:
+        self.messages: deque[str] = deque(maxlen=3)
+        self._document: list[str] = []
+
+    def read(self, line: str) -> FioReport | None:
+        line = line.rstrip()
+        if line == "{" or self._document:
+            self._document.append(line)
+        elif line:
+            self.messages.append(line[:200])
+        if line != "}" or not self._document:
+            return None
+        text, self._document = "".join(self._document), []
+        try:
+            return _report(json.loads(text))
+        except (ValueError, KeyError, TypeError, AttributeError, ArithmeticError) as error:
+            return FioReport(error=f"its report cannot be read ({error!r})")
+
+
+class FioSeries:
+    """One direction's work. Its memory depends on the window's intervals, not on the operations."""
+
+    def __init__(self, window: Window, before: FioTotals, depth: int) -> None:
+        """`before` are totals from before the window opened."""
+        self._window = window
+        self._depth = depth
+        self._last = before
+        self._ops = [0] * window.intervals
+        self._latency = [0.0] * window.intervals
+        self._histogram: Counter[int] = Counter()
+        self._slowest = 0
+        self._unfinished: Counter[int] = Counter()
+
+    def open(self, totals: FioTotals, late_seconds: float) -> None:
+        """`totals` were asked for by the opening, and came that long after it."""
+        stalled = _slowest_of(self._since_last(totals)[0], late_seconds * 1e9, self._depth)
+        if late_seconds >= _STALL_SECONDS:
+            self._count(int(late_seconds // self._window.interval_seconds), stalled, _sum(stalled))
+        elif late_seconds >= _DOUBTFUL_SECONDS:
+            self._unfinished += stalled
+
+    def drain(self, totals: FioTotals) -> None:
+        """`totals` are the last, after fio has waited for what was in flight at the close."""
+        self._unfinished += self._since_last(totals)[0]
+
+    def add(self, interval: int, totals: FioTotals, late_seconds: float = 0) -> None:
+        """`totals` were asked for when the interval ended, and came that much later."""
+        bins, latency = self._since_last(totals)
+        if late_seconds >= _STALL_SECONDS:
+            # fio reports only once an operation has ended. Those that waited out the stall ended after it.
+            stalled = _slowest_of(bins, late_seconds * 1e9, self._depth)
+            waited = _sum(stalled)
+            self._count(interval + 1 + int(late_seconds // self._window.interval_seconds), stalled, waited)
+            bins, latency = bins - stalled, max(latency - waited, _sum(bins - stalled))
+        self._count(interval, bins, latency)
+
+    def _since_last(self, totals: FioTotals) -> tuple[Counter[int], float]:
+        before, self._last = self._last, totals
+        bins = totals.bins - before.bins
+        latency = max(totals.latency - before.latency, 0) if bins else 0
+        bins = _beyond_last_bin(bins, latency, totals.slowest)
+        if totals.slowest > before.slowest and bins:
+            bins = _with_exact_slowest(bins, totals.slowest)
+        return bins, latency
+
+    def _count(self, interval: int, bins: Counter[int], latency: float) -> None:
+        if interval >= len(self._ops):
+            self._unfinished += bins
+        elif bins:
+            self._ops[interval] += bins.total()
+            self._latency[interval] += latency / 1e9
+            self._slowest = max(self._slowest, *bins)
+            self._histogram += _in_buckets(bins)
+
+    def work(self) -> Work:
+        return Work(
+            seconds=self._window.seconds,
+            interval_seconds=self._window.interval_seconds,
+            ops=self._ops,
+            latency_seconds=self._latency,
+            busy_seconds=sum(self._latency),
+            histogram=dict(self._histogram),
+            max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
+            unfinished=_unfinished(self._unfinished) if self._unfinished else None,
+        )
+
+
+def _unfinished(bins: Counter[int]) -> Unfinished:
+    return Unfinished(seconds=_sum(bins) / 1e9, max_seconds=max(bins) / 1e9, histogram=dict(_in_buckets(bins)))
+
+
+def _in_buckets(bins: Counter[int]) -> Counter[int]:
+    buckets: Counter[int] = Counter()
+    for each, count in bins.items():
+        buckets[histogram.bucket_of(each)] += count
+    return buckets
+
+
+def _sum(bins: Counter[int]) -> int:
+    return sum(each * count for each, count in bins.items())
+
+
+def _beyond_last_bin(bins: Counter[int], latency: float, slowest: int) -> Counter[int]:
+    """Moves what is in fio's last bin to its mean, which follows from the sum of all latencies."""
+    known = Counter({each: count for each, count in bins.items() if each < _LAST_BIN_NANOSECONDS})
+    if beyond := bins.total() - known.total():
+        mean = (latency - _sum(known)) / beyond
+        known[min(max(round(mean), _LAST_BIN_NANOSECONDS), slowest)] = beyond
+    return known
+
+
+def _with_exact_slowest(bins: Counter[int], slowest: int) -> Counter[int]:
+    return bins - Counter([max(bins)]) + Counter([slowest])
+
+
+def _slowest_of(bins: Counter[int], at_least: float, most: int) -> Counter[int]:
+    found: Counter[int] = Counter()
+    for each in sorted(bins, reverse=True):
+        # A bin's middle is within 1% of its operations.
+        if each * 1.01 >= at_least:
+            found[each] = min(bins[each], most - found.total())
+    return +found

@@ -1,0 +1,1 @@
+"""What a user writes: the specs of both resources."""

@@ -1,0 +1,153 @@
+"""The spec of a CephBenchmark."""
+
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field
+
+from cephbench.api.base import Check, Distinct, Flag, Input, written
+from cephbench.api.baseline import Baseline
+from cephbench.api.spec.cluster import Cluster, Gateways, MetadataServers, XrootdGateways
+from cephbench.api.spec.pools import Pool
+from cephbench.api.spec.rules import Compare, Expect
+from cephbench.api.spec.workloads import Clients, Workload
+from cephbench.api.status.verdicts import Axis
+from cephbench.api.units import Duration
+
+KIND = "CephBenchmark"
+PLURAL = "cephbenchmarks"
+DEFAULT_POOL = "default"
+EDITABLE = ("suspend", "keepCluster", "expect", "compare")
+
+
+def _is_pool(name: str) -> str:
+    return f"(has(self.pools) ? self.pools.exists(p, p.name == {name}) : {name} == '{DEFAULT_POOL}')"
+
+
+class Timeouts(Input):
+    """How long each stage may take before the run fails."""
+
+    queue: Annotated[float, Duration("1s", "8760h")] = written("168h")
+    """The wait for nodes that other benchmarks hold."""
+    provision: Annotated[float, Duration("1s", "24h")] = written("15m")
+    """From admission until Ceph is ready for I/O. A baseline gets its own time on top."""
+    run: Annotated[float, Duration("1s", "8760h")] | None = None
+    """From then until the last trial. By default it follows from the plan, with room for prefills and retries."""
+    teardown: Annotated[float, Duration("1s", "24h")] = written("10m")
+    """Removing everything. After it the run fails and names what is left, and the operator keeps trying."""
+
+
+class KeepCluster(Input):
+    """Keep the cluster for a look after the run. It holds its nodes meanwhile; set when to Never to end that."""
+
+    when: Literal["Never", "OnFailure", "Always"] = "Never"
+    """After which runs. A missed expectation is a failure."""
+    for_: Annotated[float, Duration("1s", "168h")] = written("1h", alias="for")
+    """For how long."""
+
+
+class BenchmarkSpec(Input):
+    """What to build and measure. It runs once: only suspend, keepCluster, expect and compare may be edited."""
+
+    cluster: Cluster = Cluster()
+    pools: Annotated[list[Pool], Field(min_length=1, max_length=16), Distinct("name")] | None = None
+    """The pools under test. By default one, named default, with three copies or as many as the OSDs allow."""
+    clients: Clients = Clients()
+    baseline: Baseline | None = None
+    workloads: Annotated[list[Workload], Field(max_length=32), Distinct("name")] = []
+    """The loads to measure. With none, the baseline alone is measured and no cluster is built."""
+    compare: Annotated[list[Compare], Field(max_length=len(get_args(Axis))), Distinct("axis")] | None = None
+    """Comparisons between this benchmark's own rows. An edit after the run is judged from the records."""
+    expect: Annotated[list[Expect], Field(max_length=32), Distinct("name")] | None = None
+    """Limits on the results; the benchmark fails unless all are kept. An edit after the run is judged alike."""
+    timeouts: Timeouts = Timeouts()
+    keep_cluster: KeepCluster = KeepCluster()
+    suspend: Flag = False
+    """Plan the run but start nothing. It does not stop a run that has started."""
+
+    checks = (
+        Check(
+            "workloads",
+            "there is nothing to measure: add a workload, or a baseline",
+            "size(self.workloads) > 0 || has(self.baseline)",
+            lambda self: self.workloads or self.baseline,
+        ),
+        Check(
+            "workloads",
+            f"a workload's pools must be names from spec.pools, or {DEFAULT_POOL} if that is absent",
+            "self.workloads.all(w, !has(w.pools) || w.pools.all(name,"
+            f" has(self.pools) ? self.pools.exists(p, p.name == name) : name == '{DEFAULT_POOL}'))",
+            lambda self: all(set(workload.pools or ()) <= set(self.pool_names) for workload in self.workloads),
+        ),
+        Check(
+            "expect",
+            "where.pool and where.workload must be names from spec.pools and spec.workloads",
+            "!has(self.expect) || self.expect.all(e, !has(e.where)"
+            f" || ((!has(e.where.pool) || {_is_pool('e.where.pool')})"
+            " && (!has(e.where.workload) || self.workloads.exists(w, w.name == e.where.workload))))",
+            lambda self: all(
+                rule.where.pool in (None, *self.pool_names) and rule.where.workload in (None, *self.workload_names)
+                for rule in self.expect or ()
+                if rule.where
+            ),
+        ),
+        Check(
+            "expect",
+            "a rule of devices or links needs spec.baseline, and one of capacity a workload with latencyTarget",
+            "!has(self.expect) || self.expect.all(e, e.of == 'results'"
+            " || (e.of == 'capacity' ? self.workloads.exists(w, has(w.latencyTarget)) : has(self.baseline)))",
+            lambda self: all(
+                any(each.latency_target for each in self.workloads) if rule.of == "capacity" else self.baseline
+                for rule in self.expect or ()
+                if rule.of != "results"
+            ),
+        ),
+        Check(
+            "compare",
+            "on the axes pool and workload the reference must be a name from spec.pools or spec.workloads",
+            "!has(self.compare) || self.compare.all(c, !(c.axis in ['pool', 'workload'])"
+            f" || (type(c.reference) == string && (c.axis == 'pool' ? {_is_pool('c.reference')}"
+            " : self.workloads.exists(w, w.name == c.reference))))",
+            lambda self: all(
+                rule.reference in (self.pool_names if rule.axis == "pool" else self.workload_names)
+                for rule in self.compare or ()
+                if rule.axis in ("pool", "workload")
+            ),
+        ),
+        Check(
+            "pools",
+            "a pool needs more hosts than cluster.osds.nodes and would never go clean: add nodes, make the pool"
+            " narrower, or set its failureDomain to osd or its erasureCoded.chunksPerHost",
+            "!has(self.pools) || !has(self.cluster.osds) || !has(self.cluster.osds.nodes)"
+            " || type(self.cluster.osds.nodes) != int || self.pools.all(p, p.failureDomain != 'host'"
+            " || (has(p.erasureCoded)"
+            " ? p.erasureCoded.k + p.erasureCoded.m <= p.erasureCoded.chunksPerHost * int(self.cluster.osds.nodes)"
+            " : !has(p.replicated) || p.replicated.size <= int(self.cluster.osds.nodes)))",
+            lambda self: (
+                not isinstance(nodes := self.cluster.osd_spec.nodes, int)
+                or all(pool.hosts_needed <= nodes for pool in self.pools or ())
+            ),
+        ),
+    )
+
+    @property
+    def mds(self) -> MetadataServers | None:
+        needed = any(workload.cephfs for workload in self.workloads)
+        return (self.cluster.daemon_spec.mds or MetadataServers()) if needed else None
+
+    @property
+    def rgw(self) -> Gateways | None:
+        needed = any(workload.s3 for workload in self.workloads)
+        return (self.cluster.daemon_spec.rgw or Gateways()) if needed else None
+
+    @property
+    def xrootd(self) -> XrootdGateways | None:
+        needed = any(workload.cephfs and "xrootd" in (workload.cephfs.via or ()) for workload in self.workloads)
+        return (self.cluster.daemon_spec.xrootd or XrootdGateways()) if needed else None
+
+    @property
+    def workload_names(self) -> list[str]:
+        return [workload.name for workload in self.workloads]
+
+    @property
+    def pool_names(self) -> list[str]:
+        return [pool.name for pool in self.pools] if self.pools else [DEFAULT_POOL]

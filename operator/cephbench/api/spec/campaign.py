@@ -1,0 +1,80 @@
+"""The spec of a CephBenchmarkCampaign."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, WithJsonSchema
+
+from cephbench.api.base import Check, Count, Distinct, Flag, Input, Json, Name
+from cephbench.api.spec.rules import MarginPercent, Metrics
+from cephbench.api.status.verdicts import Verdict
+
+MAX_BUILDS = 200
+
+# Both stay as they were written until they are merged, so that no default can stand in a variant's way.
+_Partial = Annotated[Json, WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]
+_Values = Annotated[
+    list[Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]],
+    Field(min_length=1, max_length=32),
+    Distinct(),
+    # A set must be of scalars, and these may be lists or objects.
+    WithJsonSchema(
+        {"type": "array", "minItems": 1, "maxItems": 32, "items": {"x-kubernetes-preserve-unknown-fields": True}}
+    ),
+]
+
+
+class Template(Input):
+    """What all variants and cells share."""
+
+    spec: _Partial
+    """A CephBenchmark's spec, but for suspend. It need not be complete until a variant and a cell are laid over it."""
+
+
+class Variant(Input):
+    """One way to build or load the cluster."""
+
+    name: Name
+    """What comparisons call it."""
+    patch: _Partial | None = None
+    """Laid over the template's spec. pools, workloads and expect merge by name, other lists are replaced, and
+    naming one member of a "one of" removes the others."""
+
+
+class CampaignSpec(Input):
+    """What to compare. An edit to template, variants, matrix, builds or seed starts a new round; no other does."""
+
+    template: Template
+    variants: Annotated[list[Variant], Field(min_length=1, max_length=32), Distinct("name")] | None = None
+    """Each is compared with the reference, cell by cell."""
+    matrix: Annotated[dict[str, _Values], Field(min_length=1, max_length=8)] | None = None
+    """A field's path → its values, as in cluster.osds.nodes: [2, 3]. Each combination is a cell, built for each
+    variant. Without two variants, the cells are compared with the first."""
+    reference: Name | None = None
+    """The variant that the others are compared with. By default the first."""
+    metrics: Metrics = ["bytesPerSecond"]
+    """What to compare. Each one more makes all the intervals wider."""
+    margin_percent: MarginPercent = 5
+    """A difference up to this counts as Same."""
+    fail_on: Annotated[list[Verdict], Field(max_length=4), Distinct()] | None = None
+    """Verdicts that fail the round. With any, so does a comparison with the reference that lacks an interval."""
+    builds: Annotated[Count, Field(ge=1, le=MAX_BUILDS)] = 5
+    """Fresh clusters for each variant and cell. A round may have 200 in all."""
+    seed: Annotated[Count, Field(ge=0)] = 1
+    """What the order of the builds follows from. Change it to run the same campaign again."""
+    schedule: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """When to start further rounds: five cron fields, as in "0 2 * * *", or @hourly, @daily, @weekly or @monthly."""
+    time_zone: Annotated[str, Field(min_length=1, max_length=64)] = "Etc/UTC"
+    """The schedule's time zone, as in Europe/Berlin."""
+    history: Annotated[Count, Field(ge=1, le=100)] = 10
+    """Finished rounds to keep. Older ones are deleted, with their benchmarks and records."""
+    suspend: Flag = False
+    """Start no round and no build. A build that has been made runs to its end."""
+
+    checks = (
+        Check(
+            "reference",
+            "must be a name from spec.variants",
+            "!has(self.reference) || (has(self.variants) && self.variants.exists(v, v.name == self.reference))",
+            lambda self: not self.reference or self.reference in [variant.name for variant in self.variants or ()],
+        ),
+    )

@@ -1,0 +1,275 @@
+"""The Ceph cluster that a benchmark builds, or borrows."""
+
+import ipaddress
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
+
+from cephbench.api.base import Check, Count, Flag, Input, Name, rule, rules
+from cephbench.api.spec.media import DeviceClass, Osds
+from cephbench.api.spec.rdma import Messenger, Rdma
+from cephbench.api.spec.scheduling import Scheduled
+from cephbench.api.status.results import FileSystem, ObjectStore
+from cephbench.api.tuning import Tuning
+from cephbench.api.units import Size
+
+Provisioner = Literal["rook", "direct", "existing"]
+
+
+def _read_option(value: object) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if not isinstance(value, str | int | float):
+        raise ValueError("must be a string, a number or a boolean")
+    return str(value)
+
+
+def _read_cidr(value: str) -> str:
+    try:
+        if "/" in value and ipaddress.IPv4Network(value):
+            return value
+    except ValueError:
+        pass
+    raise ValueError(_CIDR_HELP)
+
+
+# Only a schema with no type takes the strings, integers, floats and booleans that people write.
+_OptionValue = Annotated[
+    str, PlainValidator(_read_option), WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})
+]
+Options = Annotated[dict[str, _OptionValue], Field(max_length=100)]
+_CIDR_HELP = "must be an IPv4 network with no host bits set, as in 10.1.0.0/16"
+_Cidr = Annotated[
+    str,
+    AfterValidator(_read_cidr),
+    WithJsonSchema(
+        {"type": "string", "maxLength": 18}
+        | rules(rule("isCIDR(self) && cidr(self).ip().family() == 4 && cidr(self) == cidr(self).masked()", _CIDR_HELP))
+    ),
+]
+
+
+class Config(Input):
+    """Ceph options, by section. Each must be on the admin's allow-list, and is read back from the daemons."""
+
+    global_: Options | None = Field(default=None, alias="global")
+    """For every daemon and client."""
+    mon: Options | None = None
+    """For the monitors."""
+    mgr: Options | None = None
+    """For the managers."""
+    osd: Options | None = None
+    """For the OSDs."""
+    mds: Options | None = None
+    """For the metadata servers."""
+    client: Options | None = None
+    """For the clients and the gateways."""
+
+
+class Mons(Scheduled):
+    """The monitors, each on a node of its own."""
+
+    count: Literal[1, 3, 5] = 1
+    """How many."""
+
+
+class Mgrs(Scheduled):
+    """The managers, each on a node of its own."""
+
+    count: Annotated[Count, Field(ge=1, le=2)] = 1
+    """How many."""
+
+
+class MetadataServers(Scheduled):
+    """CephFS's metadata servers, all active, each on a node of its own. Only a cephfs workload starts them."""
+
+    count: Annotated[Count, Field(ge=1, le=5)] = 1
+    """How many."""
+
+
+class Gateways(Scheduled):
+    """The S3 gateways, dealt over the nodes in turn. Only an s3 workload starts them."""
+
+    count: Annotated[Count, Field(ge=1, le=64)] = 1
+    """How many."""
+
+
+class XrootdGateways(Scheduled):
+    """The XRootD gateways to CephFS, dealt over the nodes in turn. Only a workload with via xrootd starts them."""
+
+    count: Annotated[Count, Field(ge=1, le=64)] = 1
+    """How many."""
+
+
+class Daemons(Input):
+    """The daemons beside the OSDs. They go on the OSDs' nodes where their selectors allow."""
+
+    mon: Mons = Mons()
+    mgr: Mgrs = Mgrs()
+    mds: MetadataServers | None = None
+    rgw: Gateways | None = None
+    xrootd: XrootdGateways | None = None
+
+
+class MetadataPools(Input):
+    """The replicated pools that CephFS, RGW, and RBD on an erasure code need beside the one under test."""
+
+    size: Annotated[Count, Field(ge=1, le=10)] | None = None
+    """Copies. By default three, or as many as the OSDs allow."""
+    device_class: DeviceClass | None = None
+    """The CRUSH class to confine them to."""
+
+
+class Network(Input):
+    """How daemons and clients reach each other."""
+
+    host_network: Flag = False
+    """Use the nodes' network instead of the pods'. The admin's policy must allow it."""
+    public_cidr: _Cidr | None = Field(default=None, alias="publicCIDR")
+    """The network on which OSDs serve clients. Needs hostNetwork."""
+    cluster_cidr: _Cidr | None = Field(default=None, alias="clusterCIDR")
+    """The network on which OSDs replicate. Needs hostNetwork."""
+    messenger: Messenger | None = None
+    """Ceph's transport; by default tcp. rdma needs hostNetwork, provisioner direct or auto, and the admin's policy."""
+    rdma: Rdma | None = None
+
+    checks = (
+        Check(
+            "hostNetwork",
+            "a pod has one address, so publicCIDR and clusterCIDR need hostNetwork: true",
+            "self.hostNetwork || (!has(self.publicCIDR) && !has(self.clusterCIDR))",
+            lambda self: self.host_network or not (self.public_cidr or self.cluster_cidr),
+        ),
+        Check(
+            "rdma",
+            "messenger rdma needs rdma.type (ib, roce or iwarp), and hostNetwork: true since a GID is the node's",
+            "!has(self.messenger) || self.messenger != 'rdma' || (has(self.rdma) && self.hostNetwork)",
+            lambda self: self.messenger != "rdma" or (self.rdma and self.host_network),
+        ),
+        Check(
+            "messenger",
+            "with rdma given, write messenger: rdma, or messenger: tcp for the run to compare with",
+            "!has(self.rdma) || has(self.messenger)",
+            lambda self: not self.rdma or self.messenger,
+        ),
+    )
+
+    @property
+    def active_rdma(self) -> Rdma | None:
+        return self.rdma if self.messenger == "rdma" else None
+
+
+class Background(Input):
+    """Ceph's own work beside the load. The PG autoscaler is always off."""
+
+    balancer: Literal["BeforeRun", "Never", "Always"] = "BeforeRun"
+    """BeforeRun evens out the PGs and then stops; Always leaves the balancer on."""
+    scrub: Flag = False
+    """Whether OSDs may scrub."""
+
+
+class Filestore(Input):
+    """Settings for objectStore filestore."""
+
+    file_system: FileSystem | None = None
+    """What each OSD's medium is formatted with; by default xfs."""
+    journal_size: Annotated[int, Size("128Mi", "1Ti")] | None = None
+    """By default an eighth of the OSD, from 128Mi to 5Gi. With osds.metadata, its size is the journal's."""
+    mount_options: Annotated[str, Field(max_length=256, pattern=r"^[a-z0-9_=:-]+(,[a-z0-9_=:-]+)*$")] | None = None
+    """Options for mounting it, from a list for each. By default noatime, with inode64 on xfs and user_xattr on ext4."""
+
+
+class Existing(Input):
+    """A Ceph cluster that is already there. Only the benchmark's own pools come and go."""
+
+    name: Name
+    """Its name in the admin's policy."""
+
+
+class Cluster(Input):
+    """The cluster under test. By default three small OSDs in RAM."""
+
+    provisioner: Literal["auto", "rook", "direct", "existing"] = "auto"
+    """Who makes the daemons. auto takes rook if Rook is installed and can do what is asked, else direct."""
+    existing: Existing | None = None
+    image: Annotated[str, Field(min_length=1, max_length=512)] | None = None
+    """A name from the chart's images map, or an image that the policy allows. By default `default` or `filestore`."""
+    object_store: ObjectStore | None = None
+    """The OSDs' backend; by default bluestore. filestore needs Ceph 17 or older, and so cannot run on Rook."""
+    filestore: Filestore | None = None
+    osds: Osds | None = None
+    daemons: Daemons | None = None
+    metadata_pools: MetadataPools | None = None
+    network: Network = Network()
+    background: Background | None = None
+    config: Config | None = None
+    tuning: Tuning | None = None
+
+    checks = (
+        Check(
+            "existing",
+            "provisioner existing needs existing.name, and existing goes with no provisioner but existing or auto",
+            "self.provisioner == 'auto' || (self.provisioner == 'existing') == has(self.existing)",
+            lambda self: self.provisioner == "auto" or (self.provisioner == "existing") == bool(self.existing),
+        ),
+        Check(
+            "existing",
+            "an existing cluster is measured as it is: remove image, objectStore, filestore, osds, daemons,"
+            " background and the CIDRs",
+            "!has(self.existing) || !(has(self.image) || has(self.objectStore) || has(self.filestore)"
+            " || has(self.osds) || has(self.daemons) || has(self.background) || has(self.network.publicCIDR)"
+            " || has(self.network.clusterCIDR))",
+            lambda self: not self.existing or not self.describes_a_build,
+        ),
+        Check(
+            "objectStore",
+            "Rook cannot make FileStore OSDs: use provisioner direct or auto",
+            "self.provisioner != 'rook' || !has(self.objectStore) || self.objectStore != 'filestore'",
+            lambda self: self.provisioner != "rook" or self.object_store != "filestore",
+        ),
+        Check(
+            "network.messenger",
+            "Rook has no RDMA, and an existing cluster is measured as it is: use provisioner direct or auto",
+            "!has(self.network.messenger) || self.network.messenger != 'rdma'"
+            " || (self.provisioner != 'rook' && !has(self.existing))",
+            lambda self: self.network.messenger != "rdma" or (self.provisioner != "rook" and not self.existing),
+        ),
+        Check(
+            "filestore",
+            "these settings need objectStore: filestore",
+            "!has(self.filestore) || (has(self.objectStore) && self.objectStore == 'filestore')",
+            lambda self: not self.filestore or self.object_store == "filestore",
+        ),
+        Check(
+            "filestore.journalSize",
+            "the journal fills its partition on the metadata device: give only osds.metadata.size",
+            "!has(self.filestore) || !has(self.filestore.journalSize) || !has(self.osds) || !has(self.osds.metadata)"
+            " || (has(self.osds.metadata.__for__) && has(self.osds.devices) && size(self.osds.devices) > 1)",
+            lambda self: (
+                not (self.filestore and self.filestore.journal_size and self.osds and self.osds.metadata)
+                or (self.osds.metadata.for_ and len(self.osds.devices or ()) > 1)
+            ),
+        ),
+    )
+
+    @property
+    def describes_a_build(self) -> bool:
+        own = (self.image, self.object_store, self.filestore, self.osds, self.daemons, self.background)
+        return any((*own, self.network.public_cidr, self.network.cluster_cidr))
+
+    # These stay absent in the stored spec so that `existing` can refuse them.
+    @property
+    def osd_spec(self) -> Osds:
+        return self.osds or Osds()
+
+    @property
+    def daemon_spec(self) -> Daemons:
+        return self.daemons or Daemons()
+
+    @property
+    def store(self) -> ObjectStore:
+        return self.object_store or "bluestore"
+
+    @property
+    def file_system(self) -> FileSystem | None:
+        return ((self.filestore or Filestore()).file_system or "xfs") if self.store == "filestore" else None

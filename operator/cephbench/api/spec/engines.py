@@ -1,0 +1,119 @@
+"""The layers that a workload can load. Each model names its engine and its axes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cephbench.api.base import Count, Distinct, Flag, Input, written
+from cephbench.api.spec.cluster import Options
+from cephbench.api.spec.mount_options import MountOptions
+from cephbench.api.status.results import Mount, Via
+from cephbench.api.units import Size
+
+AXIS = Field(min_length=1, max_length=32)
+# A field of PointKey → its values.
+Axes = Mapping[str, Sequence[object]]
+
+_ObjectSize = Annotated[int, Size("512", "128Mi", "Ceph's largest object", binary=True)]
+BlockSize = Annotated[int, Size("512", "128Mi", binary=True)]
+# No other layer has larger objects.
+S3ObjectSize = Annotated[int, Size("512", "1Gi", binary=True)]
+
+
+class Rados(Input):
+    """Whole objects, through librados."""
+
+    operations: Annotated[list[Literal["write", "seqRead", "randRead"]], AXIS, Distinct()] = ["write"]
+    """What to do. Reads get data of their own, written beforehand and not measured."""
+    object_sizes: Annotated[list[_ObjectSize], AXIS, Distinct()] = written(["4Mi"])
+    """The size of each object, and so of each operation."""
+    engine: Literal["native", "radosBench"] = "native"
+    """native checks every result and keeps a histogram. radosBench is the tool that people publish."""
+
+    def axes(self, operation: str) -> Axes:
+        return {"engine": [self.engine], "object_size_bytes": self.object_sizes}
+
+
+class Rbd(Input):
+    """Block images, through fio and librbd with the client's cache off. Images are written whole beforehand."""
+
+    operations: Annotated[
+        list[Literal["seqWrite", "seqRead", "randWrite", "randRead", "randMixed"]], AXIS, Distinct()
+    ] = ["randWrite"]
+    """What to do."""
+    block_sizes: Annotated[list[BlockSize], AXIS, Distinct()] = written(["4Ki"])
+    """The size of each operation: a multiple of 512."""
+    read_percent: Annotated[list[Annotated[Count, Field(ge=1, le=99)]], AXIS, Distinct()] = [70]
+    """The share of reads in randMixed."""
+    images: Annotated[Count, Field(ge=1, le=64)] = 1
+    """Images for each client. They share its dataSet and its concurrency."""
+    object_size: Annotated[int, Size("4Ki", "32Mi", "RBD's limits", binary=True)] = written("4Mi")
+    """The size of an image's objects: a power of two."""
+
+    def axes(self, operation: str) -> Axes:
+        mixed = {"read_percent": self.read_percent} if operation == "randMixed" else {}
+        return {
+            "engine": ["rbd"],
+            "object_size_bytes": [self.object_size],
+            "block_size_bytes": self.block_sizes,
+            **mixed,
+        }
+
+
+class CephFs(Input):
+    """Files. A client has `concurrency` streams, and each goes through whole files, one after another."""
+
+    operations: Annotated[list[Literal["write", "seqRead", "create", "stat"]], AXIS, Distinct()] = ["write"]
+    """What to do. create and stat work on empty files, and so load the MDS."""
+    block_sizes: Annotated[list[BlockSize], AXIS, Distinct()] = written(["1Mi"])
+    """The size of each read or write."""
+    object_sizes: Annotated[list[_ObjectSize], AXIS, Distinct()] = written(["4Mi"])
+    """The directory's layout: a multiple of 64Ki."""
+    file_size: Annotated[int, Size("512", "1Ti", binary=True)] = written("8Mi")
+    """The size of each file: a multiple of every block size."""
+    mounts: Annotated[list[Mount], AXIS, Distinct()] = ["fuse"]
+    """The client: ceph-fuse, or the kernel's own. Both need privileged pods."""
+    mount_options: Options | None = None
+    """For the mounts under load, and read back: rasize; and for the kernel alone rsize, wsize, ms_mode and nocrc."""
+    via: Annotated[list[Via], AXIS, Distinct()] | None = None
+    """mount, the default, is a client's own. With xrootd, gateways mount CephFS and clients stream through them."""
+    fsync: Flag = True
+    """Whether a written file is flushed before it is closed, inside the timing."""
+    read_from: Literal["OtherClient", "Self"] = "OtherClient"
+    """Whose files a client reads. One client alone reads its own."""
+    stream_bytes_per_second: Annotated[list[Annotated[int, Size("1Ki")]], AXIS, Distinct()] | None = None
+    """A limit on each stream's rate."""
+
+    @property
+    def options(self) -> MountOptions:
+        return MountOptions.model_validate(self.mount_options or {})
+
+    def axes(self, operation: str) -> Axes:
+        access: Axes = {"mount": self.mounts, "via": self.via or [None]}
+        if operation in ("create", "stat"):
+            return {"engine": ["cephfs"], "object_size_bytes": self.object_sizes[:1], **access}
+        return {
+            "engine": ["cephfs"],
+            "object_size_bytes": self.object_sizes,
+            "block_size_bytes": self.block_sizes,
+            **access,
+            "stream_bytes_per_second": self.stream_bytes_per_second or [None],
+        }
+
+
+class S3(Input):
+    """Whole objects, through RGW over HTTP."""
+
+    operations: Annotated[list[Literal["put", "get"]], AXIS, Distinct()] = ["put"]
+    """What to do. get has data of its own, written beforehand and not measured."""
+    object_sizes: Annotated[list[S3ObjectSize], AXIS, Distinct()] = written(["1Mi"])
+    """The size of each object, and so of each request."""
+    buckets: Annotated[Count, Field(ge=1, le=256)] = 1
+    """The buckets that all clients spread their objects over."""
+
+    def axes(self, operation: str) -> Axes:
+        return {"engine": ["s3"], "object_size_bytes": self.object_sizes}
+
+
+Layer = Rados | Rbd | CephFs | S3

@@ -1,0 +1,155 @@
+"""The OSDs, and the media that they run on."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cephbench.api.base import Check, Count, Flag, Input, at_most_one
+from cephbench.api.spec.scheduling import NodeCount, Scheduled
+from cephbench.api.units import Size
+
+MAX_MEDIA_PER_NODE = 100
+SCRATCH_ANNOTATION = "cephbench.io/scratch-devices"
+RAM_KINDS = ("tmpfs", "brd", "zram")
+
+MediumSize = Annotated[int, Size("512Mi", "1Pi", "an OSD needs 512Mi")]
+DeviceClass = Annotated[str, Field(min_length=1, max_length=32, pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+_Pattern = Annotated[str, Field(min_length=1, max_length=256)]
+_MediaCount = Annotated[Count, Field(ge=1, le=MAX_MEDIA_PER_NODE)]
+
+
+class Memory(Input):
+    """Media in RAM, which is the default. They measure Ceph's software, not a disk."""
+
+    size: MediumSize | None = None
+    """The size of each medium. By default 1Gi for each OSD, 5Gi on Rook, and for radosBench with large
+    objects as much as fits, up to 8Gi."""
+    driver: Literal["tmpfs", "brd", "zram"] = "tmpfs"
+    """A file in tmpfs, a disk of the brd module, or a zram block device."""
+
+
+class File(Input):
+    """Media that are files on each node's own disk, behind loop devices."""
+
+    size: MediumSize
+    """The size of each file."""
+
+
+class Volumes(Input):
+    """Media that are block volumes, claimed for the run and given back wiped."""
+
+    storage_class_name: Annotated[str, Field(min_length=1, max_length=253)]
+    """The storage class. The admin's policy must list it."""
+    size: MediumSize
+    """The size of each claim."""
+
+
+class DeviceMatch(Input):
+    """A choice among the devices in a node's cephbench.io/scratch-devices annotation. All given fields must match."""
+
+    path: _Pattern | None = None
+    """A shell pattern for the device's path or a link to it, as in /dev/nvme*. It only narrows the node's list."""
+    model: _Pattern | None = None
+    """A shell pattern for the model."""
+    rotational: Flag | None = None
+    """Whether the device spins, by the kernel's word."""
+    transport: _Pattern | None = None
+    """As lsblk names it (sata, sas, nvme, virtio), or an NVMe transport (pcie, tcp, rdma, fc), or loop."""
+    min_size: Annotated[int, Size("1Mi")] | None = None
+    """The smallest size."""
+    max_size: Annotated[int, Size("1Mi")] | None = None
+    """The largest size."""
+
+
+class DeviceGroup(Input):
+    """The devices of one CRUSH class. With no count here or in osds.perNode, every match is taken."""
+
+    match: DeviceMatch | None = None
+    per_node: _MediaCount | None = None
+    """How many to take on each node; with total, the most."""
+    total: Annotated[Count, Field(ge=1, le=10_000)] | None = None
+    """How many to take in all, spread evenly over the nodes."""
+
+
+class MetadataDevices(Input):
+    """Devices for BlueStore's DB and WAL, or FileStore's journal. Each OSD gets a partition on one."""
+
+    match: DeviceMatch | None = None
+    size: Annotated[int, Size("256Mi", "100Ti")]
+    """The size of each OSD's partition."""
+    for_: DeviceClass | None = Field(default=None, alias="for")
+    """Only for the OSDs of this class in osds.devices; by default for all."""
+
+
+class Osds(Scheduled):
+    """The OSDs and their media. Give at most one of memory, file, volumes and devices."""
+
+    nodes: NodeCount | None = None
+    """How many nodes get OSDs, or All. By default three, or as many as there are."""
+    per_node: _MediaCount | None = None
+    """Media on each node. By default one, or with devices every match."""
+    per_device: Annotated[Count, Field(ge=1, le=32)] = 1
+    """OSDs on each medium."""
+    layout: Literal["Whole", "Partitions", "LVM"] | None = None
+    """Whether an OSD gets the whole medium, a partition or a logical volume. By default Whole, or Partitions
+    if perDevice is above one."""
+    memory: Memory | None = None
+    file: File | None = None
+    volumes: Volumes | None = None
+    devices: Annotated[dict[DeviceClass, DeviceGroup], Field(min_length=1, max_length=8)] | None = None
+    """CRUSH class → the block devices for it. Their content is destroyed."""
+    metadata: MetadataDevices | None = None
+
+    checks = (
+        at_most_one(
+            "memory", "file", "volumes", "devices", message="give only one of memory, file, volumes and devices"
+        ),
+        Check(
+            "layout",
+            "a Whole medium holds one OSD: use layout Partitions or LVM, or perDevice 1",
+            "!has(self.layout) || self.layout != 'Whole' || self.perDevice == 1",
+            lambda self: self.layout != "Whole" or self.per_device == 1,
+        ),
+        Check(
+            "memory.driver",
+            "zram cannot be divided: use perNode for several OSDs on a node, or another driver",
+            "!has(self.memory) || self.memory.driver != 'zram'"
+            " || (self.perDevice == 1 && (!has(self.layout) || self.layout == 'Whole'))",
+            lambda self: not (self.memory and self.memory.driver == "zram" and self.divided),
+        ),
+        Check(
+            "metadata",
+            "metadata.for must name a class in osds.devices",
+            "!has(self.metadata) || !has(self.metadata.__for__)"
+            " || (has(self.devices) && self.metadata.__for__ in self.devices)",
+            lambda self: not (self.metadata and self.metadata.for_) or self.metadata.for_ in (self.devices or {}),
+        ),
+    )
+
+    @property
+    def partitioned(self) -> bool:
+        return self.divided and not self.on_lvm
+
+    @property
+    def on_lvm(self) -> bool:
+        return self.layout == "LVM"
+
+    @property
+    def divided(self) -> bool:
+        return self.layout in ("Partitions", "LVM") or self.per_device > 1
+
+    @property
+    def in_ram(self) -> bool:
+        return self.kind in RAM_KINDS
+
+    @property
+    def kind(self) -> Literal["tmpfs", "brd", "zram", "file", "volume", "device"]:
+        if self.devices:
+            return "device"
+        if self.volumes:
+            return "volume"
+        return "file" if self.file else (self.memory or Memory()).driver
+
+    @property
+    def uses_scratch_devices(self) -> bool:
+        return bool(self.devices or self.metadata)

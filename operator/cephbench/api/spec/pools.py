@@ -1,0 +1,161 @@
+"""The pools under test."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cephbench.api.base import Check, Count, Flag, Input, Name
+from cephbench.api.spec.media import DeviceClass
+from cephbench.api.status.results import FailureDomain
+from cephbench.api.units import Size
+
+TECHNIQUES = {
+    "jerasure": (
+        "reed_sol_van",
+        "reed_sol_r6_op",
+        "cauchy_orig",
+        "cauchy_good",
+        "liberation",
+        "blaum_roth",
+        "liber8tion",
+    ),
+    "isa": ("reed_sol_van", "cauchy"),
+    "clay": ("reed_sol_van",),
+}
+_RAID6_TECHNIQUES = ["reed_sol_r6_op", "liberation", "blaum_roth", "liber8tion"]
+_PG_COUNTS = [2**power for power in range(17)]
+
+
+class Replicated(Input):
+    """Whole copies of each object."""
+
+    size: Annotated[Count, Field(ge=1, le=10)] = 3
+    """How many copies."""
+
+
+class ErasureCoded(Input):
+    """Each object is cut into k chunks, and m more are computed. Every setting is read back from Ceph."""
+
+    k: Annotated[Count, Field(ge=2, le=32)]
+    """Data chunks."""
+    m: Annotated[Count, Field(ge=1, le=8)]
+    """Coding chunks: how many may be lost."""
+    plugin: Literal["jerasure", "isa", "clay"] = "jerasure"
+    """The library that codes. The default is the same on every Ceph release, so that releases compare."""
+    technique: Annotated[str, Field(max_length=32)] = "reed_sol_van"
+    """The plugin's technique."""
+    stripe_unit: Annotated[int, Size("4Ki", "4Mi")] | None = None
+    """The bytes of a stripe in each chunk, a multiple of 4Ki. By default Ceph's own."""
+    chunks_per_host: Annotated[Count, Field(ge=1, le=32)] = 1
+    """How many chunks of an object go to one host, for codes that are wider than the cluster."""
+    optimizations: Flag = False
+    """Turn on the optimizations of Ceph 20 (allow_ec_optimizations)."""
+
+    checks = (
+        *(
+            Check(
+                "technique",
+                f"plugin {plugin} takes one of: {', '.join(known)}",
+                f"self.plugin != '{plugin}' || self.technique in {list(known)}",
+                lambda self, plugin=plugin: self.plugin != plugin or self.technique in TECHNIQUES[plugin],  # type: ignore[misc]
+            )
+            for plugin, known in TECHNIQUES.items()
+        ),
+        Check(
+            "m",
+            f"the techniques {', '.join(_RAID6_TECHNIQUES)} need m: 2",
+            f"!(self.technique in {_RAID6_TECHNIQUES}) || self.m == 2",
+            lambda self: self.technique not in _RAID6_TECHNIQUES or self.m == 2,
+        ),
+        Check(
+            "k",
+            "k may be at most 7 with liberation and blaum_roth, and 8 with liber8tion",
+            "self.technique in ['liberation', 'blaum_roth'] ? self.k <= 7"
+            " : self.technique != 'liber8tion' || self.k <= 8",
+            lambda self: self.k <= {"liberation": 7, "blaum_roth": 7, "liber8tion": 8}.get(self.technique, self.k),
+        ),
+        Check(
+            "technique",
+            "isa's reed_sol_van is sound only for m up to 3, or m 4 with k up to 21: use technique cauchy",
+            "self.plugin != 'isa' || self.technique != 'reed_sol_van' || self.m <= 3 || (self.m == 4 && self.k <= 21)",
+            lambda self: (
+                (self.plugin, self.technique) != ("isa", "reed_sol_van")
+                or self.m <= 3
+                or (self.m == 4 and self.k <= 21)
+            ),
+        ),
+        Check(
+            "m",
+            "plugin clay needs m of 2 or more",
+            "self.plugin != 'clay' || self.m >= 2",
+            lambda self: self.plugin != "clay" or self.m >= 2,
+        ),
+        Check(
+            "optimizations",
+            "the optimizations need plugin isa, or jerasure with reed_sol_van",
+            "!self.optimizations || self.plugin == 'isa'"
+            " || (self.plugin == 'jerasure' && self.technique == 'reed_sol_van')",
+            lambda self: (
+                not self.optimizations
+                or self.plugin == "isa"
+                or (self.plugin, self.technique) == ("jerasure", "reed_sol_van")
+            ),
+        ),
+        Check(
+            "chunksPerHost",
+            "chunksPerHost may be at most k + m",
+            "self.chunksPerHost <= self.k + self.m",
+            lambda self: self.chunks_per_host <= self.k + self.m,
+        ),
+    )
+
+
+class Pool(Input):
+    """A pool to measure. Give one of replicated and erasureCoded."""
+
+    name: Name
+    """What workloads and results call it."""
+    replicated: Replicated | None = None
+    erasure_coded: ErasureCoded | None = None
+    failure_domain: FailureDomain = "host"
+    """What the copies or chunks are spread over."""
+    pgs: Count | None = None
+    """Placement groups, a power of two. By default about 100 for each OSD, or 32 on OSDs under 16Gi, up to 65536."""
+    device_class: DeviceClass | None = None
+    """Use only the OSDs of this class, from osds.devices or of an existing cluster."""
+
+    checks = (
+        Check(
+            "",
+            "give one of replicated and erasureCoded, as in replicated: {size: 3}",
+            "has(self.replicated) != has(self.erasureCoded)",
+            lambda self: bool(self.replicated) != bool(self.erasure_coded),
+        ),
+        Check(
+            "pgs",
+            f"must be a power of two up to {_PG_COUNTS[-1]}, or the PGs differ in size: use 32, 64, 128 and so on",
+            f"!has(self.pgs) || self.pgs in {_PG_COUNTS}",
+            lambda self: self.pgs is None or self.pgs in _PG_COUNTS,
+        ),
+        Check(
+            "failureDomain",
+            "chunksPerHost needs failureDomain: host",
+            "!has(self.erasureCoded) || self.erasureCoded.chunksPerHost == 1 || self.failureDomain == 'host'",
+            lambda self: self.per_host == 1 or self.failure_domain == "host",
+        ),
+    )
+
+    @property
+    def size(self) -> int:
+        """Copies, or chunks."""
+        if self.erasure_coded:
+            return self.erasure_coded.k + self.erasure_coded.m
+        return (self.replicated or Replicated()).size
+
+    @property
+    def per_host(self) -> int:
+        return self.erasure_coded.chunks_per_host if self.erasure_coded else 1
+
+    @property
+    def hosts_needed(self) -> int:
+        return -(-self.size // self.per_host) if self.failure_domain == "host" else 1

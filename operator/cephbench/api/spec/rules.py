@@ -1,0 +1,237 @@
+"""What a benchmark's results are held to: spec.expect and spec.compare."""
+
+import re
+from decimal import Decimal
+from functools import partial
+from typing import Annotated, Literal, get_args
+
+from pydantic import Field, PlainValidator, WithJsonSchema
+from pydantic.alias_generators import to_camel
+
+from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
+from cephbench.api.baseline import LinkKind
+from cephbench.api.spec.engines import BlockSize, S3ObjectSize
+from cephbench.api.spec.media import DeviceClass
+from cephbench.api.status.results import EngineName, Mount, Operation, Via
+from cephbench.api.status.verdicts import Axis, Metric
+from cephbench.api.units import BINARY_SIZE_HELP, BINARY_SIZE_PATTERN, MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
+
+_NUMBER = "[0-9]+([.][0-9]+)?"
+_SIZE_UNIT = "([KMGTP]i|[MGTP])"
+_TIME_UNIT = "(us|ms|s)"
+_MICROSECONDS = {"us": 1, "ms": 1000, "s": 1_000_000}
+_LIMIT = f"^{_NUMBER}({_SIZE_UNIT}|{_TIME_UNIT})?$"
+_LIMIT_HELP = 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us, 10ms or 2s'
+# The axes whose values are fixed words.
+_WORDS = {"operation": list(get_args(Operation)), "mount": list(get_args(Mount)), "via": list(get_args(Via))}
+_BINARY_AXES = ["objectSize", "blockSize"]
+SIZE_AXES = [*_BINARY_AXES, "streamBytesPerSecond"]
+_COUNT_AXES = ["clients", "concurrency", "readPercent", "offeredOpsPerSecond"]
+# The metrics of all but results.
+_METRICS = {
+    "devices": ["bytesPerSecond", "opsPerSecond", "latencyMicroseconds.mean", "latencyMicroseconds.p99"],
+    "links": ["bytesPerSecond"],
+    "capacity": ["opsPerSecond", "latencyMicroseconds.p99"],
+}
+
+
+def _read_limit(value: object) -> int | str:
+    if type(value) is int and value >= 0:
+        return value
+    if isinstance(value, str) and len(value) <= MAX_TEXT and re.fullmatch(_LIMIT, value):
+        return value
+    raise ValueError(_LIMIT_HELP)
+
+
+def _read_axis_value(value: object) -> int | str:
+    if type(value) is int or (isinstance(value, str) and len(value) <= 63):
+        return value
+    raise ValueError("must be a name, a size or a count")
+
+
+Limit = Annotated[
+    int | str,
+    PlainValidator(_read_limit),
+    WithJsonSchema(
+        {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT}
+        | rules(rule(f"type(self) == int ? self >= 0 : self.matches('{_LIMIT}')", _LIMIT_HELP))
+    ),
+]
+_AxisValue = Annotated[
+    int | str, PlainValidator(_read_axis_value), WithJsonSchema({"x-kubernetes-int-or-string": True, "maxLength": 63})
+]
+Metrics = Annotated[list[Metric], Field(min_length=1, max_length=len(get_args(Metric))), Distinct()]
+MarginPercent = Annotated[float, Field(strict=True, ge=0, le=100)]
+
+
+def limit_value(limit: int | str) -> float:
+    """In the metric's own unit."""
+    if time := re.fullmatch(f"({_NUMBER}){_TIME_UNIT}", str(limit)):
+        return float(Decimal(time[1]) * _MICROSECONDS[time[3]])
+    return float(parse_quantity(limit))
+
+
+def _unit_fits(field: str) -> Check:
+    name, plain = to_camel(field), f"^{_NUMBER}$"
+    size, time = f"^{_NUMBER}{_SIZE_UNIT}$", f"^{_NUMBER}{_TIME_UNIT}$"
+
+    def holds(self: "Expect") -> object:
+        limit = str(getattr(self, field) or 0)
+        return (
+            re.fullmatch(plain, limit)
+            or (self.metric == "bytesPerSecond" and not self.relative_to and re.fullmatch(size, limit))
+            or (self.metric.startswith("latency") and re.fullmatch(time, limit))
+        )
+
+    return Check(
+        name,
+        "a size goes only with bytesPerSecond and no relativeTo, and a time only with a latency: write a plain number",
+        f"!has(self.{name}) || type(self.{name}) == int || self.{name}.matches('{plain}')"
+        f" || (self.metric == 'bytesPerSecond' && !has(self.relativeTo) && self.{name}.matches('{size}'))"
+        f" || (self.metric.startsWith('latency') && self.{name}.matches('{time}'))",
+        holds,
+    )
+
+
+def _has_metric(subject: str, rule: "Expect") -> bool:
+    return rule.of != subject or rule.metric in _METRICS[subject]
+
+
+def _is_a_word_of(axis: str) -> Check:
+    return Check(
+        "reference",
+        f"on the axis {axis} it must be one of: {', '.join(_WORDS[axis])}",
+        f"self.axis != '{axis}' || (type(self.reference) == string && self.reference in {_WORDS[axis]})",
+        lambda self: self.axis != axis or self.reference in _WORDS[axis],
+    )
+
+
+class Where(Input):
+    """A choice of rows. All given fields must match."""
+
+    workload: Name | None = None
+    """A name from spec.workloads."""
+    pool: Name | None = None
+    """A name from spec.pools."""
+    operation: Operation | None = None
+    """What the clients did."""
+    engine: EngineName | None = None
+    """What made the load."""
+    object_size: S3ObjectSize | None = None
+    """The size of each object."""
+    clients: Annotated[Count, Field(ge=1)] | None = None
+    """How many clients worked at once."""
+    concurrency: Annotated[Count, Field(ge=1)] | None = None
+    """Operations in flight, for each client or medium."""
+    block_size: BlockSize | None = None
+    """The size of each operation on RBD, CephFS or a medium."""
+    read_percent: Annotated[Count, Field(ge=1, le=99)] | None = None
+    """The share of reads in a mixed load."""
+    mount: Mount | None = None
+    """The CephFS client."""
+    via: Via | None = None
+    """How clients reached CephFS."""
+    stream_bytes_per_second: Annotated[int, Size("1Ki")] | None = None
+    """The limit on each CephFS stream."""
+    offered_ops_per_second: Annotated[Count, Field(ge=1)] | None = None
+    """The load that was offered."""
+    fill_percent: Annotated[Count, Field(ge=0, le=90)] | None = None
+    """How full the OSDs were to be."""
+    fault: Name | None = None
+    """A name from a workload's faults."""
+    background: Flag | None = None
+    """Whether the row is that of a load that ran alongside another."""
+    scope: Literal["Device", "Node", "Cluster", "Pair", "All"] | None = None
+    """Of devices and links, what was loaded at once. By default Device, or Pair."""
+    node: Annotated[str, Field(min_length=1, max_length=253)] | None = None
+    """Of devices, their node. Of links, either end."""
+    use: DeviceClass | None = None
+    """Of devices, their CRUSH class, data, or metadata."""
+    kind: LinkKind | None = None
+    """Of links, the roles of their ends."""
+
+
+class Expect(Input):
+    """Limits that every chosen row must keep. A rule that matches nothing, or only void rows, fails."""
+
+    name: Name
+    """What status.expectations calls it."""
+    of: Literal["results", "devices", "links", "capacity"] = "results"
+    """What it is about. devices and links are those of the baseline."""
+    where: Where | None = None
+    metric: Metric
+    """The figure. writeAmplification applies to writes only."""
+    relative_to: Literal["Peers"] | None = None
+    """For devices and links: the limits are shares of the median of the others, as in "0.9"."""
+    at_least: Limit | None = None
+    """The lower limit. bytesPerSecond takes a size, as in 100Mi; a latency takes microseconds or a time, as in 10ms."""
+    at_most: Limit | None = None
+    """The upper limit, written alike."""
+
+    checks = (
+        Check(
+            "",
+            "give atLeast, atMost or both",
+            "has(self.atLeast) || has(self.atMost)",
+            lambda self: self.at_least is not None or self.at_most is not None,
+        ),
+        *(
+            Check(
+                "metric",
+                f"of {subject} it must be one of: {', '.join(metrics)}",
+                f"self.of != '{subject}' || self.metric in {metrics}",
+                partial(_has_metric, subject),
+            )
+            for subject, metrics in _METRICS.items()
+        ),
+        Check(
+            "relativeTo",
+            "only the bytesPerSecond of devices and links have peers: set of and metric so, or remove it",
+            "!has(self.relativeTo) || (self.of in ['devices', 'links'] && self.metric == 'bytesPerSecond')",
+            lambda self: not self.relative_to or (self.of in ("devices", "links") and self.metric == "bytesPerSecond"),
+        ),
+        _unit_fits("at_least"),
+        _unit_fits("at_most"),
+    )
+
+
+class Compare(Input):
+    """Sets each row against the row that differs from it only in having the reference on this axis."""
+
+    axis: Axis
+    """The axis."""
+    reference: _AxisValue
+    """One of its values: a name, an operation, a size or a count."""
+    metrics: Metrics = ["bytesPerSecond"]
+    """What to compare. Each one more makes all the intervals wider."""
+    margin_percent: MarginPercent = 5
+    """A difference up to this counts as Same."""
+
+    checks = (
+        Check(
+            "reference",
+            f"on the axes {', '.join(_COUNT_AXES)} and fillPercent it must be a count, with no quotes",
+            f"!(self.axis in {[*_COUNT_AXES, 'fillPercent']})"
+            " || (type(self.reference) == int && self.reference >= (self.axis == 'fillPercent' ? 0 : 1))",
+            lambda self: (
+                self.axis not in (*_COUNT_AXES, "fillPercent")
+                or (isinstance(self.reference, int) and self.reference >= (self.axis != "fillPercent"))
+            ),
+        ),
+        Check(
+            "reference",
+            f"on the axes {', '.join(SIZE_AXES)} it must be a size, as in 4096, 4Ki or 4Mi",
+            f"!(self.axis in {SIZE_AXES})"
+            f" || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches('{SIZE_PATTERN}'))",
+            lambda self: self.axis not in SIZE_AXES or re.fullmatch(SIZE_PATTERN, str(self.reference)),
+        ),
+        Check(
+            "reference",
+            f"on the axes {' and '.join(_BINARY_AXES)}, {BINARY_SIZE_HELP}",
+            f"!(self.axis in {_BINARY_AXES})"
+            f" || type(self.reference) == int || self.reference.matches('{BINARY_SIZE_PATTERN}')",
+            lambda self: self.axis not in _BINARY_AXES or re.fullmatch(BINARY_SIZE_PATTERN, str(self.reference)),
+            only_if_new=True,
+        ),
+        *map(_is_a_word_of, _WORDS),
+    )

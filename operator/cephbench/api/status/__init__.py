@@ -1,0 +1,1 @@
+"""What the operator reports: the status of both resources."""

@@ -1,0 +1,90 @@
+"""The status of a CephBenchmarkCampaign. It is also all that the operator stores about one."""
+
+from typing import Annotated, Literal
+
+from pydantic import AwareDatetime, Field
+
+from cephbench.api.base import Distinct, Model
+from cephbench.api.status.benchmark import Condition, Conditioned, NodeCounts
+from cephbench.api.status.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES, Comparison, Differences, Verdict
+
+KIND = "CephBenchmarkCampaign"
+PLURAL = "cephbenchmarkcampaigns"
+
+CampaignPhase = Literal["Suspended", "Running", "Succeeded", "Failed"]
+
+
+class CampaignProgress(Model):
+    """How far the newest round is."""
+
+    done: int
+    """Builds that have ended, either way."""
+    total: int
+    """Variants times cells times builds."""
+    waiting_for: str | None = None
+    """What has to happen next."""
+
+
+class Round(Model):
+    """One pass through every build of every variant and cell."""
+
+    number: int
+    """Counted from 1. Its benchmarks have it in their names, and in the label cephbench.io/round."""
+    trigger: Literal["Spec", "Schedule"]
+    """What started it."""
+    recipe: str
+    """A digest of template, variants, matrix and builds. Only rounds that share it are compared."""
+    seed: int
+    """What the order of its builds follows from."""
+    provisioner: Literal["rook", "direct"] | None = None
+    """What auto came to, for all variants alike."""
+    nodes: list[str] | None = None
+    """The nodes that its builds may use. Only the newest round that was planned lists them."""
+    node_counts: list[NodeCounts] | None = None
+    """How many of them each variant and cell takes."""
+    builds: int
+    """The benchmarks that it consists of."""
+    started_at: AwareDatetime
+    """When it began."""
+    finished_at: AwareDatetime | None = None
+    """When it ended. Absent while it runs."""
+    reason: str | None = None
+    """How it ended: Succeeded, Superseded by an edit, or why it failed."""
+    message: str | None = None
+    """The same for people."""
+    failed_builds: int | None = None
+    """Builds that were left out, in whole or in part."""
+    missed_expectations: int | None = None
+    """Builds that did not meet the template's expect. Absent without one."""
+    verdict: Verdict | None = None
+    """The worst of its comparisons, in the order Worse, Inconclusive, Better, Same."""
+    verdicts: dict[str, int] | None = None
+    """How many comparisons came to each verdict."""
+    judged_by: str | None = None
+    """A digest of the reference, metrics, marginPercent and failOn that it was judged by."""
+
+
+class CampaignStatus(Conditioned):
+    """What happened. Only the operator writes it."""
+
+    observed_generation: int = -1
+    """The generation that this status speaks of; -1 until the operator has seen the resource."""
+    phase: CampaignPhase | None = None
+    """A summary of the conditions, for people."""
+    conditions: Annotated[list[Condition], Distinct("type")] | None = None
+    """Those of the last finished round of this spec. A scheduled round changes them only when it ends."""
+    uid: str | None = None
+    """The campaign that this status was written for. Another's status comes from a backup."""
+    progress: CampaignProgress | None = None
+    next_round_at: AwareDatetime | None = None
+    """When the schedule next starts a round."""
+    last_missed_at: AwareDatetime | None = None
+    """When the schedule was last not kept, because a round was still running or the operator was not."""
+    rounds: list[Round] | None = None
+    """Newest first: the one that runs, and up to spec.history that have ended."""
+    comparisons: Annotated[list[Comparison], Field(max_length=MAX_COMPARISONS)] | None = None
+    """Those of the last finished round of this spec, worst first, up to 200."""
+    comparisons_omitted: int | None = None
+    """Comparisons past that limit. They count for the verdict and for failOn."""
+    differences: Annotated[list[Differences], Field(max_length=MAX_DIFFERENCES)] | None = None
+    """For up to 30 pairs of sides of those comparisons, what differed between them."""

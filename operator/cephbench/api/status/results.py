@@ -1,0 +1,269 @@
+"""What a benchmark measured and observed. A figure that was not measured is absent, never zero."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cephbench.api.base import Model
+from cephbench.api.profiles import ProfileShares
+from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability, Usage
+from cephbench.api.status.provenance import Text
+from cephbench.api.units import format_size
+
+Operation = Literal[
+    "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat"
+]
+EngineName = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
+Mount = Literal["fuse", "kernel"]
+Via = Literal["mount", "xrootd"]
+ObjectStore = Literal["bluestore", "filestore"]
+FileSystem = Literal["xfs", "ext4", "btrfs"]
+FailureDomain = Literal["host", "osd"]
+Number = Annotated[int, Field(ge=0, le=2**31 - 1)]
+
+
+class PointKey(Model):
+    """One combination of a workload's axes."""
+
+    workload: str
+    """The workload's name."""
+    pool: str
+    """The pool's name."""
+    operation: Operation
+    """What the clients did."""
+    engine: EngineName
+    """What made the load: native and radosBench for RADOS, or else the layer."""
+    object_size_bytes: int
+    """The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of S3."""
+    clients: int
+    """How many clients worked at once."""
+    concurrency: int
+    """Operations in flight, for each client."""
+    block_size_bytes: int | None = None
+    """On RBD and CephFS, the size of each operation. Elsewhere an operation is a whole object."""
+    read_percent: int | None = None
+    """The share of reads in a mixed load."""
+    mount: Mount | None = None
+    """The CephFS client."""
+    via: Via | None = None
+    """How clients reached CephFS, if the workload says."""
+    stream_bytes_per_second: int | None = None
+    """The limit on each CephFS stream."""
+    offered_ops_per_second: int | None = None
+    """The load that an open loop offered, all clients together."""
+    fill_percent: int | None = None
+    """How full the OSDs were to be."""
+    fault: str | None = None
+    """The name of the entry in faults."""
+    beside: str | None = None
+    """In the row of a background load, the point that it ran alongside."""
+
+    @property
+    def read_share(self) -> float:
+        if self.operation == "randMixed":
+            return (self.read_percent or 0) / 100
+        return float(self.operation in ("seqRead", "randRead", "get", "stat"))
+
+    @property
+    def only_writes(self) -> bool:
+        """Whether it writes data and reads none."""
+        return self.operation in ("write", "seqWrite", "randWrite", "put")
+
+    @property
+    def runs_in_kernel(self) -> bool:
+        """Whether the clients' own nodes mount CephFS with the kernel's client."""
+        return self.mount == "kernel" and self.via != "xrootd"
+
+    @property
+    def op_bytes(self) -> int:
+        """What one operation moves."""
+        return 0 if self.operation in ("create", "stat") else self.block_size_bytes or self.object_size_bytes
+
+
+def describe(point: PointKey) -> str:
+    size = point.op_bytes and format_size(point.op_bytes)
+    words = [point.operation, size, f"{point.clients}x{point.concurrency}"]
+    details = [
+        point.block_size_bytes and point.engine == "cephfs" and f"objects of {format_size(point.object_size_bytes)}",
+        point.mount == "kernel" and "kernel client",
+        point.via == "xrootd" and "via xrootd",
+        point.read_percent and f"{point.read_percent}% reads",
+        point.stream_bytes_per_second and f"streams of {format_size(point.stream_bytes_per_second)}/s",
+        point.offered_ops_per_second and f"{point.offered_ops_per_second} op/s offered",
+        point.fill_percent is not None and f"{point.fill_percent}% full",
+        point.fault,
+        point.beside and f"beside {point.beside}",
+    ]
+    parts = [f"{point.workload} on {point.pool}", " ".join(str(word) for word in words if word), *details]
+    return ", ".join(str(part) for part in parts if part)
+
+
+class Spread(Model):
+    """An interval for the median of bytesPerSecond, from the order of the trials. Absent for one trial."""
+
+    low: int
+    """The lower end, in bytes a second."""
+    high: int
+    """The upper end, in bytes a second."""
+    confidence: float
+    """How often such an interval covers the true median: 0.75 for three trials, over 0.95 from six."""
+
+
+class Latency(Model):
+    """Microseconds from submission to completion, over all clients and trials. radosBench has no percentiles."""
+
+    mean: int
+    """The arithmetic mean."""
+    p50: int | None = None
+    """The median."""
+    p99: int | None = None
+    """The 99th percentile."""
+    p999: int | None = None
+    """The 99.9th percentile."""
+    max: int | None = None
+    """The slowest operation."""
+
+
+class Direction(Model):
+    """The reads or the writes of a mixed load."""
+
+    bytes_per_second: int
+    """The median of the trials' rates."""
+    ops_per_second: float
+    """The same median, in operations."""
+    latency_microseconds: Latency
+
+
+class FileSeconds(Model):
+    """The time for one file, from its opening to the end of its close."""
+
+    mean: float
+    """The arithmetic mean."""
+    stddev: float | None = None
+    """The standard deviation. It needs two files."""
+    p99: float | None = None
+    """The 99th percentile. It needs 100 files."""
+    max: float
+    """The slowest file."""
+
+
+class Files(Model):
+    """Whole files, as one CephFS stream saw them."""
+
+    count: int
+    """The files that were finished inside the windows."""
+    bytes_per_second: int
+    """A file's size over the mean time for it."""
+    seconds: FileSeconds
+
+
+class Efficiency(Model):
+    """The rate against what the baseline says that the hardware can do. docs/baselines.md has the formula."""
+
+    ratio: float
+    """bytesPerSecond over the ceiling."""
+    ceiling: Literal["disk", "network"]
+    """Which ceiling is the lowest."""
+    ceiling_bytes_per_second: int
+    """That ceiling, in client bytes."""
+    limited_by: str
+    """The device, node or link that sets it."""
+
+
+class Result(PointKey):
+    """What one point measured. Void trials are left out of every figure."""
+
+    trials: int
+    """The trials that the figures rest on."""
+    void_trials: int | None = None
+    """Attempts that were thrown away, as when a client was lost."""
+    bytes_per_second: int | None = None
+    """The median of the trials' rates. A rate is all clients' work inside their shared window, over its length."""
+    ops_per_second: float | None = None
+    """The same median, in operations."""
+    spread: Spread | None = None
+    latency_microseconds: Latency | None = None
+    read: Direction | None = None
+    """Of a mixed load, the reads alone."""
+    write: Direction | None = None
+    """Of a mixed load, the writes alone."""
+    files: Files | None = None
+    errors: int
+    """Operations that failed or read back wrong data."""
+    start_skew_milliseconds: float | None = None
+    """The longest time between the first and the last client's start."""
+    window_seconds: float | None = None
+    """The shortest window that a trial was measured over."""
+    data_set_bytes: int | None = None
+    """How much data each client worked within."""
+    overwritten_percent: float | None = None
+    """Of write and put, the share that replaced data instead of making new objects: the mean of the trials."""
+    counter_ratio: float | None = None
+    """What Ceph counted over what the clients counted, in the trial furthest from 1. Above RADOS, in bytes."""
+    write_amplification: float | None = None
+    """Bytes written to the OSDs' devices for each byte that clients wrote. Absent where the media cannot show it."""
+    efficiency: Efficiency | None = None
+    stability: Stability | None = None
+    usage: Usage | None = None
+    slowest_osds: list[OsdLatency] | None = Field(default=None, max_length=MOST_SLOW_OSDS)
+    """With the finding SlowOsd, the OSDs that it means, the slowest first."""
+    filled_percent: float | None = None
+    """With fillPercent, how full Ceph said that the pool's OSDs were, in the trial furthest from it."""
+    harm: Harm | None = None
+    profile: ProfileShares | None = None
+    valid: bool
+    """False if a finding voids the row."""
+    findings: list[str] = Field(default=[], max_length=64)
+    """Codes for what makes the figures doubtful; docs/method.md explains each."""
+    evidence: dict[str, str] | None = None
+    """For each finding, a sentence that quotes what it rests on."""
+
+
+class Capacity(PointKey):
+    """The highest offered load that was reached and kept to the target. With none, opsPerSecond is absent."""
+
+    ops_per_second: float | None = None
+    """The rate that was measured at that load."""
+    p99_microseconds: int | None = None
+    """The 99th percentile of the latency there."""
+    message: str
+    """The same for people, with what stopped the next load."""
+
+
+class ObservedErasureCode(Model):
+    """The erasure-code profile, as Ceph reports it."""
+
+    k: Number
+    """Data chunks."""
+    m: Number
+    """Coding chunks."""
+    plugin: Text
+    """The library that codes."""
+    technique: Text | None = None
+    """The plugin's technique."""
+    stripe_unit_bytes: Number
+    """The bytes of a stripe in each chunk."""
+    optimizations: bool
+    """Whether the pool has the optimizations of Ceph 20."""
+
+
+class ObservedPool(Model):
+    """A pool under test, as Ceph reports it."""
+
+    name: Text
+    """The name in the spec."""
+    size: Number
+    """Copies, or k + m."""
+    erasure_coded: ObservedErasureCode | None = None
+    failure_domain: FailureDomain
+    """What the copies or chunks are spread over."""
+    device_class: Text | None = None
+    """The CRUSH class that the pool is confined to."""
+    pgs: Number
+    """Placement groups."""
+    usable_ratio: Annotated[float, Field(ge=0, le=1)]
+    """Client bytes for each raw byte."""
+    most_on_one_host: Number
+    """The most copies or chunks of any one placement group that share a host, by Ceph's PG map."""
+    survives_hosts: Number
+    """How many hosts may be lost with no loss of data, by the same map."""

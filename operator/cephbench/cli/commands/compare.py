@@ -1,0 +1,163 @@
+"""`compare`: B against A. The verdict counts builds, as a campaign's does; trials tell only of the builds that ran."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cephbench.analysis.compare.across_builds import Build, ConfigurationResults, against_reference
+from cephbench.analysis.compare.differences import differences
+from cephbench.analysis.compare.metrics import key_of
+from cephbench.analysis.compare.statistics import Contrast, conclude, welch
+from cephbench.analysis.findings.write_rules import unlike_overwrites
+from cephbench.api.base import Input, Json
+from cephbench.api.refusal import Refusal, listing, parse
+from cephbench.api.spec.rules import MarginPercent, Metrics
+from cephbench.api.status.results import describe
+from cephbench.api.status.verdicts import Comparison
+from cephbench.cli.arguments import OutputFormat
+from cephbench.cli.errors import BadInput
+from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, replay
+from cephbench.cli.output import table, tidy
+from cephbench.cli.output.streams import say, serialized, write_file
+from cephbench.controller.decide.campaign import builds
+
+_ONE_BUILD = (
+    "With one build a side every verdict is Inconclusive: two builds of the same cluster differ too, and one of each",
+    'cannot show by how much. "Over trials" holds for these two builds alone. For a verdict, run a campaign.',
+)
+
+
+class Rules(Input):
+    metric: Metrics = ["bytesPerSecond", "latencyMicroseconds.mean"]
+    margin_percent: MarginPercent
+
+
+@dataclass(frozen=True)
+class Compared:
+    across_builds: Comparison
+    over_trials: Comparison | None
+
+    def to_json(self) -> Json:
+        """The trials' interval has no verdict, which a program could take for the real one."""
+        names = {"low", "high", "samples", "reference_samples"}
+        trials = self.over_trials and self.over_trials.model_dump(include=names, exclude_none=True)
+        return self.across_builds.to_json() | ({"overTrials": trials} if trials else {})
+
+
+def rules(metrics: list[str] | None, margin_percent: float) -> Rules:
+    try:
+        return parse(Rules, {"marginPercent": margin_percent} | ({"metric": metrics} if metrics else {}), "")
+    except Refusal as refusal:
+        option = "--metric" if refusal.field.startswith("metric") else "--margin-percent"
+        raise BadInput(f"{option}: {refusal.problem}") from None
+
+
+def _groups(subject: Subject) -> dict[str, list[Benchmark]]:
+    """A benchmark, or the builds of each variant and cell in a campaign's newest round."""
+    groups = defaultdict(list)
+    for benchmark in subject.newest_builds() if isinstance(subject, Campaign) else [subject]:
+        groups[tidy.build_of(benchmark).get("buildOf", "")].append(benchmark)
+    if not any(benchmark.status.results for group in groups.values() for benchmark in group):
+        raise BadInput(f"{subject.name} has no results: `cephbench why` says why")
+    return groups
+
+
+def _side(name: str, label: str, group: Sequence[Benchmark]) -> ConfigurationResults:
+    def build(benchmark: Benchmark) -> Build:
+        # The rows of a lone benchmark are worth a look however it ended, since they get no verdict.
+        failure = builds.failure(benchmark.status) if len(group) > 1 else None
+        rows = benchmark.status.results or []
+        return Build(benchmark.name, failure) if failure else builds.build(benchmark.name, benchmark.status, rows)
+
+    return ConfigurationResults(label or None, None, name, list(map(build, group)))
+
+
+def _over_trials(ours: Benchmark, theirs: Benchmark, contrasts: Sequence[Contrast]) -> Iterator[Contrast]:
+    sides = [{key_of(point.row): point for point in replay(side).measured()} for side in (ours, theirs)]
+    for contrast in contrasts:
+        draft = contrast.draft
+        own, other = sides[0].get(draft.point), sides[1].get(draft.reference_point or draft.point)
+        if (
+            own
+            and other
+            and draft.ratio
+            and not unlike_overwrites(own.row.overwritten_percent, other.row.overwritten_percent)
+        ):
+            a, b = own.samples(draft.metric), other.samples(draft.metric)
+            if estimate := welch(draft.metric, a, b):
+                counted = draft.replace(samples=len(a), reference_samples=len(b))
+                yield Contrast(counted, contrast.margin_percent, estimate)
+
+
+def _judged(across: Sequence[Contrast], over_trials: Sequence[Contrast]) -> list[Compared]:
+    def place(entry: Comparison) -> object:
+        return entry.variant, entry.point, entry.metric
+
+    trials = {place(entry): entry for entry in conclude(over_trials)}
+    order = {place(contrast.draft): index for index, contrast in enumerate(across)}
+    judged = sorted(conclude(across), key=lambda entry: order[place(entry)])
+    return [Compared(entry, trials.get(place(entry))) for entry in judged]
+
+
+def compared(reference: Subject, subject: Subject, asked: Rules) -> tuple[list[Compared], list[str]]:
+    theirs, ours = _groups(reference), _groups(subject)
+    if len(theirs) == len(ours) == 1:
+        theirs, ours = ({"": next(iter(groups.values()))} for groups in (theirs, ours))
+    if not (labels := [label for label in ours if label in theirs]):
+        raise BadInput(
+            f"they share no variant or cell: A has {listing(filter(None, theirs))}, B {listing(filter(None, ours))}"
+        )
+    across: list[Contrast] = []
+    over_trials: list[Contrast] = []
+    differed = [f"only one side has {label}" for label in sorted(ours.keys() ^ theirs.keys())]
+    for label in labels:
+        sides = _side("B", label, ours[label]), _side("A", label, theirs[label])
+        across += (found := list(against_reference(*sides, asked.metric, asked.margin_percent)))
+        if len(ours[label]) == len(theirs[label]) == 1:
+            over_trials += _over_trials(ours[label][0], theirs[label][0], found)
+        told = differences(ours[label][0].status, theirs[label][0].status)
+        told += _spec_differences(ours[label][0], theirs[label][0])
+        differed += [f"{label}: {line}" if label else line for line in told]
+    return _judged(across, over_trials), differed
+
+
+def _spec_differences(ours: Benchmark, theirs: Benchmark) -> list[str]:
+    shaping = {"cluster", "pools", "clients", "workloads"}
+    b, a = (tidy.flattened(s.spec.model_dump(mode="json", include=shaping, exclude_none=True)) for s in (ours, theirs))
+    fields = (field for field in a | b if a.get(field) != b.get(field))
+    return [f"spec.{field}: {b.get(field, 'unset')}, against {a.get(field, 'unset')}" for field in fields]
+
+
+def _cells(entry: Compared) -> table.Cells:
+    found, other = entry.across_builds, entry.across_builds.reference_point
+    return {
+        "build of": found.variant or table.ABSENT,
+        "point": describe(found.point),
+        "A's point": describe(other) if other else table.ABSENT,
+        "metric": found.metric,
+        "A": table.measure(found.metric, found.reference_value),
+        "B": table.measure(found.metric, found.value),
+        "B/A": table.figure(found.ratio),
+        "interval": table.interval(found),
+        "over trials": table.interval(entry.over_trials) if entry.over_trials else table.ABSENT,
+        "verdict": found.verdict,
+        "lacks": (found.lacks if not found.ratio or found.samples > 1 else None) or table.ABSENT,
+    }
+
+
+def compare(reference: Subject, subject: Subject, asked: Rules, form: OutputFormat) -> None:
+    entries, differed = compared(reference, subject, asked)
+    if form == "table":
+        say(f"A: {reference.name} ({reference.status.phase})", f"B: {subject.name} ({subject.status.phase})")
+        table.print_table(list(map(_cells, entries)))
+        if any(1 in (entry.across_builds.samples, entry.across_builds.reference_samples) for entry in entries):
+            say("", *_ONE_BUILD)
+        say("", "What differed, B against A:" if differed else "Nothing that was recorded differed.")
+        for line in differed:
+            say(f"  {line}")
+        return
+    rows = [entry.to_json() for entry in entries]
+    whole = {"a": reference.name, "b": subject.name, "comparisons": rows, "differences": differed}
+    write_file(
+        "-", (tidy.as_csv(list(map(tidy.flattened, rows))) if form == "csv" else serialized(whole, form)).encode()
+    )

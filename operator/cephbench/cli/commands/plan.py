@@ -1,0 +1,125 @@
+"""`plan`: the operator's own resolver, on the cluster's nodes or on a file of them. It only reads."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref
+from cephbench.api.refusal import parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.units import MIB
+from cephbench.cli.arguments import KubeOptions, OutputFormat
+from cephbench.cli.errors import BadInput, Unavailable
+from cephbench.cli.input.documents import load_documents
+from cephbench.cli.input.manifests import Manifest, objects_in, read_manifests
+from cephbench.cli.input.settings import CONFIG_MAP, read_settings, settings_of
+from cephbench.cli.local import machine
+from cephbench.cli.output import plan_view, tidy
+from cephbench.cli.output.streams import name_of, note, read_file, serialized, write_file
+from cephbench.controller.decide.campaign.feasibility import check_round, pinned
+from cephbench.plan.facts import Facts, read_node, read_rook
+from cephbench.plan.media.other_clusters import with_ceph_clusters
+from cephbench.plan.resolve import resolve
+from cephbench.plan.run import RunPlan
+from cephbench.plan.settings import Settings
+
+MAX_NODES_BYTES = 32 * MIB
+_MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)
+
+
+@dataclass(frozen=True)
+class PlanTarget:
+    where: KubeOptions
+    operator_namespace: str
+    nodes_file: str | None
+    settings_file: str | None
+    local: bool
+
+
+def read_facts_file(file: str) -> Facts:
+    facts = Facts(nodes=[])
+    clusters = []
+    documents = load_documents(read_file(file, MAX_NODES_BYTES), name_of(file), MAX_NODES_BYTES)
+    for document, prefix, item in objects_in(documents):
+        try:
+            match item.get("kind", "Node"), item["metadata"]["name"]:
+                case "Node", _:
+                    facts.nodes.append(read_node(item))
+                case "StorageClass", name:
+                    facts.storage_classes.append(name)
+                case "Deployment", "rook-ceph-operator":
+                    facts = facts.replace(rook=read_rook(item, None))
+                case "CephCluster", _:
+                    clusters.append(item)
+        except _MALFORMED as error:
+            problem = f"this is not an object as `kubectl get nodes -o yaml` gives it ({error})"
+            raise BadInput(f"{document.where(prefix)}: {problem}") from None
+    if not facts.nodes:
+        raise BadInput(f"{name_of(file)}: there is no Node in it")
+    try:
+        return with_ceph_clusters(facts, clusters)
+    except _MALFORMED as error:
+        problem = f"a CephCluster is not as `kubectl get cephclusters -A -o yaml` gives it ({error})"
+        raise BadInput(f"{name_of(file)}: {problem}") from None
+
+
+async def _from_cluster(target: PlanTarget) -> tuple[Facts, Settings, str]:
+    # Slow to import, and a file of nodes does without.
+    from cephbench.cli.cluster import connected
+    from cephbench.kube.client import ApiError
+    from cephbench.kube.facts import read_facts
+
+    ref = Ref("v1", "ConfigMap", target.operator_namespace, CONFIG_MAP)
+    ask = f"the output of `kubectl -n {ref.namespace} get configmap {CONFIG_MAP} -o yaml` for --settings"
+    async with connected(target.where) as cluster:
+        try:
+            facts = await read_facts(cluster.kube)
+            found = None if target.settings_file else await cluster.kube.get(ref)
+        except ApiError as error:
+            if error.status != 403:
+                raise
+            remedy = f"Ask the admin for {ask}, and if need be for that of `kubectl get nodes -o yaml` for --nodes"
+            raise Unavailable(f"{error}. {remedy}") from None
+    if not (found or target.settings_file):
+        raise Unavailable(f"there is no {ref}: give --operator-namespace, or the chart's values for --settings")
+    return facts, settings_of(found, str(ref)) if found else read_settings(target.settings_file), cluster.namespace
+
+
+def _resolved(manifest: Manifest, namespace: str, facts: Facts, settings: Settings) -> dict[str, RunPlan]:
+    owner = manifest.owner(namespace)
+    if not manifest.is_campaign:
+        return {manifest.name: resolve(owner, manifest.spec(), facts, settings)}
+    campaign_plan = manifest.campaign_plan()
+    chosen = check_round(owner, campaign_plan, facts, settings)
+    specs = {
+        configuration.label: parse(BenchmarkSpec, pinned(configuration, chosen))
+        for configuration in campaign_plan.configurations
+    }
+    return {label: resolve(owner, spec, facts, settings) for label, spec in specs.items()}
+
+
+def plan(files: Sequence[str], form: OutputFormat, target: PlanTarget) -> None:
+    manifests, namespace = read_manifests(files), "default"
+    if target.local or target.nodes_file:
+        facts = read_facts_file(target.nodes_file) if target.nodes_file else None
+        settings = read_settings(target.settings_file)
+        if facts and not target.settings_file:
+            note("This is by the chart's default policy: give --settings for yours")
+    else:
+        facts, settings, namespace = asyncio.run(_from_cluster(target))
+    previews = []
+    for manifest in manifests:
+        own = manifest.namespace(target.where.namespace) or namespace
+        with manifest.blamed():
+            plans = _resolved(manifest, own, facts, settings) if facts else machine.plan_all(manifest, settings)
+        builds = manifest.campaign_plan().spec.builds if manifest.is_campaign else None
+        previews.append(plan_view.Preview(manifest.name, builds, plans))
+    if form == "table":
+        plan_view.print_previews(previews)
+        return
+    found: list[Json] = [each for preview in previews for each in plan_view.as_json(preview)]
+    points = [
+        {"name": each["name"], "buildOf": each.get("buildOf")} | point for each in found for point in each["points"]
+    ]
+    write_file("-", (tidy.as_csv(points) if form == "csv" else serialized(found, form)).encode())

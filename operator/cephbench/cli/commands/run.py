@@ -1,0 +1,102 @@
+"""`run`: the same from the manifest to the exit code, wherever it runs."""
+
+import asyncio
+import contextlib
+import sys
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import get_args
+
+from cephbench.api.refusal import RefusalReason
+from cephbench.api.status.benchmark import Conditioned
+from cephbench.cli.arguments import KubeOptions, OutputFormat
+from cephbench.cli.commands.results import headline, show
+from cephbench.cli.errors import BadInput, ExitCode
+from cephbench.cli.input.archive import write_archive
+from cephbench.cli.input.loaded import Stored, Subject, benchmarks_of
+from cephbench.cli.input.manifests import Manifest, read_manifests
+from cephbench.cli.input.settings import read_settings
+from cephbench.cli.input.sources import checked
+from cephbench.cli.output.streams import give_up, note, write_file
+from cephbench.cli.stopping import Stop
+
+Runner = Callable[[Sequence[Manifest], Stop], AsyncIterator[Stored]]
+_WORST_FIRST = (ExitCode.RUN_FAILED, ExitCode.BAD_INPUT, ExitCode.EXPECTATION_MISSED, ExitCode.OK)
+
+
+def on_cluster(where: KubeOptions, replacing: bool) -> Runner:
+    from cephbench.cli.commands.follow import run_on_cluster
+
+    return lambda manifests, stop: run_on_cluster(manifests, where, replacing, stop)
+
+
+def locally(settings: str | None) -> Runner:
+    from cephbench.cli.local.run import run_locally
+
+    read = read_settings(settings)
+    return lambda manifests, stop: run_locally(manifests, read, stop)
+
+
+def exit_code(status: Conditioned) -> ExitCode:
+    ended = status.condition("Finished")
+    if not ended or ended.reason in ("Succeeded", "Suspended"):
+        return ExitCode.OK
+    if ended.reason in ("ExpectationsNotMet", "GateFailed"):
+        return ExitCode.EXPECTATION_MISSED
+    return ExitCode.BAD_INPUT if ended.reason in get_args(RefusalReason) else ExitCode.RUN_FAILED
+
+
+async def _collect(runs: AsyncIterator[Stored], into: list[Stored]) -> None:
+    async for stored in runs:
+        into.append(stored)
+
+
+def _check_export(export: str, manifests: Sequence[Manifest]) -> None:
+    """Before the run, whose records would otherwise be lost."""
+    if len(manifests) > 1:
+        raise BadInput(f"--export saves one resource, and there are {len(manifests)}: run them one by one")
+    if export == "-":
+        raise BadInput(f"--export: {export} is not a file that can be written")
+
+
+def _show(subjects: Sequence[Subject], form: OutputFormat, stop: Stop) -> None:
+    try:
+        if subjects:
+            show(subjects, form)
+    except OSError:
+        # A signal often takes the terminal or the pipe's reader with it, and is what the exit code is to tell of.
+        if not stop.by:
+            raise
+        give_up(sys.stdout)
+
+
+def _hand_over(ended: Sequence[Stored], form: OutputFormat, export: str | None, stop: Stop) -> list[Subject]:
+    subjects = [checked(stored, "the result") for stored in ended]
+    measured = any(each.status.results for subject in subjects for each in benchmarks_of(subject))
+    try:
+        if export and stop.by and not measured:
+            note(f"There are no results yet, so {export} was not written")
+        elif export and ended:
+            write_file(export, write_archive(ended[0]))
+    finally:
+        _show(subjects, form, stop)
+    for subject in subjects if form != "table" else ():
+        note(headline(subject.name, subject.status))
+    return subjects
+
+
+def run(files: Sequence[str], runner: Runner, form: OutputFormat, export: str | None) -> int:
+    manifests = read_manifests(files)
+    if export:
+        _check_export(export, manifests)
+    ended: list[Stored] = []
+    stop = Stop()
+    with stop.listening():
+        try:
+            with contextlib.suppress(asyncio.CancelledError):
+                asyncio.run(_collect(runner(manifests, stop), ended))
+        finally:
+            # What has been measured is saved and shown, whatever became of the rest.
+            subjects = _hand_over(ended, form, export, stop)
+    if stop.by:
+        return 128 + stop.by
+    return min((exit_code(subject.status) for subject in subjects), key=_WORST_FIRST.index)

@@ -1,0 +1,1 @@
+"""Reads manifests, settings, exports and resources."""

@@ -1,0 +1,103 @@
+"""Whether what an export's status says follows from its records.
+
+Only what was measured is held to them. Findings, validity and steadiness are judgements, which differ between releases.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from cephbench.analysis.compare.metrics import figure, key_of, more_is_better
+from cephbench.analysis.compare.statistics import geometric_mean
+from cephbench.api.base import Json, grouped
+from cephbench.api.status.results import PointKey, Result, describe
+from cephbench.api.status.verdicts import Comparison
+from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, benchmarks_of, replay
+from cephbench.cli.output import tidy
+
+# Columns of the tidy table, by how their names begin.
+_MEASURED = (
+    "trials",
+    "errors",
+    "bytesPerSecond",
+    "opsPerSecond",
+    "spread.",
+    "latencyMicroseconds.",
+    "read.",
+    "write.",
+    "files.",
+    "writeAmplification",
+    "efficiency.ratio",
+    "usage.osd.",
+    "usage.client.",
+)
+# A comparison's figures have six digits.
+_ROUNDING = 2e-5
+
+
+def contradictions(subject: Subject) -> Iterator[str]:
+    for benchmark in benchmarks_of(subject):
+        if benchmark.records and not benchmark.records_problem:
+            yield from (f"in {benchmark.name}, {told}" for told in _against_records(benchmark))
+    rows = _rows_of_sides(subject) if isinstance(subject, Campaign) else []
+    for each in subject.status.comparisons or ():
+        if not (_agrees_with_itself(each) and _agrees_with_builds(each, rows)):
+            yield f"the comparison of {each.metric} at {describe(each.point)} does not follow from the rows"
+
+
+def _measured(row: Result) -> Json:
+    return {name: value for name, value in tidy.flattened(row.to_json()).items() if name.startswith(_MEASURED)}
+
+
+def _against_records(benchmark: Benchmark) -> Iterator[str]:
+    log, status = replay(benchmark), benchmark.status
+    recorded = {key_of(row): _measured(row) for row in log.rows if row.trials}
+    for row in (row for row in status.results or () if row.trials or row.ops_per_second):
+        if (due := recorded.pop(key_of(row), None)) is None:
+            yield f"no record is of {describe(row)}"
+            continue
+        for name, value in _measured(row).items():
+            # One release may give a figure that another leaves out.
+            if name in due and not math.isclose(value, due[name]):
+                yield f"{name} of {describe(row)} is {value}, and its records give {due[name]}"
+    yield from (f"the row of {describe(key)} is missing" for key in recorded)
+    if (baseline := status.baseline) and log.baseline.is_complete:
+        devices = all(entry in log.baseline.devices for entry in baseline.devices or ())
+        if not (devices and all(entry in log.baseline.links for entry in baseline.links or ())):
+            yield "the baseline is not that of its records"
+
+
+def _agrees_with_itself(found: Comparison) -> bool:
+    if found.ratio is None:
+        return found.verdict == "Inconclusive"
+    if not math.isclose(found.ratio * (found.reference_value or 0), found.value or 0, rel_tol=_ROUNDING):
+        return False
+    if found.low is None or found.high is None:
+        return found.verdict == "Inconclusive"
+    above = (found.verdict == "Better") == more_is_better(found.metric)
+    on_its_side = found.verdict not in ("Better", "Worse") or (found.low >= 1 if above else found.high <= 1)
+    return on_its_side and found.low * (1 - _ROUNDING) <= found.ratio <= found.high * (1 + _ROUNDING)
+
+
+def _rows_of_sides(campaign: Campaign) -> list[dict[PointKey, list[Result]]]:
+    """For each variant and cell in each round, its builds' valid rows. Empty unless all rows are there."""
+    if campaign.missing_builds or any(build.status.results_omitted for build in campaign.benchmarks):
+        return []
+    sides = grouped(campaign.benchmarks, lambda build: tuple(tidy.build_of(build).values())).values()
+    return [grouped((row for b in side for row in b.status.results or () if row.valid), key_of) for side in sides]
+
+
+def _agrees_with_builds(found: Comparison, sides: Sequence[dict[PointKey, list[Result]]]) -> bool:
+    def is_of(side: dict[PointKey, list[Result]], point: PointKey, value: float, samples: int) -> bool:
+        values = [each for row in side.get(point, ()) if (each := figure(row, found.metric))]
+        if not 0 < samples <= len(values):
+            return False
+        # A build can be left out for reasons that its rows do not show.
+        ends = values if len(values) > samples else [geometric_mean(values)]
+        return min(ends) * (1 - _ROUNDING) <= value <= max(ends) * (1 + _ROUNDING)
+
+    claims = [(found.point, found.value, found.samples)]
+    if found.against == "Reference":
+        claims.append((found.reference_point or found.point, found.reference_value, found.reference_samples))
+    return not sides or all(
+        any(is_of(side, point, value, samples) for side in sides) for point, value, samples in claims if value
+    )

@@ -1,0 +1,192 @@
+"""What a plan comes to, for people and for programs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from cephbench.analysis.findings.write_rules import is_too_short
+from cephbench.api.base import Json, Model
+from cephbench.api.refusal import listing
+from cephbench.api.spec.media import SCRATCH_ANNOTATION, DeviceMatch
+from cephbench.api.units import format_duration, format_size
+from cephbench.cli.output.streams import say
+from cephbench.cli.output.table import ABSENT, point_cells, print_table
+from cephbench.controller.decide.benchmark.status import planned
+from cephbench.plan.features.tuning import is_tuned
+from cephbench.plan.media.layout import METADATA
+from cephbench.plan.run import RecordBudget, RunPlan
+from cephbench.protocol.findings import Finding
+from cephbench.protocol.measurement import PoolPlan
+
+_MADE = {
+    "tmpfs": "files in RAM",
+    "brd": "new brd disks",
+    "zram": "new zram devices",
+    "file": "new files",
+    "volume": "newly claimed volumes",
+}
+
+
+@dataclass(frozen=True)
+class Preview:
+    name: str
+    # Of a campaign: how many of each plan.
+    builds: int | None
+    plans: dict[str, RunPlan]
+
+
+class AtRisk(Model):
+    node: str
+    device: str
+    use: str
+    # What only the node can tell, beside that the device is blank and free.
+    only_if: list[str]
+
+
+def _conditions(entry: str, match: DeviceMatch) -> list[str]:
+    found = []
+    if match.path and not fnmatchcase(entry, match.path):
+        found.append(f"it also goes by a path like {match.path}")
+    for name, value in match.replace(path=None).to_json().items():
+        text = format_size(value) if name.endswith("Size") else value
+        found.append(f"{name} {str(text).lower() if isinstance(text, bool) else text}")
+    return found
+
+
+def at_risk(plan: RunPlan) -> list[AtRisk]:
+    """Every listed device that inspection could choose. No other is ever opened."""
+    osds = plan.spec.cluster.osd_spec
+    groups = [(use, g.match, g.per_node or osds.per_node, g.total) for use, g in (osds.devices or {}).items()]
+    groups += [(METADATA, osds.metadata.match, None, None)] if osds.metadata else []
+    found = []
+    for node in plan.placement.osd:
+        # The node refuses a pattern.
+        entries = [entry for entry in plan.node(node).scratch_devices if not set(entry) & set("*?[")]
+        for entry, (use, match, per_node, total) in ((entry, group) for entry in entries for group in groups):
+            only_if = _conditions(entry, match or DeviceMatch())
+            if per_node and per_node < len(entries):
+                only_if.append(f"among the node's first {per_node} that fit")
+            if total:
+                only_if.append(f"among the first {total} that fit, a node at a time")
+            found.append(AtRisk(node=node, device=entry, use=use, only_if=only_if))
+    return found
+
+
+def as_json(preview: Preview) -> list[Json]:
+    return [
+        {
+            "name": preview.name,
+            **({"buildOf": label, "builds": preview.builds} if preview.builds else {}),
+            # The seed follows from a UID that does not exist yet.
+            **planned(plan).model_dump(mode="json", exclude_none=True, exclude={"progress": True, "plan": {"seed"}}),
+            "pools": [pool.to_json() for pool in plan.pools],
+            "points": [
+                point.key.to_json() | {"durationSeconds": point.duration_seconds, "repetitions": point.repetitions}
+                for point in plan.points
+            ],
+            "mayErase": [device.to_json() for device in at_risk(plan)],
+        }
+        for label, plan in preview.plans.items()
+    ]
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _pool(pool: PoolPlan) -> str:
+    code = pool.erasure_code
+    form = f"{code.k}+{code.m} {code.plugin}" if code else f"{pool.size} copies"
+    details = (f"{form} by {pool.failure_domain}", pool.device_class, pool.pgs and f"{pool.pgs} PGs")
+    return f"{pool.name} ({', '.join(str(detail) for detail in details if detail)})"
+
+
+def _records(budget: RecordBudget) -> str:
+    limit, whole = format_size(budget.limit), format_size(budget.unthinned)
+    size = (
+        f"thinned from up to {whole} to the budget of {limit} in etcd"
+        if budget.unthinned > budget.limit
+        else f"up to {whole} of the budget of {limit} in etcd"
+    )
+    return f"{size}. Until teardown they are stored twice"
+
+
+def _print_bursts(plan: RunPlan) -> None:
+    short = dict.fromkeys(point.key.workload for point in plan.points if is_too_short(point))
+    if short and (plan.existing or not plan.spec.cluster.osd_spec.in_ram):
+        say(
+            f"Void:     the writes of {listing(short)}, since the default trial ends inside the disks' first burst",
+            f"          {Finding.WRITE_BURST.next_step}",
+        )
+
+
+def _print_erasure(plan: RunPlan) -> None:
+    if plan.existing:
+        say("Erases:   no device. It adds pools of its own to the existing cluster, and removes them")
+        return
+    if not (devices := at_risk(plan)):
+        say(f"Erases:   no device. The OSDs get {_MADE.get(plan.spec.cluster.osd_spec.kind, 'none')}")
+        return
+    count = len({(device.node, device.device) for device in devices})
+    say(f"Erases:   up to these {count} devices, which their nodes list in {SCRATCH_ANNOTATION}, and no other")
+    print_table(
+        [{"node": d.node, "device": d.device, "as": d.use, "only if": "; ".join(d.only_if) or ABSENT} for d in devices]
+    )
+    say(
+        "",
+        "The rest is settled on each node when the run starts: a device that is in use or has a signature is passed",
+        'over, "only if" is checked, and the number of OSDs, their RAM and the pools\' PGs follow from what is left.',
+    )
+
+
+def _print_plan(title: str, plan: RunPlan) -> int:
+    summary, placement = planned(plan).plan, plan.placement
+    assert summary
+    cluster = f"{', '.join(filter(None, (plan.provisioner, plan.image)))} ({plan.reason})"
+    say(title, f"Cluster:  {cluster if plan.points else 'none is built, since there is no workload'}")
+    if baseline := plan.spec.baseline:
+        parts = (baseline.disks and "fio on the OSDs' media, which it overwrites", baseline.links and "iperf3")
+        say(f"Baseline: {'; '.join(str(part) for part in parts if part)}")
+    if placement.osd:
+        sizes = listing(dict.fromkeys(format_size(osd.size) for osd in plan.layout.osds))
+        count = f"{len(plan.layout.osds)} of {sizes}" if plan.layout.osds else "one or more for each device,"
+        say(f"OSDs:     {count} on {listing(placement.osd)}")
+    if plan.points:
+        pools = map(_pool, plan.pools) if plan.pools else plan.spec.pool_names
+        say(f"Clients:  {placement.agents} on {listing(placement.client)}", f"Pools:    {listing(pools, 16)}")
+    say(
+        f"RAM:      {format_size(summary.memory_bytes) if summary.memory_bytes else 'follows from the devices'}",
+        f"Work:     {_counted(summary.points, 'point')}, {_counted(summary.trials, 'trial')}, about"
+        f" {format_duration(summary.estimated_seconds)}, and provisioning and prefills on top",
+    )
+    _print_bursts(plan)
+    if plan.record_budget:
+        say(f"Records:  {_records(plan.record_budget)}")
+    if is_tuned(plan.spec) and (tuning := plan.spec.cluster.tuning):
+        names = [*tuning.replace(sysctls=None).to_json(), *(tuning.sysctls or ())]
+        say(f"Tunes:    {listing(names, 34)} on {listing(node.name for node in plan.nodes)}, until teardown")
+    if profiles := sum(point.profile is not None for point in plan.points):
+        say(f"Profiles: {_counted(profiles, 'more trial')} under perf, not counted")
+    _print_erasure(plan)
+    print_table(
+        [
+            point_cells(point.key) | {"trials": f"{point.repetitions} of {format_duration(point.duration_seconds)}"}
+            for point in plan.points
+        ]
+    )
+    return summary.estimated_seconds
+
+
+def print_previews(previews: Sequence[Preview]) -> None:
+    gap = ""
+    for preview in previews:
+        seconds = 0
+        for label, plan in preview.plans.items():
+            title = (
+                f"{preview.name}: {_counted(preview.builds, 'build')} of {label}" if preview.builds else preview.name
+            )
+            seconds += _print_plan(gap + title, plan)
+            gap = "\n"
+        if preview.builds:
+            total = f"{len(preview.plans) * preview.builds} builds, about {format_duration(seconds * preview.builds)}"
+            say("", f"A round of {preview.name}: {total}, and the provisioning of each on top")

@@ -1,0 +1,170 @@
+"""Results as tables for people."""
+
+from collections.abc import Sequence
+
+from pydantic.alias_generators import to_snake
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from cephbench.api.baseline import DeviceResult, LinkResult
+from cephbench.api.status.results import Capacity, Direction, PointKey, Result, describe
+from cephbench.api.status.verdicts import Comparison, Expectation, Metric
+from cephbench.api.units import MIB, format_size
+from cephbench.cli.output.streams import printable
+
+ABSENT = "-"
+Cells = dict[str, str]
+_STYLES = {"VOID": "bold red", "MISSED": "bold red", "Worse": "bold red", "Better": "bold green"}
+_WITH_A_COLUMN = {"workload", "pool", "operation", "engine", "object_size_bytes", "block_size_bytes"}
+_HEADINGS = {"offered_ops_per_second": "offered op/s", "stream_bytes_per_second": "stream limit/s"}
+
+
+def figure(value: float | None, per: float = 1) -> str:
+    """Three significant digits, and never an exponent."""
+    if value is None:
+        return ABSENT
+    value /= per
+    if 0 < value < 1:
+        return f"{value:.{min(2 - int(f'{value:e}'.partition('e')[2]), 9)}f}"
+    return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
+
+
+def measure(metric: Metric, value: float | None) -> str:
+    if value is None:
+        return ABSENT
+    if metric.startswith("latencyMicroseconds"):
+        return f"{figure(value, 1000)} ms"
+    if metric == "bytesPerSecond":
+        return f"{figure(value, MIB)} MiB/s"
+    unit = {"opsPerSecond": " op/s", "usage": " us", "files": " s"}.get(metric.partition(".")[0], "")
+    return figure(value) + unit
+
+
+def point_cells(point: PointKey) -> Cells:
+    cells = {
+        "workload": point.workload,
+        "pool": point.pool,
+        "engine": ABSENT if point.engine == "native" else point.engine,
+        "operation": point.operation,
+        "size": format_size(point.op_bytes) if point.op_bytes else ABSENT,
+        "objects": format_size(point.object_size_bytes) if point.engine in ("rbd", "cephfs") else ABSENT,
+        "in flight": f"{point.clients}x{point.concurrency}",
+    }
+    # Every other axis, those of later releases too.
+    for name in (n for n in PointKey.model_fields if n not in _WITH_A_COLUMN | {"clients", "concurrency"}):
+        value = getattr(point, name)
+        text = ABSENT if value is None else format_size(value) if "bytes" in name else str(value)
+        cells[_HEADINGS.get(name, to_snake(name).replace("_percent", " %").replace("_", " "))] = text
+    return cells
+
+
+def _p99(of: Result | Direction | None) -> str:
+    return figure(of.latency_microseconds.p99 if of and of.latency_microseconds else None, 1000)
+
+
+def result_cells(row: Result) -> Cells:
+    latency, spread, efficiency = row.latency_microseconds, row.spread, row.efficiency
+    osd = row.usage.osd if row.usage else None
+    return point_cells(row) | {
+        "trials": str(row.trials),
+        "MiB/s": figure(row.bytes_per_second if row.op_bytes else None, MIB),
+        "spread": f"{figure(spread.low, MIB)}-{figure(spread.high, MIB)}" if spread and row.op_bytes else ABSENT,
+        "op/s": figure(row.ops_per_second),
+        "mean ms": figure(latency.mean if latency else None, 1000),
+        "p99 ms": _p99(row),
+        "read p99": _p99(row.read),
+        "write p99": _p99(row.write),
+        "s a file": figure(row.files.seconds.mean if row.files else None),
+        "amplif.": figure(row.write_amplification),
+        "of ceiling": f"{efficiency.ratio:.0%} {efficiency.ceiling}" if efficiency else ABSENT,
+        "OSD us/op": figure(osd.cpu_microseconds_per_op if osd else None),
+        "recovery s": figure(row.harm.recovery_seconds if row.harm else None),
+        "networking": f"{row.profile.network_share:.0%}" if row.profile else ABSENT,
+        "findings": " ".join(([] if row.valid else ["VOID"]) + row.findings) or ABSENT,
+    }
+
+
+def _baseline_cells(entry: DeviceResult | LinkResult) -> Cells:
+    return {
+        "MiB/s": figure(entry.bytes_per_second, MIB),
+        "x peers": figure(entry.ratio_to_peers),
+        "findings": " ".join(entry.findings or ()) or ABSENT,
+    }
+
+
+def device_cells(entry: DeviceResult) -> Cells:
+    return {
+        "disks": entry.scope,
+        "node": entry.node or ABSENT,
+        "device": entry.device or ABSENT,
+        "use": entry.use,
+        "operation": entry.operation,
+        "size": format_size(entry.block_size_bytes),
+        "in flight": str(entry.concurrency),
+        "op/s": figure(entry.ops_per_second),
+        "p99 ms": figure(entry.p99_latency_microseconds, 1000),
+    } | _baseline_cells(entry)
+
+
+def link_cells(entry: LinkResult) -> Cells:
+    return {
+        "links": entry.scope,
+        "kind": entry.kind,
+        "from": entry.sender or ABSENT,
+        "to": entry.receiver or ABSENT,
+        "resent": ABSENT if entry.retransmits is None else str(entry.retransmits),
+    } | _baseline_cells(entry)
+
+
+def capacity_cells(entry: Capacity) -> Cells:
+    return point_cells(entry) | {
+        "capacity op/s": figure(entry.ops_per_second),
+        "p99 ms": figure(entry.p99_microseconds, 1000),
+        "why": entry.message,
+    }
+
+
+def expectation_cells(entry: Expectation) -> Cells:
+    return {"expectation": entry.name, "outcome": "met" if entry.met else "MISSED", "why": entry.message}
+
+
+def interval(entry: Comparison) -> str:
+    return ABSENT if entry.low is None else f"{figure(entry.low)}-{figure(entry.high)}"
+
+
+def comparison_cells(entry: Comparison) -> Cells:
+    cell = ", ".join(f"{path}={value}" for path, value in (entry.cell or {}).items())
+    return {
+        "variant": entry.variant or ABSENT,
+        "cell": cell or ABSENT,
+        "point": describe(entry.point),
+        "against": " ".join(filter(None, (entry.axis, entry.reference))) or "earlier rounds",
+        "metric": entry.metric,
+        "value" if entry.axis else "geometric mean": measure(entry.metric, entry.value),
+        "reference": measure(entry.metric, entry.reference_value),
+        "ratio": figure(entry.ratio),
+        "interval": interval(entry),
+        "scaling": figure(entry.scaling),
+        "verdict": entry.verdict,
+        "lacks": entry.lacks or ABSENT,
+    }
+
+
+def print_table(rows: Sequence[Cells]) -> None:
+    """Columns that no row fills are left out."""
+    if not rows:
+        return
+    shown = [name for name in rows[0] if any(row[name] != ABSENT for row in rows)]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
+    for name in shown:
+        numeric = all(row[name][:1].isdigit() or row[name] == ABSENT for row in rows)
+        table.add_column(Text(name), justify="right" if numeric else "left")
+    for row in rows:
+        table.add_row(*(Text(printable(row[name]), _STYLES.get(row[name].partition(" ")[0], "")) for name in shown))
+    # Wide, since a figure that is cut off to fit would be a wrong one.
+    console = Console(width=10_000)
+    with console.capture() as drawn:
+        console.print("", table)
+    print("\n".join(line.rstrip() for line in drawn.get().splitlines()), flush=True)

@@ -1,0 +1,71 @@
+"""Tidy tables for programs: a row for each observation, and a column for each field of the models, in base units."""
+
+import csv
+import io
+from collections.abc import Iterator, Sequence
+
+from cephbench.api.base import Json
+from cephbench.cli.arguments import TableName
+from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, benchmarks_of, replay
+from cephbench.cli.output.streams import printable
+from cephbench.controller.decide.campaign.builds import CONFIGURATION_ANNOTATION, ROUND_LABEL
+
+
+def flattened(value: Json, prefix: str = "") -> Json:
+    """Nested fields get dotted names, as in spec.expect."""
+    flat: Json = {}
+    for name, item in value.items():
+        if isinstance(item, list) and any(isinstance(each, dict) for each in item):
+            item = {str(index): each for index, each in enumerate(item)}
+        flat |= flattened(item, f"{prefix}{name}.") if isinstance(item, dict) else {f"{prefix}{name}": item}
+    return flat
+
+
+def build_of(benchmark: Benchmark) -> Json:
+    """Its place in a campaign, if it has one."""
+    metadata = benchmark.resource["metadata"]
+    place = {
+        "round": metadata.get("labels", {}).get(ROUND_LABEL),
+        "buildOf": metadata.get("annotations", {}).get(CONFIGURATION_ANNOTATION),
+    }
+    return {name: value for name, value in place.items() if value}
+
+
+def _entries(benchmark: Benchmark, part: TableName) -> list[Json]:
+    if part == "trials":
+        points = replay(benchmark).measured()
+        return [{"trial": n} | trial.to_json() for point in points for n, trial in enumerate(point.trials, 1)]
+    holder = benchmark.status.baseline if part in ("devices", "links") else benchmark.status
+    return [entry.to_json() for entry in getattr(holder, part, None) or ()]
+
+
+def rows(subject: Subject, part: TableName) -> Iterator[Json]:
+    if isinstance(subject, Campaign) and part == "comparisons":
+        yield from ({"campaign": subject.name} | flattened(c.to_json()) for c in subject.status.comparisons or ())
+        return
+    for benchmark in benchmarks_of(subject):
+        for entry in _entries(benchmark, part):
+            yield {"benchmark": benchmark.name} | build_of(benchmark) | flattened(entry)
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list):
+        value = " ".join(map(str, value))
+    if not isinstance(value, str):
+        return value
+    # A spreadsheet would run it as a formula.
+    return "'" * value.lstrip().startswith(("=", "+", "-", "@")) + printable(value)
+
+
+def as_csv(table: Sequence[Json]) -> str:
+    """A figure that was not measured is an empty cell."""
+    if not table:
+        return ""
+    text = io.StringIO()
+    names = list(dict.fromkeys(name for row in table for name in row))
+    writer = csv.DictWriter(text, names)
+    writer.writerow({name: _cell(name) for name in names})
+    writer.writerows({name: _cell(value) for name, value in row.items()} for row in table)
+    return text.getvalue()

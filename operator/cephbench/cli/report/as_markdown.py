@@ -1,0 +1,75 @@
+"""The report as Markdown, short enough for a pull request."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from cephbench.cli.report.document import ReportAnswer, Section, Table
+
+# GitHub takes 65,536 characters in a comment.
+_MOST_CHARACTERS = 60_000
+_FOLDED = ("baseline", "method", "provenance")
+_HARMLESS = re.compile(r"[^\W_]([^\W_]|[_.,:;/()%+='\N{MULTIPLICATION SIGN}-])*|\([\w.,:;/()%+-]*|[+/=\N{MIDDLE DOT}]")
+_LINKED = re.compile(r"://|www\.|(?<![^\W_])_|_(?![^\W_])|:[a-z+]\w*:", re.IGNORECASE)
+
+
+def _word(word: str) -> str:
+    if word in "`|\\":
+        return f"&#{ord(word)};" if word else ""
+    # Unlike a backslash, a code span also keeps GitHub from making links and mentions.
+    return word if _HARMLESS.fullmatch(word) and not _LINKED.search(word) else f"`{word}`"
+
+
+def escaped(text: str) -> str:
+    words = "".join(c if c.isprintable() else " " for c in text).split()
+    return " ".join("".join(map(_word, re.split(r"([`|\\])", word))) for word in words)
+
+
+def _table(table: Table, most: int) -> Iterator[str]:
+    def line(cells: Sequence[str]) -> str:
+        return f"| {' | '.join(cells)} |"
+
+    # Where not all fit, the bad rows come first.
+    kept = sorted(sorted(range(len(table.rows)), key=lambda index: index not in table.flagged)[:most])
+    rows = (line([escaped(cell) for cell in table.rows[index]]) for index in kept)
+    rule = line(["--:" if name in table.figures else "---" for name in table.columns])
+    yield "\n".join([line(table.columns), rule, *rows])
+    if more := len(table.rows) - len(kept):
+        yield f"The HTML report has {more:,} more rows."
+
+
+def _folded(title: str, blocks: Sequence[str]) -> Iterator[str]:
+    """`title` is never a user's text, since Markdown is not read there."""
+    yield from (f"<details><summary>{title}</summary>", *blocks, "</details>")
+
+
+def _section(section: Section, most: int) -> Iterator[str]:
+    blocks = [] if section.charts else [escaped(text) for text in section.paragraphs]
+    for table in section.tables:
+        own = list(_table(table, most))
+        if section.key == "results" and table.title:
+            blocks += _folded(table.title, own)
+        else:
+            blocks += [f"**{escaped(table.title)}**"] * bool(table.title) + own
+    for title, text in section.listings.items():
+        fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+        blocks += [f"**{escaped(title)}**", f"{fence}yaml\n{text}{fence}"] * (text.count("\n") <= 4 * most)
+    if section.key in _FOLDED:
+        yield from _folded(section.title, blocks)
+    elif blocks:
+        yield from (f"### {section.title}", *blocks)
+
+
+def _answer(answer: ReportAnswer) -> Iterator[str]:
+    yield f"## {escaped(answer.name)}: {escaped(answer.phase)}"
+    yield from filter(None, [escaped(answer.setting), f"**{escaped(answer.headline)}**"])
+    yield "\n".join(f"- {escaped(fact)}" for fact in answer.facts)
+    if answer.cautions:
+        yield "Read with care:\n\n" + "\n".join(f"- {escaped(caution)}" for caution in answer.cautions)
+
+
+def render(answers: Sequence[ReportAnswer], sections: Sequence[Section]) -> str:
+    for most in (200, 100, 50, 20, 5):
+        blocks = [*(b for a in answers for b in _answer(a)), *(b for s in sections for b in _section(s, most))]
+        if len(text := "\n\n".join(filter(None, blocks)) + "\n") <= _MOST_CHARACTERS:
+            break
+    return text

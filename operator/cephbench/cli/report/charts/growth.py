@@ -1,0 +1,96 @@
+"""Rate by the number of OSDs, across those builds of a campaign that differ in nothing else."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from cephbench.cli.output.tidy import build_of
+from cephbench.cli.report.charts.facets import Panel, RateUnit, lines_along, panels, section, through
+from cephbench.cli.report.data import NumberedRow, ReportData, Run, grouped
+from cephbench.cli.report.document import ChartAxis, Lines, Section
+from cephbench.cli.report.words import counted, joined
+
+# The counts, and what people set to suit them.
+_SCALE = {
+    "cluster": {
+        "osds": {
+            "nodes": True,
+            "per_node": True,
+            "per_device": True,
+            **{medium: {"size"} for medium in ("memory", "file", "volumes")},
+            "devices": {"__all__": {"per_node", "total"}},
+        }
+    },
+    "pools": {"__all__": {"pgs"}},
+    "clients": {"nodes"},
+}
+
+
+def _osds(run: Run) -> int:
+    return (run.benchmark.status.cluster and run.benchmark.status.cluster.osds) or 0
+
+
+def _but_for_scale(run: Run) -> str:
+    return json.dumps(run.benchmark.spec.model_dump(mode="json", exclude=_SCALE), sort_keys=True)  # type: ignore[arg-type]
+
+
+def _configuration(run: Run) -> list[str]:
+    """Its variant, and each value of its cell."""
+    return str(build_of(run.benchmark).get("buildOf", "")).split(", ")
+
+
+def _families(material: ReportData) -> Iterator[list[NumberedRow]]:
+    """The rows of each, named by what its builds share."""
+    for part in material.parts:
+        for runs in grouped((run for run in part.runs if _osds(run)), _but_for_scale).values():
+            counts = grouped(runs, _osds).values()
+            # Two ways to the same number of OSDs would pass for two builds of one.
+            if len(counts) > 1 and all(len({run.source for run in same}) == 1 for same in counts):
+                shared = [name for name in _configuration(runs[0]) if all(name in _configuration(run) for run in runs)]
+                source = joined(part.name * (len(material.parts) > 1), *shared)
+                renamed = {run: replace(run, source=source) for run in runs}
+                yield [replace(entry, run=renamed[entry.run]) for entry in part.entries if entry.run in renamed]
+
+
+def _on_every_client_node(entry: NumberedRow) -> bool:
+    return not any(each.clients for each in entry.run.benchmark.spec.workloads if each.name == entry.row.workload)
+
+
+def _panels(material: ReportData) -> Iterator[Panel]:
+    entries = [entry for family in _families(material) for entry in family]
+    for by_default, group in grouped(entries, _on_every_client_node).items():
+        # Clients that are not counted out grow with the cluster.
+        along = ["build", "clients"] if by_default else ["build"]
+        lines = [line for line in lines_along(group, along) if len(_steps(line)) > 1]
+        yield from panels(lines, along, ["operation", "size"])
+
+
+def _steps(entries: Sequence[NumberedRow]) -> list[tuple[int, list[NumberedRow]]]:
+    return sorted(grouped(entries, lambda entry: _osds(entry.run)).items())
+
+
+def _chart(panel: Panel) -> Lines:
+    rate, steps = RateUnit.fitting(panel.entries), _steps(panel.entries)
+    chart = panel.chart(
+        ChartAxis("OSDs", ticks={float(x): str(x) for x, _ in steps}),
+        ChartAxis(rate.unit),
+        lambda line: through([[rate.mark(x, entry) for entry in at] for x, at in _steps(line)]),
+    )
+    clients_vary = any(len({entry.row.clients for entry in line}) > 1 for _, line in panel.lines)
+
+    def meaning(entry: NumberedRow) -> str:
+        own = (name for name in _configuration(entry.run) if name not in entry.run.source.split(", "))
+        return joined(*own, entry.labels["clients"] * clients_vary)
+
+    told = (f"{counted(x, 'OSD')}: {' or '.join(dict.fromkeys(map(meaning, at)))}." for x, at in steps)
+    return replace(chart, note=" ".join([*told, chart.note]).strip())
+
+
+def drawn(material: ReportData) -> set[int]:
+    """The numbers of the rows."""
+    return {entry.number for panel in _panels(material) for entry in panel.entries}
+
+
+def by_osds(material: ReportData) -> list[Section]:
+    about = "Each build has its own mark, and the line follows their geometric mean."
+    return section("osds", "Rate by number of OSDs", about, list(map(_chart, _panels(material))))

@@ -1,0 +1,153 @@
+"""The subjects of a report, as one list of runs and one of numbered rows."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from cephbench.analysis.compare.metrics import key_of
+from cephbench.api.status.results import PointKey, Result
+from cephbench.api.status.verdicts import Comparison
+from cephbench.cli.input.loaded import Benchmark, Campaign, Subject
+from cephbench.cli.output.tidy import build_of
+from cephbench.cli.report import words
+from cephbench.protocol.records import TrialRecord
+
+_Item = TypeVar("_Item")
+_Key = TypeVar("_Key", bound=Hashable)
+
+
+def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return dict(groups)
+
+
+def varying(labels: Sequence[words.RowLabels]) -> list[str]:
+    """The axes that tell these apart. One that only follows from the operation does not."""
+    conditions = ("via", "offered", "stream", "fill", "fault", "beside")
+    return [
+        axis
+        for axis in (labels[0] if labels else ())
+        if len({each[axis] for each in labels if each[axis] or axis in conditions}) > 1
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Run:
+    # The subject, and in a campaign the variant. Builds of one variant share it.
+    source: str
+    benchmark: Benchmark
+    # In a campaign, which build of its variant it is.
+    build: int | None = None
+
+    @cached_property
+    def trials(self) -> dict[PointKey, list[TrialRecord]]:
+        counted = (r for r in self.benchmark.records if isinstance(r, TrialRecord) and r.void_reason is None)
+        return grouped(sorted(counted, key=lambda record: record.repetition), lambda record: record.key)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberedRow:
+    number: int
+    run: Run
+    row: Result
+    # The axes that name a row in this report.
+    axes: Sequence[str] = ()
+
+    @cached_property
+    def labels(self) -> words.RowLabels:
+        build = f"build {self.run.build}" if self.run.build else ""
+        return {"source": self.run.source, "build": build, **words.labels(self.row)}
+
+    @property
+    def trials(self) -> list[TrialRecord]:
+        return self.run.trials.get(key_of(self.row), [])
+
+    def named(self, axes: Iterable[str]) -> str:
+        wanted = set(axes)
+        return words.joined(*(text for axis, text in self.labels.items() if axis in wanted))
+
+
+@dataclass(frozen=True)
+class SubjectRows:
+    """One subject."""
+
+    name: str
+    subject: Subject
+    runs: list[Run]
+    entries: list[NumberedRow]
+
+    @property
+    def comparisons(self) -> list[Comparison]:
+        return self.subject.status.comparisons or []
+
+
+class ReportData:
+    def __init__(self, subjects: Sequence[Subject]) -> None:
+        names = _names(subjects)
+        runs = [_runs(subject, name, alone=len(names) == 1) for subject, name in zip(subjects, names, strict=True)]
+        self.runs = [run for own in runs for run in own]
+        rows = [(run, row) for run in self.runs for row in run.benchmark.status.results or ()]
+        self.axes = telling_axes([NumberedRow(0, *each) for each in rows])
+        self.entries = [NumberedRow(number, *each, self.axes) for number, each in enumerate(rows, 1)]
+        self.parts = [
+            SubjectRows(name, subject, own, [entry for entry in self.entries if entry.run in own])
+            for name, subject, own in zip(names, subjects, runs, strict=True)
+        ]
+
+    def whose(self, name: str) -> str:
+        """A name that need be said only in a report of several runs."""
+        return name if len(self.runs) > 1 else ""
+
+
+def _names(subjects: Sequence[Subject]) -> list[str]:
+    names = [subject.name for subject in subjects]
+    return [name + f" ({names[: i + 1].count(name)})" * (names.count(name) > 1) for i, name in enumerate(names)]
+
+
+def telling_axes(entries: Sequence[NumberedRow]) -> list[str]:
+    """What a point is called by: what it did, and whatever else sets it apart."""
+    return _telling([entry.labels for entry in entries])
+
+
+def _telling(labels: Sequence[words.RowLabels]) -> list[str]:
+    axes = ["operation", "mix", "size", "offered", "fill", "fault", *varying(labels)]
+    others = [axis for axis in axes if axis != "workload"]
+    if len({tuple(each[axis] for axis in others) for each in labels}) == len({tuple(e.values()) for e in labels}):
+        return others
+    return axes
+
+
+def point_names(points: Sequence[PointKey], without: Collection[str] = ()) -> list[str]:
+    labels = [words.labels(point) for point in points]
+    axes = set(_telling(labels)) - set(without)
+    return [words.joined(*(text for axis, text in each.items() if axis in axes)) for each in labels]
+
+
+def shown_round(campaign: Campaign) -> int | None:
+    """The one that status.comparisons is of, or else the newest."""
+    rounds = campaign.status.rounds or []
+    judged = [each for each in rounds if each.verdicts] if campaign.status.comparisons else []
+    return next((each.number for each in judged or rounds), None)
+
+
+def _numbers_by_size(text: str) -> str:
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), text)
+
+
+def _runs(subject: Subject, name: str, *, alone: bool) -> list[Run]:
+    if isinstance(subject, Benchmark):
+        return [Run(name, subject)]
+    builds = [b for b in subject.benchmarks if build_of(b).get("round") == str(shown_round(subject))]
+    configurations = grouped(
+        sorted(builds, key=lambda build: build.name), lambda build: build_of(build).get("buildOf", name)
+    )
+    return [
+        Run(configuration if alone else f"{name}: {configuration}", build, number)
+        for configuration in sorted(configurations, key=_numbers_by_size)
+        for number, build in enumerate(configurations[configuration], 1)
+    ]

@@ -1,0 +1,1 @@
+"""Ceph's commands, and the pools, placement groups and users that are made with them."""

@@ -1,0 +1,72 @@
+"""Removes what one run made in a cluster, and nothing else. It can be run any number of times."""
+
+import errno
+import logging
+
+from cephbench.api.base import Json
+from cephbench.conductor.ceph import client_key, filesystem, pools
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
+
+log = logging.getLogger(__name__)
+
+
+async def _inventory(ceph: Ceph, names: Names) -> tuple[list[Json], dict[int, str], list[str]]:
+    """The pools, rules and profiles that have this run's names."""
+    dump, rules = await gather_or_cancel([ceph.mon("osd dump"), ceph.mon("osd crush rule dump")])
+    return (
+        [pool for pool in dump["pools"] if names.includes(pool["pool_name"])],
+        {rule["rule_id"]: rule["rule_name"] for rule in rules if names.includes(rule["rule_name"])},
+        [profile for profile in dump["erasure_code_profiles"] if names.includes(profile)],
+    )
+
+
+async def named_for_run(ceph: Ceph, names: Names) -> list[str]:
+    found_pools, rules, profiles = await _inventory(ceph, names)
+    return [*(pool["pool_name"] for pool in found_pools), *rules.values(), *profiles]
+
+
+def _made_by_run(pool: Json, names: Names, rules: dict[int, str]) -> bool:
+    applications = pool["application_metadata"]
+    if applications.get(APPLICATION) == {RUN_KEY: names.run_id}:
+        return True
+    # A conductor that died between creating and tagging it.
+    return applications in ({}, {APPLICATION: {}}) and pool["crush_rule"] in rules
+
+
+async def clean_up(ceph: Ceph, names: Names, wait: Wait) -> None:
+    """Returns only after a reading that shows nothing of the run."""
+
+    async def pending_reason() -> str | None:
+        # First, so that it goes even if a pool cannot.
+        await client_key.remove(ceph, names)
+        named, rules, profiles = await _inventory(ceph, names)
+        ours = [pool for pool in named if _made_by_run(pool, names, rules)]
+        if not (ours or rules or profiles):
+            for pool in named:
+                log.warning("Pool %s was not made by this run, and stays", pool["pool_name"])
+            return None
+        try:
+            if any("cephfs" in pool["application_metadata"] for pool in ours):
+                await filesystem.remove(ceph, {pool["pool"] for pool in ours})
+            for pool in ours:
+                if "nodelete" in pool["flags_names"].split(","):
+                    await ceph.mon("osd pool set", pool=pool["pool_name"], var="nodelete", val="false")
+                await pools.delete(ceph, pool["pool_name"])
+            # Ceph refuses to remove a rule or a profile that any pool still uses.
+            for rule in rules.values():
+                await ceph.mon("osd crush rule rm", name=rule)
+            for profile in profiles:
+                await ceph.mon("osd erasure-code-profile rm", name=profile)
+        except RadosError as error:
+            if error.errno in (errno.EPERM, errno.EACCES, errno.EBUSY):
+                remaining = some_of(await named_for_run(ceph, names), most=20)
+                raise RunFailed("PoolRejected", f"Ceph refused {error}. Still there: {remaining}") from None
+            raise
+        return f"{some_of([*(pool['pool_name'] for pool in ours), *rules.values(), *profiles])} to go"
+
+    await wait.until("this run's pools, rules and profiles to go", pending_reason)

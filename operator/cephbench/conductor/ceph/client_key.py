@@ -1,0 +1,67 @@
+"""The Ceph user that the clients get on an existing cluster. It reaches only the pools that carry the run's tag."""
+
+import contextlib
+import errno
+from collections.abc import AsyncIterator
+
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
+from cephbench.protocol.steps import Login
+
+
+def _entity(names: Names) -> str:
+    return f"client.{names.user()}"
+
+
+def _caps(names: Names) -> dict[str, str]:
+    # Not `profile rbd`, which may put any other client on the blocklist.
+    return {"mon": "profile simple-rados-client", "osd": f"allow rwx tag {APPLICATION} {RUN_KEY}={names.run_id}"}
+
+
+async def _present_caps(ceph: Ceph, names: Names) -> dict[str, str] | None:
+    try:
+        return dict((await ceph.mon("auth get", entity=_entity(names)))[0]["caps"])
+    except RadosError as error:
+        if error.errno == errno.ENOENT:
+            return None
+        raise
+
+
+@contextlib.asynccontextmanager
+async def lent(ceph: Ceph, names: Names) -> AsyncIterator[Login]:
+    login = await _create(ceph, names)
+    try:
+        yield login
+    finally:
+        # The clean-up does it too, but keepCluster can put that off for days.
+        with contextlib.suppress(RadosError):
+            await remove(ceph, names)
+
+
+async def _create(ceph: Ceph, names: Names) -> Login:
+    """The monitors make the key, so that it is of a type that the cluster allows and does not warn of."""
+    try:
+        if await _present_caps(ceph, names) is not None:
+            raise RunFailed("PoolRejected", f"the cluster already has {_entity(names)}, and nothing is adopted")
+        caps = [word for pair in _caps(names).items() for word in pair]
+        (made,) = await ceph.mon("auth get-or-create", entity=_entity(names), caps=caps)
+    except RadosError as error:
+        if error.errno != errno.EACCES:
+            raise
+        problem = f"client.{ceph.credentials.user} may not create a user for the clients"
+        raise RunFailed("PoolRejected", f"{problem}: have the admin give it the mon capability `allow *`") from None
+    return Login(user=names.user(), key=made["key"])
+
+
+async def remove(ceph: Ceph, names: Names) -> None:
+    try:
+        ours = await _present_caps(ceph, names) == _caps(names)
+    except RadosError as error:
+        # Whoever may not look at users has made none.
+        if error.errno == errno.EACCES:
+            return
+        raise
+    if ours:
+        await ceph.mon("auth rm", entity=_entity(names))

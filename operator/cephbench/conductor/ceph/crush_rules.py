@@ -1,0 +1,78 @@
+"""The erasure-code profile and the CRUSH rule of a pool under test."""
+
+import json
+import math
+
+from cephbench.api.base import Json
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.ceph.pool_checks import chunks_per_host, rejected
+from cephbench.protocol.measurement import ErasureCode, PoolPlan
+from cephbench.protocol.names import Names
+
+
+def _profile(plan: PoolPlan, code: ErasureCode, root: str) -> dict[str, str]:
+    settings = {
+        "k": code.k,
+        "m": code.m,
+        "plugin": code.plugin,
+        "technique": code.technique,
+        "stripe_unit": code.stripe_unit_bytes,
+        "crush-root": root,
+        "crush-failure-domain": plan.failure_domain,
+        "crush-device-class": plan.device_class,
+    }
+    return {key: str(value) for key, value in settings.items() if value is not None}
+
+
+def _steps(plan: PoolPlan) -> list[tuple[str, int]]:
+    """What the rule must choose, and how many; 0 stands for the pool's size."""
+    share = chunks_per_host(plan)
+    if share > 1 and plan.failure_domain == "host":
+        return [("host", math.ceil(plan.size / share)), ("osd", share)]
+    return [(plan.failure_domain, 0)]
+
+
+async def _set_profile(ceph: Ceph, name: str, settings: dict[str, str]) -> None:
+    pairs = [f"{key}={value}" for key, value in settings.items()]
+    await ceph.mon("osd erasure-code-profile set", name=name, profile=pairs)
+
+
+async def create(ceph: Ceph, names: Names, index: int, plan: PoolPlan, root: str) -> None:
+    rule, code = names.rule(index), plan.erasure_code
+    device_class = {"class": plan.device_class} if plan.device_class else {}
+    if code is None:
+        create_rule = "osd crush rule create-replicated"
+        await ceph.mon(create_rule, name=rule, root=root, type=plan.failure_domain, **device_class)
+        return
+    await _set_profile(ceph, names.profile(index), _profile(plan, code, root))
+    if len(_steps(plan)) == 1:
+        await ceph.mon("osd crush rule create-erasure", name=rule, profile=names.profile(index))
+        return
+    # Only the lrc plugin makes a rule from given steps. A profile of it lends us one on every release,
+    # where the other way would be to replace the whole CRUSH map.
+    lender = {
+        "plugin": "lrc",
+        "mapping": "D" * (plan.size - 1) + "_",
+        "layers": json.dumps([["D" * (plan.size - 1) + "c", ""]]),
+        "crush-steps": json.dumps([["choose", kind, count] for kind, count in _steps(plan)]),
+        "crush-root": root,
+    } | {f"crush-device-{key}": value for key, value in device_class.items()}
+    await _set_profile(ceph, names.rule_profile(index), lender)
+    await ceph.mon("osd crush rule create-erasure", name=rule, profile=names.rule_profile(index))
+    await ceph.mon("osd erasure-code-profile rm", name=names.rule_profile(index))
+
+
+async def read_back(ceph: Ceph, names: Names, index: int, plan: PoolPlan, root: str) -> tuple[int, Json]:
+    """The rule's id, and the profile, which is empty for a replicated pool."""
+    rule = await ceph.mon("osd crush rule dump", name=names.rule(index))
+    takes = [step["item_name"] for step in rule["steps"] if step["op"] == "take"]
+    chooses = [(step["type"], step["num"]) for step in rule["steps"] if step["op"].startswith("choose")]
+    if takes != [f"{root}~{plan.device_class}" if plan.device_class else root] or chooses != _steps(plan):
+        raise rejected(plan, f"Ceph made a rule that takes {takes} and chooses {chooses}")
+    if plan.erasure_code is None:
+        return rule["rule_id"], {}
+    profile = await ceph.mon("osd erasure-code-profile get", name=names.profile(index))
+    for key, asked in _profile(plan, plan.erasure_code, root).items():
+        if profile.get(key) != asked:
+            raise rejected(plan, f"Ceph made {key}={profile.get(key)} of {key}={asked}")
+    return rule["rule_id"], profile

@@ -1,0 +1,106 @@
+"""The file system of a cluster that was built for the run."""
+
+import errno
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.ceph.pools import CephPool
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.names import FILESYSTEM, SESSION_KEY, rank_folder, session_host
+
+
+async def create(
+    ceph: Ceph, metadata: CephPool, first: CephPool, loaded: Sequence[CephPool], servers: int, wait: Wait
+) -> None:
+    """Every file has a backtrace in the first data pool, which therefore is not one under test."""
+
+    async def uncreated() -> str | None:
+        try:
+            # CephFS takes a pool that has another application only if it has this one too.
+            for pool in loaded:
+                await ceph.mon("osd pool application enable", pool=pool.name, app="cephfs", yes_i_really_mean_it=True)
+            await ceph.mon("fs new", fs_name=FILESYSTEM, metadata=metadata.name, data=first.name, force=True)
+            for pool in loaded:
+                await ceph.mon("fs add_data_pool", fs_name=FILESYSTEM, pool=pool.name)
+            await ceph.mon("fs set", fs_name=FILESYSTEM, var="max_mds", val=str(servers))
+            # The least there is. Another store's killed mount then holds a step up for less than its deadline.
+            await ceph.mon("fs set", fs_name=FILESYSTEM, var="session_timeout", val="30")
+        except RadosError as error:
+            if error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
+                raise
+            raise RunFailed("PoolRejected", f"the file system: Ceph refused {error}") from None
+        return None
+
+    what = f"{servers} active metadata servers"
+
+    async def pending_reason() -> str | None:
+        active = await active_servers(ceph)
+        return None if len(active) >= servers else f"{what} ({len(active)} are)"
+
+    await wait.until("the file system to be created", uncreated)
+    await wait.until(what, pending_reason)
+    await _share_out(ceph, {rank_folder(rank): rank for rank in range(servers)}, wait)
+
+
+async def _share_out(ceph: Ceph, folders: Mapping[str, int], wait: Wait) -> None:
+    """Now, since a folder that was pinned for a trial would move to its MDS in the middle of it."""
+    what = "each metadata server to take over its folder"
+
+    async def unpinned() -> None:
+        await ceph.pin(FILESYSTEM, folders)
+
+    async def pending_reason() -> str | None:
+        subtrees = [tree for trees in await tell_all(ceph, "get subtrees") for tree in trees if tree["is_auth"]]
+        held = {tree["dir"]["path"]: tree["auth_first"] for tree in subtrees}
+        # Rank 0 has all that is not another's.
+        return what if any(held.get(folder, 0) != rank for folder, rank in folders.items()) else None
+
+    await wait.until(what, unpinned)
+    await wait.until(what, pending_reason)
+
+
+async def remove(ceph: Ceph, pools: Collection[int]) -> None:
+    """Only a file system whose metadata lies in one of these pools."""
+    for found in await ceph.mon("fs ls"):
+        if found["name"] == FILESYSTEM and found["metadata_pool_id"] in pools:
+            await ceph.mon("fs fail", fs_name=FILESYSTEM, yes_i_really_mean_it=True)
+            await ceph.mon("fs rm", fs_name=FILESYSTEM, yes_i_really_mean_it=True)
+
+
+async def active_servers(ceph: Ceph) -> list[int]:
+    daemons = (await ceph.mon("fs get", fs_name=FILESYSTEM))["mdsmap"]["info"].values()
+    return [daemon["gid"] for daemon in daemons if daemon["state"] == "up:active"]
+
+
+async def tell_all(ceph: Ceph, prefix: str, /, **arguments: object) -> list[Any]:
+    return await gather_or_cancel(ceph.tell_mds(gid, prefix, **arguments) for gid in await active_servers(ceph))
+
+
+async def evict(ceph: Ceph, owner: str) -> None:
+    """A mount that was killed would otherwise hold its files until its session times out."""
+    for gid in await active_servers(ceph):
+        for session in await ceph.tell_mds(gid, "session ls"):
+            marks = session.get("client_metadata", {})
+            if marks.get(SESSION_KEY) == owner or marks.get("hostname") == session_host(owner):
+                await ceph.tell_mds(gid, "session evict", filters=[f"id={session['id']}"])
+
+
+async def await_idle(ceph: Ceph, wait: Wait) -> None:
+    """Until the journals are written out, and the objects of all unlinked files are gone."""
+    what = "the metadata servers to remove the last trial's files"
+
+    async def pending_reason() -> str | None:
+        await tell_all(ceph, "flush journal")
+        dumps = await tell_all(ceph, "perf dump")
+        left = sum(
+            dump["mds_cache"]["num_strays"] + queue["pq_item_in_journal"] + queue["pq_executing"]
+            for dump in dumps
+            for queue in [dump["purge_queue"]]
+        )
+        return f"{what} ({left} are left)" if left or not dumps else None
+
+    await wait.until(what, pending_reason)

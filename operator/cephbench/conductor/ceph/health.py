@@ -1,0 +1,107 @@
+"""Keeps load off an existing cluster that is in trouble.
+
+Ceph's overall status is no guide: a sound cluster can show HEALTH_ERR for its key types alone. So checks count by name.
+A muted check counts too, since admins mute them during the very work that a benchmark must not disturb.
+"""
+
+import asyncio
+import time
+from fnmatch import fnmatchcase
+
+from cephbench.api.base import Json
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.runtime.concurrency import some_of
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.librados.binding import RadosError
+
+# Data is at risk, a daemon is missing, or clients already wait.
+_TROUBLE = (
+    *("PG_AVAILABILITY", "PG_DEGRADED", "PG_DAMAGED", "PG_*_FULL", "OBJECT_UNFOUND", "OSD_SCRUB_ERRORS"),
+    *("OSD_DOWN", "OSD_*_DOWN", "OSD_UNREACHABLE", "OSD_FULL", "OSD_BACKFILLFULL", "OSD_NEARFULL"),
+    *("MON_DOWN", "MON_NETSPLIT", "MON_DISK_CRIT", "MGR_DOWN", "DEGRADED_STRETCH_MODE", "RECOVERING_STRETCH_MODE"),
+    *("SLOW_OPS", "OSD_SLOW_PING_TIME_*", "FS_DEGRADED", "MDS_SLOW_METADATA_IO", "MDS_SLOW_REQUEST"),
+)
+# These stay for hours or weeks after their cause, so only one that comes or spreads during the run says anything.
+_LINGERING = (
+    *("RECENT_CRASH", "BLUESTORE_SLOW_OP_ALERT", "*_STALLED_READ_ALERT", "BLUESTORE_SPURIOUS_READ_ERRORS"),
+    *("BLUEFS_SPILLOVER", "OSD_TOO_MANY_REPAIRS"),
+)
+# Any placement group that the balancer moves can raise these for a moment.
+_PASSING, _PASSING_SECONDS = ("PG_AVAILABILITY", "PG_DEGRADED"), 15
+# No health check tells of these.
+_MOVING = frozenset(("remapped", "backfilling", "backfill_wait", "recovering", "recovery_wait"))
+_POLL_SECONDS = 2
+_LONGEST_SILENCE_SECONDS = 30
+
+
+def _among(checks: Json, patterns: tuple[str, ...]) -> Json:
+    return {name: check for name, check in checks.items() if any(fnmatchcase(name, each) for each in patterns)}
+
+
+def _told(checks: Json) -> list[str]:
+    return [f"{name} ({check['summary']['message']})" for name, check in checks.items()]
+
+
+def troubles(status: Json) -> list[str]:
+    """What speaks against starting a load, from the answer to `status`."""
+    unclean = [
+        f"{group['count']} PGs {group['state_name']}"
+        for group in status["pgmap"].get("pgs_by_state", ())
+        if not {"active", "clean"} <= (states := set(group["state_name"].split("+"))) or states & _MOVING
+    ]
+    return _told(_among(status["health"]["checks"], _TROUBLE)) + unclean
+
+
+async def await_healthy(ceph: Ceph, wait: Wait) -> None:
+    what = "the cluster to be healthy"
+
+    async def pending_reason() -> str | None:
+        found = troubles(await ceph.mon("status"))
+        return f"{what}, but it reports {some_of(found, most=8)}" if found else None
+
+    await wait.until(what, pending_reason, "ClusterUnhealthy")
+
+
+class HealthWatch:
+    def __init__(self, checks: Json) -> None:
+        """`checks` are those from before the run."""
+        self._counts = {name: check["summary"]["count"] for name, check in checks.items()}
+        self._since: dict[str, float] = {}
+
+    def harms(self, checks: Json, now: float) -> list[str]:
+        trouble = _among(checks, _TROUBLE)
+        self._since = {name: self._since.get(name, now) for name in trouble}
+        lasting = {
+            name: check
+            for name, check in trouble.items()
+            if name not in _PASSING or now - self._since[name] >= _PASSING_SECONDS
+        }
+        spreading = {
+            name: check
+            for name, check in _among(checks, _LINGERING).items()
+            if check["summary"]["count"] > self._counts.get(name, -1)
+        }
+        return _told(lasting | spreading)
+
+    async def keep_checking(self, ceph: Ceph) -> None:
+        heard_at = time.monotonic()
+        while True:
+            try:
+                checks, heard_at = await read_checks(ceph), time.monotonic()
+            except RadosError as error:
+                if time.monotonic() - heard_at > _LONGEST_SILENCE_SECONDS:
+                    raise lost(f"the monitors did not answer {error}") from None
+            else:
+                if harms := self.harms(checks, heard_at):
+                    raise lost(f"the cluster reported {some_of(harms, most=8)}")
+            await asyncio.sleep(_POLL_SECONDS)
+
+
+async def read_checks(ceph: Ceph) -> Json:
+    checks: Json = (await ceph.mon("health"))["checks"]
+    return checks
+
+
+def lost(cause: str) -> RunFailed:
+    return RunFailed("HealthLost", f"the load was stopped: {cause}")

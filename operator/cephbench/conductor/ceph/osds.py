@@ -1,0 +1,98 @@
+"""The OSDs as the monitors describe them."""
+
+import re
+from dataclasses import dataclass
+
+from cephbench.api.base import Json
+from cephbench.api.status.results import FileSystem
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
+from cephbench.conductor.runtime.waiting import Wait
+
+_FILE_SYSTEMS: dict[str, FileSystem] = {"0x58465342": "xfs", "0xef53": "ext4", "0x9123683e": "btrfs"}
+
+
+@dataclass(frozen=True)
+class Osd:
+    id: int
+    host: str | None
+    root: str | None
+    device_class: str | None
+    # CRUSH weight times reweight.
+    weight: float
+    up: bool
+    is_in: bool
+    # Its entries in `osd dump` and `osd metadata`.
+    state: Json
+    metadata: Json
+
+    @property
+    def serving(self) -> bool:
+        return self.up and self.is_in
+
+    @property
+    def release(self) -> str:
+        found = re.search(r"version (\S+)", self.metadata.get("ceph_version", ""))
+        return found[1] if found else "unknown"
+
+    @property
+    def object_store(self) -> str | None:
+        return self.metadata.get("osd_objectstore")
+
+    @property
+    def file_system(self) -> FileSystem | None:
+        """By FileStore's own statfs."""
+        return _FILE_SYSTEMS.get(self.metadata.get("filestore_f_type", ""))
+
+
+async def read_osds(ceph: Ceph) -> dict[int, Osd]:
+    dump, tree, metadata = await gather_or_cancel(
+        ceph.mon(prefix) for prefix in ("osd dump", "osd tree", "osd metadata")
+    )
+    nodes = {node["id"]: node for node in tree["nodes"]}
+    parents = {child: node for node in tree["nodes"] for child in node.get("children", ())}
+    described = {entry["id"]: entry for entry in metadata}
+
+    def describe(state: Json) -> Osd:
+        number = state["osd"]
+        above: list[Json] = []
+        while parent := parents.get(above[-1]["id"] if above else number):
+            above.append(parent)
+        node = nodes.get(number, {})
+        return Osd(
+            id=number,
+            host=next((bucket["name"] for bucket in above if bucket["type"] == "host"), None),
+            root=above[-1]["name"] if above else None,
+            device_class=node.get("device_class"),
+            weight=node.get("crush_weight", 0) * state["weight"],
+            up=bool(state["up"]),
+            is_in=bool(state["in"]),
+            state=state,
+            metadata=described.get(number, {}),
+        )
+
+    return {state["osd"]: describe(state) for state in dump["osds"]}
+
+
+def eligible(osds: dict[int, Osd], root: str, device_class: str | None) -> list[Osd]:
+    """Those on which CRUSH can place a pool's data."""
+    return [
+        osd for osd in osds.values() if osd.root == root and osd.weight > 0 and device_class in (None, osd.device_class)
+    ]
+
+
+def used_kb(df: Json) -> int:
+    return int(df["kb"] - df["kb_avail"])
+
+
+async def await_usage(ceph: Ceph, osds: list[int], wait: Wait) -> dict[int, Json]:
+    """Each OSD's entry in `osd df`."""
+    what = "the OSDs to report their sizes"
+    usage: dict[int, Json] = {}
+
+    async def pending_reason() -> str | None:
+        usage.update({node["id"]: node for node in (await ceph.mon("osd df"))["nodes"] if node["kb"]})
+        return None if usage.keys() >= set(osds) else what
+
+    await wait.until(what, pending_reason)
+    return {osd: usage[osd] for osd in osds}

@@ -1,0 +1,207 @@
+"""Makes the pools under test, and holds each to what was asked for."""
+
+import errno
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from cephbench.api.base import Json
+from cephbench.api.status.results import ObservedErasureCode, ObservedPool
+from cephbench.conductor.ceph import crush_rules, placement
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.ceph.osds import Osd, eligible
+from cephbench.conductor.ceph.pool_checks import chunks_per_host, rejected
+from cephbench.conductor.ceph.pool_layout import PoolLayout
+from cephbench.conductor.ceph.upmap import PgMap, balanced
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.measurement import Measurement, PoolPlan
+from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
+
+log = logging.getLogger(__name__)
+
+# For an OSD that does not say; the largest default of any release.
+_ASSUMED_ALLOCATION_BYTES = 64 * 1024
+_FILESTORE_BLOCK_BYTES = 4096
+# Without overwrites, `rados bench` rounds sizes up to a stripe.
+_OVERWRITING_ENGINES = ("rbd", "cephfs", "radosBench")
+
+
+@dataclass(frozen=True)
+class CephPool:
+    """A pool in Ceph that is clean and was read back."""
+
+    name: str
+    id: int
+    # Of its plan, among the measurement's.
+    index: int
+    plan: PoolPlan
+    layout: PoolLayout
+    observed: ObservedPool
+    # For each OSD, the share of the objects for which it is the primary.
+    primaries: Mapping[int, float]
+
+
+@dataclass(frozen=True)
+class PoolFactory:
+    ceph: Ceph
+    names: Names
+    osds: dict[int, Osd]
+    root: str
+    balance: bool
+    # The names of the plans whose loads overwrite parts of objects.
+    overwritten: frozenset[str]
+    # False where the cluster has one class, and its own rules name none.
+    class_rules: bool
+
+    async def create(self, index: int, plan: PoolPlan, pgs: int, wait: Wait, name: str = "") -> CephPool:
+        name = name or self.names.pool(index)
+
+        async def pending_reason() -> str | None:
+            try:
+                await crush_rules.create(self.ceph, self.names, index, self._for_rule(plan), self.root)
+                await self._create_pool(name, index, plan, pgs)
+            except RadosError as error:
+                # Every command can be repeated. Rook removes a rule that no pool uses yet.
+                rule_gone = error.errno == errno.ENOENT and self.names.rule(index) in str(error)
+                if rule_gone or error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
+                    raise
+                raise rejected(plan, f"Ceph refused {error}") from None
+            return None
+
+        await wait.until(f"pool {plan.name} to be created", pending_reason)
+        return await self._settle(name, index, plan, pgs, wait)
+
+    async def create_twin(self, pool: CephPool, name: str, wait: Wait) -> CephPool:
+        """An empty pool with the same rule, profile and number of PGs."""
+        await self._create_pool(name, pool.index, pool.plan, pool.observed.pgs)
+        return await self._settle(name, pool.index, pool.plan, pool.observed.pgs, wait)
+
+    async def await_clean(self, pool: CephPool, wait: Wait) -> None:
+        await self._await_clean(pool.name, pool.plan, pool.observed.pgs, wait)
+
+    def _usable(self, plan: PoolPlan) -> list[Osd]:
+        return eligible(self.osds, self.root, plan.device_class)
+
+    def _for_rule(self, plan: PoolPlan) -> PoolPlan:
+        return plan if self.class_rules else plan.replace(device_class=None)
+
+    def _flags(self, plan: PoolPlan) -> dict[str, bool]:
+        if plan.erasure_code is None:
+            return {}
+        # FileStore cannot do overwrites.
+        able = all(osd.object_store == "bluestore" for osd in self._usable(plan))
+        overwrites = able and (plan.name in self.overwritten or plan.erasure_code.optimizations)
+        return {"ec_overwrites": overwrites, "ec_optimizations": plan.erasure_code.optimizations}
+
+    async def _create_pool(self, name: str, index: int, plan: PoolPlan, pgs: int) -> None:
+        log.info("Creating pool %s for %s", name, plan.name)
+        mon = self.ceph.mon
+        kind: Json = {"pool_type": "replicated", "size": max(plan.size, 2)}
+        if plan.erasure_code:
+            kind = {"pool_type": "erasure", "erasure_code_profile": self.names.profile(index)}
+        rule = self.names.rule(index)
+        await mon("osd pool create", pool=name, pg_num=pgs, pgp_num=pgs, rule=rule, autoscale_mode="off", **kind)
+        # In turn: changes to one pool that share an epoch can overwrite each other.
+        await mon("osd pool application enable", pool=name, app=APPLICATION)
+        await mon("osd pool application set", pool=name, app=APPLICATION, key=RUN_KEY, value=self.names.run_id)
+        for flag, wanted in self._flags(plan).items():
+            if wanted:
+                await mon("osd pool set", pool=name, var=f"allow_{flag}", val="true")
+        if plan.size == 1:
+            await mon("osd pool set", pool=name, var="size", val="1", yes_i_really_mean_it=True)
+
+    async def _await_clean(self, name: str, plan: PoolPlan, pgs: int, wait: Wait) -> PgMap:
+        osds = [osd.id for osd in self._usable(plan)]
+        return await placement.await_clean(self.ceph, name, plan.name, pgs, osds, wait)
+
+    async def _settle(self, name: str, index: int, plan: PoolPlan, pgs: int, wait: Wait) -> CephPool:
+        placed = await self._await_clean(name, plan, pgs, wait)
+        _, entry = await placement.read_pool(self.ceph, name)
+        if self.balance and await self._even_out(entry["pool"], plan, placed):
+            placed = await self._await_clean(name, plan, pgs, wait)
+        rule_id, profile = await crush_rules.read_back(self.ceph, self.names, index, self._for_rule(plan), self.root)
+        self._check(plan, entry, rule_id)
+        observed = self._observe(plan, entry, profile, placed)
+        if plan.failure_domain == "host" and observed.most_on_one_host > chunks_per_host(plan):
+            raise rejected(plan, f"Ceph put {observed.most_on_one_host} chunks of one PG on one host")
+        shares = placement.shares(placed)
+        layout = PoolLayout(
+            shares=shares,
+            data_chunks=plan.erasure_code.k if plan.erasure_code else 1,
+            stripe_unit_bytes=observed.erasure_coded.stripe_unit_bytes if observed.erasure_coded else 1,
+            allocation_bytes=max(_allocation_bytes(self.osds[osd]) for osd in shares),
+        )
+        return CephPool(name, entry["pool"], index, plan, layout, observed, placement.shares([pg[:1] for pg in placed]))
+
+    async def _even_out(self, pool_id: int, plan: PoolPlan, placed: PgMap) -> bool:
+        per_host = chunks_per_host(plan) if plan.failure_domain == "host" else None
+        moves = {
+            placement.pg_name(pool_id, number): [
+                osd for pair in zip(before, after, strict=True) if pair[0] != pair[1] for osd in pair
+            ]
+            for number, (before, after) in enumerate(
+                zip(placed, balanced(placed, self._usable(plan), per_host), strict=True)
+            )
+            if list(before) != after
+        }
+        await self.ceph.mon_each("osd pg-upmap-items", ({"pgid": pg, "id": pairs} for pg, pairs in moves.items()))
+        return bool(moves)
+
+    def _check(self, plan: PoolPlan, entry: Json, rule_id: int) -> None:
+        flags = entry["flags_names"].split(",")
+        facts = {
+            "size": (plan.size, entry["size"]),
+            "crush_rule": (rule_id, entry["crush_rule"]),
+            "pg_autoscale_mode": ("off", entry["pg_autoscale_mode"]),
+            "application": ({APPLICATION: {RUN_KEY: self.names.run_id}}, entry["application_metadata"]),
+            **{flag: (wanted, flag in flags) for flag, wanted in self._flags(plan).items()},
+        }
+        if (code := plan.erasure_code) and code.stripe_unit_bytes:
+            facts["stripe_width"] = (code.k * code.stripe_unit_bytes, entry["stripe_width"])
+        for setting, (wanted, found) in facts.items():
+            if wanted != found:
+                raise rejected(plan, f"Ceph reports {setting} {found}, not {wanted}")
+
+    def _observe(self, plan: PoolPlan, entry: Json, profile: Json, placed: PgMap) -> ObservedPool:
+        code = None
+        if profile:
+            code = ObservedErasureCode(
+                k=int(profile["k"]),
+                m=int(profile["m"]),
+                plugin=profile["plugin"],
+                technique=profile.get("technique"),
+                stripe_unit_bytes=entry["stripe_width"] // int(profile["k"]),
+                optimizations="ec_optimizations" in entry["flags_names"].split(","),
+            )
+        needed = code.k if code else 1
+        hosts = {osd.id: osd.host or f"osd.{osd.id}" for osd in self.osds.values()}
+        most, survives = placement.host_spread(placed, hosts, entry["size"] - needed)
+        return ObservedPool(
+            name=plan.name,
+            size=entry["size"],
+            erasure_coded=code,
+            failure_domain=plan.failure_domain,
+            device_class=plan.device_class,
+            pgs=entry["pg_num"],
+            usable_ratio=round(needed / entry["size"], 4),
+            most_on_one_host=most,
+            survives_hosts=survives,
+        )
+
+
+def overwritten_pools(measurement: Measurement) -> frozenset[str]:
+    """The erasure-coded pools that need overwrites."""
+    loaded = {point.key.pool for point in measurement.points if point.key.engine in _OVERWRITING_ENGINES}
+    return frozenset(plan.name for plan in measurement.pools if plan.erasure_code and plan.name in loaded)
+
+
+def _allocation_bytes(osd: Osd) -> int:
+    if osd.object_store == "filestore":
+        # Only XFS has room for an object's attributes in its inode.
+        return _FILESTORE_BLOCK_BYTES * (2 if osd.file_system in ("ext4", "btrfs") else 1)
+    return int(osd.metadata.get("bluestore_min_alloc_size", _ASSUMED_ALLOCATION_BYTES))
+
+
+async def delete(ceph: Ceph, name: str) -> None:
+    await ceph.mon("osd pool delete", pool=name, pool2=name, yes_i_really_really_mean_it=True)

@@ -1,0 +1,1 @@
+"""The data that trials work on: its size, its prefill and its removal."""

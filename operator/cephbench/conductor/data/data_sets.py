@@ -1,0 +1,180 @@
+"""Puts in place the data that a trial needs, and takes away what the trial before it wrote."""
+
+import itertools
+import logging
+import uuid
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from cephbench.conductor.ceph import filesystem, placement, pools
+from cephbench.conductor.ceph.pool_layout import Space
+from cephbench.conductor.ceph.pools import CephPool
+from cephbench.conductor.cluster import PreparedCluster
+from cephbench.conductor.data.sizing import fits, is_kept, left
+from cephbench.conductor.drivers.data_set import DataSetSpec
+from cephbench.conductor.runtime.agent_pool import AgentPool
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.protocol import steps
+from cephbench.protocol.data import DataSet, Mounting
+from cephbench.protocol.measurement import Point
+
+log = logging.getLogger(__name__)
+
+# OSDs drop a whole pool about ten times as fast as clients remove its objects. Below this many objects
+# for each OSD, making the next pool would take longer than that saves.
+_SCRATCH_OBJECTS_PER_OSD = 300
+
+
+@dataclass(frozen=True)
+class _Placed:
+    spec: DataSetSpec
+    pool: CephPool
+    prefix: str
+    # The processes that wrote it.
+    writers: tuple[str | None, ...] = ()
+
+
+class DataSetManager:
+    def __init__(
+        self, prepared: PreparedCluster, agent_pool: AgentPool, agents: Sequence[str], label: str = ""
+    ) -> None:
+        """Stores with different labels keep out of each other's data. Each plans within its own site's room."""
+        self._label = label
+        self._owner = uuid.uuid4().hex
+        self._prepared = prepared
+        self._agent_pool = agent_pool
+        self._agents = agents
+        self._serials = itertools.count()
+        # Read sets, the longest unused first.
+        self._kept: dict[DataSetSpec, _Placed] = {}
+        # What has to go before the next trial. An entry leaves only once it has gone.
+        self._to_delete: list[_Placed] = []
+        self._scratch: str | None = None
+        # The pool of its own that the last data was placed in, if it got one.
+        self.twin: CephPool | None = None
+        # Whether the last data that was placed had to be written first.
+        self.just_filled = False
+        # Whether OSDs may still be removing PGs.
+        self._purging = False
+        # Whether the MDS may still be removing files' objects.
+        self._unlinked = False
+
+    def has_room_for(self, spec: DataSetSpec) -> bool:
+        return spec in self._kept or self._fits(spec, self._prepared.pools[spec.pool])
+
+    def discard(self, spec: DataSetSpec) -> None:
+        if placed := self._kept.pop(spec, None):
+            self._to_delete.append(placed)
+
+    def keeps(self, point: Point) -> bool:
+        """Whether the point's data is written beforehand, and stays from trial to trial."""
+        return is_kept(point)
+
+    async def place(self, point: Point, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
+        """What each client is to work on."""
+        self.just_filled = False
+        data = await (self._for_reading if self.keeps(point) else self._for_writing)(spec, wait)
+        if not point.cephfs:
+            return data
+        # Or the MDS would write out the journal of a prefill, or of the last trial, during this one.
+        await filesystem.await_idle(self._prepared.ceph, wait)
+        clients, turn = point.key.clients, self.keeps(point) and point.cephfs.read_from == "OtherClient"
+        mounting = Mounting(client=point.key.mount or "fuse", options=point.cephfs.options)
+        return [
+            each.replace(folders=each.folders and each.folders.replace(fsync=point.cephfs.fsync, mounting=mounting))
+            for each in data[turn:clients] + data[:turn]
+        ]
+
+    async def clear(self, wait: Wait) -> None:
+        """Takes away all of this store's data, and returns once the space is back."""
+        for spec in list(self._kept):
+            self.discard(spec)
+        await self._release(self._agents[: max((placed.spec.clients for placed in self._to_delete), default=0)])
+        await self._await_purged(wait)
+
+    async def _for_reading(self, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
+        agents = self._agents[: spec.clients]
+        writers = tuple(map(self._agent_pool.incarnation, agents))
+        # `rados bench` finds only objects that were written under the reader's own host name.
+        if spec in self._kept and spec.engine == "radosBench" and self._kept[spec].writers != writers:
+            self.discard(spec)
+        if spec not in self._kept:
+            self._make_room(spec)
+        await self._release(agents)
+        await self._await_purged(wait)
+        placed = self._kept.pop(spec, None)
+        if placed is None:
+            placed = _Placed(spec, self._prepared.pools[spec.pool], f"{self._label}read{next(self._serials)}", writers)
+            self._to_delete.append(placed)
+            await self._fill(placed)
+            self._to_delete.remove(placed)
+        self._kept[spec] = placed
+        return self._data_sets(placed)
+
+    async def _for_writing(self, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
+        agents, pool = self._agents[: spec.clients], self._prepared.pools[spec.pool]
+        serial = next(self._serials)
+        self._make_room(spec)
+        await self._release(agents)
+        many = spec.objects * spec.clients > _SCRATCH_OBJECTS_PER_OSD * len(pool.layout.shares)
+        # A file system and a gateway know only the pools that they were given.
+        if many and self._prepared.swaps_pools and spec.engine in ("native", "radosBench"):
+            pool_factory = self._prepared.pool_factory
+            name = pool_factory.names.scratch_pool(pool.index, serial)
+            self._scratch, self._purging = name, True
+            twin = await pool_factory.create_twin(pool, name, wait)
+            if self._fits(spec, twin):
+                pool = self.twin = twin
+            else:
+                await self._release(agents)
+        await self._await_purged(wait)
+        placed = _Placed(spec, pool, f"{self._label}write{serial}")
+        if self._scratch is None:
+            self._to_delete.append(placed)
+        if spec.prefilled:
+            await self._fill(placed)
+        return self._data_sets(placed)
+
+    async def _fill(self, placed: _Placed) -> None:
+        spec = placed.spec
+        log.info("Filling pool %s with %d objects for each client", spec.pool, spec.objects)
+        fills = [steps.Fill(data=data) for data in self._data_sets(placed)]
+        await self._agent_pool.request_all(dict(zip(self._agents[: spec.clients], fills, strict=True)), steps.Done)
+        self.just_filled = True
+
+    def _data_sets(self, placed: _Placed) -> list[DataSet]:
+        sets = self._prepared.layers.data_sets(placed.spec, placed.pool, placed.prefix, self._owner)
+        return [data.replace(prefilled=placed.spec.prefilled) for data in sets]
+
+    def _free(self) -> Space:
+        return left(self._prepared.room, (spec.footprint(kept.pool.layout) for spec, kept in self._kept.items()))
+
+    def _fits(self, spec: DataSetSpec, pool: CephPool) -> bool:
+        return fits(spec.footprint(pool.layout), self._free())
+
+    def _make_room(self, spec: DataSetSpec) -> None:
+        while not self._fits(spec, self._prepared.pools[spec.pool]):
+            self.discard(next(iter(self._kept)))
+
+    async def _release(self, agents: Sequence[str]) -> None:
+        if self._scratch:
+            await pools.delete(self._prepared.ceph, self._scratch)
+            self._scratch, self.twin, self._purging = None, None, True
+        if self._prepared.layers.metadata_servers:
+            await filesystem.evict(self._prepared.ceph, self._owner)
+        while self._to_delete:
+            placed = self._to_delete[-1]
+            self._unlinked |= placed.spec.engine == "cephfs"
+            data = self._data_sets(placed)
+            removals = {agent: steps.Remove(data=data[turn :: len(agents)]) for turn, agent in enumerate(agents)}
+            await self._agent_pool.request_all(removals, steps.Done)
+            self._to_delete.pop()
+
+    async def _await_purged(self, wait: Wait) -> None:
+        if self._unlinked:
+            await filesystem.evict(self._prepared.ceph, self._owner)
+            await filesystem.await_idle(self._prepared.ceph, wait)
+            self._unlinked = False
+        if self._purging:
+            await placement.await_no_strays(self._prepared.ceph, list(self._prepared.osds), wait)
+            self._purging = False

@@ -1,0 +1,66 @@
+"""How much data a point wants, if its workload gives no dataSet and there is room."""
+
+import math
+
+from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES
+from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
+from cephbench.api.units import GIB, MIB
+from cephbench.protocol.measurement import Point
+
+_OBJECTS_PER_OSD = 1000
+_FILES_TO_STAT = 1000
+# Each object costs a spindle a seek to write, so small ones stop short of the OSD's cache. The smallest still come
+# to four times the drive's.
+_MOST_OBJECTS_PER_OSD = TIMES_THE_CACHES * DRIVE_CACHE_BYTES // SMALLEST_READ_BYTES
+_MOST_OBJECTS_PER_OSD_IF_BYPASSED = 2**14
+# What an OSD and a client may well write in a second. Many write more.
+_OSD_BYTES, _OSD_OBJECTS, _CLIENT_BYTES = 250 * MIB, 500, GIB
+_SPINDLE_BYTES = 100 * MIB
+# A dataSet is given to bound the writes, so it is held to what RAM and flash take from the native engine.
+_FAST_OSD_OBJECTS = 5000
+
+
+def _outgrowing(cache_bytes: int, object_bytes: int, osds: int) -> int:
+    return math.ceil(TIMES_THE_CACHES * cache_bytes * osds / max(object_bytes, SMALLEST_READ_BYTES))
+
+
+def least_uncached(point: Point, object_bytes: int, media: PoolMedia | None) -> int:
+    """The objects of all clients together that keep the reads well out of the caches that cannot be dropped."""
+    if not (media and point.drop_cache and point.key.read_share and object_bytes):
+        return 0
+    return _outgrowing(media.lasting_cache_bytes, object_bytes, media.osds)
+
+
+def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media: PoolMedia | None) -> int:
+    """Of all clients together, for data that is written beforehand. An object is cut into `pieces` in RADOS."""
+    key = point.key
+    if not object_bytes:
+        return _FILES_TO_STAT * key.clients
+    # `rados bench seq` stops at the end of its data, so it needs objects for every second.
+    stops = (key.engine, key.operation) == ("radosBench", "seqRead")
+    passes = math.ceil(point.warmup_seconds + point.duration_seconds) + 1 if stops else 1
+    plain = _OBJECTS_PER_OSD * osds * passes // pieces
+    if not (media and least_uncached(point, object_bytes, media)):
+        return plain
+    least = _outgrowing(DRIVE_CACHE_BYTES, object_bytes, osds)
+    wanted = _outgrowing(DRIVE_CACHE_BYTES + media.osd_cache_bytes, object_bytes, osds)
+    most = _MOST_OBJECTS_PER_OSD_IF_BYPASSED if media.bypassed_by(key) else _MOST_OBJECTS_PER_OSD
+    return max(plain, least, min(wanted, most * osds // pieces))
+
+
+def runs_out(
+    point: Point, objects: int, object_bytes: int, osds: int, stored_share: float, media: PoolMedia | None
+) -> bool:
+    """Whether a write trial is likely to come to the end of that many objects, of all clients together."""
+    key = point.key
+    spindles = media and media.spindles
+    fast = point.data_set_bytes and key.engine == "native" and not spindles
+    rates = [
+        (_SPINDLE_BYTES if spindles else _OSD_BYTES) * osds / stored_share / object_bytes,
+        (_FAST_OSD_OBJECTS if fast else _OSD_OBJECTS) * osds / stored_share,
+        _CLIENT_BYTES * key.clients / object_bytes,
+        key.offered_ops_per_second or math.inf,
+        (key.stream_bytes_per_second or math.inf) * key.clients * key.concurrency / object_bytes,
+    ]
+    warmup = max(point.warmup_seconds, point.steady_state.window if point.steady_state else 0)
+    return min(rates) * (warmup + point.duration_seconds) > objects

@@ -1,0 +1,247 @@
+"""Sizes data sets so that no OSD passes the fill limit."""
+
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from cephbench.analysis.findings.data_use import PoolMedia
+from cephbench.api.base import grouped
+from cephbench.conductor.ceph.pool_layout import PoolLayout, Space
+from cephbench.conductor.data import default_sizes
+from cephbench.conductor.drivers.data_set import DataSetSpec
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.protocol.measurement import FILL_LIMIT, Point
+
+# For RocksDB's log and the PG logs, which grow with the work done and not with the data kept.
+_RESERVE_SHARE, _LARGEST_RESERVE_BYTES = 1 / 16, 4 * 2**30
+# A default write set leaves some room, since a twin of its pool is laid out a little differently.
+_WRITE_SHARE = 0.9
+# The most of a set that is given up to make it alike for all counts of clients.
+_ROUNDING_SHARE = 0.2
+_GATEWAY_STRIPE_BYTES = 4 * 2**20
+
+
+def room_on(size: int, used: int, limit: float) -> float:
+    return size * limit - used - min(size * _RESERVE_SHARE, _LARGEST_RESERVE_BYTES)
+
+
+def left(room: Space, footprints: Iterable[Space]) -> Space:
+    result = dict(room)
+    for footprint in footprints:
+        for osd, taken in footprint.items():
+            result[osd] -= taken
+    return result
+
+
+def fits(footprint: Space, room: Space) -> bool:
+    return all(taken <= room[osd] for osd, taken in footprint.items())
+
+
+def _largest(acceptable: Callable[[int], bool]) -> int:
+    """The largest acceptable number, or 0, if all below an acceptable one are."""
+    found = 0
+    for bit in reversed(range(56)):
+        if acceptable(found | 1 << bit):
+            found |= 1 << bit
+    return found
+
+
+@dataclass(frozen=True)
+class _Need:
+    """The smallest form of a data set, and the most objects that a client has any use for."""
+
+    least: DataSetSpec
+    most: int
+    writes: bool
+    # With fewer, a client's reads may come from a cache.
+    uncached: int = 0
+
+
+def _tightest(layouts: Mapping[str, PoolLayout], room: Space) -> tuple[dict[str, PoolLayout], Space]:
+    """Of OSDs with the same share of every pool, only the one with the least room can be the limit."""
+    alike = grouped(room, lambda osd: tuple(layout.shares.get(osd) for layout in layouts.values()))
+    kept = {osd: room[osd] for osd in (min(osds, key=room.__getitem__) for osds in alike.values())}
+    narrowed = {
+        name: replace(layout, shares={osd: layout.shares[osd] for osd in kept if osd in layout.shares})
+        for name, layout in layouts.items()
+    }
+    return narrowed, kept
+
+
+def size_data_sets(
+    points: Sequence[Point],
+    layouts: Mapping[str, PoolLayout],
+    room: Space,
+    media: Mapping[str, PoolMedia] | None = None,
+) -> list[DataSetSpec]:
+    """Each point's data set. Defaults are chosen so that all read sets fit beside any one write set."""
+    needs, whole = _needs(points, layouts, media or {}), layouts
+    layouts, room = _tightest(layouts, room)
+    reads = [need for need in dict.fromkeys(needs) if not need.writes]
+    writes = [need for need in dict.fromkeys(needs) if need.writes]
+
+    def footprint(spec: DataSetSpec) -> Space:
+        return spec.footprint(layouts[spec.pool])
+
+    def most_within(need: _Need, space: Space) -> int:
+        return _largest(lambda objects: fits(footprint(replace(need.least, objects=objects)), space))
+
+    def bounded(need: _Need, objects: int) -> DataSetSpec:
+        return need.least.of(max(min(objects, need.most), need.least.objects))
+
+    def scaled(need: _Need, fullest_bytes: int) -> DataSetSpec:
+        return bounded(need, int(fullest_bytes / per_object[need]))
+
+    def all_fit(fullest_bytes: int) -> bool:
+        rest = left(room, (footprint(scaled(need, fullest_bytes)) for need in reads))
+        return all(rest[osd] >= 0 for need in reads for osd in layouts[need.least.pool].shares) and all(
+            fits(footprint(scaled(need, 2 * fullest_bytes)), rest) for need in writes
+        )
+
+    for point, need in zip(points, needs, strict=True):
+        if not fits(footprint(need.least), room):
+            raise _too_large(point, need.least, most_within(need, room))
+    many = 10**6
+    per_object = {need: max(footprint(replace(need.least, objects=many)).values()) / many for need in needs}
+
+    # What keeps a set out of the caches is worth more than keeping all sets at once.
+    uncached = {need: need.uncached for need in reads if need.uncached <= most_within(need, room)}
+    share = _largest(all_fit) if all_fit(0) else None
+    if share is not None and all(
+        scaled(need, share).objects >= bounded(need, n).objects for need, n in uncached.items()
+    ):
+        specs = {need: scaled(need, share) for need in reads}
+        rest = left(room, map(footprint, specs.values()))
+    else:
+        # The sets have to take turns.
+        rest = {osd: space / 2 for osd, space in room.items()}
+        specs = {need: bounded(need, max(most_within(need, rest), uncached.get(need, 0))) for need in reads}
+    specs |= {need: bounded(need, int(most_within(need, rest) * _WRITE_SHARE)) for need in writes}
+    return _with_prefill(points, _of_one_size(points, needs, [specs[need] for need in needs]), whole, media or {})
+
+
+def _of_one_size(points: Sequence[Point], needs: Sequence[_Need], specs: list[DataSetSpec]) -> list[DataSetSpec]:
+    """Rounds the default sets of one form down to a total that every count of clients can share evenly."""
+    result = list(specs)
+    defaults = (number for number, point in enumerate(points) if is_kept(point) and not point.data_set_bytes)
+    for family in grouped(defaults, lambda number: _family(points[number])).values():
+        unit = math.lcm(*(specs[n].clients * (specs[n].parts if points[n].rbd else 1) for n in family))
+        smallest = min(specs[n].objects * specs[n].clients for n in family)
+        total = smallest - smallest % unit
+        enough = all(total >= needs[n].least.objects * specs[n].clients for n in family)
+        if enough and total >= (1 - _ROUNDING_SHARE) * smallest:
+            for number in family:
+                result[number] = specs[number].of(total // specs[number].clients)
+    return result
+
+
+def _with_prefill(
+    points: Sequence[Point],
+    specs: list[DataSetSpec],
+    layouts: Mapping[str, PoolLayout],
+    media: Mapping[str, PoolMedia],
+) -> list[DataSetSpec]:
+    """A write set that runs out gives a blend of new objects and overwrites, which depends on the rate.
+
+    So it is written beforehand, as are those of the points that it would be compared with.
+    """
+
+    def kind(point: Point) -> object:
+        key = point.key
+        # rados bench stops at the end of its data. A gateway would keep the tails of larger objects that it replaces.
+        may = (key.operation == "write" and key.engine != "radosBench") or (
+            key.operation == "put" and key.op_bytes <= _GATEWAY_STRIPE_BYTES
+        )
+        return (key.workload, key.op_bytes) if may else None
+
+    def runs_out(point: Point, spec: DataSetSpec) -> bool:
+        layout = layouts[spec.pool]
+        copies, objects = sum(layout.shares.values()) / layout.data_chunks, spec.objects * spec.clients
+        return default_sizes.runs_out(
+            point, objects, spec.object_bytes, len(layout.shares), copies, media.get(spec.pool)
+        )
+
+    pairs = list(zip(points, specs, strict=True))
+    short = {kind(p) for p, spec in pairs if kind(p) and runs_out(p, spec)}
+    return [replace(spec, prefilled=kind(point) in short) for point, spec in pairs]
+
+
+def is_kept(point: Point) -> bool:
+    """Whether the point's data is written beforehand, and stays from trial to trial."""
+    return point.key.engine == "rbd" or point.key.read_share > 0
+
+
+def _form(point: Point) -> DataSetSpec:
+    """What the point's data looks like, whatever its amount."""
+    key = point.key
+    form = DataSetSpec(key.pool, key.engine, key.object_size_bytes, clients=0, objects=0)
+    if point.rbd:
+        return replace(form, parts=point.rbd.images, stamped=point.verify)
+    if point.cephfs:
+        return replace(form, object_bytes=key.op_bytes and point.cephfs.file_size, piece_bytes=key.object_size_bytes)
+    if point.s3:
+        return replace(form, parts=point.s3.buckets, piece_bytes=_GATEWAY_STRIPE_BYTES)
+    return form
+
+
+def _family(point: Point) -> object:
+    """Points of one family get the same amount of data."""
+    return _form(point), point.data_set_bytes, point.key.read_share > 0, point.drop_cache
+
+
+def _needs(points: Sequence[Point], layouts: Mapping[str, PoolLayout], media: Mapping[str, PoolMedia]) -> list[_Need]:
+    needs: dict[int, _Need] = {}
+    for numbers in grouped(range(len(points)), lambda n: _family(points[n]) if is_kept(points[n]) else n).values():
+        family = [points[number] for number in numbers]
+        pool = family[0].key.pool
+        by_clients = _family_needs(family, layouts[pool], media.get(pool))
+        for number, point in zip(numbers, family, strict=True):
+            need = by_clients[point.key.clients]
+            # Writes fragment an image, and its readers would measure whichever trials happened to come before.
+            if point.rbd and point.key.read_share < 1:
+                need = replace(need, least=replace(need.least, clients=point.key.clients, writer=number))
+            needs[number] = need
+    return [needs[number] for number in range(len(points))]
+
+
+def _in_flight(point: Point) -> int:
+    """With fewer objects than this, a client's operations would queue on each other."""
+    key = point.key
+    if not point.rbd:
+        return key.concurrency
+    blocks = math.ceil(key.concurrency / point.rbd.images)
+    return point.rbd.images * math.ceil(blocks * key.op_bytes / key.object_size_bytes)
+
+
+def _family_needs(family: Sequence[Point], layout: PoolLayout, media: PoolMedia | None) -> dict[int, _Need]:
+    """By the count of clients."""
+    form, asked, writes = _form(family[0]), family[0].data_set_bytes, not is_kept(family[0])
+    counts = {point.key.clients for point in family}
+    if form.engine == "cephfs":
+        # The kernel lets only one stream at a time create a file in a folder.
+        form = replace(form, parts=max(point.key.concurrency for point in family))
+    if asked or writes:
+        objects = max((asked or 0) // form.nominal_bytes, *map(_in_flight, family))
+        # `rados bench` counts objects in 32 bits.
+        need = _Need(replace(form, clients=max(counts)).of(objects), objects if asked else 2**31 - 1, writes)
+        return dict.fromkeys(counts, need)
+    # Totals, of which each count of clients gets a set of its own. With one set, fewer clients would read less.
+    least = max(_in_flight(point) * point.key.clients for point in family)
+    osds, size = len(layout.shares), form.object_bytes
+    most = max(default_sizes.kept_objects(point, size, form.pieces, osds, media) for point in family)
+    uncached = default_sizes.least_uncached(family[0], size, media)
+    return {
+        count: _Need(replace(form, clients=count).of(math.ceil(least / count)), most // count, False, uncached // count)
+        for count in counts
+    }
+
+
+def _too_large(point: Point, least: DataSetSpec, fitting: int) -> RunFailed:
+    by_data_set = (point.data_set_bytes or 0) // least.nominal_bytes >= least.objects
+    remedy = "lower dataSet" if by_data_set else "lower concurrency, clients or the object size"
+    return RunFailed(
+        "DataSetTooLarge",
+        f"workload {point.key.workload} needs {least.objects * least.nominal_bytes} bytes for each of "
+        f"{least.clients} clients in pool {least.pool}, and {fitting * least.nominal_bytes} fit before an OSD "
+        f"is {FILL_LIMIT:.0%} full: {remedy}, or use larger OSDs",
+    )

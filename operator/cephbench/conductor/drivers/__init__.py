@@ -1,0 +1,1 @@
+"""What each kind of workload needs from Ceph."""

@@ -1,0 +1,1 @@
+"""What is read from Ceph and from the meters around a window."""

@@ -1,0 +1,132 @@
+"""What the meters beside the daemons see. A meter that fails costs its figures, never the trial."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import PurePosixPath
+
+from cephbench.analysis.findings.observations import ObservedServer
+from cephbench.analysis.measure.window import Window
+from cephbench.api.base import grouped
+from cephbench.conductor.ceph.osds import Osd
+from cephbench.conductor.runtime.agent_pool import AgentPool
+from cephbench.protocol import steps
+from cephbench.protocol.measurement import ExpectedHost, Measurement
+from cephbench.protocol.usage import HostUse, ProcessUse
+
+# Meter and device → bytes.
+DeviceBytes = dict[tuple[str, str], int]
+
+_QUIET_WITHIN_SECONDS = 20
+# All answer at once, and the clients with them.
+_ANSWER_SECONDS, _ANSWER_SECONDS_PER_METER = 2, 0.004
+
+
+def metered_devices(measurement: Measurement) -> dict[str, list[str]]:
+    """For each meter. Empty unless every host can be metered, since a part would pass for the whole."""
+    hosts = measurement.cluster.hosts if measurement.cluster else []
+    if not all(host.metered_devices for host in hosts):
+        return {}
+    devices: dict[str, list[str]] = {}
+    for host in hosts:
+        devices.setdefault(host.meters[0], []).extend(host.metered_devices)
+    return devices
+
+
+def written_between(before: DeviceBytes | None, after: DeviceBytes | None) -> int | None:
+    if before is None or after is None or any(after[device] < before[device] for device in before):
+        return None
+    # No bytes at all means that these devices are not the ones under the OSDs.
+    return sum(after.values()) - sum(before.values()) or None
+
+
+def _own_devices(osd: Osd, host: ExpectedHost) -> list[str]:
+    """None unless all are the host's metered devices or their partitions: a pod may call a device anything."""
+    names = {PurePosixPath(path).name for key, path in osd.metadata.items() if key.endswith("_partition_path")}
+    known = all(name.startswith(tuple(host.metered_devices)) for name in names)
+    return sorted(names) if known else []
+
+
+@dataclass(frozen=True)
+class Metered:
+    osds: dict[int, ProcessUse] = field(default_factory=dict)
+    # By node.
+    hosts: dict[str, HostUse] = field(default_factory=dict)
+    servers: list[ObservedServer] = field(default_factory=list)
+    # To all devices, in each interval. Empty unless every meter has it.
+    written_bytes: list[int] = field(default_factory=list)
+
+
+class Meters:
+    def __init__(self, agent_pool: AgentPool, measurement: Measurement, fsid: str, osds: Mapping[int, Osd]) -> None:
+        self._agent_pool = agent_pool
+        self._fsid = fsid
+        self._devices = metered_devices(measurement)
+        self._nodes: dict[str, str] = {}
+        self._osds: dict[str, dict[int, list[str]]] = {}
+        by_host = grouped(osds.values(), lambda osd: osd.host)
+        for host in measurement.cluster.hosts if measurement.cluster else ():
+            here = {osd.id: _own_devices(osd, host) for osd in by_host.get(host.crush_name, ())}
+            for meter in host.meters:
+                self._nodes[meter] = host.node
+                self._osds.setdefault(meter, {}).update(here)
+        self._of_servers = [*measurement.server_meters, *measurement.xrootd_meters]
+        self._expected = {
+            "mds": measurement.metadata_servers,
+            "rgw": measurement.gateways,
+            "xrootd": len(measurement.xrootd_gateways),
+        }
+        self._patience = _ANSWER_SECONDS + _ANSWER_SECONDS_PER_METER * len(self._osds)
+
+    async def when_quiet(self) -> DeviceBytes | None:
+        orders = {
+            meter: steps.AwaitQuiet(devices=devices, within_seconds=_QUIET_WITHIN_SECONDS)
+            for meter, devices in self._devices.items()
+        }
+        until = time.monotonic() + _QUIET_WITHIN_SECONDS + self._patience
+        readings = await self._agent_pool.request_best_effort(orders, steps.DeviceTotals, until)
+        if not readings or len(readings) < len(orders):
+            return None
+        return {
+            (meter, device): written
+            for meter, reading in readings.items()
+            for device, written in reading.written_bytes.items()
+        }
+
+    async def interrupted_nodes(self, since: float) -> list[str]:
+        return sorted({self._nodes[meter] for meter in await self._agent_pool.interrupted(list(self._nodes), since)})
+
+    async def watch(self, window: Window, interval_seconds: int) -> Metered:
+        orders = {
+            meter: steps.Watch(
+                fsid=self._fsid,
+                osds=self._osds.get(meter, {}),
+                interval_seconds=interval_seconds,
+                devices=self._devices.get(meter, []),
+                opens_in_seconds=window.opens_at - time.monotonic(),
+                duration_seconds=window.seconds,
+            )
+            for meter in [*self._osds, *self._of_servers]
+        }
+        seen = await self._agent_pool.request_best_effort(orders, steps.Watched, window.closes_at + self._patience)
+        series = [written for meter in self._devices if meter in seen and (written := seen[meter].written_bytes)]
+        return Metered(
+            osds={osd: use for watched in seen.values() for osd, use in watched.osds.items()},
+            hosts={self._nodes[meter]: watched.host for meter, watched in seen.items() if meter in self._nodes},
+            servers=self._servers(seen),
+            written_bytes=list(map(sum, zip(*series, strict=True))) if len(series) == len(self._devices) else [],
+        )
+
+    def _servers(self, seen: Mapping[str, steps.Watched]) -> list[ObservedServer]:
+        found = []
+        for kind, meters in grouped(self._of_servers, lambda meter: meter.split("/")[2].partition(".")[0]).items():
+            answers = [(meter.partition("/")[0], seen[meter]) for meter in meters if meter in seen]
+            whole = (
+                len(answers) == len(meters) and sum(len(each.servers) for _, each in answers) >= self._expected[kind]
+            )
+            found += [
+                ObservedServer(kind, name, node, use, watched.host, whole)
+                for node, watched in answers
+                for name, use in watched.servers.items()
+            ]
+        return found

@@ -1,0 +1,75 @@
+"""Reads the OSDs' counters through a window. An OSD that does not answer only leaves a gap."""
+
+import asyncio
+import functools
+import time
+from collections.abc import Iterable, Sequence
+from itertools import pairwise
+
+from cephbench.analysis.measure.counter_series import reading_moments
+from cephbench.analysis.measure.osds import read_counters
+from cephbench.analysis.measure.window import Window
+from cephbench.api.base import Json
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
+from cephbench.protocol.usage import CounterSeries, UsageTotals
+
+# Half of the threads, so that OSDs that hang do not keep the monitors from being asked.
+_AT_ONCE = 16
+# A task for each of thousands would cost more than their answers. One that hangs holds up only its group.
+_FEWEST_GROUPS, _LARGEST_GROUP = 512, 16
+# The last round shares the conductor with the clients' answers.
+_ROUND_MARGIN = 2
+# Of the last interval. Readings that span less than half of a window are not used.
+_EARLIEST_LAST_ROUND = 0.55
+
+
+class OsdSampler:
+    def __init__(self, ceph: Ceph, osds: Iterable[int]) -> None:
+        self._ceph = ceph
+        self._turns = asyncio.Semaphore(_AT_ONCE)
+        # As far as they have got. They count from the window's opening, once that is known.
+        self.tracks: dict[int, CounterSeries] = {osd: [] for osd in osds}
+        self._opens_at = 0.0
+
+    async def follow(self, window: Window, interval_seconds: int) -> None:
+        self._opens_at = window.opens_at
+        for track in self.tracks.values():
+            track[:] = [early.replace(at=early.at - window.opens_at) for early in track]
+        moments = reading_moments(window, interval_seconds)
+        earliest = moments[-2] + _EARLIEST_LAST_ROUND * (moments[-1] - moments[-2])
+        osds = list(self.tracks)
+        size = min(max(len(osds) // _FEWEST_GROUPS, 1), _LARGEST_GROUP)
+        groups = [tuple(osds[start : start + size]) for start in range(0, len(osds), size)]
+        # How long the first round kept each group waiting for its turn.
+        waits = dict.fromkeys(groups, 0.0)
+
+        @functools.cache
+        def last_round() -> float:
+            """Thousands of OSDs take seconds to read, and the last of them must still be under load."""
+            return max(moments[-1] - _ROUND_MARGIN * max(waits.values()), earliest)
+
+        async def follow_group(group: tuple[int, ...]) -> None:
+            for moment, following in pairwise(moments):
+                if time.monotonic() < following:
+                    await asyncio.sleep(moment - time.monotonic())
+                    waited = await self.read(group)
+                    waits[group] = waits[group] or waited
+            await asyncio.sleep(earliest - time.monotonic())
+            await asyncio.sleep(min(last_round() + waits[group], moments[-1]) - time.monotonic())
+            await self.read(group)
+
+        await gather_or_cancel(map(follow_group, groups))
+
+    async def read(self, osds: Sequence[int]) -> float:
+        """One after another. Returns how long they waited for their turn."""
+        asked_at = time.monotonic()
+        async with self._turns:
+            waited = time.monotonic() - asked_at
+            for osd, totals in zip(osds, await self._ceph.tell_in_turn(osds, "perf dump", self._reading), strict=True):
+                if totals:
+                    self.tracks[osd].append(totals)
+        return waited
+
+    def _reading(self, dump: Json) -> UsageTotals:
+        return UsageTotals(at=time.monotonic() - self._opens_at, values=read_counters(dump))

@@ -1,0 +1,1 @@
+"""The conductor as a process: its agents, its records, its waits and its errors."""

@@ -1,0 +1,125 @@
+"""What a baseline's conductor and a measurement's do alike: serve agents, publish records, and say how it ended."""
+
+import argparse
+import asyncio
+import gc
+import gzip
+import logging
+import os
+import signal
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from pathlib import Path
+from typing import NoReturn
+
+from aiohttp import web
+
+from cephbench.conductor.runtime.agent_pool import AgentPool
+from cephbench.conductor.runtime.concurrency import with_watchdog
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.publishing import ConfigMapSink, FolderSink, Publisher, now, truncate
+from cephbench.librados.binding import RadosError, allow_many_connections
+from cephbench.protocol.records import OutcomeRecord
+
+log = logging.getLogger(__name__)
+
+# How long the last records may wait for an API server that is away.
+_LONGEST_OUTAGE_SECONDS = 6 * 3600
+# Python's 700 would be passed with every answer of an OSD.
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000
+
+
+def parser(name: str, description: str) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(name, description=description)
+    made.add_argument("--token-file", type=Path)
+    made.add_argument("--listen", metavar="HOST:PORT")
+    records = made.add_mutually_exclusive_group()
+    records.add_argument("--records-dir", type=Path)
+    records.add_argument("--records-namespace")
+    made.add_argument("--first-record", type=int, default=0, help="its number, where a baseline has published some")
+    return made
+
+
+def read_orders(file: Path) -> bytes:
+    """Those for a large cluster come compressed."""
+    data = file.read_bytes()
+    return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
+
+
+def check_serving(made: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
+    if not (arguments.token_file and arguments.listen and (arguments.records_dir or arguments.records_namespace)):
+        made.error("a measurement needs --token-file, --listen, and --records-dir or --records-namespace")
+
+
+class Session:
+    def __init__(self, arguments: argparse.Namespace, publisher: Publisher) -> None:
+        self.publisher = publisher
+        # Set once something may have been made in Ceph.
+        self.connected = asyncio.Event()
+        self._arguments = arguments
+        self._agent_pool: AgentPool | None = None
+
+    async def serve(self, agents: Sequence[str]) -> AgentPool:
+        token = self._arguments.token_file.read_text().strip()
+        if not token:
+            raise RunFailed("ConductorError", "the token file is empty")
+        agent_pool = AgentPool(agents, token)
+        runner = web.AppRunner(agent_pool.application(), access_log=None)
+        await runner.setup()
+        host, _, port = self._arguments.listen.rpartition(":")
+        await web.TCPSite(runner, host.strip("[]") or None, int(port), backlog=4096).start()
+        self._agent_pool = agent_pool
+        return agent_pool
+
+    async def conduct(self, work: "ConductorMain") -> None:
+        try:
+            ends_run = await with_watchdog(work(self), _until_stopped())
+            outcome = OutcomeRecord(at=now()) if ends_run else None
+        except Exception as error:
+            outcome = _outcome(error).replace(reached_ceph=self.connected.is_set())
+        if outcome:
+            log.info("%s %s", outcome.failure or "All was measured", outcome.message)
+            self.publisher.publish(outcome)
+        if self._agent_pool:
+            await self._agent_pool.stop_all()
+        async with asyncio.timeout(_LONGEST_OUTAGE_SECONDS):
+            await self.publisher.flush()
+
+
+# Returns whether the run is over, or another conductor follows.
+ConductorMain = Callable[[Session], Awaitable[bool]]
+
+
+async def _until_stopped() -> None:
+    stopped = asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(number, stopped.set)
+    await stopped.wait()
+    raise RunFailed("ConductorError", "the conductor was stopped before the last trial")
+
+
+def _outcome(error: Exception) -> OutcomeRecord:
+    if isinstance(error, RunFailed):
+        return OutcomeRecord(at=now(), failure=error.reason, message=truncate(error))
+    if isinstance(error, RadosError):
+        return OutcomeRecord(at=now(), failure="ClusterLost", message=truncate(f"Ceph failed {error}"))
+    log.error("The conductor failed", exc_info=error)
+    return OutcomeRecord(at=now(), failure="ConductorError", message=truncate(repr(error)))
+
+
+async def publishing(arguments: argparse.Namespace, work: ConductorMain) -> int:
+    folder, namespace = arguments.records_dir, arguments.records_namespace
+    try:
+        publisher = Publisher(FolderSink(folder) if folder else ConfigMapSink.in_pod(namespace), arguments.first_record)
+        await with_watchdog(Session(arguments, publisher).conduct(work), publisher.deliver())
+    except OSError as error:
+        log.error("Could not publish the records: %r", error)
+        return 1
+    return 0
+
+
+def run(main: Coroutine[None, None, int]) -> NoReturn:
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    allow_many_connections()
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    # An orderly exit would wait for threads that may be stuck in librados, and for open polls.
+    os._exit(asyncio.new_event_loop().run_until_complete(main))

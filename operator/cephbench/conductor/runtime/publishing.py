@@ -1,0 +1,141 @@
+"""Gets records out, in order, without ever holding up a trial."""
+
+import asyncio
+import logging
+import os
+import ssl
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Protocol, Self
+
+import aiohttp
+
+from cephbench.analysis.thinning import TrialBudget
+from cephbench.api.base import Json
+from cephbench.protocol.records import MAX_RECORD_BYTES, RECORD_KEY, Record, TrialRecord, record_name
+
+log = logging.getLogger(__name__)
+
+_SERVICE_ACCOUNT = Path("/var/run/secrets/kubernetes.io/serviceaccount")
+_LONGEST_RETRY_SECONDS = 5
+_LONGEST_REFUSAL_SECONDS = 300
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def truncate(text: object) -> str:
+    """Cut to what a record takes."""
+    return str(text)[:2000]
+
+
+class Sink(Protocol):
+    async def create(self, name: str, text: str) -> None:
+        """Raises FileExistsError if another conductor has used the name, and another OSError if it gives up."""
+
+
+class FolderSink:
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder = folder
+
+    async def create(self, name: str, text: str) -> None:
+        # A reader never sees half a record, and a link never replaces one.
+        draft = self._folder / f".{name}"
+        draft.write_text(text)
+        try:
+            (self._folder / f"{name}.json").hardlink_to(draft)
+        finally:
+            draft.unlink()
+
+
+class ConfigMapSink:
+    def __init__(self, server: str, namespace: str, token_file: Path, trust: ssl.SSLContext | bool) -> None:
+        self._url = f"{server}/api/v1/namespaces/{namespace}/configmaps"
+        self._token_file = token_file
+        self._trust = trust
+
+    @classmethod
+    def in_pod(cls, namespace: str) -> Self:
+        host, port = os.environ["KUBERNETES_SERVICE_HOST"], os.environ["KUBERNETES_SERVICE_PORT"]
+        server = f"https://[{host}]:{port}" if ":" in host else f"https://{host}:{port}"
+        trust = ssl.create_default_context(cafile=_SERVICE_ACCOUNT / "ca.crt")
+        return cls(server, namespace, _SERVICE_ACCOUNT / "token", trust)
+
+    async def create(self, name: str, text: str) -> None:
+        config_map = {
+            "apiVersion": "v1",
+            "kind": "ConfigMap",
+            "metadata": {"name": name},
+            "immutable": True,
+            "data": {RECORD_KEY: text},
+        }
+        failures, refused_since = 0, None
+        while True:
+            status, answer = await self._send("POST", self._url, config_map)
+            if status in (200, 201) or await self._is_stored(name, text):
+                return
+            problem = str(answer.get("message", f"status {status}"))[:300]
+            # A new role binding or token takes a moment, but a quota or an admission rule will not give way.
+            refused = 400 <= status < 500 and status not in (408, 429)
+            refused_since = (refused_since or time.monotonic()) if refused else None
+            if refused_since and time.monotonic() - refused_since >= _LONGEST_REFUSAL_SECONDS:
+                raise PermissionError(
+                    f"Kubernetes refused ConfigMap {name} for {_LONGEST_REFUSAL_SECONDS} s: {problem}"
+                )
+            failures += 1
+            log.warning("Could not create ConfigMap %s, and will try again: %s", name, problem)
+            await asyncio.sleep(min(0.25 * failures, _LONGEST_RETRY_SECONDS))
+
+    async def _is_stored(self, name: str, text: str) -> bool:
+        """No failure says whether a try got through: an answer may be lost, and a quota is checked before a name."""
+        status, found = await self._send("GET", f"{self._url}/{name}")
+        if status == 200 and found.get("data", {}).get(RECORD_KEY) != text:
+            raise FileExistsError(f"ConfigMap {name} holds another conductor's record")
+        return status == 200
+
+    async def _send(self, method: str, url: str, body: object = None) -> tuple[int, Json]:
+        """The status is 0 if the API server did not answer."""
+        try:
+            # The kubelet replaces the token from time to time.
+            headers = {"Authorization": f"Bearer {self._token_file.read_text().strip()}"}
+            async with (
+                aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=15)) as session,
+                session.request(method, url, json=body, headers=headers, ssl=self._trust) as reply,
+            ):
+                return reply.status, await reply.json()
+        except aiohttp.ContentTypeError as error:
+            # From a proxy on the way.
+            return error.status if error.status >= 400 else 0, {}
+        except (aiohttp.ClientError, OSError, ValueError) as error:
+            return 0, {"message": str(error) or type(error).__name__}
+
+
+class Publisher:
+    def __init__(self, sink: Sink, first_number: int = 0) -> None:
+        self._sink = sink
+        self._first_number = first_number
+        self.budget: TrialBudget | None = None
+        self._queue: asyncio.Queue[str] = asyncio.Queue()
+
+    def publish(self, record: Record) -> None:
+        if self.budget and isinstance(record, TrialRecord):
+            text = self.budget.text_of(record)
+        else:
+            text = record.model_dump_json(exclude_none=True)
+        if len(text.encode()) > MAX_RECORD_BYTES:
+            raise ValueError(f"a {record.kind} record is larger than {MAX_RECORD_BYTES} bytes")
+        self._queue.put_nowait(text)
+
+    async def deliver(self) -> None:
+        """Runs until it is cancelled, or the sink fails for good."""
+        number = self._first_number
+        while True:
+            await self._sink.create(record_name(number), await self._queue.get())
+            self._queue.task_done()
+            number += 1
+
+    async def flush(self) -> None:
+        await self._queue.join()

@@ -1,0 +1,142 @@
+"""Decides where a run's pools go in a cluster that was already there, and how much room they get. It only reads."""
+
+import re
+from collections import Counter
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+
+from cephbench.api.base import Json, grouped
+from cephbench.conductor.ceph import pool_checks
+from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.ceph.osds import Osd, await_usage, eligible, read_osds, used_kb
+from cephbench.conductor.ceph.pool_checks import rejected
+from cephbench.conductor.ceph.pool_layout import Space
+from cephbench.conductor.ceph.pools import overwritten_pools
+from cephbench.conductor.data.sizing import room_on
+from cephbench.conductor.drivers import layers
+from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.setup.autoscaler import Autoscaler
+from cephbench.conductor.setup.pg_budget import PgBudget
+from cephbench.protocol.limits import Limits
+from cephbench.protocol.measurement import Measurement, PoolPlan
+
+# Our data ends this far below the cluster's nearfull ratio.
+_UNDER_NEARFULL = 0.1
+# https://tracker.ceph.com/issues/70390
+_BROKEN_OVERWRITES = re.compile(r"19\.([01]\.\d+|2\.[0-3])(?!\d)")
+
+
+@dataclass(frozen=True)
+class PoolTargets:
+    # In which each pool has its class and its number of PGs.
+    measurement: Measurement
+    osds: dict[int, Osd]
+    # Whether rules name the class. Where there is only one, they do as the cluster's own rules do.
+    class_rules: bool = True
+    balance: bool = False
+
+
+async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> PoolTargets:
+    osds = await read_osds(ceph)
+    root = pool_checks.crush_root(osds)
+    dump, crush = await gather_or_cancel([ceph.mon("osd dump"), ceph.mon("osd crush dump")])
+    autoscaler, under_root = Autoscaler.of(dump["pools"], crush), eligible(osds, root, None)
+    metadata = measurement.metadata_pools
+    measurement = measurement.replace(
+        pools=[with_class(plan, under_root, measurement.limits) for plan in measurement.pools],
+        metadata_pools=metadata and with_class(metadata, under_root, measurement.limits),
+    )
+    plans = [*measurement.pools, *layers.side_pools(measurement).values()]
+    for plan in plans:
+        pool_checks.check(plan, osds, root)
+    await _check_options(ceph, plans)
+    class_rules = _class_rules(plans, autoscaler, root, one_class=len({osd.device_class for osd in under_root}) == 1)
+    overwritten, budget, sized = overwritten_pools(measurement), await PgBudget.read(ceph), []
+    for plan in measurement.pools:
+        usable = eligible(osds, root, plan.device_class)
+        usage = await await_usage(ceph, [osd.id for osd in usable], wait)
+        _check_fill(usage, fill_limit(dump))
+        if plan.name in overwritten:
+            check_overwrites(plan, usable)
+        pgs = budget.pgs(
+            plan,
+            osds=len(usable),
+            held=max(int(usage[osd.id]["pgs"]) for osd in usable),
+            pools=sum(other.device_class == plan.device_class for other in measurement.pools),
+            autoscaled=autoscaler.scales_on(osd.id for osd in usable),
+        )
+        sized.append(plan.replace(pgs=pgs))
+    return PoolTargets(measurement.replace(pools=sized), osds, class_rules, await _balancer_uses_upmaps(ceph, dump))
+
+
+def with_class(plan: PoolPlan, osds: Collection[Osd], limits: Limits) -> PoolPlan:
+    """The smaller classes of a cluster hold its indexes and metadata, so only the admin can open them."""
+    capacity = Counter[str | None]()
+    for kind, group in sorted(grouped(osds, lambda osd: osd.device_class).items(), key=str):
+        capacity[kind] = round(sum(osd.weight for osd in group) * 2**16)
+    allowed: list[str | None] = [*limits.device_classes] or [capacity.most_common(1)[0][0]]
+    kind = plan.device_class or allowed[0]
+    if kind not in allowed or (kind is None and len(capacity) > 1):
+        remedy = "have the admin list the classes that may be loaded in deviceClasses, under policy.existingClusters"
+        raise rejected(plan, f"of the classes {some_of(list(capacity))}, only {some_of(allowed)} may be used: {remedy}")
+    return plan.replace(device_class=kind)
+
+
+async def _check_options(ceph: Ceph, plans: Collection[PoolPlan]) -> None:
+    needed = {"mon_allow_pool_delete": "the benchmark could not remove its pools afterwards"}
+    if any(plan.size == 1 for plan in plans):
+        needed["mon_allow_pool_size_one"] = "Ceph refuses a pool with one copy"
+    for option, consequence in needed.items():
+        if set((await ceph.mon_options(option)).values()) != {"true"}:
+            remedy = f"the cluster's admin can run `ceph config set mon {option} true`"
+            raise RunFailed("PoolRejected", f"{option} is false, so {consequence}: {remedy}")
+
+
+def fill_limit(dump: Json) -> float:
+    return float(dump["nearfull_ratio"]) - _UNDER_NEARFULL
+
+
+def _check_fill(usage: Mapping[int, Json], limit: float) -> None:
+    for number, df in usage.items():
+        if room_on(df["kb"] * 1024, used_kb(df) * 1024, limit) <= 0:
+            problem = f"osd.{number} is {used_kb(df) / df['kb']:.0%} full, and data goes only up to {limit:.0%}"
+            raise RunFailed("OsdFull", f"{problem}, which is 10 points below nearfull: free some space there")
+
+
+def _class_rules(plans: Collection[PoolPlan], autoscaler: Autoscaler, root: str, *, one_class: bool) -> bool:
+    if one_class and root in autoscaler.roots.values() and not autoscaler.stopped_by(root):
+        return False
+    for plan in plans:
+        if stopped := autoscaler.stopped_by(f"{root}~{plan.device_class}" if plan.device_class else root):
+            problem = f"its CRUSH rule would overlap that of {some_of(stopped)}, which Ceph would stop autoscaling"
+            remedy = f"the cluster's admin can give them a rule for one device class under {root}"
+            raise rejected(plan, f"{problem}: {remedy}, or set their pg_autoscale_mode to warn")
+    return True
+
+
+def check_overwrites(plan: PoolPlan, usable: Collection[Osd]) -> None:
+    if broken := [osd for osd in usable if _BROKEN_OVERWRITES.match(osd.release)]:
+        problem = (
+            f"overwrites in an erasure-coded pool can corrupt the OSDs of Ceph {broken[0].release}"
+            f" ({some_of([f'osd.{osd.id}' for osd in broken])})"
+        )
+        remedy = "use a replicated pool or the native engine, or upgrade the cluster to 19.2.4"
+        raise rejected(plan, f"{problem}: {remedy}")
+
+
+async def _balancer_uses_upmaps(ceph: Ceph, dump: Json) -> bool:
+    """Then it finds nothing to move in a pool that we have evened out, and every client can read our upmaps."""
+    status, oldest = await ceph.mon("balancer status"), dump["require_min_compat_client"]
+    # Releases are named in alphabetical order.
+    return bool(status["active"] and status["mode"].startswith("upmap") and "luminous" <= oldest != "unknown")
+
+
+def within_max_bytes(room: Space, osds: Mapping[int, Osd], limits: Limits) -> Space:
+    """Each class gets an equal part, and each of its OSDs what its weight calls for."""
+    classes, allowed = grouped(osds.values(), lambda osd: osd.device_class), dict[int, float]()
+    for group in classes.values():
+        for_weight = limits.max_bytes / len(classes) / sum(osd.weight for osd in group)
+        allowed |= {osd.id: for_weight * osd.weight for osd in group}
+    return {osd: min(space, allowed[osd]) for osd, space in room.items()}

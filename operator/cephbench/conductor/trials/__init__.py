@@ -1,0 +1,1 @@
+"""Runs the trials, and makes their records."""

@@ -1,0 +1,175 @@
+"""Causes a fault through Ceph alone, and undoes it. Only on a cluster that was built for the run."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Self
+
+from cephbench.analysis.measure.window import Window
+from cephbench.api.base import Json
+from cephbench.api.spec.conditions import Fault
+from cephbench.api.status.diagnosis import Harm
+from cephbench.conductor.ceph import pgs, placement
+from cephbench.conductor.cluster import PreparedCluster
+from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.errors import fault_refused
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.plan import fault_targets
+from cephbench.plan.fault_targets import PoolMap
+
+log = logging.getLogger(__name__)
+
+_DELAY = "osd_debug_inject_dispatch_delay"
+
+
+@dataclass
+class InjectedFault:
+    """One fault in one attempt."""
+
+    prepared: PreparedCluster
+    fault: Fault
+    osds: list[int]
+    # As they were before, by their names in Ceph.
+    pools: dict[str, PoolMap]
+    loaded_pools: Sequence[str]
+    upmaps: list[Json]
+    applied: bool = False
+    recovery_seconds: float | None = None
+    recovered_in_window: bool | None = None
+    _reverted: bool = field(default=False, init=False)
+
+    @classmethod
+    async def plan(cls, prepared: PreparedCluster, fault: Fault, seed: int, loaded_pools: Sequence[str]) -> Self:
+        """Changes nothing. The victims hold the first of `loaded_pools`."""
+        if not prepared.ours:
+            raise fault_refused(fault, "a cluster that is not ours is never harmed")
+        dump = await prepared.ceph.mon("osd dump")
+        labels = {pool.name: name for name, pool in (prepared.pools | prepared.layers.side_pools).items()}
+        pools = {
+            pool["pool_name"]: await pgs.read_map(prepared.ceph, pool, labels.get(pool["pool_name"], ""))
+            for pool in dump["pools"]
+        }
+        holders = {osd for osds in pools[loaded_pools[0]].pgs.values() for osd in osds}
+        try:
+            chosen = fault_targets.choose(fault, seed, holders, list(pools.values()))
+        except fault_targets.Unsafe as problem:
+            raise fault_refused(fault, problem) from None
+        return cls(prepared, fault, chosen, pools, loaded_pools, dump["pg_upmap_items"])
+
+    @property
+    def harm(self) -> Harm:
+        return Harm(osds=self.osds, recovery_seconds=self.recovery_seconds)
+
+    @property
+    def _names(self) -> list[str]:
+        return [f"osd.{osd}" for osd in self.osds]
+
+    @property
+    def _ids(self) -> list[str]:
+        return [str(osd) for osd in self.osds]
+
+    @property
+    def _survivors(self) -> list[int]:
+        return [
+            number for number, osd in self.prepared.pool_factory.osds.items() if osd.serving and number not in self.osds
+        ]
+
+    @property
+    def _flags(self) -> str:
+        # A slow OSD's heartbeats are slow too.
+        return "noup,noout" if self.fault.osd_down else "nodown"
+
+    def _held(self, pools: Sequence[str]) -> list[str]:
+        return [pg for name in pools for pg, osds in self.pools[name].pgs.items() if set(osds) & set(self.osds)]
+
+    async def before_load(self, wait: Wait) -> None:
+        self.applied = True
+        await self.prepared.ceph.mon("osd set-group", flags=self._flags, who=self._names)
+        if self.fault.slow_osd:
+            await self._set(f"{_DELAY}_duration", self.fault.slow_osd.delay)
+            # A slow OSD is slow to take a map in, too.
+            await placement.hand_out_map(self.prepared.ceph, [*self.osds, *self._survivors])
+        else:
+            # Or the OSD would end itself once it had been marked down five times in ten minutes.
+            await self._set("osd_max_markdown_count", 10**6)
+        if not self.fault.after:
+            await self._inject()
+            if self.fault.osd_down:
+                what = "the pools to serve without " + some_of(self._names)
+                held = self._held(list(self.pools))
+                await pgs.await_each(self.prepared.ceph, held, pgs.is_active, what, self._survivors, wait)
+
+    async def during(self, window: Window, wait: Wait) -> None:
+        """Returns when the window has closed and any recovery has ended."""
+        await asyncio.sleep(window.opens_at + self.fault.after - time.monotonic())
+        if self.fault.after:
+            await self._inject()
+        if self.fault.osd_down and self.fault.osd_down.recover:
+            await self.prepared.ceph.mon("osd out", ids=self._ids)
+            began, what = time.monotonic(), "the pool to recover from the loss of " + some_of(self._names)
+            loaded = [pg for name in self.loaded_pools for pg in self.pools[name].pgs]
+            await pgs.await_each(self.prepared.ceph, loaded, pgs.is_clean, what, self._survivors, wait)
+            self.recovery_seconds = round(time.monotonic() - began, 2)
+            self.recovered_in_window = time.monotonic() <= window.closes_at
+        await asyncio.sleep(window.closes_at - time.monotonic())
+        if self.fault.slow_osd:
+            # So that the drain is quick.
+            await self.revert(wait)
+
+    async def revert(self, wait: Wait) -> None:
+        """Undoes the cause, and does not wait for the cluster to heal."""
+        ceph = self.prepared.ceph
+
+        async def pending_reason() -> str | None:
+            if self.fault.slow_osd:
+                await self._set(f"{_DELAY}_probability", 0)
+            await ceph.mon("osd unset-group", flags=self._flags, who=self._names)
+            if self.fault.osd_down:
+                await ceph.mon("osd in", ids=self._ids)
+            return None
+
+        if self.applied and not self._reverted:
+            await wait.until(f"fault {self.fault.name} to be undone", pending_reason)
+            self._reverted = True
+
+    async def await_recovery(self, wait: Wait) -> None:
+        """Returns once every PG is where it was, and clean."""
+        await self.revert(wait)
+        if not (self.applied and self.fault.osd_down):
+            return
+        ceph, what = self.prepared.ceph, f"{some_of(self._names)} to be up again"
+
+        async def pending_reason() -> str | None:
+            dump = await ceph.mon("osd dump")
+            if not all(osd["up"] and osd["in"] for osd in dump["osds"] if osd["osd"] in self.osds):
+                # A command that was under way as the attempt was cut short may have come after its undoing.
+                await ceph.mon("osd in", ids=self._ids)
+                return what
+            # Ceph drops an upmap that names an OSD that is out.
+            kept = {upmap["pgid"]: upmap for upmap in dump["pg_upmap_items"]}
+            lost = [upmap for upmap in self.upmaps if kept.get(upmap["pgid"]) != upmap]
+            for upmap in lost:
+                pairs = [osd for pair in upmap["mappings"] for osd in (pair["from"], pair["to"])]
+                await ceph.mon("osd pg-upmap-items", pgid=upmap["pgid"], id=pairs)
+            return None
+
+        await wait.until(what, pending_reason)
+        everyone = [*self.osds, *self._survivors]
+        # A pool with too few OSDs for its copies was never clean.
+        whole = [pg for pool in self.pools.values() for pg, osds in pool.pgs.items() if len(osds) == pool.size]
+        await pgs.await_each(ceph, whole, pgs.is_clean, "the cluster to be whole again", everyone, wait)
+        await placement.await_no_strays(ceph, everyone, wait)
+
+    async def _inject(self) -> None:
+        log.info("Fault %s strikes %s", self.fault.name, some_of(self._names))
+        if self.fault.slow_osd:
+            await self._set(f"{_DELAY}_probability", 1)
+        else:
+            await self.prepared.ceph.mon("osd down", ids=self._ids, definitely_dead=True)
+
+    async def _set(self, option: str, value: float) -> None:
+        await gather_or_cancel(
+            self.prepared.ceph.tell_osd(osd, "config set", var=option, val=[str(value)]) for osd in self.osds
+        )

@@ -1,0 +1,177 @@
+"""One pass over one CephBenchmark."""
+
+import contextlib
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from cephbench.api import API_VERSION, FINALIZER
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref
+from cephbench.api.spec.benchmark import KIND
+from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.controller.benchmark import copying, judging, observe
+from cephbench.controller.benchmark.ledger import load_ledger
+from cephbench.controller.benchmark.rescue import Rescue
+from cephbench.controller.decide import restores
+from cephbench.controller.decide.benchmark import status
+from cephbench.controller.decide.benchmark.admission import plainly_blocked
+from cephbench.controller.decide.benchmark.decision import decide, finalizers
+from cephbench.controller.decide.events import events_between
+from cephbench.controller.decide.fitting import waits_for_nodes
+from cephbench.controller.decide.snapshot import (
+    Action,
+    Create,
+    Delete,
+    SaveLedger,
+    SaveState,
+    SetFinalizers,
+    Snapshot,
+    is_deleting,
+)
+from cephbench.controller.decide.state import Ledger, RunState
+from cephbench.controller.runtime import store
+from cephbench.controller.runtime.event_sink import emit
+from cephbench.controller.runtime.failed_passes import FailedPasses, say_retrying
+from cephbench.kube.client import ApiError, Kube
+from cephbench.kube.facts import read_facts
+from cephbench.objects.builders import OWNER_LABEL
+from cephbench.objects.namespace import owner_of
+from cephbench.plan.facts import Facts
+from cephbench.plan.run import Owner
+from cephbench.plan.settings import Settings
+from cephbench.results.record_log import RecordLog
+
+logger = logging.getLogger(__name__)
+_FACTS_SECONDS = 2
+
+
+class Reconciler:
+    def __init__(
+        self, kube: Kube, settings: Settings, wake: Callable[[Owner], None], on_pass: Callable[[Snapshot], None]
+    ) -> None:
+        self._kube = kube
+        self._settings = settings
+        self._wake = wake
+        self._on_pass = on_pass
+        self._failed_passes = FailedPasses()
+        self._rescue = Rescue(kube, settings, self._act)
+        self._logs: dict[Owner, RecordLog] = {}
+        # Ordered, so that the oldest is woken first.
+        self._queued: dict[Owner, None] = {}
+        self._facts: tuple[float, Facts] | None = None
+
+    async def collect_orphans(self) -> None:
+        """Finds what is left of a benchmark that was deleted by force: by its claim, or else by its namespace."""
+        runtime = self._settings.runtime
+        for claim in (await load_ledger(self._kube, runtime, store.ledger_slot(self._kube, runtime))).claims:
+            self._wake(claim.owner)
+        for namespace in await self._kube.find(Ref("v1", "Namespace"), labels=OWNER_LABEL):
+            if not (owner := owner_of(namespace)):
+                continue
+            # A state is stored before its namespace is made, and removed after it has gone.
+            if await store.state_slot(self._kube, runtime, owner).exists():
+                self._wake(owner)
+            elif not is_deleting(namespace):
+                logger.warning("namespace %s belongs to no run, and is deleted", owner.run_namespace)
+                await self._kube.delete(Ref.of(namespace))
+
+    async def reconcile(self, owner: Owner) -> float | None:
+        """Returns the seconds until the next pass, or None if only an event calls for one."""
+        try:
+            again_in = await self._pass(owner)
+        except ApiError:
+            raise
+        except Exception as error:
+            self._queued.pop(owner, None)
+            benchmark = await self._benchmark(owner)
+            if self._failed_passes.is_spent(owner):
+                return await self._rescue.advance(owner, benchmark, error)
+            if benchmark:
+                await say_retrying(self._kube, benchmark, error)
+            raise
+        self._failed_passes.restore(owner)
+        return again_in
+
+    async def _benchmark(self, owner: Owner) -> Json | None:
+        found = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
+        return found if found and found["metadata"]["uid"] == owner.uid else None
+
+    async def _pass(self, owner: Owner) -> float | None:
+        ledger = store.ledger_slot(self._kube, self._settings.runtime)
+        state = store.state_slot(self._kube, self._settings.runtime, owner)
+        # Against the order of the writes, so that beside a second operator no status is newer than its state.
+        benchmark = await self._benchmark(owner)
+        claims = await load_ledger(self._kube, self._settings.runtime, ledger)
+        seen = await self._observe(owner, benchmark, await state.load(), claims)
+        self._on_pass(seen)
+        if benchmark and not (seen.state or seen.deleted or restores.is_marked(benchmark["metadata"])):
+            await self._kube.merge(Ref.of(benchmark), restores.marking(benchmark["metadata"]))
+            return 0
+        seen = await judging.with_judgement(self._kube, await copying.with_copies(self._kube, seen))
+        decision = decide(seen)
+        try:
+            for action in decision.actions:
+                await self._act(action, ledger, state)
+        except ApiError as error:
+            if decision.status and error.status != 409:
+                with contextlib.suppress(ApiError):
+                    await self._write_status(seen, status.hindered(seen, decision.status, str(error)))
+            raise
+        if decision.status:
+            await self._write_status(seen, decision.status)
+        if decision.status and decision.status.phase == "Queued":
+            self._queued[owner] = None
+        else:
+            self._queued.pop(owner, None)
+        return decision.again_in
+
+    async def _observe(self, owner: Owner, benchmark: Json | None, state: RunState | None, ledger: Ledger) -> Snapshot:
+        seen = Snapshot(owner, self._settings, datetime.now(UTC), secrets.token_bytes(32), benchmark, state, ledger)
+        if state:
+            if owner not in self._logs:
+                self._logs[owner] = RecordLog(state.plan.points)
+            return await observe.with_run(self._kube, seen, state, self._logs[owner])
+        self._logs.pop(owner, None)
+        if not benchmark or seen.deleted or seen.status.holds("Finished") or FINALIZER not in finalizers(benchmark):
+            return seen
+        if plainly_blocked(benchmark, owner, ledger):
+            return seen
+        if waits_for_nodes(seen.status):
+            return replace(seen, facts=await self._recent_facts())
+        return await observe.with_candidates(self._kube, seen)
+
+    async def _recent_facts(self) -> Facts:
+        """A whole queue may be waiting for one node. Nothing is admitted on these."""
+        if not self._facts or time.monotonic() - self._facts[0] > _FACTS_SECONDS:
+            facts = await read_facts(self._kube)
+            self._facts = time.monotonic(), facts
+        return self._facts[1]
+
+    async def _act(self, action: Action, ledger: store.StoredModel[Ledger], state: store.StoredModel[RunState]) -> None:
+        match action:
+            case Create(body):
+                await self._kube.ensure(body)
+            case Delete(ref, labels):
+                await self._kube.delete(ref, labels=labels)
+            case SetFinalizers(body, names):
+                patch = {"metadata": {"finalizers": names, "resourceVersion": body["metadata"]["resourceVersion"]}}
+                await self._kube.merge(Ref.of(body), patch)
+            case SaveState(value):
+                await state.save(value)
+            case SaveLedger(claims):
+                await ledger.save(claims)
+                for owner in self._queued:
+                    self._wake(owner)
+
+    async def _write_status(self, seen: Snapshot, new: BenchmarkStatus) -> None:
+        body: Json | None = seen.benchmark
+        if not body or new.to_json() == seen.status.to_json():
+            return
+        await self._kube.replace(body | {"status": new.to_json()}, "status")
+        for event in events_between(seen.status, new):
+            logger.info("%s/%s %s: %s", seen.owner.namespace, seen.owner.name, event.reason, event.note)
+            await emit(self._kube, body, event)

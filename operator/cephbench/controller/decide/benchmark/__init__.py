@@ -1,0 +1,1 @@
+"""The decision for one pass over a CephBenchmark."""

@@ -1,0 +1,164 @@
+"""Before a run exists: refuse it, hold it back, or admit it. Runs that would disturb each other take turns."""
+
+import contextlib
+from collections.abc import Iterable
+from datetime import datetime
+
+from cephbench.api.base import Json
+from cephbench.api.refusal import Refusal, listing, parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.units import format_duration
+from cephbench.controller.decide import restores
+from cephbench.controller.decide.benchmark import status
+from cephbench.controller.decide.fitting import Fit, fit, waits_for_nodes
+from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot, is_deleting
+from cephbench.controller.decide.state import Claim, Ledger, Outcome, RunState
+from cephbench.plan.checks.bare_keys import check_bare_keys
+from cephbench.plan.checks.limits import MAX_QUEUED
+from cephbench.plan.facts import Facts
+from cephbench.plan.run import Owner, RunPlan
+
+# A release wakes the queue; this only covers what that misses.
+_POLL_SECONDS = 10.0
+# How long an older benchmark that has no plan yet is waited for.
+_PLANNING_SECONDS = 10
+
+
+def _holds(nodes: Iterable[str], facts: Facts | None, provisioner: str, existing: str | None = None) -> list[str]:
+    names = set(nodes)
+    hosts = {node.host for node in (facts.nodes if facts else ()) if node.name in names}
+    # Making or deleting any CephCluster cancels all of Rook's running work.
+    shared = ["rook"] if provisioner == "rook" else [f"existing/{existing}"] if existing else []
+    return [*sorted(f"node/{name}" for name in names), *sorted(f"host/{host}" for host in hosts), *shared]
+
+
+def _planned_holds(planned: BenchmarkStatus, facts: Facts | None, existing: str | None = None) -> list[str]:
+    provisioner = planned.cluster.provisioner if planned.cluster else ""
+    return _holds((node.name for node in planned.nodes or ()), facts, provisioner, existing)
+
+
+def _existing_name(benchmark: Json) -> str | None:
+    name: str | None = (benchmark["spec"].get("cluster", {}).get("existing") or {}).get("name")
+    return name
+
+
+def plainly_blocked(benchmark: Json, owner: Owner, ledger: Ledger) -> bool:
+    """Whether a queued benchmark can go on waiting without a fresh look at the cluster."""
+    known = BenchmarkStatus.model_validate(benchmark.get("status", {}))
+    unchanged = known.phase == "Queued" and known.observed_generation == benchmark["metadata"]["generation"]
+    return unchanged and bool(ledger.holders(_planned_holds(known, None), owner))
+
+
+def admit(seen: Snapshot, benchmark: Json) -> Decision:
+    if restores.restored_from(benchmark["metadata"]) or seen.is_anothers(seen.status):
+        message = "it comes from a backup, so nothing is run: to run it, delete it and apply your own manifest"
+        return _ended(seen, Outcome(reason="Restored", message=message))
+    if seen.status.started_at:
+        lost = "the operator's ConfigMap for this run was deleted. Its namespace will be too; free its media by hand"
+        return _ended(seen, Outcome(reason="RunStateLost", message=lost))
+    try:
+        check_bare_keys(benchmark)
+        spec = parse(BenchmarkSpec, benchmark["spec"], new=True)
+        found = fit(benchmark["metadata"], spec, seen.status, seen.facts, seen.settings) if seen.facts else Fit(None)
+    except Refusal as refusal:
+        return _ended(seen, Outcome(reason=refusal.reason, message=str(refusal)))
+    plan = found.plan
+    planned = status.planned(plan) if plan else seen.status
+    if spec.suspend:
+        return Decision(_unclaim(seen), status.pending(seen, planned, "Suspended", "spec.suspend to be set to false"))
+
+    if plan and not found.lacks and waits_for_nodes(seen.status):
+        # The next pass looks at the queue, which this one has not read.
+        return Decision(status=status.pending(seen, planned, "Queued", "admission"), again_in=0)
+
+    holds = _holds_of(plan, seen.facts) if plan else _planned_holds(planned, None)
+    ahead = [] if found.lacks else seen.ledger.holders(holds, seen.owner) or _older_rivals(seen, benchmark, holds)
+    if plan and not (ahead or found.lacks):
+        claimed = seen.ledger.with_claim(Claim(owner=seen.owner, holds=holds))
+        state = RunState(plan=plan, admitted_at=seen.now, stepped_at=seen.now)
+        return Decision(
+            [SaveLedger(claimed), SaveState(state)], status.pending(seen, planned, "Queued", "admission"), 0
+        )
+
+    is_new = seen.status.phase not in ("Queued", "Suspended")
+    if is_new and (waiting := _waiting_beside(seen, benchmark)) >= MAX_QUEUED:
+        message = (
+            f"{waiting} benchmarks of this namespace wait for their turn, and the limit is {MAX_QUEUED}: create it"
+            " again later, create it with spec.suspend, or use a campaign"
+        )
+        return _ended(seen, Outcome(reason="TooLarge", message=message))
+    turn = f"its turn, after {listing(f'{owner.namespace}/{owner.name}' for owner in ahead)}"
+    waiting_for = f"its nodes ({found.lacks})" if found.lacks else turn
+    if (left := spec.timeouts.queue - _seconds_queued(seen)) <= 0:
+        message = f"waited {format_duration(spec.timeouts.queue)} (spec.timeouts.queue) for {waiting_for}"
+        return _ended(seen, Outcome(reason="QueueTimeout", message=message))
+    if found.lacks:
+        return Decision(_unclaim(seen), status.without_nodes(seen, planned, waiting_for), min(left, _POLL_SECONDS))
+    again_in = min(left, _POLL_SECONDS) if seen.ledger.claims else 4 * SOON
+    return Decision(_unclaim(seen), status.pending(seen, planned, "Queued", waiting_for), again_in)
+
+
+def _holds_of(plan: RunPlan, facts: Facts | None) -> list[str]:
+    existing = plan.spec.cluster.existing
+    return _holds((node.name for node in plan.nodes), facts, plan.provisioner, existing.name if existing else None)
+
+
+def _unclaim(seen: Snapshot) -> list[Action]:
+    """A crash between the claim and the stored plan leaves a claim with no run."""
+    return [SaveLedger(seen.ledger.without(seen.owner))] if seen.ledger.of(seen.owner) else []
+
+
+def _ended(seen: Snapshot, outcome: Outcome) -> Decision:
+    return Decision(status=status.ended_unstarted(seen, outcome), again_in=0)
+
+
+def _seconds_queued(seen: Snapshot) -> float:
+    since = seen.status.condition("Reconciling") if seen.status.phase == "Queued" else None
+    return seen.seconds_since(since.last_transition_time) if since else 0
+
+
+def _seniority(benchmark: Json) -> tuple[datetime, str, str]:
+    metadata = benchmark["metadata"]
+    return datetime.fromisoformat(metadata["creationTimestamp"]), metadata["namespace"], metadata["name"]
+
+
+def _waiting_beside(seen: Snapshot, benchmark: Json) -> int:
+    """In its namespace: those in the queue, and older ones that are about to be."""
+    own = _seniority(benchmark)
+    return sum(
+        other.get("status", {}).get("phase") == "Queued" or _seniority(other) < own
+        for other in seen.unfinished
+        if other["metadata"]["namespace"] == seen.owner.namespace
+        and not (is_deleting(other) or other["spec"].get("suspend"))
+    )
+
+
+def _older_rivals(seen: Snapshot, benchmark: Json, holds: list[str]) -> list[Owner]:
+    rivals = []
+    for other in sorted(seen.unfinished, key=_seniority):
+        if _seniority(other) >= _seniority(benchmark) or is_deleting(other) or other["spec"].get("suspend"):
+            continue
+        # What is wrong with another benchmark is for its own pass to say, and holds up no one.
+        with contextlib.suppress(Exception):
+            if _is_rival(seen, other, holds):
+                rivals.append(Owner.model_validate(other["metadata"]))
+    return rivals
+
+
+def _is_rival(seen: Snapshot, other: Json, holds: list[str]) -> bool:
+    known = BenchmarkStatus.model_validate(other.get("status", {}))
+    if known.phase != "Queued":
+        return known.phase is None and _seconds_queued(seen) < _PLANNING_SECONDS
+    if seen.facts and waits_for_nodes(known):
+        # It keeps its place if its nodes are back, and else lets others use those that are there.
+        found = fit(other["metadata"], parse(BenchmarkSpec, other["spec"]), known, seen.facts, seen.settings)
+        return bool(found.plan and not found.lacks and set(holds) & set(_holds_of(found.plan, seen.facts)))
+    return bool(set(holds) & set(_planned_holds(known, seen.facts, _existing_name(other))))
+
+
+def claim_of(state: RunState) -> Claim:
+    """All that a run may hold, for a ledger that has lost it."""
+    plan = state.plan
+    devices = [m.identity for m in plan.layout.media if m.is_attached and m.identity and m.name not in state.wiped]
+    return Claim(owner=plan.owner, holds=_holds_of(plan, Facts(nodes=plan.nodes)), devices=devices)

@@ -1,0 +1,100 @@
+"""The decision for one pass over a CephBenchmark."""
+
+from dataclasses import replace
+
+from cephbench.api import FINALIZER
+from cephbench.api.base import Json
+from cephbench.controller.decide import conditions, pods
+from cephbench.controller.decide.benchmark import admission, status
+from cephbench.controller.decide.snapshot import (
+    Action,
+    Decision,
+    SaveLedger,
+    SaveState,
+    SetFinalizers,
+    Snapshot,
+    StepResult,
+)
+from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.steps import running, teardown
+from cephbench.objects.builders import secret_value
+from cephbench.provisioners import rook
+
+_JUDGE_AGAIN_SECONDS = 600
+
+
+def finalizers(benchmark: Json) -> list[str]:
+    return list(benchmark["metadata"].get("finalizers", ()))
+
+
+def decide(seen: Snapshot) -> Decision:
+    if seen.state:
+        return _run(seen, seen.state)
+    if not seen.benchmark or seen.deleted or seen.status.holds("Finished"):
+        return _let_go(seen)
+    if FINALIZER not in finalizers(seen.benchmark):
+        # In a pass of its own: nothing is made until the finalizer is known to be stored.
+        return Decision([SetFinalizers(seen.benchmark, [*finalizers(seen.benchmark), FINALIZER])], again_in=0)
+    return admission.admit(seen, seen.benchmark)
+
+
+def without_status(seen: Snapshot, outcome: Outcome) -> Decision:
+    """The next step towards leaving nothing, for a benchmark that `seen` shows as deleted."""
+    if not (state := seen.state):
+        return _let_go(seen)
+    if state.step == "Done":
+        return Decision([SaveState(None)], again_in=0)
+    ending = teardown.advance(seen, state) if state.outcome else StepResult(state=teardown.begin(seen, state, outcome))
+    move = _remember_fsid(seen, state) or ending
+    if move.state:
+        return Decision([*move.actions, SaveState(move.state)], again_in=0)
+    return Decision(move.actions, again_in=move.again_in)
+
+
+def _let_go(seen: Snapshot) -> Decision:
+    """Nothing of the run exists. With no finalizer, a finished benchmark can be deleted without the operator."""
+    actions: list[Action] = [SaveLedger(seen.ledger.without(seen.owner))] if seen.ledger.of(seen.owner) else []
+    if seen.benchmark and FINALIZER in finalizers(seen.benchmark):
+        actions.append(
+            SetFinalizers(seen.benchmark, [name for name in finalizers(seen.benchmark) if name != FINALIZER])
+        )
+    if actions or seen.deleted:
+        return Decision(actions, again_in=0 if actions else None)
+    final = conditions.restamped(seen)
+    return Decision(status=final, again_in=_JUDGE_AGAIN_SECONDS if final.judged and final.judged.problem else None)
+
+
+def _run(seen: Snapshot, state: RunState) -> Decision:
+    if state.step == "Done":
+        final = status.of_run(seen, state, None)
+        # The state goes only once status holds all that it knew.
+        if seen.deleted or final.to_json() == seen.status.to_json():
+            return Decision([SaveState(None)], again_in=0)
+        return Decision(status=final, again_in=0)
+
+    move = _remember_fsid(seen, state) or _remember_records(seen, state)
+    move = move or (teardown if state.outcome else running).advance(seen, state)
+    new_state = teardown.begin(seen, state, move.outcome) if move.outcome else move.state
+    if move.waiting_for and (contents := seen.contents):
+        move = replace(
+            move, waiting_for=move.waiting_for + pods.complaint(contents.warnings, contents.pods, contents.jobs)
+        )
+    actions = [*move.actions, *([SaveState(new_state)] if new_state else [])]
+    # Status speaks only of what is stored. The next pass, which follows at once, shows the new state.
+    waiting_for = (
+        seen.status.progress.waiting_for if new_state and seen.status.started_at and seen.status.progress else None
+    )
+    shown = status.of_run(seen, state, move.waiting_for or waiting_for)
+    return Decision(actions, shown, 0 if new_state else move.again_in)
+
+
+def _remember_records(seen: Snapshot, state: RunState) -> StepResult | None:
+    """So that status can say what is lacking when the run's namespace has gone."""
+    count = seen.log.count if seen.log and seen.uncopied and state.outcome else 0
+    return StepResult(state=state.replace(records=count)) if count > state.records else None
+
+
+def _remember_fsid(seen: Snapshot, state: RunState) -> StepResult | None:
+    """Before anything else, teardown included: the Secret goes with the CephCluster."""
+    secret = seen.contents.secrets.get(rook.MON_SECRET) if seen.contents and not state.fsid else None
+    return StepResult(state=state.replace(fsid=fsid)) if secret and (fsid := secret_value(secret, "fsid")) else None

@@ -1,0 +1,243 @@
+"""Status as a projection of the stored state and the records. No decision is read back from it but the queue's."""
+
+import hashlib
+from datetime import datetime, timedelta
+from itertools import accumulate
+
+from cephbench.analysis.load_capacity import capacities
+from cephbench.api.refusal import listing
+from cephbench.api.status.benchmark import (
+    MAX_LISTED,
+    MAX_RESULT_BYTES,
+    MAX_ROWS,
+    BenchmarkStatus,
+    ClusterStatus,
+    DeviceStatus,
+    NodeStatus,
+    Phase,
+    PlanSummary,
+    Progress,
+    Teardown,
+    Timings,
+)
+from cephbench.api.status.results import Result
+from cephbench.api.units import format_duration
+from cephbench.controller.decide import conditions, fitting, judgement
+from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.steps import teardown, tuning
+from cephbench.plan import baseline
+from cephbench.plan.points import count_trials, estimate_seconds
+from cephbench.plan.run import RunPlan
+from cephbench.results.record_log import RecordLog
+
+
+def planned(plan: RunPlan) -> BenchmarkStatus:
+    trials, osds_on = count_trials(plan.points), plan.layout.osds_on
+    nodes = [
+        NodeStatus(
+            name=node.name,
+            roles=[role for role, names in plan.placement.by_role.items() if node.name in names],
+            osds=(osds_on[node.name] or None) if plan.points else None,
+            kernel=node.kernel,
+        )
+        for node in plan.nodes[:MAX_LISTED]
+    ]
+    devices = [
+        DeviceStatus(node=m.node, path=m.path, identity=m.identity, size_bytes=m.size, use=m.use)
+        for m in plan.layout.media
+        if m.is_attached and m.path and m.identity
+    ]
+    cluster = ClusterStatus(provisioner=plan.provisioner, reason=plan.reason, image=plan.image)
+    return BenchmarkStatus(
+        plan=PlanSummary(
+            points=len(plan.points),
+            trials=trials,
+            estimated_seconds=estimate_seconds(plan.points) + baseline.estimate_seconds(plan),
+            memory_bytes=plan.memory_bytes,
+            osd_memory_target_bytes=plan.osd_memory_target,
+            record_budget_bytes=plan.record_budget.limit if plan.record_budget else None,
+            unthinned_record_bytes=plan.record_budget.unthinned if plan.record_budget else None,
+            seed=plan.seed,
+            nodes=fitting.counts(plan.placement),
+        ),
+        progress=Progress(done=0, total=trials),
+        cluster=cluster if plan.points else None,
+        nodes=nodes,
+        devices=devices[:MAX_LISTED] or None,
+    )
+
+
+def _waiting(status: BenchmarkStatus, waiting_for: str | None) -> BenchmarkStatus:
+    return status.replace(progress=status.progress and status.progress.replace(waiting_for=waiting_for))
+
+
+def pending(seen: Snapshot, status: BenchmarkStatus, phase: Phase, waiting_for: str) -> BenchmarkStatus:
+    return conditions.at_work(seen, _waiting(status, waiting_for), phase, f"waiting for {waiting_for}", {})
+
+
+def without_nodes(seen: Snapshot, status: BenchmarkStatus, waiting_for: str) -> BenchmarkStatus:
+    shown = _waiting(status, waiting_for)
+    return conditions.at_work(seen, shown, "Queued", f"waiting for {waiting_for}", {}, fitting.WAITING_FOR_NODES)
+
+
+def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:
+    status = _waiting(seen.status, None).replace(finished_at=_whole(seen.now))
+    return conditions.finished(seen, status, outcome, conditions.validity_so_far(seen.status))
+
+
+def hindered(seen: Snapshot, status: BenchmarkStatus, error: str) -> BenchmarkStatus:
+    """For a pass whose actions failed: it says why."""
+    waiting_for = f"Kubernetes to accept a request ({error[:600]})"
+    if status.phase and not status.holds("Finished"):
+        valid = conditions.validity_so_far(status)
+        status = conditions.at_work(seen, status, status.phase, f"waiting for {waiting_for}", valid)
+    return _waiting(status, waiting_for)
+
+
+def _whole(moment: datetime | None) -> datetime | None:
+    return moment and moment.replace(microsecond=0)
+
+
+def _between(start: datetime | None, end: datetime | None) -> float | None:
+    return round(max(0, (end - start).total_seconds()), 2) if start and end else None
+
+
+def _fitting(rows: list[Result]) -> list[Result]:
+    sizes = accumulate(len(row.model_dump_json(exclude_none=True)) for row in rows[:MAX_ROWS])
+    return rows[: sum(size <= MAX_RESULT_BYTES for size in sizes)]
+
+
+def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog, copied: int) -> BenchmarkStatus:
+    rows, cluster, ready = log.rows, status.cluster, log.ready
+    if cluster and ready:
+        observed = ready.model_dump(
+            by_alias=False, include={"ceph_version", "fsid", "object_store", "file_system", "osds"}
+        )
+        observed |= {"messenger": ready.messenger, "rdma_scope": ready.rdma_scope}
+        cluster = cluster.replace(image_digest=state.image_digest, **observed)
+    hosts, shown = ready.hosts if ready else {}, _fitting(rows)
+    return status.replace(
+        cluster=cluster,
+        nodes=[
+            node.replace(**hosts[node.name].model_dump(by_alias=False, exclude_none=True))
+            if node.name in hosts
+            else node
+            for node in status.nodes or ()
+        ],
+        provenance=ready
+        and ready.provenance
+        and ready.provenance.replace(client_image_digest=state.client_image_digest),
+        baseline=log.baseline.status(),
+        capacity=capacities(state.plan.spec.workloads, rows)[:MAX_ROWS] or None,
+        pools=ready.pools if ready else None,
+        progress=status.progress and status.progress.replace(done=log.done, records=copied),
+        timings=Timings(measuring_seconds=round(log.measuring_seconds, 2) or None),
+        results=shown or None,
+        results_omitted=len(rows) - len(shown) or None,
+    )
+
+
+def _has_figures(status: BenchmarkStatus) -> bool:
+    return bool(status.results or status.baseline or (status.progress and status.progress.records))
+
+
+def _is_behind(log: RecordLog, status: BenchmarkStatus) -> bool:
+    progress = status.progress
+    fewer = progress and (log.count < progress.records or log.done < progress.done)
+    return bool(fewer or (not log.count and _has_figures(status)))
+
+
+def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> BenchmarkStatus:
+    before, log = seen.status, seen.log
+    status, valid = planned(state.plan), conditions.validity_so_far(before)
+    if log and not _is_behind(log, before):
+        status = _with_records(status, state, log, seen.uncopied.number if seen.uncopied else log.count)
+        valid = conditions.validity(len(log.rows), sum(not row.valid for row in log.rows))
+    elif _has_figures(before):
+        # The records went with the run namespace; what they said stays.
+        status = before
+
+    left = teardown.leftovers(seen, state)
+    kept_until = _whole(teardown.kept_until(seen, state)) if state.step == "Keep" else None
+    status = _waiting(_with_live_key(seen, state, status), waiting_for).replace(
+        run_namespace=seen.owner.run_namespace,
+        started_at=_whole(state.admitted_at),
+        finished_at=_whole(state.finished_at),
+        tuning=tuning.shown(state),
+        timings=(status.timings or Timings()).replace(
+            baseline_seconds=state.baseline_seconds,
+            provision_seconds=_between(
+                state.admitted_at + timedelta(seconds=state.baseline_seconds or 0), state.ready_at
+            ),
+            run_seconds=_between(state.ready_at, state.ended_at),
+            teardown_seconds=_between(state.teardown_at, state.stepped_at) if state.step == "Done" else None,
+        ),
+        teardown=state.outcome
+        and Teardown(
+            kept_until=kept_until,
+            devices_wiped=state.devices_wiped,
+            nodes_restored=len(state.tuning.restored) if state.tuning else None,
+            leftovers=left[:MAX_LISTED],
+        ),
+    )
+    status, outcome = judgement.shown(seen, status), state.outcome and judgement.outcome(seen, state.outcome)
+    if outcome and state.finished_at:
+        if lacking := _records_lacking(seen, state, status):
+            outcome = _without_records(state, outcome, lacking)
+        elif state.outcome and state.outcome.succeeded and not _shows_all(status):
+            outcome = Outcome(reason="RunNamespaceLost", message="it was deleted before its last records were copied")
+        return conditions.finished(seen, status, _final(state, outcome, left), valid)
+    phase: Phase = "TearingDown" if state.outcome else "Running" if state.ready_at else "Provisioning"
+    message = f"waiting for {waiting_for}" if waiting_for else "at work"
+    if outcome:
+        message = f"{outcome.reason}: {outcome.message}. Now {message}"
+    if seen.uncopied:
+        message += f". Kubernetes refuses the copy of a record: {seen.uncopied.why}"
+    return conditions.at_work(seen, status, phase, message, valid)
+
+
+def _with_live_key(seen: Snapshot, state: RunState, status: BenchmarkStatus) -> BenchmarkStatus:
+    """In status, so that exactly those who may read the benchmark know it."""
+    key = None
+    if state.ready_at and not state.outcome:
+        drawn = hashlib.sha256(seen.entropy + b"live").hexdigest()[:32]
+        key = (seen.status.progress and seen.status.progress.live_key) or drawn
+    return status.replace(progress=status.progress and status.progress.replace(live_key=key))
+
+
+def _shows_all(status: BenchmarkStatus) -> bool:
+    return bool(status.progress and status.progress.records and status.progress.done == status.progress.total)
+
+
+def _records_lacking(seen: Snapshot, state: RunState, status: BenchmarkStatus) -> str | None:
+    if seen.uncopied:
+        return (
+            f"Kubernetes refuses the copy of a record: {seen.uncopied.why}. The operator keeps trying, and keeps the"
+            f" records in namespace {seen.owner.run_namespace}; the annotation {teardown.ABANDON_ANNOTATION}=true gives"
+            " them up"
+        )
+    if (copied := status.progress.records if status.progress else 0) < state.records:
+        return f"its records from number {copied} on could not be copied, and were given up. The rows in status stay"
+    return None
+
+
+def _without_records(state: RunState, outcome: Outcome, lacking: str) -> Outcome:
+    if state.outcome and not state.outcome.succeeded:
+        return outcome.replace(message=f"{outcome.message}. Also, {lacking}")
+    return Outcome(reason="RecordsNotCopied", message=f"{lacking}. The run itself: {outcome.reason}, {outcome.message}")
+
+
+def _final(state: RunState, outcome: Outcome, left: list[str]) -> Outcome:
+    if not left:
+        return outcome
+    remedy = (
+        "They were abandoned"
+        if state.step == "Done"
+        else f"The operator keeps trying; the annotation {teardown.ABANDON_ANNOTATION}=true gives them up"
+    )
+    message = (
+        f"after {format_duration(state.plan.spec.timeouts.teardown)} (spec.timeouts.teardown) these are left:"
+        f" {listing(left, 6, '; ')}. {remedy}. The run itself: {outcome.reason}, {outcome.message}"
+    )
+    return Outcome(reason="TeardownIncomplete", message=message)

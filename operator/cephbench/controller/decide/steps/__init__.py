@@ -1,0 +1,1 @@
+"""The steps of an admitted run, from its namespace to its removal."""

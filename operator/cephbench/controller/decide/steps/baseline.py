@@ -1,0 +1,48 @@
+"""Runs a baseline to its end. No daemon starts until the last probe has let go of its media."""
+
+from cephbench.api.reference import Ref
+from cephbench.controller.decide import judgement, pods
+from cephbench.controller.decide.snapshot import Action, Delete, NamespaceContents, Snapshot, StepResult, create, fail
+from cephbench.controller.decide.state import RunState
+from cephbench.objects import conductor_access, probes
+from cephbench.objects.tuners import with_tuned_networks
+
+_ROLES = (conductor_access.CONDUCTOR, probes.ROLE)
+
+
+def advance(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    log = seen.log
+    if log and log.problem:
+        return fail("BadRecord", log.problem)
+    if log and log.outcome and log.outcome.failure:
+        return _lost(contents) or fail(log.outcome.failure, log.outcome.message)
+    if log and log.baseline.is_complete and (state.plan.points or log.outcome):
+        return _hand_over(seen, state, contents)
+    if conductor_access.CONDUCTOR not in contents.service_addresses:
+        return StepResult(create([conductor_access.service(state.plan)]), waiting_for="the conductor's address")
+    if probes.CONDUCTOR_JOB not in contents.jobs:
+        if log and log.count:
+            return fail("ConductorLost", f"Job {probes.CONDUCTOR_JOB} was deleted")
+        made = probes.baseline_objects(state.plan, contents.service_addresses[conductor_access.CONDUCTOR], seen.entropy)
+        return StepResult(create(with_tuned_networks(state.plan, made)), waiting_for="the baseline to start")
+    waiting_for = pods.blocked_reason(contents.pods) or (log and log.waiting_for) or "the baseline"
+    return _lost(contents) or StepResult(waiting_for=waiting_for, again_in=1)
+
+
+def _lost(contents: NamespaceContents) -> StepResult | None:
+    for name, job in contents.jobs.items():
+        own = contents.pods_of(name)
+        if pods.role(job) in _ROLES and (pods.job_failed(job) or any(pods.phase(pod) == "Failed" for pod in own)):
+            return fail("BaselineFailed" if pods.role(job) == probes.ROLE else "ConductorLost", pods.exit_message(own))
+    return None
+
+
+def _hand_over(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    if state.baseline_seconds is None:
+        return StepResult(state=state.replace(baseline_seconds=round(seen.seconds_since(state.stepped_at), 2)))
+    if not state.plan.points:
+        return StepResult(outcome=judgement.success(0, 0))
+    jobs: list[Action] = [Delete(Ref.of(job)) for job in contents.jobs.values() if pods.role(job) in _ROLES]
+    if jobs or any(pods.role(pod) in _ROLES for pod in contents.pods):
+        return StepResult(jobs, waiting_for="the baseline's pods to stop")
+    return StepResult(state=state.at("Daemons", seen.now))

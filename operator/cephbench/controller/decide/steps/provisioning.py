@@ -1,0 +1,146 @@
+"""From an admitted plan to daemons and clients. Each step can be repeated, and advances only once it is done."""
+
+from collections.abc import Callable
+
+from cephbench.api.refusal import Refusal, listing
+from cephbench.controller.decide import pods
+from cephbench.controller.decide.snapshot import NamespaceContents, SaveLedger, Snapshot, StepResult, create, fail
+from cephbench.controller.decide.state import Claim, RunState, RunStep
+from cephbench.controller.decide.steps import baseline, node_jobs, tuning
+from cephbench.objects import builders, clients, conductor_access, media
+from cephbench.objects.ceph_conf import CephAccess
+from cephbench.objects.namespace import namespace_objects, network_policy
+from cephbench.objects.profilers import profiler_jobs
+from cephbench.objects.tuners import with_tuned_networks
+from cephbench.plan.checks.limits import MAX_STORED_BYTES, packed
+from cephbench.plan.features import rdma
+from cephbench.plan.features.needs import check_met
+from cephbench.plan.features.tuning import is_tuned
+from cephbench.plan.resolve import with_inspection
+from cephbench.provisioners import existing, rook
+from cephbench.provisioners.direct import objects as direct
+
+
+def open_namespace(seen: Snapshot, state: RunState) -> StepResult:
+    plan = state.plan
+    guards = network_policy(plan), builders.service_account(plan, media.WRITER_ACCOUNT)
+    made = [*namespace_objects(plan), *guards, conductor_access.service(plan), *media.volume_objects(plan)]
+    step: RunStep = "Inspect" if plan.nodes_to_inspect else _after_inspection(state)
+    return StepResult(create(made), state.at(step, seen.now))
+
+
+def _after_inspection(state: RunState) -> RunStep:
+    return "Clients" if state.plan.existing else "Prepare" if state.plan.on_block_devices else _after_media(state)
+
+
+def _after_media(state: RunState) -> RunStep:
+    if is_tuned(state.plan.spec):
+        return "Tune"
+    return "Baseline" if state.plan.spec.baseline else "Daemons"
+
+
+def _inspect(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    plan = state.plan
+    holders = [pod for pod in contents.pods if pods.role(pod) == media.HOLDER_ROLE]
+    if any(pods.phase(pod) != "Running" for pod in holders):
+        return StepResult(waiting_for=pods.blocked_reason(holders) or "the volumes to be attached")
+    jobs = node_jobs.run(state, contents, "inspect", plan.nodes_to_inspect)
+    if jobs.problems:
+        return fail("MediaFailed", listing(jobs.problems.values(), 3, "; "))
+    if jobs.pending:
+        return jobs.wait("the devices to be inspected" if plan.attaches_media else "the inspection")
+    claimed = {device for claim in seen.ledger.without(seen.owner).claims for device in claim.devices}
+    found = {node: report.devices for node, report in jobs.reports.items()}
+    plan, no_port = rdma.attach(plan, {node: report.rdma_ports for node, report in jobs.reports.items()})
+    try:
+        check_met({node: no_port.get(node, []) + report.lacks for node, report in jobs.reports.items()})
+        if not plan.attaches_media:
+            return StepResult(state=state.at(_after_inspection(state), seen.now, plan=plan))
+        plan = with_inspection(plan, seen.settings.policy, found, claimed)
+    except Refusal as refusal:
+        return fail(refusal.reason, str(refusal))
+    devices = [str(medium.identity) for medium in plan.layout.media if medium.is_attached]
+    claim = (seen.ledger.of(seen.owner) or Claim(owner=seen.owner)).replace(devices=devices)
+    if len(packed(ledger := seen.ledger.with_claim(claim))) > MAX_STORED_BYTES:
+        problem = f"the ledger has no room for {len(devices)} more devices: run this once other benchmarks have ended"
+        return fail("TooLarge", f"spec.cluster.osds: {problem}")
+    return StepResult([SaveLedger(ledger)], state.at("Prepare", seen.now, plan=plan))
+
+
+def _prepare(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    plan = state.plan
+    jobs = node_jobs.run(state, contents, "prepare", plan.placement.osd)
+    if jobs.problems:
+        return fail("MediaFailed", listing(jobs.problems.values(), 3, "; "))
+    if jobs.pending:
+        return jobs.wait("the media to be prepared")
+    ready = [medium for node in plan.placement.osd for medium in jobs.reports[node].media]
+    return StepResult(
+        state=state.at(_after_media(state), seen.now, plan=plan.replace(layout=plan.layout.replace(media=ready)))
+    )
+
+
+def _start_daemons(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    plan = state.plan
+    if plan.provisioner == "rook" and plan.rook:
+        made = rook.cluster_objects(plan, plan.rook.namespace, seen.entropy)
+    elif absent := [
+        service
+        for service in (*direct.mon_services(plan), conductor_access.service(plan))
+        if pods.name(service) not in contents.service_addresses
+    ]:
+        return StepResult(create(absent), waiting_for="the mons' addresses", again_in=0)
+    else:
+        made = direct.daemon_objects(plan, contents.service_addresses, seen.entropy)
+    return StepResult(create(with_tuned_networks(plan, made)), state.at("Clients", seen.now))
+
+
+def existing_credentials(seen: Snapshot, state: RunState) -> CephAccess | None:
+    cluster = state.plan.existing
+    return existing.credentials(cluster, seen.existing_secrets) if cluster and seen.existing_secrets else None
+
+
+def _credentials(seen: Snapshot, state: RunState, contents: NamespaceContents) -> CephAccess | None:
+    secrets = contents.secrets
+    if rook.MON_SECRET in secrets and rook.CONFIG_SECRET in secrets:
+        found = rook.credentials(secrets[rook.MON_SECRET], secrets[rook.CONFIG_SECRET])
+        return found if found.mon_host and found.key else None
+    return direct.credentials(secrets[direct.SECRET]) if direct.SECRET in secrets else existing_credentials(seen, state)
+
+
+def _start_clients(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    plan = state.plan
+    if not (credentials := _credentials(seen, state, contents)):
+        if plan.existing:
+            names = " and ".join(f"{namespace}/{name}" for namespace, name in existing.secrets_of(plan.existing))
+            problem = f"the Secret {names} is missing, or lacks the mons' addresses or the key: have the admin mend it"
+            return fail("BadCredentials", f"spec.cluster.existing.name: {problem}")
+        return StepResult(
+            waiting_for=pods.blocked_reason(contents.pods) or f"Rook to start the first mon{rook_says(contents)}",
+            again_in=1,
+        )
+    if conductor_access.CONDUCTOR not in contents.service_addresses:
+        return StepResult(create([conductor_access.service(plan)]), waiting_for="the conductor's address")
+    # The operator's own deadline comes first, and says more.
+    timeout = plan.spec.timeouts.provision + 60
+    made = clients.inputs(plan, credentials, timeout, seen.entropy)
+    made += clients.client_objects(
+        plan, contents.service_addresses[conductor_access.CONDUCTOR], seen.log.count if seen.log else 0
+    )
+    made += profiler_jobs(plan, contents.service_addresses[conductor_access.CONDUCTOR])
+    return StepResult(create(with_tuned_networks(plan, made)), state.at("Measure", seen.now))
+
+
+def rook_says(contents: NamespaceContents) -> str:
+    message = (contents.ceph_cluster or {}).get("status", {}).get("message")
+    return f" (Rook says: {message[:300]})" if message else ""
+
+
+STEPS: dict[RunStep, Callable[[Snapshot, RunState, NamespaceContents], StepResult]] = {
+    "Inspect": _inspect,
+    "Prepare": _prepare,
+    "Tune": tuning.advance,
+    "Baseline": baseline.advance,
+    "Daemons": _start_daemons,
+    "Clients": _start_clients,
+}

@@ -1,0 +1,146 @@
+"""Gives back what a run borrowed: each node's media, or the room that its pools take in an existing cluster."""
+
+from dataclasses import replace
+from datetime import datetime
+
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref
+from cephbench.api.refusal import listing
+from cephbench.api.status.benchmark import MAX_LISTED
+from cephbench.controller.decide import pods
+from cephbench.controller.decide.snapshot import Action, Delete, NamespaceContents, Snapshot, StepResult, create
+from cephbench.controller.decide.state import RunState
+from cephbench.controller.decide.steps import node_jobs, provisioning, tuning
+from cephbench.objects import clients, media, tuners
+from cephbench.protocol.node.media import Medium
+
+_RETRY_SECONDS = 15
+_OVERDUE_RETRY_SECONDS = 60
+_POOLS = "pools"
+_MOST_EXPLAINED = 50
+
+
+def nodes_left(state: RunState) -> list[str]:
+    if not (state.plan.on_block_devices and state.has_reached("Prepare")):
+        return []
+    released = set(state.released)
+    return [node for node in media.nodes_to_release(state.plan) if node not in released]
+
+
+def media_left(state: RunState) -> list[Medium]:
+    nodes, wiped = set(nodes_left(state)), set(state.wiped)
+    return [m for m in state.plan.layout.media if m.node in nodes and m.name not in wiped]
+
+
+def pools_left(seen: Snapshot, state: RunState) -> bool:
+    never_got_in = seen.log and seen.log.outcome and not seen.log.outcome.reached_ceph
+    started = state.plan.existing and state.has_reached("Clients") and _POOLS not in state.released
+    return bool(started and not never_got_in and not (state.outcome and state.outcome.reason == "BadCredentials"))
+
+
+def unreleased(seen: Snapshot, state: RunState) -> list[str]:
+    """For people: each thing that is still out, with the reason where one is known."""
+    problems = state.release_problems
+    left = [medium for medium in media_left(state) if medium.node not in problems]
+    untried = [f"{medium.path or medium.name} on {medium.node}" for medium in left]
+    if len(untried) > MAX_LISTED:
+        untried = [f"the media on {node}" for node in dict.fromkeys(medium.node for medium in left)]
+    pools = [_pools_of(seen)] if pools_left(seen, state) and _POOLS not in problems else []
+    return [*problems.values(), *untried, *pools, *tuning.unrestored(state)]
+
+
+def _pools_of(seen: Snapshot) -> str:
+    return f"pools, rules and profiles named cephbench-{seen.owner.run_id}* in the existing cluster"
+
+
+def lingering(contents: NamespaceContents | None) -> list[Json]:
+    """The pods that could still write."""
+    helpers = (media.HOLDER_ROLE, "release", clients.CLEANUP, tuners.RESTORER)
+    return [pod for pod in (contents.pods if contents else ()) if pods.role(pod) not in helpers]
+
+
+def _another_try(state: RunState) -> str | None:
+    return f"another try at {listing(state.release_problems.values(), 3, '; ')}" if state.release_problems else None
+
+
+def _retry(seen: Snapshot, state: RunState, jobs: list[Json]) -> list[Action]:
+    pause = _OVERDUE_RETRY_SECONDS if state.is_overdue(seen.now) else _RETRY_SECONDS
+    ages = (seen.seconds_since(datetime.fromisoformat(job["metadata"]["creationTimestamp"])) for job in jobs)
+    return [Delete(Ref.of(job)) for job, age in zip(jobs, ages, strict=True) if age > pause]
+
+
+def release_media(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    """Node by node, so that one that is down keeps no other's disks dirty."""
+    busy = {pod["spec"].get("nodeName") for pod in lingering(contents)}
+    jobs = node_jobs.run(state, contents, "release", [node for node in nodes_left(state) if node not in busy])
+    # A device that has been wiped may be someone else's at once, so no later Job hears of it.
+    wiped = sorted({*state.wiped, *(name for report in jobs.reports.values() for name in report.wiped)})
+    released = {*state.released, *jobs.reports.keys() - jobs.problems.keys()}
+    problems = {node: why for node, why in (state.release_problems | jobs.problems).items() if node not in released}
+    if (progress := state.replace(wiped=wiped, released=sorted(released), release_problems=_brief(problems))) != state:
+        return StepResult(state=progress)
+    wait = jobs.wait("the media to be released")
+    failed = [contents.jobs[media.job_name(state.plan, "release", node)] for node in jobs.problems]
+    return StepResult(
+        [*wait.actions, *_retry(seen, state, failed), *create(_lost_holders(state, contents))],
+        waiting_for=_another_try(state) or (wait.waiting_for if jobs.pending else waiting_for_pods(contents)),
+        again_in=wait.again_in if jobs.pending or busy else 2,
+    )
+
+
+def _brief(problems: dict[str, str]) -> dict[str, str]:
+    """The state has to fit its ConfigMap even if every node has something to say."""
+    return {
+        node: why if place < _MOST_EXPLAINED else f"the media on {node}"
+        for place, (node, why) in enumerate(problems.items())
+    }
+
+
+def release_nodes(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    """Media and kernel settings side by side, so that neither waits for the other's trouble."""
+    moves = [release_media(seen, state, contents)] if nodes_left(state) else []
+    if tuning.nodes_left(state):
+        move, failed = tuning.restore(state, contents, {pod["spec"].get("nodeName") for pod in lingering(contents)})
+        moves.append(replace(move, actions=[*move.actions, *_retry(seen, state, failed)]))
+    return next((move for move in moves if move.state), None) or StepResult(
+        [action for move in moves for action in move.actions],
+        waiting_for=" and ".join(filter(None, (move.waiting_for for move in moves))) or waiting_for_pods(contents),
+        again_in=min(move.again_in for move in moves),
+    )
+
+
+def _lost_holders(state: RunState, contents: NamespaceContents) -> list[Json]:
+    """Without its pod a volume is detached, and cannot be wiped."""
+    present = set(map(pods.name, contents.pods))
+    return [
+        body for body in media.volume_objects(state.plan) if body["kind"] == "Pod" and pods.name(body) not in present
+    ]
+
+
+def waiting_for_pods(contents: NamespaceContents | None) -> str:
+    return f"pods to stop ({listing(map(pods.name, lingering(contents)), 4)})"
+
+
+def release_pools(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    if lingering(contents):
+        return StepResult(waiting_for=waiting_for_pods(contents))
+    job, own = contents.jobs.get(clients.CLEANUP), contents.pods_of(clients.CLEANUP)
+    if any(pods.phase(pod) == "Succeeded" for pod in own):
+        return StepResult(state=state.replace(released=[_POOLS], release_problems={}))
+    wait = StepResult(
+        waiting_for=_another_try(state) or pods.blocked_reason(own) or f"the removal of {_pools_of(seen)}"
+    )
+    if not job and not own:
+        if not (credentials := provisioning.existing_credentials(seen, state)):
+            return StepResult(
+                waiting_for="the existing cluster's Secret, which is missing or may not be read", again_in=5
+            )
+        made = [*clients.inputs(state.plan, credentials, 60, seen.entropy), clients.cleanup_job(state.plan)]
+        return replace(wait, actions=create(made))
+    if not job or not pods.job_failed(job):
+        return wait
+    if not state.release_problems:
+        return StepResult(
+            state=state.replace(release_problems={_POOLS: f"{_pools_of(seen)}: {pods.exit_message(own)}"})
+        )
+    return replace(wait, actions=_retry(seen, state, [job]), again_in=2)

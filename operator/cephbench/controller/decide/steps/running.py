@@ -1,0 +1,125 @@
+"""Watches a run until it has an outcome. Failure is looked for before success."""
+
+from cephbench.api.refusal import listing
+from cephbench.api.units import format_duration
+from cephbench.controller.decide import judgement, pods
+from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, StepResult, create, fail, is_deleting
+from cephbench.controller.decide.state import RunState
+from cephbench.controller.decide.steps import provisioning, tuning
+from cephbench.objects import conductor_access
+from cephbench.objects.namespace import namespace_objects
+from cephbench.plan import baseline
+from cephbench.plan.points import count_trials, default_run_timeout
+from cephbench.provisioners.direct import objects as direct
+from cephbench.results.record_log import RecordLog
+
+# Seldom, so that on a small machine the operator does not show in the figures.
+_WHILE_MEASURING = 2.0
+
+
+def advance(seen: Snapshot, state: RunState) -> StepResult:
+    if seen.deleted:
+        return fail("Deleted", "the benchmark was deleted before it finished")
+    if seen.namespace_is_foreign:
+        return fail("RunNamespaceLost", f"namespace {seen.owner.run_namespace} exists, and is not this run's")
+    if state.step == "Namespace":
+        return overdue(seen, state) or provisioning.open_namespace(seen, state)
+    if not seen.namespace or is_deleting(seen.namespace):
+        return fail("RunNamespaceLost", f"namespace {seen.owner.run_namespace} was deleted during the run")
+    if not seen.contents:
+        made = create(namespace_objects(state.plan))
+        return overdue(seen, state) or StepResult(made, waiting_for="the operator's rights in the run namespace")
+    if state.step != "Measure" and state.plan.runtime != seen.settings.runtime:
+        # The pods that are yet to be made get this operator's orders, which only its own client image is sure to know.
+        return StepResult(state=state.replace(plan=state.plan.replace(runtime=seen.settings.runtime)))
+    if problem := pods.missing_image(seen.contents.pods):
+        return fail("ImageUnavailable", problem)
+    if untuned := tuning.lost(state, seen.contents):
+        return untuned
+    if seen.log and state.step == "Measure":
+        return _measure(seen, state, seen.contents, seen.log)
+    return overdue(seen, state) or provisioning.STEPS[state.step](seen, state, seen.contents)
+
+
+def overdue(seen: Snapshot, state: RunState) -> StepResult | None:
+    plan, timeouts = state.plan, state.plan.spec.timeouts
+    waiting_for = (seen.status.progress and seen.status.progress.waiting_for) or "the cluster"
+    if state.ready_at:
+        prefill = (seen.log and seen.log.ready and seen.log.ready.prefill_seconds) or 0
+        limit = timeouts.run or default_run_timeout(plan.points, sum(osd.size for osd in plan.layout.osds), prefill)
+        if seen.seconds_since(state.ready_at) > limit:
+            return fail(
+                "RunTimeout", f"after {format_duration(limit)} (spec.timeouts.run) it still waited for {waiting_for}"
+            )
+    elif state.step == "Baseline":
+        if seen.seconds_since(state.stepped_at) > (limit := round(baseline.timeout(plan))):
+            return fail("BaselineFailed", f"after {format_duration(limit)} it still waited for {waiting_for}")
+    elif seen.seconds_since(state.admitted_at) - (state.baseline_seconds or 0) > timeouts.provision:
+        message = (
+            f"after {format_duration(timeouts.provision)} (spec.timeouts.provision) it still waited for {waiting_for}"
+        )
+        if paths := [f"{medium.path} on {medium.node}" for medium in plan.layout.media if medium.path]:
+            message += f". The OSDs' devices were {listing(paths)}"
+        return fail("ProvisionTimeout", message)
+    return None
+
+
+def _measure(seen: Snapshot, state: RunState, contents: NamespaceContents, log: RecordLog) -> StepResult:
+    if log.ready and not state.ready_at:
+        ceph, client = (
+            pods.image_digest(contents.pods, container) for container in ("osd", conductor_access.CONDUCTOR)
+        )
+        return StepResult(state=state.replace(ready_at=log.ready.at, image_digest=ceph, client_image_digest=client))
+    if log.problem:
+        return fail("BadRecord", log.problem)
+    if log.outcome:
+        return verdict(state, contents, log)
+    if ended := _lost_daemon(state, contents) or _lost_client(contents) or overdue(seen, state):
+        return ended
+    blocked_reason = pods.blocked_reason(contents.pods)
+    if state.ready_at:
+        trial = (
+            f"trial {log.done + 1} of {total}"
+            if log.done < (total := count_trials(state.plan.points))
+            else "the last record"
+        )
+        return StepResult(waiting_for=blocked_reason or log.waiting_for or trial, again_in=_WHILE_MEASURING)
+    waiting_for = (log.waiting_for or "the conductor to start") + provisioning.rook_says(contents)
+    return StepResult(waiting_for=blocked_reason or waiting_for, again_in=1)
+
+
+def verdict(state: RunState, contents: NamespaceContents, log: RecordLog) -> StepResult:
+    total = count_trials(state.plan.points)
+    if log.outcome and log.outcome.failure:
+        return _lost_daemon(state, contents) or fail(log.outcome.failure, log.outcome.message)
+    if log.done < total or not log.ready:
+        return fail("BadRecord", f"the conductor called the run done after {log.done} of {total} trials")
+    if void := [row for row in log.rows if not row.valid]:
+        findings = listing(sorted({finding for row in void for finding in row.findings}))
+        return fail("InvalidResults", f"{len(void)} of {len(log.rows)} rows are void. Their findings: {findings}")
+    return StepResult(outcome=judgement.success(len(log.rows), total))
+
+
+def _lost_daemon(state: RunState, contents: NamespaceContents) -> StepResult | None:
+    """Rook restarts its daemons, and the conductor judges what that did to a trial. Nothing restarts ours."""
+    if state.plan.provisioner == "rook" and not contents.ceph_cluster:
+        return fail("DaemonLost", "the run's CephCluster was deleted")
+    by_name = {pods.name(pod): pod for pod in contents.pods}
+    for name in direct.daemon_names(state.plan) if state.plan.provisioner == "direct" else ():
+        pod = by_name.get(name)
+        if not pod or is_deleting(pod):
+            return fail("DaemonLost", f"pod {name} was deleted")
+        if pods.has_ended(pod):
+            return fail("DaemonLost", pods.exit_message([pod]))
+    return None
+
+
+def _lost_client(contents: NamespaceContents) -> StepResult | None:
+    conductor, own = contents.jobs.get(conductor_access.CONDUCTOR), contents.pods_of(conductor_access.CONDUCTOR)
+    if not conductor or pods.job_failed(conductor) or any(pods.phase(p) in ("Failed", "Succeeded") for p in own):
+        return fail("ConductorLost", f"the conductor ended with no last record: {pods.exit_message(own)}")
+    for name, job in contents.jobs.items():
+        if (role := pods.role(job)) in ("client", "xrootd") and pods.job_failed(job):
+            message = f"Job {name} gave up: {pods.exit_message(contents.pods_of(name))}"
+            return fail("ClientsLost" if role == "client" else "DaemonLost", message)
+    return None

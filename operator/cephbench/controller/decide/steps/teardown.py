@@ -1,0 +1,221 @@
+"""Removes a run in stored steps: stop every writer, release the media, and only then drop the namespace."""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from cephbench.api import GROUP
+from cephbench.api.reference import Ref
+from cephbench.api.refusal import listing
+from cephbench.api.spec.benchmark import KeepCluster
+from cephbench.controller.decide import judgement, pods
+from cephbench.controller.decide.snapshot import (
+    Action,
+    Delete,
+    NamespaceContents,
+    SaveLedger,
+    SetFinalizers,
+    Snapshot,
+    StepResult,
+    create,
+    is_deleting,
+)
+from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.steps import release, tuning
+from cephbench.objects import conductor_access, media
+from cephbench.objects.builders import ROLE_LABEL
+from cephbench.objects.namespace import namespace_objects
+from cephbench.provisioners import rook
+
+ABANDON_ANNOTATION = f"{GROUP}/abandon-leftovers"
+# Rook does nothing for our cluster on deletion but lift its finalizers, so past this they are lifted for it.
+_ROOK_GRACE_SECONDS = 20
+# What a namespace is given to go, even once the leftovers have been abandoned.
+_REMOVAL_SECONDS = 60
+
+
+def kept_until(seen: Snapshot, state: RunState) -> datetime | None:
+    """By the live spec, which may be edited while the cluster is kept."""
+    if seen.deleted or not (seen.benchmark and state.outcome and state.ended_at and state.has_reached("Clients")):
+        return None
+    keep = KeepCluster.model_validate(seen.benchmark["spec"].get("keepCluster", {}))
+    wanted = keep.when == "Always" or (
+        keep.when == "OnFailure" and not judgement.outcome(seen, state.outcome).succeeded
+    )
+    intact = seen.namespace and not is_deleting(seen.namespace)
+    if not (wanted and intact):
+        return None
+    until = state.ended_at + timedelta(seconds=keep.for_)
+    if not (existing := state.plan.existing):
+        return until
+    # Its pools take room from other people's data.
+    allowed = state.admitted_at + timedelta(seconds=existing.max_duration)
+    return None if state.outcome.reason in ("HealthLost", "OsdFull", "TimeLimitReached") else min(until, allowed)
+
+
+def begin(seen: Snapshot, state: RunState, outcome: Outcome) -> RunState:
+    ended_at = seen.log.outcome.at if seen.log and seen.log.outcome else seen.now
+    ended = state.at("Stop", seen.now, outcome=outcome, ended_at=ended_at)
+    if kept_until(seen, ended):
+        return ended.at("Keep", seen.now, finished_at=seen.now)
+    return ended.at("Stop" if state.has_reached("Inspect") else "Remove", seen.now, teardown_at=seen.now)
+
+
+def advance(seen: Snapshot, state: RunState) -> StepResult:
+    if state.step == "Keep":
+        return _keep(seen, state)
+    if not state.is_overdue(seen.now):
+        return _STEPS[state.step](seen, state)
+    # By itself, since whatever holds the teardown up may well be an action that Kubernetes refuses.
+    if not state.finished_at:
+        return StepResult(state=state.replace(finished_at=seen.now))
+    move = _abandon(seen, state) or _STEPS[state.step](seen, state)
+    return move if move.state else replace(move, actions=[*_let_others_run(seen, state), *move.actions], again_in=2)
+
+
+def _abandon(seen: Snapshot, state: RunState) -> StepResult | None:
+    annotations = seen.benchmark["metadata"].get("annotations", {}) if seen.benchmark else {}
+    if annotations.get(ABANDON_ANNOTATION) != "true":
+        return None
+    if state.step != "Remove":
+        return StepResult(state=state.at("Remove", seen.now, abandoned=release.unreleased(seen, state)))
+    overstayed = seen.seconds_since(state.stepped_at) > _REMOVAL_SECONDS
+    return StepResult(state=state.at("Done", seen.now, abandoned=leftovers(seen, state))) if overstayed else None
+
+
+def _let_others_run(seen: Snapshot, state: RunState) -> list[Action]:
+    """Only unwiped devices stay claimed, and the nodes that are still tuned or where the run may still be at work."""
+    claim = seen.ledger.of(seen.owner)
+    if not claim or state.step == "Stop":
+        return []
+    busy = {pod["spec"].get("nodeName") for pod in release.lingering(seen.contents)}
+    # The next run would take our settings for the old ones.
+    busy |= set(tuning.nodes_changed(state) if state.step == "Release" else ())
+    occupied = {hold for n in state.plan.nodes if n.name in busy for hold in (f"node/{n.name}", f"host/{n.host}")}
+    unwiped = [str(m.identity) for m in release.media_left(state) if m.is_attached and state.step == "Release"]
+    smaller = claim.replace(holds=[hold for hold in claim.holds if hold in occupied], devices=unwiped)
+    return [SaveLedger(seen.ledger.with_claim(smaller))] if smaller != claim else []
+
+
+def _keep(seen: Snapshot, state: RunState) -> StepResult:
+    until = kept_until(seen, state)
+    if not until or until <= seen.now:
+        return StepResult(state=state.at("Stop", seen.now, teardown_at=seen.now))
+    conductor = seen.contents.jobs.get(conductor_access.CONDUCTOR) if seen.contents else None
+    # After a timeout it would go on measuring. The agents stop their load when they lose it.
+    still_at_work = conductor and seen.log and not seen.log.outcome and conductor.get("status", {}).get("active")
+    actions: list[Action] = [Delete(Ref.of(conductor))] if conductor and still_at_work else []
+    return StepResult(actions, again_in=min(30, (until - seen.now).total_seconds()))
+
+
+def _regain_namespace(seen: Snapshot, state: RunState) -> StepResult:
+    """Someone deleted it, or our binding in it, while there was still work to do there."""
+    if seen.namespace_is_foreign or (seen.namespace and is_deleting(seen.namespace)):
+        return StepResult(_lift_finalizers(seen.contents), waiting_for=_namespace_going(seen))
+    return StepResult(create(namespace_objects(state.plan)), waiting_for="the operator's rights in the run namespace")
+
+
+def _stop(seen: Snapshot, state: RunState) -> StepResult:
+    contents, namespace = seen.contents, seen.owner.run_namespace
+    if not seen.namespace:
+        return StepResult(state=state.at("Release", seen.now))
+    if not contents:
+        return _regain_namespace(seen, state)
+    if contents.admits_writers:
+        return StepResult([Delete(Ref("v1", "ServiceAccount", namespace, media.WRITER_ACCOUNT))], again_in=0)
+    if contents.rook_dependents:
+        # Rook would first ask Ceph to empty them, and then refuse because they hold data.
+        going: list[Action] = [
+            SetFinalizers(body, []) if is_deleting(body) else Delete(Ref.of(body)) for body in contents.rook_dependents
+        ]
+        return StepResult(going, waiting_for="Rook's file system and object store to go", again_in=0.2)
+    if contents.ceph_cluster:
+        return _stop_rook(seen, state, contents)
+    running = [pod for pod in contents.pods if pods.role(pod) != media.HOLDER_ROLE]
+    # Those that are on their way out are waited for in the next step, node by node.
+    if all(map(is_deleting, running)) and not (contents.jobs or contents.rook_deployments):
+        return StepResult(state=state.at("Release", seen.now))
+    actions: list[Action] = []
+    if state.plan.provisioner == "rook":
+        # With its account gone, no OSD pod that Rook was about to make can start after the wipe.
+        actions += [Delete(Ref("v1", "ServiceAccount", namespace, rook.OSD_ACCOUNT))]
+        actions += [Delete(Ref("apps/v1", "Deployment", namespace))]
+    if contents.jobs:
+        actions.append(Delete(Ref("batch/v1", "Job", namespace)))
+    if not all(map(is_deleting, running)):
+        actions.append(Delete(Ref("v1", "Pod", namespace), f"{ROLE_LABEL}!={media.HOLDER_ROLE}"))
+    return StepResult(actions, waiting_for=release.waiting_for_pods(contents))
+
+
+def _stop_rook(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
+    actions: list[Action] = []
+    if contents.ceph_cluster and not is_deleting(contents.ceph_cluster):
+        actions.append(Delete(Ref.of(contents.ceph_cluster)))
+    elif seen.seconds_since(state.stepped_at) > _ROOK_GRACE_SECONDS:
+        actions += [SetFinalizers(body, []) for body in contents.held_by_rook]
+    return StepResult(
+        actions, waiting_for=f"Rook to let go of the CephCluster, or else {_ROOK_GRACE_SECONDS} s to pass"
+    )
+
+
+def _release(seen: Snapshot, state: RunState) -> StepResult:
+    if release.nodes_left(state) or tuning.nodes_left(state) or release.pools_left(seen, state):
+        if not seen.contents or not seen.namespace or is_deleting(seen.namespace):
+            return _regain_namespace(seen, state)
+        return (release.release_pools if state.plan.existing else release.release_nodes)(seen, state, seen.contents)
+    if release.lingering(seen.contents):
+        return StepResult(waiting_for=release.waiting_for_pods(seen.contents))
+    if seen.uncopied:
+        # Only the namespace stays, since it holds the records.
+        freed = [] if state.is_overdue(seen.now) else _let_others_run(seen, state)
+        return StepResult(freed, waiting_for="the records to be copied beside the benchmark", again_in=2)
+    if not seen.deleted and seen.log and seen.records_copied < seen.log.count:
+        return StepResult(waiting_for="status to show the last records")
+    return StepResult(state=state.at("Remove", seen.now))
+
+
+def _lift_finalizers(contents: NamespaceContents | None) -> list[Action]:
+    """Our binding is last, since its finalizer is what keeps our right to lift the others."""
+    held = [*contents.held_by_rook, *filter(None, [contents.binding])] if contents else []
+    return [SetFinalizers(body, []) for body in held if body["metadata"].get("finalizers")]
+
+
+def _namespace_going(seen: Snapshot) -> str:
+    conditions = (seen.namespace or {}).get("status", {}).get("conditions", ())
+    held = next(
+        (c["message"] for c in conditions if c["type"].endswith("FinalizersRemaining") and c["status"] == "True"), ""
+    )
+    return f"namespace {seen.owner.run_namespace} to go" + (f" ({held[:300]})" if held else "")
+
+
+def _remove(seen: Snapshot, state: RunState) -> StepResult:
+    # The CSI operator lifts its finalizer from a profile only while the profile's connection is still there.
+    has_profile = any(ref.kind == "ClientProfile" for ref in seen.outside)
+    actions: list[Action] = [Delete(ref) for ref in seen.outside if not (has_profile and ref.kind == "CephConnection")]
+    if seen.namespace:
+        actions += _lift_finalizers(seen.contents)
+        if not is_deleting(seen.namespace):
+            actions.append(Delete(Ref.of(seen.namespace)))
+        return StepResult(actions, waiting_for=_namespace_going(seen))
+    if actions:
+        return StepResult(actions, waiting_for=f"{listing(seen.outside)} to go")
+    return StepResult(state=state.at("Done", seen.now, finished_at=state.finished_at or seen.now))
+
+
+_STEPS = {"Stop": _stop, "Release": _release, "Remove": _remove}
+
+
+def _only_records_were_late(seen: Snapshot, state: RunState) -> bool:
+    if state.step == "Remove":
+        return seen.seconds_since(state.stepped_at) <= _REMOVAL_SECONDS
+    return state.step == "Release" and not release.lingering(seen.contents)
+
+
+def leftovers(seen: Snapshot, state: RunState) -> list[str]:
+    """What is still there past the deadline, or was given up on."""
+    if not state.is_overdue(seen.now):
+        return state.abandoned
+    unreleased = state.abandoned if state.step == "Remove" else release.unreleased(seen, state)
+    if state.records and not unreleased and _only_records_were_late(seen, state):
+        return []
+    namespace = [f"Namespace {seen.owner.run_namespace}"] if seen.namespace else []
+    return [*unreleased, *namespace, *map(str, seen.outside)]

@@ -1,0 +1,71 @@
+"""A keyed work queue: one pass at a time for each key, duplicates merged, failures backed off."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable, Hashable
+from typing import Generic, TypeVar
+
+from cephbench.controller.runtime.store import Unreadable
+from cephbench.kube.client import ApiError
+
+logger = logging.getLogger(__name__)
+_Key = TypeVar("_Key", bound=Hashable)
+_MAX_BACKOFF_SECONDS = 10
+
+
+class WorkQueue(Generic[_Key]):
+    def __init__(self) -> None:
+        self._ready: asyncio.Queue[_Key] = asyncio.Queue()
+        self._wanted: set[_Key] = set()
+        self._started_at: dict[_Key, float] = {}
+        self._timers: dict[_Key, asyncio.TimerHandle] = {}
+        self._failures: Counter[_Key] = Counter()
+
+    def add(self, key: _Key) -> None:
+        if timer := self._timers.pop(key, None):
+            timer.cancel()
+        if key not in self._wanted:
+            self._wanted.add(key)
+            # A key that is being worked on is queued when that pass ends.
+            if key not in self._started_at:
+                self._ready.put_nowait(key)
+
+    @property
+    def depth(self) -> int:
+        return len(self._wanted)
+
+    @property
+    def longest_pass_seconds(self) -> float:
+        now = time.monotonic()
+        return now - min(self._started_at.values(), default=now)
+
+    async def work(self, handle: Callable[[_Key], Awaitable[float | None]]) -> None:
+        """`handle` returns the seconds until it wants the key again, or None."""
+        while True:
+            key = await self._ready.get()
+            self._wanted.discard(key)
+            self._started_at[key] = time.monotonic()
+            again_in = await self._attempt(key, handle)
+            del self._started_at[key]
+            if key in self._wanted:
+                self._ready.put_nowait(key)
+            elif again_in is not None:
+                self._timers[key] = asyncio.get_running_loop().call_later(again_in, self.add, key)
+
+    async def _attempt(self, key: _Key, handle: Callable[[_Key], Awaitable[float | None]]) -> float | None:
+        try:
+            again_in = await handle(key)
+        except ApiError as error:
+            # A conflict only means that someone else wrote first.
+            logger.log(logging.DEBUG if error.status == 409 else logging.WARNING, "%s: %s", key, error)
+        except Unreadable as error:
+            logger.warning("%s: %s", key, error)
+        except Exception:
+            logger.exception("a pass over %s failed", key)
+        else:
+            del self._failures[key]
+            return again_in
+        self._failures[key] += 1
+        return min(_MAX_BACKOFF_SECONDS, 0.05 * (1 << min(self._failures[key], 10)))

@@ -1,0 +1,1 @@
+"""Inspects, divides and wipes block devices."""

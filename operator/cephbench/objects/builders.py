@@ -1,0 +1,160 @@
+"""Building blocks for a run's objects."""
+
+import base64
+import gzip
+from collections.abc import Mapping, Sequence
+
+from cephbench.api.base import Json
+from cephbench.api.spec.scheduling import Resources, Scheduled
+from cephbench.plan.run import RunPlan
+
+OWNER_LABEL = "cephbench.io/benchmark-uid"
+ROLE_LABEL = "cephbench.io/role"
+RBAC = "rbac.authorization.k8s.io/v1"
+_UNPRIVILEGED_USER = 65532
+_MOST_TEXT_BYTES = 2**20
+
+
+def labels(plan: RunPlan, role: str = "") -> dict[str, str]:
+    return {"app.kubernetes.io/managed-by": "cephbench", OWNER_LABEL: plan.owner.uid} | (
+        {ROLE_LABEL: role} if role else {}
+    )
+
+
+def namespaced(plan: RunPlan, api_version: str, kind: str, name: str, role: str = "", **fields: object) -> Json:
+    metadata = {"name": name, "namespace": plan.owner.run_namespace, "labels": labels(plan, role)}
+    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
+
+
+def secret(plan: RunPlan, name: str, files: Mapping[str, str]) -> Json:
+    return namespaced(plan, "v1", "Secret", name, immutable=True, stringData=dict(files))
+
+
+def orders(plan: RunPlan, name: str, file: str, text: str) -> Json:
+    """A ConfigMap with one file for a conductor, compressed if it has to be."""
+    data = text.encode()
+    if len(data) <= _MOST_TEXT_BYTES:
+        return namespaced(plan, "v1", "ConfigMap", name, immutable=True, data={file: text})
+    packed = base64.b64encode(gzip.compress(data, mtime=0)).decode()
+    return namespaced(plan, "v1", "ConfigMap", name, immutable=True, binaryData={file: packed})
+
+
+def secret_value(found: Json, key: str) -> str:
+    return base64.b64decode(found.get("data", {}).get(key, "")).decode(errors="replace").strip()
+
+
+def secret_variable(variable: str, name: str, key: str) -> Json:
+    return {"name": variable, "valueFrom": {"secretKeyRef": {"name": name, "key": key}}}
+
+
+def service(plan: RunPlan, name: str, port: int, selector: Mapping[str, str]) -> Json:
+    spec = {"selector": dict(selector), "ports": [{"port": port}], "publishNotReadyAddresses": True}
+    return namespaced(plan, "v1", "Service", name, spec=spec)
+
+
+def service_account(plan: RunPlan, name: str) -> Json:
+    return namespaced(plan, "v1", "ServiceAccount", name)
+
+
+def role_binding(plan: RunPlan, cluster_role: str, accounts: Sequence[str], namespace: str = "") -> Json:
+    """Grants a role that the chart or Rook defined, inside the run namespace only."""
+    home = namespace or plan.owner.run_namespace
+    return namespaced(
+        plan,
+        RBAC,
+        "RoleBinding",
+        cluster_role,
+        roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role},
+        subjects=[{"kind": "ServiceAccount", "name": account, "namespace": home} for account in accounts],
+    )
+
+
+def on_nodes(nodes: Sequence[str]) -> Json:
+    """A node affinity. A term may name only one node, and terms are alternatives."""
+    terms = [{"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node]}]} for node in nodes]
+    return {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": terms}}
+
+
+def nodes_of(pod: Json) -> list[str]:
+    """Those that `on_nodes` gave a pod's spec."""
+    terms = pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
+    return [term["matchFields"][0]["values"][0] for term in terms]
+
+
+def tolerations(part: Scheduled) -> list[Json]:
+    return [toleration.to_json() for toleration in part.tolerations or ()]
+
+
+def resources(part: Scheduled) -> Json:
+    return (part.resources or Resources()).to_json()
+
+
+def _verbatim(text: str) -> str:
+    """Keeps the kubelet from expanding $(NAME) in it."""
+    return text.replace("$", "$$")
+
+
+def container(
+    plan: RunPlan,
+    name: str,
+    command: Sequence[str],
+    *,
+    image: str | None = None,
+    env: Mapping[str, str] | None = None,
+    mounts: Mapping[str, str] | None = None,
+    privileged: bool = False,
+) -> Json:
+    """`mounts` maps a volume's name to its path. NODE_NAME and POD_IP are always set."""
+    confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
+    root = {"privileged": True, "runAsNonRoot": False, "runAsUser": 0, "runAsGroup": 0}
+    own = {"NODE_NAME": "spec.nodeName", "POD_IP": "status.podIP"}
+    return {
+        "name": name,
+        "image": image or plan.runtime.client_image,
+        "imagePullPolicy": plan.runtime.image_pull_policy,
+        "command": list(command),
+        "env": [{"name": key, "valueFrom": {"fieldRef": {"fieldPath": path}}} for key, path in own.items()]
+        + [{"name": key, "value": _verbatim(value)} for key, value in (env or {}).items()],
+        "volumeMounts": [{"name": key, "mountPath": path} for key, path in {"tmp": "/tmp", **(mounts or {})}.items()],
+        "securityContext": {"readOnlyRootFilesystem": True} | (root if privileged else confined),
+        "terminationMessagePolicy": "FallbackToLogsOnError",
+    }
+
+
+def shell(script: str) -> list[str]:
+    """Scripts are constants. Whatever a user wrote reaches them only through the environment and files."""
+    return ["bash", "-euo", "pipefail", "-c", _verbatim(script)]
+
+
+def pod_spec(main: Json, volumes: Mapping[str, Json], **fields: object) -> Json:
+    return {
+        "containers": [main],
+        "volumes": [{"name": name, **source} for name, source in {"tmp": {"emptyDir": {}}, **volumes}.items()],
+        # A daemon that came back would be a different cluster, and a client that came back a different load.
+        "restartPolicy": "Never",
+        "automountServiceAccountToken": False,
+        "enableServiceLinks": False,
+        # Zero would let the pod vanish from the API while its process still holds a disk.
+        "terminationGracePeriodSeconds": 1,
+        "securityContext": {
+            "runAsNonRoot": True,
+            "runAsUser": _UNPRIVILEGED_USER,
+            "runAsGroup": _UNPRIVILEGED_USER,
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+        **fields,
+    }
+
+
+def placed(plan: RunPlan, part: Scheduled, nodes: Sequence[str]) -> Json:
+    """The fields of a pod spec that put it on one of `nodes`, on the run's network."""
+    return {
+        "affinity": {"nodeAffinity": on_nodes(nodes)},
+        "tolerations": tolerations(part),
+        "hostNetwork": plan.spec.cluster.network.host_network,
+    }
+
+
+def job(plan: RunPlan, name: str, role: str, pod: Json, **fields: object) -> Json:
+    template = {"metadata": {"labels": labels(plan, role)}, "spec": pod}
+    return namespaced(plan, "batch/v1", "Job", name, role, spec={"backoffLimit": 0, "template": template, **fields})

@@ -1,0 +1,42 @@
+"""How agents reach a conductor, and how a conductor publishes: the same for a baseline and for a measurement."""
+
+import hashlib
+
+from cephbench.api.base import Json
+from cephbench.api.units import MIB
+from cephbench.objects import builders
+from cephbench.plan.run import RunPlan
+
+CONDUCTOR = "conductor"
+PORT = 8470
+TOKEN = "token"
+TOKEN_VOLUME: dict[str, Json] = {TOKEN: {"secret": {"secretName": TOKEN}}}
+TOKEN_MOUNT = {TOKEN: "/run/cephbench"}
+_TOKEN_ARGUMENT = ["--token-file", f"{TOKEN_MOUNT[TOKEN]}/{TOKEN}"]
+
+
+def service(plan: RunPlan) -> Json:
+    return builders.service(plan, CONDUCTOR, PORT, {builders.ROLE_LABEL: CONDUCTOR})
+
+
+def token(plan: RunPlan, entropy: bytes) -> Json:
+    """Whichever step needs it first makes it."""
+    return builders.secret(plan, TOKEN, {TOKEN: hashlib.sha256(entropy + b"token").hexdigest()})
+
+
+def agent_command(module: str, address: str) -> list[str]:
+    link = ["--conductor", f"http://{address}:{PORT}", "--node", "$(NODE_NAME)", *_TOKEN_ARGUMENT]
+    return ["python", "-m", module, *link]
+
+
+def conductor_objects(plan: RunPlan, name: str, pod: Json, memory: int) -> list[Json]:
+    """A Job for `pod`, which gets the Service's traffic and may create records."""
+    serving = [*_TOKEN_ARGUMENT, "--listen", f"$(POD_IP):{PORT}", "--records-namespace", plan.owner.run_namespace]
+    # Its loss ends the run, and a node that runs short first evicts the pods that use more than they asked for.
+    main = pod["containers"][0] | {"resources": {"requests": {"memory": f"{memory // MIB}Mi"}}}
+    own = {"containers": [main | {"command": main["command"] + serving}], "serviceAccountName": CONDUCTOR}
+    return [
+        builders.service_account(plan, CONDUCTOR),
+        builders.role_binding(plan, f"{plan.runtime.name}-conductor", [CONDUCTOR]),
+        builders.job(plan, name, CONDUCTOR, pod | own | {"automountServiceAccountToken": True}),
+    ]

@@ -1,0 +1,55 @@
+"""The run namespace, and the operator's own rights in it."""
+
+from cephbench.api import FINALIZER
+from cephbench.api.base import Json
+from cephbench.objects import builders, conductor_access
+from cephbench.plan.run import Owner, RunPlan
+
+_BENCHMARK_ANNOTATION = "cephbench.io/benchmark"
+
+
+def binding_name(plan: RunPlan) -> str:
+    return f"{plan.runtime.name}-run"
+
+
+def namespace_objects(plan: RunPlan) -> list[Json]:
+    needs_host = plan.on_block_devices or plan.mounts_cephfs or plan.spec.cluster.network.host_network
+    level = "privileged" if needs_host or plan.needs else "restricted"
+    metadata = {
+        "name": plan.owner.run_namespace,
+        "labels": builders.labels(plan) | {f"pod-security.kubernetes.io/{mode}": level for mode in ("enforce", "warn")},
+        "annotations": {_BENCHMARK_ANNOTATION: f"{plan.owner.namespace}/{plan.owner.name}"},
+    }
+    binding = builders.role_binding(plan, binding_name(plan), [plan.runtime.name], plan.runtime.namespace)
+    if plan.provisioner == "rook":
+        # If someone deletes the namespace, Rook loses the right to lift its own finalizers. We keep ours to do it.
+        binding["metadata"]["finalizers"] = [FINALIZER]
+    return [
+        {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata},
+        binding,
+        # Kubernetes makes it too, but pods are refused until it has.
+        builders.service_account(plan, "default"),
+    ]
+
+
+def network_policy(plan: RunPlan) -> Json:
+    """Only the run's own pods get in, the operator to ask for live rates, and Rook to manage its daemons."""
+
+    def pods_in(namespace: str, labels: dict[str, str]) -> list[Json]:
+        where = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+        return [{"namespaceSelector": where, "podSelector": {"matchLabels": labels}}]
+
+    operator = pods_in(plan.runtime.namespace, {"app.kubernetes.io/name": plan.runtime.name})
+    allowed = [{"from": [{"podSelector": {}}]}, {"from": operator, "ports": [{"port": conductor_access.PORT}]}]
+    if plan.provisioner == "rook" and plan.rook:
+        allowed.append({"from": pods_in(plan.rook.namespace, {"app": "rook-ceph-operator"})})
+    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": allowed}
+    return builders.namespaced(plan, "networking.k8s.io/v1", "NetworkPolicy", "run", spec=spec)
+
+
+def owner_of(namespace: Json) -> Owner | None:
+    """None unless its name, label and annotation all agree that it is a run's."""
+    metadata = namespace["metadata"]
+    home, _, name = metadata.get("annotations", {}).get(_BENCHMARK_ANNOTATION, "").partition("/")
+    owner = Owner(namespace=home, name=name, uid=metadata.get("labels", {}).get(builders.OWNER_LABEL, ""))
+    return owner if name and owner.run_namespace == metadata["name"] else None

@@ -1,0 +1,1 @@
+"""From a campaign's spec to its configurations and its times."""

@@ -1,0 +1,206 @@
+"""Spells a campaign out: a whole spec for each variant and cell, what is compared with what, and in which order."""
+
+import contextlib
+import hashlib
+import itertools
+import json
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from cephbench.api.base import Json, digest
+from cephbench.api.refusal import Refusal, parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.campaign import MAX_BUILDS, CampaignSpec, Variant
+from cephbench.api.spec.workloads import STORED_DEFAULT_DURATION
+from cephbench.plan.campaign.patches import merge, patch_for
+from cephbench.plan.campaign.schedule import RoundSchedule, read_zone
+from cephbench.plan.checks.limits import check_spec
+
+_COUNT = re.compile(r"cluster\.osds\.(nodes|perNode|perDevice)|clients\.nodes|workloads\..+\.(clients|concurrency)")
+
+
+@dataclass(frozen=True)
+class Configuration:
+    """One variant in one cell."""
+
+    variant: str | None
+    values: dict[str, object]
+    # As written, with no default filled in.
+    written: Json
+
+    @property
+    def cell(self) -> dict[str, str] | None:
+        return {path: _text(value) for path, value in self.values.items()} or None
+
+    @property
+    def label(self) -> str:
+        cell = [f"{path}={value}" for path, value in (self.cell or {}).items()]
+        return _cut(", ".join(filter(None, [self.variant, *cell])) or "the template", 200)
+
+
+@dataclass(frozen=True)
+class ComparedPair:
+    """Indexes of two arms, and the ratio of the count in which they differ, if they do in just one."""
+
+    configuration: int
+    reference: int
+    growth: float | None = None
+
+
+@dataclass(frozen=True)
+class CampaignPlan:
+    spec: CampaignSpec
+    configurations: list[Configuration]
+    pairs: list[ComparedPair]
+    schedule: RoundSchedule | None
+
+    @property
+    def recipe(self) -> str:
+        return digest(
+            [
+                self.spec.builds,
+                [
+                    (configuration.variant, configuration.values, configuration.written)
+                    for configuration in self.configurations
+                ],
+            ]
+        )
+
+    def follows(self, recipe: str) -> bool:
+        """Whether a stored recipe is this one, perhaps with the default that applying the manifest again removed."""
+        if recipe == self.recipe:
+            return True
+        template, variants = self.spec.template.spec, {variant.name: variant for variant in self.spec.variants or ()}
+        workloads = [{"duration": STORED_DEFAULT_DURATION} | own for own in template.get("workloads", ())]
+        try:
+            configurations = [
+                _configuration(
+                    template | {"workloads": workloads}, variants.get(configuration.variant or ""), configuration.values
+                )
+                for configuration in self.configurations
+            ]
+        except Refusal:
+            return False
+        return recipe == replace(self, configurations=configurations).recipe
+
+    @property
+    def rules(self) -> str:
+        pairs = [(pair.configuration, pair.reference) for pair in self.pairs]
+        return digest([pairs, self.spec.metrics, self.spec.margin_percent, self.spec.fail_on])
+
+    def order(self, seed: int) -> list[int]:
+        """The arm of each build. Every arm has its turn before any has another, so that drift falls on all alike."""
+        return [
+            configuration
+            for turn in range(self.spec.builds)
+            # By a hash, which unlike random.shuffle cannot change with Python's version in the middle of a round.
+            for _, configuration in sorted(
+                (hashlib.sha256(f"{seed}/{turn}/{i}".encode()).digest(), i) for i in range(len(self.configurations))
+            )
+        ]
+
+
+def _text(value: object) -> str:
+    text = value if isinstance(value, str) else json.dumps(value, sort_keys=True, separators=(",", ":"))
+    return _cut(text, 80)
+
+
+def _cut(text: str, most: int) -> str:
+    """Each comparison in status repeats these. The digest keeps two long ones apart."""
+    return text if len(text) <= most else f"{text[: most - 15]}...{digest(text)}"
+
+
+@contextlib.contextmanager
+def blamed_on(configuration: Configuration) -> Iterator[None]:
+    try:
+        yield
+    except Refusal as refusal:
+        raise Refusal(refusal.reason, f"in {configuration.label}, {refusal.field}", refusal.problem) from None
+
+
+def plan_campaign(written: Json, now: datetime, *, accepted: bool = False) -> CampaignPlan:
+    """All that can be checked without a look at the cluster. A spec that was `accepted` outlives a lowered limit."""
+    if not accepted:
+        check_spec(written)
+    spec = parse(CampaignSpec, written)
+    zone = read_zone(spec.time_zone)
+    schedule = RoundSchedule.read(spec.schedule, zone, now) if spec.schedule else None
+    matrix = dict(sorted((spec.matrix or {}).items()))
+    variants: list[Variant | None] = [*spec.variants] if spec.variants else [None]
+    cells = math.prod(map(len, matrix.values()))
+    if (builds := len(variants) * cells * spec.builds) > MAX_BUILDS:
+        problem = (
+            f"{len(variants)} variants, {cells} cells and {spec.builds} builds of each come to {builds} benchmarks,"
+            f" and the limit is {MAX_BUILDS}: use fewer, or split the campaign"
+        )
+        raise Refusal("TooLarge", "spec.builds", problem)
+    configurations = [
+        _configuration(spec.template.spec, variant, dict(zip(matrix, values, strict=True)))
+        for values in itertools.product(*matrix.values())
+        for variant in variants
+    ]
+    pairs = _pairs(spec, configurations)
+    _check_gate(spec, pairs)
+    return CampaignPlan(spec, configurations, pairs, schedule)
+
+
+def _configuration(template: Json, variant: Variant | None, values: dict[str, object]) -> Configuration:
+    name, patch = (variant.name, variant.patch or {}) if variant else (None, {})
+    with blamed_on(Configuration(name, {}, {})):
+        written = merge(template, patch)
+    laid = {f"variant {name}": patch}
+    for path, value in values.items():
+        field = f"spec.matrix[{path}]"
+        try:
+            step = patch_for(path, value, written)
+        except ValueError as error:
+            raise Refusal("InvalidSpec", field, str(error)) from None
+        with blamed_on(Configuration(name, values, {})):
+            written = merge(written, step)
+        for source, earlier in laid.items():
+            if merge(written, earlier, strict=False) != written:
+                raise Refusal("InvalidSpec", field, f"this would undo what {source} sets: set it in only one of them")
+        laid[path] = step
+    configuration = Configuration(name, values, written)
+    with blamed_on(configuration):
+        if "suspend" in written:
+            raise Refusal("InvalidSpec", "spec.suspend", "it would hold the round up for ever: suspend the campaign")
+        parse(BenchmarkSpec, written)
+    return configuration
+
+
+def _pairs(spec: CampaignSpec, configurations: list[Configuration]) -> list[ComparedPair]:
+    names = [variant.name for variant in spec.variants or ()]
+    if len(names) < 2:
+        return [
+            ComparedPair(index, 0, _growth(configuration, configurations[0]))
+            for index, configuration in enumerate(configurations)
+            if index
+        ]
+    offset = names.index(spec.reference or names[0])
+    pairs = (ComparedPair(index, index - index % len(names) + offset) for index in range(len(configurations)))
+    return [pair for pair in pairs if pair.configuration != pair.reference]
+
+
+def _growth(configuration: Configuration, reference: Configuration) -> float | None:
+    differing = [path for path, value in configuration.values.items() if value != reference.values[path]]
+    if len(differing) != 1 or not _COUNT.fullmatch(differing[0]):
+        return None
+    match [side.values[differing[0]] for side in (configuration, reference)]:
+        case [int(ours) | [int(ours)], int(theirs) | [int(theirs)]]:
+            return ours / theirs
+    return None
+
+
+def _check_gate(spec: CampaignSpec, pairs: list[ComparedPair]) -> None:
+    """A gate that could never close would look like one that was passed."""
+    if not spec.fail_on:
+        return
+    if pairs and spec.builds < 2:
+        raise Refusal("InvalidSpec", "spec.failOn", "with one build a side every verdict is Inconclusive: raise builds")
+    if not pairs and not (spec.schedule and spec.history >= 3):
+        problem = "there is nothing to compare: add a variant, a matrix, or a schedule with a history of 3 or more"
+        raise Refusal("InvalidSpec", "spec.failOn", problem)

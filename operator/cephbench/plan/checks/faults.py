@@ -1,0 +1,60 @@
+"""Refuses faults that no choice of OSDs could survive. The conductor chooses, and checks Ceph's own map."""
+
+from collections import Counter
+
+from cephbench.api.refusal import Refusal
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.conditions import Fault, OsdDown
+from cephbench.plan.media.layout import OsdLayout, OsdPlan
+from cephbench.protocol.measurement import PoolPlan
+
+
+def check_faults(spec: BenchmarkSpec, layout: OsdLayout, pools: list[PoolPlan]) -> None:
+    for index, workload in enumerate(spec.workloads):
+        loaded = [pool for pool in pools if pool.name in (workload.pools or spec.pool_names)]
+        for number, fault in enumerate(workload.faults or ()):
+            for pool in loaded:
+                osds = [osd for osd in layout.osds if pool.device_class in (None, osd.device_class)]
+                _check(fault, pool, osds, f"spec.workloads[{index}].faults[{number}]")
+
+
+def _check(fault: Fault, pool: PoolPlan, osds: list[OsdPlan], path: str) -> None:
+    if fault.slow_osd and fault.slow_osd.count > len(osds):
+        problem = f"pool {pool.name} has only {len(osds)} OSDs: lower it"
+        raise Refusal("InvalidSpec", f"{path}.slowOsd.count", problem)
+    if not (down := fault.osd_down):
+        return
+    if down.count > (most := _survivable(pool, osds)):
+        problem = (
+            f"pool {pool.name} would stop or lose data with more than {most} of its OSDs down: lower it, or give the"
+            " pool more copies or coding chunks"
+        )
+        raise Refusal("PoolInfeasible", f"{path}.osdDown.count", problem)
+    if down.recover and not _has_spare(pool, osds, down):
+        problem = (
+            f"pool {pool.name} needs all the OSDs or hosts that would be left, so nothing could be rebuilt: add OSDs,"
+            " or remove it"
+        )
+        raise Refusal("PoolInfeasible", f"{path}.osdDown.recover", problem)
+
+
+def _per_host(pool: PoolPlan) -> int:
+    return pool.erasure_code.chunks_per_host if pool.erasure_code else 1
+
+
+def _survivable(pool: PoolPlan, osds: list[OsdPlan]) -> int:
+    """By Ceph's default min_size, and with the OSDs that are down gathered on the fewest hosts."""
+    code = pool.erasure_code
+    spare = code.m - min(1, code.m - 1) if code else pool.size // 2
+    whole_hosts = spare // _per_host(pool) if pool.failure_domain == "host" else 0
+    largest = sorted(Counter(osd.node for osd in osds).values(), reverse=True)
+    return max(spare, sum(largest[:whole_hosts]))
+
+
+def _has_spare(pool: PoolPlan, osds: list[OsdPlan], down: OsdDown) -> bool:
+    if pool.failure_domain == "osd":
+        return len(osds) - down.count >= pool.size
+    sizes = sorted(Counter(osd.node for osd in osds).values(), reverse=True)
+    needed = -(-pool.size // _per_host(pool))
+    surplus = sum(size - _per_host(pool) for size in sizes[:needed]) + sum(sizes[needed:])
+    return surplus >= down.count

@@ -1,0 +1,124 @@
+"""Holds a spec against the admin's policy."""
+
+import re
+
+from cephbench.api.refusal import Refusal, did_you_mean, listing
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.cluster import Cluster
+from cephbench.api.spec.scheduling import Scheduled
+from cephbench.api.status.benchmark import Role
+from cephbench.api.units import format_size
+from cephbench.plan.settings import ExistingCluster, Policy, Settings
+from cephbench.protocol.node.needs import Need
+
+LAST_FILESTORE_RELEASE = 17
+
+
+def scheduled_parts(spec: BenchmarkSpec) -> dict[Role, tuple[str, Scheduled]]:
+    """Each kind of pod, with the field that places it."""
+    daemons = spec.cluster.daemon_spec
+    return {
+        "osd": ("spec.cluster.osds", spec.cluster.osd_spec),
+        "mon": ("spec.cluster.daemons.mon", daemons.mon),
+        "mgr": ("spec.cluster.daemons.mgr", daemons.mgr),
+        "mds": ("spec.cluster.daemons.mds", daemons.mds or Scheduled()),
+        "rgw": ("spec.cluster.daemons.rgw", daemons.rgw or Scheduled()),
+        "xrootd": ("spec.cluster.daemons.xrootd", daemons.xrootd or Scheduled()),
+        "client": ("spec.clients", spec.clients),
+    }
+
+
+def needs_block_devices(spec: BenchmarkSpec) -> str | None:
+    """The field, if any, that rules out plain files in a pod's own RAM."""
+    if spec.baseline and spec.baseline.disks:
+        return "spec.baseline.disk"
+    cluster, osds = spec.cluster, spec.cluster.osd_spec
+    asked = {
+        "objectStore": cluster.store == "filestore",
+        "osds.memory.driver": osds.kind in ("brd", "zram"),
+        "osds.file": osds.file,
+        "osds.volumes": osds.volumes,
+        "osds.devices": osds.devices,
+        "osds.metadata": osds.metadata,
+        "osds.perDevice": osds.per_device > 1,
+        "osds.layout": osds.divided,
+        "tuning.readAhead": cluster.tuning and cluster.tuning.read_ahead is not None,
+    }
+    return next((f"spec.cluster.{field}" for field, value in asked.items() if value), None)
+
+
+def check_policy(spec: BenchmarkSpec, policy: Policy) -> None:
+    cluster, osds = spec.cluster, spec.cluster.osd_spec
+    for path, part in scheduled_parts(spec).values():
+        for toleration in part.tolerations or ():
+            if toleration.key not in policy.tolerations:
+                raise _not_allowed(f"{path}.tolerations", f"tolerating {toleration.key!r}", "tolerations")
+    if cluster.network.host_network and not policy.host_network:
+        raise _not_allowed("spec.cluster.network.hostNetwork", "the host's network", "hostNetwork")
+    mounting = (f"spec.workloads[{index}].cephfs" for index, each in enumerate(spec.workloads) if each.cephfs)
+    if (field := needs_block_devices(spec) or next(mounting, None)) and not policy.privileged:
+        raise _not_allowed(field, "the privileged pods that this needs", "privileged")
+    if osds.volumes and osds.volumes.storage_class_name not in policy.storage_classes:
+        what = f"{osds.volumes.storage_class_name!r} (it lists {listing(policy.storage_classes)})"
+        raise _not_allowed("spec.cluster.osds.volumes.storageClassName", what, "storageClasses")
+    if osds.file and (size := osds.file.size * (osds.per_node or 1)) > policy.max_file_size_per_node:
+        what = f"{format_size(size)} of files on a node (the limit is {format_size(policy.max_file_size_per_node)})"
+        raise _not_allowed("spec.cluster.osds.file.size", what, "maxFileSizePerNode")
+
+
+def check_rdma(cluster: Cluster, policy: Policy) -> None:
+    if not (rdma := cluster.network.active_rdma):
+        return
+    if not policy.rdma:
+        raise _not_allowed("spec.cluster.network.messenger", "RDMA", "rdma")
+    if rdma.resource and rdma.resource not in policy.rdma_resources:
+        what = f"{rdma.resource!r} (it lists {listing(policy.rdma_resources)})"
+        raise _not_allowed("spec.cluster.network.rdma.resource", what, "rdmaResources")
+
+
+def check_inspection(needs: list[Need], policy: Policy) -> None:
+    if needs and not policy.privileged:
+        raise _not_allowed(needs[0].field, "the privileged pods that this needs", "privileged")
+
+
+def require(allowed: bool, field: str, what: str, setting: str) -> None:
+    if not allowed:
+        raise _not_allowed(field, what, setting)
+
+
+def _not_allowed(field: str, what: str, setting: str) -> Refusal:
+    remedy = f"do without, or have the admin change policy.{setting} in the chart"
+    return Refusal("NotAllowed", field, f"the policy does not allow {what}: {remedy}")
+
+
+def allowed_existing(name: str, namespace: str, policy: Policy) -> ExistingCluster:
+    # Clusters that this namespace may not load are not even named to it.
+    ours = {key: known for key, known in policy.existing_clusters.items() if namespace in known.namespaces}
+    if name not in ours:
+        what = f"namespace {namespace} to load a cluster named {name} (it may load: {listing(ours)})"
+        raise _not_allowed("spec.cluster.existing.name", what, "existingClusters")
+    return ours[name]
+
+
+def allowed_image(cluster: Cluster, settings: Settings) -> str:
+    asked = cluster.image or ("filestore" if cluster.store == "filestore" else "default")
+    image = settings.images.get(asked, asked)
+    if image not in (*settings.images.values(), *settings.policy.images):
+        known = [*settings.images, *settings.policy.images]
+        problem = (
+            f"{asked!r} is neither a name in the chart's images nor an allowed image: use one of {listing(known)},"
+            f" or have the admin add it to policy.images.{did_you_mean(asked, known)}"
+        )
+        raise Refusal("NotAllowed", "spec.cluster.image", problem)
+    if cluster.store == "filestore" and (release := ceph_release(image) or 0) > LAST_FILESTORE_RELEASE:
+        problem = (
+            f"Ceph {release} has no FileStore: use Ceph {LAST_FILESTORE_RELEASE} or older, such as image filestore"
+        )
+        raise Refusal("InvalidSpec", "spec.cluster.image", problem)
+    return image
+
+
+def ceph_release(image: str) -> int | None:
+    """The major version, if the tag gives it as Ceph's own images do."""
+    match = re.search(r":v([0-9]{2})(?:[.-][^:/@]*)?(?:@.*)?$", image)
+    return int(match[1]) if match else None

@@ -1,0 +1,87 @@
+"""What Rook cannot do. `auto` falls back to `direct` for the same reasons that `rook` is refused."""
+
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.spec.media import Osds
+from cephbench.api.spec.scheduling import Resources
+from cephbench.api.units import GIB, format_size
+from cephbench.plan.checks.permissions import ceph_release
+from cephbench.plan.checks.rook_sharing import check_sharing
+from cephbench.plan.features.cephfs import kernel_needs
+from cephbench.plan.features.tuning import pod_settings
+from cephbench.plan.options.allowed import osd_option
+from cephbench.plan.run import RunPlan
+from cephbench.plan.settings import Policy
+
+SMALLEST_ROOK_OSD = 5 * GIB
+OLDEST_ROOK_RELEASE = 19
+# The CephCluster names every device, and Kubernetes has to store it.
+MAX_ROOK_OSDS = 5000
+_PROVISIONER = "spec.cluster.provisioner"
+_OSDS = "spec.cluster.osds"
+
+
+def _unable(field: str, problem: str) -> Refusal:
+    return Refusal("RookUnable", field, problem)
+
+
+def check_rook(plan: RunPlan, policy: Policy) -> None:
+    cluster, osds = plan.spec.cluster, plan.spec.cluster.osd_spec
+    if cluster.store == "filestore":
+        raise _unable("spec.cluster.objectStore", "Rook cannot make FileStore OSDs")
+    if cluster.network.active_rdma:
+        raise _unable("spec.cluster.network.messenger", "Rook has no RDMA")
+    if not plan.rook:
+        raise _unable(_PROVISIONER, "Rook is not installed (the chart's rook.install adds it)")
+    if not plan.rook.running:
+        raise _unable(_PROVISIONER, f"Rook's operator in {plan.rook.namespace} is scaled to zero")
+    if not plan.rook.watches_all_namespaces:
+        raise _unable(_PROVISIONER, "Rook watches only its own namespace (currentNamespaceOnly in its chart)")
+    if not policy.privileged:
+        raise _unable(_PROVISIONER, "Rook's pods are privileged, and policy.privileged is off")
+    check_sharing(plan, plan.rook, policy)
+    if (release := ceph_release(plan.image or "")) and release < OLDEST_ROOK_RELEASE:
+        raise _unable("spec.cluster.image", f"Rook needs Ceph {OLDEST_ROOK_RELEASE} or newer, not {release}")
+    _check_layout(osds)
+    if (osds.resources or Resources()).reserved.memory and osd_option(plan.options, "osd_memory_target"):
+        problem = "Rook sets osd_memory_target from these, which would override the one in spec.cluster.config"
+        raise _unable(f"{_OSDS}.resources", problem)
+    _check_kernel_clients(plan)
+    if pod_settings(plan.spec):
+        problem = "without hostNetwork each pod has its own net.* sysctls, and Rook cannot set them in its pods"
+        raise _unable("spec.cluster.tuning.sysctls", problem)
+    _check_media(plan)
+
+
+def _check_layout(osds: Osds) -> None:
+    if osds.metadata:
+        raise _unable(f"{_OSDS}.metadata", "Rook would put such OSDs on LVM of its own, which cephbench does not wipe")
+    if osds.on_lvm:
+        raise _unable(f"{_OSDS}.layout", "Rook would run LVM itself, with all of the node's volume groups in reach")
+    if osds.kind in ("brd", "zram"):
+        raise _unable(f"{_OSDS}.memory.driver", f"Rook's ceph-volume does not take {osds.kind} devices")
+
+
+def _check_kernel_clients(plan: RunPlan) -> None:
+    for need in kernel_needs(plan.spec):
+        nodes = sorted({node for role in need.roles for node in plan.placement.by_role[role]})
+        if old := [node for node in nodes if plan.node(node).runs_linux_before(7, 0)]:
+            problem = f"Rook's keys are of a kind that the kernel reads only from Linux 7.0, unlike on {listing(old)}"
+            raise _unable(need.field, problem)
+
+
+def _check_media(plan: RunPlan) -> None:
+    if (count := len(plan.layout.osds)) > MAX_ROOK_OSDS:
+        raise _unable(_OSDS, f"one CephCluster has room for the names of {MAX_ROOK_OSDS} OSDs, and these are {count}")
+    if (smallest := min((osd.size for osd in plan.layout.osds), default=SMALLEST_ROOK_OSD)) < SMALLEST_ROOK_OSD:
+        problem = f"Rook needs {format_size(SMALLEST_ROOK_OSD)} for each OSD, and these have {format_size(smallest)}"
+        raise _unable(_OSDS, problem)
+    for medium in plan.layout.media:
+        name, path = medium.kernel_name or "", medium.path or ""
+        if medium.is_attached and name.startswith(("dm-", "md", "ram", "rbd", "zram")):
+            raise _unable(_OSDS, f"Rook would skip {path} on {medium.node}, or put it under LVM")
+        # Rook prepares again at every reconcile, by name alone. A loop device does not outlive a reboot.
+        if medium.is_attached and path and not (path.startswith("/dev/disk/by-id/") or name.startswith("loop")):
+            raise _unable(_OSDS, f"{path} on {medium.node} has no name by id, and Rook could take another disk for it")
+    loops = any(m.loop_index or (m.kernel_name or "").startswith("loop") for m in plan.layout.media)
+    if loops and plan.rook and not plan.rook.allows_loop_devices:
+        raise _unable(_OSDS, "these media are loop devices, and allowLoopDevices is off in Rook's chart")

@@ -1,0 +1,78 @@
+"""Refuses a rule of spec.expect or spec.compare that matches nothing, before the run and not after it."""
+
+from collections.abc import Iterator
+
+from cephbench.analysis.compare.expectations import chosen
+from cephbench.analysis.compare.metrics import applies, field_of
+from cephbench.api.baseline import Baseline, DeviceResult, LinkResult
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.spec.rules import SIZE_AXES, Compare, Expect, Where
+from cephbench.api.status.results import PointKey, describe
+from cephbench.api.units import parse_quantity
+from cephbench.plan.run import RunPlan
+
+
+def check_rules(plan: RunPlan) -> None:
+    keys = [point.key for point in plan.points]
+    for index, expect in enumerate(plan.spec.expect or ()):
+        of_hardware = expect.of in ("devices", "links")
+        if problem := _no_hardware(expect, plan) if of_hardware else _no_point(expect, plan, keys):
+            raise Refusal("InvalidSpec", f"spec.expect[{index}]", problem)
+    for index, compare in enumerate(plan.spec.compare or ()):
+        if problem := _no_reference(compare, keys):
+            raise Refusal("InvalidSpec", f"spec.compare[{index}].reference", problem)
+
+
+def _no_point(rule: Expect, plan: RunPlan, keys: list[PointKey]) -> str | None:
+    if rule.of == "capacity":
+        targeted = {workload.name for workload in plan.spec.workloads if workload.latency_target}
+        keys = [key for key in keys if key.workload in targeted]
+    matched = [key for key in keys if chosen(rule.where or Where(), key)]
+    if not matched:
+        points = listing(map(describe, keys), 4, "; ")
+        return f"it matches no point: correct its where, or remove it. The points are {points}"
+    if not any(applies(rule.metric, key) for key in matched):
+        return f"no point that it matches has the figure {rule.metric}: choose another metric, or other points"
+    return None
+
+
+def _no_hardware(rule: Expect, plan: RunPlan) -> str | None:
+    where = rule.where or Where()
+    names = [node.name for node in plan.nodes]
+    if where.node and where.node not in names:
+        return f"the run does not use the node {where.node}: name one of {listing(names)}"
+    if rule.of == "devices":
+        # A medium's use is known only once the nodes have been inspected.
+        where = where.replace(scope=where.scope or "Device", use=None)
+    # With no tests at all, the baseline's own check has more to say.
+    tests = list(_tests(rule, plan.spec.baseline or Baseline()))
+    if not tests or any(chosen(where.replace(node=None), test) for test in tests):
+        return None
+    return f"it matches no test of the {rule.of} in spec.baseline: correct its where, or add the test"
+
+
+def _tests(rule: Expect, baseline: Baseline) -> Iterator[DeviceResult | LinkResult]:
+    """The results to come, with only what `where` can choose them by."""
+    if rule.of == "devices" and (disks := baseline.disks):
+        for scope in disks.scopes:
+            for test in disks.tests:
+                known = {
+                    "operation": test.operation,
+                    "block_size_bytes": test.block_size,
+                    "concurrency": test.concurrency,
+                }
+                yield DeviceResult.model_validate(
+                    {"scope": scope, "use": "", "bytes_per_second": 0, "ops_per_second": 0, **known}
+                )
+    if rule.of == "links" and baseline.links:
+        kind = (rule.where and rule.where.kind) or "ClientToOsd"
+        for together in ("Pair", "Node", "All"):
+            yield LinkResult(scope=together, kind=kind, bytes_per_second=0)
+
+
+def _no_reference(rule: Compare, keys: list[PointKey]) -> str | None:
+    wanted = round(parse_quantity(rule.reference)) if rule.axis in SIZE_AXES else rule.reference
+    values = list(dict.fromkeys(value for key in keys if (value := getattr(key, field_of(rule.axis))) is not None))
+    if wanted in values:
+        return None
+    return f"no point has this {rule.axis}: " + (f"use one of {listing(values)}" if values else "remove the rule")

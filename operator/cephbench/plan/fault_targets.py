@@ -1,0 +1,65 @@
+"""Chooses the OSDs that a fault strikes, and refuses one that would lose data or stop a pool."""
+
+import random
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from cephbench.api.spec.conditions import Fault
+from cephbench.protocol.measurement import PoolPlan
+
+
+class Unsafe(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class PoolMap:
+    label: str
+    size: int
+    min_size: int
+    # Each PG's OSDs, by its name.
+    pgs: Mapping[str, Sequence[int]]
+
+
+def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[PoolMap]) -> list[int]:
+    """The same for the same seed and fault, wherever the map allows."""
+    candidates = sorted(holders, key=lambda osd: random.Random(f"{seed}/{fault.name}/{osd}").random())
+    if fault.slow_osd:
+        if fault.slow_osd.count > len(candidates):
+            raise Unsafe(f"only {len(candidates)} OSDs hold the pool: lower slowOsd.count")
+        return sorted(candidates[: fault.slow_osd.count])
+    assert fault.osd_down
+    chosen: set[int] = set()
+    stopped = None
+    held: defaultdict[int, list[tuple[PoolMap, Sequence[int]]]] = defaultdict(list)
+    for each in pools:
+        for osds in each.pgs.values():
+            for osd in osds:
+                held[osd].append((each, osds))
+    for candidate in candidates:
+        if pool := _first_stopped(held[candidate], chosen | {candidate}):
+            stopped = pool
+            continue
+        chosen.add(candidate)
+        if len(chosen) == fault.osd_down.count:
+            return sorted(chosen)
+    why = f"would stop pool {stopped.label}, which needs {stopped.min_size} of {stopped.size}" if stopped else "is all"
+    raise Unsafe(f"more than {len(chosen)} OSDs down {why}: lower osdDown.count, or give the pool more copies")
+
+
+def _first_stopped(pgs: Iterable[tuple[PoolMap, Sequence[int]]], down: set[int]) -> PoolMap | None:
+    return next((pool for pool, osds in pgs if len(set(osds) - down) < pool.min_size), None)
+
+
+def growth_on_survivors(plan: PoolPlan, hosts: Mapping[int, str | None], count: int) -> float | None:
+    """By what factor a survivor's data may grow as `count` OSDs are rebuilt. None if there is nowhere to rebuild."""
+    sizes = list(Counter(hosts.values()).values())
+    chunks = plan.erasure_code.chunks_per_host if plan.erasure_code else 1
+    spare_host = chunks == 1 and len(sizes) - max(count // min(sizes), 1) >= plan.size
+    if plan.failure_domain == "osd" or spare_host:
+        group, needed = len(hosts), plan.size
+    else:
+        # No other host may take a host's share, so it stays among that host's OSDs.
+        group, needed = min(sizes), chunks
+    return group / (group - count) if group - count >= needed else None

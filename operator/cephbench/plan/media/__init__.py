@@ -1,0 +1,1 @@
+"""Which media a run uses, and how they are cut into OSDs."""

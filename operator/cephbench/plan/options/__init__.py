@@ -1,0 +1,1 @@
+"""The Ceph options that a user sets."""

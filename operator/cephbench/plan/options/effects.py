@@ -1,0 +1,116 @@
+"""Refuses a Ceph option that every daemon would report as set, and that would still not be what is measured."""
+
+from collections.abc import Iterator, Mapping
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+from cephbench.api.refusal import Refusal
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.plan.options.allowed import ResolvedOptions, osd_option
+
+_Entry = TypeVar("_Entry")
+_FIRST_RELEASE_WITH_MCLOCK = 17
+_CANNOT_COMPRESS = (
+    "compression cannot be measured, since the engines write random data and radosBench one repeated letter"
+)
+
+# Patterns → the sections whose daemons act on such an option. The first match counts. Any other may stand anywhere.
+_READERS = {
+    "osd_heartbeat_grace": ("osd", "mon"),
+    "osd_max_write_size": ("osd", "mds", "client"),
+    "osd_pool_default_* osd_pool_erasure_code_* mon_osd_down_out_* paxos_* debug_mon": ("mon",),
+    (
+        "bluestore_* bluefs_* bdev_* filestore_* journal_* osd_op_* osd_mclock_* osd_memory_* osd_client_*"
+        " osd_recovery_* osd_max_backfills osd_scrub_sleep osd_scrub_load_threshold osd_delete_* osd_snap_trim_*"
+        " osd_*_pg_log_entries osd_pg_log_* osd_enable_op_tracker osd_max_object_size osd_numa_*"
+        " debug_osd debug_bluestore debug_bluefs debug_filestore debug_journal"
+    ): ("osd",),
+    "rocksdb_* debug_rocksdb": ("osd", "mon"),
+    "debug_mgr": ("mgr",),
+    "mds_cache_* mds_recall_* mds_log_* mds_max_caps_per_client": ("mds",),
+    "objecter_*": ("client", "mds"),
+    "rbd_* rgw_* fuse_* client_oc* client_cache_*": ("client",),
+}
+# Patterns → the one value that is true to what is measured, if there is one, and why no other is.
+_FIXED = {
+    "rbd_cache": ("false", "RBD is measured with the client's cache off"),
+    "rbd_cache_* rbd_readahead_*": (None, "it does nothing, since RBD is measured with the client's cache off"),
+    "rbd_default_features rbd_default_order rbd_default_data_pool": (
+        None,
+        "images are made with layering alone, with rbd.objectSize, in the pool under test",
+    ),
+    "client_oc": ("false", "CephFS is read with the client's cache off"),
+    "client_readahead_*": (None, "CephFS is read with the client's cache off, and reads ahead by mountOptions.rasize"),
+    "osd_pool_default_size osd_pool_default_pg_num osd_pool_default_pgp_num osd_pool_default_crush_rule"
+    " osd_pool_default_erasure_code_profile": (None, "the pools under test are made as spec.pools says"),
+    "osd_memory_target_autotune": ("false", "only cephadm acts on it, and the OSDs here keep to osd_memory_target"),
+    "bluestore_compression_mode ms_osd_compress_mode": ("none", _CANNOT_COMPRESS),
+    "bluestore_compression_* ms_osd_compress*": (None, _CANNOT_COMPRESS),
+}
+_ZEROED_BY_MCLOCK = "osd_recovery_sleep* osd_scrub_sleep osd_delete_sleep* osd_snap_trim_sleep*"
+
+
+def _matches(name: str, patterns: str) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns.split())
+
+
+def _entry(table: Mapping[str, _Entry], name: str) -> _Entry | None:
+    return next((entry for patterns, entry in table.items() if _matches(name, patterns)), None)
+
+
+def check_effects(spec: BenchmarkSpec, options: ResolvedOptions, release: int | None) -> None:
+    cluster = spec.cluster
+    old = cluster.store == "filestore" or (release is not None and release < _FIRST_RELEASE_WITH_MCLOCK)
+    for section, name, problem in without_effect(options, mclock_by_default=not old):
+        raise Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", problem)
+    if cluster.filestore and "compress" in (cluster.filestore.mount_options or ""):
+        raise Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", f"{_CANNOT_COMPRESS}: remove compress")
+    for index, workload in enumerate(spec.workloads):
+        if cluster.osd_spec.kind == "zram" and workload.rados and workload.rados.engine == "radosBench":
+            problem = "it writes one repeated letter, which zram does not store: use engine native, or another driver"
+            raise Refusal("InvalidSpec", f"spec.workloads[{index}].rados.engine", problem)
+
+
+def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iterator[tuple[str, str, str]]:
+    """Each with its section, its name, and what is wrong."""
+    queue = osd_option(options, "osd_op_queue")
+    mclock = queue[1] == "mclock_scheduler" if queue else mclock_by_default
+    for section, written in options.items():
+        for name, value in written.items():
+            if (
+                problem := _fixed(name, value)
+                or _misplaced(options, section, name)
+                or _scheduled(options, name, value, mclock)
+            ):
+                yield section, name, problem
+
+
+def _fixed(name: str, value: str) -> str | None:
+    if not (found := _entry(_FIXED, name)):
+        return None
+    only, why = found
+    return None if value.lower() == only else f"{why}: remove it"
+
+
+def _misplaced(options: ResolvedOptions, section: str, name: str) -> str | None:
+    if not (readers := _entry(_READERS, name)):
+        return None
+    if section not in ("global", *readers):
+        return f"it does nothing in this section: move it to {' or '.join(readers)}, or to global"
+    own = [options.get(reader, {}).get(name) for reader in readers]
+    if section == "global" and None not in own and options[section][name] not in own:
+        return f"it does nothing, since the section {readers[0]} sets another value: set it in one section"
+    return None
+
+
+def _scheduled(options: ResolvedOptions, name: str, value: str, mclock: bool) -> str | None:
+    if mclock and _matches(name, _ZEROED_BY_MCLOCK) and value.strip("0."):
+        return (
+            "mClock, which is the default scheduler from Ceph 17 on, sets it to 0: add osd_op_queue: wpq, or remove it"
+        )
+    if not mclock and name.startswith("osd_mclock_") and name != "osd_mclock_skip_benchmark":
+        return "these OSDs do not schedule with mClock: set osd_op_queue: mclock_scheduler, or remove it"
+    profile = osd_option(options, "osd_mclock_profile")
+    if name.startswith("osd_mclock_scheduler_") and not (profile and profile[1] == "custom"):
+        return "mClock's built-in profiles override it: add osd_mclock_profile: custom, or remove it"
+    return None

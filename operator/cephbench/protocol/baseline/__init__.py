@@ -1,0 +1,1 @@
+"""The orders and answers of a baseline, which measures disks and links with no Ceph."""

@@ -1,0 +1,100 @@
+"""The steps of a baseline, which measure disks and links with no Ceph, and their answers."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from cephbench.api.base import Model
+from cephbench.api.baseline import DiskOperation
+from cephbench.protocol.samples import MAX_TALLY, Seconds, Tally
+
+# At each end of a medium or partition, where random bytes could pass for a label or a table.
+UNTOUCHED_BYTES = 8 * 2**20
+
+Address = Annotated[str, Field(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){3}$")]
+TcpPort = Annotated[int, Field(ge=1024, le=65535)]
+
+
+class Region(Model):
+    """A part of what one OSD will get."""
+
+    # Of its link in the probe's folder.
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
+    size: Annotated[int, Field(ge=1)]
+
+
+class FillMedia(Model):
+    """Write each region whole, so that no read meets a hole."""
+
+    kind: Literal["fillMedia"] = "fillMedia"
+    regions: list[Region]
+    passes: int
+
+
+class PrepareMedia(Model):
+    """Set up a load, which the next step starts."""
+
+    kind: Literal["prepareMedia"] = "prepareMedia"
+    regions: list[Region]
+    operation: DiskOperation
+    block_bytes: int
+    concurrency: int
+    seed: int
+
+
+class Listen(Model):
+    """Start iperf3 servers, each for one test of one peer."""
+
+    kind: Literal["listen"] = "listen"
+    servers: int
+    on_cluster_network: bool
+
+
+class Peer(Model):
+    address: Address
+    port: TcpPort
+
+
+class Send(Model):
+    kind: Literal["send"] = "send"
+    to: list[Peer]
+    streams: int
+    # On the conductor's clock.
+    at: float
+    duration_seconds: float
+
+
+class Listening(Model):
+    kind: Literal["listening"] = "listening"
+    servers: Annotated[list[Peer], Field(max_length=64)]
+
+
+class ProbeRate(Model):
+    bytes_per_second: Tally
+    ops_per_second: Annotated[float, Field(ge=0, le=1e12)] | None = None
+    mean_latency_seconds: Seconds | None = None
+    p99_latency_seconds: Seconds | None = None
+    # The operations that were really in flight, on average.
+    depth: Annotated[float, Field(ge=0, le=1e6)] | None = None
+    retransmits: Tally | None = None
+
+
+class Rates(Model):
+    """One for each medium or peer of the step, in its order."""
+
+    kind: Literal["rates"] = "rates"
+    rates: Annotated[list[ProbeRate], Field(max_length=1024)]
+
+
+ProbeStep = FillMedia | PrepareMedia | Listen | Send
+ProbeAnswer = Listening | Rates
+
+
+class Ceiling(Model):
+    """The most that the hardware could deliver at one point, in client bytes, with the clients working evenly."""
+
+    kind: Literal["disk", "network"]
+    bytes_per_second: Annotated[int, Field(ge=1, le=MAX_TALLY)]
+    # The same if some clients did all the work. Only a cache can beat this.
+    utmost_bytes_per_second: Annotated[int, Field(ge=1, le=MAX_TALLY)] | None = None
+    limited_by: Annotated[str, Field(max_length=400)]

@@ -1,0 +1,1 @@
+"""The provisioner that runs Ceph as plain pods."""

@@ -1,0 +1,78 @@
+"""What the daemons' pods run. They use nothing but Ceph and the tools that its packages depend on."""
+
+from cephbench.objects import gateway_script
+
+# Ceph's own retry waits three seconds, and every daemon starts before the mon does.
+_AWAIT_MON = """
+# A mon on RDMA takes no plain connection.
+until [[ ${MON_ON_RDMA:-} ]] || timeout 1 bash -c ': <"/dev/tcp/$MON_ADDRESS/$MON_PORT"' 2>/dev/null; do sleep 0.2; done
+"""
+
+MON = """
+map=(--create --fsid "$FSID")
+for mon in $MONS; do map+=(--addv "${mon%%=*}" "${mon#*=}"); done
+# Releases with the longer keys take ours only when told to.
+case $(monmaptool --help 2>&1 || true) in *auth-allowed-ciphers*) map+=(--auth-allowed-ciphers aes,aes256k) ;; esac
+monmaptool "${map[@]}" /tmp/monmap >/dev/null
+# They know the OSDs from the start: `osd new` can return before the key that it adds has been committed.
+osd_key=$(</etc/ceph/osd-key)
+{
+  cat /etc/ceph/keyring
+  for ((osd = 0; osd < OSDS; osd++)); do
+    printf '[osd.%s]\\nkey = %s\\n' "$osd" "$osd_key"
+    printf 'caps %s = "allow %s"\\n' mon 'profile osd' mgr 'profile osd' osd '*'
+  done
+} >/tmp/keyring
+ceph-mon -i "$ID" --mon-data /data/mon --mkfs --monmap /tmp/monmap --keyring /tmp/keyring
+# Given a port, it speaks one protocol. Given none it takes the usual two, and given no address those of the map.
+case ${MSGR1:-} in
+  pod) bind=$POD_IP ;;
+  host) bind= ;;
+  *) bind=$POD_IP:$MON_PORT ;;
+esac
+exec ceph-mon -i "$ID" --mon-data /data/mon -f ${bind:+--public-bind-addr "$bind"}
+"""
+
+MGR = (
+    _AWAIT_MON
+    + """
+exec ceph-mgr -i "$ID" --mgr-data /data -f --public-addr "$POD_IP"
+"""
+)
+
+MDS = (
+    _AWAIT_MON
+    + """
+exec ceph-mds -i "$ID" --mds-data /data -f --fsid "$FSID" --public-addr "$POD_IP"
+"""
+)
+
+RGW = _AWAIT_MON + 'ENDPOINT="$POD_IP:$PORT"' + gateway_script.SCRIPT
+
+OSD = (
+    """
+mkdir /data/osd
+args=(-i "$ID" --osd-data /data/osd --osd-objectstore "$STORE")
+if [[ $STORE == filestore ]]; then
+  mount -t "$FILE_SYSTEM" -o "$MOUNT_OPTIONS" /media/data /data/osd
+  args+=(--osd-journal-size "$JOURNAL_MIB")
+  journal=/data/osd/journal
+  if [[ -e /media/metadata ]]; then journal=/media/metadata; fi
+  args+=(--osd-journal "$journal")
+elif [[ -e /media/data ]]; then
+  args+=(--bluestore-block-path /media/data)
+  if [[ -e /media/metadata ]]; then args+=(--bluestore-block-db-path /media/metadata); fi
+else
+  args+=(--bluestore-block-size "$SIZE")
+fi
+ceph-osd "${args[@]}" --mkfs --no-mon-config --osd-uuid "$OSD_UUID"
+"""
+    + _AWAIT_MON
+    + """
+printf '{"cephx_secret": "%s"%s}' "$(</etc/ceph/osd-key)" "${CLASS:+, \\"crush_device_class\\": \\"$CLASS\\"}" >/tmp/new
+printf '[osd.%s]\\nkey = %s\\n' "$ID" "$(</etc/ceph/osd-key)" >/tmp/keyring
+until timeout 180 ceph osd new "$OSD_UUID" "$ID" -i /tmp/new >/dev/null; do sleep 1; done
+if [[ -z $PUBLIC_CIDR ]]; then args+=(--public-addr "$POD_IP"); fi
+exec ceph-osd "${args[@]}" -f --fsid "$FSID" --keyring /tmp/keyring --crush-location "root=default host=$NODE_NAME"
+"""
+)

@@ -1,0 +1,1 @@
+"""From records to rows and verdicts, alike for the operator and the command line."""

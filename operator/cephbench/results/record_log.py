@@ -1,0 +1,183 @@
+"""The records of a run so far, checked as they arrive, and the rows that they come to."""
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Self
+
+from cephbench.analysis.baseline import Hardware
+from cephbench.analysis.compare.along_axis import MeasuredPoint
+from cephbench.analysis.parsers.perf_stacks import with_profile
+from cephbench.analysis.rows import summarize
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.status.results import Result
+from cephbench.plan.points import points_of_keys
+from cephbench.protocol.measurement import Point
+from cephbench.protocol.records import (
+    BaselineRecord,
+    OutcomeRecord,
+    ProfileRecord,
+    ReadyRecord,
+    Record,
+    TrialRecord,
+    WaitingRecord,
+    parse_record,
+)
+
+# What a record that is well formed, but makes no sense, can raise.
+_UNUSABLE = (ValueError, ArithmeticError, LookupError, TypeError)
+
+
+def fingerprint(text: str) -> bytes:
+    return hashlib.sha256(text.encode()).digest()
+
+
+def seal(fingerprints: Iterable[bytes]) -> str:
+    """Kept in status, which only the operator writes, to tell true copies of the records from any others."""
+    return hashlib.sha256(b"".join(fingerprints)).hexdigest()
+
+
+def _row(point: Point, attempts: Sequence[TrialRecord], hardware: Hardware) -> Result:
+    from_devices = any(attempt.must_reach_devices for attempt in attempts)
+    return hardware.rated(attempts[0].point, summarize(point, attempts), must_reach_devices=from_devices)
+
+
+def measured_point(point: Point, records: Sequence[TrialRecord], hardware: Hardware | None = None) -> MeasuredPoint:
+    hardware = hardware or Hardware()
+    trials = [_row(point, [record], hardware) for record in records if record.void_reason is None]
+    return MeasuredPoint(_row(point, records, hardware), trials)
+
+
+class RecordLog:
+    """Kept between passes only to save reading; the run namespace can always rebuild it."""
+
+    def __init__(self, points: list[Point]) -> None:
+        self._points = points
+        self._trials: defaultdict[int, list[TrialRecord]] = defaultdict(list)
+        self._rows: dict[int, Result] = {}
+        # The points whose rows lack a record, and the number of the newest.
+        self._stale: dict[int, int] = {}
+        self._profiled: set[int] = set()
+        self._texts: dict[int, tuple[str, str]] = {}
+        self.fingerprints: list[bytes] = []
+        self.count = 0
+        self.done = 0
+        self.measuring_seconds = 0.0
+        self.waiting_for: str | None = None
+        self.baseline = Hardware()
+        self.ready: ReadyRecord | None = None
+        self.outcome: OutcomeRecord | None = None
+        # Why the next record was not taken. Nothing after it is read.
+        self._problem: str | None = None
+
+    @classmethod
+    def replayed(cls, spec: BenchmarkSpec, records: Sequence[Record]) -> Self:
+        """From the copies that outlive a run. Raises ValueError unless it can use them all."""
+        keys = {record.point: record.key for record in records if isinstance(record, TrialRecord)}
+        log = cls(points_of_keys(spec, keys))
+        for record in records:
+            if log.is_open:
+                log.take(record)
+        if log.problem:
+            raise ValueError(log.problem)
+        return log
+
+    @property
+    def is_open(self) -> bool:
+        return not (self.outcome or self._problem)
+
+    @property
+    def problem(self) -> str | None:
+        self._catch_up()
+        return self._problem
+
+    def _catch_up(self) -> None:
+        """A row is worked out once for all the records that have come since, however many."""
+        while self._stale:
+            index, number = self._stale.popitem()
+            try:
+                self._rows[index] = _row(self._points[index], self._trials[index], self.baseline)
+            except _UNUSABLE as error:
+                self._refuse(number, error)
+
+    def _refuse(self, number: int, error: Exception) -> None:
+        self._problem = f"record {number} is not one that this operator can use: {str(error)[:300]}"
+
+    @property
+    def rows(self) -> list[Result]:
+        self._catch_up()
+        return [self._rows[point] for point in sorted(self._rows)]
+
+    @property
+    def is_complete(self) -> bool:
+        ended_well = self.outcome is not None and not (self.outcome.failure or self.problem)
+        return ended_well and self.done == sum(point.repetitions for point in self._points)
+
+    def measured(self) -> list[MeasuredPoint]:
+        return [measured_point(self._points[index], self._trials[index], self.baseline) for index in sorted(self._rows)]
+
+    def add(self, text: str) -> None:
+        try:
+            record = parse_record(text)
+        except ValueError as error:
+            self._refuse(self.count, error)
+            return
+        number = self.count
+        if self.take(record) and not isinstance(record, WaitingRecord):
+            self._texts[number] = (record.kind, text)
+            self.fingerprints.append(fingerprint(text))
+
+    def take(self, record: Record) -> bool:
+        """Whether it could be used. Unlike `add`, it keeps nothing to copy or to seal."""
+        try:
+            if isinstance(record, TrialRecord):
+                self._add_trial(record)
+            if isinstance(record, ProfileRecord):
+                self._add_profile(record)
+            if isinstance(record, BaselineRecord):
+                self.baseline.add(record)
+        except _UNUSABLE as error:
+            self._refuse(self.count, error)
+            return False
+        self.waiting_for = record.waiting_for if isinstance(record, WaitingRecord) else None
+        if isinstance(record, ReadyRecord):
+            self.ready = record
+        if isinstance(record, OutcomeRecord):
+            self.outcome = record
+        self.count += 1
+        return True
+
+    def _add_trial(self, record: TrialRecord) -> None:
+        if not (0 <= record.point < len(self._points) and self._points[record.point].key == record.key):
+            raise ValueError("its point is not in the plan")
+        if record.point in self._profiled:
+            raise ValueError("its point has had its profile, which comes last")
+        point, earlier = self._points[record.point], self._trials[record.point]
+        counted = [trial.repetition for trial in earlier if trial.void_reason is None]
+        if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
+            raise ValueError("its trial has been counted already")
+        alone = _row(point, [record], self.baseline)
+        if earlier:
+            self._stale[record.point] = self.count
+        else:
+            self._rows[record.point] = alone
+        # No row needs them, and they are most of a large cluster's record.
+        earlier.append(record.replace(osd_series=None))
+        self.done += record.void_reason is None
+        # A background load shares its time with the one in front.
+        self.measuring_seconds += 0 if record.key.beside else record.measuring_seconds
+
+    def _add_profile(self, record: ProfileRecord) -> None:
+        point = self._points[record.point] if record.point in self._rows else None
+        if not (point and point.profile and point.key == record.key):
+            raise ValueError("its point has no trial, or asks for no profile")
+        if record.point in self._profiled:
+            raise ValueError("its point has had its profile")
+        self._profiled.add(record.point)
+        self._catch_up()
+        self._rows[record.point] = with_profile(self._rows[record.point], record)
+
+    def to_copy(self, copied: int) -> dict[int, tuple[str, str]]:
+        """Number → kind and text, for the records worth keeping from number `copied` on."""
+        self._texts = {number: entry for number, entry in self._texts.items() if number >= copied}
+        return self._texts
