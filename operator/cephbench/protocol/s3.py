@@ -1,17 +1,14 @@
-"""Signs S3 requests, by version 4 and with the payload left out."""
+"""The run's S3 keys, which sign requests by version 4 with the payload left out, and the gateway's refusals."""
 
 import functools
-import hashlib
-import hmac
-import re
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from pathlib import Path
+from xml.etree import ElementTree
+
+from awscrt import auth, http
 
 from cephbench.protocol.data import S3_KEYS_FILE
-
-_SIGNED = "host;x-amz-content-sha256;x-amz-date"
-_UNSIGNED_PAYLOAD = "UNSIGNED-PAYLOAD"
-TIME_FORMAT = "%Y%m%dT%H%M%SZ"
 
 
 @dataclass(frozen=True)
@@ -26,34 +23,35 @@ class Keys:
             raise OSError(f"{S3_KEYS_FILE} must hold an access key and a secret key, a line each")
         return cls(*words)
 
-    def headers(self, method: str, host: str, target: str, stamp: str) -> dict[str, str]:
-        """`target` is an escaped path, and any query in the order of its names. `stamp` is in TIME_FORMAT."""
-        path, _, query = target.partition("?")
-        scope = f"{stamp[:8]}/us-east-1/s3/aws4_request"
-        request = (
-            f"{method}\n{path}\n{query}\nhost:{host}\nx-amz-content-sha256:{_UNSIGNED_PAYLOAD}\nx-amz-date:{stamp}\n\n"
-            f"{_SIGNED}\n{_UNSIGNED_PAYLOAD}"
-        )
-        text = f"AWS4-HMAC-SHA256\n{stamp}\n{scope}\n{hashlib.sha256(request.encode()).hexdigest()}"
-        signature = hmac.new(_signing_key(self.secret, scope), text.encode(), "sha256").hexdigest()
-        proof = f"Credential={self.access}/{scope}, SignedHeaders={_SIGNED}, Signature={signature}"
-        return {
-            "Host": host,
-            "x-amz-content-sha256": _UNSIGNED_PAYLOAD,
-            "x-amz-date": stamp,
-            "Authorization": f"AWS4-HMAC-SHA256 {proof}",
-        }
+    def headers(self, method: str, host: str, target: str, now: float) -> list[tuple[str, str]]:
+        """`target` is an escaped path with its query, and `now` is the time of day."""
+        request = http.HttpRequest(method, target, http.HttpHeaders([("Host", host)]))
+        auth.aws_sign_request(request, _signing(self.access, self.secret, int(now))).result()
+        return list(request.headers)
 
 
-@functools.lru_cache(maxsize=2)
-def _signing_key(secret: str, scope: str) -> bytes:
-    key = f"AWS4{secret}".encode()
-    for part in scope.split("/"):
-        key = hmac.digest(key, part.encode(), "sha256")
-    return key
+# Making one costs as much as signing with it.
+@functools.lru_cache(maxsize=1)
+def _signing(access: str, secret: str, second: int) -> auth.AwsSigningConfig:
+    return auth.AwsSigningConfig(
+        credentials_provider=auth.AwsCredentialsProvider.new_static(access, secret),
+        region="us-east-1",
+        service="s3",
+        date=datetime.fromtimestamp(second, UTC),
+        use_double_uri_encode=False,
+        should_normalize_uri_path=False,
+        signed_body_value=auth.AwsSignedBodyValue.UNSIGNED_PAYLOAD,
+        signed_body_header_type=auth.AwsSignedBodyHeaderType.X_AMZ_CONTENT_SHA_256,
+    )
 
 
-def refusal(status: int, body: bytes) -> str:
-    """Only the code: the rest of an error can repeat the access key."""
-    code = re.search(rb"<Code>([A-Za-z]{1,60})</Code>", body)
-    return f"HTTP {status} {code[1].decode()}" if code else f"HTTP {status}"
+class S3Refusal(OSError):
+    """The gateway's answer of no. Only its code is kept, since the rest can repeat the access key."""
+
+    def __init__(self, status: int, body: bytes) -> None:
+        try:
+            self.code = ElementTree.fromstring(body).findtext("Code", "")[:60]
+        except ElementTree.ParseError:
+            self.code = ""
+        self.status = status
+        super().__init__(f"HTTP {status} {self.code}".rstrip())

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from cephbench.agent.engines.s3.http import Connection, S3Error
+from cephbench.agent.engines.s3.http import Connection
 from cephbench.protocol.s3 import Keys
 
 KEYS = Keys("THEACCESSKEY", "the-secret-key")
@@ -38,11 +38,22 @@ def test_a_chunked_answer_is_joined():
         (b"SSH-2.0\r\n\r\n", "the answer is not HTTP"),
         (b"HTTP/1.1 200 OK\r\n\r\nabc", "the answer does not say how long it is"),
         (b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nabc", "the gateway closed the connection"),
-        (b"HTTP/1.1 403 No\r\nContent-Length: 31\r\n\r\n<Code>Denied</Code>THEACCESSKEY", "HTTP 403 Denied"),
+        (
+            b"HTTP/1.1 403 No\r\nContent-Length: 46\r\n\r\n<Error><Code>Denied</Code>THEACCESSKEY</Error>",
+            "HTTP 403 Denied",
+        ),
+        (b"HTTP/1.1 502 No\r\nContent-Length: 12\r\n\r\nTHEACCESSKEY", "HTTP 502"),
     ],
 )
 def test_a_bad_answer_is_an_error_that_holds_no_key(answer, said):
-    with answered_with(answer) as peer, pytest.raises(S3Error) as error:
+    with answered_with(answer) as peer, pytest.raises(OSError, match=said) as error:
         peer.call("GET", "/")
     assert str(error.value) == said
     assert repr(KEYS) == "Keys()"
+
+
+def test_a_query_is_signed_alike_however_it_is_written():
+    def signature(query):
+        return dict(KEYS.headers("POST", "gateway", f"/bucket/key?{query}", 1.7e9))["Authorization"]
+
+    assert signature("uploads&a=1") == signature("a=1&uploads=") != signature("a=1")

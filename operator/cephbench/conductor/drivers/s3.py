@@ -1,6 +1,6 @@
 """Waits for the S3 gateways of a cluster that was built for the run."""
 
-from datetime import UTC, datetime
+import time
 from urllib.parse import urlsplit
 
 import aiohttp
@@ -8,7 +8,7 @@ import aiohttp
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
-from cephbench.protocol.s3 import TIME_FORMAT, Keys, refusal
+from cephbench.protocol.s3 import Keys, S3Refusal
 
 
 async def await_ready(ceph: Ceph, endpoint: str, gateways: int, wait: Wait) -> None:
@@ -19,12 +19,12 @@ async def await_ready(ceph: Ceph, endpoint: str, gateways: int, wait: Wait) -> N
     what = "the S3 gateway to accept the run's keys"
 
     async def refused() -> str | None:
-        headers = keys.headers("GET", urlsplit(endpoint).netloc, "/", datetime.now(UTC).strftime(TIME_FORMAT))
+        headers = keys.headers("GET", urlsplit(endpoint).netloc, "/", time.time())
         try:
             async with aiohttp.request(
                 "GET", endpoint, headers=headers, allow_redirects=False, timeout=aiohttp.ClientTimeout(total=5)
             ) as reply:
-                return None if reply.status == 200 else f"{what} ({refusal(reply.status, await reply.read())})"
+                return None if reply.status == 200 else f"{what} ({S3Refusal(reply.status, await reply.read())})"
         except (aiohttp.ClientError, TimeoutError):
             return f"the S3 gateway to answer at {endpoint}"
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from urllib.parse import urlsplit
 
 from cephbench.librados.client import OP_TIMEOUT_SECONDS
-from cephbench.protocol.s3 import TIME_FORMAT, Keys, refusal
+from cephbench.protocol.s3 import Keys, S3Refusal
 
 PIECE_BYTES = 2**20
 _CONNECT_SECONDS = 10
@@ -21,14 +21,8 @@ _LENGTH = re.compile(rb"\r\ncontent-length: *(\d+)")
 _CHUNK = re.compile(rb"([0-9a-fA-F]+)\r\n")
 
 
-class S3Error(OSError):
-    def __init__(self, text: str, status: int = 0) -> None:
-        super().__init__(text)
-        self.status = status
-
-
 class Connection:
-    """After an error it connects anew."""
+    """A connection that is made anew after an error."""
 
     def __init__(self, endpoint: str, keys: Keys) -> None:
         self._address = urlsplit(endpoint)
@@ -60,34 +54,36 @@ class Connection:
         self._socket, self._ahead = None, b""
 
     def interrupt(self) -> None:
-        """From another thread."""
+        """Another thread calls this to end a request that hangs."""
         if current := self._socket:
             with contextlib.suppress(OSError):
                 current.shutdown(socket.SHUT_RDWR)
 
-    def call(self, method: str, target: str, body: bytes = b"") -> bytes:
-        return b"".join(map(bytes, self.exchange(method, target, len(body), [memoryview(body)])))
+    def head(self, method: str, target: str, length: int = 0) -> bytes:
+        """A signed request, up to its body."""
+        headers = self._keys.headers(method, self._address.netloc, target, time.time())
+        lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
+        return f"{method} {target} HTTP/1.1\r\n{lines}Content-Length: {length}\r\n\r\n".encode()
 
-    def exchange(
-        self, method: str, target: str, length: int = 0, pieces: Iterable[memoryview] = ()
-    ) -> Iterator[memoryview]:
-        """The answer's body, in pieces that last until the next. It raises S3Error for a refusal."""
-        headers = self._keys.headers(method, self._address.netloc, target, time.strftime(TIME_FORMAT, time.gmtime()))
-        lines = "".join([f"{name}: {value}\r\n" for name, value in headers.items()])
-        head = f"{method} {target} HTTP/1.1\r\n{lines}Content-Length: {length}\r\n\r\n".encode()
+    def call(self, method: str, target: str, body: bytes = b"") -> bytes:
+        pieces = [memoryview(body)] if body else ()
+        return b"".join(map(bytes, self.exchange(self.head(method, target, len(body)), pieces)))
+
+    def exchange(self, head: bytes, pieces: Iterable[memoryview] = ()) -> Iterator[memoryview]:
+        """The answer's body, in pieces that last until the next. A refusal raises S3Refusal."""
         reusable = False
         try:
             peer = self.open()
-            peer.sendall(head, socket.MSG_MORE if length else 0)
+            peer.sendall(head, socket.MSG_MORE if pieces else 0)
             for piece in pieces:
                 peer.sendall(piece)
             answer = self._until(peer, b"\r\n\r\n")
             if not (status := _STATUS.match(answer)):
-                raise S3Error("the answer is not HTTP")
+                raise OSError("the answer is not HTTP")
             code, answer = int(status[1]), answer.lower()
             body = self._body(peer, answer) if code != 204 else iter(())
             if code not in (200, 204):
-                raise S3Error(refusal(code, bytes(next(body, b""))), code)
+                raise S3Refusal(code, b"".join(map(bytes, body)))
             yield from body
             reusable = b"\r\nconnection: close" not in answer
         finally:
@@ -99,11 +95,11 @@ class Connection:
             yield from self._exactly(peer, int(length[1]))
             return
         if b"\r\ntransfer-encoding: chunked" not in head:
-            raise S3Error("the answer does not say how long it is")
+            raise OSError("the answer does not say how long it is")
         size = 1
         while size:
             if not (chunk := _CHUNK.fullmatch(self._until(peer, b"\r\n"))):
-                raise S3Error("the answer is not HTTP")
+                raise OSError("the answer is not HTTP")
             size = int(chunk[1], 16)
             yield from self._exactly(peer, size)
             self._until(peer, b"\r\n")
@@ -111,9 +107,9 @@ class Connection:
     def _until(self, peer: socket.socket, end: bytes) -> bytes:
         while end not in self._ahead:
             if len(self._ahead) > _LONGEST_HEAD_BYTES:
-                raise S3Error("the answer is not HTTP")
+                raise OSError("the answer is not HTTP")
             if not (more := peer.recv(_LONGEST_HEAD_BYTES)):
-                raise S3Error("the gateway closed the connection")
+                raise OSError("the gateway closed the connection")
             self._ahead += more
         taken, _, self._ahead = self._ahead.partition(end)
         return taken + end
@@ -127,6 +123,6 @@ class Connection:
             if self._buffer is None or len(self._buffer) < min(length, PIECE_BYTES):
                 self._buffer = memoryview(bytearray(min(length, PIECE_BYTES)))
             if not (got := peer.recv_into(self._buffer, min(length, PIECE_BYTES), socket.MSG_WAITALL)):
-                raise S3Error("the gateway closed the connection")
+                raise OSError("the gateway closed the connection")
             length -= got
             yield self._buffer[:got]

@@ -6,15 +6,16 @@ import json
 import re
 from collections.abc import Iterator
 from urllib.parse import quote
+from xml.etree import ElementTree
 
 from cephbench.agent.engines.base import CephConnection
 from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.payload import Content
-from cephbench.agent.engines.s3.http import PIECE_BYTES, Connection, S3Error
+from cephbench.agent.engines.s3.http import PIECE_BYTES, Connection
 from cephbench.agent.engines.worker_threads import WorkerThreads
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.protocol.data import DataSet
-from cephbench.protocol.s3 import Keys
+from cephbench.protocol.s3 import Keys, S3Refusal
 
 _SET_UP_SECONDS = 50
 _TRIES_TO_CREATE = 5
@@ -51,14 +52,19 @@ class Objects:
     def make_buckets(self, task: StepContext) -> None:
         self.workers.share(self._buckets.names, self._make_bucket, task, _SET_UP_SECONDS)
 
-    def put(self, stream: int, index: int) -> None:
-        size = self._data.object_bytes
-        self.workers.drain(self._connections[stream].exchange("PUT", self._target(index), size, self._pieces(index)))
+    def head(self, stream: int, method: str, index: int) -> bytes:
+        """A load signs its request beforehand, since that takes long enough to show in a latency."""
+        length = self._data.object_bytes if method == "PUT" else 0
+        return self._connections[stream].head(method, self._target(index), length)
 
-    def get(self, stream: int, index: int, *, verify: bool) -> bool:
-        """Whether it was as written."""
+    def put(self, stream: int, index: int, head: bytes = b"") -> None:
+        head = head or self.head(stream, "PUT", index)
+        self.workers.drain(self._connections[stream].exchange(head, self._pieces(index)))
+
+    def get(self, stream: int, index: int, head: bytes = b"", *, verify: bool) -> bool:
+        """Returns whether the object was as written."""
         length, same = 0, True
-        for piece in self._connections[stream].exchange("GET", self._target(index)):
+        for piece in self._connections[stream].exchange(head or self.head(stream, "GET", index)):
             same = same and (not verify or self._content.matches(index, length, piece))
             length += len(piece)
             self.workers.steps += 1
@@ -112,8 +118,8 @@ class Objects:
             try:
                 self._connections[stream].call("PUT", f"/{bucket}", body)
                 break
-            except S3Error as error:
-                if "BucketAlreadyOwnedByYou" in str(error):
+            except OSError as error:
+                if isinstance(error, S3Refusal) and error.code == "BucketAlreadyOwnedByYou":
                     break
                 if not tries_left:
                     raise StepFailed(f"create a bucket: {error}") from None
@@ -133,7 +139,8 @@ class Objects:
         with _unless(_NOT_FOUND):
             while True:
                 page = self._connections[stream].call("GET", f"/{bucket}?marker={after}&prefix={self._folder}%2F")
-                if not (indices := [int(index) for index in re.findall(rb"/(\d+)</Key>", page)]):
+                keys = [key.text or "" for key in ElementTree.fromstring(page).iterfind("{*}Contents/{*}Key")]
+                if not (indices := [int(key.rpartition("/")[2]) for key in keys]):
                     return
                 into.extend(indices)
                 after = f"{self._folder}%2F{indices[-1]}"
@@ -153,6 +160,6 @@ class Objects:
 def _unless(*harmless: int) -> Iterator[None]:
     try:
         yield
-    except S3Error as error:
+    except S3Refusal as error:
         if error.status not in harmless:
             raise
