@@ -25,7 +25,7 @@ from cephbench.api.spec.scheduling import MAX_NODES
 from cephbench.api.units import KIB, MIB
 from cephbench.conductor import __main__ as conductor
 from cephbench.conductor.ceph import commands
-from cephbench.conductor.observers import counters, meters
+from cephbench.conductor.observers import meters, served_work
 from cephbench.conductor.runtime import process
 from cephbench.librados.binding import allow_many_connections
 from cephbench.objects import builders
@@ -51,7 +51,7 @@ def _conduct(captured: dict, folder: Path, arguments: list[str]) -> None:
     hosts = Measurement.model_validate_json(process.read_orders(folder / "orders")).cluster.hosts
     commands.Client = functools.partial(Enlarged, captured, hosts)
     # After a window the conductor asks for each OSD's count and waits for quiet devices. The cluster sets that time.
-    counters.served = _timed(counters.served, folder / "waits")
+    served_work.served = _timed(served_work.served, folder / "waits")
     meters.Meters.when_quiet = _timed(meters.Meters.when_quiet, folder / "waits")
     sys.argv[1:] = arguments
     conductor.main()

@@ -12,7 +12,7 @@ from cephbench.conductor.ceph.commands import connect
 from cephbench.conductor.ceph.health import HealthWatch, read_checks
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.data import prefill
-from cephbench.conductor.data.fill_levels import plan_fill_levels, trial_order
+from cephbench.conductor.data.fill_levels import plan_fill_levels
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.concurrency import with_watchdog
 from cephbench.conductor.runtime.errors import RunFailed
@@ -86,10 +86,8 @@ async def _measure_on(
     # A large cluster's description stays for the whole run, and each collection would walk through it.
     gc.collect()
     gc.freeze()
-    order = list(trial_order(measurement.points, measurement.seed))
-    await TrialRunner(RunContext(prepared, agent_pool, measurement, ready.fsid, login), publisher, notices).run(
-        levels, order
-    )
+    context = RunContext(prepared, agent_pool, measurement, ready.fsid, login)
+    await TrialRunner(context, publisher, notices).run(levels)
 
 
 async def _refuse_unsafe_faults(prepared: PreparedCluster, measurement: Measurement) -> None:

@@ -23,6 +23,7 @@ from cephbench.protocol.records import (
     WaitingRecord,
     parse_record,
 )
+from cephbench.scheduling.trials import TrialHistory
 
 # What a record that is well formed, but makes no sense, can raise.
 _UNUSABLE = (ValueError, ArithmeticError, LookupError, TypeError)
@@ -57,11 +58,10 @@ class RecordLog:
         self._rows: dict[int, Result] = {}
         # The points whose rows lack a record, and the number of the newest.
         self._stale: dict[int, int] = {}
-        self._profiled: set[int] = set()
         self._texts: dict[int, tuple[str, str]] = {}
         self.fingerprints: list[bytes] = []
         self.count = 0
-        self.done = 0
+        self.history = TrialHistory(points)
         self.measuring_seconds = 0.0
         self.waiting_for: str | None = None
         self.baseline = Hardware()
@@ -81,6 +81,10 @@ class RecordLog:
         if log.problem:
             raise ValueError(log.problem)
         return log
+
+    @property
+    def done(self) -> int:
+        return self.history.done
 
     @property
     def is_open(self) -> bool:
@@ -111,7 +115,7 @@ class RecordLog:
     @property
     def is_complete(self) -> bool:
         ended_well = self.outcome is not None and not (self.outcome.failure or self.problem)
-        return ended_well and self.done == sum(point.repetitions for point in self._points)
+        return ended_well and self.history.is_measured
 
     def measured(self) -> list[MeasuredPoint]:
         return [measured_point(self._points[index], self._trials[index], self.baseline) for index in sorted(self._rows)]
@@ -148,14 +152,8 @@ class RecordLog:
         return True
 
     def _add_trial(self, record: TrialRecord) -> None:
-        if not (0 <= record.point < len(self._points) and self._points[record.point].key == record.key):
-            raise ValueError("its point is not in the plan")
-        if record.point in self._profiled:
-            raise ValueError("its point has had its profile, which comes last")
+        self.history.check(record)
         point, earlier = self._points[record.point], self._trials[record.point]
-        counted = [trial.repetition for trial in earlier if trial.void_reason is None]
-        if record.void_reason is None and (record.repetition in counted or len(counted) == point.repetitions):
-            raise ValueError("its trial has been counted already")
         alone = _row(point, [record], self.baseline)
         if earlier:
             self._stale[record.point] = self.count
@@ -163,17 +161,13 @@ class RecordLog:
             self._rows[record.point] = alone
         # No row needs them, and they are most of a large cluster's record.
         earlier.append(record.replace(osd_series=None))
-        self.done += record.void_reason is None
+        self.history.add(record)
         # A background load shares its time with the one in front.
         self.measuring_seconds += 0 if record.key.beside else record.measuring_seconds
 
     def _add_profile(self, record: ProfileRecord) -> None:
-        point = self._points[record.point] if record.point in self._rows else None
-        if not (point and point.profile and point.key == record.key):
-            raise ValueError("its point has no trial, or asks for no profile")
-        if record.point in self._profiled:
-            raise ValueError("its point has had its profile")
-        self._profiled.add(record.point)
+        self.history.check(record)
+        self.history.add(record)
         self._catch_up()
         self._rows[record.point] = with_profile(self._rows[record.point], record)
 

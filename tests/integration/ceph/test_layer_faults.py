@@ -18,7 +18,7 @@ from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.analysis.measure.window import Window
 from cephbench.conductor.ceph import filesystem
 from cephbench.conductor.ceph.cleanup import clean_up
-from cephbench.conductor.observers import counters
+from cephbench.conductor.observers.mds import mds_usage
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.client import Credentials
 from cephbench.protocol.findings import Finding
@@ -76,8 +76,8 @@ class TestInThisProcess:
 
     def test_the_metadata_server_reports_its_memory_and_caps(self, prepared, cluster):
         with contextlib.closing(cephfs.prepare(cluster, client_load(prepared, STREAMS))):
-            wait_until(lambda: asyncio.run(counters.mds_usage(prepared))[1], "caps")
-            memory, _ = asyncio.run(counters.mds_usage(prepared))
+            wait_until(lambda: (cost := asyncio.run(mds_usage(prepared))) and cost.caps, "caps")
+            memory = asyncio.run(mds_usage(prepared)).memory_bytes
         assert 10 * 2**20 < memory < 2**32
 
     def test_an_open_loop_keeps_its_rate_in_a_window_that_moves(self, prepared, cluster):

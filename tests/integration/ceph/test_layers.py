@@ -6,10 +6,10 @@ import zlib
 
 import pytest
 
-from cephbench.conductor.run import trial_order
 from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.names import Names
+from cephbench.scheduling.trials import trial_order
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import KIB, MIB, conduct
 from tests.support.layers import layer_point, needs_fuse, served_by

@@ -5,12 +5,11 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from cephbench.conductor.observers.meters import metered_devices, written_between
-from cephbench.conductor.run import trial_order
 from cephbench.conductor.runtime import agent_pool as fleet_module
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.protocol import steps
-from tests.support.ceph_run import expected, measurement, point
+from tests.support.ceph_run import expected, measurement
 
 
 class Agent:
@@ -119,14 +118,6 @@ def test_a_load_whose_operation_hangs_leaves_a_finding(monkeypatch, answer, find
         assert void.value.finding == finding
 
     play(scenario, steps.Start(at=0, warmup_seconds=0, duration_seconds=1))
-
-
-def test_trials_are_shuffled_within_each_repetition_by_the_seed():
-    points = [point(repetitions=2)] * 7 + [point(repetitions=1)]
-    order = list(trial_order(points, 1))
-    assert sorted(order[:8]) == [(index, 0) for index in range(8)]
-    assert sorted(order[8:]) == [(index, 1) for index in range(7)]
-    assert order == list(trial_order(points, 1)) != list(trial_order(points, 2))
 
 
 def test_devices_are_metered_on_all_hosts_or_none():

@@ -8,7 +8,8 @@ from cephbench.analysis.baseline import with_peers
 from cephbench.analysis.findings.load_rules import DEPTH_SHARE
 from cephbench.api.baseline import DeviceResult, DiskBaseline, DiskTest, Scope
 from cephbench.api.units import MIB, format_size
-from cephbench.conductor.baseline.probing import Probing, retried
+from cephbench.conductor.baseline.probing import Probing
+from cephbench.conductor.runtime.retry import retried
 from cephbench.protocol import steps
 from cephbench.protocol.baseline import probes
 from cephbench.protocol.baseline.plan import Disk, Extent

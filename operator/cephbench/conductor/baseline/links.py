@@ -6,7 +6,8 @@ from functools import partial
 
 from cephbench.analysis.baseline import with_peers
 from cephbench.api.baseline import LinkResult, NetworkBaseline
-from cephbench.conductor.baseline.probing import Probing, retried
+from cephbench.conductor.baseline.probing import Probing
+from cephbench.conductor.runtime.retry import retried
 from cephbench.protocol.baseline import probes
 from cephbench.protocol.baseline.plan import MOST_AT_ONE_NODE, NodePair
 

@@ -1,22 +1,14 @@
 """The probes of a baseline, and what they are busy with."""
 
-import logging
 import time
-from collections.abc import Awaitable, Callable, Collection
-from typing import TypeVar
+from collections.abc import Collection
 
 from cephbench.conductor.runtime.agent_pool import AgentPool
-from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.conductor.runtime.publishing import Publisher, now, truncate
 from cephbench.conductor.runtime.waiting import Notices, Wait
 from cephbench.protocol import steps
 from cephbench.protocol.baseline.plan import BaselinePlan
 from cephbench.protocol.records import WaitingRecord
-
-log = logging.getLogger(__name__)
-T = TypeVar("T")
-
-_MOST_ATTEMPTS = 3
 
 
 class Probing:
@@ -42,13 +34,3 @@ class Probing:
         """A moment that an order can reach all of them by, once each has measured its clock."""
         await self.agent_pool.request_all(dict.fromkeys(nodes, steps.Connect()), steps.Done)
         return time.monotonic() + 0.1 + 0.002 * len(nodes)
-
-
-async def retried(test: Callable[[], Awaitable[T]]) -> T:
-    """A probe that started late or stood still spoils one attempt."""
-    for _ in range(_MOST_ATTEMPTS - 1):
-        try:
-            return await test()
-        except AttemptVoid as problem:
-            log.warning("A test is repeated: %s", problem)
-    return await test()

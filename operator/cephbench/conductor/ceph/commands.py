@@ -122,9 +122,6 @@ class Ceph:
     async def pin(self, filesystem: str, folders: Mapping[str, int]) -> None:
         await _within_timeout("pin folders", lambda: self._mds.pin(filesystem, folders))
 
-    async def query_pg(self, pg: str) -> Any:
-        return await _in_thread(lambda: self._client.tell_pg(pg, {"prefix": "query", "pgid": pg}))
-
     async def fetch_latest_map(self) -> None:
         await _in_thread(self._client.fetch_latest_map)
 

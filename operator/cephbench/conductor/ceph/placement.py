@@ -1,9 +1,8 @@
-"""Where a pool's data lies, asked of each placement group's own primary. The manager's statistics lag."""
+"""Where a pool's data lies, and when the OSDs have given up what is no longer theirs."""
 
 import errno
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from itertools import accumulate
 
 from cephbench.api.base import Json
@@ -18,55 +17,18 @@ def pg_name(pool_id: int, number: int) -> str:
     return f"{pool_id}.{number:x}"
 
 
-async def read_pool(ceph: Ceph, name: str) -> tuple[int, Json]:
-    """The map's epoch, and the pool's entry in it."""
-    dump = await ceph.mon("osd dump")
-    for pool in dump["pools"]:
+async def read_pool(ceph: Ceph, name: str) -> Json:
+    """Returns the pool's entry in the OSD map."""
+    pools: list[Json] = (await ceph.mon("osd dump"))["pools"]
+    for pool in pools:
         if pool["pool_name"] == name:
-            return dump["epoch"], pool
+            return pool
     raise RadosError(f"find pool {name}", errno.ENOENT)
 
 
 async def hand_out_map(ceph: Ceph, osds: Iterable[int]) -> None:
     """Left alone, an idle OSD can take seconds to hear of a new map."""
     await gather_or_cancel([ceph.fetch_latest_map(), ceph.tell_osds(osds, "get_latest_osdmap", may_fail=True)])
-
-
-def _clean_or_state(epoch: int, pg: Json) -> list[int] | str:
-    """The OSDs of a PG that is clean, and of any other what it is instead."""
-    state = str(pg["state"])
-    if not {"active", "clean"} <= set(state.split("+")) or pg["up"] != pg["acting"]:
-        return state
-    return "on an old map" if pg["epoch"] < epoch else list(pg["acting"])
-
-
-async def await_clean(ceph: Ceph, name: str, label: str, pgs: int, osds: Sequence[int], wait: Wait) -> PgMap:
-    """Waits until every PG has seen the present map and is active+clean. `label` is the user's name."""
-    what = f"pool {label} to be active+clean"
-    clean: dict[int, list[int]] = {}
-    since: int | None = None
-    handed_out = 0
-
-    async def pending_reason() -> str | None:
-        nonlocal since, handed_out
-        epoch, pool = await read_pool(ceph, name)
-        if not pool["pg_num"] == pool["pg_placement_num"] == pgs:
-            counts = f"pg_num {pool['pg_num']}, pgp_num {pool['pg_placement_num']}"
-            return f"pool {label} to have {pgs} PGs ({counts})"
-        since = since or epoch
-        if epoch != handed_out:
-            await hand_out_map(ceph, osds)
-            handed_out = epoch
-        pending = [number for number in range(pgs) if number not in clean]
-        names = (pg_name(pool["pool"], number) for number in pending)
-        found = await ceph.query_pgs(names, partial(_clean_or_state, since), may_fail=True)
-        clean.update((number, pg) for number, pg in zip(pending, found, strict=True) if isinstance(pg, list))
-        states = Counter(pg or "unknown" for pg in found if not isinstance(pg, list))
-        summary = ", ".join(f"{count} {state}" for state, count in states.most_common(4))
-        return f"{what} ({summary})" if states else None
-
-    await wait.until(what, pending_reason)
-    return [clean[number] for number in range(pgs)]
 
 
 def shares(placement: PgMap) -> dict[int, float]:

@@ -10,6 +10,7 @@ from cephbench.api.status.results import ObservedErasureCode, ObservedPool
 from cephbench.conductor.ceph import crush_rules, placement
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, eligible
+from cephbench.conductor.ceph.pgs import await_each, is_clean, names_of
 from cephbench.conductor.ceph.pool_checks import chunks_per_host, rejected
 from cephbench.conductor.ceph.pool_layout import PoolLayout
 from cephbench.conductor.ceph.upmap import PgMap, balanced
@@ -33,7 +34,7 @@ class CephPool:
 
     name: str
     id: int
-    # Of its plan, among the measurement's.
+    # The index of its plan among the measurement's.
     index: int
     plan: PoolPlan
     layout: PoolLayout
@@ -112,12 +113,20 @@ class PoolFactory:
             await mon("osd pool set", pool=name, var="size", val="1", yes_i_really_mean_it=True)
 
     async def _await_clean(self, name: str, plan: PoolPlan, pgs: int, wait: Wait) -> PgMap:
-        osds = [osd.id for osd in self._usable(plan)]
-        return await placement.await_clean(self.ceph, name, plan.name, pgs, osds, wait)
+        what, entry = f"pool {plan.name} to have {pgs} PGs", dict[str, int]()
+
+        async def pending_reason() -> str | None:
+            entry.update(await placement.read_pool(self.ceph, name))
+            counts = entry["pg_num"], entry["pg_placement_num"]
+            return None if counts == (pgs, pgs) else f"{what} (pg_num {counts[0]}, pgp_num {counts[1]})"
+
+        await wait.until(what, pending_reason)
+        what, osds = f"pool {plan.name} to be active+clean", [osd.id for osd in self._usable(plan)]
+        return await await_each(self.ceph, names_of(entry), is_clean, what, osds, wait, gently=False)
 
     async def _settle(self, name: str, index: int, plan: PoolPlan, pgs: int, wait: Wait) -> CephPool:
         placed = await self._await_clean(name, plan, pgs, wait)
-        _, entry = await placement.read_pool(self.ceph, name)
+        entry = await placement.read_pool(self.ceph, name)
         if self.balance and await self._even_out(entry["pool"], plan, placed):
             placed = await self._await_clean(name, plan, pgs, wait)
         rule_id, profile = await crush_rules.read_back(self.ceph, self.names, index, self._for_rule(plan), self.root)

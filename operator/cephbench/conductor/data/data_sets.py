@@ -3,7 +3,7 @@
 import itertools
 import logging
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from cephbench.conductor.ceph import filesystem, placement, pools
@@ -25,6 +25,19 @@ log = logging.getLogger(__name__)
 _SCRATCH_OBJECTS_PER_OSD = 300
 
 
+def wants_twin(spec: DataSetSpec, osds: int) -> bool:
+    """Whether a write set should get a pool of its own. A file system and a gateway know only those they were given."""
+    return spec.objects * spec.clients > _SCRATCH_OBJECTS_PER_OSD * osds and spec.engine in ("native", "radosBench")
+
+
+def evictions(needed: Space, kept: Mapping[DataSetSpec, Space], room: Space) -> list[DataSetSpec]:
+    """The sets that go to make room: as few as will do, from the start of `kept`."""
+    staying = list(kept)
+    while not fits(needed, left(room, (kept[spec] for spec in staying))):
+        staying.pop(0)
+    return [spec for spec in kept if spec not in staying]
+
+
 @dataclass(frozen=True)
 class _Placed:
     spec: DataSetSpec
@@ -38,7 +51,7 @@ class DataSetManager:
     def __init__(
         self, prepared: PreparedCluster, agent_pool: AgentPool, agents: Sequence[str], label: str = ""
     ) -> None:
-        """Stores with different labels keep out of each other's data. Each plans within its own site's room."""
+        """Managers with different labels keep out of each other's data. Each plans within the room of `prepared`."""
         self._label = label
         self._owner = uuid.uuid4().hex
         self._prepared = prepared
@@ -66,19 +79,15 @@ class DataSetManager:
         if placed := self._kept.pop(spec, None):
             self._to_delete.append(placed)
 
-    def keeps(self, point: Point) -> bool:
-        """Whether the point's data is written beforehand, and stays from trial to trial."""
-        return is_kept(point)
-
     async def place(self, point: Point, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
         """What each client is to work on."""
         self.just_filled = False
-        data = await (self._for_reading if self.keeps(point) else self._for_writing)(spec, wait)
+        data = await (self._for_reading if is_kept(point) else self._for_writing)(spec, wait)
         if not point.cephfs:
             return data
         # Or the MDS would write out the journal of a prefill, or of the last trial, during this one.
         await filesystem.await_idle(self._prepared.ceph, wait)
-        clients, turn = point.key.clients, self.keeps(point) and point.cephfs.read_from == "OtherClient"
+        clients, turn = point.key.clients, is_kept(point) and point.cephfs.read_from == "OtherClient"
         mounting = Mounting(client=point.key.mount or "fuse", options=point.cephfs.options)
         return [
             each.replace(folders=each.folders and each.folders.replace(fsync=point.cephfs.fsync, mounting=mounting))
@@ -86,7 +95,7 @@ class DataSetManager:
         ]
 
     async def clear(self, wait: Wait) -> None:
-        """Takes away all of this store's data, and returns once the space is back."""
+        """Takes away all of its data, and returns once the space is back."""
         for spec in list(self._kept):
             self.discard(spec)
         await self._release(self._agents[: max((placed.spec.clients for placed in self._to_delete), default=0)])
@@ -116,9 +125,7 @@ class DataSetManager:
         serial = next(self._serials)
         self._make_room(spec)
         await self._release(agents)
-        many = spec.objects * spec.clients > _SCRATCH_OBJECTS_PER_OSD * len(pool.layout.shares)
-        # A file system and a gateway know only the pools that they were given.
-        if many and self._prepared.swaps_pools and spec.engine in ("native", "radosBench"):
+        if self._prepared.swaps_pools and wants_twin(spec, len(pool.layout.shares)):
             pool_factory = self._prepared.pool_factory
             name = pool_factory.names.scratch_pool(pool.index, serial)
             self._scratch, self._purging = name, True
@@ -146,15 +153,16 @@ class DataSetManager:
         sets = self._prepared.layers.data_sets(placed.spec, placed.pool, placed.prefix, self._owner)
         return [data.replace(prefilled=placed.spec.prefilled) for data in sets]
 
-    def _free(self) -> Space:
-        return left(self._prepared.room, (spec.footprint(kept.pool.layout) for spec, kept in self._kept.items()))
+    def _footprints(self) -> dict[DataSetSpec, Space]:
+        return {spec: spec.footprint(kept.pool.layout) for spec, kept in self._kept.items()}
 
     def _fits(self, spec: DataSetSpec, pool: CephPool) -> bool:
-        return fits(spec.footprint(pool.layout), self._free())
+        return fits(spec.footprint(pool.layout), left(self._prepared.room, self._footprints().values()))
 
     def _make_room(self, spec: DataSetSpec) -> None:
-        while not self._fits(spec, self._prepared.pools[spec.pool]):
-            self.discard(next(iter(self._kept)))
+        needed = spec.footprint(self._prepared.pools[spec.pool].layout)
+        for evicted in evictions(needed, self._footprints(), self._prepared.room):
+            self.discard(evicted)
 
     async def _release(self, agents: Sequence[str]) -> None:
         if self._scratch:

@@ -1,7 +1,6 @@
-"""Groups the points by how full they want the OSDs, and shares out the room within each group."""
+"""Shares out the room among the points that want the OSDs equally full."""
 
-import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from cephbench.analysis.findings.data_use import PoolMedia
@@ -10,12 +9,13 @@ from cephbench.conductor.ceph.pool_layout import Space
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.data.media import read_media
-from cephbench.conductor.data.sizing import size_data_sets
+from cephbench.conductor.data.sizing import DataSetTooLarge, size_data_sets
 from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.errors import RunFailed, fault_refused
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.plan.fault_targets import growth_on_survivors
 from cephbench.protocol.measurement import Measurement, Point
+from cephbench.scheduling.trials import points_by_level
 
 # The ballast stops this far under the level, and the trials' own data gets this much: shares of an OSD.
 UNDER_LEVEL, _ROOM_AT_LEVEL = 0.015, 0.035
@@ -25,9 +25,9 @@ _FULLEST_SURVIVOR = 0.85
 
 @dataclass(frozen=True)
 class LoadGroup:
-    """The points of one Store, by their indices."""
+    """The points of one DataSetManager, by their indices."""
 
-    # With the room that is theirs.
+    # Its room is the group's share.
     prepared: PreparedCluster
     specs: dict[int, DataSetSpec]
 
@@ -43,29 +43,13 @@ class FillLevel:
     media: Mapping[str, PoolMedia]
 
 
-def trial_order(points: Sequence[Point], seed: int) -> Iterator[tuple[int, int]]:
-    """Point and repetition. Shuffled, so that a drift of the cluster does not pass for a difference."""
-    for repetition in range(max((point.repetitions for point in points), default=0)):
-        due = [index for index, point in enumerate(points) if repetition < point.repetitions and not point.key.beside]
-        random.Random(f"{seed}/{repetition}").shuffle(due)
-        yield from ((index, repetition) for index in due)
-
-
 async def plan_fill_levels(prepared: PreparedCluster, measurement: Measurement, wait: Wait) -> list[FillLevel]:
-    """Those without ballast first, and then for each device class the levels in ascending order."""
-    points, groups = measurement.points, dict[tuple[str, int, bool], list[int]]()
-    for index, point in enumerate(points):
-        if not point.key.beside:
-            level, kind = point.key.fill_percent or 0, prepared.pools[point.key.pool].plan.device_class
-            # A level of 0 has no ballast, but as little data as the levels that it is compared with.
-            groups.setdefault((kind or "" if level else "", level, point.key.fill_percent is not None), []).append(
-                index
-            )
+    points, groups = measurement.points, points_by_level(measurement)
     if not prepared.ours and any(level for _, level, _ in groups):
         raise RunFailed("ClusterMismatch", "a cluster that is not ours is never filled: remove fillPercent")
     sizes = {osd: df["kb"] * 1024 for osd, df in (await await_usage(prepared.ceph, list(prepared.osds), wait)).items()}
     levels, likes, media = [], dict[str, CephPool](), await read_media(prepared, measurement)
-    for (kind, level, tight), indices in sorted(groups.items()):
+    for (kind, level, tight), indices in groups.items():
         like = likes.setdefault(kind, prepared.pools[points[indices[0]].key.pool]) if level else None
         behind = [other for index in indices if (other := points[index].alongside) is not None]
         room = _room(prepared, [points[index] for index in indices + behind], sizes, tight=tight)
@@ -85,7 +69,7 @@ def _room(prepared: PreparedCluster, points: Sequence[Point], sizes: Space, *, t
 
 
 def _growth(prepared: PreparedCluster, point: Point) -> float:
-    """Of the data on a survivor, by the point's fault. Every pool's data is rebuilt, not only its own."""
+    """The factor by which the fault grows a survivor's data. Every pool's data is rebuilt, not only its own."""
     fault = point.fault
     if not (fault and fault.osd_down and fault.osd_down.recover):
         return 1
@@ -112,15 +96,14 @@ def _part(
     layouts = {name: pool.layout for name, pool in prepared.pools.items()}
     try:
         specs = size_data_sets([points[index] for index in indices], layouts, prepared.room, media) if indices else []
-    except RunFailed as problem:
-        needs = str(problem).partition(" before an OSD")[0]
+    except DataSetTooLarge as problem:
         if not prepared.ours:
             within = f"within the cluster's maxBytes and before an OSD is {prepared.fill_limit:.0%} full"
             remedy = "lower dataSet, concurrency, clients or the object size, or have the admin raise maxBytes"
-            raise RunFailed(problem.reason, f"{needs} {within}: {remedy}") from None
+            raise DataSetTooLarge(problem.shortfall, within, remedy) from None
         if points[indices[0]].key.fill_percent is None:
             raise
         within = f"in the {_ROOM_AT_LEVEL:.1%} of each OSD that fillPercent leaves for it"
         remedy = "lower dataSet, concurrency, clients or the object size, or use larger OSDs"
-        raise RunFailed(problem.reason, f"{needs} {within}: {remedy}") from None
+        raise DataSetTooLarge(problem.shortfall, within, remedy) from None
     return LoadGroup(prepared, dict(zip(indices, specs, strict=True)))

@@ -21,6 +21,12 @@ _ROUNDING_SHARE = 0.2
 _GATEWAY_STRIPE_BYTES = 4 * 2**20
 
 
+class DataSetTooLarge(RunFailed):
+    def __init__(self, shortfall: str, limit: str, remedy: str) -> None:
+        super().__init__("DataSetTooLarge", f"{shortfall} {limit}: {remedy}")
+        self.shortfall = shortfall
+
+
 def room_on(size: int, used: int, limit: float) -> float:
     return size * limit - used - min(size * _RESERVE_SHARE, _LARGEST_RESERVE_BYTES)
 
@@ -236,12 +242,11 @@ def _family_needs(family: Sequence[Point], layout: PoolLayout, media: PoolMedia 
     }
 
 
-def _too_large(point: Point, least: DataSetSpec, fitting: int) -> RunFailed:
+def _too_large(point: Point, least: DataSetSpec, fitting: int) -> DataSetTooLarge:
     by_data_set = (point.data_set_bytes or 0) // least.nominal_bytes >= least.objects
     remedy = "lower dataSet" if by_data_set else "lower concurrency, clients or the object size"
-    return RunFailed(
-        "DataSetTooLarge",
+    shortfall = (
         f"workload {point.key.workload} needs {least.objects * least.nominal_bytes} bytes for each of "
-        f"{least.clients} clients in pool {least.pool}, and {fitting * least.nominal_bytes} fit before an OSD "
-        f"is {FILL_LIMIT:.0%} full: {remedy}, or use larger OSDs",
+        f"{least.clients} clients in pool {least.pool}, and {fitting * least.nominal_bytes} fit"
     )
+    return DataSetTooLarge(shortfall, f"before an OSD is {FILL_LIMIT:.0%} full", f"{remedy}, or use larger OSDs")

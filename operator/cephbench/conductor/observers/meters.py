@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from cephbench.analysis.findings.observations import ObservedServer
-from cephbench.analysis.measure.window import Window
 from cephbench.api.base import grouped
 from cephbench.conductor.ceph.osds import Osd
+from cephbench.conductor.observers.base import ObservedTrial, Observer
+from cephbench.conductor.observers.caches import flush
 from cephbench.conductor.runtime.agent_pool import AgentPool
+from cephbench.conductor.runtime.concurrency import some_of
+from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.protocol import steps
 from cephbench.protocol.measurement import ExpectedHost, Measurement
-from cephbench.protocol.usage import HostUse, ProcessUse
 
 # Meter and device → bytes.
 DeviceBytes = dict[tuple[str, str], int]
@@ -47,17 +49,7 @@ def _own_devices(osd: Osd, host: ExpectedHost) -> list[str]:
     return sorted(names) if known else []
 
 
-@dataclass(frozen=True)
-class Metered:
-    osds: dict[int, ProcessUse] = field(default_factory=dict)
-    # By node.
-    hosts: dict[str, HostUse] = field(default_factory=dict)
-    servers: list[ObservedServer] = field(default_factory=list)
-    # To all devices, in each interval. Empty unless every meter has it.
-    written_bytes: list[int] = field(default_factory=list)
-
-
-class Meters:
+class Meters(Observer):
     def __init__(self, agent_pool: AgentPool, measurement: Measurement, fsid: str, osds: Mapping[int, Osd]) -> None:
         self._agent_pool = agent_pool
         self._fsid = fsid
@@ -93,15 +85,13 @@ class Meters:
             for device, written in reading.written_bytes.items()
         }
 
-    async def interrupted_nodes(self, since: float) -> list[str]:
-        return sorted({self._nodes[meter] for meter in await self._agent_pool.interrupted(list(self._nodes), since)})
-
-    async def watch(self, window: Window, interval_seconds: int) -> Metered:
+    async def during(self, trial: ObservedTrial) -> None:
+        window = trial.window
         orders = {
             meter: steps.Watch(
                 fsid=self._fsid,
                 osds=self._osds.get(meter, {}),
-                interval_seconds=interval_seconds,
+                interval_seconds=trial.interval_seconds,
                 devices=self._devices.get(meter, []),
                 opens_in_seconds=window.opens_at - time.monotonic(),
                 duration_seconds=window.seconds,
@@ -110,12 +100,16 @@ class Meters:
         }
         seen = await self._agent_pool.request_best_effort(orders, steps.Watched, window.closes_at + self._patience)
         series = [written for meter in self._devices if meter in seen and (written := seen[meter].written_bytes)]
-        return Metered(
-            osds={osd: use for watched in seen.values() for osd, use in watched.osds.items()},
-            hosts={self._nodes[meter]: watched.host for meter, watched in seen.items() if meter in self._nodes},
-            servers=self._servers(seen),
-            written_bytes=list(map(sum, zip(*series, strict=True))) if len(series) == len(self._devices) else [],
-        )
+        trial.osd_processes = {osd: use for watched in seen.values() for osd, use in watched.osds.items()}
+        trial.hosts = {self._nodes[meter]: watched.host for meter, watched in seen.items() if meter in self._nodes}
+        trial.servers = self._servers(seen)
+        if len(series) == len(self._devices):
+            trial.written_series = list(map(sum, zip(*series, strict=True)))
+
+    async def after(self, trial: ObservedTrial) -> None:
+        meters = await self._agent_pool.interrupted(list(self._nodes), since=trial.window.opens_at)
+        if nodes := sorted({self._nodes[meter] for meter in meters}):
+            raise AttemptVoid("ClusterLost", f"node {some_of(nodes)} was silent for over {steps.LOST_SECONDS} s")
 
     def _servers(self, seen: Mapping[str, steps.Watched]) -> list[ObservedServer]:
         found = []
@@ -130,3 +124,18 @@ class Meters:
                 for name, use in watched.servers.items()
             ]
         return found
+
+
+@dataclass
+class WrittenBytes(Observer):
+    """What the devices write for a load, from when they are quiet before it until they are quiet again."""
+
+    meters: Meters
+
+    async def before(self, trial: ObservedTrial) -> None:
+        self._totals = await self.meters.when_quiet()
+
+    async def after(self, trial: ObservedTrial) -> None:
+        if self._totals is not None:
+            await flush(trial.prepared)
+            trial.written_bytes = written_between(self._totals, await self.meters.when_quiet())

@@ -8,9 +8,9 @@ from itertools import pairwise
 
 from cephbench.analysis.measure.counter_series import reading_moments
 from cephbench.analysis.measure.osds import read_counters
-from cephbench.analysis.measure.window import Window
 from cephbench.api.base import Json
 from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.protocol.usage import CounterSeries, UsageTotals
 
@@ -24,21 +24,33 @@ _ROUND_MARGIN = 2
 _EARLIEST_LAST_ROUND = 0.55
 
 
-class OsdSampler:
+class OsdCounters(Observer):
+    straggler_seconds = 2
+
     def __init__(self, ceph: Ceph, osds: Iterable[int]) -> None:
         self._ceph = ceph
         self._turns = asyncio.Semaphore(_AT_ONCE)
-        # As far as they have got. They count from the window's opening, once that is known.
-        self.tracks: dict[int, CounterSeries] = {osd: [] for osd in osds}
+        # The readings count from the window's opening, once that is known.
+        self._tracks: dict[int, CounterSeries] = {osd: [] for osd in osds}
         self._opens_at = 0.0
 
-    async def follow(self, window: Window, interval_seconds: int) -> None:
-        self._opens_at = window.opens_at
-        for track in self.tracks.values():
-            track[:] = [early.replace(at=early.at - window.opens_at) for early in track]
-        moments = reading_moments(window, interval_seconds)
+    async def before(self, trial: ObservedTrial) -> None:
+        trial.osd_counters, fault = self._tracks, trial.points[0].fault
+        if fault and not fault.after:
+            if fault.slow_osd:
+                # Once slow, an OSD may not get to answer again until the window has closed.
+                await self._read(trial.harmed)
+            else:
+                for osd in trial.harmed:
+                    self._tracks.pop(osd, None)
+
+    async def during(self, trial: ObservedTrial) -> None:
+        self._opens_at = trial.window.opens_at
+        for track in self._tracks.values():
+            track[:] = [early.replace(at=early.at - self._opens_at) for early in track]
+        moments = reading_moments(trial.window, trial.interval_seconds)
         earliest = moments[-2] + _EARLIEST_LAST_ROUND * (moments[-1] - moments[-2])
-        osds = list(self.tracks)
+        osds = list(self._tracks)
         size = min(max(len(osds) // _FEWEST_GROUPS, 1), _LARGEST_GROUP)
         groups = [tuple(osds[start : start + size]) for start in range(0, len(osds), size)]
         # How long the first round kept each group waiting for its turn.
@@ -53,22 +65,22 @@ class OsdSampler:
             for moment, following in pairwise(moments):
                 if time.monotonic() < following:
                     await asyncio.sleep(moment - time.monotonic())
-                    waited = await self.read(group)
+                    waited = await self._read(group)
                     waits[group] = waits[group] or waited
             await asyncio.sleep(earliest - time.monotonic())
             await asyncio.sleep(min(last_round() + waits[group], moments[-1]) - time.monotonic())
-            await self.read(group)
+            await self._read(group)
 
         await gather_or_cancel(map(follow_group, groups))
 
-    async def read(self, osds: Sequence[int]) -> float:
-        """One after another. Returns how long they waited for their turn."""
+    async def _read(self, osds: Sequence[int]) -> float:
+        """Reads one after another, and returns how long they waited for their turn."""
         asked_at = time.monotonic()
         async with self._turns:
             waited = time.monotonic() - asked_at
             for osd, totals in zip(osds, await self._ceph.tell_in_turn(osds, "perf dump", self._reading), strict=True):
                 if totals:
-                    self.tracks[osd].append(totals)
+                    self._tracks[osd].append(totals)
         return waited
 
     def _reading(self, dump: Json) -> UsageTotals:

@@ -2,32 +2,35 @@
 
 import contextlib
 import gc
-import logging
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.measure.counter_series import osd_interval
 from cephbench.analysis.measure.osds import osd_series
 from cephbench.analysis.measure.window import Window, shared_window, total_work
-from cephbench.conductor.observers import cluster_changes, counters
-from cephbench.conductor.observers.meters import written_between
-from cephbench.conductor.runtime.concurrency import some_of
-from cephbench.conductor.runtime.errors import AttemptVoid
+from cephbench.conductor.observers.base import ObservedTrial, Observer
+from cephbench.conductor.observers.caches import ColdCaches
+from cephbench.conductor.observers.cluster_changes import PgEvents
+from cephbench.conductor.observers.mds import MdsUsage
+from cephbench.conductor.observers.meters import WrittenBytes
+from cephbench.conductor.observers.osd_counters import OsdCounters
+from cephbench.conductor.observers.served_work import ServedWork
+from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed
 from cephbench.conductor.runtime.publishing import now, truncate
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.conductor.trials.context import RunContext
-from cephbench.conductor.trials.faults import InjectedFault
-from cephbench.conductor.trials.loads import TrialLoad, device_writes, served_between, wall_time
+from cephbench.conductor.trials.faults import FaultRecovery, InjectedFault
+from cephbench.conductor.trials.loads import TrialLoad, device_writes, wall_time
 from cephbench.conductor.trials.profiling import Profiling
 from cephbench.conductor.trials.window_run import WindowRun
 from cephbench.protocol import steps
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import Sample, Served, Work
-
-log = logging.getLogger(__name__)
+from cephbench.scheduling.trials import DueTrial
 
 _NO_SHARED_WINDOW = (
     "rados bench reached the end of its data set before all clients had shared a window: "
@@ -46,73 +49,76 @@ def _no_collections() -> Iterator[None]:
 
 
 @dataclass
+class _Preparation(Observer):
+    """The clients open their data, which has its place among the readings."""
+
+    context: RunContext
+    loads: Sequence[TrialLoad]
+    repetition: int
+
+    async def before(self, trial: ObservedTrial) -> None:
+        seed, repetition = self.context.measurement.seed, self.repetition
+        orders = {agent: step for load in self.loads for agent, step in load.preparations(seed, repetition).items()}
+        await self.context.agent_pool.request_all(orders, steps.Done)
+
+
+@dataclass
 class Attempt:
     context: RunContext
-    # Of the point, and of any that runs alongside.
-    indices: Sequence[int]
-    repetition: int
-    number: int
+    due: DueTrial
     profiling: Profiling | None = None
     injected: InjectedFault | None = None
     _window_run: WindowRun | None = None
 
+    @property
+    def indices(self) -> list[int]:
+        """The point's index, and that of any point that runs alongside."""
+        beside = self.context.measurement.points[self.due.point].alongside
+        return [self.due.point] if beside is None else [self.due.point, beside]
+
+    def _observers(self, loads: Sequence[TrialLoad], wait: Wait) -> list[Observer]:
+        """`before` runs from the top down and `after` from the bottom up, so each spans all that stand below it."""
+        context = self.context
+        listed = [
+            # Its questions go to clean PGs, and disturb no other reading.
+            PgEvents(context.epochs, {load.data[0].pool for load in loads}, may_move=self._moves_data),
+            ColdCaches(),
+            WrittenBytes(context.meters) if self._only_writer(loads) else None,
+            # What the clients read as they open their data is no part of Ceph's count.
+            _Preparation(context, loads, self.due.repetition),
+            # Ceph's count is whole only once every OSD is back.
+            ServedWork(),
+            # All below it see the cluster as the window left it.
+            FaultRecovery(self.injected, wait) if self.injected else None,
+            context.meters,
+            MdsUsage() if any(load.point.cephfs for load in loads) else None,
+            context.epochs,
+            OsdCounters(context.prepared.ceph, context.osds),
+            self.profiling,
+        ]
+        return [observer for observer in listed if observer]
+
     async def measure(self, loads: Sequence[TrialLoad], wait: Wait) -> list[TrialRecord]:
-        """A record for each load. Afterwards the cluster has healed from any fault."""
-        context, prepared = self.context, self.context.prepared
-        await counters.flush(prepared)
-        reading = any(load.point.drop_cache and not load.point.key.only_writes for load in loads)
-        cold = reading and await counters.drop_caches(prepared)
-        writer = self._only_writer(loads)
-        quiet_before = await context.meters.when_quiet() if writer else None
-        seed = context.measurement.seed
-        await context.agent_pool.request_all(
-            {a: s for load in loads for a, s in load.preparations(seed, self.repetition).items()}, steps.Done
-        )
-        before, began = await self._served(loads), await context.read_epochs()
-
-        log.info("Starting point %d, repetition %d", self.indices[0], self.repetition)
-        window_run = self._window_run = WindowRun(context, loads, self.injected, self.profiling)
-        samples = await window_run.run(wait)
-        ended = await context.read_epochs()
-        if began.metadata_servers != ended.metadata_servers and any(load.point.cephfs for load in loads):
-            raise AttemptVoid("ClusterLost", "a metadata server was replaced", Finding.DAEMON_RESTARTED)
-        if nodes := await context.meters.interrupted_nodes(since=window_run.window.opens_at):
-            raise AttemptVoid("ClusterLost", f"node {some_of(nodes)} was silent for over {steps.LOST_SECONDS} s")
-        if self.injected:
-            await self.injected.await_recovery(wait)
-        served = list(map(served_between, before, await self._served(loads)))
-        if (window := shared_window(window_run.window, samples[0])) is None:
-            return self.void(_NO_SHARED_WINDOW, Finding.NO_SHARED_WINDOW)
-        written = None
-        if quiet_before is not None:
-            await counters.flush(prepared)
-            written = written_between(quiet_before, await context.meters.when_quiet())
-
-        happened = cluster_changes.restarts(began, ended)
-        for pool in {load.data[0].pool for load in loads}:
-            happened |= await cluster_changes.pg_events(prepared.ceph, pool, began, ended, may_move=self._moves_data)
+        """Returns a record for each load. Afterwards the cluster has healed from any fault."""
+        context, points = self.context, [load.point for load in loads]
+        interval = osd_interval(len(context.osds), points[0].duration_seconds)
+        trial = ObservedTrial(context.prepared, points, self.injected.osds if self.injected else (), interval)
+        self._window_run = WindowRun(context.agent_pool, loads, self.injected, self._observers(loads, wait), trial)
+        samples = await self._window_run.run(self.due.repetition, wait)
+        if (window := shared_window(trial.window, samples[0])) is None:
+            return self.void(AttemptVoid("TrialFailed", _NO_SHARED_WINDOW, Finding.NO_SHARED_WINDOW))
         with _no_collections():
-            return self._reduce(window_run, window, samples, served, written, happened, cold=cold)
+            return self._reduce(self._window_run, window, samples)
 
-    def _reduce(
-        self,
-        window_run: WindowRun,
-        window: Window,
-        samples: Sequence[Sequence[Sample]],
-        served: Sequence[Served],
-        written: int | None,
-        happened: dict[Finding, str],
-        *,
-        cold: bool,
-    ) -> list[TrialRecord]:
-        context, prepared, loads = self.context, self.context.prepared, window_run.loads
+    def _reduce(self, window_run: WindowRun, window: Window, samples: Sequence[Sequence[Sample]]) -> list[TrialRecord]:
+        context, trial, loads = self.context, window_run.trial, window_run.loads
         writer = self._only_writer(loads)
         works = [total_work(window, each) for each in samples]
-        observed = self._observations(window_run, window, works, happened)
+        observed = self._observations(window_run, window, works)
         # The meters and the counters followed the planned window.
-        aligned = window.opens_at == window_run.window.opens_at
+        aligned = window.opens_at == trial.window.opens_at
         slow = [osd.id for osd in observed.slow_osds]
-        series = osd_series(observed.osds, window.seconds, window_run.interval_seconds, first=slow) if aligned else None
+        series = osd_series(observed.osds, window.seconds, trial.interval_seconds, first=slow) if aligned else None
         records = []
         for turn, load in enumerate(loads):
             together = load.counted_with(loads[1 - turn]) if len(loads) > 1 else False
@@ -121,28 +127,28 @@ class Attempt:
                 samples=samples[turn],
                 work=works[turn],
                 observed=observed,
-                served=Served() if together is None else served[turn],
+                served=Served() if together is None else trial.served[turn],
                 counted_with=samples[1 - turn] if together else (),
-                started_warm=not cold or (load.cached_before and not prepared.ours),
+                started_warm=not trial.cold or (load.cached_before and not context.prepared.ours),
                 agents=load.agents,
                 loading=context.loading(load.pool, load.pool.layout.shares),
                 leading=context.loading(load.pool, load.pool.primaries),
             )
             writes = (
-                device_writes(evidence, written, window_run.metered.written_bytes * aligned) if load is writer else None
+                device_writes(evidence, trial.written_bytes, trial.written_series * aligned) if load is writer else None
             )
             blank = self._blank(load.index, window.closes_at).replace(ended_at=wall_time(window.closes_at))
             records.append(load.record(blank, evidence).replace(osd_series=series, device_writes=writes))
         return records
 
-    def void(self, reason: object, finding: Finding | None = None) -> list[TrialRecord]:
-        window_run = self._window_run
-        until = min(time.monotonic(), window_run.window.closes_at) if window_run and window_run.starts_at else 0
+    def void(self, problem: RunFailed) -> list[TrialRecord]:
+        window_run, finding = self._window_run, problem.finding
+        until = min(time.monotonic(), window_run.trial.window.closes_at) if window_run and window_run.starts_at else 0
         return [
             self._blank(index, until).replace(
-                void_reason=truncate(reason),
+                void_reason=truncate(problem),
                 findings=[finding] if finding else [],
-                evidence=finding and {finding: str(reason)[:MAX_EVIDENCE_LENGTH]},
+                evidence=finding and {finding: str(problem)[:MAX_EVIDENCE_LENGTH]},
             )
             for index in self.indices
         ]
@@ -158,20 +164,18 @@ class Attempt:
         recovers = self.injected and self.injected.fault.osd_down
         return writers[0] if len(writers) == 1 and writers[0].point.key.only_writes and not recovers else None
 
-    async def _served(self, loads: Sequence[TrialLoad]) -> list[Served]:
-        return [await counters.served(self.context.prepared, load.point.key) for load in loads]
-
-    def _observations(
-        self, window_run: WindowRun, window: Window, works: Sequence[Work], happened: dict[Finding, str]
-    ) -> ClusterObservations:
-        rates = [sum(work.ops) / work.seconds for work in works]
+    def _observations(self, window_run: WindowRun, window: Window, works: Sequence[Work]) -> ClusterObservations:
+        trial, rates = window_run.trial, [sum(work.ops) / work.seconds for work in works]
         return ClusterObservations(
             seconds=window.seconds,
-            opens=window.opens_at - window_run.window.opens_at,
+            opens=window.opens_at - trial.window.opens_at,
             ours=self.context.prepared.ours,
-            osds=window_run.osds,
-            hosts=window_run.metered.hosts,
-            servers=window_run.metered.servers,
+            osds={
+                number: replace(self.context.places[number], track=track, process=trial.osd_processes.get(number))
+                for number, track in sorted(trial.osd_counters.items())
+            },
+            hosts=trial.hosts,
+            servers=trial.servers,
             client_cpu_limit=self.context.measurement.client_cpu_limit,
             ops_per_second=sum(rates),
             bytes_per_second=sum(
@@ -181,8 +185,8 @@ class Attempt:
             harm=self.injected.harm if self.injected else None,
             recovered_in_window=self.injected.recovered_in_window if self.injected else None,
             settled=window_run.settled,
-            mds=window_run.mds,
-            events=happened,
+            mds=trial.mds,
+            events=trial.events,
         )
 
     def _blank(self, index: int, until: float) -> TrialRecord:
@@ -191,8 +195,8 @@ class Attempt:
             at=now(),
             point=index,
             key=self.context.measurement.points[index].key,
-            repetition=self.repetition,
-            attempt=self.number,
+            repetition=self.due.repetition,
+            attempt=self.due.attempt,
             measuring_seconds=0 if starts_at is None else round(max(until - starts_at, 0), 6),
             started_at=None if starts_at is None else wall_time(starts_at),
         )

@@ -1,14 +1,14 @@
 """What every attempt works with."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from cephbench.analysis.measure.osds import ObservedOsd
 from cephbench.conductor.ceph.osds import Osd, eligible
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.cluster import PreparedCluster
-from cephbench.conductor.observers.cluster_changes import ClusterEpochs
+from cephbench.conductor.observers.cluster_changes import Epochs
 from cephbench.conductor.observers.meters import Meters
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.setup.provenance import device_names, nodes_by_crush_name
@@ -24,7 +24,7 @@ class RunContext:
     fsid: str
     # What the agents connect with, on an existing cluster.
     login: Login | None = None
-    _last_epochs: ClusterEpochs | None = None
+    epochs: Epochs = field(default_factory=Epochs)
 
     @cached_property
     def osds(self) -> dict[int, Osd]:
@@ -46,10 +46,6 @@ class RunContext:
         return {
             n: ObservedOsd(nodes.get(o.host, o.host), device_names(o), o.device_class) for n, o in self.osds.items()
         }
-
-    async def read_epochs(self) -> ClusterEpochs:
-        self._last_epochs = await ClusterEpochs.read(self.prepared.ceph, self._last_epochs)
-        return self._last_epochs
 
     def loading(self, pool: CephPool, shares: Mapping[int, float]) -> dict[int, float]:
         """Each OSD's share of the pool, over what its weight calls for."""

@@ -13,6 +13,7 @@ from cephbench.api.spec.conditions import Fault
 from cephbench.api.status.diagnosis import Harm
 from cephbench.conductor.ceph import pgs, placement
 from cephbench.conductor.cluster import PreparedCluster
+from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
 from cephbench.conductor.runtime.errors import fault_refused
 from cephbench.conductor.runtime.waiting import Wait
@@ -42,7 +43,7 @@ class InjectedFault:
 
     @classmethod
     async def plan(cls, prepared: PreparedCluster, fault: Fault, seed: int, loaded_pools: Sequence[str]) -> Self:
-        """Changes nothing. The victims hold the first of `loaded_pools`."""
+        """Changes nothing. The targets hold the first of `loaded_pools`."""
         if not prepared.ours:
             raise fault_refused(fault, "a cluster that is not ours is never harmed")
         dump = await prepared.ceph.mon("osd dump")
@@ -173,3 +174,12 @@ class InjectedFault:
         await gather_or_cancel(
             self.prepared.ceph.tell_osd(osd, "config set", var=option, val=[str(value)]) for osd in self.osds
         )
+
+
+@dataclass
+class FaultRecovery(Observer):
+    injected: InjectedFault
+    wait: Wait
+
+    async def after(self, trial: ObservedTrial) -> None:
+        await self.injected.await_recovery(self.wait)

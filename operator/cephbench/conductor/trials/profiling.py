@@ -2,9 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from cephbench.analysis.measure.window import Window
+from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.runtime.concurrency import some_of
 from cephbench.conductor.runtime.publishing import now
 from cephbench.conductor.trials.context import RunContext
@@ -13,7 +13,7 @@ from cephbench.protocol.profiles import FOLDING_SECONDS, Profiled, TakeProfile
 from cephbench.protocol.records import ProfileRecord, TrialRecord
 
 
-class Profiling:
+class Profiling(Observer):
     def __init__(self, context: RunContext, index: int) -> None:
         self._context = context
         self._index = index
@@ -21,14 +21,14 @@ class Profiling:
         self._asked: list[str] = []
         self._answers: asyncio.Future[dict[str, Profiled]] | None = None
 
-    def begin(self, window: Window, applied: Collection[int]) -> None:
-        """For each attempt, as soon as its window is known. The new order ends the work on an earlier one's."""
-        context, point = self._context, self._point
+    async def during(self, trial: ObservedTrial) -> None:
+        """Only gives the order. The profilers fold their stacks while the other observers finish."""
+        context, point, window = self._context, self._point, trial.window
         assert point.profile
         osd, self._asked = None, context.measurement.profilers
         if point.profile.daemon == "osd":
             shares = context.prepared.pools[point.key.pool].layout.shares
-            osd = max(sorted(shares), key=lambda number: (number not in applied, shares[number]))
+            osd = max(sorted(shares), key=lambda number: (number not in trial.harmed, shares[number]))
             self._asked = [profiler_id(context.places[osd].node or "")]
         starts_at = window.opens_at + (point.fault.after if point.fault else 0)
         step = TakeProfile(
@@ -38,8 +38,6 @@ class Profiling:
             opens_in_seconds=starts_at - time.monotonic(),
             duration_seconds=point.profile_seconds,
         )
-        if self._answers:
-            self._answers.cancel()
         orders = dict.fromkeys(self._asked, step)
         self._answers = asyncio.ensure_future(
             context.agent_pool.request_best_effort(orders, Profiled, window.closes_at + FOLDING_SECONDS)

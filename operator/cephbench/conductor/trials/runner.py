@@ -1,4 +1,4 @@
-"""Walks through the trials, and repeats an attempt that was spoiled."""
+"""Runs whatever the schedule says is due, with the OSDs as full as it wants and its data in place."""
 
 import asyncio
 import logging
@@ -11,13 +11,16 @@ from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.data.ballast import Ballast
 from cephbench.conductor.data.data_sets import DataSetManager
 from cephbench.conductor.data.fill_levels import UNDER_LEVEL, FillLevel
+from cephbench.conductor.data.sizing import is_kept
 from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.observers.osd_health import OsdWatch
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.concurrency import with_watchdog
 from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed
 from cephbench.conductor.runtime.publishing import Publisher
+from cephbench.conductor.runtime.retry import retried
 from cephbench.conductor.runtime.waiting import Notices, Wait
+from cephbench.conductor.trials import voiding
 from cephbench.conductor.trials.attempt import Attempt
 from cephbench.conductor.trials.context import RunContext
 from cephbench.conductor.trials.faults import InjectedFault
@@ -26,12 +29,11 @@ from cephbench.conductor.trials.profiling import Profiling
 from cephbench.conductor.trials.xrootd import through_gateways
 from cephbench.librados.binding import RadosError
 from cephbench.protocol import steps
-from cephbench.protocol.findings import Finding
-from cephbench.protocol.records import TrialRecord
+from cephbench.protocol.records import ProfileRecord, TrialRecord
+from cephbench.scheduling.trials import DueTrial, GiveUp, TrialHistory, next_trial, trial_order
 
 log = logging.getLogger(__name__)
 
-MOST_ATTEMPTS = 3
 # Removing a trial's data may take as long as writing it did, and on slow disks longer.
 _RECLAIM_FACTOR = 4
 _SLOWEST_RECOVERY_BYTES_PER_SECOND = 10 * 2**20
@@ -51,14 +53,6 @@ async def await_agents(agent_pool: AgentPool, agents: Sequence[str], login: step
     await wait.until("the agents to be ready", pending_reason, "ClientsLost")
 
 
-def _void_if_data_moved(records: Sequence[TrialRecord]) -> None:
-    """An existing cluster's balancer and autoscaler go on, and one move would void the whole row."""
-    for record in records:
-        for finding in (Finding.PGS_CHANGED, Finding.RECOVERY):
-            if finding in record.findings:
-                raise AttemptVoid("TrialFailed", (record.evidence or {}).get(finding, finding.meaning), finding)
-
-
 class TrialRunner:
     def __init__(self, context: RunContext, publisher: Publisher, notices: Notices) -> None:
         self._context = context
@@ -67,7 +61,10 @@ class TrialRunner:
         self._notices = notices
         self._watch = OsdWatch(context.prepared)
         self._ballast: tuple[CephPool, Ballast] | None = None
-        # Of the present stage, by the index of the point.
+        self._history = TrialHistory(self._measurement.points)
+        # The fault of the last attempt, which the cluster has to recover from if that was spoiled.
+        self._injected: InjectedFault | None = None
+        # The data of the present fill level, by the index of the point.
         self._data_by_point: dict[int, tuple[DataSetManager, DataSetSpec]] = {}
         # Read sets that a trial has read through the OSDs' caches.
         self._cached: set[tuple[DataSetManager, DataSetSpec]] = set()
@@ -75,22 +72,15 @@ class TrialRunner:
         self._passes: dict[tuple[DataSetManager, DataSetSpec], float] = {}
         self._media: Mapping[str, PoolMedia] = {}
 
-    async def run(self, levels: Sequence[FillLevel], order: Sequence[tuple[int, int]]) -> None:
-        unmeasured = []
-        for number, fill_level in enumerate(levels):
-            await self._enter(fill_level, number)
-            due = [(index, repetition) for index, repetition in order if index in self._data_by_point]
-            await self._prefill([index for index, _ in due] + list(fill_level.background.specs))
-            for index, repetition in due:
-                records = await self._trial(index, repetition)
-                if empty := next((each for each in records if not (each.work and any(each.work.ops))), None):
-                    reason = empty.void_reason or empty.first_error or "no operation ended inside the window"
-                    unmeasured.append(f"workload {empty.key.workload}: {reason}")
-            # Last, so that no trial that counts comes after perf.
-            for index in sorted({index for index, _ in due if self._measurement.points[index].profile}):
-                await self._profile(index)
-        if unmeasured:
-            raise RunFailed("TrialFailed", f"{len(unmeasured)} of {len(order)} trials have no figure; {unmeasured[0]}")
+    async def run(self, levels: Sequence[FillLevel]) -> None:
+        problem = None
+        while due := next_trial(self._measurement, self._history):
+            if isinstance(due, GiveUp):
+                raise RunFailed(problem.reason if problem else "TrialFailed", due.message)
+            if due.point not in self._data_by_point:
+                number = next(number for number, level in enumerate(levels) if due.point in level.foreground.specs)
+                await self._enter(levels[number], number)
+            problem = await self._try(due)
 
     def _wait(self, moved_bytes: float = 0) -> Wait:
         longest = max(
@@ -126,23 +116,17 @@ class TrialRunner:
         ):
             manager = DataSetManager(part.prepared, context.agent_pool, its_agents, name)
             self._data_by_point |= {index: (manager, spec) for index, spec in part.specs.items()}
+        order = [index for index, _ in trial_order(points, self._measurement.seed) if index in self._data_by_point]
+        await self._prefill([*order, *fill_level.background.specs])
 
     async def _persist(self, work: Callable[[], Awaitable[None]]) -> None:
-        for attempts in range(1, MOST_ATTEMPTS + 1):
-            try:
-                await with_watchdog(work(), self._watch.keep_checking())
-                return
-            except (AttemptVoid, RadosError) as problem:
-                if attempts == MOST_ATTEMPTS:
-                    raise
-                log.warning("Trying again to set the fill: %s", problem)
-                await self._recover(self._measurement.agents)
+        await retried(
+            lambda: with_watchdog(work(), self._watch.keep_checking()), partial(self._recover, self._measurement.agents)
+        )
 
     async def _prefill(self, indices: Sequence[int]) -> None:
         points, data_sets = self._measurement.points, self._data_by_point
-        for (manager, spec), point in {
-            data_sets[n]: points[n] for n in indices if data_sets[n][0].keeps(points[n])
-        }.items():
+        for (manager, spec), point in {data_sets[n]: points[n] for n in indices if is_kept(points[n])}.items():
             if manager.has_room_for(spec):
                 self._notices.waiting_for(f"the data of {describe(point.key)} to be written")
                 try:
@@ -152,43 +136,45 @@ class TrialRunner:
                     await self._recover(self._measurement.agents)
                     return
 
-    async def _profile(self, index: int) -> None:
-        point, profiling = self._measurement.points[index], Profiling(self._context, index)
-        self._notices.waiting_for(f"the profile of {describe(point.key)}")
-        self._publisher.publish(await profiling.record(await self._trial(index, point.repetitions, profiling)))
+    async def _try(self, due: DueTrial) -> AttemptVoid | None:
+        """Makes one attempt and records it. Returns what spoiled it."""
+        profiling = Profiling(self._context, due.point) if due.profile else None
+        attempt = Attempt(self._context, due, profiling)
+        if due.attempt:
+            await self._start_afresh(attempt.indices)
+        elif profiling:
+            self._notices.waiting_for(f"the profile of {describe(self._measurement.points[due.point].key)}")
+        self._context.agent_pool.attempt += 1
+        try:
+            records = await self._attempt(attempt)
+        except RunFailed as problem:
+            log.warning("Point %d, repetition %d is void: %s", due.point, due.repetition, problem)
+            # A profile's attempts are kept from the rows.
+            await self._record(attempt.void(problem), publish=not profiling)
+            if isinstance(problem, AttemptVoid):
+                return problem
+            raise
+        await self._record([await profiling.record(records)] if profiling else records)
+        return None
 
-    async def _trial(self, index: int, repetition: int, profiling: Profiling | None = None) -> list[TrialRecord]:
-        publish = partial(self._publish, counted=profiling is None)
-        beside = self._measurement.points[index].alongside
-        indices, number = [index] if beside is None else [index, beside], 0
-        while True:
-            self._context.agent_pool.attempt += 1
-            attempt = Attempt(self._context, indices, repetition, number, profiling)
-            try:
-                return await publish(await self._attempt(attempt))
-            except RunFailed as problem:
-                log.warning("Point %d, repetition %d is void: %s", index, repetition, problem)
-                await publish(attempt.void(problem, problem.finding))
-                number += 1
-                if not isinstance(problem, AttemptVoid):
-                    raise
-                if number == MOST_ATTEMPTS:
-                    raise RunFailed(problem.reason, f"a trial failed {number} times; at last, {problem}") from None
-                data_sets = [self._data_by_point[each] for each in indices]
-                for manager, spec in data_sets:
-                    manager.discard(spec)
-                if attempt.injected:
-                    await attempt.injected.await_recovery(self._recovery_wait())
-                await self._recover(self._measurement.agents[: sum(spec.clients for _, spec in data_sets)])
-
-    async def _publish(self, records: list[TrialRecord], *, counted: bool) -> list[TrialRecord]:
-        for record in records if counted else ():
-            self._publisher.publish(record)
+    async def _record(self, records: Sequence[TrialRecord | ProfileRecord], *, publish: bool = True) -> None:
+        for record in records:
+            self._history.add(record)
+            if publish:
+                self._publisher.publish(record)
         # They set out before the next trial is prepared, which for a large cluster holds the event loop.
         await asyncio.sleep(0)
-        return records
+
+    async def _start_afresh(self, indices: Sequence[int]) -> None:
+        data_sets = [self._data_by_point[index] for index in indices]
+        for manager, spec in data_sets:
+            manager.discard(spec)
+        if self._injected:
+            await self._injected.await_recovery(self._recovery_wait())
+        await self._recover(self._measurement.agents[: sum(spec.clients for _, spec in data_sets)])
 
     async def _attempt(self, attempt: Attempt) -> list[TrialRecord]:
+        self._injected = None
         try:
             await self._watch.check()
             try:
@@ -201,8 +187,8 @@ class TrialRunner:
                 if attempt.injected:
                     await attempt.injected.revert(Wait(_REVERT_SECONDS, "ClusterLost"))
             await self._watch.readmit()
-            if not self._context.prepared.ours and attempt.number + 1 < MOST_ATTEMPTS:
-                _void_if_data_moved(records)
+            if problem := voiding.data_moved(records, ours=self._context.prepared.ours):
+                raise problem
             for record in records:
                 data_set, point = self._data_by_point[record.point], self._measurement.points[record.point]
                 self._passes[data_set] = passes_after(self._passes[data_set], point, record)
@@ -235,7 +221,8 @@ class TrialRunner:
                 self._cached.add(data_set)
         if (fault := loads[0].point.fault) and fault.harms:
             pools = [load.data[0].pool for load in loads]
-            attempt.injected = await InjectedFault.plan(self._context.prepared, fault, self._measurement.seed, pools)
+            self._injected = await InjectedFault.plan(self._context.prepared, fault, self._measurement.seed, pools)
+            attempt.injected = self._injected
             self._watch.expected_down = set(attempt.injected.osds if fault.osd_down else ())
         return await through_gateways(self._context, loads, partial(attempt.measure, wait=self._recovery_wait()))
 

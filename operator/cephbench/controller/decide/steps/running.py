@@ -9,7 +9,7 @@ from cephbench.controller.decide.steps import provisioning, tuning
 from cephbench.objects import conductor_access
 from cephbench.objects.namespace import namespace_objects
 from cephbench.plan import baseline
-from cephbench.plan.points import count_trials, default_run_timeout
+from cephbench.plan.points import default_run_timeout
 from cephbench.provisioners.direct import objects as direct
 from cephbench.results.record_log import RecordLog
 
@@ -78,21 +78,17 @@ def _measure(seen: Snapshot, state: RunState, contents: NamespaceContents, log: 
         return ended
     blocked_reason = pods.blocked_reason(contents.pods)
     if state.ready_at:
-        trial = (
-            f"trial {log.done + 1} of {total}"
-            if log.done < (total := count_trials(state.plan.points))
-            else "the last record"
-        )
+        trial = "the last record" if log.history.is_measured else f"trial {log.done + 1} of {log.history.total}"
         return StepResult(waiting_for=blocked_reason or log.waiting_for or trial, again_in=_WHILE_MEASURING)
     waiting_for = (log.waiting_for or "the conductor to start") + provisioning.rook_says(contents)
     return StepResult(waiting_for=blocked_reason or waiting_for, again_in=1)
 
 
 def verdict(state: RunState, contents: NamespaceContents, log: RecordLog) -> StepResult:
-    total = count_trials(state.plan.points)
+    total = log.history.total
     if log.outcome and log.outcome.failure:
         return _lost_daemon(state, contents) or fail(log.outcome.failure, log.outcome.message)
-    if log.done < total or not log.ready:
+    if not log.history.is_measured or not log.ready:
         return fail("BadRecord", f"the conductor called the run done after {log.done} of {total} trials")
     if void := [row for row in log.rows if not row.valid]:
         findings = listing(sorted({finding for row in void for finding in row.findings}))
