@@ -5,7 +5,6 @@ Its generated models cost about 90 MiB and know no custom kind, so only its logi
 
 import json
 import os
-import re
 from collections.abc import AsyncIterator, Callable, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -27,7 +26,7 @@ _METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=
 
 
 class ApiError(Exception):
-    """`status` is 0 if the server did not answer."""
+    """A request to the API server failed. `status` is 0 if the server did not answer."""
 
     def __init__(self, status: int, message: str, reason: str = "") -> None:
         super().__init__(message)
@@ -35,12 +34,17 @@ class ApiError(Exception):
         self.reason = reason
 
 
+def _plural(kind: str) -> str:
+    """Kubernetes' own rule. A table would make the objects of a forgotten kind look as if they were gone."""
+    stem = kind.lower()
+    return f"{stem[:-1]}ies" if stem.endswith("y") else f"{stem}es" if stem.endswith("s") else f"{stem}s"
+
+
 def _path(ref: Ref, subresource: str = "") -> str:
-    plural = re.sub("y$", "ie", ref.kind.lower()) + ("es" if ref.kind.endswith("s") else "s")
     steps = [
         *(["apis", *ref.api_version.split("/")] if "/" in ref.api_version else ["api", ref.api_version]),
         *(["namespaces", ref.namespace] if ref.namespace else []),
-        *filter(None, (plural, ref.name, *subresource.split("/"))),
+        *filter(None, (_plural(ref.kind), ref.name, *subresource.split("/"))),
     ]
     return "".join(f"/{quote(step, safe=':')}" for step in steps)
 
@@ -50,7 +54,7 @@ def _in_pod(kubeconfig: str | None) -> bool:
 
 
 def current_namespace(context: str | None = None, kubeconfig: str | None = None) -> str:
-    """The one that kubectl would use."""
+    """The namespace that kubectl would use."""
     if _in_pod(kubeconfig):
         return _OWN_NAMESPACE.read_text().strip()
     contexts, current = config.list_kube_config_contexts(kubeconfig)
@@ -148,7 +152,7 @@ class Kube:
         return await self._json("POST", _path(Ref(api_version, kind)), body=body)
 
     async def ensure(self, body: Json) -> None:
-        """Creates it unless it is there."""
+        """Creates the object unless it is there."""
         try:
             await self.create(body)
         except ApiError as error:
@@ -156,7 +160,7 @@ class Kube:
                 raise
 
     async def apply(self, body: Json) -> Json:
-        """As `kubectl apply --server-side --force-conflicts` does."""
+        """Applies the object as `kubectl apply --server-side --force-conflicts` does."""
         query = {"fieldManager": _FIELD_MANAGER, "fieldValidation": "Strict", "force": "true"}
         return await self._json("PATCH", _path(Ref.of(body)), query, body, "application/apply-patch+yaml")
 
@@ -169,7 +173,7 @@ class Kube:
         return await self._json("PATCH", _path(ref), query, patch, "application/merge-patch+json")
 
     async def delete(self, ref: Ref, *, labels: str = "") -> None:
-        """One object, or with no name all that match. A Job's pods go with it."""
+        """Deletes one object, or with no name all that match. A Job's pods go with it."""
         try:
             await self._send("DELETE", _path(ref), {"labelSelector": labels, "propagationPolicy": "Background"})
         except ApiError as error:

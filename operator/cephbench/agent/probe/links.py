@@ -11,11 +11,11 @@ from pathlib import Path
 from typing import IO
 
 from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.system.child_process import dying_with_agent
 from cephbench.analysis.parsers.iperf import read_report
 from cephbench.protocol.baseline.probes import Listening, Peer, ProbeRate, Rates, Send
 
-# The tool dies with the agent.
-_IPERF = ("setpriv", "--pdeathsig", "KILL", "iperf3")
+_IPERF = dying_with_agent("iperf3")
 # For TCP's slow start, and for a shaper's burst.
 OMITTED_SECONDS = 1
 _PATIENCE_SECONDS = 20

@@ -84,8 +84,7 @@ class ConductorClient:
                 self._worker.clock_offset = await self._clock_offset()
             answer = await self._carry_out(order.step, task)
         except Exception as error:
-            # Our own errors are told by their module, so that a meter need not load librados.
-            foreseen = isinstance(error, (OSError, *_UNREACHABLE)) or type(error).__module__.startswith("cephbench.")
+            foreseen = isinstance(error, (StepFailed, OSError, *_UNREACHABLE))
             log.warning("Step %s failed: %s", order.step.kind, error, exc_info=not foreseen)
             answer = steps.Failed(
                 reason=(str(error) or type(error).__name__)[:1000], timed_out=isinstance(error, TimedOut)

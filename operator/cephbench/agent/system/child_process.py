@@ -1,4 +1,4 @@
-"""A process that ends with the agent, even while the agent's threads hang on a mount."""
+"""Starts processes that end with the agent, even while the agent's threads hang on a mount."""
 
 import contextlib
 import os
@@ -11,6 +11,11 @@ from pathlib import Path
 from cephbench.librados.binding import libc
 
 _CLONE_FILES = 0x400
+
+
+def dying_with_agent(*command: str, signal: str = "KILL") -> list[str]:
+    """A command that the kernel ends when the agent does. Killed outright, the agent could not stop it."""
+    return ["setpriv", "--pdeathsig", signal, *command]
 
 
 def start_child(

@@ -18,6 +18,11 @@ def read(path: str) -> bytes:
 
 
 def named_stat(folder: Path | str) -> tuple[str, list[bytes]]:
-    """Of a process or a thread: its name, and the fields that follow it."""
+    """The name of a process or a thread, and the fields that follow it."""
     start, _, fields = read(f"{folder}/stat").rpartition(b")")
     return start.partition(b"(")[2].decode(errors="replace"), fields.split()
+
+
+def cpu_seconds_of(pid: int) -> float:
+    _, fields = named_stat(f"/proc/{pid}")
+    return (int(fields[USER]) + int(fields[SYSTEM])) / TICKS

@@ -12,6 +12,7 @@ from cephbench.plan.media.layout import OsdPlan
 from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
+from cephbench.provisioners.direct.scripts import MAKE_MONMAP
 
 
 class LocalCeph:
@@ -82,14 +83,9 @@ class LocalCeph:
         return f"ceph-{kind}", "-c", self._conf, "-i", identity, "--fsid", self._fsid
 
     async def _make_monmap(self) -> None:
-        # It ends with an error in some releases.
-        await self._processes.run("monmap", "sh", "-c", "monmaptool --help || true")
-        # Releases with the longer keys take ours only when told to.
-        choosy = "auth-allowed-ciphers" in self._processes.output("monmap")
-        arguments = ["--create", "--fsid", self._fsid, *(["--auth-allowed-ciphers", "aes,aes256k"] if choosy else [])]
-        for name, port in self._mons.items():
-            arguments += ["--addv", name, self._address(port)]
-        await self._processes.run("monmap", "monmaptool", *arguments, "monmap")
+        mons = " ".join(f"{name}={self._address(port)}" for name, port in self._mons.items())
+        variables = f"FSID={self._fsid}", f"MONS={mons}", "MONMAP=monmap"
+        await self._processes.run("monmap", "env", *variables, "bash", "-fc", MAKE_MONMAP)
 
     async def _start_mon(self, name: str) -> None:
         command = (*self._command("mon", name), "--public-addr", f"v2:127.0.0.1:{self._mons[name]}")

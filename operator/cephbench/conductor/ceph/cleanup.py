@@ -4,9 +4,10 @@ import errno
 import logging
 
 from cephbench.api.base import Json
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph import client_key, filesystem, pools
 from cephbench.conductor.ceph.commands import Ceph
-from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.binding import RadosError
@@ -64,9 +65,9 @@ async def clean_up(ceph: Ceph, names: Names, wait: Wait) -> None:
                 await ceph.mon("osd erasure-code-profile rm", name=profile)
         except RadosError as error:
             if error.errno in (errno.EPERM, errno.EACCES, errno.EBUSY):
-                remaining = some_of(await named_for_run(ceph, names), most=20)
+                remaining = listing(await named_for_run(ceph, names), most=20)
                 raise RunFailed("PoolRejected", f"Ceph refused {error}. Still there: {remaining}") from None
             raise
-        return f"{some_of([*(pool['pool_name'] for pool in ours), *rules.values(), *profiles])} to go"
+        return f"{listing([*(pool['pool_name'] for pool in ours), *rules.values(), *profiles])} to go"
 
     await wait.until("this run's pools, rules and profiles to go", pending_reason)

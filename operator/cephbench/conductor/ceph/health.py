@@ -9,8 +9,8 @@ import time
 from fnmatch import fnmatchcase
 
 from cephbench.api.base import Json
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph.commands import Ceph
-from cephbench.conductor.runtime.concurrency import some_of
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.binding import RadosError
@@ -58,7 +58,7 @@ async def await_healthy(ceph: Ceph, wait: Wait) -> None:
 
     async def pending_reason() -> str | None:
         found = troubles(await ceph.mon("status"))
-        return f"{what}, but it reports {some_of(found, most=8)}" if found else None
+        return f"{what}, but it reports {listing(found)}" if found else None
 
     await wait.until(what, pending_reason, "ClusterUnhealthy")
 
@@ -94,7 +94,7 @@ class HealthWatch:
                     raise lost(f"the monitors did not answer {error}") from None
             else:
                 if harms := self.harms(checks, heard_at):
-                    raise lost(f"the cluster reported {some_of(harms, most=8)}")
+                    raise lost(f"the cluster reported {listing(harms)}")
             await asyncio.sleep(_POLL_SECONDS)
 
 

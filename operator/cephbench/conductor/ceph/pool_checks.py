@@ -3,8 +3,8 @@
 import math
 from collections import Counter
 
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph.osds import Osd, eligible
-from cephbench.conductor.runtime.concurrency import some_of
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.protocol.measurement import PoolPlan
 
@@ -23,7 +23,7 @@ def crush_root(osds: dict[int, Osd]) -> str:
         return "default"
     if len(roots) == 1:
         return roots[0]
-    found = f"OSDs under {some_of(roots)} and none under default" if roots else "no OSD that is in"
+    found = f"OSDs under {listing(roots)} and none under default" if roots else "no OSD that is in"
     raise RunFailed("PoolRejected", f"the CRUSH map has {found}, so it is not clear where pools belong")
 
 
@@ -31,7 +31,7 @@ def check(plan: PoolPlan, osds: dict[int, Osd], root: str) -> None:
     usable = eligible(osds, root, plan.device_class)
     kind = f"OSDs of class {plan.device_class}" if plan.device_class else "OSDs"
     if down := [f"osd.{osd.id}" for osd in usable if not osd.up]:
-        raise rejected(plan, f"it cannot go clean while {some_of(down)} is down and in")
+        raise rejected(plan, f"it cannot go clean while {listing(down)} is down and in")
     if len(usable) < plan.size:
         raise rejected(plan, f"it needs {plan.size} {kind} and the cluster has {len(usable)}: make it narrower")
     if plan.failure_domain == "osd":
@@ -43,4 +43,4 @@ def check(plan: PoolPlan, osds: dict[int, Osd], root: str) -> None:
         raise rejected(plan, f"it needs {needed} hosts with {kind} and the cluster has {len(hosts)}: {remedy}")
     # CRUSH picks hosts without counting their OSDs, and leaves a hole where one has too few.
     if small := [host for host, count in hosts.items() if count < share]:
-        raise rejected(plan, f"host {some_of(small)} has fewer than {share} {kind}: lower chunksPerHost")
+        raise rejected(plan, f"host {listing(small)} has fewer than {share} {kind}: lower chunksPerHost")

@@ -2,10 +2,11 @@
 
 import asyncio
 
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph import health
 from cephbench.conductor.ceph.osds import await_usage, used_kb
 from cephbench.conductor.cluster import PreparedCluster
-from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol.findings import Finding
@@ -30,7 +31,7 @@ class OsdWatch:
         dump = await self._prepared.ceph.mon("osd dump")
         osds = {osd["osd"]: osd for osd in dump["osds"] if osd["osd"] in self._up_from}
         if full := [f"osd.{number}" for number, osd in osds.items() if "full" in osd["state"]]:
-            raise RunFailed("OsdFull", f"{some_of(full)} is full")
+            raise RunFailed("OsdFull", f"{listing(full)} is full")
         for number, up_from in self._up_from.items():
             if number in self.expected_down:
                 continue
@@ -72,7 +73,7 @@ class OsdWatch:
             dump = await self._prepared.ceph.mon("osd dump")
             serving = {osd["osd"]: osd["up_from"] for osd in dump["osds"] if osd["up"] and osd["in"]}
             if gone := [f"osd.{number}" for number in self._up_from if number not in serving]:
-                return f"{some_of(gone)} to be up and in again"
+                return f"{listing(gone)} to be up and in again"
             self._up_from = {number: serving[number] for number in self._up_from}
             self.expected_down = set()
             return None

@@ -17,7 +17,7 @@ from pydantic import ValidationError
 
 from cephbench.analysis.measure.live import Underway
 from cephbench.analysis.measure.window import Window
-from cephbench.conductor.runtime.concurrency import some_of
+from cephbench.api.refusal import listing
 from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.conductor.runtime.reply_notifier import ReplyNotifier
 from cephbench.protocol import steps
@@ -88,7 +88,7 @@ class AgentPool:
     def absent(self, agents: Sequence[str]) -> str | None:
         """A noun phrase for the wait, if any of `agents` is not there."""
         absent = [agent for agent in agents if not self._members[agent].present]
-        return f"{len(agents)} agents (missing: {some_of(absent)})" if absent else None
+        return f"{len(agents)} agents (missing: {listing(absent)})" if absent else None
 
     async def interrupted(self, agents: Sequence[str], since: float) -> list[str]:
         """Those that fell silent and came back, as on a node that froze or was cut off. One that died is not."""

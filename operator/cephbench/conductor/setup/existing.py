@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from cephbench.api.base import Json, grouped
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph import pool_checks
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, await_usage, eligible, read_osds, used_kb
@@ -14,7 +15,7 @@ from cephbench.conductor.ceph.pool_layout import Space
 from cephbench.conductor.ceph.pools import overwritten_pools
 from cephbench.conductor.data.sizing import room_on
 from cephbench.conductor.drivers import layers
-from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.conductor.setup.autoscaler import Autoscaler
@@ -80,7 +81,7 @@ def with_class(plan: PoolPlan, osds: Collection[Osd], limits: Limits) -> PoolPla
     kind = plan.device_class or allowed[0]
     if kind not in allowed or (kind is None and len(capacity) > 1):
         remedy = "have the admin list the classes that may be loaded in deviceClasses, under policy.existingClusters"
-        raise rejected(plan, f"of the classes {some_of(list(capacity))}, only {some_of(allowed)} may be used: {remedy}")
+        raise rejected(plan, f"of the classes {listing(list(capacity))}, only {listing(allowed)} may be used: {remedy}")
     return plan.replace(device_class=kind)
 
 
@@ -110,7 +111,7 @@ def _class_rules(plans: Collection[PoolPlan], autoscaler: Autoscaler, root: str,
         return False
     for plan in plans:
         if stopped := autoscaler.stopped_by(f"{root}~{plan.device_class}" if plan.device_class else root):
-            problem = f"its CRUSH rule would overlap that of {some_of(stopped)}, which Ceph would stop autoscaling"
+            problem = f"its CRUSH rule would overlap that of {listing(stopped)}, which Ceph would stop autoscaling"
             remedy = f"the cluster's admin can give them a rule for one device class under {root}"
             raise rejected(plan, f"{problem}: {remedy}, or set their pg_autoscale_mode to warn")
     return True
@@ -120,7 +121,7 @@ def check_overwrites(plan: PoolPlan, usable: Collection[Osd]) -> None:
     if broken := [osd for osd in usable if _BROKEN_OVERWRITES.match(osd.release)]:
         problem = (
             f"overwrites in an erasure-coded pool can corrupt the OSDs of Ceph {broken[0].release}"
-            f" ({some_of([f'osd.{osd.id}' for osd in broken])})"
+            f" ({listing([f'osd.{osd.id}' for osd in broken])})"
         )
         remedy = "use a replicated pool or the native engine, or upgrade the cluster to 19.2.4"
         raise rejected(plan, f"{problem}: {remedy}")

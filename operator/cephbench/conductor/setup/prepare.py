@@ -1,5 +1,6 @@
 """Gets from a connection to a cluster that is ready for the first trial."""
 
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph import health, pool_checks
 from cephbench.conductor.ceph.cleanup import named_for_run
 from cephbench.conductor.ceph.commands import Ceph
@@ -8,7 +9,7 @@ from cephbench.conductor.ceph.pools import PoolFactory, overwritten_pools
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.data.sizing import room_on
 from cephbench.conductor.drivers import layers
-from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.conductor.setup import cluster_settings, existing, readiness, verify_options
@@ -34,7 +35,7 @@ async def prepare_cluster(ceph: Ceph, measurement: Measurement, wait: Wait) -> P
     for plan in [*measurement.pools, *layers.side_pools(measurement).values()]:
         pool_checks.check(plan, osds, root)
     if taken := await named_for_run(ceph, names):
-        raise RunFailed("PoolRejected", f"the cluster already has {some_of(taken)}, and nothing is adopted")
+        raise RunFailed("PoolRejected", f"the cluster already has {listing(taken)}, and nothing is adopted")
     in_use = {osd.id: osd for plan in measurement.pools for osd in eligible(osds, root, plan.device_class)}
 
     pool_factory = PoolFactory(

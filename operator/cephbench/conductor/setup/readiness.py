@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.base import grouped
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, read_osds
-from cephbench.conductor.runtime.concurrency import some_of
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol.measurement import ExpectedCluster, ExpectedHost
@@ -52,9 +52,9 @@ def missing_osds(hosts: Sequence[ExpectedHost], osds: Sequence[Osd]) -> str | No
     found = Counter(osd.host for osd in osds if osd.serving and osd.weight > 0 and osd.object_store)
     details = []
     if short := [name for name, count in wanted.items() if found[name] < count]:
-        details.append(f"missing on host {some_of(short)}")
+        details.append(f"missing on host {listing(short)}")
     if surplus := [name for name, count in found.items() if count > wanted.get(name or "", 0)]:
-        details.append(f"too many on host {some_of(surplus)}")
+        details.append(f"too many on host {listing(surplus)}")
     if not details and len(osds) != found.total():
         details.append(f"{len(osds) - found.total()} more are down, out or have no weight")
     if not details:
@@ -79,7 +79,7 @@ def mismatches(expected: ExpectedCluster, osds: Sequence[Osd]) -> Iterator[str]:
         for side, cidr in networks.items():
             addresses = [entry["addr"] for entry in osd.state[f"{side}_addrs"]["addrvec"]]
             if cidr and not any(_within(address, cidr) for address in addresses):
-                yield f"osd.{osd.id} has the {side} address {some_of(addresses)}, which is not in {cidr}"
+                yield f"osd.{osd.id} has the {side} address {listing(addresses)}, which is not in {cidr}"
 
 
 def _has_separate_metadata(osd: Osd) -> bool:

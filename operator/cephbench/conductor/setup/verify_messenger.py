@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
+from cephbench.api.refusal import listing
 from cephbench.api.spec.rdma import Messenger, RdmaScope
 from cephbench.conductor.cluster import PreparedCluster
-from cephbench.conductor.runtime.concurrency import some_of
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.binding import RadosError
@@ -70,9 +70,9 @@ async def _await_rdma(prepared: PreparedCluster, scope: RdmaScope) -> None:
     async def pending_reason() -> str | None:
         carried = await _request(prepared, list(prepared.pool_factory.osds))
         if on_tcp := [f"osd.{osd}" for osd, its in carried.items() if not its.can_rdma]:
-            problem = f"{some_of(on_tcp)} started with no RDMA messenger: use an image whose Ceph was built with RDMA"
+            problem = f"{listing(on_tcp)} started with no RDMA messenger: use an image whose Ceph was built with RDMA"
             raise RunFailed("ClusterMismatch", problem)
         short = [f"osd.{n} has {it.by_rdma} of {it.in_all} bytes" for n, it in carried.items() if not it.shows(scope)]
-        return f"{what} ({some_of(short)})" if short else None
+        return f"{what} ({listing(short)})" if short else None
 
     await Wait(_PATIENCE_SECONDS, "ClusterMismatch").until(what, pending_reason)

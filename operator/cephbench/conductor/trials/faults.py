@@ -9,12 +9,13 @@ from typing import Self
 
 from cephbench.analysis.measure.window import Window
 from cephbench.api.base import Json
+from cephbench.api.refusal import listing
 from cephbench.api.spec.conditions import Fault
 from cephbench.api.status.diagnosis import Harm
 from cephbench.conductor.ceph import pgs, placement
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.observers.base import ObservedTrial, Observer
-from cephbench.conductor.runtime.concurrency import gather_or_cancel, some_of
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import fault_refused
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.plan import fault_targets
@@ -98,7 +99,7 @@ class InjectedFault:
         if not self.fault.after:
             await self._inject()
             if self.fault.osd_down:
-                what = "the pools to serve without " + some_of(self._names)
+                what = "the pools to serve without " + listing(self._names)
                 held = self._held(list(self.pools))
                 await pgs.await_each(self.prepared.ceph, held, pgs.is_active, what, self._survivors, wait)
 
@@ -109,7 +110,7 @@ class InjectedFault:
             await self._inject()
         if self.fault.osd_down and self.fault.osd_down.recover:
             await self.prepared.ceph.mon("osd out", ids=self._ids)
-            began, what = time.monotonic(), "the pool to recover from the loss of " + some_of(self._names)
+            began, what = time.monotonic(), "the pool to recover from the loss of " + listing(self._names)
             loaded = [pg for name in self.loaded_pools for pg in self.pools[name].pgs]
             await pgs.await_each(self.prepared.ceph, loaded, pgs.is_clean, what, self._survivors, wait)
             self.recovery_seconds = round(time.monotonic() - began, 2)
@@ -140,7 +141,7 @@ class InjectedFault:
         await self.revert(wait)
         if not (self.applied and self.fault.osd_down):
             return
-        ceph, what = self.prepared.ceph, f"{some_of(self._names)} to be up again"
+        ceph, what = self.prepared.ceph, f"{listing(self._names)} to be up again"
 
         async def pending_reason() -> str | None:
             dump = await ceph.mon("osd dump")
@@ -164,7 +165,7 @@ class InjectedFault:
         await placement.await_no_strays(ceph, everyone, wait)
 
     async def _inject(self) -> None:
-        log.info("Fault %s strikes %s", self.fault.name, some_of(self._names))
+        log.info("Fault %s strikes %s", self.fault.name, listing(self._names))
         if self.fault.slow_osd:
             await self._set(f"{_DELAY}_probability", 1)
         else:

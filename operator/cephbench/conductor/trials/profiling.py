@@ -4,8 +4,8 @@ import asyncio
 import time
 from collections.abc import Sequence
 
+from cephbench.api.refusal import listing
 from cephbench.conductor.observers.base import ObservedTrial, Observer
-from cephbench.conductor.runtime.concurrency import some_of
 from cephbench.conductor.runtime.publishing import now
 from cephbench.conductor.trials.context import RunContext
 from cephbench.protocol.measurement import profiler_id
@@ -49,7 +49,7 @@ class Profiling(Observer):
         if trouble := trial[0].void_reason or trial[0].first_error:
             return blank.replace(problem=f"its trial went wrong: {trouble}"[:1000])
         if silent := [agent for agent in self._asked if agent not in answers]:
-            return blank.replace(problem=f"no answer came from {some_of(silent)}"[:1000])
+            return blank.replace(problem=f"no answer came from {listing(silent)}"[:1000])
         agent, best = max(answers.items(), key=lambda each: _worth(each[1]))
         node = agent.partition("/")[0]
         if best.problem:

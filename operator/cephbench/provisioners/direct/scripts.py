@@ -8,12 +8,17 @@ _AWAIT_MON = """
 until [[ ${MON_ON_RDMA:-} ]] || timeout 1 bash -c ': <"/dev/tcp/$MON_ADDRESS/$MON_PORT"' 2>/dev/null; do sleep 0.2; done
 """
 
-MON = """
+# Writes the map of $MONS, which are words of NAME=ADDRESSES, to the file $MONMAP.
+MAKE_MONMAP = """
 map=(--create --fsid "$FSID")
 for mon in $MONS; do map+=(--addv "${mon%%=*}" "${mon#*=}"); done
-# Releases with the longer keys take ours only when told to.
+# Releases with the longer keys take ours only when told to, and the others refuse the flag.
 case $(monmaptool --help 2>&1 || true) in *auth-allowed-ciphers*) map+=(--auth-allowed-ciphers aes,aes256k) ;; esac
-monmaptool "${map[@]}" /tmp/monmap >/dev/null
+monmaptool "${map[@]}" "$MONMAP" >/dev/null
+"""
+
+MON = "MONMAP=/tmp/monmap" + MAKE_MONMAP
+MON += """\
 # They know the OSDs from the start: `osd new` can return before the key that it adds has been committed.
 osd_key=$(</etc/ceph/osd-key)
 {

@@ -16,9 +16,9 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cephbench.agent.engines.base import CephConnection
-from cephbench.agent.engines.fio.process import cpu_seconds_of
 from cephbench.agent.runtime.step import StepContext, StepFailed
-from cephbench.agent.system.child_process import exit_message, start_child
+from cephbench.agent.system.child_process import dying_with_agent, exit_message, start_child
+from cephbench.agent.system.procfs import cpu_seconds_of
 from cephbench.api.units import KIB
 from cephbench.librados.client import SILENT
 from cephbench.protocol.names import FILESYSTEM, READ_AHEAD_DIR, SESSION_KEY
@@ -109,7 +109,7 @@ class FuseMount(CephFsMount):
             **options,
         }
         command = [
-            *("setpriv", "--pdeathsig", "KILL", "unshare", "--mount", "ceph-fuse", "-f", str(self._point)),
+            *dying_with_agent("unshare", "--mount", "ceph-fuse", "-f", str(self._point)),
             *("--conf", str(cluster.credentials.conf), "--id", cluster.credentials.user),
             *(word for name, value in options.items() for word in (f"--{name}", value)),
         ]

@@ -13,6 +13,7 @@ from cephbench.agent.engines.cephfs import kernel_mount_helper
 from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS, CephFsMount
 from cephbench.agent.runtime import process
 from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.system.child_process import dying_with_agent
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.units import MIB
 from cephbench.protocol.names import FILESYSTEM, session_host
@@ -81,7 +82,7 @@ class KernelMount(CephFsMount):
         }
         super().__init__()
         orders = {"point": str(self._point), "source": source, "hostname": session_host(owner)}
-        command = ["setpriv", "--pdeathsig", "TERM", sys.executable, "-I", "-S", kernel_mount_helper.__file__]
+        command = dying_with_agent(sys.executable, "-I", "-S", kernel_mount_helper.__file__, signal="TERM")
         with open(os.memfd_create("orders"), "w+") as given:  # noqa: PTH123
             json.dump(orders | {"options": _words(own | self._asked)}, given)
             given.seek(0)

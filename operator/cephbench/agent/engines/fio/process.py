@@ -12,13 +12,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
+from cephbench.agent.system.child_process import dying_with_agent
+from cephbench.agent.system.procfs import cpu_seconds_of
 from cephbench.analysis.parsers.fio import FioOutput, FioReport
 
 # fio's options. Give sizes as plain numbers of bytes: to fio, 4KiB is 4000. A job must name its `ioengine`.
 Job = Mapping[str, object]
 
 PATIENCE_SECONDS = 300
-# For a load that `fio_window.measure` ends.
+# For a load that `in_window.measure` ends.
 ENDLESS: Job = {"time_based": 1, "runtime": 30 * 86400}
 _COMMON: Job = {
     # A forked job would outlive a killed fio.
@@ -40,11 +42,6 @@ _NAME = "job"
 _GRACE_SECONDS = 2
 
 
-def cpu_seconds_of(pid: int) -> float:
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-
 class Fio:
     """A job that sets itself up at once, and makes no load until it is released."""
 
@@ -60,8 +57,7 @@ class Fio:
         self._folder = tempfile.TemporaryDirectory(prefix="fio-")
         self._process = subprocess.Popen(
             [
-                # The tool dies with the agent. Killed outright, the agent could not stop it.
-                *("setpriv", "--pdeathsig", "KILL", "fio", "--output-format=json+", "--eta=never", f"--name={_NAME}"),
+                *dying_with_agent("fio", "--output-format=json+", "--eta=never", f"--name={_NAME}"),
                 *(f"--{name}={value}" for name, value in options.items()),
             ],
             stdin=subprocess.PIPE,
