@@ -3615,6 +3615,19 @@ spec:
                       - bytesPerSecond
                       - seconds
                       type: object
+                    loops:
+                      items:
+                        enum:
+                        - c
+                        - python
+                        - pythonZeroCopy
+                        - threads
+                        - fio
+                        - radosBench
+                        type: string
+                      type: array
+                      description: What issued the operations. Loops differ in the CPU that they take; docs/method.md
+                        describes each.
                     errors:
                       description: Operations that failed or read back wrong data.
                       type: integer

@@ -35,10 +35,12 @@ def sample(seconds: float, ops: int) -> Sample:
     chance, counter = random.Random(1), WindowCounter(Window(0, seconds))
     for number in range(ops):
         ended = round(number / ops * seconds * 1e9)
-        counter.add(ended - round(chance.lognormvariate(math.log(2e7), 1)), ended)
+        counter.add(ended - round(chance.lognormvariate(math.log(2e7), 1)), ended, OP_BYTES)
     use = ClientUse(process=process_use([0, seconds], rxBytes=1e5, txBytes=2 * OP_BYTES * ops / seconds), host=_HOST)
     counted = Counted(work=counter.work())
-    return Sample(started_at=0, progress=counted, op_bytes=OP_BYTES, total_ops=ops, cpu_seconds=9.5, use=use)
+    return Sample(
+        started_at=0, progress=counted, loops=["c"], total_ops=ops, total_bytes=ops * OP_BYTES, cpu_seconds=9.5, use=use
+    )
 
 
 @functools.cache

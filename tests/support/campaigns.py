@@ -70,7 +70,14 @@ def records(trials):
             repetition=repetition,
             attempt=0,
             measuring_seconds=12,
-            work=Work(seconds=10, interval_seconds=10, ops=[ops], latency_seconds=[160], busy_seconds=160),
+            work=Work(
+                seconds=10,
+                interval_seconds=10,
+                ops=[ops],
+                op_bytes=key.op_bytes,
+                latency_seconds=[160],
+                busy_seconds=160,
+            ),
         )
         for point, key, repetition, ops in trials
     ]

@@ -104,6 +104,7 @@ def _trial(index, key, repetition, ops, findings):
         seconds=1,
         interval_seconds=1,
         ops=[ops],
+        op_bytes=key.op_bytes,
         latency_seconds=[latency * ops],
         busy_seconds=latency * ops,
         histogram={bucket_of(round(latency * 1e9)): ops},

@@ -48,6 +48,7 @@ def busy_work(draw):
         seconds=SECONDS,
         interval_seconds=1,
         ops=ops,
+        op_bytes=4096,
         latency_seconds=[round(count * draw.uniform(0.001, 0.002), 6) for count in ops],
         busy_seconds=40_000.123456,
         histogram={bucket: round(count * draw.uniform(0.5, 1.5)) for bucket, count in usual.items()},

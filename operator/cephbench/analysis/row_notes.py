@@ -26,7 +26,7 @@ def row_findings(records: Sequence[TrialRecord], counted: Sequence[TrialRecord])
             if not counted or record.void_reason is None or finding in _LASTING:
                 raised.setdefault(finding, (record.evidence or {}).get(finding))
     works = [record.work for record in counted if record.work]
-    rates, samples = [sum(work.ops) / work.seconds for work in works], sum(sum(work.ops) for work in works)
+    rates, samples = [work.ops_per_second for work in works], sum(sum(work.ops) for work in works)
     if not all(rates):
         raised.setdefault(Finding.NO_OPERATIONS)
     elif len(rates) > 1 and statistics.stdev(rates) > _NOISY_SHARE * statistics.fmean(rates):

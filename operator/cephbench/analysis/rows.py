@@ -28,6 +28,7 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
         **dict(point.key),
         trials=len(trials),
         void_trials=len(records) - len(trials) or None,
+        loops=sorted({loop for record in counted for loop in record.loops or ()}) or None,
         errors=_whole(sum(record.errors for record in counted)),
         valid=bool(trials) and not void,
         findings=[finding.value for finding in raised],
@@ -36,19 +37,16 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
     if not any(any(work.ops) for work in works):
         return row
 
-    op_rates = [sum(work.ops) / work.seconds for work in works]
-    byte_rates = [
-        rate * (record.op_bytes or point.key.op_bytes) for rate, record in zip(op_rates, counted, strict=True)
-    ]
-    moves_data = point.key.op_bytes > 0
+    byte_rates = [work.bytes_per_second for work in works]
+    mixes = [record.by_operation or {} for record in counted]
     skews = [record.start_skew_seconds for record in counted if record.start_skew_seconds is not None]
     figures = {
-        "bytes_per_second": _whole(statistics.median(byte_rates)) if moves_data else None,
-        "ops_per_second": round(statistics.median(op_rates), 3),
-        "spread": median_interval(byte_rates) if moves_data else None,
+        "bytes_per_second": _whole(statistics.median(byte_rates)) if any(byte_rates) else None,
+        "ops_per_second": round(statistics.median(work.ops_per_second for work in works), 3),
+        "spread": median_interval(byte_rates) if any(byte_rates) else None,
         "latency_microseconds": latency(works),
-        "read": _direction([record.reads for record in counted], point.key.op_bytes),
-        "write": _direction([record.writes for record in counted], point.key.op_bytes),
+        "read": _direction([mix.get("read") for mix in mixes]),
+        "write": _direction([mix.get("write") for mix in mixes]),
         "files": _files(total_files([record.files for record in counted])),
         "start_skew_milliseconds": round(max(skews) * 1e3, 2) if skews else None,
         "window_seconds": round(min(work.seconds for work in works), 3),
@@ -76,13 +74,14 @@ def median_interval(values: Sequence[float]) -> Spread | None:
     )
 
 
-def _direction(parts: Sequence[Work | None], op_bytes: int) -> Direction | None:
+def _direction(parts: Sequence[Work | None]) -> Direction | None:
     works = [part for part in parts if part]
     if not any(any(work.ops) for work in works):
         return None
-    rate = statistics.median(sum(work.ops) / work.seconds for work in works)
     return Direction(
-        bytes_per_second=_whole(rate * op_bytes), ops_per_second=round(rate, 3), latency_microseconds=latency(works)
+        bytes_per_second=_whole(statistics.median(work.bytes_per_second for work in works)),
+        ops_per_second=round(statistics.median(work.ops_per_second for work in works), 3),
+        latency_microseconds=latency(works),
     )
 
 

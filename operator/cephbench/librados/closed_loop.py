@@ -59,7 +59,7 @@ class ClosedLoop:
         self._functions = ffi.new("struct rados *")
         for name in dir(self._functions):
             setattr(self._functions, name, getattr(librados(), name))
-        self._job = ffi.new("struct job *", {**job, "batch": _BATCH})
+        self._job: Any = ffi.new("struct job *", {**job, "batch": _BATCH})
         self._times = array.array("q", [0]) * (2 * _BATCH)
         self._times_pointer = ffi.from_buffer("int64_t[]", self._times)
 
@@ -68,10 +68,12 @@ class ClosedLoop:
         aborted: threading.Event,
         *,
         until: Callable[[], int],
-        timed: Callable[[int, int], None],
+        timed: Callable[[int, int, int], None],
         timed_up_to: Callable[[float], None],
     ) -> None:
         """As a Pipeline's. After each batch, `timed_up_to` gets the monotonic second up to which it went."""
+        # The loop takes an operation that moved any other number of bytes for a mismatch.
+        moved = self._job.bytes
         loop = self._lib.loop_start(self._functions, self._job, until())
         if not loop:
             raise MemoryError
@@ -80,7 +82,7 @@ class ClosedLoop:
                 count = self._lib.loop_take(loop, until(), self._times_pointer, self.tally)
                 taken_at, times = time.monotonic(), iter(self._times[: 2 * count])
                 for began, ended in zip(times, times, strict=True):
-                    timed(began, ended)
+                    timed(began, ended, moved)
                 timed_up_to(taken_at)
                 self.successes += count
                 if not self.tally.in_flight:

@@ -24,7 +24,8 @@ class SlotOperation(Protocol[Item_contra]):
     def submit(self, slot: int, item: Item_contra, completion: int) -> int:
         """Returns what librados did."""
 
-    def succeeded(self, slot: int, item: Item_contra, result: int) -> bool: ...
+    def finish(self, slot: int, item: Item_contra, result: int) -> int | None:
+        """Returns the bytes that the operation moved, or None if it did not succeed."""
 
 
 @dataclass
@@ -57,7 +58,7 @@ class Pipeline(Generic[Item]):
         self._in_flight: dict[int, tuple[int, Item, int]] = {}
         self._items: Iterator[Item] = iter(())
         self._until = _NEVER
-        self._timed: Callable[[int, int], None] | None = None
+        self._timed: Callable[[int, int, int], None] | None = None
         self._crash: Exception | None = None
         self._pace: Pace | None = None
         # The slots that wait for an operation to fall due.
@@ -70,13 +71,13 @@ class Pipeline(Generic[Item]):
         aborted: threading.Event,
         *,
         until: Callable[[], int] = lambda: _NEVER,
-        timed: Callable[[int, int], None] | None = None,
+        timed: Callable[[int, int, int], None] | None = None,
         pace: Pace | None = None,
     ) -> None:
         """Works through `items`, submitting none after `until`, and returns once nothing is in flight.
 
-        `until` may come to give an earlier time. `timed` gets the beginning and end of each success; with a `pace`,
-        an operation begins when it falls due. Times are monotonic nanoseconds.
+        `until` may come to give an earlier time. `timed` gets the beginning, end and bytes of each success. With a
+        `pace`, an operation begins when it falls due. Times are monotonic nanoseconds.
         """
         self._items, self._until, self._timed, self._pace = items, until(), timed, pace
         self._drained.clear()
@@ -125,10 +126,10 @@ class Pipeline(Generic[Item]):
             try:
                 result = self._lib.rados_aio_get_return_value(completion)
                 self._lib.rados_aio_release(completion)
-                if self._operation.succeeded(slot, item, result):
+                if (moved := self._operation.finish(slot, item, result)) is not None:
                     self.successes += 1
                     if self._timed:
-                        self._timed(began, ended)
+                        self._timed(began, ended, moved)
             except Exception as error:  # cffi would print it and carry on, one slot short
                 self._crash, self._until = error, 0
             self._advance(slot)

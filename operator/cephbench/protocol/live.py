@@ -20,5 +20,6 @@ class Reading(Model):
     point: Index
     stage: Literal["warmup", "window"]
     ops_per_second: Annotated[float, Field(ge=0, le=1e12)]
+    bytes_per_second: Annotated[float, Field(ge=0, le=1e18)]
     # Absent if no operation ended.
     mean_latency_seconds: Seconds | None = None

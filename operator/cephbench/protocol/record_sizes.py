@@ -8,7 +8,7 @@ from cephbench.protocol.samples import MAX_INTERVALS, MAX_OSD_CELLS
 # The ConfigMap around a record: its key, name, labels, owner and managed fields.
 WRAPPING_BYTES = 1000
 # The point, the counts, the usage, and a few findings with their evidence.
-_FIGURES = 1600
+_FIGURES = 1640
 # Of latencies that span four decades, with millions of operations.
 _PACKED_HISTOGRAM, _PLAIN_HISTOGRAM = 2300, 10_000
 # One interval of the clients' series, of the devices', and of one OSD's.

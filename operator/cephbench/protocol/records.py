@@ -9,18 +9,18 @@ from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.spec.rdma import Messenger, RdmaScope
 from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
 from cephbench.api.status.provenance import Host, Provenance, Text
-from cephbench.api.status.results import FileSystem, ObjectStore, ObservedPool, PointKey
+from cephbench.api.status.results import FileSystem, LoadLoop, ObjectStore, ObservedPool, PointKey
 from cephbench.protocol.baseline.probes import Ceiling
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.profiles import Stacks
-from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
+from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work, WorkByOperation
 
 MAX_RECORD_BYTES = 700 * 1024
 # All of it goes into a status.
 MAX_READY_BYTES = 200 * 1024
 # The key that holds a record's JSON in its ConfigMap.
 RECORD_KEY = "record.json"
-# Of a record whose histograms are packed. In all else it is version 1.
+# The version of a record whose histograms are packed. In all else it is version 1.
 PACKED_VERSION = 2
 
 Sentence = Annotated[str, Field(max_length=2000)]
@@ -119,11 +119,10 @@ class TrialRecord(_Record):
     ended_at: AwareDatetime | None = None
     # All clients together. Absent in a void attempt, so that nobody can take a part for the whole.
     work: Work | None = None
-    # Of a mixed load, its two parts.
-    reads: Work | None = None
-    writes: Work | None = None
+    by_operation: WorkByOperation | None = None
     files: FileTimes | None = None
-    # The size that the engine really used. Absent for operations that move no data.
+    loops: Annotated[list[LoadLoop], Field(max_length=8)] | None = None
+    # The same as `work.op_bytes`, which records of the first release have only here.
     op_bytes: Annotated[int, Field(ge=1, le=2**32)] | None = None
     # For each client.
     data_set_bytes: Tally | None = None
@@ -157,6 +156,16 @@ class TrialRecord(_Record):
     # Those of the findings that void the row in this case, though they do not in every case.
     voided_by: Annotated[list[Finding], Field(max_length=64)] | None = None
     evidence: dict[Finding, Annotated[str, Field(max_length=MAX_EVIDENCE_LENGTH)]] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, record: object) -> object:
+        """The first release stored one size for all of a trial's work, and the parts of a mix as reads and writes."""
+        if not (isinstance(record, dict) and "opBytes" in record and isinstance(record.get("work"), dict)):
+            return record
+        size, slots = {"opBytes": record["opBytes"]}, {"read": record.get("reads"), "write": record.get("writes")}
+        parts = {name: size | work for name, work in slots.items() if isinstance(work, dict)}
+        return {"byOperation": parts or None} | record | {"work": size | record["work"]}
 
 
 class ProfileRecord(_Record):

@@ -1,10 +1,11 @@
 """What clients count, and what a trial's record keeps of it. Every field is bounded: readers trust none."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from cephbench.api.base import Model
+from cephbench.api.base import Model, Name
+from cephbench.api.status.results import LoadLoop
 from cephbench.protocol.packing import unpacked
 from cephbench.protocol.usage import ClientUse
 
@@ -13,6 +14,7 @@ MAX_INTERVALS = 3600
 MAX_OSD_CELLS = 2400
 HISTOGRAM_BUCKETS = 2816
 MAX_TALLY = 2**62
+_MOST_MIXED_OPERATIONS = 8
 
 Tally = Annotated[int, Field(ge=0, le=MAX_TALLY)]
 Seconds = Annotated[float, Field(ge=0, le=1e12)]
@@ -38,6 +40,10 @@ class Work(Model):
     # The length of each entry of the series. The last may be shorter.
     interval_seconds: Annotated[int, Field(ge=1, le=10**6)]
     ops: TallySeries
+    # The bytes that they moved are in one of these two, or in neither if there were none. `op_bytes` stands for a
+    # series that is that multiple of `ops`.
+    op_bytes: Tally | None = None
+    bytes: TallySeries | None = None
     # The sum of the latencies of each interval's operations.
     latency_seconds: SecondsSeries
     # The time that operations spent in flight inside the window, wherever they began and ended.
@@ -46,6 +52,31 @@ class Work(Model):
     histogram: Histogram | None = None
     max_latency_seconds: Seconds | None = None
     unfinished: Unfinished | None = None
+
+    @property
+    def ops_per_second(self) -> float:
+        return sum(self.ops) / self.seconds
+
+    @property
+    def bytes_per_second(self) -> float:
+        return sum(self.bytes) / self.seconds if self.bytes else self.ops_per_second * (self.op_bytes or 0)
+
+    @property
+    def moved(self) -> list[int]:
+        """The bytes of each interval."""
+        return self.bytes or [ops * (self.op_bytes or 0) for ops in self.ops]
+
+    def with_bytes(self, moved: list[int]) -> Self:
+        """The same work with the bytes of each interval, in their shortest form."""
+        size = sum(moved) // max(sum(self.ops), 1)
+        is_multiple = moved == [ops * size for ops in self.ops]
+        return (
+            self.replace(op_bytes=size or None, bytes=None) if is_multiple else self.replace(op_bytes=None, bytes=moved)
+        )
+
+
+# The parts of a mixed load's work, by the names of their operations.
+WorkByOperation = Annotated[dict[Name, Work], Field(max_length=_MOST_MIXED_OPERATIONS)]
 
 
 class FileTimes(Model):
@@ -62,13 +93,11 @@ class FileTimes(Model):
 
 
 class Counted(Model):
-    """From an engine that knows the window, and counted what fell inside it."""
+    """The progress of an engine that knows the window, and counted what fell inside it."""
 
     kind: Literal["counted"] = "counted"
     work: Work
-    # Of a mixed load, the two parts of `work`.
-    reads: Work | None = None
-    writes: Work | None = None
+    by_operation: WorkByOperation = {}
     files: FileTimes | None = None
 
 
@@ -78,15 +107,18 @@ class ProgressSample(Model):
     at: float
     ops: Tally
     latency_seconds: Seconds
+    bytes: Tally = 0
 
 
 class Logged(Model):
-    """From a tool that only prints running totals. Holds the marks made under full load."""
+    """The progress of a tool that only prints running totals: those that it printed under full load."""
 
     kind: Literal["logged"] = "logged"
     marks: Annotated[list[ProgressSample], Field(max_length=2 * MAX_INTERVALS)]
     # The totals once all its operations had ended.
     final: ProgressSample | None = None
+    # The one size of its operations, which need not be the size that it was asked for.
+    op_bytes: Tally
 
 
 class Sample(Model):
@@ -96,10 +128,10 @@ class Sample(Model):
     # On the conductor's clock.
     started_at: float
     progress: Annotated[Counted | Logged, Field(discriminator="kind")]
-    # The size that the engine really used.
-    op_bytes: Tally
-    # Successes from first to last, warm-up and drain included.
+    loops: list[LoadLoop]
+    # Successes from first to last, warm-up and drain included, and the bytes that they moved.
     total_ops: Tally
+    total_bytes: Tally
     # What a tool reads or writes for itself, which the OSDs count as well.
     bookkeeping_ops: Tally = 0
     failed_ops: Tally = 0
@@ -112,7 +144,7 @@ class Sample(Model):
     # The old objects that the client had to remove inside the window, to keep the OSDs from filling.
     removals: Tally = 0
     cpu_seconds: Seconds
-    # Those that a native load was made by.
+    # How many processes made a native load.
     processes: Tally | None = None
     # The agent adds these to what an engine gives. The window's opening is on the conductor's clock.
     opened_at: float | None = None

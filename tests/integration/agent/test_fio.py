@@ -49,6 +49,7 @@ def test_only_the_window_counts_and_it_can_be_moved():
         assert result.started_at == pytest.approx(schedule.starts_at, abs=0.2)
         assert result.work.ops == pytest.approx([1000, 500], abs=200)
         assert sum(result.reads.histogram.values()) == sum(result.reads.ops) > 0
+        assert (result.work.op_bytes, result.work.bytes) == (4096, None)
         assert result.totals.ops == pytest.approx(2700, abs=400)
     assert 4000 < task.mark().ops <= task.progress()
 
@@ -57,7 +58,9 @@ def test_a_synchronous_engine_shows_its_real_depth(job):
     with process.ready([job | {"rw": "randread", "iodepth": 32, **process.ENDLESS}], StepContext()) as jobs:
         (result,) = in_window.measure(jobs, soon(warmup=0, seconds=0.3), StepContext())
     assert 0 < result.depth < 1.5
-    sample = Sample(started_at=0, progress=Counted(work=result.work), op_bytes=4096, total_ops=1, cpu_seconds=0)
+    sample = Sample(
+        started_at=0, progress=Counted(work=result.work), loops=["fio"], total_ops=1, total_bytes=4096, cpu_seconds=0
+    )
     asked = point("randRead", clients=1, concurrency=32, duration_seconds=0.3)
     assert (
         "of 32 operations"
@@ -100,7 +103,7 @@ def test_one_job_that_hangs_fails_all_and_is_killed(patience, said):
 
 
 def test_fio_dies_with_the_agent(tmp_path):
-    script = f"from cephbench.agent import fio, task; fio.run([{PACED}], task.Task())"
+    script = f"from cephbench.agent.engines.fio import process; process.run([{PACED}], process.StepContext())"
     with subprocess.Popen([sys.executable, "-c", script], env=os.environ | {"TMPDIR": str(tmp_path)}) as agent:
         wait_until(lambda: list(tmp_path.glob("*/job.prerun.txt")), "fio to start")
         (tool,) = children_of(agent.pid)

@@ -75,11 +75,13 @@ def assert_written(ceph, cluster, data, tmp_path):
 
 
 @pytest.mark.parametrize("size", [4 * KIB, 5000])
-def test_writes_leave_each_object_with_its_own_content(ceph, cluster, processes, size, tmp_path):
+def test_writes_leave_each_object_with_its_own_content(ceph, cluster, processes, size, tmp_path, request):
     sample = run(cluster, load_of(data := data_set(size), "write", processes))
     assert (sample.first_error, sample.processes) == (None, processes)
     assert_written(ceph, cluster, data, tmp_path)
     work = sample.progress.work
+    assert set(sample.loops) == {"python" if request.node.callspec.params["processes"] == "python" else "c"}
+    assert (work.op_bytes, work.bytes, sample.total_bytes) == (size, None, sample.total_ops * size)
     # The rest were in flight as the window closed.
     assert sample.total_ops - OBJECTS <= sum(work.ops) == sum(work.histogram.values()) <= sample.total_ops
     assert work.busy_seconds <= OBJECTS * work.seconds
@@ -92,7 +94,8 @@ def test_large_writes_are_the_same_with_and_without_a_copy(ceph, cluster, source
         monkeypatch.setattr(sources, "_WRITE_FULL", "a_name_that_the_library_lacks")
     with contextlib.closing(sources.source_of(Payload("", data.object_bytes).block, data.object_bytes)) as chosen:
         assert isinstance(chosen, source)
-    assert run(cluster, load_of(data, "write")).first_error is None
+    sample = run(cluster, load_of(data, "write"))
+    assert (sample.first_error, sample.loops) == (None, ["pythonZeroCopy" if source is sources.Shared else "python"])
     assert_written(ceph, cluster, data, tmp_path)
 
 
@@ -100,7 +103,7 @@ def test_random_reads_find_what_a_fill_wrote(cluster, processes):
     native.fill(cluster, data := data_set(), StepContext())
     sample = run(cluster, load_of(data, "randRead", processes))
     assert (sample.first_error, sample.failed_ops, sample.mismatches) == (None, 0, 0)
-    assert sample.total_ops >= OBJECTS
+    assert sample.total_bytes == sample.total_ops * data.object_bytes >= OBJECTS * data.object_bytes
 
 
 @pytest.mark.parametrize(

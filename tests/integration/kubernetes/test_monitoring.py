@@ -24,7 +24,7 @@ from tests.support.specs import benchmark, workload
 from tests.support.stand_in import StandIn
 
 HOSTILE = 'v"1\\n\n} 7\ncephbench_injected 1 # é'
-READING = {"point": 0, "stage": "window", "opsPerSecond": 250.5, "meanLatencySeconds": 0.004}
+READING = {"point": 0, "stage": "window", "opsPerSecond": 250.5, "bytesPerSecond": 7e5, "meanLatencySeconds": 0.004}
 
 
 def on(node, **fields):
@@ -138,7 +138,7 @@ def test_promtool_passes_the_metrics_and_text_stays_text(story, operator):
 def test_live_figures_are_the_conductors_and_go_when_it_falls_silent(story):
     live = story.while_running.where(benchmark="good", operation="write", object_size="4Ki", clients="1")
     assert live.value("live_operations_per_second", stage="window") == 250.5
-    assert live.value("live_bytes_per_second") == 250.5 * 4096
+    assert live.value("live_bytes_per_second") == 7e5
     assert live.value("live_mean_latency_seconds") == 0.004
     assert not story.prometheus.now('{__name__=~"cephbench_live_.*"}')
 

@@ -42,10 +42,22 @@ BENCH = point("randRead", MIB, clients=1, engine="radosBench")
 def trial(load, rates, *, warmup=2, warm=False, **use):
     """The record of one client's trial, with that many operations in each second."""
     seconds = len(rates)
-    work = Work(seconds=seconds, interval_seconds=1, ops=rates, latency_seconds=[1] * seconds, busy_seconds=seconds)
+    work = Work(
+        seconds=seconds,
+        interval_seconds=1,
+        ops=rates,
+        op_bytes=load.key.op_bytes,
+        latency_seconds=[1] * seconds,
+        busy_seconds=seconds,
+    )
     total_ops = warmup * rates[0] + sum(rates) + load.key.concurrency
     sample = Sample(
-        started_at=0, progress=Counted(work=work), op_bytes=load.key.op_bytes, total_ops=total_ops, cpu_seconds=0
+        started_at=0,
+        progress=Counted(work=work),
+        loops=["c"],
+        total_ops=total_ops,
+        total_bytes=total_ops * work.op_bytes,
+        cpu_seconds=0,
     )
     identity = {"point": 0, "key": load.key, "repetition": 0, "attempt": 0}
     blank = TrialRecord(at=datetime.now(UTC), measuring_seconds=warmup + seconds, **identity)

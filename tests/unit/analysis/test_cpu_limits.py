@@ -47,7 +47,13 @@ def host(boot_id="client", cpus=64, busy=0.05):
 def evidence(client=None, on=None, asked=PUT, leading=None, **seen):
     use = ClientUse(process=client or process(0.1), host=on or host())
     sample = Sample(
-        started_at=0, progress=Counted(work=WORK), op_bytes=asked.key.op_bytes, total_ops=2000, cpu_seconds=0, use=use
+        started_at=0,
+        progress=Counted(work=WORK),
+        loops=["c"],
+        total_ops=2000,
+        total_bytes=2000 * asked.key.op_bytes,
+        cpu_seconds=0,
+        use=use,
     )
     observed = ClusterObservations(4, **{"hosts": STORAGE, "ops_per_second": 500} | seen)
     return FindingInputs(asked, [sample], WORK, observed, leading=leading or {})
@@ -119,7 +125,7 @@ def test_only_a_server_that_the_load_goes_through_is_named_and_counted(asked, co
     trial = evidence(asked=asked, servers=servers)
     row = row_of(trial)
     assert (row.valid, [each for each in row.findings if each.endswith("Bound")]) == (True, [code])
-    usage = trial.observed.usage(trial.samples, 500, servers=trial.observed.servers_of(asked.key))
+    usage = trial.observed.usage(trial.samples, WORK, servers=trial.observed.servers_of(asked.key))
     used = usage.gateway and usage.gateway.user_cores, usage.mds and usage.mds.user_cores
     assert used == ((3.9, None) if asked is PUT else (None, 1.1))
 

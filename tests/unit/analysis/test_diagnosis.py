@@ -26,7 +26,7 @@ from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_INTERVALS, Counted
 from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, UsageTotals
 from tests.support.ceph_run import point
 
-WORK = Work(seconds=4, interval_seconds=1, ops=[500] * 4, latency_seconds=[1] * 4, busy_seconds=4)
+WORK = Work(seconds=4, interval_seconds=1, ops=[500] * 4, op_bytes=4096, latency_seconds=[1] * 4, busy_seconds=4)
 ONE = point(clients=1, concurrency=1, duration_seconds=4)
 
 
@@ -42,7 +42,15 @@ def osd(milliseconds, kind="ssd", ops=100):
 
 
 def sample(use=None):
-    return Sample(started_at=0, progress=Counted(work=WORK), op_bytes=4096, total_ops=2000, cpu_seconds=0, use=use)
+    return Sample(
+        started_at=0,
+        progress=Counted(work=WORK),
+        loops=["c"],
+        total_ops=2000,
+        total_bytes=2000 * 4096,
+        cpu_seconds=0,
+        use=use,
+    )
 
 
 def record(work, key=ONE.key, **more):
@@ -92,14 +100,14 @@ def test_a_counter_that_a_release_lacks_is_absent_and_so_is_a_total_with_a_part_
     whole = ObservedOsd(
         track=track(rxBytes=10, txBytes=5), process=ProcessUse(track=track(userSeconds=1, systemSeconds=1))
     )
-    cost = ClusterObservations(4, osds={0: whole, 1: ObservedOsd(track=whole.track)}).usage([sample()], 500).osd
+    cost = ClusterObservations(4, osds={0: whole, 1: ObservedOsd(track=whole.track)}).usage([sample()], WORK).osd
     assert cost.to_json() == {"rxBytesPerSecond": 20, "txBytesPerSecond": 10}
-    assert ClusterObservations(4, osds={0: whole}, ours=False).usage([sample()], 500) is None
+    assert ClusterObservations(4, osds={0: whole}, ours=False).usage([sample()], WORK) is None
 
 
 def test_traffic_that_the_counters_missed_is_absent():
     observed = ClusterObservations(4, osds={0: ObservedOsd(track=track(rxBytes=10, txBytes=5))}, bytes_per_second=10**6)
-    assert observed.usage([sample()], 500) is None
+    assert observed.usage([sample()], WORK) is None
 
 
 def test_a_reading_that_came_late_leaves_a_gap():
@@ -127,7 +135,9 @@ def test_a_day_of_a_mixed_load_fits_a_record_however_many_osds(count):
     )
     series = osd_series(dict.fromkeys(range(count), seen), day.seconds, interval, first=[count - 1])
     said = dict.fromkeys(Finding, "x" * MAX_EVIDENCE_LENGTH)
-    whole = record(work, reads=work, writes=work, osd_series=series, findings=list(Finding), evidence=said)
+    whole = record(
+        work, by_operation={"read": work, "write": work}, osd_series=series, findings=list(Finding), evidence=said
+    )
     assert parse_record(whole.model_dump_json(exclude_none=True)) == whole
     assert (len(series.ids), series.ids[-1]) == (min(count, 2400), count - 1)
     assert None not in series.millicores[0]
@@ -148,7 +158,7 @@ def test_operations_that_never_ended_count_against_the_latency(offered):
     schedule = LoadSchedule(began, Window(began, 10), 0, interval=1 / offered)
     counter = schedule.counter()
     for number in range(9000):
-        counter.add(round((began + number / 1000) * 1e9) + 1, round((began + number / 1000) * 1e9) + 10**6)
+        counter.add(round((began + number / 1000) * 1e9) + 1, round((began + number / 1000) * 1e9) + 10**6, 4096)
     schedule.abandon_from(9 * offered, counter)
     work = counter.work()
     assert sum(work.unfinished.histogram.values()) == pytest.approx(offered, abs=1)

@@ -9,7 +9,12 @@ TRIAL = Underway(point=3, clients=["a", "b"], starts_at=100, window=Window(102, 
 
 def steady(rate, latency, *moments):
     return [
-        ProgressSample(at=at, ops=round(rate * (at - 100)), latency_seconds=rate * (at - 100) * latency)
+        ProgressSample(
+            at=at,
+            ops=round(rate * (at - 100)),
+            latency_seconds=rate * (at - 100) * latency,
+            bytes=round(rate * (at - 100)) * rate,
+        )
         for at in moments
     ]
 
@@ -17,6 +22,7 @@ def steady(rate, latency, *moments):
 def test_clients_that_report_at_different_moments_are_summed_over_the_same_span():
     reading = TRIAL.reading([steady(100, 0.01, 104, 106, 108), steady(300, 0.03, 103, 105, 107)], now=108)
     assert (reading.point, reading.stage, reading.ops_per_second) == (3, "window", 400)
+    assert reading.bytes_per_second == 100 * 100 + 300 * 300
     assert reading.mean_latency_seconds == pytest.approx(0.025)
 
 
@@ -43,7 +49,7 @@ def test_the_drain_is_left_out():
 
 def test_a_counters_totals_include_the_warmup_and_its_work_does_not():
     counter = WindowCounter(Window(2, 10))
-    counter.add(0, 10**9)
-    counter.add(10**9, 3 * 10**9)
-    assert counter.mark(4) == ProgressSample(at=4, ops=2, latency_seconds=3)
-    assert sum(counter.work().ops) == 1
+    counter.add(0, 10**9, 5)
+    counter.add(10**9, 3 * 10**9, 7)
+    assert counter.mark(4) == ProgressSample(at=4, ops=2, latency_seconds=3, bytes=12)
+    assert (sum(counter.work().ops), sum(counter.work().moved)) == (1, 7)

@@ -1,3 +1,5 @@
+import pytest
+
 from cephbench.analysis.parsers.rados_bench import BenchOutput
 
 OUTPUT = """\
@@ -33,6 +35,10 @@ def test_rows_totals_and_mismatches_are_read():
     ]
     assert round(output.rows[1].time - output.rows[0].time, 5) == 1.00015
     assert (output.total_ops, output.op_bytes, output.mismatches) == (300, 8192, 1)
+
+
+def test_a_row_has_the_bytes_so_far_also_after_a_second_in_which_nothing_ended():
+    assert [row.bytes for row in parsed().rows] == pytest.approx([0, 100 * 4096, 100 * 4096, 296 * 4096], rel=1e-5)
 
 
 def test_rows_of_the_drain_are_left_out():

@@ -20,6 +20,7 @@ def trial(ops=None, milliseconds=1, **changes):
             seconds=2,
             interval_seconds=1,
             ops=[ops, 0],
+            op_bytes=4096,
             latency_seconds=[ops * milliseconds / 1e3, 0],
             busy_seconds=16,
             histogram={bucket_of(milliseconds * 10**6): ops},
@@ -73,8 +74,8 @@ def test_a_record_out_of_bounds_is_refused(damage):
 
 
 def test_the_largest_record_gives_integers_that_fit_a_status():
-    record = trial(200, op_bytes=2**32).to_json()
-    record["work"] |= {"seconds": 1e-3, "ops": [MAX_TALLY] * 3600}
+    record = trial(200).to_json()
+    record["work"] |= {"seconds": 1e-3, "opBytes": MAX_TALLY, "ops": [MAX_TALLY] * 3600}
     assert summarize(POINT, [parse_record(json.dumps(record))]).bytes_per_second < 2**63
 
 

@@ -36,8 +36,8 @@ def totals(*latencies):
 def test_a_closed_loop_keeps_what_was_in_flight_at_the_close(began, slowest):
     counter = schedule().counter()
     for number in range(400):
-        counter.add(10 * S + (number - 1) * 10 * MS, 10 * S + number * 10 * MS)
-    counter.add(round(began * S), 71 * S)
+        counter.add(10 * S + (number - 1) * 10 * MS, 10 * S + number * 10 * MS, 4096)
+    counter.add(round(began * S), 71 * S, 4096)
     row = row_of(counter.work())
     assert (row.ops_per_second, row.latency_microseconds.max) == (100, slowest * 10**6)
 
@@ -65,21 +65,25 @@ def test_rados_bench_has_all_that_ended_after_the_opening_in_its_mean_and_nothin
     output = BenchOutput()
     output.read("Average Latency(s):     0.0375\n")
     marks = [ProgressSample(at=9 + n, ops=100 * n, latency_seconds=n) for n in range(6)]
-    log = Logged(marks=marks, final=ProgressSample(at=23, ops=600, latency_seconds=600 * output.mean_latency))
-    sample = Sample(started_at=9, progress=log, op_bytes=4096, total_ops=600, cpu_seconds=0)
+    log = Logged(
+        marks=marks, final=ProgressSample(at=23, ops=600, latency_seconds=600 * output.mean_latency), op_bytes=4096
+    )
+    sample = Sample(
+        started_at=9, progress=log, loops=["radosBench"], total_ops=600, total_bytes=600 * 4096, cpu_seconds=0
+    )
     row = row_of(total_work(WINDOW, [sample]))
     assert (row.ops_per_second, row.latency_microseconds.to_json()) == (100, {"mean": 43_000})
 
 
 def test_a_written_block_is_not_lost_by_being_spread_out_of_the_window():
-    before, after = _Tally(schedule(), 0), _Tally(schedule(), 0)
+    before, after = _Tally(schedule(), 0, 4096), _Tally(schedule(), 0, 4096)
     before.flushed([9 * S, *[MS] * 9], 0, since=2 * S, until=11 * S)
     after.flushed([MS, MS, 5 * S], 0, since=10 * S, until=20 * S)
     assert [row_of(each.counter.work()).latency_microseconds.max for each in (before, after)] == [9 * 10**6, 5 * 10**6]
 
 
 def test_a_file_that_is_open_at_the_close_counts_only_if_it_is_overdue():
-    tally = _Tally(schedule(), 2**20)
+    tally = _Tally(schedule(), 2**20, 4096)
     tally.done(10 * S, 11 * S)
     for opened, left in [(10, 11), (11, 12), (13.9, 14.1), (13, 22)]:
         tally.left_file(round(opened * S), round(left * S))

@@ -30,20 +30,21 @@ WINDOW = Window(10, 4)
 
 def sample(progress, **changes):
     return Sample(
-        progress=progress, **{"started_at": 9, "op_bytes": 4096, "total_ops": 100, "cpu_seconds": 0} | changes
+        progress=progress,
+        **{"started_at": 9, "loops": ["c"], "total_ops": 100, "total_bytes": 409600, "cpu_seconds": 0} | changes,
     )
 
 
 def counted(operations, window=WINDOW, **changes):
     counter = WindowCounter(window)
     for began, ended in operations:
-        counter.add(began, ended)
+        counter.add(began, ended, 4096)
     return sample(Counted(work=counter.work()), **changes)
 
 
-def logged(start, seconds, rate):
+def logged(start, seconds, rate, op_bytes=4096):
     marks = [ProgressSample(at=start + n, ops=n * rate, latency_seconds=n * 2.0) for n in range(seconds + 1)]
-    return sample(Logged(marks=marks))
+    return sample(Logged(marks=marks, op_bytes=op_bytes))
 
 
 def back_to_back(*moments):
@@ -84,7 +85,7 @@ def test_tools_share_only_the_time_in_which_all_ran():
     assert work.busy_seconds == pytest.approx(8)
 
 
-@pytest.mark.parametrize("early", [logged(9, 1, 100), sample(Logged(marks=[]))])
+@pytest.mark.parametrize("early", [logged(9, 1, 100), sample(Logged(marks=[], op_bytes=4096))])
 def test_a_tool_that_ended_in_the_warm_up_leaves_no_window(early):
     assert shared_window(WINDOW, [logged(9, 8, 100), early]) is None
 
@@ -107,7 +108,6 @@ STEADY = back_to_back(*(9 + n / 10 for n in range(60)))
         (counted(STEADY), {"started_warm": True}, [Finding.CACHE_NOT_DROPPED]),
         (counted(STEADY, failed_ops=1), {}, [Finding.IO_ERRORS]),
         (counted(STEADY, mismatches=1), {}, [Finding.VERIFY_MISMATCH]),
-        (counted(STEADY, op_bytes=8192), {}, [Finding.SIZE_ROUNDED]),
         (counted(STEADY, started_at=9.1), {}, [Finding.LATE_START]),
         (counted(STEADY[::2]), {}, [Finding.DEPTH_NOT_REACHED]),
     ],
@@ -124,6 +124,13 @@ def test_each_finding_has_its_cause(second_client, facts, raised):
         )
         == raised
     )
+
+
+@pytest.mark.parametrize(("size", "said"), [(4096, None), (8192, "Operations had 8192 bytes, not 4096.")])
+def test_a_tool_that_rounded_its_size_is_found_out(size, said):
+    samples = [logged(9, 8, 100, size)]
+    trial = FindingInputs(point(), samples, total_work(WINDOW, samples), ClusterObservations(WINDOW.seconds))
+    assert (findings(trial).get(Finding.SIZE_ROUNDED), trial.work.bytes_per_second) == (said, 100 * size)
 
 
 def test_a_day_of_a_thousand_fast_clients_fits_a_record():

@@ -47,7 +47,9 @@ RECORDS[1] |= {
     "provenance": {"tools": {"t": "1"}, "options": {"osd": {"o": "1"}}},
 }
 RECORDS[2] |= {
-    "reads": RECORDS[2]["work"],
+    "byOperation": {"read": RECORDS[2]["work"] | {"bytes": [1]}},
+    "writes": RECORDS[2]["work"],
+    "loops": ["c"],
     "files": {"fileBytes": 1, "seconds": 1, "squaredSeconds": 1, "maxSeconds": 1, "histogram": {"5": 3}},
     "usage": {"osd": _COST, "client": _COST, "mds": {"caps": 1}},
     "slowestOsds": [{"id": 1, "latencyMicroseconds": 1, "ratioToPeers": 5}],

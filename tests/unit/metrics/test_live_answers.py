@@ -9,7 +9,7 @@ from aiohttp.test_utils import TestServer
 
 from cephbench.controller.metrics import live
 
-GOOD = {"point": 1, "stage": "window", "opsPerSecond": 5}
+GOOD = {"point": 1, "stage": "window", "opsPerSecond": 5, "bytesPerSecond": 50}
 
 
 def ask(reply):

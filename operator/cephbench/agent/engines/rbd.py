@@ -60,7 +60,7 @@ def _sweep(cluster: CephConnection, data: DataSet, mode: str, task: StepContext)
     whole = {"bs": data.object_bytes, "iodepth": depth}
     reports = process.run([{**job, **whole} for job in jobs], task, environment(cluster))
     mismatches = sum(report.mismatches for report in reports)
-    moved, wanted = sum(each.reads.bytes + each.writes.bytes for each in reports), data.objects * data.object_bytes
+    moved, wanted = sum(each.bytes for each in reports), data.objects * data.object_bytes
     if moved != wanted and not mismatches:
         raise StepFailed(f"fio was to {mode} {wanted} bytes, and reports {moved}")
     return mismatches
@@ -136,22 +136,23 @@ class RbdLoad:
         assert load.block_bytes
         results = in_window.measure(self._jobs, schedule, task)
         totals, mixed = [result.totals for result in results], load.operation == "randMixed"
-        total_ops = sum(each.reads.bytes + each.writes.bytes for each in totals) // load.block_bytes
+        reads, writes = merged([each.reads for each in results]), merged([each.writes for each in results])
+        total_bytes = sum(each.bytes for each in totals)
         # A load alongside may be checking at the same time.
         checked = data.replace(most_in_flight=data.most_in_flight and load.concurrency)
         mismatches = _sweep(self._cluster, checked, "read", task) if load.verify else 0
         if load.verify and not load.operation.endswith("Write"):
             # Ceph's count of this load takes in all reads, and is of whole KiB for each.
-            total_ops += data.objects * data.object_bytes // (math.ceil(load.block_bytes / KIB) * KIB)
+            blocks = data.objects * data.object_bytes // (math.ceil(load.block_bytes / KIB) * KIB)
+            total_bytes += blocks * load.block_bytes
         return Sample(
             started_at=max(result.started_at for result in results) + schedule.clock_offset,
             progress=Counted(
-                work=merged([result.work for result in results]),
-                reads=merged([result.reads for result in results]) if mixed else None,
-                writes=merged([result.writes for result in results]) if mixed else None,
+                work=merged([reads, writes]), by_operation={"read": reads, "write": writes} if mixed else {}
             ),
-            op_bytes=load.block_bytes,
-            total_ops=total_ops,
+            loops=["fio"],
+            total_ops=total_bytes // load.block_bytes,
+            total_bytes=total_bytes,
             mismatches=mismatches,
             first_error="an image does not hold what was written" if mismatches else None,
             rereads_cache=any(each.reads.bytes > _image_bytes(data) - _skipped_bytes(load) for each in totals),

@@ -27,7 +27,7 @@ class RawMedia:
         self._changed = [link.name for link in links if seal_of(self._held[link.name]) != seal_file(link).read_text()]
         self._running = contextlib.ExitStack()
         # The jobs, and their block size.
-        self._prepared: tuple[list[process.Fio], int] | None = None
+        self._prepared: list[process.Fio] | None = None
 
     def __enter__(self) -> Self:
         return self
@@ -61,29 +61,29 @@ class RawMedia:
         load = {"rw": _PATTERNS[step.operation], "bs": step.block_bytes, "iodepth": step.concurrency, "norandommap": 1}
         jobs = [{**self._job(region), **process.ENDLESS, **load, "randseed": step.seed} for region in step.regions]
         self._running.close()
-        self._prepared = self._running.enter_context(process.ready(jobs, task)), step.block_bytes
+        self._prepared = self._running.enter_context(process.ready(jobs, task))
 
     def load(self, step: Start, clock_offset: float, task: StepContext) -> Rates:
         if not self._prepared:
             raise StepFailed("no load was prepared")
-        (jobs, block_bytes), self._prepared = self._prepared, None
+        jobs, self._prepared = self._prepared, None
         starts_at = step.at - clock_offset
         window = Window(starts_at + step.warmup_seconds, step.duration_seconds)
         with self._running:
             measured = in_window.measure(jobs, LoadSchedule(starts_at, window, clock_offset), task)
         if (late := max(each.started_at for each in measured) - window.opens_at) > 0:
             raise StepFailed(f"fio started {late:.2f} s into the window")
-        return Rates(rates=[_rate(each, block_bytes) for each in measured])
+        return Rates(rates=[_rate(each) for each in measured])
 
 
-def _rate(measured: in_window.Measured, block_bytes: int) -> ProbeRate:
+def _rate(measured: in_window.Measured) -> ProbeRate:
     work = measured.work
-    if not (ops := sum(work.ops)):
+    if not any(work.ops):
         raise StepFailed("no operation ended inside the window: raise baseline.disk.duration")
     took = latency([work])
     return ProbeRate(
-        bytes_per_second=round(ops * block_bytes / work.seconds),
-        ops_per_second=ops / work.seconds,
+        bytes_per_second=round(work.bytes_per_second),
+        ops_per_second=work.ops_per_second,
         mean_latency_seconds=took.mean / 1e6,
         p99_latency_seconds=took.p99 and took.p99 / 1e6,
         depth=measured.depth,

@@ -21,8 +21,8 @@ SMALLEST_READ_BYTES = 4 * KIB
 
 
 def served_from_cache(trial: FindingInputs) -> str | None:
-    key, media = trial.point.key, trial.data.media
-    if not trial.ops_per_second * key.read_share * key.op_bytes:
+    media = trial.data.media
+    if not trial.read_bytes_per_second:
         return None
     if not media:
         return _by_counters(trial, _MOST_CACHED_SHARE_IN_RAM)
@@ -39,8 +39,7 @@ def must_reach_devices(trial: FindingInputs) -> bool:
 
 
 def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
-    observed, key = trial.observed, trial.point.key
-    read = trial.ops_per_second * key.read_share * key.op_bytes
+    observed, read = trial.observed, trial.read_bytes_per_second
     fetched = observed.osd_rate("readBytes")
     if fetched is None:
         fetched = total_rate([observed.inside(osd.process_track) for osd in observed.osds.values()], "readBytes")
@@ -77,7 +76,7 @@ def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:
     if media.bypassed_by(key) and trial.point.drop_cache and not trial.started_warm:
         return None
     on_osd, cache = _bytes_on_osd(trial, media), DRIVE_CACHE_BYTES + media.osd_cache_bytes
-    passes_per_second = trial.ops_per_second * key.read_share * key.op_bytes / (data.set_bytes * key.clients)
+    passes_per_second = trial.read_bytes_per_second / (data.set_bytes * key.clients)
     earlier = data.earlier_passes if trial.started_warm else 0
     warmup, window = passes_per_second * data.warmup_seconds, passes_per_second * trial.work.seconds
     held = min(cache / on_osd, 1)
@@ -106,9 +105,9 @@ def _part_over(mark: float, start: float, length: float) -> float:
 
 def _by_rate(trial: FindingInputs, media: PoolMedia) -> str | None:
     key = trial.point.key
-    reads = trial.ops_per_second * key.read_share / media.osds
+    reads, read_bytes = trial.ops_per_second * key.read_share / media.osds, trial.read_bytes_per_second / media.osds
     if media.spindles and key.operation in _AT_RANDOM and reads > _SPINDLE_READS_PER_SECOND:
         return f"Each spinning disk served {reads:.0f} random reads a second, and none can seek that often."
-    if media.spindles and reads * key.op_bytes > _SPINDLE_BYTES_PER_SECOND:
-        return f"Each spinning disk served {format_size(round(reads * key.op_bytes))}/s, and none can read that fast."
+    if media.spindles and read_bytes > _SPINDLE_BYTES_PER_SECOND:
+        return f"Each spinning disk served {format_size(round(read_bytes))}/s, and none can read that fast."
     return None

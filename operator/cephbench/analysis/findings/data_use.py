@@ -56,6 +56,6 @@ def passes_after(earlier: float, point: Point, record: TrialRecord) -> float:
     key, work = point.key, record.work
     if not (work and record.data_set_bytes):
         return earlier
-    read = sum(work.ops) / work.seconds * record.measuring_seconds * key.read_share * key.op_bytes
+    read = work.bytes_per_second * key.read_share * record.measuring_seconds
     # RBD's check after the window reads every image once.
     return earlier + read / (record.data_set_bytes * key.clients) + (key.engine == "rbd" and point.verify)

@@ -46,7 +46,7 @@ class FindingInputs:
 
     @property
     def client_bytes(self) -> int:
-        return sum(sample.total_ops * sample.op_bytes for sample in [*self.samples, *self.counted_with])
+        return sum(sample.total_bytes for sample in [*self.samples, *self.counted_with])
 
     @property
     def client_ops(self) -> int:
@@ -74,7 +74,11 @@ class FindingInputs:
 
     @property
     def ops_per_second(self) -> float:
-        return sum(self.work.ops) / self.work.seconds
+        return self.work.ops_per_second
+
+    @property
+    def read_bytes_per_second(self) -> float:
+        return self.work.bytes_per_second * self.point.key.read_share
 
     @property
     def filled_percent(self) -> float | None:

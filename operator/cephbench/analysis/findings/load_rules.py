@@ -7,7 +7,7 @@ from cephbench.analysis.findings.inputs import FindingInputs, Rule
 from cephbench.analysis.measure import stability
 from cephbench.analysis.measure.window import Window
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
-from cephbench.protocol.samples import Counted, Sample
+from cephbench.protocol.samples import Counted, Logged, Sample
 
 COUNTER_TOLERANCE = 0.02
 LATE_START_SECONDS = 0.02
@@ -60,9 +60,9 @@ def _no_operations(trial: FindingInputs) -> str | None:
 
 
 def _size_rounded(trial: FindingInputs) -> str | None:
-    asked = trial.point.key.op_bytes
-    used = next((sample.op_bytes for sample in trial.samples if sample.op_bytes != asked), None)
-    return None if used is None else f"Operations had {used} bytes, not {asked}."
+    asked, progress = trial.point.key.op_bytes, trial.samples[0].progress
+    rounded = isinstance(progress, Logged) and progress.op_bytes != asked
+    return f"Operations had {trial.work.op_bytes} bytes, not {asked}." if rounded else None
 
 
 def _late_start(trial: FindingInputs) -> str | None:

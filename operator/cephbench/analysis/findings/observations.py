@@ -10,7 +10,7 @@ from cephbench.analysis.measure.osds import ObservedOsd, fullness, slow_osds
 from cephbench.api.status.diagnosis import Cost, Harm, MdsCost, OsdLatency, Usage
 from cephbench.api.status.results import PointKey
 from cephbench.protocol.findings import Finding
-from cephbench.protocol.samples import Sample
+from cephbench.protocol.samples import Sample, Work
 from cephbench.protocol.usage import Counter, CounterSeries, HostUse, ProcessUse
 
 # Connections that carried less than this share of the data are not the ones that it took, as with RDMA.
@@ -89,7 +89,7 @@ class ClusterObservations:
     def usage(
         self,
         samples: Sequence[Sample],
-        ops_per_second: float,
+        work: Work,
         *,
         clients_seen: bool = True,
         servers: Sequence[ObservedServer] = (),
@@ -100,14 +100,14 @@ class ClusterObservations:
 
         def cost_of(*kinds: str) -> Cost | None:
             tracks = [self.inside(each.process.track) if each.whole else [] for each in servers if each.kind in kinds]
-            return _cost(tracks, [], ops_per_second, 0)
+            return _cost(tracks, [], work.ops_per_second, 0)
 
         mds = self.mds
         if cpu := cost_of("mds"):
             mds = (mds or MdsCost()).replace(user_cores=cpu.user_cores, system_cores=cpu.system_cores)
         usage = Usage(
             osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.ours else None,
-            client=_cost(clients, clients, ops_per_second, ops_per_second * samples[0].op_bytes),
+            client=_cost(clients, clients, work.ops_per_second, work.bytes_per_second),
             client_hosts_busy_ratio=None if clients_seen else _hosts_busy(samples),
             gateway=cost_of("rgw", "xrootd"),
             mds=mds,

@@ -40,7 +40,7 @@ def burst(trial: FindingInputs) -> str | None:
 
 
 def overwritten_percent(trial: FindingInputs) -> float | None:
-    """Of the writes in the window. None for the loads that never make new data: those that read, and RBD's."""
+    """The share of the window's writes. None for loads that make no new data: those that read, and RBD's."""
     key = trial.point.key
     if not key.only_writes or key.engine == "rbd" or not (total := sum(trial.work.ops)) or not trial.data.set_bytes:
         return None
@@ -50,8 +50,9 @@ def overwritten_percent(trial: FindingInputs) -> float | None:
     for sample in trial.samples:
         # rados bench, which is not counted, stops at the end of its data.
         if isinstance(sample.progress, Counted):
+            new = trial.data.set_bytes * sample.total_ops // max(sample.total_bytes, 1)
             # Up to `concurrency` of all its operations ended after the window.
-            beyond = sample.total_ops - key.concurrency - trial.data.set_bytes // key.op_bytes
+            beyond = sample.total_ops - key.concurrency - new
             again += min(max(beyond, 0), sum(sample.progress.work.ops))
     return round(100 * again / total, 1)
 

@@ -27,12 +27,12 @@ class Underway:
         if ends_at - begins_at < _SHORTEST_SECONDS or now - ends_at > _OLDEST_SECONDS:
             return None
         spans = [(totals_at(marks, begins_at), totals_at(marks, ends_at)) for marks in logs]
-        ops = sum(after[0] - before[0] for before, after in spans)
-        latency = sum(after[1] - before[1] for before, after in spans)
+        ops, latency, moved = (sum(after[n] - before[n] for before, after in spans) for n in range(3))
         return Reading(
             point=self.point,
             stage="warmup" if begins_at < self.window.opens_at else "window",
             ops_per_second=ops / (ends_at - begins_at),
+            bytes_per_second=moved / (ends_at - begins_at),
             # A tool prints its mean with few digits, so the sum that it implies can dip.
             mean_latency_seconds=latency / ops if ops >= 1 and latency > 0 else None,
         )

@@ -57,11 +57,12 @@ class WindowCounter:
         self._interval = window.interval_seconds * 10**9
         self._ops = [0] * window.intervals
         self._latency = [0] * window.intervals
+        self._bytes = [0] * window.intervals
         self._histogram: dict[int, int] = {}
         self._slowest = 0
         # What turns the sum of latencies into time in flight inside the window.
         self._overhang = 0
-        self._warmup_ops = self._warmup_latency = 0
+        self._warmup_ops = self._warmup_latency = self._warmup_bytes = self._drained_bytes = 0
 
     def move(self, window: Window) -> None:
         """To a window of the same length, before either has opened."""
@@ -69,12 +70,14 @@ class WindowCounter:
         self._opens = round(window.opens_at * 1e9)
         self._closes = self._opens + math.floor(window.seconds * 1e9)
 
-    def add(self, began: int, ended: int) -> None:
+    def add(self, began: int, ended: int, moved: int) -> None:
         if ended < self._opens:
             self._warmup_ops += 1
             self._warmup_latency += ended - began
+            self._warmup_bytes += moved
             return
         if ended >= self._closes:
+            self._drained_bytes += moved
             self._overhang += max(self._closes - max(began, self._opens), 0)
             if began < self._closes:
                 self.add_unfinished(ended - began)
@@ -85,15 +88,16 @@ class WindowCounter:
         interval = (ended - self._opens) // self._interval
         self._ops[interval] += 1
         self._latency[interval] += latency
+        self._bytes[interval] += moved
         bucket = histogram.bucket_of(latency)
         self._histogram[bucket] = self._histogram.get(bucket, 0) + 1
         if latency > self._slowest:
             self._slowest = latency
 
-    def add_spread(self, latency: int, counts_at: int, *, warming_up: bool) -> None:
+    def add_spread(self, latency: int, counts_at: int, moved: int, *, warming_up: bool) -> None:
         """For an operation that began before the close, and counts at another moment than that of its end."""
         began = counts_at - latency
-        self.add(began, counts_at)
+        self.add(began, counts_at, moved)
         if began >= self._closes or (counts_at < self._opens and not warming_up):
             self.add_unfinished(latency)
 
@@ -103,10 +107,14 @@ class WindowCounter:
         self._unfinished_latency += latency * count
         self._longest_unfinished = max(self._longest_unfinished, latency)
 
+    @property
+    def total_bytes(self) -> int:
+        return self._warmup_bytes + sum(self._bytes) + self._drained_bytes
+
     def mark(self, at: float) -> ProgressSample:
         """The totals so far, warm-up included. Safe beside `add`, but for the one operation that it is counting."""
         ops, latency = self._warmup_ops + sum(self._ops), self._warmup_latency + sum(self._latency)
-        return ProgressSample(at=at, ops=ops, latency_seconds=latency / 1e9)
+        return ProgressSample(at=at, ops=ops, latency_seconds=latency / 1e9, bytes=self.total_bytes)
 
     def work(self) -> Work:
         unfinished = Unfinished(
@@ -123,7 +131,7 @@ class WindowCounter:
             histogram=self._histogram,
             max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
             unfinished=unfinished if self._unfinished else None,
-        )
+        ).with_bytes(self._bytes)
 
 
 def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
@@ -146,10 +154,11 @@ def total_work(window: Window, samples: Sequence[Sample]) -> Work:
     return merged(works)
 
 
-def total_part(parts: Sequence[Work | None]) -> Work | None:
-    """All clients' reads, or all their writes."""
-    works = [part for part in parts if part]
-    return merged(works) if works else None
+def total_by_operation(samples: Sequence[Sample]) -> dict[str, Work]:
+    """The work of each operation of a mix. It is empty for any other load."""
+    mixes = [sample.progress.by_operation for sample in samples if isinstance(sample.progress, Counted)]
+    names = dict.fromkeys(name for mix in mixes for name in mix)
+    return {name: merged([mix[name] for mix in mixes if name in mix]) for name in names}
 
 
 def total_files(parts: Sequence[FileTimes | None]) -> FileTimes | None:
@@ -180,7 +189,7 @@ def merged(works: Sequence[Work]) -> Work:
         histogram=histogram.merge(histograms) if len(histograms) == len(works) else None,
         max_latency_seconds=max(slowest, default=None),
         unfinished=total_unfinished(works),
-    )
+    ).with_bytes([sum(column) for column in zip(*(work.moved for work in works), strict=True)])
 
 
 def total_unfinished(works: Sequence[Work]) -> Unfinished | None:
@@ -194,13 +203,14 @@ def total_unfinished(works: Sequence[Work]) -> Unfinished | None:
 
 
 def _cut(log: Logged, window: Window) -> Work:
-    totals = [totals_at(log.marks, edge) for edge in window.edges()]
+    totals = [totals_at(log.marks, edge)[:2] for edge in window.edges()]
     # A tool prints its mean with few digits, so the sum that it implies can dip.
     latencies = [max(after - before, 0) for (_, before), (_, after) in pairwise(totals)]
     return Work(
         seconds=window.seconds,
         interval_seconds=window.interval_seconds,
         ops=[round(after) - round(before) for (before, _), (after, _) in pairwise(totals)],
+        op_bytes=log.op_bytes,
         latency_seconds=latencies,
         busy_seconds=sum(latencies),
         unfinished=log.final and _rest(log.final, *totals[-1]),
@@ -216,12 +226,13 @@ def _rest(final: ProgressSample, ops: float, latency_seconds: float) -> Unfinish
     return Unfinished(seconds=seconds, max_seconds=mean, histogram={histogram.bucket_of(round(mean * 1e9)): count})
 
 
-def totals_at(marks: Sequence[ProgressSample], moment: float) -> tuple[float, float]:
-    """Operations and summed latency, on the straight line between the marks on either side."""
+def totals_at(marks: Sequence[ProgressSample], moment: float) -> tuple[float, float, float]:
+    """Operations, summed latency and bytes, on the straight line between the marks on either side."""
     following = min(max(bisect_right(marks, moment, key=lambda mark: mark.at), 1), len(marks) - 1)
     before, after = marks[following - 1], marks[following]
     share = (moment - before.at) / (after.at - before.at)
     return (
         before.ops + share * (after.ops - before.ops),
         before.latency_seconds + share * (after.latency_seconds - before.latency_seconds),
+        before.bytes + share * (after.bytes - before.bytes),
     )

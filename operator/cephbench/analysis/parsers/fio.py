@@ -43,6 +43,10 @@ class FioReport:
     def ops(self) -> int:
         return self.reads.ops + self.writes.ops
 
+    @property
+    def bytes(self) -> int:
+        return self.reads.bytes + self.writes.bytes
+
 
 def _totals(side: Json) -> FioTotals:
     latency = side["lat_ns"]
@@ -142,6 +146,11 @@ class FioSeries:
             self._histogram += _in_buckets(bins)
 
     def work(self) -> Work:
+        """It is exact after `drain`.
+
+        While fio runs, it reads its bytes and its operations at different moments. So the bytes that it has counted
+        in the end are shared out over the intervals by their operations.
+        """
         return Work(
             seconds=self._window.seconds,
             interval_seconds=self._window.interval_seconds,
@@ -151,7 +160,7 @@ class FioSeries:
             histogram=dict(self._histogram),
             max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
             unfinished=_unfinished(self._unfinished) if self._unfinished else None,
-        )
+        ).with_bytes([ops and ops * self._last.bytes // self._last.ops for ops in self._ops])
 
 
 def _unfinished(bins: Counter[int]) -> Unfinished:

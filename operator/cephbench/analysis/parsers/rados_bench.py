@@ -4,9 +4,12 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
+from cephbench.api.units import MIB
+
 _ROW = re.compile(
     r"(?P<time>\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d\.\d+)(?:[+-]\d{4})?"
-    r"\s+(?P<second>\d+)\s+\d+\s+(?P<started>\d+)\s+(?P<finished>\d+)\s+\S+\s+\S+\s+\S+\s+(?P<mean>[\d.e+-]+)\s*"
+    r"\s+(?P<second>\d+)\s+\d+\s+(?P<started>\d+)\s+(?P<finished>\d+)"
+    r"\s+\S+\s+(?:(?P<rate>\d{1,9}(?:\.\d+)?(?:e[+-]0\d)?)|\S+)\s+\S+\s+(?P<mean>[\d.e+-]+)\s*"
 )
 _TOTAL = re.compile(r"Total (?:writes|reads) made:\s*(\d+)")
 _MEAN = re.compile(r"Average Latency\(s\):\s*(\d+(?:\.\d+)?(?:e[+-]\d+)?)\s*$")
@@ -22,6 +25,8 @@ class Row:
     started: int
     finished: int
     mean_latency: float
+    # The running total, to the six digits that the tool prints. It tells the exact size only when it ends.
+    bytes: int
 
 
 @dataclass
@@ -32,12 +37,18 @@ class BenchOutput:
     op_bytes: int | None = None
     mismatches: int = 0
     last_message: str = ""
+    # The last row in which operations had ended.
+    _advanced: Row = Row(0, 0, 0, 0, 0, 0)
 
     def read(self, line: str) -> None:
         if row := _ROW.fullmatch(line):
             time = datetime.fromisoformat(row["time"]).replace(tzinfo=UTC).timestamp()
             second, started, finished = (int(row[name]) for name in ("second", "started", "finished"))
-            self.rows.append(Row(time, second, started, finished, float(row["mean"])))
+            # A row's rate is over the seconds since operations last ended.
+            moved = self._advanced.bytes + round(float(row["rate"] or 0) * MIB * (second - self._advanced.second))
+            self.rows.append(Row(time, second, started, finished, float(row["mean"]), moved))
+            if finished > self._advanced.finished:
+                self._advanced = self.rows[-1]
         elif total := _TOTAL.search(line):
             self.total_ops = int(total[1])
         elif mean := _MEAN.search(line):

@@ -14,6 +14,7 @@ Operation = Literal[
     "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat"
 ]
 EngineName = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
+LoadLoop = Literal["c", "python", "pythonZeroCopy", "threads", "fio", "radosBench"]
 Mount = Literal["fuse", "kernel"]
 Via = Literal["mount", "xrootd"]
 ObjectStore = Literal["bluestore", "filestore"]
@@ -188,6 +189,8 @@ class Result(PointKey):
     write: Direction | None = None
     """Of a mixed load, the writes alone."""
     files: Files | None = None
+    loops: list[LoadLoop] | None = None
+    """What issued the operations. Loops differ in the CPU that they take; docs/method.md describes each."""
     errors: int
     """Operations that failed or read back wrong data."""
     start_skew_milliseconds: float | None = None

@@ -23,7 +23,7 @@ from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot
 from cephbench.controller.decide.state import Ledger, Outcome, RunState
 from cephbench.controller.decide.steps import running
-from cephbench.controller.metrics.live import ask, keeps_its_size
+from cephbench.controller.metrics.live import ask
 from cephbench.plan.points import count_trials
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Settings
@@ -150,8 +150,4 @@ class LocalRun:
 
     async def _live(self, session: aiohttp.ClientSession) -> str | None:
         reading = await ask(session, f"http://{self._address}{LIVE_PATH}", self._token, len(self._plan.points))
-        if not (reading and self._log.ready):
-            return None
-        key = self._plan.points[reading.point].key
-        size = key.op_bytes if keeps_its_size(key, self._log.ready.pools) else 0
-        return rates(reading.stage, reading.ops_per_second, reading.ops_per_second * size)
+        return rates(reading.stage, reading.ops_per_second, reading.bytes_per_second) if reading else None

@@ -11,7 +11,7 @@ from cephbench.analysis.findings.data_use import DataUse
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.findings.load_rules import findings, voiding
 from cephbench.analysis.measure import stability
-from cephbench.analysis.measure.window import total_files, total_part
+from cephbench.analysis.measure.window import total_by_operation, total_files
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.runtime.publishing import now
 from cephbench.protocol import steps
@@ -87,10 +87,10 @@ class TrialLoad:
         parts = [sample.progress for sample in samples if isinstance(sample.progress, Counted)]
         return blank.replace(
             work=evidence.work,
-            reads=total_part([counted.reads for counted in parts]),
-            writes=total_part([counted.writes for counted in parts]),
+            by_operation=total_by_operation(samples) or None,
             files=total_files([counted.files for counted in parts]),
-            op_bytes=samples[0].op_bytes or None,
+            loops=sorted({loop for sample in samples for loop in sample.loops}),
+            op_bytes=evidence.work.op_bytes,
             data_set_bytes=self.use.set_bytes or None,
             errors=evidence.errors,
             first_error=evidence.first_error,
@@ -107,7 +107,7 @@ class TrialLoad:
             must_reach_devices=cache_rules.must_reach_devices(evidence) or None,
             usage=observed.usage(
                 samples,
-                evidence.ops_per_second,
+                evidence.work,
                 clients_seen=not self.point.key.runs_in_kernel,
                 servers=observed.servers_of(self.point.key),
             ),
@@ -135,5 +135,5 @@ def device_writes(evidence: FindingInputs, written: int | None, series: list[int
         device_bytes=written,
         client_bytes=client_bytes,
         device_bytes_series=series[: len(evidence.work.ops)],
-        client_bytes_series=[ops * evidence.samples[0].op_bytes for ops in evidence.work.ops],
+        client_bytes_series=evidence.work.moved,
     )

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field
 import aiohttp
 
 from cephbench.api.reference import Ref
-from cephbench.api.status.results import ObservedPool, PointKey
 from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.metrics.gauge import Gauge, GaugeSample
@@ -45,7 +44,6 @@ _WANTED_SECONDS = 600
 class _Run:
     url: str
     points: list[Point]
-    pools: list[ObservedPool]
     token: str | None = field(default=None, repr=False)
     key: str | None = field(default=None, repr=False)
     reading: Reading | None = None
@@ -61,13 +59,6 @@ def _conductor_url(seen: Snapshot) -> str | None:
     return None
 
 
-def keeps_its_size(key: PointKey, pools: list[ObservedPool]) -> bool:
-    """rados bench rounds a size up to whole stripes, and says so only when it ends."""
-    code = next((pool.erasure_coded for pool in pools if pool.name == key.pool), None)
-    stripe = code.k * code.stripe_unit_bytes if code and key.engine == "radosBench" else 1
-    return stripe > 0 and key.object_size_bytes % stripe == 0
-
-
 class Live:
     def __init__(self, kube: Kube) -> None:
         self._kube = kube
@@ -77,7 +68,7 @@ class Live:
     def note(self, seen: Snapshot) -> None:
         state, ready = seen.state, seen.log.ready if seen.log else None
         if state and ready and not (state.outcome or seen.deleted) and (url := _conductor_url(seen)):
-            run = self._runs.setdefault(seen.owner, _Run(url, state.plan.points, ready.pools))
+            run = self._runs.setdefault(seen.owner, _Run(url, state.plan.points))
             run.url, run.key = url, seen.status.progress.live_key if seen.status.progress else None
         else:
             self._runs.pop(seen.owner, None)
@@ -102,8 +93,7 @@ class Live:
                 key = run.points[reading.point].key
                 labels = {"namespace": owner.namespace, "benchmark": owner.name, "stage": reading.stage}
                 labels |= point_labels(key)
-                if keeps_its_size(key, run.pools):
-                    yield THROUGHPUT.of(reading.ops_per_second * key.op_bytes, labels)
+                yield THROUGHPUT.of(reading.bytes_per_second, labels)
                 yield OPERATIONS.of(reading.ops_per_second, labels)
                 yield LATENCY.of(reading.mean_latency_seconds, labels)
 

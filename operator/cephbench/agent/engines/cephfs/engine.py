@@ -45,22 +45,27 @@ def remove(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
 class _Tally:
     """What all streams have done."""
 
-    def __init__(self, schedule: LoadSchedule, file_bytes: int) -> None:
+    def __init__(self, schedule: LoadSchedule, file_bytes: int, block_bytes: int) -> None:
         self.counter, self.files = schedule.counter(), FileCounter(file_bytes)
         self.ops = self._latency = self.longest_unflushed = 0
-        self._schedule = schedule
+        self._schedule, self._block_bytes = schedule, block_bytes
         self._lock = threading.Lock()
+
+    @property
+    def bytes(self) -> int:
+        """A file is whole blocks, and a call that moves less than one is an error."""
+        return self.ops * self._block_bytes
 
     def mark(self) -> ProgressSample:
         at = time.monotonic() + self._schedule.clock_offset
-        return ProgressSample(at=at, ops=self.ops, latency_seconds=self._latency / 1e9)
+        return ProgressSample(at=at, ops=self.ops, latency_seconds=self._latency / 1e9, bytes=self.bytes)
 
     def done(self, began: int, ended: int, *, cached: bool = False) -> None:
         with self._lock:
             self.ops += 1
             self._latency += ended - began
             if not cached:
-                self.counter.add(began, ended)
+                self.counter.add(began, ended, self._block_bytes)
 
     def flushed(self, latencies: Sequence[int], early: int, since: int, until: int) -> None:
         """Blocks count once the OSDs have them, spread evenly over the time that this took.
@@ -72,7 +77,7 @@ class _Tally:
                 self.longest_unflushed = max(self.longest_unflushed, until - since)
             for number, latency in enumerate(latencies, 1):
                 ended = since + (until - since) * number // len(latencies)
-                self.counter.add_spread(latency, ended, warming_up=number <= early)
+                self.counter.add_spread(latency, ended, self._block_bytes, warming_up=number <= early)
 
     def left_file(self, opened: int, left: int) -> None:
         with self._lock:
@@ -119,7 +124,7 @@ class CephFsLoad:
         self.files.close()
 
     def run(self, schedule: LoadSchedule, task: StepContext) -> Sample:
-        load, files, tally = self._load, self.files, _Tally(schedule, self._load.data.object_bytes)
+        load, files, tally = self._load, self.files, _Tally(schedule, self._load.data.object_bytes, self._block_bytes)
         loop = {"write": self._write, "seqRead": self._read, "create": self._create, "stat": self._stat}[load.operation]
 
         def stream(number: int) -> None:
@@ -136,8 +141,9 @@ class CephFsLoad:
         return Sample(
             started_at=min(self._starts) + schedule.clock_offset,
             progress=Counted(work=tally.counter.work(), files=tally.files.times()),
-            op_bytes=self._block_bytes,
+            loops=["threads"],
             total_ops=tally.ops,
+            total_bytes=tally.bytes,
             mismatches=files.faults.mismatches,
             first_error=files.faults.first,
             rereads_cache=load.operation == "seqRead" and next(self._turns) > load.data.objects,

@@ -69,6 +69,7 @@ def _mark(followers: Sequence["_Follower"], clock_offset: float) -> ProgressSamp
         at=sum(at for _, at in seen) / len(seen) + clock_offset,
         ops=sum(report.ops for report, _ in seen),
         latency_seconds=sum(report.reads.latency + report.writes.latency for report, _ in seen) / 1e9,
+        bytes=sum(report.bytes for report, _ in seen),
     )
 
 

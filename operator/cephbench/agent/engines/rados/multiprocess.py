@@ -1,7 +1,7 @@
 """One client's load, split over processes, since one Python process keeps only one core busy.
 
-Each process is a lane, with a connection of its own. The agent then makes no load: it asks the lanes in rounds, and
-adds up their answers. They stay from trial to trial.
+Each process has a connection of its own. The agent then makes no load: it asks the processes in rounds, and adds up
+their answers. They stay from trial to trial.
 """
 
 import contextlib
@@ -18,7 +18,7 @@ from cephbench.agent.engines import connection
 from cephbench.agent.engines.base import CephConnection, LoadSchedule
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system import processes
-from cephbench.analysis.measure.window import Window, total_work
+from cephbench.analysis.measure.window import Window, total_by_operation, total_work
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad
 from cephbench.protocol.samples import Counted, ProgressSample, Sample
@@ -34,7 +34,7 @@ _LAST_GLANCE_SECONDS = 0.01
 
 @dataclass(frozen=True)
 class Shard:
-    """Slots, objects and the operations of an open loop are all dealt to the lanes in turn."""
+    """Slots, objects and the operations of an open loop are all dealt to the processes in turn."""
 
     child: int = 0
     children: int = 1
@@ -84,7 +84,7 @@ class _Child:
             )
 
     def tell(self, order: ProcessOrder) -> None:
-        # A lane that has ended is noticed when its answer is due.
+        # A process that has ended is noticed when its answer is due.
         with contextlib.suppress(OSError):
             self.line.send(order)
 
@@ -107,7 +107,7 @@ class _Children:
         self._children: list[_Child] = []
 
     def ask(self, orders: Sequence[ProcessOrder], task: StepContext, within: float) -> list[Any]:
-        """An order for each of the first lanes. After a failure there are none left, and no load."""
+        """An order for each of the first processes. After a failure there are none left, and no load."""
         try:
             task.check()
             self._children += [_Child() for _ in orders[len(self._children) :]]
@@ -159,7 +159,7 @@ class SplitLoad:
             task.aborted.wait(min(max(left, _LAST_GLANCE_SECONDS), _GLANCE_SECONDS))
             orders = [schedule.window] * len(self._shares)
             standings = _OWN_CHILDREN.ask(orders, task, LONGEST_PAUSE_SECONDS - _GLANCE_SECONDS)
-            # Waiting for the lanes to read their writes back is no part of the load.
+            # Waiting for the processes to read their writes back is no part of the load.
             if left > 0:
                 cpu_after = time.process_time()
         return _total(schedule.window, samples, cpu_after - cpu_before)
@@ -174,6 +174,7 @@ def _total_mark(marks: Sequence[ProgressSample | None]) -> ProgressSample | None
         at=sum(mark.at for mark in known) / len(known),
         ops=sum(mark.ops for mark in known),
         latency_seconds=sum(mark.latency_seconds for mark in known),
+        bytes=sum(mark.bytes for mark in known),
     )
 
 
@@ -181,9 +182,10 @@ def _total(window: Window, samples: Sequence[Sample], own_cpu_seconds: float) ->
     return Sample(
         # Only then was the client under its full load.
         started_at=max(sample.started_at for sample in samples),
-        progress=Counted(work=total_work(window, samples)),
-        op_bytes=samples[0].op_bytes,
+        progress=Counted(work=total_work(window, samples), by_operation=total_by_operation(samples)),
+        loops=[loop for sample in samples for loop in sample.loops],
         total_ops=sum(sample.total_ops for sample in samples),
+        total_bytes=sum(sample.total_bytes for sample in samples),
         failed_ops=sum(sample.failed_ops for sample in samples),
         mismatches=sum(sample.mismatches for sample in samples),
         first_error=next((sample.first_error for sample in samples if sample.first_error), None),

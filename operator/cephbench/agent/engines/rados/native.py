@@ -13,6 +13,7 @@ from cephbench.agent.engines.rados.multiprocess import Shard, SplitLoad, process
 from cephbench.agent.engines.rados.operations import ObjectReader, ObjectWriter, remove_all
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.analysis.measure.window import WindowCounter
+from cephbench.api.status.results import LoadLoop
 from cephbench.librados.closed_loop import ClosedLoop, compiled
 from cephbench.librados.pipeline import Pace, Pipeline
 from cephbench.librados.sources import COPIED_BYTES
@@ -54,7 +55,7 @@ class NativeLoad:
         self._load = load
         self._seed = load.seed + share.child
         self._depth = len(share.of(load.concurrency))
-        # Chance needs no turns, and tied to their own objects the lanes would favour those of the quickest.
+        # Chance needs no turns, and tied to their own objects processes would favour those of the quickest.
         self._objects = (Shard() if load.operation == "randRead" else share).of(load.data.objects)
         self._skipped = int(load.start_share * len(self._objects))
         self._faults = ErrorCounts()
@@ -74,8 +75,14 @@ class NativeLoad:
     def run(self, schedule: LoadSchedule, task: StepContext) -> Sample:
         counter = schedule.counter()
         if self._closed_loop and not schedule.interval:
+            loop: LoadLoop = "c"
             drive = self._in_c(self._closed_loop, schedule, counter, task)
         else:
+            loop = (
+                "pythonZeroCopy"
+                if isinstance(self._operation, ObjectWriter) and self._operation.zero_copy
+                else "python"
+            )
             drive = self._in_python(schedule, counter, task)
         task.sleep_until(schedule.starts_at)
         started_at, cpu_before = time.monotonic(), time.process_time()
@@ -89,8 +96,9 @@ class NativeLoad:
         return Sample(
             started_at=started_at + schedule.clock_offset,
             progress=Counted(work=counter.work()),
-            op_bytes=self._load.data.object_bytes,
+            loops=[loop],
             total_ops=total_ops,
+            total_bytes=counter.total_bytes,
             failed_ops=self._faults.failed,
             mismatches=self._faults.mismatches,
             first_error=self._faults.first,

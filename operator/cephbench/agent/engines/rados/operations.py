@@ -11,7 +11,7 @@ from cephbench.librados import binding
 from cephbench.librados.binding import ffi, librados
 from cephbench.librados.client import Client, RadosNamespace
 from cephbench.librados.pipeline import Pipeline
-from cephbench.librados.sources import source_of
+from cephbench.librados.sources import Shared, source_of
 from cephbench.protocol.data import DataSet
 
 _REMOVALS_IN_FLIGHT = 64
@@ -29,6 +29,7 @@ class ObjectWriter:
         self._bytes = data.object_bytes
         self._payload = Payload(data.namespace, data.object_bytes)
         self._source = source_of(self._payload.block, data.object_bytes)
+        self.zero_copy = isinstance(self._source, Shared)
         # Hints change nothing for a single block, where their four extra calls would weigh most.
         self._hints = _WHOLE_OBJECTS if data.object_bytes > _BLOCK_BYTES else 0
         self._faults = faults
@@ -52,8 +53,11 @@ class ObjectWriter:
         lib.rados_release_write_op(request)
         return result
 
-    def succeeded(self, slot: int, index: int, result: int) -> bool:
-        return result >= 0 or self._faults.failed_with(self.problem(index, result))
+    def finish(self, slot: int, index: int, result: int) -> int | None:
+        if result >= 0:
+            return self._bytes
+        self._faults.failed_with(self.problem(index, result))
+        return None
 
     def problem(self, index: int, result: int) -> str:
         return f"write object {index}: {os.strerror(-result)}"
@@ -97,17 +101,19 @@ class ObjectReader:
         result: int = lib.rados_aio_read_op_operate(request, self._handle, completion, b"%d" % index, 0)
         return result
 
-    def succeeded(self, slot: int, index: int, result: int) -> bool:
+    def finish(self, slot: int, index: int, result: int) -> int | None:
         self._lib.rados_release_read_op(self._requests[slot])
         if result < 0 or (result := self._results[slot][0]) < 0:
-            return self._faults.failed_with(self.problem(index, result))
-        length = self._lengths[slot][0]
+            self._faults.failed_with(self.problem(index, result))
+            return None
+        length: int = self._lengths[slot][0]
         if length != self._bytes or (self._payload and not self._payload.matches(index, self._buffers[slot])):
-            return self._faults.mismatch(self.problem(index, length))
-        return True
+            self._faults.mismatch(self.problem(index, length))
+            return None
+        return length
 
     def problem(self, index: int, result: int) -> str:
-        """Of a read that is known to be bad, from its error or its length."""
+        """What is wrong with a read that is known to be bad, by its error or its length."""
         if result < 0:
             return f"read object {index}: {os.strerror(-result)}"
         if result != self._bytes:
@@ -123,8 +129,11 @@ class _Remover:
     def submit(self, slot: int, name: bytes, completion: int) -> int:
         return int(librados().rados_aio_remove(self._handle, name, completion))
 
-    def succeeded(self, slot: int, name: bytes, result: int) -> bool:
-        return result in (0, -errno.ENOENT) or self._faults.fail(f"remove {name!r}", result)
+    def finish(self, slot: int, name: bytes, result: int) -> int | None:
+        if result in (0, -errno.ENOENT):
+            return 0
+        self._faults.fail(f"remove {name!r}", result)
+        return None
 
 
 def remove_all(client: Client, data: DataSet, task: StepContext) -> None:

@@ -61,9 +61,10 @@ class BenchLoad:
         rows = output.rows_under_load(seconds, None if mode == "rand" else load.data.objects)
         return Sample(
             started_at=output.rows[0].time + to_conductor,
-            progress=Logged(marks=_marks(rows, to_conductor), final=final),
-            op_bytes=output.op_bytes,
+            progress=Logged(marks=_marks(rows, to_conductor), final=final, op_bytes=output.op_bytes),
+            loops=["radosBench"],
             total_ops=output.total_ops,
+            total_bytes=output.total_ops * output.op_bytes,
             # The object in which the tool notes what it wrote.
             bookkeeping_ops=1,
             mismatches=mismatches,
@@ -84,7 +85,12 @@ def prepare(cluster: CephConnection, load: ClientLoad) -> BenchLoad:
 def _marks(rows: list[Row], to_conductor: float) -> list[ProgressSample]:
     stride = math.ceil(len(rows) / MAX_INTERVALS) or 1
     return [
-        ProgressSample(at=row.time + to_conductor, ops=row.finished, latency_seconds=row.mean_latency * row.finished)
+        ProgressSample(
+            at=row.time + to_conductor,
+            ops=row.finished,
+            latency_seconds=row.mean_latency * row.finished,
+            bytes=row.bytes,
+        )
         for row in rows[:-1:stride] + rows[-1:]
     ]
 

@@ -36,7 +36,7 @@ class S3Load:
         self._load, self._putting = load, load.operation == "put"
         self._objects = Objects(cluster, load.data, load.concurrency)
         self._lock = threading.Lock()
-        self._started = self._served = 0
+        self._started = self._served = self._served_bytes = 0
         self._started_at = float("inf")
         # Two puts of one object at once would leave a tail behind.
         self._in_flight: set[int] = set()
@@ -67,8 +67,9 @@ class S3Load:
         return Sample(
             started_at=self._started_at + schedule.clock_offset,
             progress=Counted(work=counter.work()),
-            op_bytes=load.data.object_bytes,
+            loops=["threads"],
             total_ops=self._served,
+            total_bytes=self._served_bytes,
             failed_ops=objects.faults.failed,
             mismatches=objects.faults.mismatches,
             first_error=objects.faults.first,
@@ -127,9 +128,12 @@ class S3Load:
             return
         with self._lock:
             self._in_flight.remove(index)
+            # A get of another length is not good.
+            moved = self._load.data.object_bytes
             self._served += 1
+            self._served_bytes += moved
             if good:
-                counter.add(began, ended)
+                counter.add(began, ended, moved)
 
 
 def prepare(cluster: CephConnection, load: ClientLoad) -> S3Load:

@@ -138,15 +138,16 @@ def _over_time(panel: Panel) -> Lines:
 
     def marks(line: list[NumberedRow]) -> _Marks:
         (entry,) = line
-        per_op, found = 1 if rate.in_ops else entry.row.op_bytes / MIB, []
+        found = []
         for trial, work in enumerate(works[entry] if entry.row.valid else ()):
+            amounts = work.ops if rate.in_ops else [moved / MIB for moved in work.moved]
             joined = math.ceil(step / work.interval_seconds)
             for first in range(0, len(work.ops), joined):
                 start = first * work.interval_seconds
                 end = min(start + joined * work.interval_seconds, work.seconds)
                 # A sliver at the end would be all noise.
                 if end - start >= min(work.interval_seconds, work.seconds) / 2:
-                    y = sum(work.ops[first : first + joined]) * per_op / (end - start)
+                    y = sum(amounts[first : first + joined]) / (end - start)
                     found.append(ChartMark(trial * window + (start + end) / 2, y, row=entry.number))
             found.append(ChartMark(0, None))
         return found[:: 1 if len(found) <= 40 else len(found) // 12], found

@@ -52,9 +52,9 @@ class RateUnit:
         )
 
     def spread(self, row: Result) -> tuple[float | None, float | None]:
-        if not (row.valid and row.spread and row.op_bytes):
+        if not (row.valid and row.spread and row.bytes_per_second and row.ops_per_second):
             return None, None
-        per = row.op_bytes if self.in_ops else MIB
+        per = row.bytes_per_second / row.ops_per_second if self.in_ops else MIB
         return row.spread.low / per, row.spread.high / per
 
     def mark(self, x: float, entry: NumberedRow) -> ChartMark:

@@ -13,15 +13,15 @@ _Rows = list[list[int | None]] | None
 _MOST_MARKS = 40
 
 
-def _written(work: Work, op_bytes: int, start: float, end: float) -> float:
+def _written(work: Work, start: float, end: float) -> float:
     """Bytes a second in that span, taking each of the clients' intervals to be even."""
-    ops, step = 0.0, work.interval_seconds
-    for index in range(int(start // step), len(work.ops)):
+    written, step, moved = 0.0, work.interval_seconds, work.moved
+    for index in range(int(start // step), len(moved)):
         opens, closes = index * step, min((index + 1) * step, work.seconds)
         if opens >= end or opens >= closes:
             break
-        ops += work.ops[index] * (min(closes, end) - max(opens, start)) / (closes - opens)
-    return ops * op_bytes / (end - start)
+        written += moved[index] * (min(closes, end) - max(opens, start)) / (closes - opens)
+    return written / (end - start)
 
 
 def _spans(work: Work, osds: OsdSeries) -> list[tuple[float, float]]:
@@ -54,7 +54,7 @@ def _charts(entry: NumberedRow) -> Iterator[Lines]:
     title, x = entry.named(axis for axis in entry.axes if axis != "build"), ChartAxis("seconds")
     note = f"Row {entry.number}, first trial." + f" Means of {osds.interval_seconds} s." * (osds.interval_seconds > 1)
     if devices := series("devices wrote", total(osds.written_bytes_per_second)):
-        clients = series("clients wrote", [_written(work, entry.row.op_bytes, *span) / MIB for span in spans])
+        clients = series("clients wrote", [_written(work, *span) / MIB for span in spans])
         network = series("OSDs received", total(osds.rx_bytes_per_second))
         network += series("OSDs sent", total(osds.tx_bytes_per_second))
         yield Lines(f"Bytes: {title}", x, ChartAxis("MiB/s"), clients + devices + network, note)
