@@ -9,9 +9,9 @@ from cephbench.api.refusal import parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import GIB
 from cephbench.plan.facts import Facts, Node, Rook
-from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from cephbench.provisioners.resolve import resolve
 
 ROOT = Path(__file__).parents[2]
 OWNER = Owner(namespace="default", name="test", uid="0123abcd-4567-89ab-cdef-0123456789ab")

@@ -14,11 +14,11 @@ from cephbench.objects import ceph_conf, clients, media, namespace, probes
 from cephbench.plan.facts import Facts
 from cephbench.plan.features import rdma
 from cephbench.plan.features.needs import check_met
-from cephbench.plan.resolve import resolve, with_inspection
 from cephbench.protocol.node.media import Device
 from cephbench.protocol.node.rdma import RdmaPort
-from cephbench.provisioners import rook
 from cephbench.provisioners.direct import objects as direct
+from cephbench.provisioners.resolve import resolve, with_inspection
+from cephbench.provisioners.rook import objects as rook
 from tests.support import specs
 
 MARK = "zq9"

@@ -22,7 +22,6 @@ from cephbench.controller.decide.steps import provisioning, release
 from cephbench.objects import builders, clients
 from cephbench.plan.campaign.configurations import plan_campaign
 from cephbench.plan.checks import limits
-from cephbench.plan.checks.rook_limits import MAX_ROOK_OSDS
 from cephbench.plan.facts import Facts
 from cephbench.plan.features.profiles import MAX_PROFILES
 from cephbench.plan.media.layout import MAX_OSDS
@@ -32,7 +31,8 @@ from cephbench.plan.run import MOST_METERS_IN_PODS
 from cephbench.protocol.measurement import MAX_POOL_PGS
 from cephbench.protocol.node.media import MediaReport
 from cephbench.protocol.records import MAX_RECORD_BYTES, parse_record
-from cephbench.provisioners import rook
+from cephbench.provisioners.rook import objects as rook
+from cephbench.provisioners.rook.limits import MAX_ROOK_OSDS
 from tests.support import large
 from tests.support.campaigns import NOON, campaign_spec
 from tests.support.specs import OWNER, ROOK, ROOT, nodes, osds, planned, settings, spec, workload

@@ -77,7 +77,7 @@ def _pod(
     part: Scheduled | None = None,
 ) -> Json:
     # On an existing cluster the conductor gives the agents a key of their own.
-    keyring = ["keyring"] if name == CONDUCTOR or not plan.existing else []
+    keyring = ["keyring"] if name == CONDUCTOR or plan.spec.builds_cluster else []
     files = {_SECRET: ["ceph.conf", *keyring]} | ({s3_gateways.SECRET: [S3_KEYS_FILE]} if plan.placement.rgw else {})
     sources = [
         {"secret": {"name": secret, "items": [{"key": key, "path": key} for key in keys]}}

@@ -45,12 +45,6 @@ def job_name(plan: RunPlan, action: str, node: str) -> str:
     return f"{action}-{plan.node_numbers[node]}"
 
 
-def nodes_to_release(plan: RunPlan) -> list[str]:
-    """Rook's mons and mgrs keep files on their nodes too."""
-    placement = plan.placement
-    return sorted({*placement.osd, *placement.mon, *placement.mgr} if plan.provisioner == "rook" else placement.osd)
-
-
 def _order(plan: RunPlan, action: MediaAction, node: str, fsid: str | None) -> MediaOrder:
     own_osds = [osd_uuid(plan, osd) for osd in plan.layout.osds_of(node)]
     lends = plan.spec.cluster.osd_spec.uses_scratch_devices and node in plan.placement.osd
@@ -61,7 +55,7 @@ def _order(plan: RunPlan, action: MediaAction, node: str, fsid: str | None) -> M
         listed=plan.node(node).scratch_devices if lends else [],
         table_id=plan.owner.derived_id("partition-table"),
         other_ids=[fsid or plan.owner.derived_id("fsid"), *own_osds],
-        unfinished_osds_are_ours=plan.provisioner == "rook",
+        unfinished_osds_are_ours=plan.delegates_daemons,
         needs=plan.needs_on(node) if action == "inspect" else [],
         finds_rdma_ports=bool(plan.spec.cluster.network.active_rdma),
     )

@@ -1,6 +1,5 @@
 """The run namespace, and the operator's own rights in it."""
 
-from cephbench.api import FINALIZER
 from cephbench.api.base import Json
 from cephbench.objects import builders, conductor_access
 from cephbench.plan.run import Owner, RunPlan
@@ -12,7 +11,7 @@ def binding_name(plan: RunPlan) -> str:
     return f"{plan.runtime.name}-run"
 
 
-def namespace_objects(plan: RunPlan) -> list[Json]:
+def namespace_objects(plan: RunPlan, binding_finalizer: str | None = None) -> list[Json]:
     needs_host = plan.on_block_devices or plan.mounts_cephfs or plan.spec.cluster.network.host_network
     level = "privileged" if needs_host or plan.needs else "restricted"
     metadata = {
@@ -21,9 +20,8 @@ def namespace_objects(plan: RunPlan) -> list[Json]:
         "annotations": {_BENCHMARK_ANNOTATION: f"{plan.owner.namespace}/{plan.owner.name}"},
     }
     binding = builders.role_binding(plan, binding_name(plan), [plan.runtime.name], plan.runtime.namespace)
-    if plan.provisioner == "rook":
-        # If someone deletes the namespace, Rook loses the right to lift its own finalizers. We keep ours to do it.
-        binding["metadata"]["finalizers"] = [FINALIZER]
+    if binding_finalizer:
+        binding["metadata"]["finalizers"] = [binding_finalizer]
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": metadata},
         binding,
@@ -32,24 +30,22 @@ def namespace_objects(plan: RunPlan) -> list[Json]:
     ]
 
 
-def network_policy(plan: RunPlan) -> Json:
-    """Only the run's own pods get in, the operator to ask for live rates, and Rook to manage its daemons."""
+def pods_in(namespace: str, labels: dict[str, str]) -> list[Json]:
+    where = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
+    return [{"namespaceSelector": where, "podSelector": {"matchLabels": labels}}]
 
-    def pods_in(namespace: str, labels: dict[str, str]) -> list[Json]:
-        where = {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
-        return [{"namespaceSelector": where, "podSelector": {"matchLabels": labels}}]
 
+def network_policy(plan: RunPlan, *also: Json) -> Json:
+    """Only the run's own pods get in, the operator to ask for live rates, and those of the rules in `also`."""
     operator = pods_in(plan.runtime.namespace, {"app.kubernetes.io/name": plan.runtime.name})
     allowed = [{"from": [{"podSelector": {}}]}, {"from": operator, "ports": [{"port": conductor_access.PORT}]}]
-    if plan.provisioner == "rook" and plan.rook:
-        allowed.append({"from": pods_in(plan.rook.namespace, {"app": "rook-ceph-operator"})})
-    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": allowed}
+    spec = {"podSelector": {}, "policyTypes": ["Ingress"], "ingress": [*allowed, *also]}
     return builders.namespaced(plan, "networking.k8s.io/v1", "NetworkPolicy", "run", spec=spec)
 
 
 def owner_of(namespace: Json) -> Owner | None:
     """None unless its name, label and annotation all agree that it is a run's."""
     metadata = namespace["metadata"]
-    home, _, name = metadata.get("annotations", {}).get(_BENCHMARK_ANNOTATION, "").partition("/")
-    owner = Owner(namespace=home, name=name, uid=metadata.get("labels", {}).get(builders.OWNER_LABEL, ""))
+    namespace_name, _, name = metadata.get("annotations", {}).get(_BENCHMARK_ANNOTATION, "").partition("/")
+    owner = Owner(namespace=namespace_name, name=name, uid=metadata.get("labels", {}).get(builders.OWNER_LABEL, ""))
     return owner if name and owner.run_namespace == metadata["name"] else None

@@ -44,13 +44,6 @@ def osd_memory_target(cluster: Cluster, options: ResolvedOptions) -> int:
     return osd_size_option(options, "osd_memory_target", FULL_OSD if on_real_disks else SMALL_OSD, SMALL_OSD)
 
 
-def target_on_rook(plan: RunPlan) -> int | None:
-    """Rook hands a pod's memory resources to Ceph, which prefers them to any option."""
-    resources = plan.spec.cluster.osd_spec.resources or Resources()
-    request, limit = resources.reserved.memory, (resources.limits or Amounts()).memory
-    return min(request, int(limit * 0.8) if limit else request) if request else plan.osd_memory_target
-
-
 def _reserved(part: Scheduled) -> int:
     return (part.resources or Resources()).reserved.memory or 0
 
@@ -68,7 +61,7 @@ def _agent_need(plan: RunPlan) -> int:
 
 
 def conductor_need(plan: RunPlan) -> int:
-    osds = _UNKNOWN_OSDS if plan.existing else len(plan.layout.osds)
+    osds = len(plan.layout.osds) if plan.spec.builds_cluster else _UNKNOWN_OSDS
     intervals = min(max((point.duration_seconds for point in plan.points), default=0), MAX_INTERVALS)
     held = osds * _FOR_AN_OSD + plan.placement.agents * (_FOR_A_CLIENT + intervals * _FOR_A_CLIENTS_INTERVAL)
     return CONDUCTOR_ALONE + math.ceil(held / MIB) * MIB

@@ -108,7 +108,7 @@ def _tolerates(toleration: Toleration, taint: Taint) -> bool:
 def place(spec: BenchmarkSpec, nodes: list[Node], policy: Policy) -> Placement:
     fit = {role: _Candidates(path, part, nodes, policy) for role, (path, part) in scheduled_parts(spec).items()}
     placed = Placement(osd=[], mon=[], mgr=[], client=[], agents=0)
-    if not spec.cluster.existing:
+    if spec.builds_cluster:
         placed = placed.replace(osd=_place_osds(spec, fit["osd"], nodes))
         if spec.workloads:
             placed = placed.replace(**_place_daemons(spec, fit, set(placed.osd)))
@@ -155,7 +155,7 @@ def _place_daemons(spec: BenchmarkSpec, fit: dict[Role, _Candidates], osd_nodes:
 
 def _place_clients(spec: BenchmarkSpec, candidates: _Candidates, osd_nodes: set[str]) -> list[str]:
     placement, asked = spec.clients.placement, spec.clients.nodes
-    if placement and spec.cluster.existing:
+    if placement and not spec.builds_cluster:
         problem = "where an existing cluster's OSDs run is not known here: use spec.clients.nodeSelector"
         raise Refusal("InvalidSpec", "spec.clients.placement", problem)
     if placement == "Separate":

@@ -23,7 +23,7 @@ def check_codes(spec: BenchmarkSpec, release: int | None) -> None:
     for index, pool in enumerate(spec.pools or ()):
         path, code = f"spec.pools[{index}]", pool.erasure_coded
         classes = spec.cluster.osd_spec.devices or {}
-        if pool.device_class and not spec.cluster.existing and pool.device_class not in classes:
+        if pool.device_class and spec.builds_cluster and pool.device_class not in classes:
             problem = f"{pool.device_class} is not a class in spec.cluster.osds.devices, which has: {listing(classes)}"
             raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
         if code and code.stripe_unit and code.stripe_unit % (step := stripe_unit_step(code)):

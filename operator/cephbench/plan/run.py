@@ -7,7 +7,7 @@ from functools import cached_property
 
 from cephbench.api.base import Indexed, Model
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.cluster import Background, Provisioner
+from cephbench.api.spec.cluster import Background, ProvisionerName
 from cephbench.plan.checks.permissions import needs_block_devices
 from cephbench.plan.facts import Node, Rook
 from cephbench.plan.features.profiles import profiled_nodes
@@ -72,11 +72,15 @@ class RunPlan(Indexed):
     owner: Owner
     spec: BenchmarkSpec
     runtime: Runtime
-    provisioner: Provisioner
+    provisioner: ProvisionerName
     reason: str
     image: str | None = None
     rook: Rook | None = None
     existing: ExistingCluster | None = None
+    # Whether another operator makes the daemons' pods, so that we can put nothing into them and choose no OSD's id.
+    delegates_daemons: bool = False
+    # A node → its name in the CRUSH map, where that is not the node's own.
+    crush_hosts: dict[str, str] = {}
     nodes: list[Node]
     placement: Placement
     options: ResolvedOptions
@@ -99,7 +103,7 @@ class RunPlan(Indexed):
     @cached_property
     def on_block_devices(self) -> bool:
         """False if the OSDs are files in their own pods' RAM, which takes no privilege."""
-        return self.provisioner == "rook" or bool(needs_block_devices(self.spec) or self.old_kernels)
+        return self.delegates_daemons or bool(needs_block_devices(self.spec) or self.old_kernels)
 
     @property
     def old_kernels(self) -> list[str]:
@@ -148,9 +152,9 @@ class RunPlan(Indexed):
 
     @property
     def metered_servers(self) -> list[tuple[str, str]]:
-        """A node, and what a meter watches there. Rook makes its own pods, so there one watches all of a kind."""
+        """A node, and what a meter watches there. Outside the daemons' pods, one watches all of a kind."""
         mds, rgw = self.placement.mds, self.placement.rgw
-        if self.provisioner == "rook":
+        if self.delegates_daemons:
             return list(dict.fromkeys([*((node, "mds") for node in mds), *((node, "rgw") for node in rgw)]))
         return [
             *((node, f"mds.{name}") for name, node in zip(DAEMON_NAMES, mds, strict=False)),
@@ -164,18 +168,15 @@ class RunPlan(Indexed):
     def node(self, name: str) -> Node:
         return self.nodes[self.node_numbers[name]]
 
-    def crush_host(self, name: str) -> str:
-        return self.node(name).hostname.replace(".", "-") if self.provisioner == "rook" else name
-
     def measurement(self, ready_timeout_seconds: float, s3_endpoint: str | None = None) -> Measurement:
-        osds = self.spec.cluster.osd_spec
+        osds, built = self.spec.cluster.osd_spec, self.spec.builds_cluster
         limits = self.spec.clients.resources and self.spec.clients.resources.limits
         return Measurement(
             run_id=self.owner.run_id,
             seed=self.seed,
-            cluster=None if self.existing else self._expected_cluster(),
+            cluster=self._expected_cluster() if built else None,
             limits=self.existing or Limits(),
-            media="devices" if self.existing else "ram" if osds.in_ram else "files" if osds.file else "devices",
+            media="ram" if built and osds.in_ram else "files" if osds.file else "devices",
             pools=self.pools,
             points=self.points,
             agents=[agent_id(node, rank) for node, rank in self.placement.agent_slots],
@@ -213,7 +214,7 @@ class RunPlan(Indexed):
         devices = [name for medium in self.layout.media_on(node) for name in medium.counters]
         return ExpectedHost(
             node=node,
-            crush_name=self.crush_host(node),
+            crush_name=self.crush_hosts.get(node, node),
             osds=len(osds),
             classes=Counter(osd.device_class for osd in osds if osd.device_class),
             metered_devices=devices if self.metered else [],

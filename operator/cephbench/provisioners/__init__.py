@@ -1,1 +1,1 @@
-"""The Kubernetes objects of a run, as pure functions of its plan."""
+"""The ways in which a run comes by its Ceph cluster. No code outside tells them apart by name."""

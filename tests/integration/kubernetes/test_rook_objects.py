@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from cephbench.provisioners import rook
+from cephbench.provisioners.rook import objects as rook
 from tests.support.control_plane import await_crds
 from tests.support.specs import ROOK, merged, osds, planned, workload
 

@@ -19,8 +19,8 @@ from cephbench.controller.decide.snapshot import (
     Snapshot,
 )
 from cephbench.controller.decide.state import Claim, Ledger, Outcome, Reason, RunState
-from cephbench.plan.resolve import with_inspection
 from cephbench.protocol.node.media import Device, MediaOrder, MediaReport
+from cephbench.provisioners.resolve import with_inspection
 from tests.support.specs import OWNER, ROOK, ROOT, benchmark, merged, nodes, osds, planned, settings
 
 START = datetime(2026, 1, 1, tzinfo=UTC)
@@ -30,6 +30,10 @@ OPEN = {"privileged": True}
 def body(kind, name, **metadata):
     stamp = {"creationTimestamp": START.isoformat()}
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **stamp, **metadata}, "spec": {}}
+
+
+def in_run(api_version, kind, name, **metadata):
+    return body(kind, name, namespace=OWNER.run_namespace, **metadata) | {"apiVersion": api_version}
 
 
 def seen_at(step, seconds=0, *, rook=None, **contents):
@@ -88,8 +92,8 @@ def test_nothing_is_wiped_while_a_pod_could_still_write_however_long_that_takes(
 
 
 def test_rooks_going_is_no_wipe_and_our_job_knows_its_cluster():
-    secret = {"data": {"fsid": "Um9va3M="}}
-    _, decision = settled(seen_at("Stop", rook=ROOK, secrets={"rook-ceph-mon": secret}))
+    secret = in_run("v1", "Secret", "rook-ceph-mon") | {"data": {"fsid": "Um9va3M="}}
+    _, decision = settled(seen_at("Stop", rook=ROOK, provisioned={Ref.of(secret): secret}))
     order = order_in(decision)
     assert (order.action, order.other_ids[0], len(order.media)) == ("release", "Rooks", 2)
     assert (decision.status.phase, decision.status.teardown.devices_wiped) == ("TearingDown", 0)
@@ -97,8 +101,10 @@ def test_rooks_going_is_no_wipe_and_our_job_knows_its_cluster():
 
 @pytest.mark.parametrize(("seconds", "lifted"), [(5, False), (30, True)])
 def test_rooks_finalizers_are_lifted_only_after_it_has_had_its_chance(seconds, lifted):
-    cluster = body("CephCluster", "bench", deletionTimestamp=START.isoformat(), finalizers=["rook"])
-    decision = decide(seen_at("Stop", seconds, rook=ROOK, ceph_cluster=cluster, held_by_rook=[cluster]))
+    cluster = in_run(
+        "ceph.rook.io/v1", "CephCluster", "bench", deletionTimestamp=START.isoformat(), finalizers=["rook"]
+    )
+    decision = decide(seen_at("Stop", seconds, rook=ROOK, provisioned={Ref.of(cluster): cluster}))
     assert decision.actions == ([SetFinalizers(cluster, [])] if lifted else [])
 
 
@@ -140,7 +146,8 @@ def test_the_manual_explains_every_reason():
 
 
 def test_the_csi_connection_stays_until_the_profile_that_needs_it_has_gone():
-    profile, connection = (Ref("csi.ceph.io/v1", kind, "rook", "run") for kind in ("ClientProfile", "CephConnection"))
+    where = ROOK.namespace, OWNER.run_namespace
+    profile, connection = (Ref("csi.ceph.io/v1", kind, *where) for kind in ("ClientProfile", "CephConnection"))
     seen = replace(seen_at("Remove", rook=ROOK), namespace=None, contents=None)
     assert decide(replace(seen, outside=[profile, connection])).actions == [Delete(profile)]
     assert decide(replace(seen, outside=[connection])).actions == [Delete(connection)]

@@ -4,9 +4,9 @@ import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import GIB
-from cephbench.plan.resolve import with_inspection
 from cephbench.protocol.node.media import Device
-from cephbench.provisioners import rook
+from cephbench.provisioners.resolve import with_inspection
+from cephbench.provisioners.rook import objects as rook
 from tests.support.specs import ROOK, ROOT, merged, nodes, osds, planned, settings
 
 OPEN = {"privileged": True, "maxMemory": "1Pi", "maxFileSizePerNode": "1Ti", "storageClasses": ["fast"]}

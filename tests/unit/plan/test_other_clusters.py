@@ -7,8 +7,8 @@ from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import GIB
 from cephbench.plan.facts import Facts, Taint, read_rook
 from cephbench.plan.media.other_clusters import with_ceph_clusters
-from cephbench.plan.resolve import resolve, with_inspection
 from cephbench.protocol.node.media import Device
+from cephbench.provisioners.resolve import resolve, with_inspection
 from tests.support.specs import ALLOWED, OWNER, merged, nodes, osds, settings, spec
 
 OPEN = {"privileged": True, "hostNetwork": True, "maxMemory": "1Ti", "storageClasses": ["fast"]}

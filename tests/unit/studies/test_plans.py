@@ -13,8 +13,8 @@ from cephbench.cli.input.settings import read_settings
 from cephbench.conductor.ceph.pool_layout import PoolLayout
 from cephbench.conductor.data.sizing import room_on, size_data_sets
 from cephbench.plan.facts import Facts, read_node
-from cephbench.plan.resolve import resolve, with_inspection
 from cephbench.protocol.measurement import FILL_LIMIT
+from cephbench.provisioners.resolve import resolve, with_inspection
 from tests.support.cli import cephbench
 from tests.support.specs import OWNER, ROOT, nodes, settings
 from tests.support.studies import LAB, PUBLISHED, built, resources, specs

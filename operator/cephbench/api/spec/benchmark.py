@@ -130,6 +130,11 @@ class BenchmarkSpec(Input):
     )
 
     @property
+    def builds_cluster(self) -> bool:
+        """Whether the daemons and their media are the run's own. A baseline alone stops short of the daemons."""
+        return not self.cluster.existing
+
+    @property
     def mds(self) -> MetadataServers | None:
         needed = any(workload.cephfs for workload in self.workloads)
         return (self.cluster.daemon_spec.mds or MetadataServers()) if needed else None

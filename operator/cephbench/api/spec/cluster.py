@@ -1,4 +1,4 @@
-"""The Ceph cluster that a benchmark builds, or borrows."""
+"""The Ceph cluster that a benchmark builds, or that is already there."""
 
 import ipaddress
 from typing import Annotated, Literal
@@ -13,7 +13,7 @@ from cephbench.api.status.results import FileSystem, ObjectStore
 from cephbench.api.tuning import Tuning
 from cephbench.api.units import Size
 
-Provisioner = Literal["rook", "direct", "existing"]
+ProvisionerName = Literal["rook", "direct", "existing"]
 
 
 def _read_option(value: object) -> str:

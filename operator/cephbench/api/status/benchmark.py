@@ -6,7 +6,7 @@ from pydantic import AwareDatetime, Field
 
 from cephbench.api.base import Distinct, Model
 from cephbench.api.baseline import BaselineStatus
-from cephbench.api.spec.cluster import Provisioner
+from cephbench.api.spec.cluster import ProvisionerName
 from cephbench.api.spec.rdma import Messenger, RdmaScope
 from cephbench.api.status.provenance import Host, Provenance
 from cephbench.api.status.results import Capacity, FileSystem, ObjectStore, ObservedPool, Result
@@ -101,7 +101,7 @@ class Progress(Model):
 class ClusterStatus(Model):
     """The cluster. Version, store and OSDs are what Ceph reports, and are absent until it is ready."""
 
-    provisioner: Provisioner
+    provisioner: ProvisionerName
     """Who made the daemons."""
     reason: str
     """Why that one."""

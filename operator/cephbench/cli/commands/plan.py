@@ -20,9 +20,9 @@ from cephbench.cli.output.streams import name_of, note, read_file, serialized, w
 from cephbench.controller.decide.campaign.feasibility import check_round, pinned
 from cephbench.plan.facts import Facts, read_node, read_rook
 from cephbench.plan.media.other_clusters import with_ceph_clusters
-from cephbench.plan.resolve import resolve
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Settings
+from cephbench.provisioners.resolve import resolve
 
 MAX_NODES_BYTES = 32 * MIB
 _MALFORMED = (KeyError, IndexError, TypeError, ValueError, AttributeError, ArithmeticError)

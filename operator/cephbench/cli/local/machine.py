@@ -26,9 +26,9 @@ from cephbench.plan.features.cephfs import kernel_needs
 from cephbench.plan.features.needs import check_met
 from cephbench.plan.features.tuning import is_tuned
 from cephbench.plan.placement import DEFAULT_NODES
-from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
+from cephbench.provisioners.resolve import allows_direct, resolve
 
 REASON = "run --local: every daemon and client is a process on one machine, on loopback"
 _RAM = Path("/dev/shm")
@@ -46,8 +46,8 @@ _FOR_ENGINE = {
 def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
     """A field, whether it is asked for, and why it cannot be had."""
     cluster, osds = spec.cluster, spec.cluster.osd_spec
-    yield "cluster.existing", cluster.existing, "it loads no Ceph but its own"
-    yield "cluster.provisioner", cluster.provisioner == "rook", "Rook needs Kubernetes"
+    yield "cluster.existing", not spec.builds_cluster, "it loads no Ceph but its own"
+    yield "cluster.provisioner", not allows_direct(spec), "Rook needs Kubernetes"
     yield "cluster.image", cluster.image, "it runs the Ceph that is installed here"
     yield "cluster.objectStore", cluster.store == "filestore", "FileStore needs a filesystem of its own"
     on_devices = {

@@ -113,7 +113,7 @@ def _records(budget: RecordBudget) -> str:
 
 def _print_bursts(plan: RunPlan) -> None:
     short = dict.fromkeys(point.key.workload for point in plan.points if is_too_short(point))
-    if short and (plan.existing or not plan.spec.cluster.osd_spec.in_ram):
+    if short and not (plan.spec.builds_cluster and plan.spec.cluster.osd_spec.in_ram):
         say(
             f"Void:     the writes of {listing(short)}, since the default trial ends inside the disks' first burst",
             f"          {Finding.WRITE_BURST.next_step}",
@@ -121,7 +121,7 @@ def _print_bursts(plan: RunPlan) -> None:
 
 
 def _print_erasure(plan: RunPlan) -> None:
-    if plan.existing:
+    if not plan.spec.builds_cluster:
         say("Erases:   no device. It adds pools of its own to the existing cluster, and removes them")
         return
     if not (devices := at_risk(plan)):

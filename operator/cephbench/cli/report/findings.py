@@ -82,7 +82,7 @@ def cautions(part: SubjectRows) -> Iterator[str]:
     parts = (each for b in baselines for each in (*(b.devices or ()), *(b.links or ())))
     if codes := Counter(code for each in parts for code in each.findings or ()):
         yield f"The baseline has findings: {listing(f'{code} ({count})' for code, count in codes.items())}."
-    if any(not b.spec.cluster.existing and b.spec.cluster.osd_spec.in_ram for b in benchmarks):
+    if any(b.spec.builds_cluster and b.spec.cluster.osd_spec.in_ram for b in benchmarks):
         yield "The media were in RAM, so these figures measure software, and no disk."
     if any(LOCAL_ANNOTATION in b.resource["metadata"].get("annotations", {}) for b in benchmarks):
         yield "Every daemon and client was a process on one machine, so no network was measured."

@@ -14,12 +14,10 @@ from cephbench.controller.decide.state import RunState
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.objects import media
-from cephbench.objects.builders import OWNER_LABEL, RBAC
-from cephbench.objects.namespace import binding_name
+from cephbench.objects.builders import OWNER_LABEL
 from cephbench.protocol.node.media import MediaReport
 from cephbench.protocol.records import RECORD_KEY, record_name
-from cephbench.provisioners import existing, rook
-from cephbench.provisioners.direct import objects as direct
+from cephbench.provisioners.base import Provisioned
 from cephbench.results.record_log import RecordLog
 
 logger = logging.getLogger(__name__)
@@ -54,13 +52,8 @@ async def with_run(kube: Kube, seen: Snapshot, state: RunState, log: RecordLog) 
         if error.status != 403:
             raise
         seen = replace(seen, contents=None)
-    if plan.existing and state.step in ("Clients", "Release"):
-        found = [
-            await _get_if_allowed(kube, Ref("v1", "Secret", *where)) for where in existing.secrets_of(plan.existing)
-        ]
-        seen = replace(seen, existing_secrets=[secret for secret in found if secret] if all(found) else None)
-    if plan.provisioner == "rook" and plan.rook and state.step == "Remove":
-        seen = replace(seen, outside=await _outside(kube, seen, plan.rook.namespace))
+    if state.step == "Remove":
+        seen = replace(seen, outside=await _outside(kube, seen, state))
     return replace(seen, log=log if measuring else None)
 
 
@@ -96,37 +89,21 @@ async def _contents(kube: Kube, state: RunState, step_seconds: float) -> Namespa
     if state.step in ("Baseline", "Daemons", "Clients"):
         services = await kube.find(Ref("v1", "Service", namespace))
         contents = replace(contents, service_addresses={pods.name(s): s["spec"]["clusterIP"] for s in services})
-    if state.plan.provisioner == "rook":
-        return await _with_rook(kube, state, contents)
-    if state.step == "Clients":
-        return replace(contents, secrets=await _secrets(kube, namespace, direct.SECRET))
-    return contents
+    return replace(contents, provisioned=await _provisioned(kube, state))
 
 
-async def _secrets(kube: Kube, namespace: str, *names: str) -> dict[str, Json]:
-    return {name: found for name in names if (found := await kube.get(Ref("v1", "Secret", namespace, name)))}
-
-
-async def _with_rook(kube: Kube, state: RunState, contents: NamespaceContents) -> NamespaceContents:
-    namespace = state.plan.owner.run_namespace
-    cluster = await kube.get(Ref(rook.API_VERSION, "CephCluster", namespace, rook.CLUSTER))
-    contents = replace(contents, ceph_cluster=cluster)
-    if state.step == "Measure" and state.fsid:
-        return contents
-    secrets = await _secrets(kube, namespace, rook.MON_SECRET, rook.CONFIG_SECRET)
-    if not state.outcome:
-        return replace(contents, secrets=secrets)
-    dependents = [found for body in rook.dependents(state.plan) if (found := await kube.get(Ref.of(body)))]
-    endpoints = await kube.get(Ref("v1", "ConfigMap", namespace, rook.ENDPOINTS))
-    held = (*dependents, secrets.get(rook.MON_SECRET), endpoints, cluster)
-    return replace(
-        contents,
-        secrets=secrets,
-        rook_dependents=dependents,
-        rook_deployments=await kube.find(Ref("apps/v1", "Deployment", namespace)),
-        held_by_rook=[body for body in held if body and body["metadata"].get("finalizers")],
-        binding=await kube.get(Ref(RBAC, "RoleBinding", namespace, binding_name(state.plan))),
-    )
+async def _provisioned(kube: Kube, state: RunState) -> Provisioned:
+    refs = state.provisioner.to_observe(knows_fsid=bool(state.fsid), has_ended=bool(state.outcome))
+    if state.step in ("Clients", "Release"):
+        refs += state.provisioner.secrets()
+    found: dict[Ref, Json] = {}
+    for ref in dict.fromkeys(refs):
+        is_inside = ref.namespace == state.plan.owner.run_namespace
+        if not ref.name:
+            found |= {Ref.of(body): body for body in await kube.find(ref)}
+        elif body := await (kube.get(ref) if is_inside else _get_if_allowed(kube, ref)):
+            found[ref] = body
+    return found
 
 
 async def _reports(kube: Kube, node_pods: list[Json]) -> dict[str, MediaReport]:
@@ -152,12 +129,11 @@ async def _read_records(kube: Kube, namespace: str, log: RecordLog) -> None:
         log.add(found.get("data", {}).get(RECORD_KEY, ""))
 
 
-async def _outside(kube: Kube, seen: Snapshot, rook_namespace: str) -> list[Ref]:
-    """What a Rook run has beyond its namespace: our binding, and two objects that Rook makes and never removes."""
-    name = seen.owner.run_namespace
-    binding = Ref(RBAC, "ClusterRoleBinding", name=name)
+async def _outside(kube: Kube, seen: Snapshot, state: RunState) -> list[Ref]:
     # What may not be read cannot be called gone.
     unseen = {"metadata": {"labels": {OWNER_LABEL: seen.owner.uid}}}
-    left = [binding] if (found := await _get_if_allowed(kube, binding, unseen)) and _is_ours(found, seen) else []
-    leaked = (Ref("csi.ceph.io/v1", kind, rook_namespace, name) for kind in ("ClientProfile", "CephConnection"))
-    return left + [ref for ref in leaked if await _get_if_allowed(kube, ref, unseen)]
+    return [
+        each.ref
+        for each in state.provisioner.leftovers()
+        if (found := await _get_if_allowed(kube, each.ref, unseen)) and (_is_ours(found, seen) or not each.labelled)
+    ]

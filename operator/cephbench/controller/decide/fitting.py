@@ -9,9 +9,9 @@ from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status.benchmark import BenchmarkStatus, NodeCounts
 from cephbench.plan.facts import Facts, Node
 from cephbench.plan.placement import Placement, place
-from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
+from cephbench.provisioners.resolve import resolve
 
 WAITING_FOR_NODES = "WaitingForNodes"
 # On a campaign's build: a `Promise`, as JSON.

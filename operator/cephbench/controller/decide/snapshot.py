@@ -14,6 +14,7 @@ from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 from cephbench.protocol.node.media import MediaReport
 from cephbench.protocol.node.tuning import TuningReport
+from cephbench.provisioners.base import Provisioned
 from cephbench.results.record_log import RecordLog
 
 SOON = 0.5
@@ -32,14 +33,8 @@ class NamespaceContents:
     # Warning Events, once a step has taken long.
     warnings: list[Json] = field(default_factory=list)
     service_addresses: dict[str, str] = field(default_factory=dict)
-    secrets: dict[str, Json] = field(default_factory=dict)
     admits_writers: bool = False
-    ceph_cluster: Json | None = None
-    rook_dependents: list[Json] = field(default_factory=list)
-    rook_deployments: list[Json] = field(default_factory=list)
-    # What bears one of Rook's finalizers, and the operator's own binding.
-    held_by_rook: list[Json] = field(default_factory=list)
-    binding: Json | None = None
+    provisioned: Provisioned = field(default_factory=dict)
 
     def pods_of(self, job: str) -> list[Json]:
         return self._pods_by_job.get(job, [])
@@ -70,15 +65,13 @@ class Snapshot:
     # Before admission.
     facts: Facts | None = None
     unfinished: list[Json] = field(default_factory=list)
-    # After it. `inside` is None while the operator has no rights there.
+    # After it. `contents` is None while the operator has no rights there.
     namespace: Json | None = None
     namespace_is_foreign: bool = False
     contents: NamespaceContents | None = None
     log: RecordLog | None = None
     uncopied: Uncopied | None = None
     outside: list[Ref] = field(default_factory=list)
-    # An existing cluster's Secrets, or None if one is missing.
-    existing_secrets: list[Json] | None = None
     # Only what spec.expect and spec.compare come to, and only in a pass that has judged them afresh.
     judgement: BenchmarkStatus | None = None
 

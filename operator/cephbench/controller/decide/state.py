@@ -4,11 +4,15 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Literal, Self, get_args
 
+from pydantic import field_validator
+
 from cephbench.api.base import Model
 from cephbench.api.refusal import RefusalReason
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.protocol.node.tuning import TuningReport
 from cephbench.protocol.records import FailureReason
+from cephbench.provisioners.base import Provisioner
+from cephbench.provisioners.registry import provisioner_of
 
 RunStep = Literal[
     "Namespace",
@@ -101,6 +105,16 @@ class RunState(Model):
     # How many records the run has, stored only if some could not be copied once it had ended.
     records: int = 0
     tuning: NodeTuning | None = None
+
+    @field_validator("plan")
+    @classmethod
+    def _migrated(cls, plan: RunPlan) -> RunPlan:
+        """The first release stored the provisioner's name, and not what follows from it."""
+        return plan if "delegates_daemons" in plan.model_fields_set else provisioner_of(plan).adopted()
+
+    @property
+    def provisioner(self) -> Provisioner:
+        return provisioner_of(self.plan)
 
     @property
     def devices_wiped(self) -> int:

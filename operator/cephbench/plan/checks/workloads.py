@@ -31,7 +31,7 @@ def check_workload(spec: BenchmarkSpec, workload: Workload, path: str, options: 
 
 
 def _against_cluster(spec: BenchmarkSpec, workload: Workload) -> _Problems:
-    if spec.cluster.existing:
+    if not spec.builds_cluster:
         remedy = "let the benchmark build a cluster, or remove it"
         if workload.cephfs or workload.s3:
             yield (

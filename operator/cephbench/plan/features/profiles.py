@@ -24,7 +24,7 @@ def _profiled(spec: BenchmarkSpec) -> Iterator[tuple[str, Workload, Profile]]:
 
 def check_profiles(spec: BenchmarkSpec, points: Sequence[Point], policy: Policy) -> None:
     for field, workload, profile in _profiled(spec):
-        if spec.cluster.existing:
+        if not spec.builds_cluster:
             problem = "only a run's own daemons are sampled: remove it, or let the benchmark build a cluster"
             raise Refusal("InvalidSpec", field, problem)
         require(policy.profiles, field, "perf on a daemon", "profiles")

@@ -40,7 +40,7 @@ def _asked(spec: BenchmarkSpec) -> Tuning:
 
 def check_tuning(spec: BenchmarkSpec, policy: Policy) -> None:
     tuning = _asked(spec)
-    if spec.cluster.existing and is_tuned(spec):
+    if is_tuned(spec) and not spec.builds_cluster:
         problem = "an existing cluster is measured as it is: remove it, or let the benchmark build a cluster"
         raise Refusal("InvalidSpec", FIELD, problem)
     if tuning.cpu_latency is not None:

@@ -72,9 +72,6 @@ def read_options(cluster: Cluster, policy: Policy) -> ResolvedOptions:
     allowed = [*policy.ceph_options, *policy.extra_ceph_options]
     options: ResolvedOptions = {}
     for section, written in (cluster.config or Config()).to_json().items():
-        if written and cluster.existing and section != "client":
-            problem = "an existing cluster is measured as it is: keep only the client section"
-            raise Refusal("InvalidSpec", f"spec.cluster.config.{section}", problem)
         for key, value in written.items():
             field = f"spec.cluster.config.{section}[{key[:100]!r}]"
             name = _allowed_name(key, allowed, field)

@@ -18,6 +18,7 @@ from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.checks.limits import MAX_QUEUED
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner, RunPlan
+from cephbench.provisioners.registry import PROVISIONERS
 
 # A release wakes the queue; this only covers what that misses.
 _POLL_SECONDS = 10.0
@@ -25,29 +26,27 @@ _POLL_SECONDS = 10.0
 _PLANNING_SECONDS = 10
 
 
-def _holds(nodes: Iterable[str], facts: Facts | None, provisioner: str, existing: str | None = None) -> list[str]:
+def _node_holds(nodes: Iterable[str], facts: Facts | None) -> list[str]:
     names = set(nodes)
     hosts = {node.host for node in (facts.nodes if facts else ()) if node.name in names}
-    # Making or deleting any CephCluster cancels all of Rook's running work.
-    shared = ["rook"] if provisioner == "rook" else [f"existing/{existing}"] if existing else []
-    return [*sorted(f"node/{name}" for name in names), *sorted(f"host/{host}" for host in hosts), *shared]
+    return [*sorted(f"node/{name}" for name in names), *sorted(f"host/{host}" for host in hosts)]
 
 
-def _planned_holds(planned: BenchmarkStatus, facts: Facts | None, existing: str | None = None) -> list[str]:
-    provisioner = planned.cluster.provisioner if planned.cluster else ""
-    return _holds((node.name for node in planned.nodes or ()), facts, provisioner, existing)
+def _holds_of(plan: RunPlan, facts: Facts | None) -> list[str]:
+    shared = PROVISIONERS[plan.provisioner].holds(plan.spec.cluster.to_json())
+    return [*_node_holds((node.name for node in plan.nodes), facts), *shared]
 
 
-def _existing_name(benchmark: Json) -> str | None:
-    name: str | None = (benchmark["spec"].get("cluster", {}).get("existing") or {}).get("name")
-    return name
+def _planned_holds(planned: BenchmarkStatus, facts: Facts | None, cluster: Json) -> list[str]:
+    shared = PROVISIONERS[planned.cluster.provisioner].holds(cluster) if planned.cluster else []
+    return [*_node_holds((node.name for node in planned.nodes or ()), facts), *shared]
 
 
 def plainly_blocked(benchmark: Json, owner: Owner, ledger: Ledger) -> bool:
     """Whether a queued benchmark can go on waiting without a fresh look at the cluster."""
     known = BenchmarkStatus.model_validate(benchmark.get("status", {}))
     unchanged = known.phase == "Queued" and known.observed_generation == benchmark["metadata"]["generation"]
-    return unchanged and bool(ledger.holders(_planned_holds(known, None), owner))
+    return unchanged and bool(ledger.holders(_planned_holds(known, None, {}), owner))
 
 
 def admit(seen: Snapshot, benchmark: Json) -> Decision:
@@ -72,7 +71,7 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
         # The next pass looks at the queue, which this one has not read.
         return Decision(status=status.pending(seen, planned, "Queued", "admission"), again_in=0)
 
-    holds = _holds_of(plan, seen.facts) if plan else _planned_holds(planned, None)
+    holds = _holds_of(plan, seen.facts) if plan else _planned_holds(planned, None, {})
     ahead = [] if found.lacks else seen.ledger.holders(holds, seen.owner) or _older_rivals(seen, benchmark, holds)
     if plan and not (ahead or found.lacks):
         claimed = seen.ledger.with_claim(Claim(owner=seen.owner, holds=holds))
@@ -97,11 +96,6 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
         return Decision(_unclaim(seen), status.without_nodes(seen, planned, waiting_for), min(left, _POLL_SECONDS))
     again_in = min(left, _POLL_SECONDS) if seen.ledger.claims else 4 * SOON
     return Decision(_unclaim(seen), status.pending(seen, planned, "Queued", waiting_for), again_in)
-
-
-def _holds_of(plan: RunPlan, facts: Facts | None) -> list[str]:
-    existing = plan.spec.cluster.existing
-    return _holds((node.name for node in plan.nodes), facts, plan.provisioner, existing.name if existing else None)
 
 
 def _unclaim(seen: Snapshot) -> list[Action]:
@@ -154,7 +148,7 @@ def _is_rival(seen: Snapshot, other: Json, holds: list[str]) -> bool:
         # It keeps its place if its nodes are back, and else lets others use those that are there.
         found = fit(other["metadata"], parse(BenchmarkSpec, other["spec"]), known, seen.facts, seen.settings)
         return bool(found.plan and not found.lacks and set(holds) & set(_holds_of(found.plan, seen.facts)))
-    return bool(set(holds) & set(_planned_holds(known, seen.facts, _existing_name(other))))
+    return bool(set(holds) & set(_planned_holds(known, seen.facts, other["spec"].get("cluster", {}))))
 
 
 def claim_of(state: RunState) -> Claim:

@@ -17,8 +17,6 @@ from cephbench.controller.decide.snapshot import (
 )
 from cephbench.controller.decide.state import Outcome, RunState
 from cephbench.controller.decide.steps import running, teardown
-from cephbench.objects.builders import secret_value
-from cephbench.provisioners import rook
 
 _JUDGE_AGAIN_SECONDS = 600
 
@@ -95,6 +93,6 @@ def _remember_records(seen: Snapshot, state: RunState) -> StepResult | None:
 
 
 def _remember_fsid(seen: Snapshot, state: RunState) -> StepResult | None:
-    """Before anything else, teardown included: the Secret goes with the CephCluster."""
-    secret = seen.contents.secrets.get(rook.MON_SECRET) if seen.contents and not state.fsid else None
-    return StepResult(state=state.replace(fsid=fsid)) if secret and (fsid := secret_value(secret, "fsid")) else None
+    """Before anything else, teardown included: the wipe needs it, and it goes with the cluster."""
+    fsid = state.provisioner.fsid(seen.contents.provisioned) if seen.contents and not state.fsid else None
+    return StepResult(state=state.replace(fsid=fsid)) if fsid else None

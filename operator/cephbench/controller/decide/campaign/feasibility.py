@@ -13,27 +13,22 @@ from cephbench.controller.decide import fitting
 from cephbench.plan.campaign.configurations import CampaignPlan, Configuration, blamed_on
 from cephbench.plan.campaign.patches import merge
 from cephbench.plan.facts import Facts
-from cephbench.plan.resolve import resolve
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
+from cephbench.provisioners.resolve import common_choice, leaves_the_choice, resolve
 
 # A round's rows are in the operator's memory together while it is judged.
 MAX_ROWS = 10_000
 Chosen = Literal["rook", "direct"] | None
 
 
-def _leaves_it_to_auto(configuration: Configuration) -> bool:
-    cluster = configuration.written.get("cluster", {})
-    return cluster.get("provisioner", "auto") == "auto" and "existing" not in cluster
-
-
 def pinned(configuration: Configuration, provisioner: Chosen) -> Json:
-    pin = provisioner and _leaves_it_to_auto(configuration)
+    pin = provisioner and leaves_the_choice(configuration.written)
     return merge(configuration.written, {"cluster": {"provisioner": provisioner}}) if pin else configuration.written
 
 
 def check_round(owner: Owner, campaign_plan: CampaignPlan, facts: Facts, settings: Settings) -> Chosen:
-    """Returns what auto comes to: rook only if every cluster that is built can be on Rook."""
+    """Returns what auto comes to."""
     return _plans(owner, campaign_plan, facts, settings)[0]
 
 
@@ -76,8 +71,8 @@ def _plans(owner: Owner, campaign_plan: CampaignPlan, facts: Facts, settings: Se
     for configuration in campaign_plan.configurations:
         plans.append(plan(configuration, None))
         _check_size(campaign_plan, plans)
-    if any(map(_leaves_it_to_auto, campaign_plan.configurations)):
-        chosen = "direct" if any(found.provisioner == "direct" for found in plans) else "rook"
+    if any(leaves_the_choice(configuration.written) for configuration in campaign_plan.configurations):
+        chosen = common_choice(plans)
         plans = [plan(configuration, chosen) for configuration in campaign_plan.configurations]
     for configuration, found in zip(campaign_plan.configurations, plans, strict=True):
         with blamed_on(configuration):

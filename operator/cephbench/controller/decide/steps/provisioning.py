@@ -8,29 +8,28 @@ from cephbench.controller.decide.snapshot import NamespaceContents, SaveLedger, 
 from cephbench.controller.decide.state import Claim, RunState, RunStep
 from cephbench.controller.decide.steps import baseline, node_jobs, tuning
 from cephbench.objects import builders, clients, conductor_access, media
-from cephbench.objects.ceph_conf import CephAccess
-from cephbench.objects.namespace import namespace_objects, network_policy
 from cephbench.objects.profilers import profiler_jobs
 from cephbench.objects.tuners import with_tuned_networks
 from cephbench.plan.checks.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.features import rdma
 from cephbench.plan.features.needs import check_met
 from cephbench.plan.features.tuning import is_tuned
-from cephbench.plan.resolve import with_inspection
-from cephbench.provisioners import existing, rook
-from cephbench.provisioners.direct import objects as direct
+from cephbench.provisioners.base import BadCredentials
+from cephbench.provisioners.resolve import with_inspection
 
 
 def open_namespace(seen: Snapshot, state: RunState) -> StepResult:
-    plan = state.plan
-    guards = network_policy(plan), builders.service_account(plan, media.WRITER_ACCOUNT)
-    made = [*namespace_objects(plan), *guards, conductor_access.service(plan), *media.volume_objects(plan)]
+    plan, provisioner = state.plan, state.provisioner
+    guards = provisioner.network_policy(), builders.service_account(plan, media.WRITER_ACCOUNT)
+    made = [*provisioner.namespace_objects(), *guards, conductor_access.service(plan), *media.volume_objects(plan)]
     step: RunStep = "Inspect" if plan.nodes_to_inspect else _after_inspection(state)
     return StepResult(create(made), state.at(step, seen.now))
 
 
 def _after_inspection(state: RunState) -> RunStep:
-    return "Clients" if state.plan.existing else "Prepare" if state.plan.on_block_devices else _after_media(state)
+    if not state.plan.spec.builds_cluster:
+        return "Clients"
+    return "Prepare" if state.plan.on_block_devices else _after_media(state)
 
 
 def _after_media(state: RunState) -> RunStep:
@@ -81,44 +80,22 @@ def _prepare(seen: Snapshot, state: RunState, contents: NamespaceContents) -> St
 
 
 def _start_daemons(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
-    plan = state.plan
-    if plan.provisioner == "rook" and plan.rook:
-        made = rook.cluster_objects(plan, plan.rook.namespace, seen.entropy)
-    elif absent := [
-        service
-        for service in (*direct.mon_services(plan), conductor_access.service(plan))
-        if pods.name(service) not in contents.service_addresses
-    ]:
+    provisioner, addresses = state.provisioner, contents.service_addresses
+    if absent := [service for service in provisioner.services() if pods.name(service) not in addresses]:
         return StepResult(create(absent), waiting_for="the mons' addresses", again_in=0)
-    else:
-        made = direct.daemon_objects(plan, contents.service_addresses, seen.entropy)
-    return StepResult(create(with_tuned_networks(plan, made)), state.at("Clients", seen.now))
-
-
-def existing_credentials(seen: Snapshot, state: RunState) -> CephAccess | None:
-    cluster = state.plan.existing
-    return existing.credentials(cluster, seen.existing_secrets) if cluster and seen.existing_secrets else None
-
-
-def _credentials(seen: Snapshot, state: RunState, contents: NamespaceContents) -> CephAccess | None:
-    secrets = contents.secrets
-    if rook.MON_SECRET in secrets and rook.CONFIG_SECRET in secrets:
-        found = rook.credentials(secrets[rook.MON_SECRET], secrets[rook.CONFIG_SECRET])
-        return found if found.mon_host and found.key else None
-    return direct.credentials(secrets[direct.SECRET]) if direct.SECRET in secrets else existing_credentials(seen, state)
+    made = provisioner.cluster_objects(addresses, seen.entropy)
+    return StepResult(create(with_tuned_networks(state.plan, made)), state.at("Clients", seen.now))
 
 
 def _start_clients(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
     plan = state.plan
-    if not (credentials := _credentials(seen, state, contents)):
-        if plan.existing:
-            names = " and ".join(f"{namespace}/{name}" for namespace, name in existing.secrets_of(plan.existing))
-            problem = f"the Secret {names} is missing, or lacks the mons' addresses or the key: have the admin mend it"
-            return fail("BadCredentials", f"spec.cluster.existing.name: {problem}")
-        return StepResult(
-            waiting_for=pods.blocked_reason(contents.pods) or f"Rook to start the first mon{rook_says(contents)}",
-            again_in=1,
-        )
+    try:
+        credentials = state.provisioner.credentials(contents.provisioned)
+    except BadCredentials as error:
+        return fail("BadCredentials", str(error))
+    if not credentials:
+        waiting_for = f"the first mon to start{state.provisioner.remark(contents.provisioned)}"
+        return StepResult(waiting_for=pods.blocked_reason(contents.pods) or waiting_for, again_in=1)
     if conductor_access.CONDUCTOR not in contents.service_addresses:
         return StepResult(create([conductor_access.service(plan)]), waiting_for="the conductor's address")
     # The operator's own deadline comes first, and says more.
@@ -129,11 +106,6 @@ def _start_clients(seen: Snapshot, state: RunState, contents: NamespaceContents)
     )
     made += profiler_jobs(plan, contents.service_addresses[conductor_access.CONDUCTOR])
     return StepResult(create(with_tuned_networks(plan, made)), state.at("Measure", seen.now))
-
-
-def rook_says(contents: NamespaceContents) -> str:
-    message = (contents.ceph_cluster or {}).get("status", {}).get("message")
-    return f" (Rook says: {message[:300]})" if message else ""
 
 
 STEPS: dict[RunStep, Callable[[Snapshot, RunState, NamespaceContents], StepResult]] = {

@@ -1,5 +1,6 @@
-"""Gives back what a run borrowed: each node's media, or the room that its pools take in an existing cluster."""
+"""Gives back what a run took: each node's media, or the room that its pools take in an existing cluster."""
 
+import contextlib
 from dataclasses import replace
 from datetime import datetime
 
@@ -10,9 +11,10 @@ from cephbench.api.status.benchmark import MAX_LISTED
 from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import Action, Delete, NamespaceContents, Snapshot, StepResult, create
 from cephbench.controller.decide.state import RunState
-from cephbench.controller.decide.steps import node_jobs, provisioning, tuning
+from cephbench.controller.decide.steps import node_jobs, tuning
 from cephbench.objects import clients, media, tuners
 from cephbench.protocol.node.media import Medium
+from cephbench.provisioners.base import BadCredentials
 
 _RETRY_SECONDS = 15
 _OVERDUE_RETRY_SECONDS = 60
@@ -24,7 +26,7 @@ def nodes_left(state: RunState) -> list[str]:
     if not (state.plan.on_block_devices and state.has_reached("Prepare")):
         return []
     released = set(state.released)
-    return [node for node in media.nodes_to_release(state.plan) if node not in released]
+    return [node for node in state.provisioner.nodes_to_release() if node not in released]
 
 
 def media_left(state: RunState) -> list[Medium]:
@@ -34,7 +36,7 @@ def media_left(state: RunState) -> list[Medium]:
 
 def pools_left(seen: Snapshot, state: RunState) -> bool:
     never_got_in = seen.log and seen.log.outcome and not seen.log.outcome.reached_ceph
-    started = state.plan.existing and state.has_reached("Clients") and _POOLS not in state.released
+    started = not state.plan.spec.builds_cluster and state.has_reached("Clients") and _POOLS not in state.released
     return bool(started and not never_got_in and not (state.outcome and state.outcome.reason == "BadCredentials"))
 
 
@@ -131,12 +133,11 @@ def release_pools(seen: Snapshot, state: RunState, contents: NamespaceContents) 
         waiting_for=_another_try(state) or pods.blocked_reason(own) or f"the removal of {_pools_of(seen)}"
     )
     if not job and not own:
-        if not (credentials := provisioning.existing_credentials(seen, state)):
-            return StepResult(
-                waiting_for="the existing cluster's Secret, which is missing or may not be read", again_in=5
-            )
-        made = [*clients.inputs(state.plan, credentials, 60, seen.entropy), clients.cleanup_job(state.plan)]
-        return replace(wait, actions=create(made))
+        with contextlib.suppress(BadCredentials):
+            if credentials := state.provisioner.credentials(contents.provisioned):
+                made = [*clients.inputs(state.plan, credentials, 60, seen.entropy), clients.cleanup_job(state.plan)]
+                return replace(wait, actions=create(made))
+        return StepResult(waiting_for="the existing cluster's Secret, which is missing or may not be read", again_in=5)
     if not job or not pods.job_failed(job):
         return wait
     if not state.release_problems:

@@ -7,10 +7,8 @@ from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, St
 from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import provisioning, tuning
 from cephbench.objects import conductor_access
-from cephbench.objects.namespace import namespace_objects
 from cephbench.plan import baseline
 from cephbench.plan.points import default_run_timeout
-from cephbench.provisioners.direct import objects as direct
 from cephbench.results.record_log import RecordLog
 
 # Seldom, so that on a small machine the operator does not show in the figures.
@@ -27,7 +25,7 @@ def advance(seen: Snapshot, state: RunState) -> StepResult:
     if not seen.namespace or is_deleting(seen.namespace):
         return fail("RunNamespaceLost", f"namespace {seen.owner.run_namespace} was deleted during the run")
     if not seen.contents:
-        made = create(namespace_objects(state.plan))
+        made = create(state.provisioner.namespace_objects())
         return overdue(seen, state) or StepResult(made, waiting_for="the operator's rights in the run namespace")
     if state.step != "Measure" and state.plan.runtime != seen.settings.runtime:
         # The pods that are yet to be made get this operator's orders, which only its own client image is sure to know.
@@ -80,7 +78,7 @@ def _measure(seen: Snapshot, state: RunState, contents: NamespaceContents, log: 
     if state.ready_at:
         trial = "the last record" if log.history.is_measured else f"trial {log.done + 1} of {log.history.total}"
         return StepResult(waiting_for=blocked_reason or log.waiting_for or trial, again_in=_WHILE_MEASURING)
-    waiting_for = (log.waiting_for or "the conductor to start") + provisioning.rook_says(contents)
+    waiting_for = (log.waiting_for or "the conductor to start") + state.provisioner.remark(contents.provisioned)
     return StepResult(waiting_for=blocked_reason or waiting_for, again_in=1)
 
 
@@ -97,11 +95,10 @@ def verdict(state: RunState, contents: NamespaceContents, log: RecordLog) -> Ste
 
 
 def _lost_daemon(state: RunState, contents: NamespaceContents) -> StepResult | None:
-    """Rook restarts its daemons, and the conductor judges what that did to a trial. Nothing restarts ours."""
-    if state.plan.provisioner == "rook" and not contents.ceph_cluster:
-        return fail("DaemonLost", "the run's CephCluster was deleted")
+    if loss := state.provisioner.loss(contents.provisioned):
+        return fail("DaemonLost", loss)
     by_name = {pods.name(pod): pod for pod in contents.pods}
-    for name in direct.daemon_names(state.plan) if state.plan.provisioner == "direct" else ():
+    for name in state.provisioner.vital_pods():
         pod = by_name.get(name)
         if not pod or is_deleting(pod):
             return fail("DaemonLost", f"pod {name} was deleted")

@@ -9,9 +9,9 @@ from cephbench.api.refusal import listing
 from cephbench.api.spec.benchmark import KeepCluster
 from cephbench.controller.decide import judgement, pods
 from cephbench.controller.decide.snapshot import (
+    SOON,
     Action,
     Delete,
-    NamespaceContents,
     SaveLedger,
     SetFinalizers,
     Snapshot,
@@ -23,12 +23,8 @@ from cephbench.controller.decide.state import Outcome, RunState
 from cephbench.controller.decide.steps import release, tuning
 from cephbench.objects import conductor_access, media
 from cephbench.objects.builders import ROLE_LABEL
-from cephbench.objects.namespace import namespace_objects
-from cephbench.provisioners import rook
 
 ABANDON_ANNOTATION = f"{GROUP}/abandon-leftovers"
-# Rook does nothing for our cluster on deletion but lift its finalizers, so past this they are lifted for it.
-_ROOK_GRACE_SECONDS = 20
 # What a namespace is given to go, even once the leftovers have been abandoned.
 _REMOVAL_SECONDS = 60
 
@@ -45,11 +41,7 @@ def kept_until(seen: Snapshot, state: RunState) -> datetime | None:
     if not (wanted and intact):
         return None
     until = state.ended_at + timedelta(seconds=keep.for_)
-    if not (existing := state.plan.existing):
-        return until
-    # Its pools take room from other people's data.
-    allowed = state.admitted_at + timedelta(seconds=existing.max_duration)
-    return None if state.outcome.reason in ("HealthLost", "OsdFull", "TimeLimitReached") else min(until, allowed)
+    return state.provisioner.kept_until(until, state.admitted_at, state.outcome.reason)
 
 
 def begin(seen: Snapshot, state: RunState, outcome: Outcome) -> RunState:
@@ -110,8 +102,9 @@ def _keep(seen: Snapshot, state: RunState) -> StepResult:
 def _regain_namespace(seen: Snapshot, state: RunState) -> StepResult:
     """Someone deleted it, or our binding in it, while there was still work to do there."""
     if seen.namespace_is_foreign or (seen.namespace and is_deleting(seen.namespace)):
-        return StepResult(_lift_finalizers(seen.contents), waiting_for=_namespace_going(seen))
-    return StepResult(create(namespace_objects(state.plan)), waiting_for="the operator's rights in the run namespace")
+        return StepResult(_lift_finalizers(seen, state), waiting_for=_namespace_going(seen))
+    made = create(state.provisioner.namespace_objects())
+    return StepResult(made, waiting_for="the operator's rights in the run namespace")
 
 
 def _stop(seen: Snapshot, state: RunState) -> StepResult:
@@ -122,23 +115,17 @@ def _stop(seen: Snapshot, state: RunState) -> StepResult:
         return _regain_namespace(seen, state)
     if contents.admits_writers:
         return StepResult([Delete(Ref("v1", "ServiceAccount", namespace, media.WRITER_ACCOUNT))], again_in=0)
-    if contents.rook_dependents:
-        # Rook would first ask Ceph to empty them, and then refuse because they hold data.
-        going: list[Action] = [
-            SetFinalizers(body, []) if is_deleting(body) else Delete(Ref.of(body)) for body in contents.rook_dependents
-        ]
-        return StepResult(going, waiting_for="Rook's file system and object store to go", again_in=0.2)
-    if contents.ceph_cluster:
-        return _stop_rook(seen, state, contents)
+    if removal := state.provisioner.removal(contents.provisioned, seen.seconds_since(state.stepped_at)):
+        going = [SetFinalizers(body, []) if is_deleting(body) else Delete(Ref.of(body)) for body in removal.going]
+        lifted = [SetFinalizers(body, []) for body in removal.overdue]
+        return StepResult([*going, *lifted], waiting_for=removal.waiting_for, again_in=removal.again_in or SOON)
     running = [pod for pod in contents.pods if pods.role(pod) != media.HOLDER_ROLE]
+    sources = state.provisioner.pod_sources()
+    more_may_come = contents.jobs or any(ref.collection in sources for ref in contents.provisioned)
     # Those that are on their way out are waited for in the next step, node by node.
-    if all(map(is_deleting, running)) and not (contents.jobs or contents.rook_deployments):
+    if all(map(is_deleting, running)) and not more_may_come:
         return StepResult(state=state.at("Release", seen.now))
-    actions: list[Action] = []
-    if state.plan.provisioner == "rook":
-        # With its account gone, no OSD pod that Rook was about to make can start after the wipe.
-        actions += [Delete(Ref("v1", "ServiceAccount", namespace, rook.OSD_ACCOUNT))]
-        actions += [Delete(Ref("apps/v1", "Deployment", namespace))]
+    actions: list[Action] = [Delete(ref) for ref in sources]
     if contents.jobs:
         actions.append(Delete(Ref("batch/v1", "Job", namespace)))
     if not all(map(is_deleting, running)):
@@ -146,22 +133,12 @@ def _stop(seen: Snapshot, state: RunState) -> StepResult:
     return StepResult(actions, waiting_for=release.waiting_for_pods(contents))
 
 
-def _stop_rook(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
-    actions: list[Action] = []
-    if contents.ceph_cluster and not is_deleting(contents.ceph_cluster):
-        actions.append(Delete(Ref.of(contents.ceph_cluster)))
-    elif seen.seconds_since(state.stepped_at) > _ROOK_GRACE_SECONDS:
-        actions += [SetFinalizers(body, []) for body in contents.held_by_rook]
-    return StepResult(
-        actions, waiting_for=f"Rook to let go of the CephCluster, or else {_ROOK_GRACE_SECONDS} s to pass"
-    )
-
-
 def _release(seen: Snapshot, state: RunState) -> StepResult:
     if release.nodes_left(state) or tuning.nodes_left(state) or release.pools_left(seen, state):
         if not seen.contents or not seen.namespace or is_deleting(seen.namespace):
             return _regain_namespace(seen, state)
-        return (release.release_pools if state.plan.existing else release.release_nodes)(seen, state, seen.contents)
+        give_back = release.release_nodes if state.plan.spec.builds_cluster else release.release_pools
+        return give_back(seen, state, seen.contents)
     if release.lingering(seen.contents):
         return StepResult(waiting_for=release.waiting_for_pods(seen.contents))
     if seen.uncopied:
@@ -173,10 +150,9 @@ def _release(seen: Snapshot, state: RunState) -> StepResult:
     return StepResult(state=state.at("Remove", seen.now))
 
 
-def _lift_finalizers(contents: NamespaceContents | None) -> list[Action]:
-    """Our binding is last, since its finalizer is what keeps our right to lift the others."""
-    held = [*contents.held_by_rook, *filter(None, [contents.binding])] if contents else []
-    return [SetFinalizers(body, []) for body in held if body["metadata"].get("finalizers")]
+def _lift_finalizers(seen: Snapshot, state: RunState) -> list[Action]:
+    held = state.provisioner.finalized(seen.contents.provisioned) if seen.contents else []
+    return [SetFinalizers(body, []) for body in held]
 
 
 def _namespace_going(seen: Snapshot) -> str:
@@ -188,11 +164,10 @@ def _namespace_going(seen: Snapshot) -> str:
 
 
 def _remove(seen: Snapshot, state: RunState) -> StepResult:
-    # The CSI operator lifts its finalizer from a profile only while the profile's connection is still there.
-    has_profile = any(ref.kind == "ClientProfile" for ref in seen.outside)
-    actions: list[Action] = [Delete(ref) for ref in seen.outside if not (has_profile and ref.kind == "CephConnection")]
+    left = [each for each in state.provisioner.leftovers() if each.ref in seen.outside]
+    actions: list[Action] = [Delete(each.ref) for each in left if each.after not in seen.outside]
     if seen.namespace:
-        actions += _lift_finalizers(seen.contents)
+        actions += _lift_finalizers(seen, state)
         if not is_deleting(seen.namespace):
             actions.append(Delete(Ref.of(seen.namespace)))
         return StepResult(actions, waiting_for=_namespace_going(seen))

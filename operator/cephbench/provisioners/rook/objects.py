@@ -5,6 +5,7 @@ which other clusters on the node share, and reports success whatever happened.
 """
 
 from cephbench.api.base import Json
+from cephbench.api.reference import Ref
 from cephbench.api.spec.cluster import Gateways
 from cephbench.api.spec.scheduling import Scheduled
 from cephbench.objects import builders, ceph_conf, gateway_script, s3_gateways
@@ -17,12 +18,16 @@ from cephbench.protocol.node.media import host_folder, partition_path
 API_VERSION = "ceph.rook.io/v1"
 CLUSTER = "bench"
 MON_SECRET = "rook-ceph-mon"
-CONFIG_SECRET = "rook-ceph-config"
 ENDPOINTS = "rook-ceph-mon-endpoints"
 OSD_ACCOUNT = "rook-ceph-osd"
 _API_ACCOUNTS = ["rook-ceph-cmd-reporter", "rook-ceph-mgr", OSD_ACCOUNT]
 # Off the nodes' network, Rook's Service and probes expect a gateway here, whatever its own port.
 _GATEWAY_POD_PORT = 8080
+
+
+def secrets(namespace: str) -> list[Ref]:
+    """The Secrets that `credentials` needs, in its order."""
+    return [Ref("v1", "Secret", namespace, name) for name in (MON_SECRET, "rook-ceph-config")]
 
 
 def credentials(mon_secret: Json, config_secret: Json) -> ceph_conf.CephAccess:

@@ -1,0 +1,104 @@
+"""The part of a plan that is the same under every provisioner, and the refusals that are."""
+
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.cluster import Config, ProvisionerName
+from cephbench.plan import baseline, memory, placement, points, pools
+from cephbench.plan.checks import limits, permissions
+from cephbench.plan.checks.rules import check_rules
+from cephbench.plan.facts import Facts
+from cephbench.plan.features import rdma
+from cephbench.plan.features.needs import needs_of
+from cephbench.plan.features.profiles import check_profiles
+from cephbench.plan.features.tuning import check_tuning
+from cephbench.plan.media import devices, layout
+from cephbench.plan.media.file_systems import check_mount_options
+from cephbench.plan.options.allowed import read_options
+from cephbench.plan.options.effects import check_effects
+from cephbench.plan.run import Owner, RunPlan
+from cephbench.plan.settings import Settings
+
+
+def draft(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings, provisioner: ProvisionerName) -> RunPlan:
+    cluster, policy = spec.cluster, settings.policy
+    limits.check_spec(spec.model_dump(mode="json", exclude_unset=True))
+    check_tuning(spec, policy)
+    permissions.check_policy(spec, policy)
+    image = permissions.allowed_image(cluster, settings) if spec.builds_cluster else None
+    _check_sections(spec)
+    options = read_options(cluster, policy)
+    release = permissions.ceph_release(image or "")
+    check_effects(spec, options, release)
+    permissions.check_rdma(cluster, policy)
+    rdma.check_spec(spec, options)
+    pools.check_codes(spec, release)
+    _check_names(spec, facts)
+    _check_use(spec)
+    placed = placement.place(spec, facts.nodes, policy)
+    limits.check_placement(placed)
+    starts_osds = spec.builds_cluster and spec.workloads
+    for index, pool in enumerate(spec.pools or () if starts_osds else ()):
+        pools.check_hosts(pool, len(placed.osd), f"spec.pools[{index}]")
+    used = {name for names in placed.by_role.values() for name in names}
+    plan = RunPlan(
+        owner=owner,
+        spec=spec,
+        runtime=settings.runtime,
+        provisioner=provisioner,
+        reason="the spec asks for it",
+        image=image,
+        rook=facts.rook,
+        nodes=sorted((n.replace(labels={}, taints=[]) for n in facts.nodes if n.name in used), key=lambda n: n.name),
+        placement=placed,
+        options=options,
+        points=points.expand(spec, len(placed.client), options),
+        osd_memory_target=memory.osd_memory_target(cluster, options) if starts_osds else None,
+        needs=needs_of(spec),
+    )
+    check_rules(plan)
+    check_profiles(spec, plan.points, policy)
+    permissions.check_inspection(plan.needs, policy)
+    if plan.old_kernels and not policy.privileged:
+        problem = (
+            f"before Linux 6.6, as on {listing(plan.old_kernels)}, an OSD in RAM needs a loop device: have the admin"
+            " set policy.privileged in the chart, or select newer nodes"
+        )
+        raise Refusal("NotAllowed", "spec.cluster.osds.memory", problem)
+    if spec.builds_cluster:
+        baseline.check(spec, placed)
+        check_mount_options(cluster)
+        devices.check_one_brd_each(cluster.osd_spec, [plan.node(name) for name in placed.osd])
+    return plan
+
+
+def _check_sections(spec: BenchmarkSpec) -> None:
+    for section, written in (spec.cluster.config or Config()).to_json().items():
+        if written and section != "client" and not spec.builds_cluster:
+            problem = "an existing cluster is measured as it is: keep only the client section"
+            raise Refusal("InvalidSpec", f"spec.cluster.config.{section}", problem)
+
+
+def _check_names(spec: BenchmarkSpec, facts: Facts) -> None:
+    osds = spec.cluster.osd_spec
+    if osds.volumes and osds.volumes.storage_class_name not in facts.storage_classes:
+        problem = f"there is no such storage class: use one of {listing(facts.storage_classes)}"
+        raise Refusal("InvalidSpec", "spec.cluster.osds.volumes.storageClassName", problem)
+    if layout.METADATA in (osds.devices or {}):
+        problem = "this name is kept for spec.cluster.osds.metadata: call the class something else"
+        raise Refusal("InvalidSpec", f"spec.cluster.osds.devices.{layout.METADATA}", problem)
+
+
+def without_a_cluster(field: str) -> Refusal:
+    return Refusal("InvalidSpec", f"spec.{field}", "a baseline alone builds no cluster: remove it, or add a workload")
+
+
+def _check_use(spec: BenchmarkSpec) -> None:
+    for_a_cluster = {"pools": spec.pools, "compare": spec.compare, "keepCluster": spec.keep_cluster.when != "Never"}
+    if not spec.workloads and (field := next((name for name, given in for_a_cluster.items() if given), None)):
+        raise without_a_cluster(field)
+    if spec.baseline and not spec.builds_cluster:
+        problem = (
+            "an existing cluster's disks are never written raw, and its nodes are not known here: remove it, or let"
+            " the benchmark build a cluster"
+        )
+        raise Refusal("InvalidSpec", "spec.baseline", problem)

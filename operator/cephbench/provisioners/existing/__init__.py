@@ -1,0 +1,1 @@
+"""The provisioner that builds nothing, and finds the way into a Ceph cluster that is already there."""

@@ -1,0 +1,71 @@
+"""Resolves a spec into a plan, or raises the Refusal that says why it cannot work. It chooses the provisioner."""
+
+from collections.abc import Iterable, Mapping, Set
+from typing import Literal
+
+from cephbench.api.base import Json
+from cephbench.api.refusal import Refusal
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.plan.draft import draft, without_a_cluster
+from cephbench.plan.facts import Facts
+from cephbench.plan.media.other_clusters import refuse_claimed
+from cephbench.plan.run import Owner, RunPlan
+from cephbench.plan.settings import Policy, Settings
+from cephbench.plan.sizing import Inspection
+from cephbench.protocol.node.media import Device
+from cephbench.provisioners.direct.provisioner import DirectProvisioner
+from cephbench.provisioners.existing.provisioner import ExistingProvisioner
+from cephbench.provisioners.rook.provisioner import RookProvisioner
+
+
+def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings) -> RunPlan:
+    return _choose(draft(owner, spec, facts, settings, DirectProvisioner.name), settings.policy, None)
+
+
+def with_inspection(plan: RunPlan, policy: Policy, found: Mapping[str, list[Device]], claimed: Set[str]) -> RunPlan:
+    """Completes a plan that attaches devices or volumes. What they turn out to be may yet rule Rook out."""
+    inspection = Inspection({node: refuse_claimed(plan.node(node), seen) for node, seen in found.items()}, claimed)
+    if plan.provisioner == "direct":
+        return DirectProvisioner(plan).completed(policy, inspection)
+    return _choose(plan, policy, inspection)
+
+
+def _choose(plan: RunPlan, policy: Policy, inspection: Inspection | None) -> RunPlan:
+    def on_direct(reason: str) -> RunPlan:
+        return DirectProvisioner(plan.replace(reason=reason)).completed(policy, inspection)
+
+    asked = plan.spec.cluster.provisioner
+    if plan.spec.cluster.existing:
+        return ExistingProvisioner(plan).completed(policy, inspection)
+    if not plan.spec.workloads:
+        if asked == "rook":
+            raise without_a_cluster("cluster.provisioner")
+        return on_direct("a baseline alone builds no cluster")
+    if asked == "direct":
+        return on_direct(plan.reason)
+    try:
+        on_rook = RookProvisioner(plan).completed(policy, inspection)
+    except Refusal as refusal:
+        if asked == "auto":
+            return on_direct(refusal.problem if refusal.reason == "RookUnable" else f"on Rook, {refusal.problem}")
+        if refusal.reason == "RookUnable":
+            problem = f"{refusal.problem}: change that, or use provisioner direct"
+            raise Refusal("RookUnable", refusal.field, problem) from None
+        raise
+    return on_rook.replace(reason="Rook is installed and can do what is asked") if asked == "auto" else on_rook
+
+
+def leaves_the_choice(spec: Json) -> bool:
+    """Whether a spec, as it was written, leaves it to `auto`."""
+    cluster = spec.get("cluster", {})
+    return cluster.get("provisioner", "auto") == "auto" and "existing" not in cluster
+
+
+def common_choice(plans: Iterable[RunPlan]) -> Literal["rook", "direct"]:
+    """What `auto` comes to for runs that are compared: Rook only if every cluster that is built can be on Rook."""
+    return "direct" if any(plan.provisioner == "direct" for plan in plans) else "rook"
+
+
+def allows_direct(spec: BenchmarkSpec) -> bool:
+    """Whether we may start the daemons ourselves, which is the only way where there is no Kubernetes."""
+    return spec.cluster.provisioner in ("auto", "direct")

@@ -1,0 +1,1 @@
+"""The provisioner that has the installed Rook run Ceph."""
