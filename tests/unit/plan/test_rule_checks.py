@@ -1,14 +1,10 @@
 """A rule is held against the plan's points before anything runs."""
 
-from typing import get_args
-
 import pytest
 
-from cephbench.analysis.compare.metrics import field_of
+from cephbench.api.axes import AXES
 from cephbench.api.refusal import Refusal
-from cephbench.api.spec.rules import Where
-from cephbench.api.status.results import PointKey
-from cephbench.api.status.verdicts import Axis, Comparison
+from cephbench.api.status.verdicts import Comparison
 from cephbench.cli.report.words import sides
 from tests.support.specs import planned, workload
 
@@ -68,13 +64,6 @@ def test_a_rule_that_matches_is_planned(fields):
     assert len(spec.expect or spec.compare) == 1
 
 
-def test_every_axis_of_a_point_can_be_chosen_and_compared_along():
-    axes = PointKey.model_fields.keys() - {"beside"}
-    assert axes <= set(map(field_of, Where.model_fields))
-    # The engine comes with the workload.
-    assert axes - {"engine"} == set(map(field_of, get_args(Axis)))
-
-
 @pytest.mark.parametrize(
     ("axis", "values", "named"),
     [
@@ -86,6 +75,6 @@ def test_every_axis_of_a_point_can_be_chosen_and_compared_along():
     ],
 )
 def test_the_report_names_both_sides_of_a_comparison(axis, values, named):
-    ours, theirs = (planned().points[0].key.replace(**{field_of(axis): value}) for value in values)
+    ours, theirs = (planned().points[0].key.replace(**{AXES[axis].field: value}) for value in values)
     counts = {"samples": 2, "reference_samples": 2, "verdict": "Same"}
     assert sides(Comparison(axis=axis, point=ours, reference_point=theirs, metric="opsPerSecond", **counts)) == named

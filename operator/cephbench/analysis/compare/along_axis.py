@@ -4,13 +4,13 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cephbench.analysis.compare.metrics import applies, field_of, figure, key_of
+from cephbench.analysis.compare.metrics import applies, figure, key_of
 from cephbench.analysis.compare.statistics import Contrast, Estimate, judged_at, welch, with_values
 from cephbench.analysis.findings.write_rules import mean_overwritten, unlike_overwrites
-from cephbench.api.spec.rules import SIZE_AXES, Compare
+from cephbench.api.axes import AXES
+from cephbench.api.spec.rules import Compare
 from cephbench.api.status.results import PointKey, Result
 from cephbench.api.status.verdicts import Comparison, Metric
-from cephbench.api.units import parse_quantity
 
 
 @dataclass(frozen=True)
@@ -30,8 +30,7 @@ def _value(row: Result | None, metric: Metric) -> float | None:
 
 
 def contrasts_along(rule: Compare, points: Sequence[MeasuredPoint]) -> Iterator[Contrast]:
-    field = field_of(rule.axis)
-    wanted = round(parse_quantity(rule.reference)) if rule.axis in SIZE_AXES else rule.reference
+    field, wanted = AXES[rule.axis].field, rule.reference_value
     # A workload brings its engine with it.
     varying = (field, "engine") if rule.axis == "workload" else (field,)
 
@@ -64,8 +63,8 @@ def _draft(rule: Compare, metric: Metric, row: Result) -> Comparison:
 
 def _contrast(rule: Compare, metric: Metric, point: MeasuredPoint, reference: MeasuredPoint | None) -> Contrast:
     ours, theirs = point.samples(metric), reference.samples(metric) if reference else []
-    counted = rule.axis in ("clients", "concurrency")
-    growth = getattr(point.row, rule.axis) / int(rule.reference) if counted else None
+    axis = AXES[rule.axis]
+    growth = getattr(point.row, axis.field) / int(rule.reference) if axis.scales else None
     draft = _draft(rule, metric, point.row).replace(
         reference_point=reference and key_of(reference.row),
         samples=len(point.trials) if point.row.valid else 0,

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from cephbench.analysis.baseline import Hardware
 from cephbench.analysis.compare.metrics import applies, field_of, figure
+from cephbench.api.axes import AXES
 from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.spec.rules import Expect, Where, limit_value
 from cephbench.api.status.results import Capacity, PointKey, Result, describe
@@ -41,9 +42,9 @@ def chosen(where: Where, entry: PointKey | DeviceResult | LinkResult) -> bool:
             return bool((entry.via or "mount") == wanted)
         if name == "node" and isinstance(entry, LinkResult):
             return wanted in (entry.sender, entry.receiver)
-        return bool(getattr(entry, field_of(name), None) == wanted)
+        return bool(getattr(entry, AXES[name].field if name in AXES else name, None) == wanted)
 
-    return all(wanted is None or holds(name, wanted) for name, wanted in where)
+    return all(holds(name, wanted) for name, wanted in where.model_dump(exclude_none=True).items())
 
 
 def _described(entry: _Entry) -> str:

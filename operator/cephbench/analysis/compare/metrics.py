@@ -10,15 +10,15 @@ _PERCENTILES = ("latencyMicroseconds.p50", "latencyMicroseconds.p99", "latencyMi
 _HISTOGRAM_STEP = 1 / 64
 
 
-def _snake(name: str) -> str:
-    """pydantic's own would part p99."""
+def field_of(name: str) -> str:
+    """The attribute for a part of a metric's name. pydantic's own function would part p99."""
     return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
 
 
 def figure(row: Result, metric: Metric) -> float | None:
     value: Any = row
     for name in metric.split("."):
-        value = value and getattr(value, _snake(name))
+        value = value and getattr(value, field_of(name))
     found: float | None = value
     return found
 
@@ -54,11 +54,6 @@ def resolution(metric: Metric, value: float) -> float:
     }
     step = steps.get(metric.partition(".")[0], 1)
     return max(step / value, _HISTOGRAM_STEP if needs_histogram(metric) else 0)
-
-
-def field_of(axis: str) -> str:
-    """The field of a point that an axis, or a field of `where`, stands for."""
-    return _snake(axis) + ("_bytes" if _snake(axis).endswith("_size") else "")
 
 
 def key_of(row: PointKey) -> PointKey:

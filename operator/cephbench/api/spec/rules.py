@@ -8,11 +8,12 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field, PlainValidator, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
+from cephbench.api.axes import AXES
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
 from cephbench.api.baseline import LinkKind
 from cephbench.api.spec.engines import BlockSize, S3ObjectSize
 from cephbench.api.spec.media import DeviceClass
-from cephbench.api.status.results import EngineName, Mount, Operation, Via
+from cephbench.api.status.results import EngineName, Mount, Operation, PointKey, Via
 from cephbench.api.status.verdicts import Axis, Metric
 from cephbench.api.units import BINARY_SIZE_HELP, BINARY_SIZE_PATTERN, MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
 
@@ -22,11 +23,9 @@ _TIME_UNIT = "(us|ms|s)"
 _MICROSECONDS = {"us": 1, "ms": 1000, "s": 1_000_000}
 _LIMIT = f"^{_NUMBER}({_SIZE_UNIT}|{_TIME_UNIT})?$"
 _LIMIT_HELP = 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us, 10ms or 2s'
-# The axes whose values are fixed words.
-_WORDS = {"operation": list(get_args(Operation)), "mount": list(get_args(Mount)), "via": list(get_args(Via))}
-_BINARY_AXES = ["objectSize", "blockSize"]
-SIZE_AXES = [*_BINARY_AXES, "streamBytesPerSecond"]
-_COUNT_AXES = ["clients", "concurrency", "readPercent", "offeredOpsPerSecond"]
+_BINARY_AXES = [name for name, axis in AXES.items() if axis.values == "binarySize"]
+_SIZE_AXES = [name for name, axis in AXES.items() if axis.is_size]
+_COUNT_AXES = [name for name, axis in AXES.items() if axis.values == "count"]
 # The metrics of all but results.
 _METRICS = {
     "devices": ["bytesPerSecond", "opsPerSecond", "latencyMicroseconds.mean", "latencyMicroseconds.p99"],
@@ -97,12 +96,19 @@ def _has_metric(subject: str, rule: "Expect") -> bool:
     return rule.of != subject or rule.metric in _METRICS[subject]
 
 
+def _words_of(axis: str) -> list[str]:
+    """The values of an axis that has fixed words."""
+    choices = get_args(PointKey.model_fields[AXES[axis].field].annotation)
+    return [word for choice in choices for word in ([choice] if isinstance(choice, str) else get_args(choice))]
+
+
 def _is_a_word_of(axis: str) -> Check:
+    words = _words_of(axis)
     return Check(
         "reference",
-        f"on the axis {axis} it must be one of: {', '.join(_WORDS[axis])}",
-        f"self.axis != '{axis}' || (type(self.reference) == string && self.reference in {_WORDS[axis]})",
-        lambda self: self.axis != axis or self.reference in _WORDS[axis],
+        f"on the axis {axis} it must be one of: {', '.join(words)}",
+        f"self.axis != '{axis}' || (type(self.reference) == string && self.reference in {words})",
+        lambda self: self.axis != axis or self.reference in words,
     )
 
 
@@ -210,20 +216,20 @@ class Compare(Input):
     checks = (
         Check(
             "reference",
-            f"on the axes {', '.join(_COUNT_AXES)} and fillPercent it must be a count, with no quotes",
-            f"!(self.axis in {[*_COUNT_AXES, 'fillPercent']})"
+            f"on the axes {', '.join(_COUNT_AXES[:-1])} and {_COUNT_AXES[-1]} it must be a count, with no quotes",
+            f"!(self.axis in {_COUNT_AXES})"
             " || (type(self.reference) == int && self.reference >= (self.axis == 'fillPercent' ? 0 : 1))",
             lambda self: (
-                self.axis not in (*_COUNT_AXES, "fillPercent")
+                self.axis not in _COUNT_AXES
                 or (isinstance(self.reference, int) and self.reference >= (self.axis != "fillPercent"))
             ),
         ),
         Check(
             "reference",
-            f"on the axes {', '.join(SIZE_AXES)} it must be a size, as in 4096, 4Ki or 4Mi",
-            f"!(self.axis in {SIZE_AXES})"
+            f"on the axes {', '.join(_SIZE_AXES)} it must be a size, as in 4096, 4Ki or 4Mi",
+            f"!(self.axis in {_SIZE_AXES})"
             f" || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches('{SIZE_PATTERN}'))",
-            lambda self: self.axis not in SIZE_AXES or re.fullmatch(SIZE_PATTERN, str(self.reference)),
+            lambda self: self.axis not in _SIZE_AXES or re.fullmatch(SIZE_PATTERN, str(self.reference)),
         ),
         Check(
             "reference",
@@ -233,5 +239,10 @@ class Compare(Input):
             lambda self: self.axis not in _BINARY_AXES or re.fullmatch(BINARY_SIZE_PATTERN, str(self.reference)),
             only_if_new=True,
         ),
-        *map(_is_a_word_of, _WORDS),
+        *(_is_a_word_of(name) for name, axis in AXES.items() if axis.compared and _words_of(name)),
     )
+
+    @property
+    def reference_value(self) -> int | str:
+        """The reference as a point's key holds it."""
+        return round(parse_quantity(self.reference)) if self.axis in _SIZE_AXES else self.reference

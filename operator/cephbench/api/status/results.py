@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from cephbench.api.axes import DETAILS
 from cephbench.api.base import Model
 from cephbench.api.profiles import ProfileShares
 from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability, Usage
@@ -84,18 +85,14 @@ class PointKey(Model):
 def describe(point: PointKey) -> str:
     size = point.op_bytes and format_size(point.op_bytes)
     words = [point.operation, size, f"{point.clients}x{point.concurrency}"]
+    layout = (
+        point.block_size_bytes and point.engine == "cephfs" and f"objects of {format_size(point.object_size_bytes)}"
+    )
+    values = {axis: getattr(point, axis.field) for axis in DETAILS.values()}
     details = [
-        point.block_size_bytes and point.engine == "cephfs" and f"objects of {format_size(point.object_size_bytes)}",
-        point.mount == "kernel" and "kernel client",
-        point.via == "xrootd" and "via xrootd",
-        point.read_percent and f"{point.read_percent}% reads",
-        point.stream_bytes_per_second and f"streams of {format_size(point.stream_bytes_per_second)}/s",
-        point.offered_ops_per_second and f"{point.offered_ops_per_second} op/s offered",
-        point.fill_percent is not None and f"{point.fill_percent}% full",
-        point.fault,
-        point.beside and f"beside {point.beside}",
+        axis.phrase.format(axis.text(value)) for axis, value in values.items() if value not in (None, axis.usual)
     ]
-    parts = [f"{point.workload} on {point.pool}", " ".join(str(word) for word in words if word), *details]
+    parts = [f"{point.workload} on {point.pool}", " ".join(str(word) for word in words if word), layout, *details]
     return ", ".join(str(part) for part in parts if part)
 
 

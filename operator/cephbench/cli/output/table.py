@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 
-from pydantic.alias_generators import to_snake
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from cephbench.api.axes import DETAILS
 from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.status.results import Capacity, Direction, PointKey, Result, describe
 from cephbench.api.status.verdicts import Comparison, Expectation, Metric
@@ -17,8 +17,6 @@ from cephbench.cli.output.streams import printable
 ABSENT = "-"
 Cells = dict[str, str]
 _STYLES = {"VOID": "bold red", "MISSED": "bold red", "Worse": "bold red", "Better": "bold green"}
-_WITH_A_COLUMN = {"workload", "pool", "operation", "engine", "object_size_bytes", "block_size_bytes"}
-_HEADINGS = {"offered_ops_per_second": "offered op/s", "stream_bytes_per_second": "stream limit/s"}
 
 
 def figure(value: float | None, per: float = 1) -> str:
@@ -52,11 +50,8 @@ def point_cells(point: PointKey) -> Cells:
         "objects": format_size(point.object_size_bytes) if point.engine in ("rbd", "cephfs") else ABSENT,
         "in flight": f"{point.clients}x{point.concurrency}",
     }
-    # Every other axis, those of later releases too.
-    for name in (n for n in PointKey.model_fields if n not in _WITH_A_COLUMN | {"clients", "concurrency"}):
-        value = getattr(point, name)
-        text = ABSENT if value is None else format_size(value) if "bytes" in name else str(value)
-        cells[_HEADINGS.get(name, to_snake(name).replace("_percent", " %").replace("_", " "))] = text
+    for axis in DETAILS.values():
+        cells[axis.heading] = ABSENT if (value := getattr(point, axis.field)) is None else axis.text(value)
     return cells
 
 
@@ -69,8 +64,8 @@ def result_cells(row: Result) -> Cells:
     osd = row.usage.osd if row.usage else None
     return point_cells(row) | {
         "trials": str(row.trials),
-        "MiB/s": figure(row.bytes_per_second if row.op_bytes else None, MIB),
-        "spread": f"{figure(spread.low, MIB)}-{figure(spread.high, MIB)}" if spread and row.op_bytes else ABSENT,
+        "MiB/s": figure(row.bytes_per_second, MIB),
+        "spread": f"{figure(spread.low, MIB)}-{figure(spread.high, MIB)}" if spread else ABSENT,
         "op/s": figure(row.ops_per_second),
         "mean ms": figure(latency.mean if latency else None, 1000),
         "p99 ms": _p99(row),

@@ -3,12 +3,13 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
+from cephbench.api.base import grouped
 from cephbench.api.refusal import listing
 from cephbench.api.status.verdicts import Comparison
 from cephbench.cli.input.loaded import Benchmark, Campaign
 from cephbench.cli.report import words
 from cephbench.cli.report.charts.facets import RateUnit, lines_along
-from cephbench.cli.report.data import NumberedRow, SubjectRows, grouped, point_names, shown_round, telling_axes
+from cephbench.cli.report.data import NumberedRow, SubjectRows, point_names, shown_round, telling_axes
 from cephbench.cli.report.document import ReportAnswer
 from cephbench.cli.report.findings import cautions
 from cephbench.cli.report.flames import networking
@@ -143,9 +144,9 @@ def _limits(benchmark: Benchmark) -> Iterator[str]:
     if rules := status.expectations:
         missed = listing(rule.name for rule in rules if not rule.met)
         yield "Every expectation was met." if all(rule.met for rule in rules) else f"Expectations missed: {missed}."
-    for capacity, name in list(zip(found := status.capacity or [], point_names(found, ["offered"]), strict=True))[
-        :_MOST
-    ]:
+    for capacity, name in list(
+        zip(found := status.capacity or [], point_names(found, ["offeredOpsPerSecond"]), strict=True)
+    )[:_MOST]:
         yield _sentence(f"Against the latency target, for {name}: {capacity.message}")
     if baseline := status.baseline:
         rates = {"write": baseline.disk_write_bytes_per_second, "read": baseline.disk_read_bytes_per_second}

@@ -1,13 +1,13 @@
 """The subjects of a report, as one list of runs and one of numbered rows."""
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 from cephbench.analysis.compare.metrics import key_of
+from cephbench.api.axes import AXES
+from cephbench.api.base import grouped
 from cephbench.api.status.results import PointKey, Result
 from cephbench.api.status.verdicts import Comparison
 from cephbench.cli.input.loaded import Benchmark, Campaign, Subject
@@ -15,24 +15,14 @@ from cephbench.cli.output.tidy import build_of
 from cephbench.cli.report import words
 from cephbench.protocol.records import TrialRecord
 
-_Item = TypeVar("_Item")
-_Key = TypeVar("_Key", bound=Hashable)
-
-
-def grouped(items: Iterable[_Item], key: Callable[[_Item], _Key]) -> dict[_Key, list[_Item]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
-
 
 def varying(labels: Sequence[words.RowLabels]) -> list[str]:
     """The axes that tell these apart. One that only follows from the operation does not."""
-    conditions = ("via", "offered", "stream", "fill", "fault", "beside")
+    optional = [name for name, axis in AXES.items() if axis.optional]
     return [
         axis
         for axis in (labels[0] if labels else ())
-        if len({each[axis] for each in labels if each[axis] or axis in conditions}) > 1
+        if len({each[axis] for each in labels if each[axis] or axis in optional}) > 1
     ]
 
 
@@ -115,7 +105,7 @@ def telling_axes(entries: Sequence[NumberedRow]) -> list[str]:
 
 
 def _telling(labels: Sequence[words.RowLabels]) -> list[str]:
-    axes = ["operation", "mix", "size", "offered", "fill", "fault", *varying(labels)]
+    axes = ["operation", "readPercent", "size", "offeredOpsPerSecond", "fillPercent", "fault", *varying(labels)]
     others = [axis for axis in axes if axis != "workload"]
     if len({tuple(each[axis] for axis in others) for each in labels}) == len({tuple(e.values()) for e in labels}):
         return others

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 import yaml
 
 from cephbench import __version__
+from cephbench.api.base import grouped
 from cephbench.api.refusal import listing
 from cephbench.api.status.benchmark import NodeStatus
 from cephbench.api.status.results import ObservedPool
 from cephbench.api.units import format_duration, format_size
 from cephbench.cli.input.loaded import Campaign
-from cephbench.cli.report.data import ReportData, Run, grouped
+from cephbench.cli.report.data import ReportData, Run
 from cephbench.cli.report.document import Section, Table, table
 from cephbench.cli.report.words import counted, joined, number
 

@@ -148,7 +148,7 @@ def targets(material: ReportData) -> Iterator[Section]:
         | {"why": each.message}
         for run in material.runs
         for found in [run.benchmark.status.capacity or []]
-        for each, name in zip(found, point_names(found, ["offered"]), strict=True)
+        for each, name in zip(found, point_names(found, ["offeredOpsPerSecond"]), strict=True)
     ]
     tables = table(rules, ("of", "rule", "result", "why"), missed, "Expectations")
     if tables := tables + table(capacity, ("of", "point", "why"), title="The highest load within the latency target"):

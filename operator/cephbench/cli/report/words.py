@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from cephbench.api.axes import DETAILS, PointAxis
 from cephbench.api.status.results import PointKey
 from cephbench.api.status.verdicts import Comparison, Metric
 from cephbench.api.units import GIB, KIB, MIB
@@ -87,25 +88,25 @@ def operation(name: str) -> str:
     return _OPERATIONS[name]
 
 
+def _phrase(axis: PointAxis, value: int | str | None) -> str:
+    if value is None:
+        return ""
+    return axis.phrase.format(f"{value:,}" if axis.values == "count" else axis.text(value, size))
+
+
 def labels(point: PointKey) -> RowLabels:
     """Every axis of the point. One that it lacks is empty."""
     found = {
         "operation": f"{_LAYERS[point.engine]} {operation(point.operation)}",
-        "mix": point.read_percent and f"{point.read_percent}% reads",
+        # A mix is said right after its operation.
+        "readPercent": "",
         "size": point.op_bytes and size(point.op_bytes),
         "layout": point.block_size_bytes and f"objects of {size(point.object_size_bytes)}",
         "workload": point.workload,
         "pool": point.pool,
         "clients": counted(point.clients, "client"),
         "concurrency": f"depth {point.concurrency}",
-        "offered": point.offered_ops_per_second and f"{point.offered_ops_per_second:,} op/s offered",
-        "mount": point.mount,
-        "via": point.via and f"via {point.via}",
-        "stream": point.stream_bytes_per_second and f"streams of {size(point.stream_bytes_per_second)}/s",
-        "fill": point.fill_percent is not None and f"{point.fill_percent}% full",
-        "fault": point.fault,
-        "beside": point.beside and f"beside {point.beside}",
-    }
+    } | {name: _phrase(axis, getattr(point, axis.field)) for name, axis in DETAILS.items()}
     return {axis: text or "" for axis, text in found.items()}
 
 
@@ -118,23 +119,13 @@ def listed(parts: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-# An axis → its key in `labels`, where that is another.
-_LABEL_OF = {
-    "objectSize": "size",
-    "blockSize": "size",
-    "readPercent": "mix",
-    "offeredOpsPerSecond": "offered",
-    "fillPercent": "fill",
-    "streamBytesPerSecond": "stream",
-}
-
-
 def sides(comparison: Comparison) -> tuple[str, str]:
     """What is judged, and what against."""
     if axis := comparison.axis:
         ours = labels(comparison.point)
         theirs = labels(comparison.reference_point) if comparison.reference_point else ours
-        key = "layout" if axis == "objectSize" and ours["layout"] != theirs["layout"] else _LABEL_OF.get(axis, axis)
+        key: str = "size" if axis in ("objectSize", "blockSize") else axis
+        key = "layout" if axis == "objectSize" and ours["layout"] != theirs["layout"] else key
         return ours[key], theirs[key] if theirs[key] != ours[key] else comparison.reference or ""
     cell = (f"{path}={value}" for path, value in (comparison.cell or {}).items())
     return joined(comparison.variant, *cell) or "this round", comparison.reference or "earlier rounds"

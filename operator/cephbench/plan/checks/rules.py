@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from cephbench.analysis.compare.expectations import chosen
-from cephbench.analysis.compare.metrics import applies, field_of
+from cephbench.analysis.compare.metrics import applies
+from cephbench.api.axes import AXES
 from cephbench.api.baseline import Baseline, DeviceResult, LinkResult
 from cephbench.api.refusal import Refusal, listing
-from cephbench.api.spec.rules import SIZE_AXES, Compare, Expect, Where
+from cephbench.api.spec.rules import Compare, Expect, Where
 from cephbench.api.status.results import PointKey, describe
-from cephbench.api.units import parse_quantity
 from cephbench.plan.run import RunPlan
 
 
@@ -71,8 +71,7 @@ def _tests(rule: Expect, baseline: Baseline) -> Iterator[DeviceResult | LinkResu
 
 
 def _no_reference(rule: Compare, keys: list[PointKey]) -> str | None:
-    wanted = round(parse_quantity(rule.reference)) if rule.axis in SIZE_AXES else rule.reference
-    values = list(dict.fromkeys(value for key in keys if (value := getattr(key, field_of(rule.axis))) is not None))
-    if wanted in values:
+    values = list(dict.fromkeys(value for key in keys if (value := getattr(key, AXES[rule.axis].field)) is not None))
+    if rule.reference_value in values:
         return None
     return f"no point has this {rule.axis}: " + (f"use one of {listing(values)}" if values else "remove the rule")

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from cephbench.analysis.compare.metrics import more_is_better
+from cephbench.api.base import grouped
 from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.status.verdicts import Comparison
 from cephbench.api.units import MIB
 from cephbench.cli.input.loaded import Benchmark
 from cephbench.cli.report import words
 from cephbench.cli.report.charts.facets import RateUnit, section
-from cephbench.cli.report.data import NumberedRow, ReportData, SubjectRows, grouped, point_names
+from cephbench.cli.report.data import NumberedRow, ReportData, SubjectRows, point_names
 from cephbench.cli.report.document import Bar, Bars, ChartAxis, Section
 from cephbench.cli.report.tables import baseline_tables, comparison_tables
 from cephbench.cli.report.words import TIMES, joined, number

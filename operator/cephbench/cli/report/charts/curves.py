@@ -4,27 +4,20 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from cephbench.api.status.results import Result
+from cephbench.api.axes import AXES
+from cephbench.api.base import grouped
 from cephbench.api.units import MIB, format_size
 from cephbench.cli.report.charts.facets import Panel, RateUnit, lines_along, panels, section, through
-from cephbench.cli.report.data import NumberedRow, grouped
+from cephbench.cli.report.data import NumberedRow
 from cephbench.cli.report.document import ChartAxis, ChartMark, Lines, Section
 
 _Marks = tuple[list[ChartMark], list[ChartMark]]
-_POSITIONS: dict[str, Callable[[Result], int | None]] = {
-    "size": lambda row: row.op_bytes,
-    "layout": lambda row: row.object_size_bytes,
-    "clients": lambda row: row.clients,
-    "concurrency": lambda row: row.concurrency,
-    "offered": lambda row: row.offered_ops_per_second,
-    "fill": lambda row: row.fill_percent,
-}
 _TITLES = {
     "size": "bytes in each operation",
     "layout": "bytes in each object of the layout",
     "clients": "clients",
     "concurrency": "operations in flight, for each client",
-    "fill": "percent full",
+    "fillPercent": "percent full",
 }
 _PERCENTILES = {"p50": "p50", "p99": "p99", "p999": "p99.9", "max": "max"}
 _MOST_TRIALS, _MOST_STEPS = 6, 600
@@ -32,7 +25,8 @@ _EVENTFUL = {"Stalled", "NotSteady", "SlowOsd"}
 
 
 def steps_along(entries: Sequence[NumberedRow], axis: str) -> list[tuple[int, list[NumberedRow]]]:
-    return sorted(grouped(entries, lambda entry: _POSITIONS[axis](entry.row) or 0).items())
+    field = {"size": "op_bytes", "layout": "object_size_bytes"}.get(axis) or AXES[axis].field
+    return sorted(grouped(entries, lambda entry: getattr(entry.row, field) or 0).items())
 
 
 def sweeps_along(entries: Sequence[NumberedRow], axis: str) -> list[list[NumberedRow]]:
@@ -74,8 +68,8 @@ def sweeps(entries: Sequence[NumberedRow]) -> Iterator[Section]:
     if any(entry.run.build for entry in entries):
         about += " Each build has its own mark, and the line follows their geometric mean."
     yield from section("size", "Rate by object size", about, [*_rate_by(entries, "size"), *_rate_by(entries, "layout")])
-    for axis, title in (("clients", "clients"), ("concurrency", "depth"), ("fill", "fullness")):
-        yield from section(axis, f"Rate by {title}", about, list(_rate_by(entries, axis)))
+    for axis, title in (("clients", "clients"), ("concurrency", "depth"), ("fillPercent", "fullness")):
+        yield from section(axis.removesuffix("Percent"), f"Rate by {title}", about, list(_rate_by(entries, axis)))
 
 
 def _knee(panel: Panel, axis: str) -> Lines:
@@ -99,7 +93,7 @@ def _knee(panel: Panel, axis: str) -> Lines:
 
 def latency_against_rate(entries: Sequence[NumberedRow]) -> list[Section]:
     charts, left = [], list(entries)
-    for axis in ("offered", "concurrency", "clients"):
+    for axis in ("offeredOpsPerSecond", "concurrency", "clients"):
         lines = sweeps_along(left, axis)
         charts += [_knee(panel, axis) for panel in panels(lines, (axis, "build"), ["operation", "size"])]
         drawn = {entry for line in lines for entry in line}

@@ -4,10 +4,11 @@ import statistics
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 
+from cephbench.api.base import grouped
 from cephbench.api.refusal import listing
 from cephbench.api.status.results import Result
 from cephbench.api.units import KIB, MIB
-from cephbench.cli.report.data import NumberedRow, grouped, varying
+from cephbench.cli.report.data import NumberedRow, varying
 from cephbench.cli.report.document import Chart, ChartAxis, ChartMark, ChartSeries, Lines, Section, Table
 from cephbench.cli.report.words import counted
 
@@ -16,13 +17,13 @@ MAX_CHARTS = 12
 # What gets charts of its own when there are too many lines for one. What is most often compared comes last.
 _SPLIT_ORDER = (
     "workload",
-    "mix",
+    "readPercent",
     "layout",
-    "stream",
-    "offered",
+    "streamBytesPerSecond",
+    "offeredOpsPerSecond",
     "concurrency",
     "clients",
-    "fill",
+    "fillPercent",
     "fault",
     "mount",
     "via",

@@ -4,9 +4,10 @@ import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from cephbench.api.base import grouped
 from cephbench.cli.output.tidy import build_of
 from cephbench.cli.report.charts.facets import Panel, RateUnit, lines_along, panels, section, through
-from cephbench.cli.report.data import NumberedRow, ReportData, Run, grouped
+from cephbench.cli.report.data import NumberedRow, ReportData, Run
 from cephbench.cli.report.document import ChartAxis, Lines, Section
 from cephbench.cli.report.words import counted, joined
 

@@ -3,9 +3,10 @@
 import statistics
 from collections.abc import Callable, Iterator, Sequence
 
+from cephbench.api.base import grouped
 from cephbench.api.units import MIB
 from cephbench.cli.report.charts.facets import section
-from cephbench.cli.report.data import NumberedRow, grouped
+from cephbench.cli.report.data import NumberedRow
 from cephbench.cli.report.document import ChartAxis, ChartMark, ChartSeries, Lines, Section
 from cephbench.protocol.samples import OsdSeries, Work
 

@@ -1,12 +1,13 @@
 """A point as labels."""
 
+from cephbench.api.axes import AXES
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import format_size, parse_size
 
 _BYTES = "_bytes"
-# From the model, so that a new axis cannot make two rows look alike. A size comes twice: to sort by, and to read.
+# A size comes twice: to sort by, and to read.
 POINT_LABELS = tuple(
-    dict.fromkeys(label for axis in PointKey.model_fields for label in (axis.removesuffix(_BYTES), axis))
+    dict.fromkeys(label for axis in AXES.values() for label in (axis.field.removesuffix(_BYTES), axis.field))
 )
 READABLE_POINT_LABELS = tuple(label for label in POINT_LABELS if not label.endswith(_BYTES))
 
@@ -17,10 +18,8 @@ def _exact_size(size: int) -> str:
 
 
 def point_labels(point: PointKey) -> dict[str, str]:
-    labels = {}
-    for axis in PointKey.model_fields:
-        if (value := getattr(point, axis)) is not None:
-            labels[axis] = str(value)
-            if axis.endswith(_BYTES) and isinstance(value, int):
-                labels[axis.removesuffix(_BYTES)] = _exact_size(value)
+    labels: dict[str, str] = {}
+    for axis in AXES.values():
+        if (value := getattr(point, axis.field)) is not None:
+            labels |= {axis.field.removesuffix(_BYTES): axis.text(value, _exact_size), axis.field: str(value)}
     return labels
