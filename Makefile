@@ -14,9 +14,13 @@ PYTHON := .venv/bin/python
 LOCKED := mkdir -p .lab && flock -o .lab/lock
 COMPILE := .venv/bin/uv pip compile --quiet --universal --generate-hashes --no-header --python-version 3.11
 E2E_TESTS := tests/e2e --ignore tests/e2e/test_chaos.py
+# tests/conftest.py puts the longest groups first, where xdist would put those with the most tests.
+XDIST := -n 3 --dist loadgroup --no-loadscope-reorder
+ROTATION_SEED = $(shell git rev-parse HEAD)
+ROTATION_SECONDS = 300
 SCRIPTS = $(shell grep -rlE '^.(!/usr/bin/env bash| shellcheck shell=)' lab .ci benchmarks)
 
-.PHONY: help demo test test-thorough lint verify generate lock images lab lab-down e2e e2e-rook e2e-guest chaos bench venv test-tools
+.PHONY: help demo test test-thorough test-rotation lint verify generate lock images lab lab-down e2e e2e-rook e2e-guest chaos bench venv test-tools
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -26,10 +30,15 @@ demo: venv ## Start the lab, run the first example and print its results
 	@lab/demo
 
 test: lint verify test-tools ## Lint, then run the tests that need no kind, but not the slow ones (PYTEST_ARGS)
-	$(PYTHON) -m pytest -n 3 --dist loadgroup -m 'not thorough' $(PYTEST_ARGS)
+	$(PYTHON) -m pytest $(XDIST) -m 'not thorough' $(PYTEST_ARGS)
 
 test-thorough: venv test-tools ## Run the slow tests that `make test` leaves out (PYTEST_ARGS)
-	$(PYTHON) -m pytest -n 3 --dist loadgroup -m thorough $(PYTEST_ARGS)
+	$(PYTHON) -m pytest $(XDIST) -m thorough $(PYTEST_ARGS)
+
+# A study takes longer than the whole slice, so it would only ever be cut short.
+test-rotation: venv test-tools lab ## Run a slice of the slow tests, on the lab too (ROTATION_SEED, ROTATION_SECONDS)
+	$(PYTHON) -m pytest tests/unit tests/integration tests/e2e --ignore tests/e2e/test_studies.py -m thorough \
+	  -p tests.support.rotation --rotation-seed=$(ROTATION_SEED) --rotation-seconds=$(ROTATION_SECONDS) $(PYTEST_ARGS)
 
 lint: venv ## Check style, types, import layers and shell scripts
 	.venv/bin/ruff check

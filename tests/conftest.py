@@ -1,6 +1,13 @@
 import contextlib
+import os
+import sys
 
 import pytest
+
+# The tests start hundreds of Python programs. Without bytecode, which many container images forbid, each takes up to
+# three times as long to start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+sys.dont_write_bytecode = False
 
 # The guest has no Hypothesis.
 with contextlib.suppress(ImportError):
@@ -10,14 +17,26 @@ with contextlib.suppress(ImportError):
     settings.register_profile("steady", derandomize=True, deadline=None, suppress_health_check=[HealthCheck.too_slow])
     settings.load_profile("steady")
 
-# These make loop devices, or else even out the lanes: the other tests of Ceph take about as long.
-BESIDE_THE_OTHERS = {"test_amplification", "test_conditions", "test_diagnosis", "test_existing", "test_codes"}
+# Under xdist each of these groups stays on one worker, since its tests share a Ceph, an API server or the loop devices.
+LONG_GROUPS = ("ceph", "kubernetes", "devices")
+
+
+def _group(item):
+    """The tests of a file that is in no long group stay together too, for the sake of its fixtures."""
+    folder = item.path.parent
+    if folder.parent.name == "integration":
+        if folder.name == "kubernetes":
+            return "kubernetes"
+        if folder.name in ("node", "agent") or item.path.stem == "test_amplification":
+            return "devices"
+        if "ceph" in item.fixturenames:
+            return "ceph"
+    return f"{folder.name}/{item.path.stem}"
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under xdist a folder's tests stay together, since they share a cluster."""
+    """The longest work goes first, so that the workers finish together."""
     for item in items:
-        folder = item.path.parent.name
-        apart = folder in ("node", "agent") or (folder == "ceph" and item.path.stem in BESIDE_THE_OTHERS)
-        item.add_marker(pytest.mark.xdist_group("devices" if apart else folder))
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    items.sort(key=lambda item: (_group(item) not in LONG_GROUPS, item.path.parent.parent.name != "integration"))
