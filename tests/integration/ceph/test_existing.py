@@ -23,6 +23,7 @@ WIDE = PoolPlan(
     pgs=8,
     erasure_code=ErasureCode(k=4, m=2, plugin="isa", technique="cauchy", stripe_unit_bytes=16 * KIB, chunks_per_host=2),
 )
+OPTIMIZED = PoolPlan(name="r2", size=3, pgs=8, erasure_code=ErasureCode(k=2, m=1, plugin="isa", optimizations=True))
 
 
 @pytest.fixture(scope="module")
@@ -122,17 +123,21 @@ def test_a_run_that_was_killed_leaves_nothing(theirs, tmp_path, moment):
     assert state(theirs) == before
 
 
-def test_ec_optimizations_are_on_or_the_pool_is_refused(theirs, tmp_path):
-    code = ErasureCode(k=2, m=1, plugin="isa", optimizations=True)
-    pools = [PoolPlan(name="r2", size=3, pgs=8, erasure_code=code)]
-    with conduct(tmp_path, theirs.conf, plan(point(verify=True), pools=pools)) as run:
-        if ceph_release() >= 20:
-            assert run.await_ready().pools[0].erasure_coded.optimizations
-            assert run.succeed()[0].valid
-        else:
-            outcome = run.outcome()
-            assert outcome.failure == "PoolRejected"
-            assert "allow_ec_optimizations" in outcome.message
+def test_ec_optimizations_are_turned_on(theirs, tmp_path):
+    if ceph_release() < 20:
+        pytest.skip("EC optimizations were not run: the installed Ceph is older than 20")
+    with conduct(tmp_path, theirs.conf, plan(point(verify=True), pools=[OPTIMIZED])) as run:
+        assert run.await_ready().pools[0].erasure_coded.optimizations
+        assert run.succeed()[0].valid
+
+
+def test_ec_optimizations_are_refused_by_a_release_without_them(theirs, tmp_path):
+    if ceph_release() >= 20:
+        pytest.skip("the installed Ceph has EC optimizations")
+    with conduct(tmp_path, theirs.conf, plan(point(clients=1), pools=[OPTIMIZED])) as run:
+        outcome = run.outcome()
+    assert outcome.failure == "PoolRejected"
+    assert "allow_ec_optimizations" in outcome.message
 
 
 def test_nothing_is_created_where_it_could_not_be_removed(theirs, tmp_path):

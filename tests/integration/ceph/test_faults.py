@@ -62,25 +62,30 @@ def test_a_full_osd_ends_the_run(start, ceph):
     assert not run.rows()[0].valid
 
 
-@pytest.mark.parametrize("damage", ["flipped", "swapped", "removed"])
-def test_verify_catches_one_bad_object(start, ceph, tmp_path, damage):
-    run = start(measurement(point("seqRead", verify=True, data_set_bytes=64 * KIB, clients=1, repetitions=2)))
-    run.await_load()
-    objects = ("-p", f"cephbench-{run.plan.run_id}.0", "-N", "read0.0")
+def test_verify_catches_one_bad_object_whether_flipped_swapped_or_removed(start, ceph, tmp_path):
+    # Each size has a data set of its own, and the first repetitions leave time to do the damage.
+    sizes = flipped, swapped, removed = 4 * KIB, 8 * KIB, 16 * KIB
+    common = {"verify": True, "clients": 1, "repetitions": 2}
+    run = start(measurement(*(point("seqRead", size, data_set_bytes=16 * size, **common) for size in sizes)))
+    run.await_load(seconds_in=0)
     copy = tmp_path / "object"
-    ceph.rados(*objects, "get", "4" if damage == "swapped" else "3", copy)
-    if damage == "flipped":
+    for number in range(len(sizes)):
+        objects = ("-p", f"cephbench-{run.plan.run_id}.0", "-N", f"read{number}.0")
+        ceph.rados(*objects, "get", "3", copy)
         content = bytearray(copy.read_bytes())
-        content[2000] ^= 1
-        copy.write_bytes(content)
-    ceph.rados(*objects, *(("rm", "3") if damage == "removed" else ("put", "3", copy)))
+        if len(content) == flipped:
+            content[2000] ^= 1
+            copy.write_bytes(content)
+        if len(content) == swapped:
+            ceph.rados(*objects, "get", "4", copy)
+        ceph.rados(*objects, *(("rm", "3") if len(content) == removed else ("put", "3", copy)))
 
-    (row,) = run.succeed()
+    rows = run.succeed()
 
-    assert not row.valid
-    assert row.errors > 0
-    assert ("IoErrors" if damage == "removed" else "VerifyMismatch") in row.findings
-    assert "object 3" in run.trials()[-1].first_error
+    for row, finding in zip(rows, ("VerifyMismatch", "VerifyMismatch", "IoErrors"), strict=True):
+        assert (row.valid, row.errors > 0, finding in row.findings) == (False, True, True), row
+    last_of_each = {trial.point: trial for trial in run.trials()}
+    assert all("object 3" in trial.first_error for trial in last_of_each.values())
 
 
 def test_sigterm_ends_with_an_outcome_and_dismisses_the_agents(start, tmp_path):

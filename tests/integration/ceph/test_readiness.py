@@ -13,6 +13,11 @@ CLASSED = [host.model_copy(update={"classes": {"nvme": 1}}) for host in expected
 BAD_TECHNIQUE = PoolPlan(name="r2", size=3, pgs=8, erasure_code=ErasureCode(k=2, m=1, technique="none"))
 
 
+def without_agents(**changes):
+    """These runs end before they need a client."""
+    return measurement(point(clients=1), agents=[], **changes)
+
+
 def config(section, **options):
     return {"cluster": expected(config={section: options})}
 
@@ -33,7 +38,7 @@ def config(section, **options):
 )
 def test_a_difference_fails_with_its_reason(start, ceph, changes, reason, message):
     ceph.await_up()
-    run = start(measurement(point(clients=1), **changes))
+    run = start(without_agents(**changes))
     outcome = run.outcome()
     assert outcome.failure == reason
     assert message in outcome.message
@@ -51,7 +56,7 @@ def test_a_data_set_that_does_not_fit_fails_before_any_trial(start):
 def test_a_missing_osd_is_named_while_waiting_and_at_the_deadline(start, ceph):
     ceph.await_up()
     four = expected([*THREE_HOSTS, Osd("host-d")])
-    run = start(measurement(point(clients=1), cluster=four, ready_timeout_seconds=5))
+    run = start(without_agents(cluster=four, ready_timeout_seconds=5))
     outcome = run.outcome()
     phrase = "4 OSDs up and in (3 up; missing on host host-d)"
     assert (outcome.failure, outcome.message) == ("ClusterNotReady", f"waited 5 s for {phrase}")
@@ -64,7 +69,7 @@ def test_pgs_that_never_go_clean_are_reported_by_state(start, ceph):
     ceph.set_choose_total_tries(0)
     try:
         pools = [PoolPlan(name="r2", size=3, pgs=16)]
-        outcome = start(measurement(point(clients=1), pools=pools, ready_timeout_seconds=7)).outcome()
+        outcome = start(without_agents(pools=pools, ready_timeout_seconds=7)).outcome()
     finally:
         ceph.set_choose_total_tries(50)
     assert outcome.failure == "ClusterNotReady"
@@ -76,7 +81,7 @@ def test_a_key_that_librados_cannot_read_fails_once_and_is_not_logged(ceph, tmp_
     (tmp_path / "keyring").write_text(f"[client.admin]\nkey = {key}\n")
     conf = tmp_path / "ceph.conf"
     conf.write_text(ceph.conf.read_text().replace(str(ceph.folder), str(tmp_path)))
-    with conduct(tmp_path, conf, measurement(point(clients=1)), clean_up=False) as run:
+    with conduct(tmp_path, conf, without_agents(), clean_up=False) as run:
         outcome = run.outcome(20)
     assert outcome.failure == "ClusterMismatch"
     assert "client image" in outcome.message
