@@ -110,9 +110,7 @@ def _trial(index, key, repetition, ops, findings):
         histogram={bucket_of(round(latency * 1e9)): ops},
         max_latency_seconds=2 * latency,
     )
-    written = DeviceWrites(
-        device_bytes=2 * ops + repetition + 1, client_bytes=ops, device_bytes_series=[], client_bytes_series=[]
-    )
+    written = DeviceWrites(device_bytes=2 * ops + repetition + 1, client_bytes=ops, device_bytes_series=[])
     return TrialRecord(
         at=datetime.now(UTC),
         point=index,

@@ -65,7 +65,7 @@ def trials_of(points):
     tables = {name: [figures(20) for _ in range(OSDS)] for name in ("read_bytes_per_second", "rx_bytes_per_second")}
     tables |= {"written_bytes_per_second": tables["rx_bytes_per_second"], "millicores": [[1500] * 20] * OSDS}
     series = OsdSeries(ids=list(range(OSDS)), interval_seconds=3, **tables)
-    writes = {"device_bytes_series": figures(SECONDS), "client_bytes_series": figures(SECONDS)}
+    writes = {"device_bytes_series": figures(SECONDS)}
     works, now = [busy_work(draw) for _ in range(7)], datetime.now(UTC)
     for index, point in enumerate(points):
         for repetition in range(point.repetitions):

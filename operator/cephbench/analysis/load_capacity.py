@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from cephbench.analysis.compare.metrics import key_of
 from cephbench.api.spec.conditions import LatencyTarget
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.results import Capacity, PointKey, Result
@@ -14,8 +15,7 @@ def capacities(workloads: Sequence[Workload], rows: Sequence[Result]) -> list[Ca
     ladders: dict[PointKey, list[Result]] = {}
     for row in rows:
         if row.workload in targets and row.offered_ops_per_second:
-            axes = {name: getattr(row, name) for name in PointKey.model_fields if name != "offered_ops_per_second"}
-            ladders.setdefault(PointKey(**axes), []).append(row)
+            ladders.setdefault(key_of(row).replace(offered_ops_per_second=None), []).append(row)
     return [_capacity(key, ladder, targets[key.workload]) for key, ladder in ladders.items()]
 
 

@@ -36,7 +36,7 @@ def _forms(record: TrialRecord) -> Iterator[str]:
     """Ever smaller."""
     yield _text(record)
     if writes := record.device_writes:
-        record = record.replace(device_writes=writes.replace(device_bytes_series=[], client_bytes_series=[]))
+        record = record.replace(device_writes=writes.replace(device_bytes_series=[]))
         yield _text(record)
     if (series := record.osd_series) and record.work:
         intervals = math.ceil(record.work.seconds / series.interval_seconds)

@@ -67,12 +67,11 @@ class Work(Model):
         return self.bytes or [ops * (self.op_bytes or 0) for ops in self.ops]
 
     def with_bytes(self, moved: list[int]) -> Self:
-        """The same work with the bytes of each interval, in their shortest form."""
+        """Gives work that has no bytes yet those of each interval, in their shortest form."""
         size = sum(moved) // max(sum(self.ops), 1)
-        is_multiple = moved == [ops * size for ops in self.ops]
-        return (
-            self.replace(op_bytes=size or None, bytes=None) if is_multiple else self.replace(op_bytes=None, bytes=moved)
-        )
+        if moved == [ops * size for ops in self.ops]:
+            return self.replace(op_bytes=size or None)
+        return self.replace(bytes=moved)
 
 
 # The parts of a mixed load's work, by the names of their operations.
@@ -184,4 +183,3 @@ class DeviceWrites(Model):
     client_bytes: Annotated[int, Field(ge=1, le=MAX_TALLY)]
     # For each interval of the window.
     device_bytes_series: TallySeries
-    client_bytes_series: TallySeries

@@ -55,5 +55,5 @@ def test_large_writes_cost_what_the_store_and_the_pool_imply(tmp_path, store, se
     assert ("CacheNotDropped" in read.findings) == (store == "filestore")
     for trial in run.trials():
         if writes := trial.device_writes:
-            assert len(writes.device_bytes_series) == len(writes.client_bytes_series) == 2
+            assert len(writes.device_bytes_series) == len(trial.work.moved) == 2
             assert 0 < sum(writes.device_bytes_series) <= writes.device_bytes

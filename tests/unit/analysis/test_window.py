@@ -145,7 +145,7 @@ def test_a_day_of_a_thousand_fast_clients_fits_a_record():
         busy_seconds=1e11,
         histogram=dict.fromkeys(range(HISTOGRAM_BUCKETS), 10**12),
     )
-    writes = DeviceWrites(device_bytes=1, client_bytes=1, device_bytes_series=large, client_bytes_series=large)
+    writes = DeviceWrites(device_bytes=1, client_bytes=1, device_bytes_series=large)
     record = TrialRecord(
         at=datetime.now(UTC),
         point=0,

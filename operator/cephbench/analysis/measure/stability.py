@@ -32,7 +32,7 @@ def stalls(work: Work) -> list[int]:
     counts = _whole_intervals(work)
     if not any(work.ops):
         return []
-    usual = sum(work.ops) / work.seconds * work.interval_seconds
+    usual = work.ops_per_second * work.interval_seconds
     return [number * work.interval_seconds for number, ops in enumerate(counts) if ops <= _STALL_SHARE * usual]
 
 

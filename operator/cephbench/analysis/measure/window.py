@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -101,6 +101,15 @@ class WindowCounter:
         if began >= self._closes or (counts_at < self._opens and not warming_up):
             self.add_unfinished(latency)
 
+    def add_batch(self, interval: int, latencies: Mapping[int, int], total: int) -> None:
+        """For operations that a tool counted together: how many took each time, and the exact sum of those times."""
+        self._latency[interval] += total
+        for latency, count in latencies.items():
+            self._ops[interval] += count
+            bucket = histogram.bucket_of(latency)
+            self._histogram[bucket] = self._histogram.get(bucket, 0) + count
+            self._slowest = max(self._slowest, latency)
+
     def add_unfinished(self, latency: int, count: int = 1) -> None:
         bucket = histogram.bucket_of(latency)
         self._unfinished[bucket] = self._unfinished.get(bucket, 0) + count
@@ -159,6 +168,19 @@ def total_by_operation(samples: Sequence[Sample]) -> dict[str, Work]:
     mixes = [sample.progress.by_operation for sample in samples if isinstance(sample.progress, Counted)]
     names = dict.fromkeys(name for mix in mixes for name in mix)
     return {name: merged([mix[name] for mix in mixes if name in mix]) for name in names}
+
+
+def total_mark(marks: Sequence[ProgressSample | None]) -> ProgressSample | None:
+    """The sum of running totals of nearly one moment. None if one is missing, since a part would pass for the whole."""
+    known = [mark for mark in marks if mark]
+    if not known or len(known) < len(marks):
+        return None
+    return ProgressSample(
+        at=sum(mark.at for mark in known) / len(known),
+        ops=sum(mark.ops for mark in known),
+        latency_seconds=sum(mark.latency_seconds for mark in known),
+        bytes=sum(mark.bytes for mark in known),
+    )
 
 
 def total_files(parts: Sequence[FileTimes | None]) -> FileTimes | None:

@@ -5,10 +5,9 @@ import json
 from collections import Counter, deque
 from dataclasses import dataclass, field
 
-from cephbench.analysis.measure import histogram
-from cephbench.analysis.measure.window import Window
+from cephbench.analysis.measure.window import Window, WindowCounter
 from cephbench.api.base import Json
-from cephbench.protocol.samples import Unfinished, Work
+from cephbench.protocol.samples import Work
 
 # fio's last bin begins here, and also takes all that is slower.
 _LAST_BIN_NANOSECONDS = 2**34 - 2**27
@@ -98,11 +97,7 @@ class FioSeries:
         self._window = window
         self._depth = depth
         self._last = before
-        self._ops = [0] * window.intervals
-        self._latency = [0.0] * window.intervals
-        self._histogram: Counter[int] = Counter()
-        self._slowest = 0
-        self._unfinished: Counter[int] = Counter()
+        self._counter = WindowCounter(window)
 
     def open(self, totals: FioTotals, late_seconds: float) -> None:
         """`totals` were asked for by the opening, and came that long after it."""
@@ -110,11 +105,11 @@ class FioSeries:
         if late_seconds >= _STALL_SECONDS:
             self._count(int(late_seconds // self._window.interval_seconds), stalled, _sum(stalled))
         elif late_seconds >= _DOUBTFUL_SECONDS:
-            self._unfinished += stalled
+            self._count_unfinished(stalled)
 
     def drain(self, totals: FioTotals) -> None:
         """`totals` are the last, after fio has waited for what was in flight at the close."""
-        self._unfinished += self._since_last(totals)[0]
+        self._count_unfinished(self._since_last(totals)[0])
 
     def add(self, interval: int, totals: FioTotals, late_seconds: float = 0) -> None:
         """`totals` were asked for when the interval ended, and came that much later."""
@@ -137,13 +132,14 @@ class FioSeries:
         return bins, latency
 
     def _count(self, interval: int, bins: Counter[int], latency: float) -> None:
-        if interval >= len(self._ops):
-            self._unfinished += bins
+        if interval >= self._window.intervals:
+            self._count_unfinished(bins)
         elif bins:
-            self._ops[interval] += bins.total()
-            self._latency[interval] += latency / 1e9
-            self._slowest = max(self._slowest, *bins)
-            self._histogram += _in_buckets(bins)
+            self._counter.add_batch(interval, bins, round(latency))
+
+    def _count_unfinished(self, bins: Counter[int]) -> None:
+        for latency, count in bins.items():
+            self._counter.add_unfinished(latency, count)
 
     def work(self) -> Work:
         """It is exact after `drain`.
@@ -151,27 +147,8 @@ class FioSeries:
         While fio runs, it reads its bytes and its operations at different moments. So the bytes that it has counted
         in the end are shared out over the intervals by their operations.
         """
-        return Work(
-            seconds=self._window.seconds,
-            interval_seconds=self._window.interval_seconds,
-            ops=self._ops,
-            latency_seconds=self._latency,
-            busy_seconds=sum(self._latency),
-            histogram=dict(self._histogram),
-            max_latency_seconds=self._slowest / 1e9 if self._histogram else None,
-            unfinished=_unfinished(self._unfinished) if self._unfinished else None,
-        ).with_bytes([ops and ops * self._last.bytes // self._last.ops for ops in self._ops])
-
-
-def _unfinished(bins: Counter[int]) -> Unfinished:
-    return Unfinished(seconds=_sum(bins) / 1e9, max_seconds=max(bins) / 1e9, histogram=dict(_in_buckets(bins)))
-
-
-def _in_buckets(bins: Counter[int]) -> Counter[int]:
-    buckets: Counter[int] = Counter()
-    for each, count in bins.items():
-        buckets[histogram.bucket_of(each)] += count
-    return buckets
+        work = self._counter.work()
+        return work.with_bytes([ops and ops * self._last.bytes // self._last.ops for ops in work.ops])
 
 
 def _sum(bins: Counter[int]) -> int:

@@ -165,7 +165,7 @@ class Attempt:
         return writers[0] if len(writers) == 1 and writers[0].point.key.only_writes and not recovers else None
 
     def _observations(self, window_run: WindowRun, window: Window, works: Sequence[Work]) -> ClusterObservations:
-        trial, rates = window_run.trial, [sum(work.ops) / work.seconds for work in works]
+        trial = window_run.trial
         return ClusterObservations(
             seconds=window.seconds,
             opens=window.opens_at - trial.window.opens_at,
@@ -177,10 +177,8 @@ class Attempt:
             hosts=trial.hosts,
             servers=trial.servers,
             client_cpu_limit=self.context.measurement.client_cpu_limit,
-            ops_per_second=sum(rates),
-            bytes_per_second=sum(
-                rate * load.point.key.op_bytes for rate, load in zip(rates, window_run.loads, strict=True)
-            ),
+            ops_per_second=sum(work.ops_per_second for work in works),
+            bytes_per_second=sum(work.bytes_per_second for work in works),
             moves_data=self._moves_data,
             harm=self.injected.harm if self.injected else None,
             recovered_in_window=self.injected.recovered_in_window if self.injected else None,

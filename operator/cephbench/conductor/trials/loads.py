@@ -128,12 +128,6 @@ def served_between(before: Served, after: Served) -> Served:
 
 
 def device_writes(evidence: FindingInputs, written: int | None, series: list[int]) -> DeviceWrites | None:
-    client_bytes = evidence.client_bytes
-    if written is None or not client_bytes:
+    if written is None or not (moved := evidence.client_bytes):
         return None
-    return DeviceWrites(
-        device_bytes=written,
-        client_bytes=client_bytes,
-        device_bytes_series=series[: len(evidence.work.ops)],
-        client_bytes_series=evidence.work.moved,
-    )
+    return DeviceWrites(device_bytes=written, client_bytes=moved, device_bytes_series=series[: len(evidence.work.ops)])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.fio.process import Fio
 from cephbench.agent.runtime.step import StepContext
-from cephbench.analysis.measure.window import merged
+from cephbench.analysis.measure.window import merged, total_mark
 from cephbench.analysis.parsers.fio import FioReport, FioSeries
 from cephbench.protocol.samples import ProgressSample, Work
 
@@ -20,7 +20,7 @@ _CLEAR_OF_EDGE_SECONDS = 0.5
 
 @dataclass(frozen=True)
 class Measured:
-    """One job."""
+    """What one job did."""
 
     # On this process's monotonic clock.
     started_at: float
@@ -45,7 +45,7 @@ def measure(jobs: Sequence[Fio], schedule: LoadSchedule, task: StepContext) -> l
     """The jobs come from `fio.ready`, and include `fio.ENDLESS`. If one fails, none has a figure."""
     followers = [_Follower(fio, schedule) for fio in jobs]
     task.progress = lambda: sum(fio.latest.ops for fio in jobs)
-    task.mark = lambda: _mark(followers, schedule.clock_offset)
+    task.mark = lambda: total_mark([follower.mark() for follower in followers])
     shared = StepContext(threading.Event())
     with ThreadPoolExecutor(len(jobs)) as threads:
         futures = [threads.submit(follower.follow, shared) for follower in followers]
@@ -61,18 +61,6 @@ def measure(jobs: Sequence[Fio], schedule: LoadSchedule, task: StepContext) -> l
             shared.aborted.set()
 
 
-def _mark(followers: Sequence["_Follower"], clock_offset: float) -> ProgressSample | None:
-    seen = [follower.seen for follower in followers]
-    if not all(at for _, at in seen):
-        return None
-    return ProgressSample(
-        at=sum(at for _, at in seen) / len(seen) + clock_offset,
-        ops=sum(report.ops for report, _ in seen),
-        latency_seconds=sum(report.reads.latency + report.writes.latency for report, _ in seen) / 1e9,
-        bytes=sum(report.bytes for report, _ in seen),
-    )
-
-
 class _Follower:
     def __init__(self, fio: Fio, schedule: LoadSchedule) -> None:
         self._fio = fio
@@ -80,6 +68,13 @@ class _Follower:
         # The newest report, and until when it is known to hold.
         self.seen = (FioReport(), 0.0)
         self._previous = FioReport()
+
+    def mark(self) -> ProgressSample | None:
+        report, at = self.seen
+        if not at:
+            return None
+        seconds, at = (report.reads.latency + report.writes.latency) / 1e9, at + self._schedule.clock_offset
+        return ProgressSample(at=at, ops=report.ops, latency_seconds=seconds, bytes=report.bytes)
 
     def follow(self, task: StepContext) -> Measured:
         fio, schedule = self._fio, self._schedule
@@ -92,10 +87,8 @@ class _Follower:
             self._report_at(time.monotonic() + min(left, 2) / 2, task)
         window = schedule.window
         opening, late = self._report_at(window.opens_at, task)
-        reads, writes = (
-            FioSeries(window, self._previous.reads, fio.depth),
-            FioSeries(window, self._previous.writes, fio.depth),
-        )
+        reads = FioSeries(window, self._previous.reads, fio.depth)
+        writes = FioSeries(window, self._previous.writes, fio.depth)
         reads.open(opening.reads, late)
         writes.open(opening.writes, late)
         for interval, edge in enumerate(window.edges()[1:]):

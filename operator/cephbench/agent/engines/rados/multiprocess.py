@@ -18,7 +18,7 @@ from cephbench.agent.engines import connection
 from cephbench.agent.engines.base import CephConnection, LoadSchedule
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system import processes
-from cephbench.analysis.measure.window import Window, total_by_operation, total_work
+from cephbench.analysis.measure.window import Window, total_by_operation, total_mark, total_work
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad
 from cephbench.protocol.samples import Counted, ProgressSample, Sample
@@ -153,7 +153,7 @@ class SplitLoad:
         _OWN_CHILDREN.ask([share.paced(schedule) for share in self._shares], task, LONGEST_PAUSE_SECONDS)
         standings: list[ProcessStatus] = []
         task.progress = lambda: sum(status.progress for status in standings)
-        task.mark = lambda: _total_mark([status.mark for status in standings])
+        task.mark = lambda: total_mark([status.mark for status in standings])
         while len(samples := [status.sample for status in standings if status.sample]) < len(self._shares):
             left = schedule.window.closes_at - time.monotonic()
             task.aborted.wait(min(max(left, _LAST_GLANCE_SECONDS), _GLANCE_SECONDS))
@@ -163,19 +163,6 @@ class SplitLoad:
             if left > 0:
                 cpu_after = time.process_time()
         return _total(schedule.window, samples, cpu_after - cpu_before)
-
-
-def _total_mark(marks: Sequence[ProgressSample | None]) -> ProgressSample | None:
-    """They are of one round, and so of nearly one moment."""
-    known = [mark for mark in marks if mark]
-    if not known or len(known) < len(marks):
-        return None
-    return ProgressSample(
-        at=sum(mark.at for mark in known) / len(known),
-        ops=sum(mark.ops for mark in known),
-        latency_seconds=sum(mark.latency_seconds for mark in known),
-        bytes=sum(mark.bytes for mark in known),
-    )
 
 
 def _total(window: Window, samples: Sequence[Sample], own_cpu_seconds: float) -> Sample:

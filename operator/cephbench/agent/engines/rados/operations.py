@@ -132,7 +132,7 @@ class _Remover:
     def finish(self, slot: int, name: bytes, result: int) -> int | None:
         if result in (0, -errno.ENOENT):
             return 0
-        self._faults.fail(f"remove {name!r}", result)
+        self._faults.failed_with(f"remove {name!r}: {os.strerror(-result)}")
         return None
 
 

@@ -25,8 +25,8 @@ _EVENTFUL = {"Stalled", "NotSteady", "SlowOsd"}
 
 
 def steps_along(entries: Sequence[NumberedRow], axis: str) -> list[tuple[int, list[NumberedRow]]]:
-    field = {"size": "op_bytes", "layout": "object_size_bytes"}.get(axis) or AXES[axis].field
-    return sorted(grouped(entries, lambda entry: getattr(entry.row, field) or 0).items())
+    field = AXES["objectSize" if axis in ("size", "layout") else axis].field
+    return sorted(grouped(entries, lambda e: e.row.op_bytes if axis == "size" else getattr(e.row, field) or 0).items())
 
 
 def sweeps_along(entries: Sequence[NumberedRow], axis: str) -> list[list[NumberedRow]]:
