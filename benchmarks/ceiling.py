@@ -21,7 +21,7 @@ from pathlib import Path
 from benchmarks.targets import Target, conclude
 from cephbench.agent.roles.client import Worker
 from cephbench.agent.runtime.step import StepContext
-from cephbench.api.status.results import Operation
+from cephbench.api.operations import Operation
 from cephbench.librados.client import Credentials
 from cephbench.plan.client_processes import LEAST_DEPTH, MOST_PROCESSES
 from cephbench.protocol import steps

@@ -23,7 +23,7 @@ from cephbench.agent.engines.connection import connect
 from cephbench.agent.engines.rados import native
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.window import Window
-from cephbench.api.status.results import Operation
+from cephbench.api.operations import Operation
 from cephbench.api.units import format_size
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad, DataSet

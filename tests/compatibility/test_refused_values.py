@@ -34,5 +34,6 @@ def test_a_run_state_opens_whole():
     assert state.plan.options["osd"]["bluestore_min_alloc_size"] == "4K"
     assert state.plan.spec.compare[0].reference == "1M"
     for point, stored in zip(state.plan.points, then["plan"]["points"], strict=True):
-        assert merged(point.to_json(), stored) == point.to_json()
+        layer = {"layer": stored.pop(point.key.engine, {})}
+        assert merged(point.to_json(), stored | layer) == point.to_json()
     assert state.plan.points[-1].cephfs.options.rasize == 64_000_000

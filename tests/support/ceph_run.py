@@ -101,7 +101,7 @@ class Run:
         return self.agents[rank]
 
     def start_gateway(self, rank: int) -> None:
-        serving = ("--rank", rank, "--xrootd", "127.0.0.1")
+        serving = ("--rank", rank, "--extra", "xrootd", "127.0.0.1")
         self.gateways[rank] = self._start_agent(None, "--node", "gateway", *serving, *self._ceph)
 
     def start_meter(self, name: str) -> None:
@@ -189,7 +189,7 @@ def conduct(folder: Path, ceph_conf: Path, plan: Measurement, *, clean_up: bool 
     try:
         for rank in range(len(plan.agents)):
             run.start_agent(rank)
-        for rank in range(len(plan.xrootd_gateways)):
+        for rank in range(len(plan.all_extra_agents)):
             run.start_gateway(rank)
         for meter in plan.meters:
             run.start_meter(meter)

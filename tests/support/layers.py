@@ -20,7 +20,7 @@ from cephbench.conductor.setup.prepare import prepare_cluster
 from cephbench.librados.client import Credentials
 from cephbench.plan.points import point_of
 from cephbench.protocol.data import ClientLoad
-from cephbench.protocol.measurement import Measurement, Point, PoolPlan, xrootd_id
+from cephbench.protocol.measurement import Measurement, Point, PoolPlan, extra_agent_id
 from tests.support.ceph import LoopbackCeph
 from tests.support.ceph_run import EC21, R2, measurement
 
@@ -44,7 +44,13 @@ def layer_point(
         "concurrency": workload.concurrency,
         "offered_ops_per_second": workload.offered_ops_per_second or [None],
     }
-    key = {"workload": workload.name, "pool": pool, "operation": operation, "clients": clients}
+    key = {
+        "workload": workload.name,
+        "pool": pool,
+        "engine": workload.engine,
+        "operation": operation,
+        "clients": clients,
+    }
     return point_of(workload, PointKey.model_validate(key | {name: values[0] for name, values in axes.items()}))
 
 
@@ -58,7 +64,9 @@ def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: A
                 ceph.start_mds(name)
             plan = plan.replace(metadata_servers=daemons)
         if any(point.key.via == "xrootd" for point in points):
-            plan = plan.replace(xrootd_gateways=[xrootd_id("gateway", rank) for rank in range(2)])
+            plan = plan.replace(
+                extra_agents={"xrootd": [extra_agent_id("gateway", "xrootd", rank) for rank in range(2)]}
+            )
         if any(point.s3 for point in points):
             endpoints = [gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools))) for _ in range(daemons)]
             plan = plan.replace(gateways=daemons, s3_endpoint=endpoints[-1])

@@ -3,7 +3,7 @@ from pathlib import Path
 from cephbench.agent.roles.meter import Meter
 from cephbench.agent.roles.profiler import Profiler
 from cephbench.agent.runtime import process
-from cephbench.protocol.measurement import agent_id, meter_id, profiler_id, xrootd_id, xrootd_meter_id
+from cephbench.protocol.measurement import agent_id, extra_agent_id, extra_meter_id, meter_id, profiler_id
 
 
 def main() -> None:
@@ -17,7 +17,7 @@ def main() -> None:
     parser.add_argument("--cgroups", type=Path, metavar="DIR", help="with --meter, the host's /sys/fs/cgroup")
     parser.add_argument("--ceph-conf", type=Path)
     parser.add_argument("--ceph-user", default="admin")
-    parser.add_argument("--xrootd", metavar="ADDRESS", help="with --rank, make no load, and be a gateway there")
+    parser.add_argument("--extra", nargs=2, metavar=("ROLE", "ADDRESS"), help="with --rank, serve clients there")
     arguments = parser.parse_args()
     if arguments.meter:
         name = meter_id(arguments.node, arguments.server or arguments.osd)
@@ -27,16 +27,17 @@ def main() -> None:
     if not arguments.ceph_conf:
         parser.error("--rank needs --ceph-conf")
     # A meter starts beside its OSD, and is spared the time and memory that the engines take to load.
+    from cephbench.agent.engines.registry import EXTRA_HANDLERS
     from cephbench.agent.roles.client import Worker
-    from cephbench.agent.roles.xrootd_gateway import Gateway
     from cephbench.librados.client import Credentials
 
-    if arguments.xrootd:
-        gateway = Gateway(Credentials(arguments.ceph_conf, arguments.ceph_user), arguments.xrootd)
-        name = xrootd_id(arguments.node, arguments.rank)
-        process.run(arguments, name, gateway, {xrootd_meter_id(name): Meter(None, None, "xrootd")})
-    worker = Worker(Credentials(arguments.ceph_conf, arguments.ceph_user))
-    process.run(arguments, agent_id(arguments.node, arguments.rank), worker)
+    credentials = Credentials(arguments.ceph_conf, arguments.ceph_user)
+    if arguments.extra:
+        extra, address = arguments.extra
+        name = extra_agent_id(arguments.node, extra, arguments.rank)
+        meter = {extra_meter_id(name): Meter(None, None, extra)}
+        process.run(arguments, name, EXTRA_HANDLERS[extra](credentials, address), meter)
+    process.run(arguments, agent_id(arguments.node, arguments.rank), Worker(credentials))
 
 
 if __name__ == "__main__":

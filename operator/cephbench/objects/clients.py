@@ -6,6 +6,7 @@ from cephbench.api.base import Json
 from cephbench.api.spec.scheduling import Scheduled
 from cephbench.objects import builders, ceph_conf, conductor_access, media, rdma, s3_gateways
 from cephbench.objects.conductor_access import CONDUCTOR
+from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import HOSTNAME_LABEL
 from cephbench.plan.memory import conductor_need
 from cephbench.plan.run import RunPlan
@@ -13,7 +14,6 @@ from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.names import READ_AHEAD_DIR
 
 CLEANUP = "cleanup"
-XROOTD = "xrootd"
 _SECRET = "clients"
 _MEASUREMENT = "measurement"
 _CONF_ARGUMENT = ["--ceph-conf", f"{ceph_conf.CONF_DIR}/ceph.conf", "--ceph-user", "$(CEPH_USER)"]
@@ -41,14 +41,16 @@ def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0)
     conductor = _conductor_pod(plan, plan.placement.client[-1:], ["--first-record", str(first_record)])
     made = conductor_access.conductor_objects(plan, CONDUCTOR, conductor, conductor_need(plan))
     for rank, nodes in _by_rank(plan.placement.agent_slots).items():
-        pod = _pod(plan, "agent", [*agent, "--rank", str(rank)], nodes, privileged=plan.mounts_cephfs)
+        pod = _pod(plan, "agent", [*agent, "--rank", str(rank)], nodes, privileged=plan.clients_mount)
         pod["containers"][0]["resources"] = builders.resources(plan.spec.clients)
         made += _one_on_each_node(plan, f"clients-{rank}", "client", pod, nodes)
-    for rank, nodes in _by_rank(plan.placement.xrootd_slots).items():
-        command = [*agent, "--rank", str(rank), "--xrootd", "$(POD_IP)"]
-        pod = _pod(plan, XROOTD, command, nodes, privileged=True, part=plan.spec.xrootd)
-        pod["containers"][0]["resources"] = builders.resources(plan.spec.xrootd or Scheduled())
-        made += _one_on_each_node(plan, f"{XROOTD}-{rank}", XROOTD, pod, nodes)
+    for role in plan.placement.extra:
+        _, extra = scheduled_parts(plan.spec)[role]
+        for rank, nodes in _by_rank(plan.placement.extra_slots(role)).items():
+            command = [*agent, "--rank", str(rank), "--extra", role, "$(POD_IP)"]
+            pod = _pod(plan, role, command, nodes, privileged=True, part=extra)
+            pod["containers"][0]["resources"] = builders.resources(extra)
+            made += _one_on_each_node(plan, f"{role}-{rank}", role, pod, nodes)
     if plan.on_block_devices:
         pod = _meter_pod(plan, agent, plan.spec.cluster.osd_spec, plan.placement.osd)
         made += _one_on_each_node(plan, "meters", "meter", pod, plan.placement.osd)

@@ -12,7 +12,7 @@ def binding_name(plan: RunPlan) -> str:
 
 
 def namespace_objects(plan: RunPlan, binding_finalizer: str | None = None) -> list[Json]:
-    needs_host = plan.on_block_devices or plan.mounts_cephfs or plan.spec.cluster.network.host_network
+    needs_host = plan.on_block_devices or plan.clients_mount or plan.spec.cluster.network.host_network
     level = "privileged" if needs_host or plan.needs else "restricted"
     metadata = {
         "name": plan.owner.run_namespace,

@@ -1,4 +1,4 @@
-"""How many processes a native client may split its load over. It takes fewer if it finds fewer cores."""
+"""How many processes a client may split its load over. It takes fewer if it finds fewer cores."""
 
 import contextlib
 import math
@@ -9,6 +9,7 @@ from cephbench.api.spec.scheduling import Amounts, Resources
 from cephbench.plan import memory
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.measurement import Point
+from cephbench.workloads.registry import KINDS
 
 MOST_PROCESSES = 16
 # With fewer in flight a process waits for Ceph, and not for its core.
@@ -28,7 +29,8 @@ def spread_clients(plan: RunPlan, policy_limit: int) -> RunPlan:
 
 
 def _useful(point: Point) -> int:
-    return min(max(point.key.concurrency // LEAST_DEPTH, 1), MOST_PROCESSES) if point.key.engine == "native" else 1
+    most = MOST_PROCESSES if KINDS[point.key.engine].multiprocess else 1
+    return min(max(point.key.concurrency // LEAST_DEPTH, 1), most)
 
 
 def _with_at_most(most: int, plan: RunPlan) -> RunPlan:

@@ -18,20 +18,17 @@ from cephbench.plan.features.rdma import pinned_bytes
 from cephbench.plan.features.tuning import is_tuned
 from cephbench.plan.options.allowed import ResolvedOptions, osd_size_option
 from cephbench.plan.run import RunPlan
-from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import MAX_INTERVALS
+from cephbench.workloads.base import AGENT_BYTES, FIO_BYTES
+from cephbench.workloads.registry import EXTRA_AGENTS, KINDS
 
 # The least that Ceph takes for osd_memory_target, and its own default.
 SMALL_OSD = 896 * MIB
 FULL_OSD = 4 * GIB
 _DAEMON = 256 * MIB
-_AGENT = 96 * MIB
 _METER = 48 * MIB
 _PROFILER = 256 * MIB
 _MDS = _GATEWAY = 512 * MIB
-# XRootD, and its buffer for each stream.
-_XROOTD, _XROOTD_BUFFER = 64 * MIB, 2 * MIB
-_FUSE, _FIO = 400 * MIB, 80 * MIB
 CONDUCTOR_ALONE = 128 * MIB
 # What the conductor holds until a trial is reduced.
 _FOR_AN_OSD, _FOR_A_CLIENT, _FOR_A_CLIENTS_INTERVAL = 32 * KIB, 256 * KIB, 256
@@ -48,16 +45,14 @@ def _reserved(part: Scheduled) -> int:
     return (part.resources or Resources()).reserved.memory or 0
 
 
-def _tool_need(point: Point) -> int:
-    return point.rbd.images * _FIO if point.rbd else _FUSE if point.cephfs else 0
-
-
 def _agent_need(plan: RunPlan) -> int:
     # The processes of a split load stay beside the agent for the whole run, and each has its own payload.
-    processes = max((p.processes * (_AGENT + p.key.op_bytes) for p in plan.points if p.processes > 1), default=0)
+    processes = max((p.processes * (AGENT_BYTES + p.key.op_bytes) for p in plan.points if p.processes > 1), default=0)
     # librados copies what is in flight.
-    load = max((2 * p.key.concurrency * p.key.op_bytes + _tool_need(p) for p in plan.points), default=0)
-    return _AGENT + processes + load
+    load = max(
+        (2 * p.key.concurrency * p.key.op_bytes + KINDS[p.key.engine].tool_bytes(p) for p in plan.points), default=0
+    )
+    return AGENT_BYTES + processes + load
 
 
 def conductor_need(plan: RunPlan) -> int:
@@ -67,28 +62,21 @@ def conductor_need(plan: RunPlan) -> int:
     return CONDUCTOR_ALONE + math.ceil(held / MIB) * MIB
 
 
-def _xrootd_need(plan: RunPlan) -> int:
-    """Of each gateway: an agent, its mount and the server. All streams may be at one gateway at the same moment."""
-    streams = max((p.key.clients * p.key.concurrency for p in plan.points if p.key.via == "xrootd"), default=0)
-    return _AGENT + _FUSE + _XROOTD + streams * _XROOTD_BUFFER
-
-
-def _connections(point: Point) -> int:
-    """An agent's own to Ceph, and one for each process that it starts."""
-    return 1 + (point.rbd.images if point.rbd else point.key.engine in ("cephfs", "radosBench"))
+def _extra_needs(plan: RunPlan) -> dict[Role, int]:
+    return {role: EXTRA_AGENTS[role].memory_bytes(plan.points) for role in plan.placement.extra}
 
 
 def _agent_buffers(plan: RunPlan) -> int:
     processes = max((point.processes for point in plan.points if point.processes > 1), default=0)
-    return pinned_bytes(plan, "client") * (processes + max(map(_connections, plan.points), default=0))
+    connections = max((KINDS[point.key.engine].connections(point) for point in plan.points), default=0)
+    return pinned_bytes(plan, "client") * (processes + connections)
 
 
 def _rdma_buffers(plan: RunPlan) -> Iterator[tuple[str, int]]:
     placement = plan.placement
     # The one client among these is the conductor.
     own: dict[Role, list[str]] = {"osd": [osd.node for osd in plan.layout.osds], "client": placement.client[-1:]}
-    # A gateway is an agent and its mount.
-    own["xrootd"] = 2 * placement.xrootd
+    own |= {role: EXTRA_AGENTS[role].connections * nodes for role, nodes in placement.extra.items()}
     for role, nodes in (placement.by_role | own).items():
         yield from zip(nodes, repeat(pinned_bytes(plan, role)))
     yield from zip((node for node, _ in placement.agent_slots), repeat(_agent_buffers(plan)))
@@ -104,7 +92,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     """Host → what → bytes."""
     placement, parts = plan.placement, scheduled_parts(plan.spec)
     least: dict[Role, int] = {"mon": _DAEMON, "mgr": _DAEMON, "mds": _MDS, "rgw": _GATEWAY}
-    least["xrootd"] = _xrootd_need(plan)
+    least |= _extra_needs(plan)
     osd = max(plan.osd_memory_target or 0, _reserved(parts["osd"][1]))
     agent = max(_agent_need(plan), _reserved(plan.spec.clients))
     probe = _probe_need(plan)
@@ -120,7 +108,7 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
         *((node, "other daemons", _METER) for node, _ in plan.metered_servers),
         *((node.name, "other daemons", _METER) for node in plan.nodes if is_tuned(plan.spec)),
         *((node, "other daemons", _PROFILER) for node in profiled_nodes(plan.spec, placement)),
-        *((m.node, "fio's buffers", _FIO + probe) for m in plan.layout.media if probe),
+        *((m.node, "fio's buffers", FIO_BYTES + probe) for m in plan.layout.media if probe),
         *((node, "clients", agent) for node, _ in placement.agent_slots),
         *((node, "other daemons", conductor_need(plan)) for node in placement.client[-1:] if plan.points),
         *((node, "other daemons", CONDUCTOR_ALONE) for node in placement.osd[:1] if plan.spec.baseline),
@@ -176,7 +164,10 @@ def _check_limits(plan: RunPlan) -> None:
     for path, part, need, what in (
         ("spec.cluster.osds", osds, (plan.osd_memory_target or 0) + disk, "osd_memory_target and any RAM disk"),
         ("spec.clients", plan.spec.clients, _agent_need(plan), "the operations in flight"),
-        ("spec.cluster.daemons.xrootd", plan.spec.xrootd or Scheduled(), _xrootd_need(plan), "a mount and the streams"),
+        *(
+            (*scheduled_parts(plan.spec)[role], size, "a mount and the streams")
+            for role, size in _extra_needs(plan).items()
+        ),
     ):
         limit = ((part.resources or Resources()).limits or Amounts()).memory
         if buffers := pinned.get(path):

@@ -2,10 +2,11 @@
 
 from collections import Counter, defaultdict
 
-from cephbench.api.base import Model
+from pydantic import model_validator
+
+from cephbench.api.base import Json, Model
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.cluster import Gateways, MetadataServers, Mgrs, Mons, XrootdGateways
 from cephbench.api.spec.media import SCRATCH_ANNOTATION
 from cephbench.api.spec.scheduling import Amounts, Resources, Scheduled, Toleration
 from cephbench.api.status.benchmark import Role
@@ -13,6 +14,7 @@ from cephbench.api.units import format_size
 from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import Node, Taint
 from cephbench.plan.settings import Policy
+from cephbench.workloads.registry import EXTRA_AGENTS
 
 DEFAULT_NODES = 3
 
@@ -24,10 +26,17 @@ class Placement(Model):
     mds: list[str] = []
     # A node may come more than once.
     rgw: list[str] = []
-    xrootd: list[str] = []
+    # The agents that kinds of workload ask for beside their clients.
+    extra: dict[Role, list[str]] = {}
     client: list[str]
     # Clients in all, dealt over the client nodes in turn.
     agents: int
+
+    @model_validator(mode="before")
+    @classmethod
+    def _gather_extra(cls, data: Json) -> Json:
+        """Release 0.1.0 stored each of these roles in a field of its own."""
+        return {"extra": {role: data[role] for role in EXTRA_AGENTS if data.get(role)}} | data
 
     @property
     def by_role(self) -> dict[Role, list[str]]:
@@ -37,7 +46,7 @@ class Placement(Model):
             "mgr": self.mgr,
             "mds": self.mds,
             "rgw": self.rgw,
-            "xrootd": self.xrootd,
+            **{role: self.extra.get(role, []) for role in EXTRA_AGENTS},
             "client": self.client,
         }
 
@@ -46,10 +55,10 @@ class Placement(Model):
         """The node of each agent, and its rank among that node's agents."""
         return [(self.client[index % len(self.client)], index // len(self.client)) for index in range(self.agents)]
 
-    @property
-    def xrootd_slots(self) -> list[tuple[str, int]]:
-        """The same for the XRootD gateways."""
-        return [(node, self.xrootd[:index].count(node)) for index, node in enumerate(self.xrootd)]
+    def extra_slots(self, role: Role) -> list[tuple[str, int]]:
+        """The same for the extra agents of a role."""
+        nodes = self.extra[role]
+        return [(node, nodes[:index].count(node)) for index, node in enumerate(nodes)]
 
 
 class _Candidates:
@@ -111,7 +120,7 @@ def place(spec: BenchmarkSpec, nodes: list[Node], policy: Policy) -> Placement:
     if spec.builds_cluster:
         placed = placed.replace(osd=_place_osds(spec, fit["osd"], nodes))
         if spec.workloads:
-            placed = placed.replace(**_place_daemons(spec, fit, set(placed.osd)))
+            placed = _place_daemons(spec, fit, placed)
     if not (spec.workloads or (spec.baseline and spec.baseline.links)):
         return placed
     client_nodes = _place_clients(spec, fit["client"], set(placed.osd))
@@ -133,24 +142,21 @@ def _place_osds(spec: BenchmarkSpec, candidates: _Candidates, nodes: list[Node])
     return candidates.take(len(candidates.names) if asked == "All" else asked, "nodes")
 
 
-def _place_daemons(spec: BenchmarkSpec, fit: dict[Role, _Candidates], osd_nodes: set[str]) -> dict[str, list[str]]:
-    daemons, placed = spec.cluster.daemon_spec, {}
-    parts: dict[Role, Mons | Mgrs | MetadataServers | Gateways | XrootdGateways | None] = {
-        "mon": daemons.mon,
-        "mgr": daemons.mgr,
-        "mds": spec.mds,
-        "rgw": spec.rgw,
-        "xrootd": spec.xrootd,
-    }
-    for role, part in parts.items():
-        if part:
-            candidates = fit[role]
-            candidates.prefer(osd_nodes)
-            # On the host's network two S3 gateways would want the same port.
-            may_share = role == "xrootd" or (role == "rgw" and not spec.cluster.network.host_network)
-            taken = candidates.take(min(part.count, len(candidates.names)) if may_share else part.count, "count")
-            placed[str(role)] = [taken[turn % len(taken)] for turn in range(part.count)]
-    return placed
+def _place_daemons(spec: BenchmarkSpec, fit: dict[Role, _Candidates], placed: Placement) -> Placement:
+    def nodes_for(role: Role, count: int, *, may_share: bool = False) -> list[str]:
+        fit[role].prefer(set(placed.osd))
+        taken = fit[role].take(min(count, len(fit[role].names)) if may_share else count, "count")
+        return [taken[turn % len(taken)] for turn in range(count)]
+
+    daemons, counts = spec.cluster.daemon_spec, {role: extra.count(spec) for role, extra in EXTRA_AGENTS.items()}
+    return placed.replace(
+        mon=nodes_for("mon", daemons.mon.count),
+        mgr=nodes_for("mgr", daemons.mgr.count),
+        mds=nodes_for("mds", spec.mds.count) if spec.mds else [],
+        # On the host's network two S3 gateways would want the same port.
+        rgw=nodes_for("rgw", spec.rgw.count, may_share=not spec.cluster.network.host_network) if spec.rgw else [],
+        extra={role: nodes_for(role, count, may_share=True) for role, count in counts.items() if count},
+    )
 
 
 def _place_clients(spec: BenchmarkSpec, candidates: _Candidates, osd_nodes: set[str]) -> list[str]:

@@ -14,6 +14,7 @@ from cephbench.plan.checks.workloads import check_workload
 from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.profiles import FOLDING_SECONDS
+from cephbench.workloads.registry import KINDS
 
 MAX_POINTS = 1000
 MAX_TRIALS = 5000
@@ -22,6 +23,7 @@ PAUSE_SECONDS = 2
 
 def _axes(workload: Workload, operation: str, client_nodes: int) -> Axes:
     return {
+        "engine": [workload.engine],
         **workload.layer.axes(operation),
         "clients": workload.clients or [client_nodes],
         "concurrency": workload.concurrency,
@@ -73,10 +75,7 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: ResolvedOptions) -> 
 
 def least_data(point: Point) -> int:
     """What one client has in flight, and so the least that it can work within."""
-    key = point.key
-    if point.rbd:
-        return max(key.concurrency * key.op_bytes, point.rbd.images * key.object_size_bytes)
-    return key.concurrency * (point.cephfs.file_size if point.cephfs and key.op_bytes else key.op_bytes)
+    return KINDS[point.key.engine].least_data(point)
 
 
 def _check_data_set(point: Point, path: str) -> None:
@@ -100,10 +99,8 @@ def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes
         problem = (
             f"this one sets the conditions: remove alongside, faults, fillPercent and steadyState from {other.name}"
         )
-    elif any(each.rados and each.rados.engine == "radosBench" for each in (workload, other)):
-        problem = "rados bench cannot be held to another load's window: use the native engine in both"
-    elif all(each.cephfs and "xrootd" in (each.cephfs.via or ()) for each in (workload, other)):
-        problem = "the XRootD gateways serve one load at a time: remove via xrootd from one of the two"
+    elif tools := [kind for each in (workload, other) if not (kind := KINDS[each.engine]).times_operations]:
+        problem = f"{tools[0].title} cannot be held to another load's window: use the default engine in both"
     else:
         return point_of(other, _keys(spec, other, client_nodes)[0])
     raise Refusal("InvalidSpec", f"{path}.alongside", problem)
@@ -143,9 +140,7 @@ def point_of(workload: Workload, key: PointKey) -> Point:
         duration_seconds=workload.window_seconds,
         length_stated=bool(workload.duration or workload.steady_state),
         repetitions=workload.repetitions,
-        rbd=workload.rbd,
-        cephfs=workload.cephfs,
-        s3=workload.s3,
+        layer=workload.layer,
         fault=next((fault for fault in workload.faults or () if fault.name == key.fault), None),
         steady_state=workload.steady_state,
         profile=workload.profile,
@@ -170,7 +165,7 @@ def default_run_timeout(points: Sequence[Point], raw_bytes: int = 0, prefill_sec
 
     def around(point: Point) -> float:
         seconds = point.steady_state.give_up_after if point.steady_state else 0
-        if not point.key.only_writes or point.key.engine not in ("native", "radosBench"):
+        if not (point.key.only_writes and KINDS[point.key.engine].scratch_pools):
             seconds += 600 + (point.data_set_bytes or 0) * point.key.clients / slow_rate
         if point.fault and point.fault.harms:
             seconds += 600 + raw_bytes / slow_rate

@@ -12,6 +12,7 @@ from cephbench.api.units import GIB, KIB, format_size
 from cephbench.plan.media.layout import OsdLayout, OsdPlan, usable_size
 from cephbench.plan.points import least_data
 from cephbench.protocol.measurement import FILL_LIMIT, MAX_POOL_PGS, ErasureCode, Point, PoolPlan
+from cephbench.workloads.registry import kinds_in
 
 MAX_PGS_PER_OSD = 500
 FIRST_RELEASE_WITH_EC_OPTIMIZATIONS = 20
@@ -82,8 +83,7 @@ def plan_pools(spec: BenchmarkSpec, layout: OsdLayout, points: list[Point]) -> l
 
 
 def _needs_metadata_pools(spec: BenchmarkSpec) -> bool:
-    coded = {pool.name for pool in spec.pools or () if pool.erasure_coded}
-    return any(w.cephfs or w.s3 or (w.rbd and coded & set(w.pools or spec.pool_names)) for w in spec.workloads)
+    return any(kind.side_pools(coded=bool(spec.coded_pools(workload))) for _, workload, kind in kinds_in(spec))
 
 
 def plan_metadata_pools(spec: BenchmarkSpec, layout: OsdLayout | None) -> PoolPlan | None:

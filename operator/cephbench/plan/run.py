@@ -23,12 +23,13 @@ from cephbench.protocol.measurement import (
     Point,
     PoolPlan,
     agent_id,
+    extra_agent_id,
     meter_id,
     profiler_id,
-    xrootd_id,
 )
 from cephbench.protocol.node.needs import Need
 from cephbench.protocol.node.rdma import Attachment
+from cephbench.workloads.registry import KINDS
 
 # Each polls the conductor, which has its agents to serve as well.
 MOST_METERS_IN_PODS = 2000
@@ -117,8 +118,8 @@ class RunPlan(Indexed):
         return counted and any(point.key.only_writes for point in self.points)
 
     @property
-    def mounts_cephfs(self) -> bool:
-        return self.spec.mds is not None
+    def clients_mount(self) -> bool:
+        return any(KINDS[point.key.engine].mounts for point in self.points)
 
     @property
     def attaches_media(self) -> bool:
@@ -140,7 +141,7 @@ class RunPlan(Indexed):
     @property
     def speaks_msgr1(self) -> bool:
         """Whether the daemons must also speak Ceph's first protocol."""
-        return any(point.cephfs and point.cephfs.options.ms_mode == "legacy" for point in self.points)
+        return any(KINDS[point.key.engine].speaks_msgr1(point) for point in self.points)
 
     def meters_on(self, node: str) -> list[str]:
         """One for the node where the run has privilege anyway, and else one inside each OSD's pod."""
@@ -186,7 +187,10 @@ class RunPlan(Indexed):
             metadata_servers=len(self.placement.mds),
             gateways=len(self.placement.rgw),
             s3_endpoint=s3_endpoint,
-            xrootd_gateways=[xrootd_id(node, rank) for node, rank in self.placement.xrootd_slots],
+            extra_agents={
+                role: [extra_agent_id(node, role, rank) for node, rank in self.placement.extra_slots(role)]
+                for role in self.placement.extra
+            },
             server_meters=[meter_id(node, server) for node, server in self.metered_servers],
             client_cpu_limit=(limits.cores or None) if limits else None,
             profilers=[profiler_id(node) for node in profiled_nodes(self.spec, self.placement)],

@@ -16,6 +16,7 @@ from cephbench.plan.record_budget import record_budget
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Policy
 from cephbench.protocol.node.media import Device, Medium
+from cephbench.workloads.registry import KINDS
 
 DEFAULT_OSD_SIZE = GIB
 LARGEST_DEFAULT_OSD_SIZE = 8 * GIB
@@ -29,9 +30,9 @@ class Inspection(NamedTuple):
 
 
 def _default_osd_sizes(plan: RunPlan, smallest: int) -> range:
-    """Best first. `rados bench` stops at the end of its data, so with large objects it gets the RAM that there is."""
-    keys = (point.key for point in plan.points if point.key.engine == "radosBench")
-    hungry = any(key.operation != "randRead" and key.object_size_bytes > 16 * KIB for key in keys)
+    """Best first. A load of large objects that stops at the end of its data gets the RAM that there is."""
+    keys = (point.key for point in plan.points if KINDS[point.key.engine].walk == "once")
+    hungry = any(key.effect.order == "sequential" and key.object_size_bytes > 16 * KIB for key in keys)
     return range(LARGEST_DEFAULT_OSD_SIZE if hungry else smallest, smallest - 1, -GIB)
 
 

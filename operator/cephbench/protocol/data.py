@@ -1,8 +1,9 @@
 """The data that a client works on, and the load that it makes there."""
 
 from cephbench.api.base import Model
+from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.mount_options import MountOptions
-from cephbench.api.status.results import EngineName, Mount, Operation
+from cephbench.api.status.results import Mount
 
 # Beside ceph.conf: the access key and the secret key, a line each.
 S3_KEYS_FILE = "s3-keys"

@@ -1,11 +1,13 @@
 """The operator's orders to the conductor: which cluster to wait for, and what to measure on it."""
 
-from typing import Literal
+from typing import Any, Literal, TypeVar
+
+from pydantic import model_validator
 
 from cephbench.api.base import Model
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
-from cephbench.api.spec.engines import S3, CephFs, Rbd
+from cephbench.api.spec.engines import S3, CephFs, Layer, Rbd, layer_of
 from cephbench.api.spec.rdma import RdmaScope
 from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
 from cephbench.protocol.limits import Limits
@@ -15,6 +17,7 @@ FILL_LIMIT = 0.6
 # Ceph's mon_max_pool_pg_num.
 MAX_POOL_PGS = 65_536
 _USUAL_PROFILE_SECONDS = 30
+_Layer = TypeVar("_Layer", bound=Layer)
 
 
 class ExpectedHost(Model):
@@ -80,18 +83,41 @@ class Point(Model):
     # Whether the spec says how long a trial is, by duration or by steadyState.
     length_stated: bool = True
     repetitions: int
-    # The most that a native client splits its load over.
+    # The most that a client splits its load over.
     processes: int = 1
-    # The workload's own, for what is not an axis.
-    rbd: Rbd | None = None
-    cephfs: CephFs | None = None
-    s3: S3 | None = None
+    # The workload's own, for what is not an axis. `key.engine` says which model it is.
+    layer: Layer
     fault: Fault | None = None
     steady_state: SteadyState | None = None
     # The index of the point that runs in the background of this one. That one has `key.beside`, shares this one's
     # times, repetitions, fill and fault, runs on the agents that follow this one's, and has no trials of its own.
     alongside: int | None = None
     profile: Profile | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _read_layer(cls, data: Any) -> Any:
+        if not isinstance(data, dict) or "key" not in data:
+            return data
+        engine = PointKey.model_validate(data["key"]).engine
+        # Release 0.1.0 stored it under the engine's name, and only if it had more than axes.
+        return data | {"layer": layer_of(engine).model_validate(data.get("layer") or data.get(engine) or {})}
+
+    def layer_as(self, model: type[_Layer]) -> _Layer:
+        assert isinstance(self.layer, model)
+        return self.layer
+
+    @property
+    def rbd(self) -> Rbd | None:
+        return self.layer if isinstance(self.layer, Rbd) else None
+
+    @property
+    def cephfs(self) -> CephFs | None:
+        return self.layer if isinstance(self.layer, CephFs) else None
+
+    @property
+    def s3(self) -> S3 | None:
+        return self.layer if isinstance(self.layer, S3) else None
 
     @property
     def runs(self) -> int:
@@ -105,7 +131,7 @@ class Point(Model):
 
 
 class Measurement(Model):
-    version: Literal[1] = 1
+    version: Literal[2] = 2
     # Short, unique and safe in any Ceph name.
     run_id: str
     seed: int
@@ -120,14 +146,14 @@ class Measurement(Model):
     # A point with n clients uses the first n.
     agents: list[str]
     ready_timeout_seconds: float
-    # The form of the pools that RBD on an erasure code, CephFS and RGW need beside the one under test.
+    # The form of the pools that some kinds of workload need beside those under test.
     metadata_pools: PoolPlan | None = None
     # How many metadata servers and gateways were started, and where the gateways answer.
     metadata_servers: int = 0
     gateways: int = 0
     s3_endpoint: str | None = None
-    # The agents that serve CephFS with XRootD.
-    xrootd_gateways: list[str] = []
+    # The agents that a kind of workload has asked for beside its clients, by their role.
+    extra_agents: dict[str, list[str]] = {}
     profilers: list[str] = []
     # What the records of all trials may take together. None where they do not go into etcd.
     trial_record_bytes: int | None = None
@@ -142,9 +168,21 @@ class Measurement(Model):
         return [*dict.fromkeys(meter for host in hosts for meter in host.meters), *self.server_meters]
 
     @property
+    def all_extra_agents(self) -> list[str]:
+        return [agent for agents in self.extra_agents.values() for agent in agents]
+
+    @property
+    def extra_meters(self) -> list[str]:
+        """Each lives in the process of the extra agent that it watches."""
+        return [extra_meter_id(agent) for agent in self.all_extra_agents]
+
+    @property
+    def xrootd_gateways(self) -> list[str]:
+        return self.all_extra_agents
+
+    @property
     def xrootd_meters(self) -> list[str]:
-        """Each lives in its gateway's process."""
-        return [xrootd_meter_id(gateway) for gateway in self.xrootd_gateways]
+        return self.extra_meters
 
 
 def agent_id(node: str, rank: int) -> str:
@@ -152,9 +190,9 @@ def agent_id(node: str, rank: int) -> str:
     return f"{node}/{rank}"
 
 
-def xrootd_id(node: str, rank: int) -> str:
-    """Names the XRootD gateway that is the `rank`-th on its node."""
-    return f"{node}/xrootd/{rank}"
+def extra_agent_id(node: str, role: str, rank: int) -> str:
+    """Names the agent that is the `rank`-th of this role on its node."""
+    return f"{node}/{role}/{rank}"
 
 
 def meter_id(node: str, watched: int | str | None = None) -> str:
@@ -162,9 +200,9 @@ def meter_id(node: str, watched: int | str | None = None) -> str:
     return f"{node}/meter" if watched is None else f"{node}/meter/{watched}"
 
 
-def xrootd_meter_id(gateway: str) -> str:
-    node, _, rank = gateway.split("/")
-    return meter_id(node, f"xrootd.{rank}")
+def extra_meter_id(agent: str) -> str:
+    node, role, rank = agent.split("/")
+    return meter_id(node, f"{role}.{rank}")
 
 
 def meter_arguments(meter: str) -> list[str]:

@@ -21,7 +21,7 @@ def _works(point: Point) -> int:
 
 
 def _histograms(point: Point) -> int:
-    return _works(point) + (point.cephfs is not None)
+    return _works(point) + (point.key.effect.moves == "files")
 
 
 def _intervals(point: Point) -> int:

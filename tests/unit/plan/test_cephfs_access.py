@@ -84,11 +84,11 @@ def test_gateways_are_dealt_over_their_nodes_and_budgeted():
         return files({"via": ["xrootd"]}, {"cluster": {"daemons": {"xrootd": {"count": count}}}})
 
     plan = with_gateways(4)
-    assert plan.measurement(1).xrootd_gateways == ["n0/xrootd/0", "n1/xrootd/0", "n2/xrootd/0", "n0/xrootd/1"]
+    assert plan.measurement(1).all_extra_agents == ["n0/xrootd/0", "n1/xrootd/0", "n2/xrootd/0", "n0/xrootd/1"]
     jobs = {each["metadata"]["name"]: each for each in clients.client_objects(plan, "conductor")}
     assert [jobs[f"xrootd-{rank}"]["spec"]["completions"] for rank in (0, 1)] == [3, 1]
     assert plan.memory_bytes - with_gateways(3).memory_bytes > 500 * MIB
-    assert not files({}, {"cluster": {"daemons": {"xrootd": {"count": 4}}}}).placement.xrootd
+    assert not files({}, {"cluster": {"daemons": {"xrootd": {"count": 4}}}}).placement.extra
 
 
 @pytest.mark.parametrize(

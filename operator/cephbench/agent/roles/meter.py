@@ -16,6 +16,7 @@ from cephbench.analysis.measure.counter_series import reading_moments
 from cephbench.analysis.measure.window import Window
 from cephbench.protocol import steps
 from cephbench.protocol.usage import Counter
+from cephbench.workloads.registry import EXTRA_AGENTS
 
 _BLOCK_DEVICES = Path("/sys/class/block")
 # Whatever the device's own sector size.
@@ -65,9 +66,9 @@ def _device_totals(devices: Sequence[str]) -> dict[Counter, float]:
 def _find_servers(server: str, fsid: str) -> dict[str, list[Path]]:
     """By their names in a sentence."""
     kind, _, identity = server.partition(".")
-    if kind == "xrootd":
-        # The agent that has started XRootD and its mount is this process.
-        return {"the XRootD gateway": family()}
+    if titles := [extra.title for role, extra in EXTRA_AGENTS.items() if role == kind]:
+        # Such an agent is this process, with all that it has started.
+        return {titles[0]: family()}
     if kind == "mds":
         return {f"mds.{name}": [pid] for name, pid in find_daemons("ceph-mds", fsid) if identity in ("", name)}
     found = [pid for _, pid in find_daemons("radosgw", fsid)]

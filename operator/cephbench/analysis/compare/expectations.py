@@ -38,7 +38,7 @@ def chosen(where: Where, entry: PointKey | DeviceResult | LinkResult) -> bool:
     def holds(name: str, wanted: object) -> bool:
         if name == "background":
             return bool(getattr(entry, "beside", None)) == wanted
-        if name == "via" and isinstance(entry, PointKey) and entry.engine == "cephfs":
+        if name == "via" and isinstance(entry, PointKey) and entry.mount:
             return bool((entry.via or "mount") == wanted)
         if name == "node" and isinstance(entry, LinkResult):
             return wanted in (entry.sender, entry.receiver)

@@ -33,7 +33,7 @@ def more_is_better(metric: Metric) -> bool:
 
 def applies(metric: Metric, point: PointKey) -> bool:
     if metric.startswith("files."):
-        return point.engine == "cephfs" and point.op_bytes > 0
+        return point.effect.moves == "files"
     if metric in ("bytesPerSecond", "efficiency.ratio"):
         return point.op_bytes > 0
     return metric != "writeAmplification" or point.only_writes

@@ -5,7 +5,9 @@ import math
 from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.measure.counter_series import total_rate
+from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, KIB, MIB, format_size
+from cephbench.workloads.registry import KINDS
 
 MOST_CACHED_SHARE = 1 / 3
 # A set of this size stays well under that share.
@@ -15,7 +17,6 @@ _MOST_CACHED_SHARE_IN_RAM = 1 / 2
 _SPINDLE_READS_PER_SECOND = 500
 # The fastest, with two actuators, come close to it.
 _SPINDLE_BYTES_PER_SECOND = 600 * 10**6
-_AT_RANDOM = ("randRead", "randMixed")
 # A device reads and caches no less for an object.
 SMALLEST_READ_BYTES = 4 * KIB
 
@@ -32,6 +33,11 @@ def served_from_cache(trial: FindingInputs) -> str | None:
         or _by_passes(trial, media)
         or _by_rate(trial, media)
     )
+
+
+def cached_bytes(key: PointKey, object_bytes: int) -> int:
+    """What an object takes in a cache."""
+    return object_bytes if KINDS[key.engine].in_database else max(object_bytes, SMALLEST_READ_BYTES)
 
 
 def must_reach_devices(trial: FindingInputs) -> bool:
@@ -51,7 +57,7 @@ def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
 def _bytes_on_osd(trial: FindingInputs, media: PoolMedia) -> float:
     """Without copies, which are never read."""
     key = trial.point.key
-    padding = max(SMALLEST_READ_BYTES / key.object_size_bytes, 1)
+    padding = cached_bytes(key, key.object_size_bytes) / key.object_size_bytes
     return trial.data.set_bytes * key.clients * padding / media.osds
 
 
@@ -62,10 +68,11 @@ def _advice(trial: FindingInputs, media: PoolMedia, cache_bytes: int) -> str:
 
 
 def _by_size(trial: FindingInputs, media: PoolMedia) -> str | None:
-    on_osd, cache = _bytes_on_osd(trial, media), media.lasting_cache_bytes
+    on_osd, cache = _bytes_on_osd(trial, media), media.lasting_cache_bytes(trial.point.key)
     if cache <= MOST_CACHED_SHARE * on_osd:
         return None
-    holder = "the drive and the page cache hold" if media.in_page_cache else "a drive's own cache holds"
+    other = "the page cache" if media.in_page_cache else "the OSD's database"
+    holder = f"the drive and {other} hold" if cache > DRIVE_CACHE_BYTES else "a drive's own cache holds"
     sizes = f"Each OSD had {format_size(round(on_osd))} of the data, and {holder} about {format_size(cache)}."
     return f"{sizes} {_advice(trial, media, cache)}"
 
@@ -79,15 +86,15 @@ def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:
     passes_per_second = trial.read_bytes_per_second / (data.set_bytes * key.clients)
     earlier = data.earlier_passes if trial.started_warm else 0
     warmup, window = passes_per_second * data.warmup_seconds, passes_per_second * trial.work.seconds
-    held = min(cache / on_osd, 1)
-    if key.operation not in _AT_RANDOM and earlier and key.engine == "radosBench":
+    held, walk = min(cache / on_osd, 1), KINDS[key.engine].walk
+    if key.effect.order == "sequential" and earlier and walk == "once":
         # It starts at the first object each time, where other engines go on from where the last trial ended.
         share = min(held / min(earlier, 1), 1) * (1 - _part_over(earlier, warmup, window))
-    elif key.operation not in _AT_RANDOM:
+    elif key.effect.order == "sequential":
         # At the end of an image, fio goes back only to where it started.
-        start = earlier or (data.earlier_passes % 1 if key.engine == "rbd" else 0)
+        start = earlier or (data.earlier_passes % 1 if walk == "passes" else 0)
         share = held * _part_over(1, start + warmup, window)
-    elif key.engine == "rbd":
+    elif walk == "passes":
         # fio reads no block twice in one pass.
         share = min(1 - math.exp(-earlier) * (1 - _part_over(1, warmup, window)), held)
     else:
@@ -106,7 +113,7 @@ def _part_over(mark: float, start: float, length: float) -> float:
 def _by_rate(trial: FindingInputs, media: PoolMedia) -> str | None:
     key = trial.point.key
     reads, read_bytes = trial.ops_per_second * key.read_share / media.osds, trial.read_bytes_per_second / media.osds
-    if media.spindles and key.operation in _AT_RANDOM and reads > _SPINDLE_READS_PER_SECOND:
+    if media.spindles and key.effect.order == "random" and reads > _SPINDLE_READS_PER_SECOND:
         return f"Each spinning disk served {reads:.0f} random reads a second, and none can seek that often."
     if media.spindles and read_bytes > _SPINDLE_BYTES_PER_SECOND:
         return f"Each spinning disk served {format_size(round(read_bytes))}/s, and none can read that fast."

@@ -8,6 +8,7 @@ from cephbench.analysis.findings.observations import BOUND_SHARE, ObservedServer
 from cephbench.analysis.measure.counter_series import cores
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse
+from cephbench.workloads.registry import GATEWAY_ROLES
 
 _THROTTLED_SHARE = 0.05
 # Threads copy large blocks in the kernel without their lock. With less user time than this, it was mostly free.
@@ -118,7 +119,7 @@ def _host_bound(trial: FindingInputs) -> str | None:
 
 RULES: dict[Finding, Rule] = {
     Finding.CLIENT_BOUND: lambda trial: _said(_client_limits(trial)),
-    Finding.GATEWAY_BOUND: lambda trial: _server_bound(trial, "rgw", "xrootd"),
+    Finding.GATEWAY_BOUND: lambda trial: _server_bound(trial, *GATEWAY_ROLES),
     Finding.MDS_BOUND: lambda trial: _server_bound(trial, "mds"),
     Finding.OSD_CPU_BOUND: lambda trial: _bound(_osds(trial)),
     Finding.HOST_CPU_BOUND: _host_bound,

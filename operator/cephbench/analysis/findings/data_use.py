@@ -7,6 +7,7 @@ from cephbench.api.status.results import PointKey
 from cephbench.api.units import MIB
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
+from cephbench.workloads.registry import KINDS
 
 # A drive does not tell the size of its cache. This is usual for a spindle, and for its part of a RAID controller.
 DRIVE_CACHE_BYTES = 256 * MIB
@@ -23,14 +24,13 @@ class PoolMedia:
     in_page_cache: bool = False
     spindles: bool = False
 
-    @property
-    def lasting_cache_bytes(self) -> int:
+    def lasting_cache_bytes(self, key: PointKey) -> int:
         """What may hold an OSD's data when a trial starts, whatever is dropped."""
-        return DRIVE_CACHE_BYTES + self.osd_cache_bytes * self.in_page_cache
+        return DRIVE_CACHE_BYTES + self.osd_cache_bytes * (self.in_page_cache or KINDS[key.engine].in_database)
 
     def bypassed_by(self, key: PointKey) -> bool:
         """Whether the load can ask to stay out of the OSDs' caches."""
-        return key.engine == "native" and not self.in_page_cache
+        return KINDS[key.engine].bypasses_cache and not self.in_page_cache
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class DataUse:
 
 def passes_before(passes: float, key: PointKey) -> float:
     """A sequential read starts at the fraction of this. fio never goes back before its start, so it needs room."""
-    return math.ceil(passes) if (key.engine, key.operation) == ("rbd", "seqRead") and passes % 1 > 1 / 2 else passes
+    needs_room = KINDS[key.engine].walk == "passes" and key.read_share and key.effect.order == "sequential"
+    return math.ceil(passes) if needs_room and passes % 1 > 1 / 2 else passes
 
 
 def passes_after(earlier: float, point: Point, record: TrialRecord) -> float:
@@ -57,5 +58,5 @@ def passes_after(earlier: float, point: Point, record: TrialRecord) -> float:
     if not (work and record.data_set_bytes):
         return earlier
     read = work.bytes_per_second * key.read_share * record.measuring_seconds
-    # RBD's check after the window reads every image once.
-    return earlier + read / (record.data_set_bytes * key.clients) + (key.engine == "rbd" and point.verify)
+    # Data that is whole beforehand is checked after the window, which reads it once.
+    return earlier + read / (record.data_set_bytes * key.clients) + (KINDS[key.engine].preallocated and point.verify)

@@ -12,6 +12,7 @@ from cephbench.api.status.results import PointKey
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.samples import Sample, Work
 from cephbench.protocol.usage import Counter, CounterSeries, HostUse, ProcessUse
+from cephbench.workloads.registry import GATEWAY_ROLES, KINDS
 
 # Connections that carried less than this share of the data are not the ones that it took, as with RDMA.
 _CARRIED_SHARE = 0.9
@@ -23,7 +24,7 @@ BOUND_SHARE = 0.9
 class ObservedServer:
     """A daemon between the clients and the OSDs."""
 
-    # mds, rgw or xrootd.
+    # Its role, such as mds or rgw.
     kind: str
     daemon: str
     node: str
@@ -74,8 +75,7 @@ class ClusterObservations:
 
     def servers_of(self, key: PointKey) -> list[ObservedServer]:
         """Those that this point's load goes through."""
-        used = {"mds": key.engine == "cephfs", "rgw": key.engine == "s3", "xrootd": key.via == "xrootd"}
-        return [server for server in self.servers if used[server.kind]]
+        return [server for server in self.servers if server.kind in KINDS[key.engine].servers(key)]
 
     def osd_rate(self, counter: Counter) -> float | None:
         """Of all OSDs together, by their own counters."""
@@ -109,7 +109,7 @@ class ClusterObservations:
             osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.ours else None,
             client=_cost(clients, clients, work.ops_per_second, work.bytes_per_second),
             client_hosts_busy_ratio=None if clients_seen else _hosts_busy(samples),
-            gateway=cost_of("rgw", "xrootd"),
+            gateway=cost_of(*GATEWAY_ROLES),
             mds=mds,
         )
         return usage if usage != Usage() else None

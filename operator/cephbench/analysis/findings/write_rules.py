@@ -9,6 +9,7 @@ from cephbench.api.status.results import Result
 from cephbench.api.units import format_size
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Counted
+from cephbench.workloads.registry import KINDS
 
 # At first, flash takes writes into its cache, and an OSD neither trims its logs nor compacts its database.
 BURST_SECONDS = 60
@@ -42,7 +43,12 @@ def burst(trial: FindingInputs) -> str | None:
 def overwritten_percent(trial: FindingInputs) -> float | None:
     """The share of the window's writes. None for loads that make no new data: those that read, and RBD's."""
     key = trial.point.key
-    if not key.only_writes or key.engine == "rbd" or not (total := sum(trial.work.ops)) or not trial.data.set_bytes:
+    if (
+        not key.only_writes
+        or KINDS[key.engine].preallocated
+        or not (total := sum(trial.work.ops))
+        or not trial.data.set_bytes
+    ):
         return None
     if trial.data.prefilled:
         return 100

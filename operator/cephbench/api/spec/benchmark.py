@@ -149,6 +149,11 @@ class BenchmarkSpec(Input):
         needed = any(workload.cephfs and "xrootd" in (workload.cephfs.via or ()) for workload in self.workloads)
         return (self.cluster.daemon_spec.xrootd or XrootdGateways()) if needed else None
 
+    def coded_pools(self, workload: Workload) -> list[str]:
+        """The erasure-coded pools that the workload loads."""
+        loaded = workload.pools or self.pool_names
+        return [pool.name for pool in self.pools or () if pool.erasure_coded and pool.name in loaded]
+
     @property
     def workload_names(self) -> list[str]:
         return [workload.name for workload in self.workloads]

@@ -1,11 +1,12 @@
-"""The layers that a workload can load. Each model names its engine and its axes."""
+"""The layers that a workload can load. Each model names its operations and its axes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal
+from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
 from cephbench.api.base import Count, Distinct, Flag, Input, written
+from cephbench.api.operations import EngineName
 from cephbench.api.spec.cluster import Options
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.status.results import Mount, Via
@@ -15,6 +16,7 @@ AXIS = Field(min_length=1, max_length=32)
 # A field of PointKey → its values.
 Axes = Mapping[str, Sequence[object]]
 
+_RadosEngine = Literal["native", "radosBench"]
 _ObjectSize = Annotated[int, Size("512", "128Mi", "Ceph's largest object", binary=True)]
 BlockSize = Annotated[int, Size("512", "128Mi", binary=True)]
 # No other layer has larger objects.
@@ -28,11 +30,11 @@ class Rados(Input):
     """What to do. Reads get data of their own, written beforehand and not measured."""
     object_sizes: Annotated[list[_ObjectSize], AXIS, Distinct()] = written(["4Mi"])
     """The size of each object, and so of each operation."""
-    engine: Literal["native", "radosBench"] = "native"
+    engine: _RadosEngine = "native"
     """native checks every result and keeps a histogram. radosBench is the tool that people publish."""
 
     def axes(self, operation: str) -> Axes:
-        return {"engine": [self.engine], "object_size_bytes": self.object_sizes}
+        return {"object_size_bytes": self.object_sizes}
 
 
 class Rbd(Input):
@@ -53,12 +55,7 @@ class Rbd(Input):
 
     def axes(self, operation: str) -> Axes:
         mixed = {"read_percent": self.read_percent} if operation == "randMixed" else {}
-        return {
-            "engine": ["rbd"],
-            "object_size_bytes": [self.object_size],
-            "block_size_bytes": self.block_sizes,
-            **mixed,
-        }
+        return {"object_size_bytes": [self.object_size], "block_size_bytes": self.block_sizes, **mixed}
 
 
 class CephFs(Input):
@@ -92,9 +89,8 @@ class CephFs(Input):
     def axes(self, operation: str) -> Axes:
         access: Axes = {"mount": self.mounts, "via": self.via or [None]}
         if operation in ("create", "stat"):
-            return {"engine": ["cephfs"], "object_size_bytes": self.object_sizes[:1], **access}
+            return {"object_size_bytes": self.object_sizes[:1], **access}
         return {
-            "engine": ["cephfs"],
             "object_size_bytes": self.object_sizes,
             "block_size_bytes": self.block_sizes,
             **access,
@@ -113,7 +109,14 @@ class S3(Input):
     """The buckets that all clients spread their objects over."""
 
     def axes(self, operation: str) -> Axes:
-        return {"engine": ["s3"], "object_size_bytes": self.object_sizes}
+        return {"object_size_bytes": self.object_sizes}
 
 
 Layer = Rados | Rbd | CephFs | S3
+# By the fields of a workload that hold them.
+LAYERS: dict[str, type[Layer]] = {layer.__name__.lower(): layer for layer in get_args(Layer)}
+
+
+def layer_of(engine: EngineName) -> type[Layer]:
+    """RADOS has a choice of engines. Any other is named after its layer."""
+    return Rados if engine in get_args(_RadosEngine) else LAYERS[engine]

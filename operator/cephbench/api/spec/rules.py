@@ -11,9 +11,10 @@ from pydantic.alias_generators import to_camel
 from cephbench.api.axes import AXES
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
 from cephbench.api.baseline import LinkKind
+from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.engines import BlockSize, S3ObjectSize
 from cephbench.api.spec.media import DeviceClass
-from cephbench.api.status.results import EngineName, Mount, Operation, PointKey, Via
+from cephbench.api.status.results import Mount, PointKey, Via
 from cephbench.api.status.verdicts import Axis, Metric
 from cephbench.api.units import BINARY_SIZE_HELP, BINARY_SIZE_PATTERN, MAX_TEXT, SIZE_PATTERN, Size, parse_quantity
 

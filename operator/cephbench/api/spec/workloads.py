@@ -1,13 +1,14 @@
 """The clients, and the load that they make. Under a workload every list is an axis."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, cast
 
 from pydantic import Field
 
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, written
+from cephbench.api.operations import EngineName
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, LatencyTarget, SteadyState
-from cephbench.api.spec.engines import AXIS, S3, CephFs, Layer, Rados, Rbd
+from cephbench.api.spec.engines import AXIS, LAYERS, S3, CephFs, Layer, Rados, Rbd
 from cephbench.api.spec.scheduling import NodeCount, Scheduled
 from cephbench.api.units import Duration, Size
 
@@ -69,9 +70,9 @@ class Workload(Input):
     checks = (
         Check(
             "",
-            "give exactly one of rados, rbd, cephfs and s3",
-            "[has(self.rados), has(self.rbd), has(self.cephfs), has(self.s3)].filter(x, x).size() == 1",
-            lambda self: sum(layer is not None for layer in (self.rados, self.rbd, self.cephfs, self.s3)) == 1,
+            f"give exactly one of {' and '.join(', '.join(LAYERS).rsplit(', ', 1))}",
+            f"[{', '.join(f'has(self.{name})' for name in LAYERS)}].filter(x, x).size() == 1",
+            lambda self: sum(getattr(self, name) is not None for name in LAYERS) == 1,
         ),
         Check(
             "offeredOpsPerSecond",
@@ -98,5 +99,13 @@ class Workload(Input):
         return self.duration or _DEFAULT_WINDOW_SECONDS
 
     @property
+    def layer_name(self) -> str:
+        return next(name for name in LAYERS if getattr(self, name))
+
+    @property
     def layer(self) -> Layer:
-        return next(layer for layer in (self.rados, self.rbd, self.cephfs, self.s3) if layer)
+        return cast(Layer, getattr(self, self.layer_name))
+
+    @property
+    def engine(self) -> EngineName:
+        return self.rados.engine if self.rados else cast(EngineName, self.layer_name)

@@ -1,20 +1,17 @@
 """What a benchmark measured and observed. A figure that was not measured is absent, never zero."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from cephbench.api.axes import DETAILS
 from cephbench.api.base import Model
+from cephbench.api.operations import OPERATIONS, Effect, EngineName, Operation
 from cephbench.api.profiles import ProfileShares
 from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability, Usage
 from cephbench.api.status.provenance import Text
 from cephbench.api.units import format_size
 
-Operation = Literal[
-    "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat"
-]
-EngineName = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
 LoadLoop = Literal["c", "python", "pythonZeroCopy", "threads", "fio", "radosBench"]
 Mount = Literal["fuse", "kernel"]
 Via = Literal["mount", "xrootd"]
@@ -60,16 +57,24 @@ class PointKey(Model):
     beside: str | None = None
     """In the row of a background load, the point that it ran alongside."""
 
+    @model_validator(mode="after")
+    def _check_operation(self) -> Self:
+        if self.operation not in OPERATIONS[self.engine]:
+            raise ValueError(f"the engine {self.engine} has no operation {self.operation}")
+        return self
+
+    @property
+    def effect(self) -> Effect:
+        return OPERATIONS[self.engine][self.operation]
+
     @property
     def read_share(self) -> float:
-        if self.operation == "randMixed":
-            return (self.read_percent or 0) / 100
-        return float(self.operation in ("seqRead", "randRead", "get", "stat"))
+        return {"read": 1.0, "write": 0.0, "mixed": (self.read_percent or 0) / 100}[self.effect.direction]
 
     @property
     def only_writes(self) -> bool:
         """Whether it writes data and reads none."""
-        return self.operation in ("write", "seqWrite", "randWrite", "put")
+        return self.effect.direction == "write" and self.op_bytes > 0
 
     @property
     def runs_in_kernel(self) -> bool:
@@ -79,7 +84,7 @@ class PointKey(Model):
     @property
     def op_bytes(self) -> int:
         """What one operation moves."""
-        return 0 if self.operation in ("create", "stat") else self.block_size_bytes or self.object_size_bytes
+        return 0 if self.effect.moves == "nothing" else self.block_size_bytes or self.object_size_bytes
 
 
 def describe(point: PointKey) -> str:

@@ -98,9 +98,10 @@ class LocalRun:
         link = ("--conductor", f"http://{self._address}", *token)
         for number, (node, rank) in enumerate(self._plan.placement.agent_slots):
             processes.start_ours(f"client.{number}", "agent", *link, "--node", node, "--rank", rank, *conf)
-        for number, (node, rank) in enumerate(self._plan.placement.xrootd_slots):
-            serving = ("--rank", rank, "--xrootd", "127.0.0.1")
-            processes.start_ours(f"client.xrootd.{number}", "agent", *link, "--node", node, *serving, *conf)
+        for role in self._plan.placement.extra:
+            for number, (node, rank) in enumerate(self._plan.placement.extra_slots(role)):
+                serving = ("--rank", rank, "--extra", role, "127.0.0.1")
+                processes.start_ours(f"client.{role}.{number}", "agent", *link, "--node", node, *serving, *conf)
         for number, meter in enumerate(measurement.meters):
             node = meter.partition("/")[0]
             processes.start_ours(f"meter.{number}", "agent", *link, "--node", node, *meter_arguments(meter))

@@ -22,13 +22,13 @@ from cephbench.node.perf import perf_lack
 from cephbench.plan.campaign.configurations import blamed_on
 from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import Facts, Node
-from cephbench.plan.features.cephfs import kernel_needs
 from cephbench.plan.features.needs import check_met
 from cephbench.plan.features.tuning import is_tuned
 from cephbench.plan.placement import DEFAULT_NODES
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
 from cephbench.provisioners.resolve import allows_direct, resolve
+from cephbench.workloads.registry import EXTRA_AGENTS, KINDS, kernel_needs
 
 REASON = "run --local: every daemon and client is a process on one machine, on loopback"
 _RAM = Path("/dev/shm")
@@ -36,11 +36,6 @@ _RAM = Path("/dev/shm")
 _NOT_IN_PATHS = re.compile(r"""[\s,;=#$\\"']""")
 # A program → its package on Debian and Ubuntu.
 _ALWAYS = {"ceph-mon": "ceph-mon", "ceph-mgr": "ceph-mgr", "ceph-osd": "ceph-osd", "monmaptool": "ceph-base"}
-_FOR_ENGINE = {
-    "rbd": {"fio": "fio"},
-    "cephfs": {"fio": "fio", "ceph-mds": "ceph-mds", "ceph-fuse": "ceph-fuse"},
-    "s3": {"radosgw": "radosgw", "radosgw-admin": "ceph-common", "rados": "ceph-common"},
-}
 
 
 def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
@@ -111,7 +106,7 @@ def parent_folder(plan: RunPlan) -> Path:
 
 def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPlan:
     plan = resolve(owner, spec, facts([spec]), opened(settings)).replace(reason=REASON, image=None, record_budget=None)
-    check_met({"this machine": find_lacks(list(kernel_needs(spec)))})
+    check_met({"this machine": find_lacks(kernel_needs(spec))})
     parent, needed = parent_folder(plan), sum(osd.size for osd in plan.layout.osds)
     if odd := _NOT_IN_PATHS.search(str(parent.resolve())):
         problem = f"Ceph cannot use {parent.resolve()}, whose path has {odd[0]!r} in it: set TMPDIR to another folder"
@@ -149,9 +144,9 @@ def check_installed(plan: RunPlan) -> None:
         raise Unavailable("run --local needs Linux")
     needed = _ALWAYS | {"ceph": "ceph-common"}
     for point in plan.points:
-        needed |= _FOR_ENGINE.get(point.key.engine, {})
-    if plan.placement.xrootd:
-        needed |= {"xrootd": "xrootd-server"}
+        needed |= KINDS[point.key.engine].programs
+    for role in plan.placement.extra:
+        needed |= EXTRA_AGENTS[role].programs
     if profiled := any(point.profile for point in plan.points):
         needed["perf"] = "linux-perf"
     missing = {program: package for program, package in needed.items() if not shutil.which(program)}
@@ -164,5 +159,6 @@ def check_installed(plan: RunPlan) -> None:
         )
     if profiled and (lack := "root" if os.geteuid() else perf_lack("cpu-clock")):
         raise Unavailable(f"a profile needs {lack}")
-    if plan.mounts_cephfs and (os.geteuid() or not os.access("/dev/fuse", os.W_OK)):
-        raise Unavailable("a cephfs workload mounts CephFS, and so needs root and /dev/fuse")
+    mounting = [point.key.engine for point in plan.points if KINDS[point.key.engine].mounts]
+    if mounting and (os.geteuid() or not os.access("/dev/fuse", os.W_OK)):
+        raise Unavailable(f"a {mounting[0]} workload mounts a file system, and so needs root and /dev/fuse")

@@ -14,14 +14,7 @@ from cephbench.cli.input.loaded import Campaign
 from cephbench.cli.report.data import ReportData, Run
 from cephbench.cli.report.document import Section, Table, table
 from cephbench.cli.report.words import counted, joined, number
-
-_ENGINES = {
-    "native": "RADOS load comes from cephbench's own loop over librados, with data that does not compress.",
-    "radosBench": "Rows of rados bench come from that tool, which gives no percentiles and writes compressible data.",
-    "rbd": "RBD load comes from fio through librbd, with the client's cache off, on images written whole beforehand.",
-    "cephfs": "CephFS load is streams that each go through whole files.",
-    "s3": "S3 load is whole objects, through RGW over HTTP.",
-}
+from cephbench.workloads.registry import KINDS
 
 
 def method(material: ReportData) -> Iterator[Section]:
@@ -33,7 +26,7 @@ def method(material: ReportData) -> Iterator[Section]:
             " trials, which ran in a shuffled order. Its spread covers the true median 95% of the time with six trials"
             " or more; with fewer it is the lowest and the highest. Percentiles come from merged histograms, within"
             " 0.8%. A figure that was not measured is left blank. MiB is 1,048,576 bytes.",
-            " ".join(_ENGINES[engine] for engine in dict.fromkeys(entry.row.engine for entry in material.entries)),
+            " ".join(KINDS[engine].method for engine in dict.fromkeys(entry.row.engine for entry in material.entries)),
         ]
     if any(run.benchmark.status.baseline for run in material.runs):
         paragraphs.append("The baseline is fio with direct I/O on the OSDs' own media, and iperf3 between the nodes.")

@@ -3,25 +3,14 @@
 from collections.abc import Iterable
 
 from cephbench.api.axes import DETAILS, PointAxis
+from cephbench.api.operations import BLOCK_OPERATIONS, Operation
 from cephbench.api.status.results import PointKey
 from cephbench.api.status.verdicts import Comparison, Metric
 from cephbench.api.units import GIB, KIB, MIB
 from cephbench.cli.output.table import figure
+from cephbench.workloads.registry import KINDS
 
 TIMES = "\N{MULTIPLICATION SIGN}"
-_LAYERS = {"native": "RADOS", "radosBench": "rados bench", "rbd": "RBD", "cephfs": "CephFS", "s3": "S3"}
-_OPERATIONS = {
-    "write": "writes",
-    "seqRead": "sequential reads",
-    "randRead": "random reads",
-    "seqWrite": "sequential writes",
-    "randWrite": "random writes",
-    "randMixed": "mixed I/O",
-    "put": "PUTs",
-    "get": "GETs",
-    "create": "file creation",
-    "stat": "stat calls",
-}
 METRICS: dict[Metric, str] = {
     "bytesPerSecond": "throughput",
     "opsPerSecond": "rate of operations",
@@ -84,8 +73,9 @@ def measure(metric: Metric, value: float | None) -> str:
     return f"{number(value)} op/s" if metric == "opsPerSecond" else number(value)
 
 
-def operation(name: str) -> str:
-    return _OPERATIONS[name]
+def operation(name: Operation) -> str:
+    """What a test of the raw media does."""
+    return BLOCK_OPERATIONS[name].plural
 
 
 def _phrase(axis: PointAxis, value: int | str | None) -> str:
@@ -97,7 +87,7 @@ def _phrase(axis: PointAxis, value: int | str | None) -> str:
 def labels(point: PointKey) -> RowLabels:
     """Every axis of the point. One that it lacks is empty."""
     found = {
-        "operation": f"{_LAYERS[point.engine]} {operation(point.operation)}",
+        "operation": f"{KINDS[point.engine].title} {point.effect.plural}",
         # A mix is said right after its operation.
         "readPercent": "",
         "size": point.op_bytes and size(point.op_bytes),

@@ -28,7 +28,7 @@ def least_uncached(point: Point, object_bytes: int, media: PoolMedia | None) -> 
     """The objects of all clients together that keep the reads well out of the caches that cannot be dropped."""
     if not (media and point.drop_cache and point.key.read_share and object_bytes):
         return 0
-    return _outgrowing(media.lasting_cache_bytes, object_bytes, media.osds)
+    return _outgrowing(media.lasting_cache_bytes(point.key), object_bytes, media.osds)
 
 
 def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media: PoolMedia | None) -> int:

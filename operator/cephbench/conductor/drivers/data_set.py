@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from cephbench.api.status.results import EngineName
+from cephbench.api.operations import EngineName
 from cephbench.conductor.ceph.pool_layout import OBJECT_OVERHEAD_BYTES, PoolLayout, Space
 
 # Its inode, its place in the MDS's journal, and a backtrace in each of two data pools.

@@ -10,6 +10,7 @@ from cephbench.api.status.benchmark import Role
 from cephbench.api.units import format_size
 from cephbench.plan.settings import ExistingCluster, Policy, Settings
 from cephbench.protocol.node.needs import Need
+from cephbench.workloads.registry import EXTRA_AGENTS, kinds_in
 
 LAST_FILESTORE_RELEASE = 17
 
@@ -23,7 +24,7 @@ def scheduled_parts(spec: BenchmarkSpec) -> dict[Role, tuple[str, Scheduled]]:
         "mgr": ("spec.cluster.daemons.mgr", daemons.mgr),
         "mds": ("spec.cluster.daemons.mds", daemons.mds or Scheduled()),
         "rgw": ("spec.cluster.daemons.rgw", daemons.rgw or Scheduled()),
-        "xrootd": ("spec.cluster.daemons.xrootd", daemons.xrootd or Scheduled()),
+        **{role: (f"spec.cluster.daemons.{role}", getattr(daemons, role) or Scheduled()) for role in EXTRA_AGENTS},
         "client": ("spec.clients", spec.clients),
     }
 
@@ -55,7 +56,7 @@ def check_policy(spec: BenchmarkSpec, policy: Policy) -> None:
                 raise _not_allowed(f"{path}.tolerations", f"tolerating {toleration.key!r}", "tolerations")
     if cluster.network.host_network and not policy.host_network:
         raise _not_allowed("spec.cluster.network.hostNetwork", "the host's network", "hostNetwork")
-    mounting = (f"spec.workloads[{index}].cephfs" for index, each in enumerate(spec.workloads) if each.cephfs)
+    mounting = (f"{path}.{workload.layer_name}" for path, workload, kind in kinds_in(spec) if kind.mounts)
     if (field := needs_block_devices(spec) or next(mounting, None)) and not policy.privileged:
         raise _not_allowed(field, "the privileged pods that this needs", "privileged")
     if osds.volumes and osds.volumes.storage_class_name not in policy.storage_classes:

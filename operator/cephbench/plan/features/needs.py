@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.plan.features.cephfs import kernel_needs, read_ahead_needs
 from cephbench.plan.features.profiles import profile_needs
 from cephbench.plan.features.rdma import rdma_needs
 from cephbench.plan.features.tuning import tuning_needs
 from cephbench.protocol.node.needs import Lack, Need, NeedKind
+from cephbench.workloads.registry import workload_needs
 
 
 def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
@@ -32,8 +32,7 @@ def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
 _FEATURES: list[Callable[[BenchmarkSpec], Iterable[Need]]] = [
     rdma_needs,
     _of_media,
-    kernel_needs,
-    read_ahead_needs,
+    workload_needs,
     tuning_needs,
     profile_needs,
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.profiles import Profile
-from cephbench.api.refusal import Refusal
+from cephbench.api.refusal import Refusal, listing
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.units import format_duration
@@ -12,6 +12,7 @@ from cephbench.plan.placement import Placement
 from cephbench.plan.settings import Policy
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.node.needs import Need
+from cephbench.workloads.registry import KINDS
 
 MAX_PROFILES = 32
 
@@ -28,9 +29,9 @@ def check_profiles(spec: BenchmarkSpec, points: Sequence[Point], policy: Policy)
             problem = "only a run's own daemons are sampled: remove it, or let the benchmark build a cluster"
             raise Refusal("InvalidSpec", field, problem)
         require(policy.profiles, field, "perf on a daemon", "profiles")
-        layer = {"mds": "cephfs", "rgw": "s3"}.get(profile.daemon)
-        if layer and not getattr(workload, layer):
-            problem = f"only a workload of {layer} keeps an {profile.daemon} at work: use osd"
+        if profile.daemon not in ("osd", KINDS[workload.engine].daemon):
+            users = listing(engine for engine, kind in KINDS.items() if kind.daemon == profile.daemon)
+            problem = f"only a workload of {users} keeps an {profile.daemon} at work: use osd"
             raise Refusal("InvalidSpec", f"{field}.daemon", problem)
         window = workload.window_seconds - max((fault.after for fault in workload.faults or ()), default=0)
         if (profile.duration or 0) > window:

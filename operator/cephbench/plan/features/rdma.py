@@ -14,6 +14,7 @@ from cephbench.plan.options.allowed import ResolvedOptions, osd_size_option
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.node.needs import Lack, Need, NeedKind
 from cephbench.protocol.node.rdma import Attachment, RdmaPort
+from cephbench.workloads.registry import kernel_needs
 
 FIELD = "spec.cluster.network.rdma"
 _PREFIX = "ms_async_rdma_"
@@ -45,10 +46,9 @@ def check_spec(spec: BenchmarkSpec, options: ResolvedOptions) -> None:
     if network.cluster_cidr not in (None, network.public_cidr):
         problem = f"an OSD uses one RDMA port for all its traffic: remove it, or set {FIELD}.scope to Cluster"
         raise Refusal("InvalidSpec", "spec.cluster.network.clusterCIDR", problem)
-    for index, workload in enumerate(spec.workloads):
-        if workload.cephfs and "kernel" in workload.cephfs.mounts:
-            problem = f"the kernel's client speaks only TCP: use fuse, or set {FIELD}.scope to Cluster"
-            raise Refusal("InvalidSpec", f"spec.workloads[{index}].cephfs.mounts", problem)
+    for need in kernel_needs(spec):
+        problem = f"the kernel's client speaks only TCP: use fuse, or set {FIELD}.scope to Cluster"
+        raise Refusal("InvalidSpec", need.field, problem)
 
 
 def _need(rdma: Rdma, kind: NeedKind, name: str, remedy: str) -> Need:

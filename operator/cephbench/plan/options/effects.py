@@ -65,10 +65,6 @@ def check_effects(spec: BenchmarkSpec, options: ResolvedOptions, release: int | 
         raise Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", problem)
     if cluster.filestore and "compress" in (cluster.filestore.mount_options or ""):
         raise Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", f"{_CANNOT_COMPRESS}: remove compress")
-    for index, workload in enumerate(spec.workloads):
-        if cluster.osd_spec.kind == "zram" and workload.rados and workload.rados.engine == "radosBench":
-            problem = "it writes one repeated letter, which zram does not store: use engine native, or another driver"
-            raise Refusal("InvalidSpec", f"spec.workloads[{index}].rados.engine", problem)
 
 
 def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iterator[tuple[str, str, str]]:

@@ -5,12 +5,12 @@ from cephbench.api.spec.media import Osds
 from cephbench.api.spec.scheduling import Resources
 from cephbench.api.units import GIB, format_size
 from cephbench.plan.checks.permissions import ceph_release
-from cephbench.plan.features.cephfs import kernel_needs
 from cephbench.plan.features.tuning import pod_settings
 from cephbench.plan.options.allowed import osd_option
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Policy
 from cephbench.provisioners.rook.sharing import check_sharing
+from cephbench.workloads.registry import kernel_needs
 
 SMALLEST_ROOK_OSD = 5 * GIB
 OLDEST_ROOK_RELEASE = 19

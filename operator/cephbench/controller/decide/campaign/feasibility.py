@@ -16,6 +16,7 @@ from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
 from cephbench.provisioners.resolve import common_choice, leaves_the_choice, resolve
+from cephbench.workloads.registry import KINDS
 
 # A round's rows are in the operator's memory together while it is judged.
 MAX_ROWS = 10_000
@@ -108,10 +109,9 @@ def _check_metrics(campaign_plan: CampaignPlan, plan: RunPlan) -> None:
         if metric == "writeAmplification" and not plan.metered:
             problem = "writeAmplification needs a write workload, on OSDs with block devices such as cluster.osds.file"
             raise Refusal("InvalidSpec", "spec.metrics", problem)
-        if needs_histogram(metric) and all(point.key.engine == "radosBench" for point in plan.points):
-            raise Refusal(
-                "InvalidSpec", "spec.metrics", f"radosBench gives no {metric}: use engine native, or the mean"
-            )
+        if needs_histogram(metric) and not any(KINDS[point.key.engine].times_operations for point in plan.points):
+            problem = f"{plan.points[0].key.engine} gives no {metric}: use the default engine, or the mean"
+            raise Refusal("InvalidSpec", "spec.metrics", problem)
 
 
 def _check_pair(campaign_plan: CampaignPlan, plan: RunPlan, reference: RunPlan, label: str) -> None:

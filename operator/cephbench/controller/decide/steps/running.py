@@ -10,6 +10,7 @@ from cephbench.objects import conductor_access
 from cephbench.plan import baseline
 from cephbench.plan.points import default_run_timeout
 from cephbench.results.record_log import RecordLog
+from cephbench.workloads.registry import EXTRA_AGENTS
 
 # Seldom, so that on a small machine the operator does not show in the figures.
 _WHILE_MEASURING = 2.0
@@ -112,7 +113,7 @@ def _lost_client(contents: NamespaceContents) -> StepResult | None:
     if not conductor or pods.job_failed(conductor) or any(pods.phase(p) in ("Failed", "Succeeded") for p in own):
         return fail("ConductorLost", f"the conductor ended with no last record: {pods.exit_message(own)}")
     for name, job in contents.jobs.items():
-        if (role := pods.role(job)) in ("client", "xrootd") and pods.job_failed(job):
+        if (role := pods.role(job)) in ("client", *EXTRA_AGENTS) and pods.job_failed(job):
             message = f"Job {name} gave up: {pods.exit_message(contents.pods_of(name))}"
             return fail("ClientsLost" if role == "client" else "DaemonLost", message)
     return None

@@ -1,0 +1,47 @@
+"""The operations of each engine, and what they do. The meaning of a row's figures follows from this table."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Operation = Literal[
+    "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat"
+]
+EngineName = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
+
+
+@dataclass(frozen=True)
+class Effect:
+    """What one operation does. Whatever reads needs its data written beforehand."""
+
+    direction: Literal["read", "write", "mixed"]
+    order: Literal["sequential", "random"]
+    moves: Literal["data", "files", "nothing"]
+    # What a report calls them.
+    plural: str
+
+
+_WHOLE_OBJECTS: dict[Operation, Effect] = {
+    "write": Effect("write", "sequential", "data", "writes"),
+    "seqRead": Effect("read", "sequential", "data", "sequential reads"),
+    "randRead": Effect("read", "random", "data", "random reads"),
+}
+# A baseline's tests of the raw media are among these too.
+BLOCK_OPERATIONS: dict[Operation, Effect] = {
+    "seqWrite": Effect("write", "sequential", "data", "sequential writes"),
+    "seqRead": Effect("read", "sequential", "data", "sequential reads"),
+    "randWrite": Effect("write", "random", "data", "random writes"),
+    "randRead": Effect("read", "random", "data", "random reads"),
+    "randMixed": Effect("mixed", "random", "data", "mixed I/O"),
+}
+OPERATIONS: dict[EngineName, dict[Operation, Effect]] = {
+    "native": _WHOLE_OBJECTS,
+    "radosBench": _WHOLE_OBJECTS,
+    "rbd": BLOCK_OPERATIONS,
+    "cephfs": {
+        "write": Effect("write", "sequential", "files", "writes"),
+        "seqRead": Effect("read", "sequential", "files", "sequential reads"),
+        "create": Effect("write", "sequential", "nothing", "file creation"),
+        "stat": Effect("read", "sequential", "nothing", "stat calls"),
+    },
+    "s3": {"put": Effect("write", "sequential", "data", "PUTs"), "get": Effect("read", "sequential", "data", "GETs")},
+}

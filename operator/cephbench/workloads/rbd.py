@@ -1,0 +1,69 @@
+"""Block images, through fio and librbd."""
+
+import math
+
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.engines import Rbd
+from cephbench.api.spec.workloads import Workload
+from cephbench.protocol.measurement import Point
+from cephbench.workloads.base import FIO_BYTES, DataForm, Problems, WorkloadKind, in_pieces
+
+HEADERS = "RBD headers"
+_SECTOR = 512
+
+
+class _Rbd(WorkloadKind):
+    def problems(self, spec: BenchmarkSpec, workload: Workload, largest_write: int) -> Problems:
+        rbd = workload.rbd
+        assert rbd
+        if odd := [size for size in rbd.block_sizes if size % _SECTOR]:
+            yield "rbd.blockSizes", f"{odd[0]} is not whole sectors: use a multiple of {_SECTOR}, as in 4Ki"
+        if rbd.object_size.bit_count() != 1:
+            yield "rbd.objectSize", f"RBD cannot make objects of {rbd.object_size} bytes: use a power of two, as in 4Mi"
+        if (depth := min(workload.concurrency)) < rbd.images:
+            yield "concurrency", f"{depth} cannot keep {rbd.images} images busy: raise it, or lower rbd.images"
+
+    def data_form(self, point: Point) -> DataForm:
+        return DataForm(object_bytes=point.key.object_size_bytes, parts=_images(point), stamped=point.verify)
+
+    def least_objects(self, point: Point) -> int:
+        blocks = math.ceil(point.key.concurrency / _images(point))
+        return _images(point) * math.ceil(blocks * point.key.op_bytes / point.key.object_size_bytes)
+
+    def least_data(self, point: Point) -> int:
+        """The conductor rounds it up to images of one size."""
+        return max(point.key.concurrency * point.key.op_bytes, _images(point) * point.key.object_size_bytes)
+
+    def stored_as(self, form: DataForm, objects: int) -> tuple[int, int]:
+        return in_pieces(form, objects)
+
+    def tool_bytes(self, point: Point) -> int:
+        return _images(point) * FIO_BYTES
+
+    def connections(self, point: Point) -> int:
+        return 1 + _images(point)
+
+    def side_pools(self, *, coded: bool) -> list[str]:
+        return [HEADERS] if coded else []
+
+
+def _images(point: Point) -> int:
+    return point.layer_as(Rbd).images
+
+
+RBD = _Rbd(
+    title="RBD",
+    method="RBD load comes from fio through librbd, with the client's cache off, on images written whole beforehand.",
+    programs={"fio": "fio"},
+    daemon=None,
+    mounts=False,
+    not_on_existing=None,
+    times_operations=True,
+    multiprocess=False,
+    bypasses_cache=False,
+    in_database=False,
+    preallocated=True,
+    walk="passes",
+    scratch_pools=False,
+    coded_writes="overwrites",
+)
