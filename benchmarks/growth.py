@@ -5,6 +5,7 @@ python -m benchmarks.growth [WORD ...]
 
 import argparse
 import asyncio
+import dataclasses
 import functools
 import gc
 import time
@@ -13,7 +14,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from benchmarks.targets import Target, conclude
-from cephbench.analysis.compare.across_builds import against_reference
 from cephbench.api.spec.campaign import MAX_BUILDS
 from cephbench.api.status.campaign import Round
 from cephbench.cli import report
@@ -22,7 +22,6 @@ from cephbench.cli.input.loaded import Stored, subject_of
 from cephbench.controller.benchmark.judging import with_judgement
 from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.benchmark.decision import decide
-from cephbench.controller.decide.campaign import builds
 from cephbench.controller.decide.campaign.feasibility import MAX_ROWS, check_round
 from cephbench.controller.decide.snapshot import NamespaceContents
 from cephbench.controller.decide.state import Outcome, RunState
@@ -32,8 +31,10 @@ from cephbench.plan.facts import Facts
 from cephbench.plan.media.layout import MAX_OSDS
 from cephbench.plan.points import MAX_POINTS
 from cephbench.protocol.records import OutcomeRecord, TrialRecord
+from cephbench.results.builds import read_build
+from cephbench.results.judge_round import assess
 from tests.support import large
-from tests.support.campaigns import NOON, campaign_spec, verdicts
+from tests.support.campaigns import NOON, campaign_spec
 from tests.support.reports import exported
 from tests.support.specs import OWNER, nodes, planned, settings, spec, workload
 
@@ -118,10 +119,9 @@ def judging(cells: int, each: int, points: int) -> Job:
     def job() -> object:
         found = plan_campaign(written, NOON)
         check_round(OWNER, found, facts, allowed)
-        made = [builds.build(str(number), shown, shown.results) for number in range(cells * each)]
-        sides = builds.sides(found, Round.model_construct(seed=1), made)
-        pairs = ((sides[pair.configuration], sides[pair.reference]) for pair in found.pairs)
-        return verdicts(each for pair in pairs for each in against_reference(*pair, ["bytesPerSecond"], 5))
+        made = [read_build({"metadata": {"name": str(number)}}, shown, None) for number in range(cells * each)]
+        stating = [dataclasses.replace(build, configuration=number % cells) for number, build in enumerate(made)]
+        return assess(found, Round.model_construct(number=1, seed=1), stating)
 
     facts, allowed = Facts(nodes=nodes()), settings()
     return job

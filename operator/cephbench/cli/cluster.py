@@ -13,12 +13,12 @@ from cephbench.api.status import campaign
 from cephbench.cli.arguments import KubeOptions
 from cephbench.cli.errors import BadInput, Unavailable
 from cephbench.cli.input.loaded import Stored
-from cephbench.controller.decide.campaign.builds import CAMPAIGN_LABEL, campaign_of
 from cephbench.controller.decide.record_copies import RECORD_LABEL, copy_name
 from cephbench.kube.client import ApiError, Kube, current_namespace
 from cephbench.objects.builders import OWNER_LABEL
 from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY
+from cephbench.results.builds import CAMPAIGN_LABEL, campaign_of
 
 KINDS = {
     spelling: kind.KIND

@@ -13,13 +13,13 @@ from cephbench.api.status import campaign
 from cephbench.controller.benchmark.reconcile import Reconciler
 from cephbench.controller.campaign.reconcile import CampaignReconciler
 from cephbench.controller.decide import restores
-from cephbench.controller.decide.campaign.builds import campaign_of
 from cephbench.controller.metrics import access, tls
 from cephbench.controller.metrics.exporter import Exporter
 from cephbench.controller.runtime.work_queue import WorkQueue
 from cephbench.kube.client import ApiError, Kube
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from cephbench.results.builds import campaign_of
 
 logger = logging.getLogger(__name__)
 ListenAddress = tuple[str, int]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cephbench.analysis.compare.across_builds import (
+    Build,
     ConfigurationResults,
     Means,
     against_history,
@@ -13,8 +14,11 @@ from cephbench.analysis.compare.across_builds import (
 )
 from cephbench.analysis.compare.differences import RunFacts
 from cephbench.analysis.compare.statistics import conclude
+from cephbench.api.base import grouped
+from cephbench.api.status.campaign import Round
 from cephbench.api.status.verdicts import Comparison, Differences
 from cephbench.plan.campaign.configurations import CampaignPlan
+from cephbench.scheduling.builds import configurations_of
 
 
 @dataclass(frozen=True)
@@ -31,24 +35,37 @@ class Assessment:
 
 @dataclass(frozen=True)
 class EarlierRound:
-    """All that is kept of it, for each side."""
+    """All that is kept of an earlier round, for each configuration."""
 
     means: list[Means]
     provenance: list[RunFacts]
 
 
-def summed_up(campaign_plan: CampaignPlan, sides: Sequence[ConfigurationResults]) -> EarlierRound:
+def _assemble(campaign_plan: CampaignPlan, round_: Round, builds: Sequence[Build]) -> list[ConfigurationResults]:
+    indices = configurations_of(campaign_plan, round_.seed, (build.configuration for build in builds))
+    placed = grouped(zip(indices, builds, strict=True), lambda pair: pair[0])
+    return [
+        ConfigurationResults(each.variant, each.cell, each.label, [build for _, build in placed.get(index, ())])
+        for index, each in enumerate(campaign_plan.configurations)
+    ]
+
+
+def summed_up(campaign_plan: CampaignPlan, round_: Round, builds: Sequence[Build]) -> EarlierRound:
+    sides = _assemble(campaign_plan, round_, builds)
     return EarlierRound([means(s, campaign_plan.spec.metrics) for s in sides], [s.typical.provenance for s in sides])
 
 
 def assess(
-    campaign_plan: CampaignPlan,
-    number: int,
-    sides: Sequence[ConfigurationResults],
-    met: Sequence[bool],
-    earlier: Sequence[EarlierRound] = (),
+    campaign_plan: CampaignPlan, round_: Round, builds: Sequence[Build], earlier: Sequence[EarlierRound] = ()
 ) -> Assessment:
-    """`met` has an entry for each build with expectations. `earlier` is newest first."""
+    """`builds` has one for each place in the round, in their order. `earlier` is newest first."""
+    sides = _assemble(campaign_plan, round_, builds)
+    met = [
+        build.met_expectations
+        for configuration, side in zip(campaign_plan.configurations, sides, strict=True)
+        for build in side.made
+        if configuration.written.get("expect") and build.met_expectations is not None
+    ]
     metrics, margin = campaign_plan.spec.metrics, campaign_plan.spec.margin_percent
     contrasts = [
         contrast
@@ -65,7 +82,7 @@ def assess(
         contrasts += against_history(side, [before.means[configuration] for before in earlier], metrics, margin)
         others.append((configuration, earlier[0].provenance[configuration], "the round before"))
     return Assessment(
-        number=number,
+        number=round_.number,
         comparisons=conclude(contrasts),
         troubles={name: why for side in sides for name, why in side.troubles.items()},
         missed_expectations=met.count(False) if met else None,

@@ -77,14 +77,6 @@ def test_variants_are_compared_within_a_cell_and_bare_cells_with_the_first():
     assert [pair.growth for pair in grid.pairs] == [None, 4, None]
 
 
-def test_the_order_is_seeded_and_gives_every_arm_its_turn():
-    plan = outlined(variants=variants(a={}, b={}, c={}), builds=6)
-    turns = [tuple(plan.order(1)[start : start + 3]) for start in range(0, 18, 3)]
-    assert {tuple(sorted(turn)) for turn in turns} == {(0, 1, 2)}
-    assert len(set(turns)) > 1
-    assert plan.order(1) == plan.order(1) != plan.order(2)
-
-
 def test_only_what_is_built_is_part_of_the_recipe():
     plain = outlined(variants=TWINS)
     idle = {"suspend": True, "history": 3, "schedule": "@daily"}

@@ -29,6 +29,10 @@ class Build:
     release: str | None = None
     layout: Hashable = None
     provenance: RunFacts = field(default_factory=dict)
+    # The index of its configuration in its campaign's plan, if it states one.
+    configuration: int | None = None
+    # None for a build that was never to start.
+    met_expectations: bool | None = False
 
 
 @dataclass(frozen=True)

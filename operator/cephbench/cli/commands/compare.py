@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cephbench.analysis.compare.across_builds import Build, ConfigurationResults, against_reference
+from cephbench.analysis.compare.across_builds import ConfigurationResults, against_reference
 from cephbench.analysis.compare.differences import differences
 from cephbench.analysis.compare.metrics import key_of
 from cephbench.analysis.compare.statistics import Contrast, conclude, welch
@@ -19,7 +19,7 @@ from cephbench.cli.errors import BadInput
 from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, replay
 from cephbench.cli.output import table, tidy
 from cephbench.cli.output.streams import say, serialized, write_file
-from cephbench.controller.decide.campaign import builds
+from cephbench.results.builds import failure, read_build
 
 _ONE_BUILD = (
     "With one build a side every verdict is Inconclusive: two builds of the same cluster differ too, and one of each",
@@ -63,13 +63,9 @@ def _groups(subject: Subject) -> dict[str, list[Benchmark]]:
 
 
 def _side(name: str, label: str, group: Sequence[Benchmark]) -> ConfigurationResults:
-    def build(benchmark: Benchmark) -> Build:
-        # The rows of a lone benchmark are worth a look however it ended, since they get no verdict.
-        failure = builds.failure(benchmark.status) if len(group) > 1 else None
-        rows = benchmark.status.results or []
-        return Build(benchmark.name, failure) if failure else builds.build(benchmark.name, benchmark.status, rows)
-
-    return ConfigurationResults(label or None, None, name, list(map(build, group)))
+    # The rows of a lone benchmark are worth a look however it ended, since they get no verdict.
+    made = [read_build(each.resource, each.status, failure(each.status) if len(group) > 1 else None) for each in group]
+    return ConfigurationResults(label or None, None, name, made)
 
 
 def _over_trials(ours: Benchmark, theirs: Benchmark, contrasts: Sequence[Contrast]) -> Iterator[Contrast]:

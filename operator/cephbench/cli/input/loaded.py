@@ -15,8 +15,8 @@ from cephbench.api.status import campaign
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.campaign import CampaignStatus
 from cephbench.cli.errors import BadInput
-from cephbench.controller.decide.campaign.builds import ROUND_LABEL, did_harm
 from cephbench.protocol.records import Record, TrialRecord, parse_record
+from cephbench.results.builds import ROUND_LABEL, did_harm
 from cephbench.results.record_log import RecordLog, fingerprint, seal
 
 # On what `run --local` made.

@@ -9,21 +9,21 @@ from cephbench.analysis.compare.across_builds import Build
 from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.status.campaign import CampaignProgress, CampaignStatus, Round
-from cephbench.cli.input.loaded import LOCAL_ANNOTATION, Benchmark, Stored, benchmarks_of, subject_of
+from cephbench.api.status.campaign import CampaignProgress, CampaignStatus
+from cephbench.cli.input.loaded import LOCAL_ANNOTATION, Stored, benchmarks_of, subject_of
 from cephbench.cli.input.manifests import Manifest
 from cephbench.cli.local import machine
 from cephbench.cli.local.benchmark import LocalRun
 from cephbench.cli.output.progress import Display
 from cephbench.cli.stopping import Stop
-from cephbench.controller.decide.campaign import builds, rounds
+from cephbench.controller.decide.campaign import rounds
 from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot
 from cephbench.controller.decide.campaign.status import concluded
 from cephbench.controller.decide.snapshot import Create
-from cephbench.plan.campaign.configurations import CampaignPlan
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
-from cephbench.results.judge_round import Assessment, assess
+from cephbench.results.builds import configuration_of, failure, read_build
+from cephbench.results.judge_round import assess
 
 
 def _admitted(body: Json, name: str, spec: Json) -> Json:
@@ -41,18 +41,6 @@ def _prepared(body: Json, name: str, settings: Settings) -> LocalRun:
     return LocalRun(resource, plan, settings)
 
 
-def _assess(campaign_plan: CampaignPlan, round_: Round, made: Sequence[Benchmark]) -> Assessment:
-    def build(benchmark: Benchmark) -> Build:
-        name, status = benchmark.name, benchmark.status
-        failure = builds.failure(status)
-        return Build(name, failure) if failure else builds.build(name, status, status.results or [])
-
-    unmade = [Build(f"build {n}", "Interrupted") for n in range(len(made) + 1, round_.builds + 1)]
-    sides = builds.sides(campaign_plan, round_, [*map(build, made), *unmade])
-    met = [benchmark.status.holds("ExpectationsMet") for benchmark in made if benchmark.spec.expect]
-    return assess(campaign_plan, round_.number, sides, met)
-
-
 class _LocalCampaign:
     def __init__(self, manifest: Manifest, settings: Settings) -> None:
         self._name, self._campaign_plan, self._settings = manifest.name, manifest.campaign_plan(), settings
@@ -61,7 +49,8 @@ class _LocalCampaign:
 
     def _seen(self) -> CampaignSnapshot:
         seen = CampaignSnapshot.of(self._resource, machine.opened(self._settings), datetime.now(UTC))
-        return replace(seen, children={child.resource["metadata"]["name"]: "Finished" for child in self._made})
+        stated = {child.resource["metadata"]["name"]: configuration_of(child.resource) for child in self._made}
+        return replace(seen, children=dict.fromkeys(stated, "Finished"), stated=stated)
 
     def _store(self, status: CampaignStatus) -> Stored:
         self._resource = self._resource | {"status": status.to_json()}
@@ -89,9 +78,12 @@ class _LocalCampaign:
         return await self._ended(f"{stop.by.name} stopped it" if stop.by else None)
 
     async def _ended(self, interruption: str | None) -> Stored:
-        seen, made = self._seen(), benchmarks_of(subject_of(Stored(self._resource, benchmarks=self._made)))
-        status = rounds.decide(replace(seen, assessment=_assess(self._campaign_plan, seen.rounds[0], made))).status
-        whole, total = sum(builds.failure(each.status) != "Interrupted" for each in made), seen.rounds[0].builds
+        seen, ran = self._seen(), benchmarks_of(subject_of(Stored(self._resource, benchmarks=self._made)))
+        round_, made = seen.rounds[0], [read_build(each.resource, each.status, failure(each.status)) for each in ran]
+        total = round_.builds
+        unmade = [Build(f"build {n + 1}", "Interrupted", met_expectations=None) for n in range(len(made), total)]
+        status = rounds.decide(replace(seen, assessment=assess(self._campaign_plan, round_, made + unmade))).status
+        whole = sum(build.failure != "Interrupted" for build in made)
         if not (interruption and status.rounds and whole < total):
             return self._store(status)
         cut = status.rounds[0].replace(reason="Interrupted", message=f"{interruption} after {whole} of {total} builds")

@@ -8,7 +8,7 @@ from cephbench.api.base import Json
 from cephbench.cli.arguments import TableName
 from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, benchmarks_of, replay
 from cephbench.cli.output.streams import printable
-from cephbench.controller.decide.campaign.builds import CONFIGURATION_ANNOTATION, ROUND_LABEL
+from cephbench.results.builds import CONFIGURATION_ANNOTATION, ROUND_LABEL
 
 
 def flattened(value: Json, prefix: str = "") -> Json:

@@ -5,7 +5,7 @@ import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from cephbench.analysis.compare.across_builds import Build, ConfigurationResults
+from cephbench.analysis.compare.across_builds import Build
 from cephbench.api import API_VERSION
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
@@ -15,7 +15,8 @@ from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.campaign import KIND, CampaignStatus, Round
 from cephbench.controller.benchmark.judging import RecordsLost, read_copies
 from cephbench.controller.decide import restores
-from cephbench.controller.decide.campaign import builds, rounds
+from cephbench.controller.decide.campaign import rounds
+from cephbench.controller.decide.campaign.builds import build_state
 from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, baseline, expired, to_assess, wants_round
 from cephbench.controller.decide.campaign.status import events_between
 from cephbench.controller.decide.snapshot import Create, is_deleting
@@ -26,7 +27,8 @@ from cephbench.kube.facts import read_facts
 from cephbench.plan.campaign.configurations import CampaignPlan
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
-from cephbench.results.judge_round import Assessment, assess, summed_up
+from cephbench.results.builds import configuration_of, did_harm, failure, read_build
+from cephbench.results.judge_round import assess, summed_up
 
 logger = logging.getLogger(__name__)
 
@@ -82,54 +84,44 @@ class CampaignReconciler:
             return seen
         # By name, not by label: anyone can set or remove a label.
         of_interest = [*(r for r in seen.rounds if not r.finished_at), *expired(seen.rounds, campaign_plan)]
-        children = {
-            name: builds.build_state(seen.owner, round_, child)
-            for round_ in of_interest
-            for name in seen.names(round_)
-            if (child := await self._child(seen, name))
-        }
-        seen = replace(seen, children=children)
-        if round_ := to_assess(seen, campaign_plan):
-            return replace(seen, assessment=await self._assess(seen, campaign_plan, round_))
+        children, stated = {}, {}
+        for round_ in of_interest:
+            for name in seen.names(round_):
+                if child := await self._child(seen, name):
+                    children[name] = build_state(seen.owner, round_, child)
+                    stated[name] = None if children[name] == "Foreign" else configuration_of(child)
+        seen = replace(seen, children=children, stated=stated)
+        if ended := to_assess(seen, campaign_plan):
+            earlier = [
+                summed_up(campaign_plan, before, await self._read_round(seen, before))
+                for before in baseline(seen.rounds, campaign_plan, ended)
+            ]
+            return replace(seen, assessment=assess(campaign_plan, ended, await self._read_round(seen, ended), earlier))
         return replace(seen, facts=await read_facts(self._kube)) if wants_round(seen, campaign_plan) else seen
 
-    async def _assess(self, seen: CampaignSnapshot, campaign_plan: CampaignPlan, round_: Round) -> Assessment:
-        earlier = [
-            summed_up(campaign_plan, (await self._read_round(seen, campaign_plan, before))[0])
-            for before in baseline(seen.rounds, campaign_plan, round_)
-        ]
-        sides, met = await self._read_round(seen, campaign_plan, round_)
-        return assess(campaign_plan, round_.number, sides, met, earlier)
+    async def _read_round(self, seen: CampaignSnapshot, round_: Round) -> list[Build]:
+        made, stopped = [], False
+        for name in seen.names(round_):
+            if not (child := await self._child(seen, name)):
+                made.append(Build(name, "NotStarted", met_expectations=None) if stopped else Build(name, "Deleted"))
+            elif build_state(seen.owner, round_, child) == "Foreign":
+                made.append(Build(name, "NameTaken"))
+            else:
+                made.append(await self._build(child))
+                stopped = stopped or did_harm(child)
+        return made
 
-    async def _read_round(
-        self, seen: CampaignSnapshot, campaign_plan: CampaignPlan, round_: Round
-    ) -> tuple[list[ConfigurationResults], list[bool]]:
-        """Its sides, and for each build with expectations whether it met them."""
-        made, met, stopped = [], [], False
-        for name, configuration in zip(seen.names(round_), campaign_plan.order(round_.seed), strict=True):
-            child = await self._child(seen, name)
-            ours = child if child and builds.build_state(seen.owner, round_, child) != "Foreign" else None
-            why = "NameTaken" if child else "NotStarted" if stopped else "Deleted"
-            stopped = stopped or bool(ours and builds.did_harm(ours))
+    async def _build(self, child: Json) -> Build:
+        try:
+            status = BenchmarkStatus.model_validate(child["status"])
+        except ValueError:
+            return read_build(child, BenchmarkStatus(), "OperatorError")
+        if status.results_omitted and not failure(status):
             try:
-                status = BenchmarkStatus.model_validate(ours["status"] if ours else {})
-            except ValueError:
-                ours, status, why = None, BenchmarkStatus(), "OperatorError"
-            if campaign_plan.configurations[configuration].written.get("expect") and why != "NotStarted":
-                met.append(status.holds("ExpectationsMet"))
-            made.append(await self._build(ours, status) if ours else Build(name, why))
-        return builds.sides(campaign_plan, round_, made), met
-
-    async def _build(self, child: Json, status: BenchmarkStatus) -> Build:
-        name, rows = child["metadata"]["name"], status.results or []
-        if failure := builds.failure(status):
-            return Build(name, failure)
-        if status.results_omitted:
-            try:
-                rows = [point.row for point in (await read_copies(self._kube, child)).points]
+                status = status.replace(results=[point.row for point in (await read_copies(self._kube, child)).points])
             except (RecordsLost, Refusal, ValueError):
-                return Build(name, "RecordsLost")
-        return builds.build(name, status, rows)
+                return read_build(child, status, "RecordsLost")
+        return read_build(child, status, failure(status))
 
     async def _write_status(self, seen: CampaignSnapshot, new: CampaignStatus) -> None:
         if new.to_json() == seen.status.to_json():

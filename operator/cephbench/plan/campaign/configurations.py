@@ -1,7 +1,6 @@
-"""Spells a campaign out: a whole spec for each variant and cell, what is compared with what, and in which order."""
+"""Spells a campaign out: a whole spec for each variant and cell, and what is compared with what."""
 
 import contextlib
-import hashlib
 import itertools
 import json
 import math
@@ -43,7 +42,7 @@ class Configuration:
 
 @dataclass(frozen=True)
 class ComparedPair:
-    """Indexes of two arms, and the ratio of the count in which they differ, if they do in just one."""
+    """Indexes of two configurations, and the ratio of the count in which they differ, if they do in just one."""
 
     configuration: int
     reference: int
@@ -90,17 +89,6 @@ class CampaignPlan:
     def rules(self) -> str:
         pairs = [(pair.configuration, pair.reference) for pair in self.pairs]
         return digest([pairs, self.spec.metrics, self.spec.margin_percent, self.spec.fail_on])
-
-    def order(self, seed: int) -> list[int]:
-        """The arm of each build. Every arm has its turn before any has another, so that drift falls on all alike."""
-        return [
-            configuration
-            for turn in range(self.spec.builds)
-            # By a hash, which unlike random.shuffle cannot change with Python's version in the middle of a round.
-            for _, configuration in sorted(
-                (hashlib.sha256(f"{seed}/{turn}/{i}".encode()).digest(), i) for i in range(len(self.configurations))
-            )
-        ]
 
 
 def _text(value: object) -> str:

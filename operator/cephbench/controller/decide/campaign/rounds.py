@@ -24,6 +24,7 @@ from cephbench.plan.campaign.configurations import CampaignPlan
 from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.facts import Facts
 from cephbench.results.judge_round import Assessment
+from cephbench.scheduling.builds import configurations_of
 
 # A benchmark that ends wakes its campaign. This covers what that misses, and a wall clock that has jumped.
 _POLL_SECONDS = 300.0
@@ -97,16 +98,14 @@ def _next_build(
     seen: CampaignSnapshot, campaign_plan: CampaignPlan, current: Round
 ) -> tuple[list[Create | Delete], str]:
     """One at a time. A benchmark that was deleted is missing again, and so is made again."""
-    indexes = dict(zip(seen.names(current), campaign_plan.order(current.seed), strict=True))
-    configurations = {name: campaign_plan.configurations[index] for name, index in indexes.items()}
-    name = next((name for name in configurations if seen.children.get(name) in ("Unfinished", "Deleting")), None)
-    if name:
-        return [], f"benchmark {name} ({configurations[name].label})"
-    if campaign_plan.spec.suspend:
+    names = seen.names(current)
+    busy = next((name for name in names if seen.children.get(name) in ("Unfinished", "Deleting")), None)
+    if not busy and campaign_plan.spec.suspend:
         return [], _RESUMING
-    name = next(name for name in configurations if name not in seen.children)
-    made = builds.manifest(seen.owner, current, name, campaign_plan, indexes[name])
-    return [Create(made)], f"benchmark {name} ({configurations[name].label})"
+    name = busy or next(name for name in names if name not in seen.children)
+    *_, index = configurations_of(campaign_plan, current.seed, map(seen.stated.get, names[: names.index(name) + 1]))
+    made = [] if busy else [builds.manifest(seen.owner, current, name, campaign_plan, index)]
+    return list(map(Create, made)), f"benchmark {name} ({campaign_plan.configurations[index].label})"
 
 
 def _start(seen: CampaignSnapshot, campaign_plan: CampaignPlan, facts: Facts) -> CampaignDecision:

@@ -35,6 +35,8 @@ class CampaignSnapshot:
     # Each of these is read only in a pass that needs it.
     facts: Facts | None = None
     children: dict[str, BuildState] = field(default_factory=dict)
+    # The configuration that each of its own builds states.
+    stated: dict[str, int | None] = field(default_factory=dict)
     assessment: Assessment | None = None
 
     @classmethod

@@ -7,9 +7,9 @@ from typing import get_args
 from cephbench.api.base import Json
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.benchmark import BenchmarkStatus, Phase
-from cephbench.controller.decide.campaign.builds import ROUND_LABEL, VARIANT_LABEL, campaign_of
 from cephbench.controller.metrics.gauge import Gauge, GaugeSample, Labels, bounded
 from cephbench.controller.metrics.series import baseline, results, verdicts
+from cephbench.results.builds import ROUND_LABEL, VARIANT_LABEL, campaign_of
 
 INFO = Gauge(
     "cephbench_benchmark_info",
