@@ -2,6 +2,7 @@
 
 import copy
 import re
+import string
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -169,12 +170,14 @@ def assert_stays_text(made, text):
 
 
 def check(base, path, is_key, text):
+    """Returns whether the text was accepted and is in the objects."""
     try:
         made = rendered(with_text(base, path, is_key, text))
     except Refusal as refusal:
         assert refusal.field.startswith("spec")  # noqa: PT017
-    else:
-        assert_stays_text(made, text)
+        return False
+    assert_stays_text(made, text)
+    return MARK in str(made)
 
 
 PLACES = [(name, *place) for name, base in BASES.items() for place in strings(base)]
@@ -207,11 +210,49 @@ def test_known_attacks_in_every_string(name):
             check(BASES[name], path, is_key, text)
 
 
-@settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+SEEDED = settings(max_examples=100, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+
+
+@SEEDED
 @given(st.sampled_from(PLACES), st.text(max_size=8), st.text(max_size=8))
-def test_any_text_in_any_string(place, before, after):
+def test_any_text_in_any_string_is_refused_by_name_or_stays_text(place, before, after):
     name, path, is_key = place
     check(BASES[name], path, is_key, before + MARK + after)
+
+
+def test_the_worst_text_that_a_string_takes_stays_text():
+    """Random text is nearly always refused, so this grows a text by those characters that its place accepts."""
+    open_places = [(name, *place) for name, *place in PLACES if check(BASES[name], *place, MARK)]
+    characters = st.sampled_from(string.punctuation + string.whitespace) | st.characters()
+    reached = []
+
+    @SEEDED
+    @given(st.sampled_from(open_places), st.lists(characters, min_size=16, max_size=16, unique=True))
+    def grow(place, additions):
+        name, path, is_key = place
+        text = MARK
+        for character in additions:
+            # Between letters, where the most characters are allowed.
+            if check(BASES[name], path, is_key, longer := f"{text}{character}a"):
+                text = longer
+        reached.append(not text.isalnum())
+
+    grow()
+    assert sum(reached) > len(reached) / 2
+
+
+@pytest.mark.parametrize(
+    "made",
+    [
+        {"command": ["sh", "-c", f"echo {MARK}"]},
+        {"env": [{"value": f"$({MARK})"}]},
+        {"data": {"ceph.conf": f'[global]\ndebug_ms = "{MARK}" #"\n'}},
+        {"labels": {MARK: "true"}},
+    ],
+)
+def test_text_that_got_loose_is_noticed(made):
+    with pytest.raises(AssertionError):
+        assert_stays_text(made, MARK)
 
 
 @pytest.mark.parametrize("shape", ["devices", "volumes", "rook"])

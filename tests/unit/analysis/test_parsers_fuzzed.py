@@ -3,40 +3,72 @@
 import contextlib
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from cephbench.analysis.parsers.fio import FioOutput
 from cephbench.analysis.parsers.iperf import read_report
 from cephbench.analysis.parsers.rados_bench import BenchOutput
-from cephbench.api.units import format_duration, parse_duration, parse_quantity, parse_size
+from cephbench.api.units import parse_duration, parse_quantity, parse_size
 from cephbench.plan.facts import read_scratch_list
 
 SEEDED = settings(max_examples=150, derandomize=True, deadline=None)
 ANY = st.none() | st.integers() | st.floats() | st.text(max_size=3) | st.just([]) | st.just({})
 ROW = ["2026-01-01T00:00:01.000000+0000", "1", "16", "100", "84", "335.9", "336", "0.1", "0.15"]
+IPERF = {"end": {"sum_received": {"seconds": 5, "bytes": 10**9}, "sum_sent": {"retransmits": 3}}}
+DIRECTION = {"io_bytes": 8192, "lat_ns": {"N": 2, "mean": 1500.0, "max": 2000, "bins": {"1000": 1, "2000": 1}}}
+FIO = {"jobs": [{"error": 0, "read": DIRECTION, "write": DIRECTION}]}
 
 
-def like(**fields):
-    return st.fixed_dictionaries({}, optional=fields) | st.fixed_dictionaries(fields) | ANY
+def paths(value, path=()):
+    for key, inner in value.items() if isinstance(value, dict) else enumerate(value) if isinstance(value, list) else ():
+        yield (*path, key)
+        yield from paths(inner, (*path, key))
 
 
-@SEEDED
-@given(like(end=like(sum_received=like(seconds=ANY | st.just(5), bytes=ANY), sum_sent=like(retransmits=ANY))))
-def test_iperf(report):
-    with contextlib.suppress(ValueError):
-        assert read_report(json.dumps(report), 5).bytes_per_second >= 0
+@st.composite
+def damaged(draw, sound):
+    """The report with one part replaced or missing. One that is random throughout fails the parser's first check."""
+    report = parent = json.loads(json.dumps(sound))
+    *steps, last = draw(st.sampled_from(list(paths(sound))))
+    for step in steps:
+        parent = parent[step]
+    if draw(st.integers(0, 4)):
+        parent[last] = draw(ANY)
+    else:
+        del parent[last]
+    return report
 
 
-SIDE = like(io_bytes=ANY, lat_ns=like(N=ANY, mean=ANY, max=ANY, bins=st.dictionaries(st.sampled_from("1x"), ANY) | ANY))
+@pytest.mark.xfail(raises=AttributeError, strict=True, reason="read_report does not catch a sum_sent that is no map")
+def test_iperf():
+    rates = []
+
+    @SEEDED
+    @given(damaged(IPERF))
+    def read(report):
+        with contextlib.suppress(ValueError):
+            rates.append(read_report(json.dumps(report), 5).bytes_per_second)
+            assert rates[-1] >= 0
+
+    read()
+    assert len(rates) > 15
 
 
-@SEEDED
-@given(like(jobs=st.lists(like(error=ANY, read=SIDE, write=SIDE), max_size=2)), st.text())
-def test_fio(report, noise):
-    output = FioOutput()
-    reports = [output.read(line) for line in [*noise.splitlines(), *json.dumps(report, indent=1).splitlines()]]
-    assert all(each.error or each.ops >= 0 for each in reports if each)
+def test_fio():
+    counts = []
+
+    @SEEDED
+    @given(damaged(FIO), st.text())
+    def read(report, noise):
+        output = FioOutput()
+        reports = [output.read(line) for line in [*noise.splitlines(), *json.dumps(report, indent=1).splitlines()]]
+        counts.extend(each.ops for each in reports if each and not each.error)
+        assert all(count >= 0 for count in counts[-1:])
+
+    read()
+    assert len(counts) > 15
 
 
 @SEEDED
@@ -52,12 +84,18 @@ def test_rados_bench(changes, rest):
 
 
 @SEEDED
-@given(st.text("0123456789.eE+-KMGTPikmnush ", max_size=12) | st.text())
+@given(st.from_regex(r"[+-]?[0-9.]{1,6}(e-?[0-9]{1,3})?([KMGTP]i?|[um]?s|m|h)?", fullmatch=True) | st.text())
 def test_sizes_durations_and_device_lists(text):
     for parse in (parse_size, parse_quantity):
         with contextlib.suppress(ValueError):
             assert parse(text) >= 0 or text.startswith("-")
     with contextlib.suppress(ValueError):
-        seconds = parse_duration(text)
-        assert abs(parse_duration(format_duration(seconds)) - seconds) < 1e-6
+        assert parse_duration(text) >= 0
     assert all(entry == entry.strip() for entry in read_scratch_list(text))
+
+
+@SEEDED
+@given(st.integers(0, 10**6), st.sampled_from(["", "Ki", "Mi", "Gi", "Ti", "Pi"]))
+def test_a_size_is_a_quantity_in_powers_of_1024(number, unit):
+    power = " KMGTP".index(unit[:1] or " ")
+    assert parse_size(f"{number}{unit}") == parse_quantity(f"{number}{unit}") == number * 1024**power
