@@ -20,7 +20,13 @@ class Disk:
     def checksum(self):
         """Of all its bytes, with the kernel's counts of sectors written and discarded, so that zeros show too."""
         counters = on_node(self.node, f"sync {self.path}; cat /sys/block/{self.path[5:]}/stat").split()
-        return counters[6], counters[13], on_node(self.node, f"cksum <{self.file}")
+        # Reading gigabytes of holes is slow. In the copy all zeros are holes, and tar notes only where they lie.
+        script = f"""
+            cd $(mktemp -d {self.file}.XXXXXX); trap 'rm -r $PWD' EXIT
+            cp --sparse=always --reflink=never {self.file} copy
+            tar --create --sparse --format=gnu --mtime=@0 --file packed copy
+            cksum <packed"""
+        return counters[6], counters[13], on_node(self.node, script)
 
     def is_blank(self):
         """By our own reading of the places where a table, a superblock or one of BlueStore's labels would be."""
