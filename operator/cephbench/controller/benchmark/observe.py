@@ -1,27 +1,29 @@
 """Reads what the decision for a run's present step needs, and no more."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import replace
 
 from cephbench.api import API_VERSION
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
 from cephbench.api.spec.benchmark import KIND
-from cephbench.controller.benchmark.observe_tuning import tuning_reports
 from cephbench.controller.decide import pods
-from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot
+from cephbench.controller.decide.snapshot import NamespaceContents, NodeReport, Snapshot
 from cephbench.controller.decide.state import RunState
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
-from cephbench.objects import media
+from cephbench.objects import media, tuners
 from cephbench.objects.builders import OWNER_LABEL
 from cephbench.protocol.node.media import MediaReport
+from cephbench.protocol.node.tuning import TuningReport
 from cephbench.protocol.records import RECORD_KEY, record_name
 from cephbench.provisioners.base import Provisioned
 from cephbench.results.record_log import RecordLog
 
 logger = logging.getLogger(__name__)
 _SLOW_STEP_SECONDS = 10
+_TUNING_PHASES = {tuners.READER: "Succeeded", tuners.TUNER: "Running", tuners.RESTORER: "Succeeded"}
 _NOT_YET_ADMITTED = ",".join(
     f"status.phase!={phase}" for phase in ("Succeeded", "Failed", "Provisioning", "Running", "TearingDown")
 )
@@ -80,10 +82,10 @@ async def _contents(kube: Kube, state: RunState, step_seconds: float) -> Namespa
         admits_writers=bool(writer),
         pods=found,
         jobs={pods.name(job): job for job in await kube.find(Ref("batch/v1", "Job", namespace))},
-        reports=await _reports(kube, [pod for pod in found if pods.role(pod) == state.step.lower()]),
+        reports=await _reports(kube, found, MediaReport, {state.step.lower(): "Succeeded"}),
     )
     if state.step in ("Tune", "Release"):
-        contents = replace(contents, tuning_reports=await tuning_reports(kube, found))
+        contents = replace(contents, tuning_reports=await _reports(kube, found, TuningReport, _TUNING_PHASES))
     if step_seconds > _SLOW_STEP_SECONDS and (state.step == "Release" or not (state.ready_at or state.outcome)):
         contents = replace(contents, warnings=await kube.find(Ref("v1", "Event", namespace), fields="type=Warning"))
     if state.step in ("Baseline", "Daemons", "Clients"):
@@ -106,21 +108,24 @@ async def _provisioned(kube: Kube, state: RunState) -> Provisioned:
     return found
 
 
-async def _reports(kube: Kube, node_pods: list[Json]) -> dict[str, MediaReport]:
+async def _reports(
+    kube: Kube, found: list[Json], model: type[NodeReport], phases: Mapping[str, str]
+) -> dict[str, NodeReport]:
+    """By Job, or else by pod. `phases` maps a role to the phase in which its pods have their report."""
     reports = {}
-    for pod in node_pods:
-        if pods.phase(pod) == "Succeeded":
-            try:
-                report = MediaReport.model_validate_json(await kube.last_log_line(Ref.of(pod)))
-            except ApiError as error:
-                # The kubelet may answer next time; the step's deadline bounds the wait.
-                logger.warning("the log of pod %s cannot be read: %s", pods.name(pod), error)
+    for pod in (pod for pod in found if phases.get(pods.role(pod) or "") == pods.phase(pod)):
+        try:
+            report = model.model_validate_json(await kube.last_log_line(Ref.of(pod)))
+        except ApiError as error:
+            # The kubelet may answer next time; the step's deadline bounds the wait.
+            logger.warning("the log of pod %s cannot be read: %s", pods.name(pod), error)
+            continue
+        except ValueError as error:
+            if pods.phase(pod) == "Running":
+                # It is still at work, or is about to end with its reason.
                 continue
-            except ValueError as error:
-                report = MediaReport(
-                    problems=[f"the report of pod {pods.name(pod)} cannot be read: {str(error)[:200]}"]
-                )
-            reports[pod["metadata"]["labels"]["batch.kubernetes.io/job-name"]] = report
+            report = model(problems=[f"the report of pod {pods.name(pod)} cannot be read: {str(error)[:200]}"])
+        reports[pods.job_of(pod) or pods.name(pod)] = report
     return reports
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.units import format_duration
-from cephbench.controller.decide.fitting import WAITING_FOR_NODES, waits_for_nodes
+from cephbench.controller.decide.fitting import WAITING_FOR_NODES
 
 
 @dataclass(frozen=True)
@@ -19,11 +19,8 @@ def events_between(old: BenchmarkStatus, new: BenchmarkStatus) -> list[Event]:
     return [*_start(old, new), *_work(old, new), *_end(old, new)]
 
 
-def _waiting_for(status: BenchmarkStatus) -> str:
-    return (status.progress and status.progress.waiting_for) or ""
-
-
 def _start(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
+    ready, was_ready = new.condition("Ready"), old.condition("Ready")
     if new.plan and new.cluster and not old.plan:
         size = (
             f"{new.plan.points} points in {new.plan.trials} trials, about {format_duration(new.plan.estimated_seconds)}"
@@ -31,10 +28,8 @@ def _start(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
         yield Event("Planned", f"{size}, on provisioner {new.cluster.provisioner}: {new.cluster.reason}")
     if new.phase == "Suspended" != old.phase:
         yield Event("Suspended", "nothing starts until spec.suspend is false")
-    if _waiting_for(new).startswith("its turn") and not _waiting_for(old).startswith("its turn"):
-        yield Event("Queued", f"waiting for {_waiting_for(new)}")
-    if waits_for_nodes(new) and not waits_for_nodes(old) and (ready := new.condition("Ready")):
-        yield Event(WAITING_FOR_NODES, ready.message, warning=True)
+    if ready and ready.reason in ("Queued", WAITING_FOR_NODES) and not (was_ready and was_ready.reason == ready.reason):
+        yield Event(ready.reason, ready.message, warning=ready.reason == WAITING_FOR_NODES)
     if new.started_at and not old.started_at:
         yield Event("Provisioning", f"admitted; the run's namespace is {new.run_namespace}")
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property
+from typing import TypeVar
 
 from cephbench.api.base import Json, grouped
 from cephbench.api.reference import Ref
@@ -18,6 +19,7 @@ from cephbench.provisioners.base import Provisioned
 from cephbench.results.record_log import RecordLog
 
 SOON = 0.5
+NodeReport = TypeVar("NodeReport", MediaReport, TuningReport)
 
 
 @dataclass(frozen=True)

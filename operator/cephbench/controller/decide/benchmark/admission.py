@@ -11,7 +11,7 @@ from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.units import format_duration
 from cephbench.controller.decide import restores
 from cephbench.controller.decide.benchmark import status
-from cephbench.controller.decide.fitting import Fit, fit, waits_for_nodes
+from cephbench.controller.decide.fitting import WAITING_FOR_NODES, Fit, fit, waits_for_nodes
 from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot, is_deleting
 from cephbench.controller.decide.state import Claim, Ledger, Outcome, RunState
 from cephbench.plan.checks.bare_keys import check_bare_keys
@@ -67,18 +67,17 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
     if spec.suspend:
         return Decision(_unclaim(seen), status.pending(seen, planned, "Suspended", "spec.suspend to be set to false"))
 
+    admitting = status.pending(seen, planned, "Queued", "admission", "Admitting")
     if plan and not found.lacks and waits_for_nodes(seen.status):
         # The next pass looks at the queue, which this one has not read.
-        return Decision(status=status.pending(seen, planned, "Queued", "admission"), again_in=0)
+        return Decision(status=admitting, again_in=0)
 
     holds = _holds_of(plan, seen.facts) if plan else _planned_holds(planned, None, {})
     ahead = [] if found.lacks else seen.ledger.holders(holds, seen.owner) or _older_rivals(seen, benchmark, holds)
     if plan and not (ahead or found.lacks):
         claimed = seen.ledger.with_claim(Claim(owner=seen.owner, holds=holds))
         state = RunState(plan=plan, admitted_at=seen.now, stepped_at=seen.now)
-        return Decision(
-            [SaveLedger(claimed), SaveState(state)], status.pending(seen, planned, "Queued", "admission"), 0
-        )
+        return Decision([SaveLedger(claimed), SaveState(state)], admitting, 0)
 
     is_new = seen.status.phase not in ("Queued", "Suspended")
     if is_new and (waiting := _waiting_beside(seen, benchmark)) >= MAX_QUEUED:
@@ -93,7 +92,8 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
         message = f"waited {format_duration(spec.timeouts.queue)} (spec.timeouts.queue) for {waiting_for}"
         return _ended(seen, Outcome(reason="QueueTimeout", message=message))
     if found.lacks:
-        return Decision(_unclaim(seen), status.without_nodes(seen, planned, waiting_for), min(left, _POLL_SECONDS))
+        shown = status.pending(seen, planned, "Queued", waiting_for, WAITING_FOR_NODES)
+        return Decision(_unclaim(seen), shown, min(left, _POLL_SECONDS))
     again_in = min(left, _POLL_SECONDS) if seen.ledger.claims else 4 * SOON
     return Decision(_unclaim(seen), status.pending(seen, planned, "Queued", waiting_for), again_in)
 

@@ -72,13 +72,10 @@ def _waiting(status: BenchmarkStatus, waiting_for: str | None) -> BenchmarkStatu
     return status.replace(progress=status.progress and status.progress.replace(waiting_for=waiting_for))
 
 
-def pending(seen: Snapshot, status: BenchmarkStatus, phase: Phase, waiting_for: str) -> BenchmarkStatus:
-    return conditions.at_work(seen, _waiting(status, waiting_for), phase, f"waiting for {waiting_for}", {})
-
-
-def without_nodes(seen: Snapshot, status: BenchmarkStatus, waiting_for: str) -> BenchmarkStatus:
-    shown = _waiting(status, waiting_for)
-    return conditions.at_work(seen, shown, "Queued", f"waiting for {waiting_for}", {}, fitting.WAITING_FOR_NODES)
+def pending(
+    seen: Snapshot, status: BenchmarkStatus, phase: Phase, waiting_for: str, reason: str = ""
+) -> BenchmarkStatus:
+    return conditions.at_work(seen, _waiting(status, waiting_for), phase, f"waiting for {waiting_for}", {}, reason)
 
 
 def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:

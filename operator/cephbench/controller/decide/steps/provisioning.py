@@ -43,7 +43,7 @@ def _inspect(seen: Snapshot, state: RunState, contents: NamespaceContents) -> St
     holders = [pod for pod in contents.pods if pods.role(pod) == media.HOLDER_ROLE]
     if any(pods.phase(pod) != "Running" for pod in holders):
         return StepResult(waiting_for=pods.blocked_reason(holders) or "the volumes to be attached")
-    jobs = node_jobs.run(state, contents, "inspect", plan.nodes_to_inspect)
+    jobs = node_jobs.on_media(state, contents, "inspect", plan.nodes_to_inspect)
     if jobs.problems:
         return fail("MediaFailed", listing(jobs.problems.values(), 3, "; "))
     if jobs.pending:
@@ -68,7 +68,7 @@ def _inspect(seen: Snapshot, state: RunState, contents: NamespaceContents) -> St
 
 def _prepare(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
     plan = state.plan
-    jobs = node_jobs.run(state, contents, "prepare", plan.placement.osd)
+    jobs = node_jobs.on_media(state, contents, "prepare", plan.placement.osd)
     if jobs.problems:
         return fail("MediaFailed", listing(jobs.problems.values(), 3, "; "))
     if jobs.pending:

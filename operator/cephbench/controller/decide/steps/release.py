@@ -74,17 +74,16 @@ def _retry(seen: Snapshot, state: RunState, jobs: list[Json]) -> list[Action]:
 def release_media(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
     """Node by node, so that one that is down keeps no other's disks dirty."""
     busy = {pod["spec"].get("nodeName") for pod in lingering(contents)}
-    jobs = node_jobs.run(state, contents, "release", [node for node in nodes_left(state) if node not in busy])
+    jobs = node_jobs.on_media(state, contents, "release", [node for node in nodes_left(state) if node not in busy])
     # A device that has been wiped may be someone else's at once, so no later Job hears of it.
     wiped = sorted({*state.wiped, *(name for report in jobs.reports.values() for name in report.wiped)})
-    released = {*state.released, *jobs.reports.keys() - jobs.problems.keys()}
+    released = {*state.released, *jobs.succeeded}
     problems = {node: why for node, why in (state.release_problems | jobs.problems).items() if node not in released}
     if (progress := state.replace(wiped=wiped, released=sorted(released), release_problems=_brief(problems))) != state:
         return StepResult(state=progress)
     wait = jobs.wait("the media to be released")
-    failed = [contents.jobs[media.job_name(state.plan, "release", node)] for node in jobs.problems]
     return StepResult(
-        [*wait.actions, *_retry(seen, state, failed), *create(_lost_holders(state, contents))],
+        [*wait.actions, *_retry(seen, state, jobs.failed), *create(_lost_holders(state, contents))],
         waiting_for=_another_try(state) or (wait.waiting_for if jobs.pending else waiting_for_pods(contents)),
         again_in=wait.again_in if jobs.pending or busy else 2,
     )

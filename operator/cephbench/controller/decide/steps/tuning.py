@@ -5,8 +5,8 @@ change for the old value, and whatever dies, the run's state has all that it tak
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from functools import partial
 
 from cephbench.api.base import Json
 from cephbench.api.refusal import listing
@@ -15,6 +15,7 @@ from cephbench.api.tuning import CPU_LATENCY, Tuned
 from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, StepResult, create, fail, is_deleting
 from cephbench.controller.decide.state import NodeTuning, RunState
+from cephbench.controller.decide.steps import node_jobs
 from cephbench.objects import media, tuners
 from cephbench.plan.checks.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.run import RunPlan
@@ -24,33 +25,9 @@ from cephbench.protocol.node.tuning import TuningReport
 _MOST_EXPLAINED = 20
 
 
-@dataclass
-class _Jobs:
-    """Reports and problems are by node."""
-
-    reports: dict[str, TuningReport] = field(default_factory=dict)
-    problems: dict[str, str] = field(default_factory=dict)
-    failed: list[Json] = field(default_factory=list)
-    pending: list[str] = field(default_factory=list)
-    to_create: list[Json] = field(default_factory=list)
-
-
-def _run(contents: NamespaceContents, nodes: Iterable[str], job_for: Callable[[str], Json]) -> _Jobs:
-    jobs = _Jobs()
-    for node in nodes:
-        name = pods.name(wanted := job_for(node))
-        job, report, own = contents.jobs.get(name), contents.tuning_reports.get(name), contents.pods_of(name)
-        if job and report and not report.problems:
-            jobs.reports[node] = report
-        elif job and (report or pods.job_failed(job) or (job.get("status", {}).get("succeeded") and not own)):
-            jobs.problems[node] = (
-                f"on {node}, {listing(report.problems, 4, '; ')}" if report else pods.exit_message(own)
-            )
-            jobs.failed.append(job)
-        else:
-            jobs.pending.append(node)
-            jobs.to_create += [] if job or own else [wanted]
-    return jobs
+def _problems(jobs: node_jobs.NodeJobs[TuningReport]) -> dict[str, str]:
+    """By node, which a report does not name by itself."""
+    return {node: f"on {node}, {why}" if node in jobs.reports else why for node, why in jobs.problems.items()}
 
 
 def _nodes(plan: RunPlan) -> list[str]:
@@ -72,14 +49,12 @@ def _failure(problems: Iterable[str]) -> StepResult:
 def advance(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
     plan = state.plan
     if not state.tuning:
-        jobs = _run(contents, _nodes(plan), lambda node: tuners.reader(plan, node))
+        reports = contents.tuning_reports
+        jobs = node_jobs.run(plan, contents, tuners.READER, _nodes(plan), reports, partial(tuners.reader, plan))
         if jobs.problems:
-            return _failure(jobs.problems.values())
+            return _failure(_problems(jobs).values())
         if jobs.pending:
-            waiting_for = (
-                pods.blocked_reason(contents.pods) or f"the kernel settings of {listing(jobs.pending, 4)} to be read"
-            )
-            return StepResult(create(jobs.to_create), waiting_for=waiting_for)
+            return jobs.wait("the kernel settings to be read")
         if len(packed(remembered := state.replace(tuning=NodeTuning(before=jobs.reports)))) > MAX_STORED_BYTES:
             problem = "the run's state has no room for the old values: use fewer nodes, devices or settings"
             return fail("TooLarge", f"spec.cluster.tuning: {problem}")
@@ -122,9 +97,12 @@ def restore(state: RunState, contents: NamespaceContents, busy: set[str]) -> tup
     tuning, changed = state.tuning, nodes_changed(state)
     free = [node for node in nodes_left(state) if node not in busy]
     due = [node for node in free if node in changed]
-    jobs = _run(contents, due, lambda node: tuners.restorer(state.plan, node, tuning.before[node]))
-    restored = sorted({*tuning.restored, *jobs.reports, *(node for node in free if node not in changed)})
-    troubled = [(node, why) for node, why in (tuning.problems | jobs.problems).items() if node not in restored]
+    plan, reports = state.plan, contents.tuning_reports
+    jobs = node_jobs.run(
+        plan, contents, tuners.RESTORER, due, reports, lambda node: tuners.restorer(plan, node, tuning.before[node])
+    )
+    restored = sorted({*tuning.restored, *jobs.succeeded, *(node for node in free if node not in changed)})
+    troubled = [(node, why) for node, why in (tuning.problems | _problems(jobs)).items() if node not in restored]
     problems = dict(sorted(troubled)[:_MOST_EXPLAINED])
     if (progress := tuning.replace(restored=restored, problems=problems)) != tuning:
         return StepResult(state=state.replace(tuning=progress)), []
