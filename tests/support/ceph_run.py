@@ -1,5 +1,6 @@
 """Runs a real conductor and real agents as processes."""
 
+import asyncio
 import contextlib
 import os
 import re
@@ -14,6 +15,12 @@ from typing import Any
 
 from cephbench.analysis.rows import summarize
 from cephbench.api.status.results import PointKey, Result
+from cephbench.conductor.ceph.cleanup import clean_up
+from cephbench.conductor.ceph.commands import COMMAND_TIMEOUT_SECONDS, Ceph
+from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.librados.binding import RadosError
+from cephbench.librados.client import Client, Credentials
 from cephbench.protocol.live import LIVE_PATH, Reading
 from cephbench.protocol.measurement import (
     ErasureCode,
@@ -26,6 +33,7 @@ from cephbench.protocol.measurement import (
     meter_arguments,
     meter_id,
 )
+from cephbench.protocol.names import Names
 from cephbench.protocol.records import OutcomeRecord, ReadyRecord, Record, TrialRecord, parse_record
 from tests.support.ceph import THREE_HOSTS, Osd, free_port, wait_until
 
@@ -183,6 +191,17 @@ class Run:
         return self.processes[-1]
 
 
+def _clean_up_here(ceph_conf: Path, plan: Measurement) -> None:
+    """Does what `Run.clean_up` does, without the start of another program."""
+    credentials = Credentials(ceph_conf, "admin")
+    client = Client(credentials)
+    # Some tests leave their cluster broken. Its client then stays open, since a command may still be using it.
+    with contextlib.suppress(RadosError, RunFailed):
+        client.connect({}, within=30, op_timeout=COMMAND_TIMEOUT_SECONDS)
+        asyncio.run(clean_up(Ceph(client, credentials), Names(plan.run_id), Wait(120, "ClusterLost")))
+        client.close()
+
+
 @contextlib.contextmanager
 def conduct(folder: Path, ceph_conf: Path, plan: Measurement, *, clean_up: bool = True) -> Iterator[Run]:
     run = Run(folder / plan.run_id, ceph_conf, plan)
@@ -199,4 +218,4 @@ def conduct(folder: Path, ceph_conf: Path, plan: Measurement, *, clean_up: bool 
     finally:
         run.stop()
         if clean_up:
-            run.clean_up()
+            _clean_up_here(ceph_conf, plan)
