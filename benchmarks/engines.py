@@ -18,8 +18,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.targets import Target, conclude
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
-from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.rados import native
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.window import Window
@@ -172,7 +172,7 @@ def main() -> None:
         parser.error("--ceph-conf and --pool go together")
     given, targets = contextlib.nullcontext((arguments.ceph_conf, arguments.pool)), []
     with given if arguments.pool else loopback() as (conf, pool):
-        cluster = connect(Credentials(conf, arguments.ceph_user))
+        cluster = CephConnection(Credentials(conf, arguments.ceph_user))
         with cluster.client:
             for size in WRITTEN:
                 for name, measure in (("writes", writes), ("random reads", reads)):

@@ -19,15 +19,15 @@ from pathlib import Path
 from typing import Any
 
 from cephbench.agent.engines import rbd
-from cephbench.agent.engines.base import CephConnection, LoadSchedule, PreparedLoad
+from cephbench.agent.engines.base import LoadSchedule, PreparedLoad
 from cephbench.agent.engines.cephfs import engine as cephfs
 from cephbench.agent.engines.cephfs.files import MountedFiles
-from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.registry import ENGINES
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.window import Window
 from cephbench.librados.client import Credentials
-from cephbench.protocol.data import ClientLoad
+from cephbench.protocol.data import Buckets, ClientLoad
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.s3 import Keys
 from tests.support.ceph import loopback_ceph
@@ -107,9 +107,18 @@ def cephfs_sides(case: Case) -> Sides:
 def s3_sides(case: Case) -> Sides:
     """hsbench goes once through as many objects of its own, and the engine gets as long as that took."""
     load, keys, results = case.load, Keys.beside(case.cluster.credentials.conf), case.folder / "hsbench.json"
-    assert load.data.buckets
     environment = {"AWS_ACCESS_KEY_ID": keys.access, "AWS_SECRET_ACCESS_KEY": keys.secret}
-    command = [case.hsbench, "-u", load.data.buckets.endpoint, "-r", "bench", "-bp", "hsbench", "-j", results]
+    command = [
+        case.hsbench,
+        "-u",
+        load.data.address_as(Buckets).endpoint,
+        "-r",
+        "bench",
+        "-bp",
+        "hsbench",
+        "-j",
+        results,
+    ]
     command += ["-t", load.concurrency, "-n", load.data.objects, "-z", f"{load.data.object_bytes // 1024}K", "-d", -1]
     rates: list[float] = []
 
@@ -173,7 +182,7 @@ def main() -> None:
     ]
     print("Pairs are [ours, the tool's]; a ratio is ours over the tool's, the median of the rounds.")
     with loopback_ceph(osd_bytes=2**31) as ceph, served_by(ceph, *points) as plan:
-        site, cluster = asyncio.run(established(ceph, plan)), connect(Credentials(ceph.conf, "admin"))
+        site, cluster = asyncio.run(established(ceph, plan)), CephConnection(Credentials(ceph.conf, "admin"))
         for point in points:
             case = Case(cluster, client_load(site, point), ceph.folder, arguments.hsbench)
             with filled(case):

@@ -36,4 +36,4 @@ def test_a_run_state_opens_whole():
     for point, stored in zip(state.plan.points, then["plan"]["points"], strict=True):
         layer = {"layer": stored.pop(point.key.engine, {})}
         assert merged(point.to_json(), stored | layer) == point.to_json()
-    assert state.plan.points[-1].cephfs.options.rasize == 64_000_000
+    assert state.plan.points[-1].layer.options.rasize == 64_000_000

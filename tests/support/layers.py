@@ -59,7 +59,7 @@ def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: A
     """A measurement, with the metadata servers and gateways that its points need."""
     plan = measurement(*points, **{"pools": [R2, EC21], "metadata_pools": METADATA} | changes)
     with contextlib.ExitStack() as gateways:
-        if any(point.cephfs for point in points):
+        if any(point.key.engine == "cephfs" for point in points):
             for name in "abc"[:daemons]:
                 ceph.start_mds(name)
             plan = plan.replace(metadata_servers=daemons)
@@ -67,7 +67,7 @@ def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: A
             plan = plan.replace(
                 extra_agents={"xrootd": [extra_agent_id("gateway", "xrootd", rank) for rank in range(2)]}
             )
-        if any(point.s3 for point in points):
+        if any(point.key.engine == "s3" for point in points):
             endpoints = [gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools))) for _ in range(daemons)]
             plan = plan.replace(gateways=daemons, s3_endpoint=endpoints[-1])
         yield plan
@@ -84,7 +84,7 @@ def client_load(site: PreparedCluster, point: Point) -> ClientLoad:
     key, pool = point.key, site.pools[point.key.pool]
     (shape,) = size_data_sets([point], {key.pool: pool.layout}, site.room)
     return ClientLoad(
-        data=site.layers.data_sets(shape, pool, uuid.uuid4().hex[:6], "test")[0],
+        data=site.drivers[key.engine].data_sets(shape, pool, uuid.uuid4().hex[:6], "test")[0],
         operation=key.operation,
         concurrency=key.concurrency,
         verify=point.verify,

@@ -3,12 +3,12 @@ import logging
 from functools import partial
 from pathlib import Path
 
-from cephbench.conductor.ceph.cleanup import clean_up
 from cephbench.conductor.ceph.commands import connect
 from cephbench.conductor.run import measure
 from cephbench.conductor.runtime import process
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.setup.cleanup import clean_up
 from cephbench.librados.client import Credentials
 from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.names import Names
@@ -37,8 +37,8 @@ async def _measure(arguments: argparse.Namespace, session: process.Session) -> b
         [
             *measurement.agents,
             *measurement.meters,
-            *measurement.xrootd_gateways,
-            *measurement.xrootd_meters,
+            *measurement.all_extra_agents,
+            *measurement.extra_meters,
             *measurement.profilers,
         ]
     )

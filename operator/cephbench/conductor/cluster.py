@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from cephbench.api.operations import EngineName
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.ceph.pool_layout import Space
 from cephbench.conductor.ceph.pools import CephPool, PoolFactory
-from cephbench.conductor.drivers.layers import Layers
+from cephbench.conductor.drivers.base import Driver
 from cephbench.conductor.runtime.publishing import now
 from cephbench.protocol.records import ReadyRecord
 
@@ -25,7 +26,11 @@ class PreparedCluster:
     room: Space
     # Whether a write trial may have a pool of its own.
     swaps_pools: bool
-    layers: Layers = field(default_factory=Layers)
+    # The pools beside those under test, by what they are for.
+    side_pools: dict[str, CephPool] = field(default_factory=dict)
+    # Those of the kinds that the run has.
+    drivers: dict[EngineName, Driver] = field(default_factory=dict)
+    metadata_servers: int = 0
 
     @property
     def has_filestore(self) -> bool:

@@ -79,7 +79,7 @@ async def _measure_on(
     await _refuse_unsafe_faults(prepared, measurement)
     levels = await plan_fill_levels(prepared, measurement, wait)
     prefill.check_time_limit(levels, measurement)
-    await await_agents(agent_pool, [*measurement.agents, *measurement.xrootd_gateways], login, wait)
+    await await_agents(agent_pool, measurement, measurement.agents, login, wait)
     await _await_meters(agent_pool, measurement, notices)
     ready = await provenance.describe(prepared, agent_pool, measurement)
     publisher.publish(ready.replace(prefill_seconds=prefill.longest_seconds(levels, measurement.points)))

@@ -1,5 +1,9 @@
 """The data that a client works on, and the load that it makes there."""
 
+from typing import Annotated, Literal, TypeVar
+
+from pydantic import Field
+
 from cephbench.api.base import Model
 from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.mount_options import MountOptions
@@ -10,9 +14,9 @@ S3_KEYS_FILE = "s3-keys"
 
 
 class Images(Model):
-    """On RBD, the objects make up this many images of one size."""
+    """Each part is an RBD image, and all are of one size."""
 
-    count: int
+    kind: Literal["images"] = "images"
     # A replicated pool, which is the pool under test if that is one.
     header_pool: str
     # Whether every sector carries fio's checksum.
@@ -25,14 +29,13 @@ class Mounting(Model):
 
 
 class Folders(Model):
-    """On CephFS, each object is a file, dealt over this many folders."""
+    """Each object is a file, each part a folder, and a piece is an object of the folders' layout."""
 
-    count: int
-    layout_bytes: int
+    kind: Literal["folders"] = "folders"
     # The MDS that serves them.
     rank: int
     fsync: bool
-    # Marks the mounts of one store among an MDS's sessions.
+    # Marks the mounts of one data set manager among an MDS's sessions.
     owner: str
     # The mount that carries the load: the client's own, or that of these XRootD gateways, each a HOST:PORT.
     mounting: Mounting = Mounting()
@@ -42,11 +45,18 @@ class Folders(Model):
 
 
 class Buckets(Model):
-    """On S3, the objects are dealt over buckets that all clients share."""
+    """Each part is an S3 bucket, which all clients share."""
 
+    kind: Literal["buckets"] = "buckets"
     names: list[str]
     endpoint: str
     placement: str
+    # What a gateway keeps of an object beyond this lies in tail objects.
+    head_bytes: int
+
+
+DataAddress = Images | Folders | Buckets
+_Address = TypeVar("_Address", bound=DataAddress)
 
 
 class DataSet(Model):
@@ -57,13 +67,19 @@ class DataSet(Model):
     engine: EngineName
     object_bytes: int
     objects: int
-    images: Images | None = None
-    folders: Folders | None = None
-    buckets: Buckets | None = None
+    # What the objects are dealt over, and the size of the pieces that each is cut into.
+    parts: int = 1
+    piece_bytes: int | None = None
+    # None where the pool and the namespace say it all.
+    address: Annotated[DataAddress, Field(discriminator="kind")] | None = None
     # Whether a load that only writes finds its objects already there.
     prefilled: bool = False
     # On an existing cluster, this client's part of the policy's limit, for filling, checking and removing the data.
     most_in_flight: int | None = None
+
+    def address_as(self, model: type[_Address]) -> _Address:
+        assert isinstance(self.address, model)
+        return self.address
 
     def depth(self, wanted: int) -> int:
         return min(wanted, self.most_in_flight or wanted)

@@ -5,9 +5,10 @@ from typing import Any, Literal, TypeVar
 from pydantic import model_validator
 
 from cephbench.api.base import Model
+from cephbench.api.operations import EngineName
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
-from cephbench.api.spec.engines import S3, CephFs, Layer, Rbd, layer_of
+from cephbench.api.spec.engines import Layer, layer_of
 from cephbench.api.spec.rdma import RdmaScope
 from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
 from cephbench.protocol.limits import Limits
@@ -108,18 +109,6 @@ class Point(Model):
         return self.layer
 
     @property
-    def rbd(self) -> Rbd | None:
-        return self.layer if isinstance(self.layer, Rbd) else None
-
-    @property
-    def cephfs(self) -> CephFs | None:
-        return self.layer if isinstance(self.layer, CephFs) else None
-
-    @property
-    def s3(self) -> S3 | None:
-        return self.layer if isinstance(self.layer, S3) else None
-
-    @property
     def runs(self) -> int:
         """Its trials, and the one for its profile."""
         return self.repetitions + (self.profile is not None)
@@ -176,13 +165,10 @@ class Measurement(Model):
         """Each lives in the process of the extra agent that it watches."""
         return [extra_meter_id(agent) for agent in self.all_extra_agents]
 
-    @property
-    def xrootd_gateways(self) -> list[str]:
-        return self.all_extra_agents
-
-    @property
-    def xrootd_meters(self) -> list[str]:
-        return self.extra_meters
+    def pools_of(self, engine: EngineName) -> list[PoolPlan]:
+        """Those that the engine loads."""
+        names = {point.key.pool for point in self.points if point.key.engine == engine}
+        return [plan for plan in self.pools if plan.name in names]
 
 
 def agent_id(node: str, rank: int) -> str:

@@ -44,6 +44,8 @@ class Connect(Model):
     kind: Literal["connect"] = "connect"
     # On an existing cluster, where an agent starts with no key.
     login: Login | None = None
+    # Whether to connect with librados at once. An engine that needs it later still gets it.
+    to_ceph: bool = True
 
 
 class Fill(Model):
@@ -103,7 +105,7 @@ class Watch(Model):
 
 
 class Serve(Model):
-    """Mount CephFS anew, and serve it with XRootD."""
+    """Mount the file system anew, and serve it to the clients."""
 
     kind: Literal["serve"] = "serve"
     owner: str
@@ -121,22 +123,13 @@ class Exit(Model):
     kind: Literal["exit"] = "exit"
 
 
-Step = (
-    Idle
-    | Connect
-    | Fill
-    | Remove
-    | Prepare
-    | Start
-    | Describe
-    | AwaitQuiet
-    | Watch
-    | Exit
-    | probes.ProbeStep
-    | Serve
-    | KeepServing
-    | TakeProfile
-)
+# What each role carries out. It answers any other step with a failure.
+ClientStep = Idle | Connect | Describe | Fill | Remove | Prepare | Start
+MeterStep = Idle | Describe | AwaitQuiet | Watch
+GatewayStep = Idle | Connect | Serve | KeepServing
+ProfilerStep = Idle | TakeProfile
+BaselineStep = Idle | Connect | Start | probes.ProbeStep
+Step = Exit | ClientStep | MeterStep | GatewayStep | ProfilerStep | BaselineStep
 
 
 class Done(Model):

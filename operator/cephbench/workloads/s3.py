@@ -30,7 +30,8 @@ class _S3(WorkloadKind):
         return 0
 
     def connections(self, point: Point) -> int:
-        return 1
+        # A client itself removes the tails of larger objects, which a gateway would leave for hours.
+        return int(point.key.op_bytes > _STRIPE_BYTES)
 
     def may_overwrite(self, key: PointKey) -> bool:
         # A gateway would keep the tails of larger objects that it replaces.

@@ -12,14 +12,14 @@ import pytest
 
 from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.cephfs import engine as cephfs
-from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.s3 import engine as s3
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.analysis.measure.window import Window
 from cephbench.conductor.ceph import filesystem
-from cephbench.conductor.ceph.cleanup import clean_up
 from cephbench.conductor.observers.mds import mds_usage
 from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.setup.cleanup import clean_up
 from cephbench.librados.client import Credentials
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import FILL_LIMIT
@@ -58,7 +58,7 @@ class TestInThisProcess:
     @pytest.fixture(scope="class")
     @classmethod
     def cluster(cls, ceph, prepared):
-        return connect(Credentials(ceph.conf, "admin"))
+        return CephConnection(Credentials(ceph.conf, "admin"))
 
     @pytest.mark.parametrize("harm", [signal.SIGKILL, signal.SIGSTOP])
     def test_a_dead_mount_gives_no_figure_and_holds_nothing_up(self, prepared, cluster, harm):

@@ -9,7 +9,7 @@ import uuid
 import pytest
 
 from cephbench.agent.engines.base import LoadSchedule
-from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.payload import Payload
 from cephbench.agent.engines.rados import native
 from cephbench.agent.engines.rados.multiprocess import processes_for
@@ -32,7 +32,7 @@ needs_two_cores = pytest.mark.skipif(own_cores() < 2, reason="a load is split on
 def cluster(ceph):
     ceph.await_up()
     ceph.ceph("osd", "pool", "create", POOL, 4, 4, "--autoscale-mode=off")
-    connected = connect(Credentials(ceph.conf, "admin"))
+    connected = CephConnection(Credentials(ceph.conf, "admin"))
     with connected.client:
         yield connected
     ceph.ceph("config", "set", "mon", "mon_allow_pool_delete", "true")
@@ -157,7 +157,7 @@ def test_a_load_is_not_split_on_one_core_or_under_a_throttle(ceph, cluster, tmp_
         os.sched_setaffinity(os.getpid(), cpus)
 
     (tmp_path / "ceph.conf").write_text(f"{ceph.conf.read_text()}objecter_inflight_ops = 8\n")
-    throttled = connect(Credentials(tmp_path / "ceph.conf", "admin"))
+    throttled = CephConnection(Credentials(tmp_path / "ceph.conf", "admin"))
     with throttled.client:
         assert processes_for(throttled, load) == 1
 

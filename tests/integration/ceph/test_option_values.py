@@ -2,7 +2,7 @@
 
 from fnmatch import fnmatchcase
 
-from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.librados.client import Client, Credentials
 from cephbench.plan.options.values import SIZE_OPTIONS, read_value
 from tests.support.ceph_run import expected, measurement, point
@@ -21,7 +21,7 @@ def test_a_size_that_passes_the_plan_is_read_in_powers_of_1024(ceph):
 
 def test_a_throttle_that_is_set_to_cephs_default_is_kept(ceph, tmp_path):
     (tmp_path / "ceph.conf").write_text(f"{ceph.conf.read_text()}[client]\nobjecter_inflight_op_bytes = 100Mi\n")
-    with connect(Credentials(tmp_path / "ceph.conf", "admin")).client as client:
+    with CephConnection(Credentials(tmp_path / "ceph.conf", "admin")).client as client:
         assert client.option("objecter_inflight_op_bytes") == str(100 * 2**20)
         assert client.option("objecter_inflight_ops") == "0"
 

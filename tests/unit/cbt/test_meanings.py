@@ -38,7 +38,7 @@ def test_each_rados_process_is_a_client_and_each_phase_has_its_time():
 def test_rbd_depth_is_for_each_job_on_each_volume():
     run = {"iodepth": 4, "numjobs": 2, "procs_per_volume": 3, "volumes_per_client": 5, "vol_size": 1024}
     point = only(plan(librbdfio=run | {"vol_object_size": 20, "time": 10, "ramp": 3}))
-    assert (point.key.clients, point.key.concurrency, point.rbd.images) == (2, 120, 5)
+    assert (point.key.clients, point.key.concurrency, point.layer.images) == (2, 120, 5)
     assert (point.data_set_bytes, point.key.object_size_bytes, point.key.block_size_bytes) == (5 * GIB, MIB, 4 * MIB)
     assert (point.key.operation, point.warmup_seconds, point.duration_seconds) == ("seqWrite", 3, 10)
 
@@ -46,7 +46,7 @@ def test_rbd_depth_is_for_each_job_on_each_volume():
 def test_total_iodepth_is_for_a_client_and_may_leave_volumes_out():
     run = {"total_iodepth": [2, 7], "iodepth": 99, "volumes_per_client": 4, "vol_size": 1024}
     found = points(imported(plan(librbdfio=run)))
-    assert [(p.key.concurrency, p.rbd.images, p.data_set_bytes) for p in found] == [(2, 2, 2 * GIB), (7, 4, 4 * GIB)]
+    assert [(p.key.concurrency, p.layer.images, p.data_set_bytes) for p in found] == [(2, 2, 2 * GIB), (7, 4, 4 * GIB)]
 
 
 def test_a_workload_overrides_outer_lists_and_inherits_the_rest():
@@ -68,7 +68,7 @@ def test_a_mix_of_all_or_nothing_is_no_mix():
 def test_fio_jobs_share_an_image_but_each_has_its_own_file():
     run = {"client_endpoints": "e", "bs": "64k", "size": 128, "numjobs": 3, "iodepth": 2, "rate_iops": 10}
     rbd = only(plan(endpoint={"driver": "librbd", "endpoints_per_client": 2, "order": 23}, fio=run))
-    assert (rbd.key.clients, rbd.key.concurrency, rbd.rbd.images, rbd.data_set_bytes) == (2, 12, 2, 256 * MIB)
+    assert (rbd.key.clients, rbd.key.concurrency, rbd.layer.images, rbd.data_set_bytes) == (2, 12, 2, 256 * MIB)
     assert (rbd.key.block_size_bytes, rbd.key.object_size_bytes) == (64 * KIB, 8 * MIB)
     files = only(plan(endpoint={"driver": "cephfs-fuse", "endpoints_per_client": 2}, fio=run))
     assert (files.key.clients, files.key.concurrency, files.data_set_bytes) == (4, 3, 384 * MIB)
@@ -84,7 +84,7 @@ def test_hsbench_counts_in_1024s_and_cosbench_in_1000s():
     run = {"obj_size": "4KB", "workers": 7, "runtime": 9, "rampup": 2, "mode": "mix", "ratio": 100}
     cos = only(plan(cosbench=run | {"containers": "u(1,3)", "containers_max": 9, "objects_max": 10}))
     assert (cos.key.operation, cos.key.object_size_bytes, cos.key.clients, cos.key.concurrency) == ("get", 4000, 1, 7)
-    assert (cos.s3.buckets, cos.data_set_bytes, cos.warmup_seconds, cos.duration_seconds) == (3, 120_000, 2, 9)
+    assert (cos.layer.buckets, cos.data_set_bytes, cos.warmup_seconds, cos.duration_seconds) == (3, 120_000, 2, 9)
 
 
 def test_a_code_spreads_over_osds_and_its_metadata_follows_the_other_profile():
@@ -147,4 +147,6 @@ def test_folding_neither_gains_nor_loses_a_point(sizes, depths, jobs, volumes, m
     names = {"read": "seqRead", "randwrite": "randWrite"}
     expected = {(s, d * j * v, v, names[m]) for s, d, j, v, m in itertools.product(*run.values())}
     found = points(imported(plan(librbdfio=run)))
-    assert sorted((p.key.op_bytes, p.key.concurrency, p.rbd.images, p.key.operation) for p in found) == sorted(expected)
+    assert sorted((p.key.op_bytes, p.key.concurrency, p.layer.images, p.key.operation) for p in found) == sorted(
+        expected
+    )

@@ -114,4 +114,6 @@ def test_the_sets_longest_unused_make_room(needed, evicted):
     ],
 )
 def test_only_many_plain_objects_get_a_pool_of_their_own(engine, objects, twin):
-    assert wants_twin(DataSetSpec("p", engine, 4096, clients=2, objects=objects), osds=3) is twin
+    assert (
+        wants_twin(DataSetSpec(pool="p", engine=engine, object_bytes=4096, clients=2, objects=objects), osds=3) is twin
+    )

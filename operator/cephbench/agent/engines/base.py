@@ -3,15 +3,13 @@
 import math
 import time
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.window import Window, WindowCounter
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Sample
-
-if TYPE_CHECKING:
-    from cephbench.librados.client import Client, Credentials
 
 # A backlog of any size is counted in this many steps.
 _BACKLOG_STEPS = 10_000
@@ -61,18 +59,8 @@ class LoadSchedule:
             counter.add_unfinished(max(round(waited * 1e9), 0), count)
 
 
-@dataclass(frozen=True)
-class CephConnection:
-    client: "Client"
-    credentials: "Credentials"
-    # What the client was given beyond the configuration file; a tool needs the same.
-    options: dict[str, str]
-
-    def key(self) -> str:
-        """The client's own, wherever its configuration keeps it."""
-        return str(
-            self.client.mon_command({"prefix": "auth get-key", "entity": f"client.{self.credentials.user}"})["key"]
-        )
+def fill_depth(data: DataSet, most: int = 32) -> int:
+    return data.depth(min(max(32 * 2**20 // data.object_bytes, 2), most, data.objects))
 
 
 class PreparedLoad(Protocol):
@@ -82,6 +70,8 @@ class PreparedLoad(Protocol):
 
 
 class Engine(Protocol):
+    """A module with these three functions."""
+
     def fill(self, cluster: CephConnection, data: DataSet, task: StepContext) -> None: ...
 
     def remove(self, cluster: CephConnection, data: DataSet, task: StepContext) -> None: ...

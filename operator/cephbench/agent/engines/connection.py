@@ -1,6 +1,7 @@
-"""A connection that is fit to make load."""
+"""An agent's way to Ceph, fit to make load."""
 
-from cephbench.agent.engines.base import CephConnection
+from functools import cached_property
+
 from cephbench.librados.binding import allow_many_connections, libc
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, Client, Credentials
 
@@ -10,21 +11,43 @@ _DEFAULT_THROTTLES = {"objecter_inflight_ops": "1024", "objecter_inflight_op_byt
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def connect(credentials: Credentials) -> CephConnection:
-    # librados allocates a buffer for each operation. Kept by malloc, these cost no page faults.
-    libc().mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
-    libc().mallopt(_M_TRIM_THRESHOLD, 2**30)
-    allow_many_connections()
-    client = Client(credentials)
-    # A throttle that the user set is part of the experiment, also where it is set to Ceph's default.
-    written = credentials.conf.read_text()
-    lifted = {
-        name: "0"
-        for name, default in _DEFAULT_THROTTLES.items()
-        if client.option(name) == default and name not in written
-    }
-    client.connect(lifted, within=_CONNECT_SECONDS, op_timeout=OP_TIMEOUT_SECONDS)
-    return CephConnection(client, credentials, lifted)
+class CephConnection:
+    """It loads librados and connects only once an engine asks for `client`."""
+
+    def __init__(self, credentials: Credentials) -> None:
+        # librados allocates a buffer for each operation. Kept by malloc, these cost no page faults.
+        libc().mallopt(_M_MMAP_THRESHOLD, 32 * 2**20)
+        libc().mallopt(_M_TRIM_THRESHOLD, 2**30)
+        allow_many_connections()
+        self.credentials = credentials
+        self._client: Client | None = None
+
+    @cached_property
+    def options(self) -> dict[str, str]:
+        """What the client is given beyond the configuration file. A tool needs the same."""
+        # A throttle that the user set is part of the experiment, also where it is set to Ceph's default.
+        written = self.credentials.conf.read_text()
+        with Client(self.credentials) as reader:
+            unset = (name for name, default in _DEFAULT_THROTTLES.items() if reader.option(name) == default)
+            return {name: "0" for name in unset if name not in written}
+
+    @property
+    def client(self) -> Client:
+        if not self._client:
+            options, client = self.options, Client(self.credentials)
+            client.connect(options, within=_CONNECT_SECONDS, op_timeout=OP_TIMEOUT_SECONDS)
+            self._client = client
+        return self._client
+
+    def refresh(self, *, connect: bool = False) -> None:
+        """Fetches the newest map, so that no operation is first sent to the wrong OSD."""
+        if connect or self._client:
+            self.client.fetch_latest_map()
+
+    def key(self) -> str:
+        """The client's own, wherever its configuration keeps it."""
+        entity = f"client.{self.credentials.user}"
+        return str(self.client.mon_command({"prefix": "auth get-key", "entity": entity})["key"])
 
 
 def is_throttled(cluster: CephConnection) -> bool:

@@ -4,14 +4,15 @@ import contextlib
 import math
 import time
 
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.fio import in_window, process
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.analysis.measure.window import merged
 from cephbench.api.units import KIB
 from cephbench.librados import images
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
-from cephbench.protocol.data import ClientLoad, DataSet
+from cephbench.protocol.data import ClientLoad, DataSet, Images
 from cephbench.protocol.samples import Counted, Sample
 
 _MODES = {
@@ -32,8 +33,11 @@ _WATCHER_SECONDS = 50
 
 
 def _names(data: DataSet) -> list[str]:
-    assert data.images
-    return [f"{data.namespace}.{number}" for number in range(data.images.count)]
+    return [f"{data.namespace}.{number}" for number in range(data.parts)]
+
+
+def _header_pool(data: DataSet) -> str:
+    return data.address_as(Images).header_pool
 
 
 def _image_bytes(data: DataSet) -> int:
@@ -48,14 +52,13 @@ def environment(cluster: CephConnection) -> dict[str, str]:
 
 
 def _jobs(cluster: CephConnection, data: DataSet, mode: str, *, stamps: bool) -> list[process.Job]:
-    assert data.images
-    job = {"ioengine": "rbd", "clientname": cluster.credentials.user, "pool": data.images.header_pool, "rw": mode}
+    job = {"ioengine": "rbd", "clientname": cluster.credentials.user, "pool": _header_pool(data), "rw": mode}
     return [{**job, **(_STAMPS if stamps else {}), "rbdname": name} for name in _names(data)]
 
 
 def _sweep(cluster: CephConnection, data: DataSet, mode: str, task: StepContext) -> int:
     """Goes once through every image, and returns the mismatches."""
-    jobs = _jobs(cluster, data, mode, stamps=bool(data.images and data.images.stamped))
+    jobs = _jobs(cluster, data, mode, stamps=data.address_as(Images).stamped)
     depth = max(data.depth(min(_SWEEP_BYTES_IN_FLIGHT // data.object_bytes, 32 * len(jobs))) // len(jobs), 1)
     whole = {"bs": data.object_bytes, "iodepth": depth}
     reports = process.run([{**job, **whole} for job in jobs], task, environment(cluster))
@@ -67,18 +70,16 @@ def _sweep(cluster: CephConnection, data: DataSet, mode: str, task: StepContext)
 
 
 def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
-    assert data.images
     # librbd would try a snapshot, which Ceph refuses in a pool that CephFS also uses.
     cluster.client.set_option("rbd_validate_pool", "false")
-    data_pool = None if data.pool == data.images.header_pool else data.pool
-    with cluster.client.open(data.images.header_pool, "") as headers:
+    data_pool = None if data.pool == _header_pool(data) else data.pool
+    with cluster.client.open(_header_pool(data), "") as headers:
         for name in _names(data):
             images.create(headers, name, _image_bytes(data), data.object_bytes, data_pool)
     _sweep(cluster, data, "write", task)
 
 
 def remove(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
-    assert data.images
     steps = 0
 
     def got_on() -> None:
@@ -88,7 +89,7 @@ def remove(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
     task.progress = lambda: steps
     if data.most_in_flight:
         cluster.client.set_option("rbd_concurrent_management_ops", data.depth(_REMOVALS_IN_FLIGHT))
-    with cluster.client.open(data.images.header_pool, "") as headers:
+    with cluster.client.open(_header_pool(data), "") as headers:
         for name in _names(data):
             deadline = time.monotonic() + _WATCHER_SECONDS
             while not images.remove(headers, name, got_on):

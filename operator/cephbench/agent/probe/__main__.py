@@ -1,10 +1,11 @@
 import argparse
 from pathlib import Path
+from typing import assert_never
 
 from cephbench.agent.probe import links
 from cephbench.agent.probe.media import RawMedia
 from cephbench.agent.runtime import process
-from cephbench.agent.runtime.step import StepContext
+from cephbench.agent.runtime.step import StepContext, UnknownStep
 from cephbench.protocol import steps
 from cephbench.protocol.baseline import probes
 
@@ -17,7 +18,11 @@ class Probe:
         self._servers = links.Servers()
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
+        if not isinstance(step, steps.BaselineStep):
+            raise UnknownStep("probe", step)
         match step:
+            case steps.Idle() | steps.Connect():
+                pass
             case probes.FillMedia():
                 self._media.fill(step, task)
             case probes.PrepareMedia():
@@ -28,6 +33,8 @@ class Probe:
                 return self._servers.listen(self._address(step), step.servers, task)
             case probes.Send():
                 return links.send(step, step.at - self.clock_offset, task)
+            case _:
+                assert_never(step)
         return steps.Done()
 
     def _address(self, step: probes.Listen) -> str:

@@ -3,13 +3,14 @@
 import gc
 import logging
 import time
+from typing import assert_never
 
-from cephbench.agent.engines.base import CephConnection, LoadSchedule, PreparedLoad
-from cephbench.agent.engines.connection import connect
+from cephbench.agent.engines.base import LoadSchedule, PreparedLoad
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.registry import ENGINES
 from cephbench.agent.roles import client_usage
 from cephbench.agent.runtime import login
-from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.runtime.step import StepContext, StepFailed, UnknownStep
 from cephbench.agent.system import host
 from cephbench.analysis.measure.window import Window
 from cephbench.librados.client import Credentials
@@ -22,24 +23,27 @@ log = logging.getLogger(__name__)
 class Worker:
     def __init__(self, credentials: Credentials) -> None:
         self.clock_offset = 0.0
-        self._credentials = credentials
-        self._connected: CephConnection | None = None
+        self._ceph = CephConnection(credentials)
         self._prepared: PreparedLoad | None = None
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
+        if not isinstance(step, steps.ClientStep):
+            raise UnknownStep("client", step)
         prepared, self._prepared = self._prepared, None
         try:
-            return self._dispatch(step, task, prepared) or steps.Done()
+            return self._dispatch(step, task, prepared)
         finally:
             if prepared:
                 prepared.close()
 
-    def _dispatch(self, step: steps.Step, task: StepContext, prepared: PreparedLoad | None) -> steps.Answer | None:
+    def _dispatch(self, step: steps.ClientStep, task: StepContext, prepared: PreparedLoad | None) -> steps.Answer:
         match step:
+            case steps.Idle():
+                pass
             case steps.Connect(login=given):
-                if given and given.user != self._credentials.user:
-                    self._credentials = login.stored(given, self._credentials.conf)
-                self._cluster()
+                if given and given.user != self._ceph.credentials.user:
+                    self._ceph = CephConnection(login.stored(given, self._ceph.credentials.conf))
+                self._ceph.refresh(connect=step.to_ceph)
             case steps.Fill(data=data):
                 ENGINES[data.engine].fill(self._cluster(), data, task)
             case steps.Remove():
@@ -55,7 +59,9 @@ class Worker:
                 return self._run(prepared, step, task)
             case steps.Describe():
                 return host.describe(step)
-        return None
+            case _:
+                assert_never(step)
+        return steps.Done()
 
     def _run(self, load: PreparedLoad, step: steps.Start, task: StepContext) -> Sample:
         offset = self.clock_offset
@@ -77,7 +83,5 @@ class Worker:
         return sample.replace(opened_at=schedule.window.opens_at + offset, use=None if problem else watched.result())
 
     def _cluster(self) -> CephConnection:
-        """With the newest map, so that no operation is first sent to the wrong OSD."""
-        self._connected = self._connected or connect(self._credentials)
-        self._connected.client.fetch_latest_map()
-        return self._connected
+        self._ceph.refresh()
+        return self._ceph

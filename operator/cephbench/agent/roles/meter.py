@@ -8,7 +8,7 @@ from functools import partial
 from itertools import pairwise
 from pathlib import Path
 
-from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.runtime.step import StepContext, StepFailed, UnknownStep
 from cephbench.agent.system import host
 from cephbench.agent.system.cgroups import Cgroup, cgroup_of
 from cephbench.agent.system.processes import ProcessWatch, family, find_daemons, find_osds
@@ -86,6 +86,8 @@ class Meter:
         self._known: dict[Path, Cgroup | None] = {}
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
+        if not isinstance(step, steps.MeterStep):
+            raise UnknownStep("meter", step)
         match step:
             case steps.Describe():
                 return host.describe(step)
@@ -95,7 +97,6 @@ class Meter:
                 return self._watch(step, task)
             case steps.Idle():
                 return steps.Done()
-        raise StepFailed(f"a meter cannot {step.kind}")
 
     def _watch(self, step: steps.Watch, task: StepContext) -> steps.Watched:
         window = Window(time.monotonic() + step.opens_in_seconds, step.duration_seconds)

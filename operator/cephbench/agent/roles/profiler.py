@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from cephbench.agent.roles import perf
-from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.runtime.step import StepContext, StepFailed, UnknownStep
 from cephbench.agent.system.processes import find_daemons, find_osds
 from cephbench.analysis.measure.window import Window
 from cephbench.analysis.parsers.perf_stacks import Frames, bounded, is_unresolved
@@ -23,10 +23,10 @@ class Profiler:
     clock_offset = 0.0
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
+        if not isinstance(step, steps.ProfilerStep):
+            raise UnknownStep("profiler", step)
         if isinstance(step, steps.Idle):
             return steps.Done()
-        if not isinstance(step, TakeProfile):
-            raise StepFailed(f"a profiler cannot {step.kind}")
         try:
             return take(step, task)
         except (StepFailed, OSError, subprocess.SubprocessError) as error:

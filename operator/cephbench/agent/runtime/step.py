@@ -14,6 +14,11 @@ class StepFailed(Exception):
     pass
 
 
+class UnknownStep(StepFailed):
+    def __init__(self, role: str, step: steps.Step) -> None:
+        super().__init__(f"a {role} cannot carry out the step {step.kind}")
+
+
 class TimedOut(StepFailed):
     """An operation was given up because it did not end."""
 

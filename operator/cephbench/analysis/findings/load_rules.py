@@ -8,6 +8,7 @@ from cephbench.analysis.measure import stability
 from cephbench.analysis.measure.window import Window
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.samples import Counted, Logged, Sample
+from cephbench.workloads.registry import KINDS
 
 COUNTER_TOLERANCE = 0.02
 LATE_START_SECONDS = 0.02
@@ -123,6 +124,8 @@ def _cache_not_dropped(trial: FindingInputs) -> str | None:
     key = trial.point.key
     if not (trial.point.drop_cache and key.read_share and key.op_bytes):
         return None
+    if KINDS[key.engine].in_database:
+        return "The OSDs' database has a cache that cannot be dropped."
     if trial.started_warm:
         return "The OSDs' caches could not be dropped first."
     return "The load read its data more than once." if any(each.rereads_cache for each in trial.samples) else None

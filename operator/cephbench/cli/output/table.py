@@ -9,6 +9,7 @@ from rich.text import Text
 
 from cephbench.api.axes import DETAILS
 from cephbench.api.baseline import DeviceResult, LinkResult
+from cephbench.api.spec.engines import Rados
 from cephbench.api.status.results import Capacity, Direction, PointKey, Result, describe
 from cephbench.api.status.verdicts import Comparison, Expectation, Metric
 from cephbench.api.units import MIB, format_size
@@ -17,6 +18,7 @@ from cephbench.cli.output.streams import printable
 ABSENT = "-"
 Cells = dict[str, str]
 _STYLES = {"VOID": "bold red", "MISSED": "bold red", "Worse": "bold red", "Better": "bold green"}
+_DEFAULT_ENGINE = Rados().engine
 
 
 def figure(value: float | None, per: float = 1) -> str:
@@ -44,10 +46,10 @@ def point_cells(point: PointKey) -> Cells:
     cells = {
         "workload": point.workload,
         "pool": point.pool,
-        "engine": ABSENT if point.engine == "native" else point.engine,
+        "engine": ABSENT if point.engine == _DEFAULT_ENGINE else point.engine,
         "operation": point.operation,
         "size": format_size(point.op_bytes) if point.op_bytes else ABSENT,
-        "objects": format_size(point.object_size_bytes) if point.engine in ("rbd", "cephfs") else ABSENT,
+        "objects": format_size(point.object_size_bytes) if point.block_size_bytes or not point.op_bytes else ABSENT,
         "in flight": f"{point.clients}x{point.concurrency}",
     }
     for axis in DETAILS.values():

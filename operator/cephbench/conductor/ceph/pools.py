@@ -18,14 +18,13 @@ from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.measurement import Measurement, PoolPlan
 from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
+from cephbench.workloads.registry import KINDS
 
 log = logging.getLogger(__name__)
 
 # For an OSD that does not say; the largest default of any release.
 _ASSUMED_ALLOCATION_BYTES = 64 * 1024
 _FILESTORE_BLOCK_BYTES = 4096
-# Without overwrites, `rados bench` rounds sizes up to a stripe.
-_OVERWRITING_ENGINES = ("rbd", "cephfs", "radosBench")
 
 
 @dataclass(frozen=True)
@@ -201,7 +200,7 @@ class PoolFactory:
 
 def overwritten_pools(measurement: Measurement) -> frozenset[str]:
     """The erasure-coded pools that need overwrites."""
-    loaded = {point.key.pool for point in measurement.points if point.key.engine in _OVERWRITING_ENGINES}
+    loaded = {p.key.pool for p in measurement.points if KINDS[p.key.engine].coded_writes != "wholeObjects"}
     return frozenset(plan.name for plan in measurement.pools if plan.erasure_code and plan.name in loaded)
 
 

@@ -6,7 +6,8 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from cephbench.conductor.ceph import filesystem, placement, pools
+from cephbench.api.operations import EngineName
+from cephbench.conductor.ceph import placement, pools
 from cephbench.conductor.ceph.pool_layout import Space
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.cluster import PreparedCluster
@@ -15,8 +16,9 @@ from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol import steps
-from cephbench.protocol.data import DataSet, Mounting
+from cephbench.protocol.data import DataSet
 from cephbench.protocol.measurement import Point
+from cephbench.workloads.registry import KINDS
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +28,8 @@ _SCRATCH_OBJECTS_PER_OSD = 300
 
 
 def wants_twin(spec: DataSetSpec, osds: int) -> bool:
-    """Whether a write set should get a pool of its own. A file system and a gateway know only those they were given."""
-    return spec.objects * spec.clients > _SCRATCH_OBJECTS_PER_OSD * osds and spec.engine in ("native", "radosBench")
+    """Whether a write set should get a pool of its own."""
+    return spec.objects * spec.clients > _SCRATCH_OBJECTS_PER_OSD * osds and KINDS[spec.engine].scratch_pools
 
 
 def evictions(needed: Space, kept: Mapping[DataSetSpec, Space], room: Space) -> list[DataSetSpec]:
@@ -69,8 +71,8 @@ class DataSetManager:
         self.just_filled = False
         # Whether OSDs may still be removing PGs.
         self._purging = False
-        # Whether the MDS may still be removing files' objects.
-        self._unlinked = False
+        # The kinds whose data Ceph may still be at work on, since it was filled or removed.
+        self._unsettled: set[EngineName] = set()
 
     def has_room_for(self, spec: DataSetSpec) -> bool:
         return spec in self._kept or self._fits(spec, self._prepared.pools[spec.pool])
@@ -83,16 +85,8 @@ class DataSetManager:
         """What each client is to work on."""
         self.just_filled = False
         data = await (self._for_reading if is_kept(point) else self._for_writing)(spec, wait)
-        if not point.cephfs:
-            return data
-        # Or the MDS would write out the journal of a prefill, or of the last trial, during this one.
-        await filesystem.await_idle(self._prepared.ceph, wait)
-        clients, turn = point.key.clients, is_kept(point) and point.cephfs.read_from == "OtherClient"
-        mounting = Mounting(client=point.key.mount or "fuse", options=point.cephfs.options)
-        return [
-            each.replace(folders=each.folders and each.folders.replace(fsync=point.cephfs.fsync, mounting=mounting))
-            for each in data[turn:clients] + data[:turn]
-        ]
+        await self._await_purged(wait)
+        return await self._prepared.drivers[spec.engine].before_trial(point, data, wait)
 
     async def clear(self, wait: Wait) -> None:
         """Takes away all of its data, and returns once the space is back."""
@@ -104,8 +98,8 @@ class DataSetManager:
     async def _for_reading(self, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
         agents = self._agents[: spec.clients]
         writers = tuple(map(self._agent_pool.incarnation, agents))
-        # `rados bench` finds only objects that were written under the reader's own host name.
-        if spec in self._kept and spec.engine == "radosBench" and self._kept[spec].writers != writers:
+        only_own = self._prepared.drivers[spec.engine].reads_only_its_own
+        if spec in self._kept and only_own and self._kept[spec].writers != writers:
             self.discard(spec)
         if spec not in self._kept:
             self._make_room(spec)
@@ -148,10 +142,12 @@ class DataSetManager:
         fills = [steps.Fill(data=data) for data in self._data_sets(placed)]
         await self._agent_pool.request_all(dict(zip(self._agents[: spec.clients], fills, strict=True)), steps.Done)
         self.just_filled = True
+        self._unsettled.add(spec.engine)
 
     def _data_sets(self, placed: _Placed) -> list[DataSet]:
-        sets = self._prepared.layers.data_sets(placed.spec, placed.pool, placed.prefix, self._owner)
-        return [data.replace(prefilled=placed.spec.prefilled) for data in sets]
+        return self._prepared.drivers[placed.spec.engine].data_sets(
+            placed.spec, placed.pool, placed.prefix, self._owner
+        )
 
     def _footprints(self) -> dict[DataSetSpec, Space]:
         return {spec: spec.footprint(kept.pool.layout) for spec, kept in self._kept.items()}
@@ -168,21 +164,20 @@ class DataSetManager:
         if self._scratch:
             await pools.delete(self._prepared.ceph, self._scratch)
             self._scratch, self.twin, self._purging = None, None, True
-        if self._prepared.layers.metadata_servers:
-            await filesystem.evict(self._prepared.ceph, self._owner)
+        for driver in self._prepared.drivers.values():
+            await driver.let_go(self._owner)
         while self._to_delete:
             placed = self._to_delete[-1]
-            self._unlinked |= placed.spec.engine == "cephfs"
+            self._unsettled.add(placed.spec.engine)
             data = self._data_sets(placed)
             removals = {agent: steps.Remove(data=data[turn :: len(agents)]) for turn, agent in enumerate(agents)}
             await self._agent_pool.request_all(removals, steps.Done)
             self._to_delete.pop()
 
     async def _await_purged(self, wait: Wait) -> None:
-        if self._unlinked:
-            await filesystem.evict(self._prepared.ceph, self._owner)
-            await filesystem.await_idle(self._prepared.ceph, wait)
-            self._unlinked = False
+        for engine in list(self._unsettled):
+            await self._prepared.drivers[engine].settle(self._owner, wait)
+            self._unsettled.remove(engine)
         if self._purging:
             await placement.await_no_strays(self._prepared.ceph, list(self._prepared.osds), wait)
             self._purging = False

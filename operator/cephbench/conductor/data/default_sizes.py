@@ -2,13 +2,13 @@
 
 import math
 
-from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES
+from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES, cached_bytes
 from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
+from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, MIB
 from cephbench.protocol.measurement import Point
+from cephbench.workloads.registry import KINDS
 
-_OBJECTS_PER_OSD = 1000
-_FILES_TO_STAT = 1000
 # Each object costs a spindle a seek to write, so small ones stop short of the OSD's cache. The smallest still come
 # to four times the drive's.
 _MOST_OBJECTS_PER_OSD = TIMES_THE_CACHES * DRIVE_CACHE_BYTES // SMALLEST_READ_BYTES
@@ -16,34 +16,29 @@ _MOST_OBJECTS_PER_OSD_IF_BYPASSED = 2**14
 # What an OSD and a client may well write in a second. Many write more.
 _OSD_BYTES, _OSD_OBJECTS, _CLIENT_BYTES = 250 * MIB, 500, GIB
 _SPINDLE_BYTES = 100 * MIB
-# A dataSet is given to bound the writes, so it is held to what RAM and flash take from the native engine.
+# A dataSet is given to bound the writes, so it is held to what RAM and flash take from a client of many processes.
 _FAST_OSD_OBJECTS = 5000
 
 
-def _outgrowing(cache_bytes: int, object_bytes: int, osds: int) -> int:
-    return math.ceil(TIMES_THE_CACHES * cache_bytes * osds / max(object_bytes, SMALLEST_READ_BYTES))
+def _outgrowing(cache_bytes: int, key: PointKey, object_bytes: int, osds: int) -> int:
+    return math.ceil(TIMES_THE_CACHES * cache_bytes * osds / cached_bytes(key, object_bytes))
 
 
 def least_uncached(point: Point, object_bytes: int, media: PoolMedia | None) -> int:
     """The objects of all clients together that keep the reads well out of the caches that cannot be dropped."""
     if not (media and point.drop_cache and point.key.read_share and object_bytes):
         return 0
-    return _outgrowing(media.lasting_cache_bytes(point.key), object_bytes, media.osds)
+    return _outgrowing(media.lasting_cache_bytes(point.key), point.key, object_bytes, media.osds)
 
 
 def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media: PoolMedia | None) -> int:
     """Of all clients together, for data that is written beforehand. An object is cut into `pieces` in RADOS."""
-    key = point.key
-    if not object_bytes:
-        return _FILES_TO_STAT * key.clients
-    # `rados bench seq` stops at the end of its data, so it needs objects for every second.
-    stops = (key.engine, key.operation) == ("radosBench", "seqRead")
-    passes = math.ceil(point.warmup_seconds + point.duration_seconds) + 1 if stops else 1
-    plain = _OBJECTS_PER_OSD * osds * passes // pieces
+    key, kind = point.key, KINDS[point.key.engine]
+    plain = kind.usual_objects(point, osds)
     if not (media and least_uncached(point, object_bytes, media)):
         return plain
-    least = _outgrowing(DRIVE_CACHE_BYTES, object_bytes, osds)
-    wanted = _outgrowing(DRIVE_CACHE_BYTES + media.osd_cache_bytes, object_bytes, osds)
+    least = _outgrowing(DRIVE_CACHE_BYTES + media.osd_cache_bytes * kind.in_database, key, object_bytes, osds)
+    wanted = _outgrowing(DRIVE_CACHE_BYTES + media.osd_cache_bytes, key, object_bytes, osds)
     most = _MOST_OBJECTS_PER_OSD_IF_BYPASSED if media.bypassed_by(key) else _MOST_OBJECTS_PER_OSD
     return max(plain, least, min(wanted, most * osds // pieces))
 
@@ -54,7 +49,7 @@ def runs_out(
     """Whether a write trial is likely to come to the end of that many objects, of all clients together."""
     key = point.key
     spindles = media and media.spindles
-    fast = point.data_set_bytes and key.engine == "native" and not spindles
+    fast = point.data_set_bytes and KINDS[key.engine].multiprocess and not spindles
     rates = [
         (_SPINDLE_BYTES if spindles else _OSD_BYTES) * osds / stored_share / object_bytes,
         (_FAST_OSD_OBJECTS if fast else _OSD_OBJECTS) * osds / stored_share,

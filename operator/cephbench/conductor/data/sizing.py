@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 
 from cephbench.analysis.findings.data_use import PoolMedia
 from cephbench.api.base import grouped
@@ -11,6 +11,7 @@ from cephbench.conductor.data import default_sizes
 from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.protocol.measurement import FILL_LIMIT, Point
+from cephbench.workloads.registry import KINDS
 
 # For RocksDB's log and the PG logs, which grow with the work done and not with the data kept.
 _RESERVE_SHARE, _LARGEST_RESERVE_BYTES = 1 / 16, 4 * 2**30
@@ -18,7 +19,6 @@ _RESERVE_SHARE, _LARGEST_RESERVE_BYTES = 1 / 16, 4 * 2**30
 _WRITE_SHARE = 0.9
 # The most of a set that is given up to make it alike for all counts of clients.
 _ROUNDING_SHARE = 0.2
-_GATEWAY_STRIPE_BYTES = 4 * 2**20
 
 
 class DataSetTooLarge(RunFailed):
@@ -131,7 +131,7 @@ def _of_one_size(points: Sequence[Point], needs: Sequence[_Need], specs: list[Da
     result = list(specs)
     defaults = (number for number, point in enumerate(points) if is_kept(point) and not point.data_set_bytes)
     for family in grouped(defaults, lambda number: _family(points[number])).values():
-        unit = math.lcm(*(specs[n].clients * (specs[n].parts if points[n].rbd else 1) for n in family))
+        unit = math.lcm(*(specs[n].clients * specs[n].step for n in family))
         smallest = min(specs[n].objects * specs[n].clients for n in family)
         total = smallest - smallest % unit
         enough = all(total >= needs[n].least.objects * specs[n].clients for n in family)
@@ -154,11 +154,7 @@ def _with_prefill(
 
     def kind(point: Point) -> object:
         key = point.key
-        # rados bench stops at the end of its data. A gateway would keep the tails of larger objects that it replaces.
-        may = (key.operation == "write" and key.engine != "radosBench") or (
-            key.operation == "put" and key.op_bytes <= _GATEWAY_STRIPE_BYTES
-        )
-        return (key.workload, key.op_bytes) if may else None
+        return (key.workload, key.op_bytes) if KINDS[key.engine].may_overwrite(key) else None
 
     def runs_out(point: Point, spec: DataSetSpec) -> bool:
         layout = layouts[spec.pool]
@@ -174,20 +170,13 @@ def _with_prefill(
 
 def is_kept(point: Point) -> bool:
     """Whether the point's data is written beforehand, and stays from trial to trial."""
-    return point.key.engine == "rbd" or point.key.read_share > 0
+    return KINDS[point.key.engine].keeps_data(point.key)
 
 
 def _form(point: Point) -> DataSetSpec:
     """What the point's data looks like, whatever its amount."""
     key = point.key
-    form = DataSetSpec(key.pool, key.engine, key.object_size_bytes, clients=0, objects=0)
-    if point.rbd:
-        return replace(form, parts=point.rbd.images, stamped=point.verify)
-    if point.cephfs:
-        return replace(form, object_bytes=key.op_bytes and point.cephfs.file_size, piece_bytes=key.object_size_bytes)
-    if point.s3:
-        return replace(form, parts=point.s3.buckets, piece_bytes=_GATEWAY_STRIPE_BYTES)
-    return form
+    return DataSetSpec(pool=key.pool, engine=key.engine, **asdict(KINDS[key.engine].data_form(point)))
 
 
 def _family(point: Point) -> object:
@@ -204,35 +193,26 @@ def _needs(points: Sequence[Point], layouts: Mapping[str, PoolLayout], media: Ma
         for number, point in zip(numbers, family, strict=True):
             need = by_clients[point.key.clients]
             # Writes fragment an image, and its readers would measure whichever trials happened to come before.
-            if point.rbd and point.key.read_share < 1:
+            if is_kept(point) and point.key.read_share < 1:
                 need = replace(need, least=replace(need.least, clients=point.key.clients, writer=number))
             needs[number] = need
     return [needs[number] for number in range(len(points))]
 
 
-def _in_flight(point: Point) -> int:
-    """With fewer objects than this, a client's operations would queue on each other."""
-    key = point.key
-    if not point.rbd:
-        return key.concurrency
-    blocks = math.ceil(key.concurrency / point.rbd.images)
-    return point.rbd.images * math.ceil(blocks * key.op_bytes / key.object_size_bytes)
-
-
 def _family_needs(family: Sequence[Point], layout: PoolLayout, media: PoolMedia | None) -> dict[int, _Need]:
     """By the count of clients."""
     form, asked, writes = _form(family[0]), family[0].data_set_bytes, not is_kept(family[0])
-    counts = {point.key.clients for point in family}
-    if form.engine == "cephfs":
+    counts, kind = {point.key.clients for point in family}, KINDS[form.engine]
+    if kind.mounts:
         # The kernel lets only one stream at a time create a file in a folder.
         form = replace(form, parts=max(point.key.concurrency for point in family))
     if asked or writes:
-        objects = max((asked or 0) // form.nominal_bytes, *map(_in_flight, family))
+        objects = max((asked or 0) // form.nominal_bytes, *map(kind.least_objects, family))
         # `rados bench` counts objects in 32 bits.
         need = _Need(replace(form, clients=max(counts)).of(objects), objects if asked else 2**31 - 1, writes)
         return dict.fromkeys(counts, need)
     # Totals, of which each count of clients gets a set of its own. With one set, fewer clients would read less.
-    least = max(_in_flight(point) * point.key.clients for point in family)
+    least = max(kind.least_objects(point) * point.key.clients for point in family)
     osds, size = len(layout.shares), form.object_bytes
     most = max(default_sizes.kept_objects(point, size, form.pieces, osds, media) for point in family)
     uncached = default_sizes.least_uncached(family[0], size, media)

@@ -1,17 +1,58 @@
-"""Waits for the S3 gateways of a cluster that was built for the run."""
+"""Waits for the S3 gateways, and tells clients where their buckets are."""
 
+import hashlib
+import math
 import time
 from urllib.parse import urlsplit
 
 import aiohttp
 
+from cephbench.api.status.results import PointKey
+from cephbench.api.units import KIB
 from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.ceph.pools import CephPool
+from cephbench.conductor.drivers.counting import CountsBytes
+from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
+from cephbench.protocol.data import Buckets
+from cephbench.protocol.names import Names
 from cephbench.protocol.s3 import Keys, S3Refusal
 
+# With each object, a gateway reads its attributes: 1 or 2 KiB, which is too much to guess beside a small object.
+_ATTRIBUTE_KIB, _SMALLEST_GET_BYTES = 1, 64 * KIB
 
-async def await_ready(ceph: Ceph, endpoint: str, gateways: int, wait: Wait) -> None:
+
+class S3Driver(CountsBytes):
+    @staticmethod
+    def side_pool_name(names: Names) -> str:
+        return names.gateway_pool()
+
+    @property
+    def _endpoint(self) -> str:
+        assert self.measurement.s3_endpoint, "the plan gives no address for the gateways"
+        return self.measurement.s3_endpoint
+
+    async def set_up(self, wait: Wait) -> None:
+        await _await_ready(self.ceph, self._endpoint, self.measurement.gateways, wait)
+
+    def address(self, spec: DataSetSpec, pool: CephPool, prefix: str, client: int, owner: str) -> Buckets:
+        # Few characters are allowed in a bucket's name.
+        stem = hashlib.sha256(prefix.encode()).hexdigest()[:12]
+        return Buckets(
+            names=[f"{stem}-{number}" for number in range(spec.parts)],
+            endpoint=self._endpoint,
+            placement=Names.placement(pool.index),
+            head_bytes=int(self.ceph.client_option("rgw_max_chunk_size") or 0),
+        )
+
+    def counted_kib(self, key: PointKey) -> float | None:
+        if key.only_writes:
+            return super().counted_kib(key)
+        return math.ceil(key.op_bytes / KIB) + _ATTRIBUTE_KIB if key.op_bytes >= _SMALLEST_GET_BYTES else None
+
+
+async def _await_ready(ceph: Ceph, endpoint: str, gateways: int, wait: Wait) -> None:
     try:
         keys = Keys.beside(ceph.credentials.conf)
     except OSError as error:

@@ -62,11 +62,11 @@ class Meters(Observer):
             for meter in host.meters:
                 self._nodes[meter] = host.node
                 self._osds.setdefault(meter, {}).update(here)
-        self._of_servers = [*measurement.server_meters, *measurement.xrootd_meters]
+        self._of_servers = [*measurement.server_meters, *measurement.extra_meters]
         self._expected = {
             "mds": measurement.metadata_servers,
             "rgw": measurement.gateways,
-            "xrootd": len(measurement.xrootd_gateways),
+            **{role: len(agents) for role, agents in measurement.extra_agents.items()},
         }
         self._patience = _ANSWER_SECONDS + _ANSWER_SECONDS_PER_METER * len(self._osds)
 

@@ -79,7 +79,7 @@ class OsdWatch:
             return None
 
         await wait.until("the OSDs to be up and in again", pending_reason)
-        pools = [*self._prepared.pools.values(), *self._prepared.layers.side_pools.values()]
+        pools = [*self._prepared.pools.values(), *self._prepared.side_pools.values()]
         await gather_or_cancel(self._prepared.pool_factory.await_clean(pool, wait) for pool in pools)
 
     async def _check_usage(self) -> None:

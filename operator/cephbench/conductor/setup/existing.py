@@ -14,7 +14,7 @@ from cephbench.conductor.ceph.pool_checks import rejected
 from cephbench.conductor.ceph.pool_layout import Space
 from cephbench.conductor.ceph.pools import overwritten_pools
 from cephbench.conductor.data.sizing import room_on
-from cephbench.conductor.drivers import layers
+from cephbench.conductor.drivers.registry import side_pools
 from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
@@ -49,7 +49,7 @@ async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> PoolTarget
         pools=[with_class(plan, under_root, measurement.limits) for plan in measurement.pools],
         metadata_pools=metadata and with_class(metadata, under_root, measurement.limits),
     )
-    plans = [*measurement.pools, *layers.side_pools(measurement).values()]
+    plans = [*measurement.pools, *side_pools(measurement)]
     for plan in plans:
         pool_checks.check(plan, osds, root)
     await _check_options(ceph, plans)

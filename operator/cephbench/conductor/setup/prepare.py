@@ -2,17 +2,17 @@
 
 from cephbench.api.refusal import listing
 from cephbench.conductor.ceph import health, pool_checks
-from cephbench.conductor.ceph.cleanup import named_for_run
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, await_usage, eligible, used_kb
 from cephbench.conductor.ceph.pools import PoolFactory, overwritten_pools
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.data.sizing import room_on
-from cephbench.conductor.drivers import layers
+from cephbench.conductor.drivers.registry import DRIVERS, create_side_pools, side_pools
 from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.conductor.setup import cluster_settings, existing, readiness, verify_options
+from cephbench.conductor.setup.cleanup import named_for_run
 from cephbench.conductor.setup.existing import PoolTargets
 from cephbench.protocol.measurement import FILL_LIMIT, ExpectedCluster, Measurement, PoolPlan
 from cephbench.protocol.names import Names
@@ -32,7 +32,7 @@ async def prepare_cluster(ceph: Ceph, measurement: Measurement, wait: Wait) -> P
     else:
         targets = await _await_theirs(ceph, measurement, wait)
     measurement, osds, root = targets.measurement, targets.osds, pool_checks.crush_root(targets.osds)
-    for plan in [*measurement.pools, *layers.side_pools(measurement).values()]:
+    for plan in [*measurement.pools, *side_pools(measurement)]:
         pool_checks.check(plan, osds, root)
     if taken := await named_for_run(ceph, names):
         raise RunFailed("PoolRejected", f"the cluster already has {listing(taken)}, and nothing is adopted")
@@ -45,11 +45,15 @@ async def prepare_cluster(ceph: Ceph, measurement: Measurement, wait: Wait) -> P
         pool_factory.create(n, plan, _pgs(plan), wait) for n, plan in enumerate(measurement.pools)
     )
     await readiness.await_mgr(ceph, wait)
-    above = await layers.establish(pool_factory, measurement, pools, wait)
+    by_name, side = {pool.plan.name: pool for pool in pools}, await create_side_pools(pool_factory, measurement, wait)
+    engines = filter(measurement.pools_of, DRIVERS)
+    drivers = {engine: DRIVERS[engine](ceph, measurement, by_name, side, in_use) for engine in engines}
+    for driver in drivers.values():
+        await driver.set_up(wait)
     if cluster:
         # Rook switches the balancer on once its manager runs.
         await cluster_settings.apply(ceph, cluster, wait)
-        await verify_options.check(ceph, cluster.config, osds, has_filesystem=bool(above.metadata_servers))
+        await verify_options.check(ceph, cluster.config, osds, has_filesystem=bool(measurement.metadata_servers))
     usage = await await_usage(ceph, list(in_use), wait)
     dump = await ceph.mon("osd dump")
     limit = min(FILL_LIMIT, _NEARFULL_SHARE * dump["nearfull_ratio"]) if cluster else existing.fill_limit(dump)
@@ -58,12 +62,14 @@ async def prepare_cluster(ceph: Ceph, measurement: Measurement, wait: Wait) -> P
         ceph=ceph,
         ours=cluster is not None,
         pool_factory=pool_factory,
-        pools={pool.plan.name: pool for pool in pools},
+        pools=by_name,
         osds=in_use,
         fill_limit=limit,
         room=room if cluster else existing.within_max_bytes(room, in_use, measurement.limits),
         swaps_pools=cluster is not None and await _may_swap(ceph, cluster),
-        layers=above,
+        side_pools=side,
+        drivers=drivers,
+        metadata_servers=measurement.metadata_servers,
     )
 
 

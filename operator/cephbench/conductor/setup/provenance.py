@@ -89,10 +89,10 @@ async def _options(prepared: PreparedCluster, measurement: Measurement) -> dict[
     with contextlib.suppress(RadosError):
         found["mgr"] = await _shown(ceph, "mgr", [(await ceph.mon("mgr stat"))["active_name"]])
     with contextlib.suppress(RadosError):
-        if prepared.layers.metadata_servers:
+        if measurement.metadata_servers:
             found["mds"] = await _shown(ceph, "mds", [mds["name"] for mds in await ceph.mon("mds metadata")])
     with contextlib.suppress(RadosError, KeyError):
-        if prepared.layers.s3_endpoint:
+        if measurement.gateways:
             gateways = (await ceph.mon("service dump"))["services"]["rgw"]["daemons"]
             found["rgw"] = await _shown(ceph, "rgw", [name for name in gateways if name != "summary"])
     config = measurement.cluster.config if measurement.cluster else {}

@@ -31,6 +31,7 @@ from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import Sample, Served, Work
 from cephbench.scheduling.trials import DueTrial
+from cephbench.workloads.registry import KINDS
 
 _NO_SHARED_WINDOW = (
     "rados bench reached the end of its data set before all clients had shared a window: "
@@ -91,7 +92,7 @@ class Attempt:
             # All below it see the cluster as the window left it.
             FaultRecovery(self.injected, wait) if self.injected else None,
             context.meters,
-            MdsUsage() if any(load.point.cephfs for load in loads) else None,
+            MdsUsage() if any(KINDS[load.point.key.engine].daemon == "mds" for load in loads) else None,
             context.epochs,
             OsdCounters(context.prepared.ceph, context.osds),
             self.profiling,
@@ -121,7 +122,7 @@ class Attempt:
         series = osd_series(observed.osds, window.seconds, trial.interval_seconds, first=slow) if aligned else None
         records = []
         for turn, load in enumerate(loads):
-            together = load.counted_with(loads[1 - turn]) if len(loads) > 1 else False
+            together = load.counted_with(loads[1 - turn], self.context.prepared) if len(loads) > 1 else False
             evidence = FindingInputs(
                 point=load.point,
                 samples=samples[turn],

@@ -48,7 +48,7 @@ class InjectedFault:
         if not prepared.ours:
             raise fault_refused(fault, "a cluster that is not ours is never harmed")
         dump = await prepared.ceph.mon("osd dump")
-        labels = {pool.name: name for name, pool in (prepared.pools | prepared.layers.side_pools).items()}
+        labels = {pool.name: name for name, pool in (prepared.pools | prepared.side_pools).items()}
         pools = {
             pool["pool_name"]: await pgs.read_map(prepared.ceph, pool, labels.get(pool["pool_name"], ""))
             for pool in dump["pools"]

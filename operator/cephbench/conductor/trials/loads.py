@@ -13,6 +13,7 @@ from cephbench.analysis.findings.load_rules import findings, voiding
 from cephbench.analysis.measure import stability
 from cephbench.analysis.measure.window import total_by_operation, total_files
 from cephbench.conductor.ceph.pools import CephPool
+from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.runtime.publishing import now
 from cephbench.protocol import steps
 from cephbench.protocol.data import ClientLoad, DataSet
@@ -69,15 +70,10 @@ class TrialLoad:
             for turn, agent in enumerate(self.agents)
         }
 
-    def counted_with(self, other: "TrialLoad") -> bool | None:
+    def counted_with(self, other: "TrialLoad", prepared: PreparedCluster) -> bool | None:
         """Whether Ceph's count for this load takes in all of the other, or none of it. None if neither is sure."""
         key, others = self.point.key, other.point.key
-        if key.engine != others.engine:
-            return None
-        if {key.read_share, others.read_share} == {0, 1} or (key.engine != "native" and key.pool != others.pool):
-            return False
-        same_size = key.engine == "native" or key.op_bytes == others.op_bytes
-        return True if key.read_share == others.read_share and same_size else None
+        return prepared.drivers[key.engine].counts_together(key, others) if key.engine == others.engine else None
 
     def record(self, blank: TrialRecord, evidence: FindingInputs) -> TrialRecord:
         evidence = replace(

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from cephbench.analysis.findings.data_use import DataUse, PoolMedia, passes_after, passes_before
@@ -26,11 +27,12 @@ from cephbench.conductor.trials.context import RunContext
 from cephbench.conductor.trials.faults import InjectedFault
 from cephbench.conductor.trials.loads import TrialLoad
 from cephbench.conductor.trials.profiling import Profiling
-from cephbench.conductor.trials.xrootd import through_gateways
 from cephbench.librados.binding import RadosError
 from cephbench.protocol import steps
+from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.records import ProfileRecord, TrialRecord
 from cephbench.scheduling.trials import DueTrial, GiveUp, TrialHistory, next_trial, trial_order
+from cephbench.workloads.registry import KINDS
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +42,18 @@ _SLOWEST_RECOVERY_BYTES_PER_SECOND = 10 * 2**20
 _REVERT_SECONDS = 20
 
 
-async def await_agents(agent_pool: AgentPool, agents: Sequence[str], login: steps.Login | None, wait: Wait) -> None:
+async def await_agents(
+    agent_pool: AgentPool, measurement: Measurement, clients: Sequence[str], login: steps.Login | None, wait: Wait
+) -> None:
+    """Waits for these clients, and for all extra agents."""
+    agents = [*clients, *measurement.all_extra_agents]
+    order = steps.Connect(login=login, to_ceph=any(KINDS[p.key.engine].connections(p) for p in measurement.points))
+
     async def pending_reason() -> str | None:
         if absent := agent_pool.absent(agents):
             return absent
         try:
-            await agent_pool.request_all(dict.fromkeys(agents, steps.Connect(login=login)), steps.Done)
+            await agent_pool.request_all(dict.fromkeys(agents, order), steps.Done)
         except AttemptVoid as problem:
             return f"the agents to be ready ({problem})"
         return None
@@ -216,19 +224,28 @@ class TrialRunner:
                 TrialLoad(index, point, agents[: point.key.clients], data, data_set in self._cached, pool, use)
             )
             agents = agents[point.key.clients :]
-            # Only the native engine can ask to stay out of the caches.
-            if not point.drop_cache or point.key.engine != "native":
+            if not (point.drop_cache and KINDS[point.key.engine].bypasses_cache):
                 self._cached.add(data_set)
         if (fault := loads[0].point.fault) and fault.harms:
             pools = [load.data[0].pool for load in loads]
             self._injected = await InjectedFault.plan(self._context.prepared, fault, self._measurement.seed, pools)
             attempt.injected = self._injected
             self._watch.expected_down = set(attempt.injected.osds if fault.osd_down else ())
-        return await through_gateways(self._context, loads, partial(attempt.measure, wait=self._recovery_wait()))
+        return await self._measure(attempt, [], loads)
+
+    async def _measure(self, attempt: Attempt, ready: list[TrialLoad], rest: list[TrialLoad]) -> list[TrialRecord]:
+        """Measures inside what each load's driver does around a trial."""
+        if not rest:
+            return await attempt.measure(ready, wait=self._recovery_wait())
+        load, context = rest[0], self._context
+        return await context.prepared.drivers[load.point.key.engine].around_trial(
+            context.agent_pool,
+            load.point,
+            load.data,
+            lambda data: self._measure(attempt, [*ready, replace(load, data=data)], rest[1:]),
+        )
 
     async def _recover(self, agents: Sequence[str]) -> None:
         wait = Wait(self._measurement.ready_timeout_seconds, "ClusterLost", self._notices)
         await self._watch.await_whole(wait)
-        await await_agents(
-            self._context.agent_pool, [*agents, *self._measurement.xrootd_gateways], self._context.login, wait
-        )
+        await await_agents(self._context.agent_pool, self._measurement, agents, self._context.login, wait)

@@ -11,12 +11,13 @@ from collections.abc import Generator, Sequence
 from pathlib import Path
 from time import monotonic_ns
 
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.cephfs.files import ClientFiles, MountedFiles
 from cephbench.agent.engines.cephfs.xrootd_files import ServedFiles
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.file_times import FileCounter
-from cephbench.protocol.data import ClientLoad, DataSet
+from cephbench.protocol.data import ClientLoad, DataSet, Folders
 from cephbench.protocol.samples import Counted, ProgressSample, Sample
 
 _FILL_BLOCK_BYTES = 2**20
@@ -86,15 +87,15 @@ class _Tally:
 
 def _reach(cluster: CephConnection, load: ClientLoad) -> ClientFiles:
     data, streams, block_bytes, task = load.data, load.concurrency, load.block_bytes or 0, StepContext()
-    assert data.folders
-    if data.folders.gateways:
+    folders = data.address_as(Folders)
+    if folders.gateways:
         if load.operation == "write":
             # XRootD cannot give a folder a layout.
             with contextlib.closing(MountedFiles(cluster, data, _HELPERS, 0, task)) as own:
                 own.make_folders(task)
         return ServedFiles(cluster, data, streams, block_bytes, task)
     reading = load.operation == "seqRead"
-    files = MountedFiles(cluster, data, streams, block_bytes, task, mounting=data.folders.mounting, reading=reading)
+    files = MountedFiles(cluster, data, streams, block_bytes, task, mounting=folders.mounting, reading=reading)
     try:
         (files.make_folders if load.operation in ("write", "create") else files.list_folders)(task)
     except Exception:
@@ -105,9 +106,9 @@ def _reach(cluster: CephConnection, load: ClientLoad) -> ClientFiles:
 
 class CephFsLoad:
     def __init__(self, cluster: CephConnection, load: ClientLoad) -> None:
-        assert load.data.folders
+        self._folders = load.data.address_as(Folders)
         self._cluster, self._load, self._block_bytes = cluster, load, load.block_bytes or 0
-        read_ahead = load.data.folders.mounting.options.rasize if load.operation == "seqRead" else None
+        read_ahead = self._folders.mounting.options.rasize if load.operation == "seqRead" else None
         # A stream that has moved less finishes its file, so that Ceph's count can be held against ours.
         self._least_moved = _READ_AHEADS * (read_ahead or 0)
         # No two streams read one file at once, or one would find the other's pages. Each with whether it has been read.
@@ -198,8 +199,7 @@ class CephFsLoad:
             self._unread.append((index, True))
 
     def _write(self, stream: int, schedule: LoadSchedule, tally: _Tally) -> None:
-        assert self._load.data.folders
-        sync, own = self._load.data.folders.fsync, self._own(stream)
+        sync, own = self._folders.fsync, self._own(stream)
         most = min(_MOST_UNFLUSHED_BYTES // self._block_bytes, _MOST_UNFLUSHED_BLOCKS)
         latencies, unflushed, since = array("q"), set[int](), monotonic_ns()
         early = 0

@@ -7,14 +7,14 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
-from cephbench.agent.engines.base import CephConnection
 from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS
 from cephbench.agent.engines.cephfs.mounts import mount
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.payload import Content
 from cephbench.agent.engines.worker_threads import WorkerThreads
 from cephbench.agent.runtime.step import StepContext, StepFailed
-from cephbench.protocol.data import DataSet, Mounting
+from cephbench.protocol.data import DataSet, Folders, Mounting
 from cephbench.protocol.names import rank_folder
 
 
@@ -22,9 +22,8 @@ class ClientFiles(ABC):
     """Whichever way they are reached."""
 
     def __init__(self, data: DataSet, streams: int, block_bytes: int, unblock: Callable[[], None]) -> None:
-        assert data.folders
         self.faults = ErrorCounts()
-        self._data, self._folders, self._block_bytes = data, data.folders, block_bytes
+        self._data, self._folders, self._block_bytes = data, data.address_as(Folders), block_bytes
         self._content = Content(data.namespace, block_bytes)
         # Aligned, and backed by memory only once they are used.
         self._buffers = [memoryview(mmap.mmap(-1, block_bytes or 1)) for _ in range(streams)]
@@ -89,7 +88,7 @@ class ClientFiles(ABC):
         return ((offset, min(self._block_bytes, size - offset)) for offset in range(0, size, self._block_bytes or 1))
 
     def _below_root(self, index: int) -> str:
-        return f"{rank_folder(self._folders.rank)}/{self._data.namespace}/{index % self._folders.count}/{index}"
+        return f"{rank_folder(self._folders.rank)}/{self._data.namespace}/{index % self._data.parts}/{index}"
 
 
 class MountedFiles(ClientFiles):
@@ -106,12 +105,12 @@ class MountedFiles(ClientFiles):
         mounting: Mounting | None = None,
         reading: bool = False,
     ) -> None:
-        assert data.folders
-        mounting = mounting or Mounting(client=data.folders.maintenance_mount)
+        folders = data.address_as(Folders)
+        mounting = mounting or Mounting(client=folders.maintenance_mount)
         self._reads_ahead = reading and mounting.options.rasize is not None
-        self.mount = mount(cluster, data.folders.owner, mounting, "stream" if reading else None, task)
+        self.mount = mount(cluster, folders.owner, mounting, "stream" if reading else None, task)
         super().__init__(data, streams, block_bytes, self.mount.kill)
-        self._top = Path(self.mount.root + rank_folder(data.folders.rank), data.namespace)
+        self._top = Path(self.mount.root + rank_folder(folders.rank), data.namespace)
 
     def close(self) -> None:
         super().close()
@@ -170,7 +169,7 @@ class MountedFiles(ClientFiles):
         os.fsync(file)
 
     def _folder_paths(self) -> list[Path]:
-        return [self._top / str(number) for number in range(self._folders.count)]
+        return [self._top / str(number) for number in range(self._data.parts)]
 
     def _present(self) -> Iterator[Path]:
         for folder in self._folder_paths():
@@ -178,7 +177,7 @@ class MountedFiles(ClientFiles):
                 yield from list(folder.iterdir())
 
     def _lay_out(self, top: Path) -> None:
-        size = self._folders.layout_bytes
+        size = self._data.piece_bytes
         sizes = f"stripe_unit={size} stripe_count=1 object_size={size}"
         names = {"pool": self._data.pool, "pool_namespace": self._data.namespace}
         _make_folder(top)

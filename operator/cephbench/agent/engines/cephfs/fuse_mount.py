@@ -15,7 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 
-from cephbench.agent.engines.base import CephConnection
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system.child_process import dying_with_agent, exit_message, start_child
 from cephbench.agent.system.procfs import cpu_seconds_of

@@ -8,9 +8,9 @@ import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 
-from cephbench.agent.engines.base import CephConnection
 from cephbench.agent.engines.cephfs import kernel_mount_helper
 from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS, CephFsMount
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime import process
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system.child_process import dying_with_agent

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from cephbench.agent.engines.base import CephConnection
 from cephbench.agent.engines.cephfs.fuse_mount import CephFsMount, FuseMount
 from cephbench.agent.engines.cephfs.kernel_mount import KernelMount
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext
 from cephbench.protocol.data import Mounting
 

@@ -9,13 +9,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from cephbench.agent.engines.base import CephConnection
 from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS, UNMOUNT_SECONDS
 from cephbench.agent.engines.cephfs.mounts import mount
 from cephbench.agent.engines.cephfs.page_cache import PageCacheEvictor
 from cephbench.agent.engines.cephfs.xrootd_files import keytab
-from cephbench.agent.engines.connection import connect
-from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.engines.connection import CephConnection
+from cephbench.agent.runtime.step import StepContext, StepFailed, UnknownStep
 from cephbench.agent.system.child_process import exit_message, start_child
 from cephbench.librados.client import Credentials
 from cephbench.protocol import steps
@@ -96,11 +95,12 @@ class Server:
 class Gateway:
     def __init__(self, credentials: Credentials, host: str) -> None:
         self.clock_offset = 0.0
-        self._credentials, self._host = credentials, host
-        self._cluster: CephConnection | None = None
+        self._cluster, self._host = CephConnection(credentials), host
         self._server: Server | None = None
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
+        if not isinstance(step, steps.GatewayStep):
+            raise UnknownStep("gateway", step)
         server, self._server = self._server, None
         with contextlib.closing(server) if server else contextlib.nullcontext():
             if isinstance(step, steps.KeepServing):
@@ -109,9 +109,12 @@ class Gateway:
                 while True:
                     server.check()
                     task.sleep_until(time.monotonic() + _GLANCE_SECONDS)
-        if isinstance(step, steps.Connect | steps.Serve):
-            self._cluster = self._cluster or connect(self._credentials)
-            if isinstance(step, steps.Serve):
+        match step:
+            case steps.Serve():
                 self._server = Server(self._cluster, self._host, step, task)
                 return steps.Serving(address=self._server.address)
-        return steps.Done()
+            case steps.Connect():
+                self._cluster.refresh(connect=True)
+                return steps.Done()
+            case steps.Idle():
+                return steps.Done()

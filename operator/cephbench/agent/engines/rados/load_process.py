@@ -8,7 +8,8 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from multiprocessing.connection import Connection
 
 from cephbench.agent.engines import connection, payload
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.rados.multiprocess import STOP_SECONDS, Assignment, ProcessOrder, ProcessStatus
 from cephbench.agent.engines.rados.native import NativeLoad
 from cephbench.agent.runtime.step import StepContext, StepFailed
@@ -44,8 +45,8 @@ class LoadProcess:
     def _obey(self, order: ProcessOrder) -> ProcessStatus | None:
         match order:
             case Assignment():
-                self._cluster = self._cluster or connection.connect(order.credentials)
-                self._cluster.client.fetch_latest_map()
+                self._cluster = self._cluster or CephConnection(order.credentials)
+                self._cluster.refresh()
                 self._load = NativeLoad(self._cluster, order.load, order.share)
             case LoadSchedule():
                 assert self._load

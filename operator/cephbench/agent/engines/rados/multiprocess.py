@@ -15,7 +15,8 @@ from multiprocessing import Pipe
 from typing import Any
 
 from cephbench.agent.engines import connection
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system import processes
 from cephbench.analysis.measure.window import Window, total_by_operation, total_mark, total_work

@@ -7,10 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
+from cephbench.agent.engines.base import LoadSchedule, fill_depth
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.rados.multiprocess import Shard, SplitLoad, processes_for
-from cephbench.agent.engines.rados.operations import ObjectReader, ObjectWriter, remove_all
+from cephbench.agent.engines.rados.operations import ObjectReader, ObjectWriter
+from cephbench.agent.engines.removal import remove_all
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.analysis.measure.window import WindowCounter
 from cephbench.api.status.results import LoadLoop
@@ -22,10 +24,6 @@ from cephbench.protocol.samples import Counted, Sample
 
 # A few clients have to keep dozens of spindles busy with small objects.
 _DEEPEST_FILL = 256
-
-
-def fill_depth(data: DataSet, most: int = 32) -> int:
-    return data.depth(min(max(32 * 2**20 // data.object_bytes, 2), most, data.objects))
 
 
 def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
@@ -42,8 +40,7 @@ def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
         raise StepFailed(faults.first)
 
 
-def remove(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
-    remove_all(cluster.client, data, task)
+remove = remove_all
 
 
 def _closing(schedule: LoadSchedule) -> int:

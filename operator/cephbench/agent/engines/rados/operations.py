@@ -1,20 +1,16 @@
 """Single operations on numbered objects, each checked."""
 
-import errno
 import os
 from typing import Any
 
 from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.payload import Payload
-from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.librados import binding
 from cephbench.librados.binding import ffi, librados
-from cephbench.librados.client import Client, RadosNamespace
-from cephbench.librados.pipeline import Pipeline
+from cephbench.librados.client import RadosNamespace
 from cephbench.librados.sources import Shared, source_of
 from cephbench.protocol.data import DataSet
 
-_REMOVALS_IN_FLIGHT = 64
 _BLOCK_BYTES = 4096
 # The hints that `rados bench` gives. BlueStore answers them with larger blobs and checksums, which cost less.
 _WHOLE_OBJECTS = (
@@ -119,33 +115,3 @@ class ObjectReader:
         if result != self._bytes:
             return f"object {index} has {result} bytes, not {self._bytes}"
         return f"object {index} does not hold what was written"
-
-
-class _Remover:
-    def __init__(self, namespace: RadosNamespace, faults: ErrorCounts) -> None:
-        self._handle = namespace.handle
-        self._faults = faults
-
-    def submit(self, slot: int, name: bytes, completion: int) -> int:
-        return int(librados().rados_aio_remove(self._handle, name, completion))
-
-    def finish(self, slot: int, name: bytes, result: int) -> int | None:
-        if result in (0, -errno.ENOENT):
-            return 0
-        self._faults.failed_with(f"remove {name!r}: {os.strerror(-result)}")
-        return None
-
-
-def remove_all(client: Client, data: DataSet, task: StepContext) -> None:
-    faults, found = ErrorCounts(), list[bytes]()
-    with client.open(data.pool, data.namespace) as namespace:
-        pipeline = Pipeline(namespace, _Remover(namespace, faults), data.depth(_REMOVALS_IN_FLIGHT))
-        task.progress = lambda: len(found) + pipeline.successes
-        # Listing blocks, which a completion callback must not.
-        for object_name in namespace.names():
-            found.append(object_name)
-            task.check()
-        pipeline.run(iter(found), task.aborted)
-    task.check()
-    if faults.first:
-        raise StepFailed(faults.first)

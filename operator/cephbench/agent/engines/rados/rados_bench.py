@@ -7,9 +7,9 @@ import subprocess
 import threading
 import time
 
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
-from cephbench.agent.engines.rados import native
-from cephbench.agent.engines.rados.native import fill_depth
+from cephbench.agent.engines.base import LoadSchedule, fill_depth
+from cephbench.agent.engines.connection import CephConnection
+from cephbench.agent.engines.removal import remove_all
 from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
 from cephbench.analysis.parsers.rados_bench import BenchOutput, Row
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
@@ -27,7 +27,7 @@ def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
         raise StepFailed(f"rados bench wrote {output.total_ops} of {data.objects} objects")
 
 
-remove = native.remove
+remove = remove_all
 
 
 class BenchLoad:

@@ -5,8 +5,8 @@ import threading
 import time
 from time import monotonic_ns
 
-from cephbench.agent.engines.base import CephConnection, LoadSchedule
-from cephbench.agent.engines.rados.native import fill_depth
+from cephbench.agent.engines.base import LoadSchedule, fill_depth
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.s3.objects import Objects
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.window import WindowCounter

@@ -8,13 +8,13 @@ from collections.abc import Iterator
 from urllib.parse import quote
 from xml.etree import ElementTree
 
-from cephbench.agent.engines.base import CephConnection
+from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.payload import Content
 from cephbench.agent.engines.s3.http import PIECE_BYTES, Connection
 from cephbench.agent.engines.worker_threads import WorkerThreads
 from cephbench.agent.runtime.step import StepContext, StepFailed
-from cephbench.protocol.data import DataSet
+from cephbench.protocol.data import Buckets, DataSet
 from cephbench.protocol.s3 import Keys, S3Refusal
 
 _SET_UP_SECONDS = 50
@@ -26,23 +26,24 @@ _TAIL_PREFIX = re.compile(rb"\.[A-Za-z0-9_-]{31}_")
 
 class Objects:
     def __init__(self, cluster: CephConnection, data: DataSet, streams: int) -> None:
-        assert data.buckets
         self.faults = ErrorCounts()
-        self._data, self._buckets = data, data.buckets
+        self._data, self._buckets = data, data.address_as(Buckets)
         self._content = Content(data.namespace, PIECE_BYTES)
         self._folder = quote(data.namespace, safe="")
-        self.has_tails = data.object_bytes > int(cluster.client.option("rgw_max_chunk_size") or 0)
+        self.has_tails = data.object_bytes > self._buckets.head_bytes
         self._markers: dict[str, str] = {}
         keys = Keys.beside(cluster.credentials.conf)
-        self._connections = [Connection(data.buckets.endpoint, keys) for _ in range(streams)]
-        self._pool = cluster.client.open(data.pool, "")
+        self._connections = [Connection(self._buckets.endpoint, keys) for _ in range(streams)]
+        # Only tails are reached without the gateway.
+        self._pool = cluster.client.open(data.pool, "") if self.has_tails else None
         self.workers = WorkerThreads(streams, self._interrupt)
 
     def close(self) -> None:
         self.workers.close()
         # After an abort a thread may still be using these, and is left to them.
         if not self.workers.halted.is_set():
-            self._pool.close()
+            if self._pool:
+                self._pool.close()
             for connection in self._connections:
                 connection.close()
 
@@ -74,7 +75,7 @@ class Objects:
 
     def drop_tail(self, stream: int, index: int) -> None:
         """Before an object is replaced or deleted. RGW would leave all but its first stripe for hours."""
-        if not self.has_tails:
+        if not self._pool:
             return
         marker = self._marker(stream, self._bucket(index))
         manifest = self._pool.attribute(f"{marker}_{self._data.namespace}/{index}", "user.rgw.manifest")

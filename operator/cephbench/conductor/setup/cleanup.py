@@ -5,8 +5,9 @@ import logging
 
 from cephbench.api.base import Json
 from cephbench.api.refusal import listing
-from cephbench.conductor.ceph import client_key, filesystem, pools
+from cephbench.conductor.ceph import client_key, pools
 from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.drivers.registry import DRIVERS
 from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
@@ -52,8 +53,8 @@ async def clean_up(ceph: Ceph, names: Names, wait: Wait) -> None:
                 log.warning("Pool %s was not made by this run, and stays", pool["pool_name"])
             return None
         try:
-            if any("cephfs" in pool["application_metadata"] for pool in ours):
-                await filesystem.remove(ceph, {pool["pool"] for pool in ours})
+            for driver in DRIVERS.values():
+                await driver.clean_up(ceph, ours)
             for pool in ours:
                 if "nodelete" in pool["flags_names"].split(","):
                     await ceph.mon("osd pool set", pool=pool["pool_name"], var="nodelete", val="false")

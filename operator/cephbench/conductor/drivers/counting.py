@@ -1,0 +1,67 @@
+"""The two ways in which Ceph's own count of a load is taken."""
+
+import math
+
+from cephbench.api.status.results import PointKey
+from cephbench.api.units import KIB
+from cephbench.conductor.drivers.base import Driver
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.protocol.samples import Served
+
+_PATIENCE_SECONDS = 60
+
+
+class CountsOperations(Driver):
+    """For a load of which each operation is one operation of an OSD."""
+
+    async def served(self, key: PointKey) -> Served:
+        # Idle gateways and metadata servers poll their own pools, and an OSD's counter cannot tell pools apart.
+        if not key.only_writes and (self.measurement.metadata_servers or self.measurement.gateways):
+            sums = await _pool_sums(self)
+            return Served(ops=sum(sums[pool.id]["num_read"] for pool in self.pools.values()))
+        return await self._by_osds(key)
+
+    async def _by_osds(self, key: PointKey) -> Served:
+        counter = "op_w" if key.only_writes else "op_r"
+        counts = await self.ceph.tell_osds(
+            self.osds, "perf dump", lambda dump: dump.get("osd", {}).get(counter), logger="osd", counter=counter
+        )
+        return Served(ops=None if None in counts else sum(counts))
+
+    def counts_together(self, key: PointKey, other: PointKey) -> bool | None:
+        return key.read_share == other.read_share
+
+
+class CountsBytes(Driver):
+    """For a load above RADOS. Journals, indexes and headers lie in other pools, so the one under test has only data."""
+
+    def counted_kib(self, key: PointKey) -> float | None:
+        """What Ceph counts for one operation, if that is known. It rounds each up."""
+        return math.ceil(key.op_bytes / KIB)
+
+    async def served(self, key: PointKey) -> Served:
+        if not (each := self.counted_kib(key)):
+            return Served()
+        sums = (await _pool_sums(self))[self.pools[key.pool].id]
+        kib = sums["num_read_kb"] * (key.read_share > 0) + sums["num_write_kb"] * (key.read_share < 1)
+        return Served(bytes=round(int(kib) * key.op_bytes / each))
+
+    def counts_together(self, key: PointKey, other: PointKey) -> bool | None:
+        if {key.read_share, other.read_share} == {0, 1} or key.pool != other.pool:
+            return False
+        return True if (key.read_share, key.op_bytes) == (other.read_share, other.op_bytes) else None
+
+
+async def _pool_sums(driver: Driver) -> dict[int, dict[str, int]]:
+    """The statistics of each pool's placement groups, by the pool's id."""
+    ceph, what = driver.ceph, "the manager to hold the OSDs' newest statistics"
+    up = [osd["osd"] for osd in (await ceph.mon("osd dump"))["osds"] if osd["up"] and osd["osd"] in driver.osds]
+    sent = dict(zip(up, await ceph.tell_osds(up, "flush_pg_stats"), strict=True))
+
+    async def pending_reason() -> str | None:
+        held = {osd["osd"]: osd["seq"] for osd in (await ceph.mon("pg dump", dumpcontents=["osds"]))["osd_stats"]}
+        return what if any(held.get(osd, 0) < sequence for osd, sequence in sent.items()) else None
+
+    await Wait(_PATIENCE_SECONDS, "ClusterLost").until(what, pending_reason)
+    stats = (await ceph.mon("pg dump", dumpcontents=["pools"]))["pool_stats"]
+    return {entry["poolid"]: entry["stat_sum"] for entry in stats}

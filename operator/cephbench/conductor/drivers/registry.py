@@ -1,0 +1,39 @@
+"""The drivers by their engines' names, and the pools that they need beside those under test."""
+
+from cephbench.api.operations import EngineName
+from cephbench.conductor.ceph.pools import CephPool, PoolFactory
+from cephbench.conductor.drivers import cephfs, rados, rbd, s3
+from cephbench.conductor.drivers.base import Driver
+from cephbench.conductor.runtime.concurrency import gather_or_cancel
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.protocol.measurement import Measurement, PoolPlan
+from cephbench.workloads.registry import KINDS
+
+DRIVERS: dict[EngineName, type[Driver]] = {
+    "native": rados.NativeDriver,
+    "radosBench": rados.RadosBenchDriver,
+    "rbd": rbd.RbdDriver,
+    "cephfs": cephfs.CephFsDriver,
+    "s3": s3.S3Driver,
+}
+# On a cluster that is not ours, where only a few image headers lie in the pool.
+_FEWEST_PGS = 8
+
+
+def side_pools(measurement: Measurement) -> dict[PoolPlan, EngineName]:
+    """The pools that are needed beside those under test, each named after its purpose, and who needs it."""
+    found = {}
+    for engine, kind in KINDS.items():
+        loaded, form = measurement.pools_of(engine), measurement.metadata_pools
+        for purpose in kind.side_pools(coded=any(plan.erasure_code for plan in loaded)) if loaded else ():
+            assert form, "the plan gives no form for the metadata pools"
+            found[form.replace(name=purpose)] = engine
+    return found
+
+
+async def create_side_pools(factory: PoolFactory, measurement: Measurement, wait: Wait) -> dict[str, CephPool]:
+    made = await gather_or_cancel(
+        factory.create(index, plan, plan.pgs or _FEWEST_PGS, wait, DRIVERS[engine].side_pool_name(factory.names))
+        for index, (plan, engine) in enumerate(side_pools(measurement).items(), len(measurement.pools))
+    )
+    return {pool.plan.name: pool for pool in made}
