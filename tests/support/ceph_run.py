@@ -15,10 +15,10 @@ from typing import Any
 
 from cephbench.analysis.rows import summarize
 from cephbench.api.status.results import PointKey, Result
-from cephbench.conductor.ceph.cleanup import clean_up
 from cephbench.conductor.ceph.commands import COMMAND_TIMEOUT_SECONDS, Ceph
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.setup.cleanup import clean_up
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Client, Credentials
 from cephbench.protocol.live import LIVE_PATH, Reading

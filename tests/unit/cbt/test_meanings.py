@@ -72,7 +72,7 @@ def test_fio_jobs_share_an_image_but_each_has_its_own_file():
     assert (rbd.key.block_size_bytes, rbd.key.object_size_bytes) == (64 * KIB, 8 * MIB)
     files = only(plan(endpoint={"driver": "cephfs-fuse", "endpoints_per_client": 2}, fio=run))
     assert (files.key.clients, files.key.concurrency, files.data_set_bytes) == (4, 3, 384 * MIB)
-    assert (files.cephfs.file_size, files.cephfs.fsync, files.key.stream_bytes_per_second) == (128 * MIB, False, 655360)
+    assert (files.layer.file_size, files.layer.fsync, files.key.stream_bytes_per_second) == (128 * MIB, False, 655360)
     assert (files.key.mount, only(plan(endpoint={"driver": "cephfs-kernel"}, fio=run)).key.mount) == ("fuse", "kernel")
 
 
