@@ -4,7 +4,6 @@ python -m benchmarks.growth [WORD ...]
 """
 
 import argparse
-import asyncio
 import dataclasses
 import functools
 import gc
@@ -19,20 +18,21 @@ from cephbench.api.status.campaign import Round
 from cephbench.cli import report
 from cephbench.cli.input.archive import read_archive, write_archive
 from cephbench.cli.input.loaded import Stored, subject_of
-from cephbench.controller.benchmark.judging import with_judgement
 from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.benchmark.decision import decide
 from cephbench.controller.decide.campaign.feasibility import MAX_ROWS, check_round
 from cephbench.controller.decide.snapshot import NamespaceContents
-from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.state import RunState
 from cephbench.plan.campaign.configurations import plan_campaign
 from cephbench.plan.checks.limits import MAX_QUEUED
 from cephbench.plan.facts import Facts
 from cephbench.plan.media.layout import MAX_OSDS
 from cephbench.plan.points import MAX_POINTS
 from cephbench.protocol.records import OutcomeRecord, TrialRecord
+from cephbench.results import judgement
 from cephbench.results.builds import read_build
 from cephbench.results.judge_round import assess
+from cephbench.results.outcome import Outcome
 from tests.support import large
 from tests.support.campaigns import NOON, campaign_spec
 from tests.support.reports import exported
@@ -68,7 +68,7 @@ def finished(fields: dict) -> Stored:
     plan = planned(fields)
     texts, outcome = records(plan), Outcome(reason="Succeeded", message="")
     seen = large.seen(plan, texts, step="Done", outcome=outcome, finished_at=NOON)
-    seen = asyncio.run(with_judgement(None, seen))
+    seen = replace(seen, judgement=judgement.afresh(seen, judgement.due(seen), seen.log))
     return Stored(
         seen.benchmark | {"spec": spec(**fields), "status": status.of_run(seen, seen.state, None).to_json()}, texts
     )

@@ -47,7 +47,7 @@ class Copies:
 
 
 def test_its_records_come_to_the_figures_that_they_came_to_then():
-    points, _ = asyncio.run(read_copies(Copies(), STORED["benchmark"]))
+    points = asyncio.run(read_copies(Copies(), STORED["benchmark"])).measured()
     for point, then in zip(points, STORED["benchmark"]["status"]["results"], strict=True):
         now = point.row.to_json()
         assert set(then.pop("findings")) <= set(now["findings"])
@@ -62,10 +62,10 @@ def test_its_run_goes_on_with_the_client_image_that_understands_this_operator(st
     assert state.plan.runtime.client_image != settings().runtime.client_image
     seen = Snapshot(
         state.plan.owner,
-        settings(),
         state.admitted_at,
-        b"",
         STORED["benchmark"],
+        settings(),
+        b"",
         state,
         ledger,
         namespace={"metadata": {}},

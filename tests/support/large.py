@@ -69,7 +69,7 @@ def seen(plan, texts=(), **changes):
     assert not log.problem
     state = RunState(plan=plan, step="Measure", reached="Measure", admitted_at=NOON, stepped_at=NOON).replace(**changes)
     resource = benchmark("test") | {"metadata": {"generation": 1, **plan.owner.to_json()}}
-    return Snapshot(plan.owner, settings(), NOON, bytes(32), resource, state, Ledger(), log=log)
+    return Snapshot(plan.owner, NOON, resource, settings(), bytes(32), state, Ledger(), log=log)
 
 
 def run_objects(plan):
@@ -121,7 +121,7 @@ def behind(waiting, namespace=OWNER.namespace):
 
     own = resource(OWNER.name, OWNER.namespace, 2)
     others = [resource(f"older-{number}", namespace, 1) | {"status": queued} for number in range(waiting)]
-    return Snapshot(OWNER, settings(), NOON, b"", own, None, Ledger(), Facts(nodes=nodes()), [*others, own])
+    return Snapshot(OWNER, NOON, own, settings(), b"", None, Ledger(), Facts(nodes=nodes()), [*others, own])
 
 
 def noise(size, seed=0):

@@ -7,12 +7,13 @@ import json
 import pytest
 
 from cephbench.api.refusal import parse
-from cephbench.controller.benchmark import judging, reconcile
+from cephbench.controller.benchmark import reconcile
 from cephbench.controller.campaign import reconcile as campaigns
 from cephbench.controller.decide.benchmark import status
 from cephbench.kube.client import Kube
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from cephbench.results import judgement
 from tests.support.campaigns import campaign, campaign_when
 from tests.support.control_plane import SYSTEM
 from tests.support.kubectl import condition, eventually
@@ -145,7 +146,7 @@ def test_a_passing_failure_is_not_the_judgement_for_good(kubectl, operator, monk
     conductor, _ = started(kubectl, "judged", workloads=[workload(concurrency=[1, 2], repetitions=2)], **rules)
     with stopped(operator):
         conductor.finish()
-        monkeypatch.setattr(judging, "contrasts_along", fails)
+        monkeypatch.setattr(judgement, "contrasts_along", fails)
         assert condition(passes(kubectl, operator, "judged", is_let_go), "Ready")["reason"] == "NotJudged"
     eventually(lambda: kubectl.get("cb", "judged")["status"]["phase"] == "Succeeded", "another judgement")
     assert len(kubectl.get("cb", "judged")["status"]["comparisons"]) == 1

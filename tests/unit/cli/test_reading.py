@@ -21,9 +21,9 @@ from cephbench.cli.input.loaded import subject_of
 from cephbench.cli.output.live import rates_in
 from cephbench.cli.output.progress import seconds_left
 from cephbench.cli.output.table import figure, point_cells
-from cephbench.controller.decide.state import Reason
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import parse_record
+from cephbench.results.outcome import Reason
 from cephbench.results.record_log import RecordLog, fingerprint, seal
 from tests.support.cli import BENCHMARK_EXPORT, CAMPAIGN_EXPORT, cephbench, stored_in, succeeding
 from tests.support.control_plane import free_port, write_kubeconfig

@@ -5,8 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from cephbench.controller.decide.state import Outcome
 from cephbench.controller.decide.steps.teardown import kept_until
+from cephbench.results.outcome import Outcome
 from tests.support.specs import benchmark, planned
 from tests.unit.controller.test_teardown import START, seen_at
 

@@ -18,9 +18,10 @@ from cephbench.controller.decide.snapshot import (
     SetFinalizers,
     Snapshot,
 )
-from cephbench.controller.decide.state import Claim, Ledger, Outcome, Reason, RunState
+from cephbench.controller.decide.state import Claim, Ledger, RunState
 from cephbench.protocol.node.media import Device, MediaOrder, MediaReport
 from cephbench.provisioners.resolve import with_inspection
+from cephbench.results.outcome import Outcome, Reason
 from tests.support.specs import OWNER, ROOK, ROOT, benchmark, merged, nodes, osds, planned, settings
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

@@ -8,9 +8,10 @@ import pytest
 
 from cephbench.controller.decide.benchmark.decision import decide
 from cephbench.controller.decide.snapshot import Create, Delete, NamespaceContents, SaveLedger, SaveState, Snapshot
-from cephbench.controller.decide.state import Claim, Ledger, NodeTuning, Outcome, RunState
+from cephbench.controller.decide.state import Claim, Ledger, NodeTuning, RunState
 from cephbench.objects import tuners
 from cephbench.protocol.node.tuning import Setting, TuningOrder, TuningReport
+from cephbench.results.outcome import Outcome
 from tests.support.specs import OWNER, benchmark, merged, nodes, planned, settings
 
 START = datetime(2026, 1, 1, tzinfo=UTC)

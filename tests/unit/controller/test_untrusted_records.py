@@ -96,7 +96,7 @@ def shown(texts, plan=PLAN):
     body = specs.merged(specs.benchmark("test", **FIELDS), {"metadata": {"generation": 1}})
     state = RunState(plan=plan, step="Measure", admitted_at=NOW, stepped_at=NOW)
     return log, status.of_run(
-        Snapshot(specs.OWNER, specs.settings(), NOW, b"", body, state, Ledger(), log=log), state, None
+        Snapshot(specs.OWNER, NOW, body, specs.settings(), b"", state, Ledger(), log=log), state, None
     )
 
 

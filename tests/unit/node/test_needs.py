@@ -84,7 +84,7 @@ def test_only_the_nodes_with_the_role_are_inspected_and_nothing_is_built_if_one_
     plan = planned(osds(nodes=2) | {"clients": {"nodes": 1, "placement": "Separate"}}, on=nodes(3))
     now = datetime.now(UTC)
     state = RunState(plan=plan.replace(needs=[need("path", path, roles=["client"])]), stepped_at=now, admitted_at=now)
-    seen = Snapshot(OWNER, settings(), now, b"", None, state, Ledger())
+    seen = Snapshot(OWNER, now, None, settings(), b"", state, Ledger())
     state = provisioning.open_namespace(seen, state).state
     inspect = provisioning.STEPS[state.step]
     (job,) = (action.body for action in inspect(seen, state, NamespaceContents()).actions)

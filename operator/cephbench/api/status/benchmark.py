@@ -98,6 +98,11 @@ class Progress(Model):
     """How many of the conductor's records this status reflects."""
 
 
+def awaited_trial(done: int, total: int) -> str:
+    """What a run waits for while nothing holds it up."""
+    return f"trial {done + 1} of {total}" if done < total else "the last record"
+
+
 class ClusterStatus(Model):
     """The cluster. Version, store and OSDs are what Ceph reports, and are absent until it is ready."""
 

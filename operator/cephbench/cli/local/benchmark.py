@@ -4,13 +4,14 @@ import asyncio
 import secrets
 import shutil
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 import aiohttp
 
 from cephbench.api.base import Json
-from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.status.benchmark import BenchmarkStatus, Phase, awaited_trial
 from cephbench.api.units import MIB
 from cephbench.cli.input.loaded import Stored
 from cephbench.cli.local.daemons import LocalCeph
@@ -18,19 +19,20 @@ from cephbench.cli.local.machine import parent_folder
 from cephbench.cli.local.processes import Processes, ProcessFailed, free_port, scratch
 from cephbench.cli.output.progress import rates
 from cephbench.cli.stopping import Stop
-from cephbench.controller.benchmark.judging import with_judgement
+from cephbench.controller.decide import conditions
 from cephbench.controller.decide.benchmark import status
-from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot
-from cephbench.controller.decide.state import Ledger, Outcome, RunState
+from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import running
 from cephbench.controller.metrics.live import ask
 from cephbench.plan.points import count_trials
 from cephbench.plan.run import RunPlan
-from cephbench.plan.settings import Settings
 from cephbench.protocol.live import LIVE_PATH
 from cephbench.protocol.measurement import meter_arguments
 from cephbench.protocol.records import record_name
+from cephbench.results import judgement
+from cephbench.results.outcome import Outcome, recorded_outcome
 from cephbench.results.record_log import RecordLog
+from cephbench.results.view import BenchmarkView
 
 # Told the status and, if it is asked for, the live rate.
 Watcher = Callable[[BenchmarkStatus, str | None], None]
@@ -48,22 +50,28 @@ def _blaming_a_full_disk(outcome: Outcome, folder: Path) -> Outcome:
 
 
 class LocalRun:
-    def __init__(self, resource: Json, plan: RunPlan, settings: Settings) -> None:
+    def __init__(self, resource: Json, plan: RunPlan) -> None:
         now = datetime.now(UTC)
-        self._resource, self._plan, self._settings = resource, plan, settings
+        self._resource, self._plan = resource, plan
         self._state = RunState(plan=plan, stepped_at=now, admitted_at=now)
         self._log = RecordLog(plan.points)
         self._token = secrets.token_hex(32)
         self._address = f"127.0.0.1:{free_port()}"
 
-    def _seen(self) -> Snapshot:
-        now = datetime.now(UTC)
-        return Snapshot(
-            self._plan.owner, self._settings, now, b"", self._resource, self._state, Ledger(), log=self._log
-        )
+    def _seen(self) -> BenchmarkView:
+        return BenchmarkView(self._plan.owner, datetime.now(UTC), self._resource, log=self._log)
 
-    def _note_status(self, seen: Snapshot, waiting_for: str | None) -> BenchmarkStatus:
-        found = status.of_run(seen, self._state, waiting_for).replace(run_namespace=None)
+    def _note_status(self) -> BenchmarkStatus:
+        seen, outcome = self._seen(), self._state.outcome
+        if outcome and (due := judgement.due(seen)):
+            seen = replace(seen, judgement=judgement.afresh(seen, due, self._log))
+        waiting_for = None if outcome else self._waiting_for()
+        found, valid = status.measured(seen, self._state, waiting_for)
+        if outcome:
+            found = conditions.finished(seen, found, judgement.outcome(seen, outcome), valid)
+        else:
+            phase: Phase = "Running" if self._log.ready else "Provisioning"
+            found = conditions.at_work(seen, found, phase, f"waiting for {waiting_for}", valid)
         self._resource = self._resource | {"status": found.to_json()}
         return found
 
@@ -73,8 +81,7 @@ class LocalRun:
             try:
                 async with aiohttp.ClientSession() as session:
                     while not (outcome := self._advance(processes, starting) or self._stopped(stop)):
-                        found = self._note_status(self._seen(), self._waiting_for())
-                        watch(found, await self._live(session) if live and self._log.ready else None)
+                        watch(self._note_status(), await self._live(session) if live and self._log.ready else None)
                         await asyncio.sleep(_POLL_SECONDS)
             finally:
                 starting.cancel()
@@ -82,8 +89,7 @@ class LocalRun:
             ended, outcome = datetime.now(UTC), _blaming_a_full_disk(outcome, processes.folder)
         now = datetime.now(UTC)
         self._state = self._state.at("Done", now, outcome=outcome, ended_at=ended, teardown_at=ended, finished_at=now)
-        # It turns to Kubernetes only to judge a run for a second time.
-        self._note_status(await with_judgement(None, self._seen()), None)
+        self._note_status()
         return Stored(self._resource, [text for _, text in self._log.to_copy(0).values()])
 
     async def _start(self, processes: Processes) -> None:
@@ -123,7 +129,7 @@ class LocalRun:
         if log.problem:
             return Outcome(reason="BadRecord", message=log.problem)
         if log.outcome and not log.outcome.failure:
-            return running.verdict(self._state, NamespaceContents(), log).outcome
+            return recorded_outcome(log)
         return self._failure(processes, ended) or self._overdue()
 
     def _failure(self, processes: Processes, ended: dict[str, int]) -> Outcome | None:
@@ -146,8 +152,8 @@ class LocalRun:
         return move.outcome if move else None
 
     def _waiting_for(self) -> str:
-        log, total = self._log, count_trials(self._plan.points)
-        return log.waiting_for or (f"trial {min(log.done + 1, total)} of {total}" if log.ready else "Ceph to start")
+        log = self._log
+        return log.waiting_for or (awaited_trial(log.done, log.history.total) if log.ready else "Ceph to start")
 
     async def _live(self, session: aiohttp.ClientSession) -> str | None:
         reading = await ask(session, f"http://{self._address}{LIVE_PATH}", self._token, len(self._plan.points))

@@ -38,7 +38,7 @@ def _prepared(body: Json, name: str, settings: Settings) -> LocalRun:
     spec = parse(BenchmarkSpec, body["spec"])
     resource = _admitted(body, name, spec.to_json())
     plan = machine.plan_locally(Owner.model_validate(resource["metadata"]), spec, settings)
-    return LocalRun(resource, plan, settings)
+    return LocalRun(resource, plan)
 
 
 class _LocalCampaign:

@@ -130,7 +130,7 @@ class Reconciler:
         return decision.again_in
 
     async def _observe(self, owner: Owner, benchmark: Json | None, state: RunState | None, ledger: Ledger) -> Snapshot:
-        seen = Snapshot(owner, self._settings, datetime.now(UTC), secrets.token_bytes(32), benchmark, state, ledger)
+        seen = Snapshot(owner, datetime.now(UTC), benchmark, self._settings, secrets.token_bytes(32), state, ledger)
         if state:
             if owner not in self._logs:
                 self._logs[owner] = RecordLog(state.plan.points)

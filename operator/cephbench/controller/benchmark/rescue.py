@@ -12,13 +12,14 @@ from cephbench.controller.benchmark import observe
 from cephbench.controller.benchmark.ledger import load_ledger
 from cephbench.controller.decide.benchmark.decision import without_status
 from cephbench.controller.decide.snapshot import Action, SaveLedger, SaveState, Snapshot, is_deleting
-from cephbench.controller.decide.state import Ledger, Outcome, RunState
+from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.controller.runtime import store
 from cephbench.controller.runtime.failed_passes import described, say_failed
 from cephbench.kube.client import ApiError, Kube
 from cephbench.objects.namespace import owner_of
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
+from cephbench.results.outcome import Outcome
 from cephbench.results.record_log import RecordLog
 
 logger = logging.getLogger(__name__)
@@ -41,7 +42,7 @@ class Rescue:
         ledger = store.ledger_slot(self._kube, self._settings.runtime)
         state = store.state_slot(self._kube, self._settings.runtime, owner)
         claims = await load_ledger(self._kube, self._settings.runtime, ledger)
-        seen = Snapshot(owner, self._settings, datetime.now(UTC), secrets.token_bytes(32), benchmark, None, claims)
+        seen = Snapshot(owner, datetime.now(UTC), benchmark, self._settings, secrets.token_bytes(32), None, claims)
         message = f"the operator gave up after {described(error)}"
         if owner not in self._evicted:
             try:

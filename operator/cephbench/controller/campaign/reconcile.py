@@ -118,7 +118,9 @@ class CampaignReconciler:
             return read_build(child, BenchmarkStatus(), "OperatorError")
         if status.results_omitted and not failure(status):
             try:
-                status = status.replace(results=[point.row for point in (await read_copies(self._kube, child)).points])
+                status = status.replace(
+                    results=[point.row for point in (await read_copies(self._kube, child)).measured()]
+                )
             except (RecordsLost, Refusal, ValueError):
                 return read_build(child, status, "RecordsLost")
         return read_build(child, status, failure(status))

@@ -3,10 +3,10 @@
 from datetime import datetime
 
 from cephbench.api.status.benchmark import BenchmarkStatus, Condition, Conditioned, Phase
-from cephbench.controller.decide import judgement
 from cephbench.controller.decide.restores import restored_from
-from cephbench.controller.decide.snapshot import Snapshot
-from cephbench.controller.decide.state import Outcome
+from cephbench.results import judgement
+from cephbench.results.outcome import Outcome
+from cephbench.results.view import BenchmarkView
 
 _MAX_MESSAGE = 4000
 # A condition's type → whether it holds, its reason and its message.
@@ -14,7 +14,7 @@ Statements = dict[str, tuple[bool, str, str]]
 
 
 def at_work(
-    seen: Snapshot, status: BenchmarkStatus, phase: Phase, message: str, valid: Statements, reason: str = ""
+    seen: BenchmarkView, status: BenchmarkStatus, phase: Phase, message: str, valid: Statements, reason: str = ""
 ) -> BenchmarkStatus:
     facts: Statements = {
         "Ready": (False, reason or phase, message),
@@ -25,7 +25,7 @@ def at_work(
     return _stamped(seen, status.replace(phase=phase), facts | valid)
 
 
-def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: Statements) -> BenchmarkStatus:
+def finished(seen: BenchmarkView, status: BenchmarkStatus, outcome: Outcome, valid: Statements) -> BenchmarkStatus:
     why = (outcome.reason, outcome.message)
     facts: Statements = {"Ready": (outcome.succeeded, *why), "Finished": (True, *why)}
     if not outcome.succeeded:
@@ -35,7 +35,7 @@ def finished(seen: Snapshot, status: BenchmarkStatus, outcome: Outcome, valid: S
         missed = judgement.missed(status.expectations)
         met = (True, "AllMet", f"all {len(status.expectations)} rules of spec.expect are met")
         facts["ExpectationsMet"] = (False, "ExpectationsNotMet", missed) if missed else met
-    never_ran = seen.benchmark and not status.run_namespace and restored_from(seen.benchmark["metadata"])
+    never_ran = seen.benchmark and not status.started_at and restored_from(seen.benchmark["metadata"])
     if never_ran or seen.is_anothers(status):
         facts["Restored"] = (True, "Restored", "it comes from a backup, and so does any figure that it shows")
     return _stamped(seen, status.replace(phase="Succeeded" if outcome.succeeded else "Failed"), facts | valid)
@@ -54,13 +54,13 @@ def validity_so_far(status: BenchmarkStatus) -> Statements:
     return {"Valid": (valid.status == "True", valid.reason, valid.message)} if valid else {}
 
 
-def restamped(seen: Snapshot) -> BenchmarkStatus:
+def restamped(seen: BenchmarkView) -> BenchmarkStatus:
     """The verdict for a new generation, or kstatus would hide it. Only an edit of the rules can change it."""
     status = judgement.shown(seen, seen.status)
     return finished(seen, status, judgement.outcome(seen, judgement.own_outcome(status)), validity_so_far(status))
 
 
-def _stamped(seen: Snapshot, status: BenchmarkStatus, facts: Statements) -> BenchmarkStatus:
+def _stamped(seen: BenchmarkView, status: BenchmarkStatus, facts: Statements) -> BenchmarkStatus:
     generation = seen.benchmark["metadata"]["generation"] if seen.benchmark else -1
     return status.replace(observed_generation=generation, conditions=stamp(facts, seen.status, generation, seen.now))
 

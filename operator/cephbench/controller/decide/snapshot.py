@@ -1,7 +1,6 @@
 """What a pass has seen, and what it decides to do."""
 
 from dataclasses import dataclass, field
-from datetime import datetime
 from functools import cached_property
 from typing import TypeVar
 
@@ -9,14 +8,14 @@ from cephbench.api.base import Json, grouped
 from cephbench.api.reference import Ref
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.controller.decide.pods import job_of
-from cephbench.controller.decide.state import Ledger, Outcome, Reason, RunState
+from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.plan.facts import Facts
-from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 from cephbench.protocol.node.media import MediaReport
 from cephbench.protocol.node.tuning import TuningReport
 from cephbench.provisioners.base import Provisioned
-from cephbench.results.record_log import RecordLog
+from cephbench.results.outcome import Outcome, Reason
+from cephbench.results.view import BenchmarkView
 
 SOON = 0.5
 NodeReport = TypeVar("NodeReport", MediaReport, TuningReport)
@@ -55,13 +54,10 @@ class Uncopied:
 
 
 @dataclass(frozen=True)
-class Snapshot:
-    owner: Owner
+class Snapshot(BenchmarkView):
     settings: Settings
-    now: datetime
     # Random bytes for keys and tokens, new in each pass.
     entropy: bytes
-    benchmark: Json | None
     state: RunState | None
     ledger: Ledger
     # Before admission.
@@ -71,11 +67,8 @@ class Snapshot:
     namespace: Json | None = None
     namespace_is_foreign: bool = False
     contents: NamespaceContents | None = None
-    log: RecordLog | None = None
     uncopied: Uncopied | None = None
     outside: list[Ref] = field(default_factory=list)
-    # Only what spec.expect and spec.compare come to, and only in a pass that has judged them afresh.
-    judgement: BenchmarkStatus | None = None
 
     @cached_property
     def status(self) -> BenchmarkStatus:
@@ -88,9 +81,6 @@ class Snapshot:
             return BenchmarkStatus()
         return BenchmarkStatus() if self.state and self.is_anothers(written) else written
 
-    def is_anothers(self, status: BenchmarkStatus) -> bool:
-        return status.run_namespace not in (None, self.owner.run_namespace)
-
     @property
     def records_copied(self) -> int:
         return self.status.progress.records if self.status.progress else 0
@@ -98,9 +88,6 @@ class Snapshot:
     @property
     def deleted(self) -> bool:
         return self.benchmark is None or is_deleting(self.benchmark)
-
-    def seconds_since(self, moment: datetime) -> float:
-        return (self.now - moment).total_seconds()
 
 
 def is_deleting(body: Json) -> bool:

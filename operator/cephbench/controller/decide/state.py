@@ -7,12 +7,11 @@ from typing import Literal, Self, get_args
 from pydantic import field_validator
 
 from cephbench.api.base import Model
-from cephbench.api.refusal import RefusalReason
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.protocol.node.tuning import TuningReport
-from cephbench.protocol.records import FailureReason
 from cephbench.provisioners.base import Provisioner
 from cephbench.provisioners.registry import provisioner_of
+from cephbench.results.outcome import Outcome
 
 RunStep = Literal[
     "Namespace",
@@ -29,41 +28,6 @@ RunStep = Literal[
     "Remove",
     "Done",
 ]
-RunReason = Literal[
-    "Succeeded",
-    "InvalidResults",
-    "ExpectationsNotMet",
-    "NotJudged",
-    "QueueTimeout",
-    "ProvisionTimeout",
-    "RunTimeout",
-    "MediaFailed",
-    "TuningFailed",
-    "DaemonLost",
-    "ConductorLost",
-    "ImageUnavailable",
-    "BadCredentials",
-    "BadRecord",
-    "RecordsNotCopied",
-    "Restored",
-    "OperatorError",
-    "RunNamespaceLost",
-    "RunStateLost",
-    "TeardownIncomplete",
-    "Deleted",
-    # Only by `run --local`.
-    "Interrupted",
-]
-Reason = RunReason | RefusalReason | FailureReason
-
-
-class Outcome(Model):
-    reason: Reason
-    message: str
-
-    @property
-    def succeeded(self) -> bool:
-        return self.reason == "Succeeded"
 
 
 class NodeTuning(Model):

@@ -13,12 +13,13 @@ from cephbench.controller.decide import restores
 from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.fitting import WAITING_FOR_NODES, Fit, fit, waits_for_nodes
 from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot, is_deleting
-from cephbench.controller.decide.state import Claim, Ledger, Outcome, RunState
+from cephbench.controller.decide.state import Claim, Ledger, RunState
 from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.checks.limits import MAX_QUEUED
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.provisioners.registry import PROVISIONERS
+from cephbench.results.outcome import Outcome
 
 # A release wakes the queue; this only covers what that misses.
 _POLL_SECONDS = 10.0

@@ -15,8 +15,9 @@ from cephbench.controller.decide.snapshot import (
     Snapshot,
     StepResult,
 )
-from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import running, teardown
+from cephbench.results.outcome import Outcome
 
 _JUDGE_AGAIN_SECONDS = 600
 

@@ -22,14 +22,17 @@ from cephbench.api.status.benchmark import (
 )
 from cephbench.api.status.results import Result
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import conditions, fitting, judgement
+from cephbench.controller.decide import conditions, fitting
 from cephbench.controller.decide.snapshot import Snapshot
-from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import teardown, tuning
 from cephbench.plan import baseline
 from cephbench.plan.points import count_trials, estimate_seconds
 from cephbench.plan.run import RunPlan
+from cephbench.results import judgement
+from cephbench.results.outcome import Outcome
 from cephbench.results.record_log import RecordLog
+from cephbench.results.view import BenchmarkView
 
 
 def planned(plan: RunPlan) -> BenchmarkStatus:
@@ -145,20 +148,20 @@ def _is_behind(log: RecordLog, status: BenchmarkStatus) -> bool:
     return bool(fewer or (not log.count and _has_figures(status)))
 
 
-def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> BenchmarkStatus:
+def measured(
+    seen: BenchmarkView, state: RunState, waiting_for: str | None, copied: int | None = None
+) -> tuple[BenchmarkStatus, conditions.Statements]:
+    """What a run's status has wherever it runs, and its condition Valid. `copied` is by default all records."""
     before, log = seen.status, seen.log
     status, valid = planned(state.plan), conditions.validity_so_far(before)
     if log and not _is_behind(log, before):
-        status = _with_records(status, state, log, seen.uncopied.number if seen.uncopied else log.count)
+        status = _with_records(status, state, log, log.count if copied is None else copied)
         valid = conditions.validity(len(log.rows), sum(not row.valid for row in log.rows))
     elif _has_figures(before):
         # The records went with the run namespace; what they said stays.
         status = before
 
-    left = teardown.leftovers(seen, state)
-    kept_until = _whole(teardown.kept_until(seen, state)) if state.step == "Keep" else None
-    status = _waiting(_with_live_key(seen, state, status), waiting_for).replace(
-        run_namespace=seen.owner.run_namespace,
+    status = _waiting(status, waiting_for).replace(
         started_at=_whole(state.admitted_at),
         finished_at=_whole(state.finished_at),
         tuning=tuning.shown(state),
@@ -172,13 +175,21 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
         ),
         teardown=state.outcome
         and Teardown(
-            kept_until=kept_until,
-            devices_wiped=state.devices_wiped,
-            nodes_restored=len(state.tuning.restored) if state.tuning else None,
-            leftovers=left[:MAX_LISTED],
+            devices_wiped=state.devices_wiped, nodes_restored=len(state.tuning.restored) if state.tuning else None
         ),
     )
-    status, outcome = judgement.shown(seen, status), state.outcome and judgement.outcome(seen, state.outcome)
+    return judgement.shown(seen, status), valid
+
+
+def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> BenchmarkStatus:
+    status, valid = measured(seen, state, waiting_for, seen.uncopied.number if seen.uncopied else None)
+    left = teardown.leftovers(seen, state)
+    kept_until = _whole(teardown.kept_until(seen, state)) if state.step == "Keep" else None
+    status = _with_live_key(seen, state, status).replace(
+        run_namespace=seen.owner.run_namespace,
+        teardown=status.teardown and status.teardown.replace(kept_until=kept_until, leftovers=left[:MAX_LISTED]),
+    )
+    outcome = state.outcome and judgement.outcome(seen, state.outcome)
     if outcome and state.finished_at:
         if lacking := _records_lacking(seen, state, status):
             outcome = _without_records(state, outcome, lacking)

@@ -1,11 +1,12 @@
 """Runs a baseline to its end. No daemon starts until the last probe has let go of its media."""
 
 from cephbench.api.reference import Ref
-from cephbench.controller.decide import judgement, pods
+from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import Action, Delete, NamespaceContents, Snapshot, StepResult, create, fail
 from cephbench.controller.decide.state import RunState
 from cephbench.objects import conductor_access, probes
 from cephbench.objects.tuners import with_tuned_networks
+from cephbench.results.outcome import success
 
 _ROLES = (conductor_access.CONDUCTOR, probes.ROLE)
 
@@ -41,7 +42,7 @@ def _hand_over(seen: Snapshot, state: RunState, contents: NamespaceContents) -> 
     if state.baseline_seconds is None:
         return StepResult(state=state.replace(baseline_seconds=round(seen.seconds_since(state.stepped_at), 2)))
     if not state.plan.points:
-        return StepResult(outcome=judgement.success(0, 0))
+        return StepResult(outcome=success(0, 0))
     jobs: list[Action] = [Delete(Ref.of(job)) for job in contents.jobs.values() if pods.role(job) in _ROLES]
     if jobs or any(pods.role(pod) in _ROLES for pod in contents.pods):
         return StepResult(jobs, waiting_for="the baseline's pods to stop")

@@ -1,15 +1,18 @@
 """Watches a run until it has an outcome. Failure is looked for before success."""
 
 from cephbench.api.refusal import listing
+from cephbench.api.status.benchmark import awaited_trial
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import judgement, pods
+from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, StepResult, create, fail, is_deleting
 from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import provisioning, tuning
 from cephbench.objects import conductor_access
 from cephbench.plan import baseline
 from cephbench.plan.points import default_run_timeout
+from cephbench.results.outcome import recorded_outcome
 from cephbench.results.record_log import RecordLog
+from cephbench.results.view import BenchmarkView
 from cephbench.workloads.registry import EXTRA_AGENTS
 
 # Seldom, so that on a small machine the operator does not show in the figures.
@@ -40,7 +43,7 @@ def advance(seen: Snapshot, state: RunState) -> StepResult:
     return overdue(seen, state) or provisioning.STEPS[state.step](seen, state, seen.contents)
 
 
-def overdue(seen: Snapshot, state: RunState) -> StepResult | None:
+def overdue(seen: BenchmarkView, state: RunState) -> StepResult | None:
     plan, timeouts = state.plan, state.plan.spec.timeouts
     waiting_for = (seen.status.progress and seen.status.progress.waiting_for) or "the cluster"
     if state.ready_at:
@@ -72,27 +75,18 @@ def _measure(seen: Snapshot, state: RunState, contents: NamespaceContents, log: 
     if log.problem:
         return fail("BadRecord", log.problem)
     if log.outcome:
-        return verdict(state, contents, log)
+        lost = _lost_daemon(state, contents) if log.outcome.failure else None
+        return lost or StepResult(outcome=recorded_outcome(log))
     if ended := _lost_daemon(state, contents) or _lost_client(contents) or overdue(seen, state):
         return ended
     blocked_reason = pods.blocked_reason(contents.pods)
     if state.ready_at:
-        trial = "the last record" if log.history.is_measured else f"trial {log.done + 1} of {log.history.total}"
-        return StepResult(waiting_for=blocked_reason or log.waiting_for or trial, again_in=_WHILE_MEASURING)
+        return StepResult(
+            waiting_for=blocked_reason or log.waiting_for or awaited_trial(log.done, log.history.total),
+            again_in=_WHILE_MEASURING,
+        )
     waiting_for = (log.waiting_for or "the conductor to start") + state.provisioner.remark(contents.provisioned)
     return StepResult(waiting_for=blocked_reason or waiting_for, again_in=1)
-
-
-def verdict(state: RunState, contents: NamespaceContents, log: RecordLog) -> StepResult:
-    total = log.history.total
-    if log.outcome and log.outcome.failure:
-        return _lost_daemon(state, contents) or fail(log.outcome.failure, log.outcome.message)
-    if not log.history.is_measured or not log.ready:
-        return fail("BadRecord", f"the conductor called the run done after {log.done} of {total} trials")
-    if void := [row for row in log.rows if not row.valid]:
-        findings = listing(sorted({finding for row in void for finding in row.findings}))
-        return fail("InvalidResults", f"{len(void)} of {len(log.rows)} rows are void. Their findings: {findings}")
-    return StepResult(outcome=judgement.success(len(log.rows), total))
 
 
 def _lost_daemon(state: RunState, contents: NamespaceContents) -> StepResult | None:

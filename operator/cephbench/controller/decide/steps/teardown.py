@@ -7,7 +7,7 @@ from cephbench.api import GROUP
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import listing
 from cephbench.api.spec.benchmark import KeepCluster
-from cephbench.controller.decide import judgement, pods
+from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import (
     SOON,
     Action,
@@ -19,10 +19,12 @@ from cephbench.controller.decide.snapshot import (
     create,
     is_deleting,
 )
-from cephbench.controller.decide.state import Outcome, RunState
+from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import release, tuning
 from cephbench.objects import conductor_access, media
 from cephbench.objects.builders import ROLE_LABEL
+from cephbench.results import judgement
+from cephbench.results.outcome import Outcome
 
 ABANDON_ANNOTATION = f"{GROUP}/abandon-leftovers"
 # What a namespace is given to go, even once the leftovers have been abandoned.

@@ -1,0 +1,101 @@
+"""What spec.expect and spec.compare do to a benchmark's status. Both follow the live spec, during the run and after."""
+
+from collections.abc import Sequence
+
+from cephbench.analysis.compare.along_axis import contrasts_along
+from cephbench.analysis.compare.expectations import judge, unmet
+from cephbench.analysis.compare.statistics import conclude
+from cephbench.analysis.load_capacity import capacities
+from cephbench.api.base import digest
+from cephbench.api.refusal import listing, parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.status.benchmark import BenchmarkStatus, Judged
+from cephbench.api.status.verdicts import MAX_COMPARISONS, Expectation
+from cephbench.results.outcome import Outcome, success
+from cephbench.results.record_log import RecordLog, seal
+from cephbench.results.view import BenchmarkView
+
+_FIELDS = ("judged", "expectations", "comparisons", "comparisons_omitted")
+_MEASURED_WELL = ("Succeeded", "ExpectationsNotMet", "NotJudged")
+
+
+def _written(seen: BenchmarkView, field: str) -> list[dict[str, str]]:
+    return list(seen.benchmark["spec"].get(field, ())) if seen.benchmark else []
+
+
+def has_rules(seen: BenchmarkView) -> bool:
+    return bool(_written(seen, "expect") or _written(seen, "compare"))
+
+
+def due(seen: BenchmarkView) -> Judged | None:
+    """What a new judgement would rest on, unless status has that one already or there is nothing to judge yet."""
+    rules, before = digest([_written(seen, "expect"), _written(seen, "compare")]), seen.status.judged
+    records = seal(seen.log.fingerprints) if seen.log and seen.log.is_complete else before and before.records
+    if not records or (before and before.rules == rules and not before.problem):
+        return None
+    return Judged(records=records, rules=rules)
+
+
+def afresh(seen: BenchmarkView, judged: Judged, log: RecordLog | None) -> BenchmarkStatus:
+    """Only the fields of status that the rules make. With no rules it needs no log."""
+    if not (seen.benchmark and log and has_rules(seen)):
+        return BenchmarkStatus(judged=judged)
+    try:
+        spec, points = parse(BenchmarkSpec, seen.benchmark["spec"]), log.measured()
+        comparisons = conclude([found for rule in spec.compare or () for found in contrasts_along(rule, points)])
+    except Exception as error:
+        return failed(judged, error)
+    rows = [point.row for point in points]
+    reached = capacities(spec.workloads, rows)
+    return BenchmarkStatus(
+        judged=judged,
+        expectations=[judge(rule, rows, log.baseline, reached) for rule in spec.expect or ()] or None,
+        comparisons=comparisons[:MAX_COMPARISONS] or None,
+        comparisons_omitted=len(comparisons[MAX_COMPARISONS:]) or None,
+    )
+
+
+def failed(judged: Judged, error: Exception) -> BenchmarkStatus:
+    """The error is noted and not raised, or the run would never get to its teardown. The next pass tries again."""
+    problem = f"spec.expect and spec.compare cannot be judged, since {str(error) or type(error).__name__}"
+    return BenchmarkStatus(judged=judged.replace(problem=problem))
+
+
+def shown(seen: BenchmarkView, status: BenchmarkStatus) -> BenchmarkStatus:
+    latest = seen.judgement or seen.status
+    return status.replace(**{field: getattr(latest, field) for field in _FIELDS})
+
+
+def final_expectations(seen: BenchmarkView) -> list[Expectation] | None:
+    """Of a run that has ended. What could not be judged is not met: some rows may pass where all would not."""
+    latest = seen.judgement or seen.status
+    if latest.judged and not latest.judged.problem:
+        return latest.expectations
+    why = (latest.judged and latest.judged.problem) or "the run ended before it had measured every point"
+    return [unmet(rule["name"], why) for rule in _written(seen, "expect")] or None
+
+
+def missed(expectations: Sequence[Expectation]) -> str | None:
+    told = [f"{expectation.name}: {expectation.message}" for expectation in expectations if not expectation.met]
+    return f"{len(told)} of {len(expectations)} rules are not met. {listing(told, 4, '. ')}" if told else None
+
+
+def outcome(seen: BenchmarkView, own: Outcome) -> Outcome:
+    """The run's own outcome, unless that is a success and the rules say otherwise."""
+    if not own.succeeded:
+        return own
+    judged = (seen.judgement or seen.status).judged
+    if judged and judged.problem:
+        return Outcome(reason="NotJudged", message=judged.problem)
+    message = missed(final_expectations(seen) or ())
+    return Outcome(reason="ExpectationsNotMet", message=message) if message else own
+
+
+def own_outcome(finished: BenchmarkStatus) -> Outcome:
+    """What a run whose state is gone had come to, before the rules had their say."""
+    ended = finished.condition("Finished")
+    reason, message = (ended.reason, ended.message) if ended else ("RunStateLost", "status has no outcome")
+    if reason in _MEASURED_WELL and finished.plan:
+        return success(finished.plan.points, finished.plan.trials)
+    # Unchecked, since a newer release may have given a reason that this one does not know.
+    return Outcome.model_construct(reason=reason, message=message)  # type: ignore[arg-type]

@@ -1,0 +1,64 @@
+"""How a run has ended, and what its records alone say of that."""
+
+from typing import Literal
+
+from cephbench.api.base import Model
+from cephbench.api.refusal import RefusalReason, listing
+from cephbench.protocol.records import FailureReason
+from cephbench.results.record_log import RecordLog
+
+RunReason = Literal[
+    "Succeeded",
+    "InvalidResults",
+    "ExpectationsNotMet",
+    "NotJudged",
+    "QueueTimeout",
+    "ProvisionTimeout",
+    "RunTimeout",
+    "MediaFailed",
+    "TuningFailed",
+    "DaemonLost",
+    "ConductorLost",
+    "ImageUnavailable",
+    "BadCredentials",
+    "BadRecord",
+    "RecordsNotCopied",
+    "Restored",
+    "OperatorError",
+    "RunNamespaceLost",
+    "RunStateLost",
+    "TeardownIncomplete",
+    "Deleted",
+    # Only by `run --local`.
+    "Interrupted",
+]
+Reason = RunReason | RefusalReason | FailureReason
+
+
+class Outcome(Model):
+    reason: Reason
+    message: str
+
+    @property
+    def succeeded(self) -> bool:
+        return self.reason == "Succeeded"
+
+
+def success(points: int, trials: int) -> Outcome:
+    message = f"measured {points} points in {trials} trials" if points else "measured the baseline"
+    return Outcome(reason="Succeeded", message=message)
+
+
+def recorded_outcome(log: RecordLog) -> Outcome:
+    """For a log that has the conductor's last record."""
+    total = log.history.total
+    if log.outcome and log.outcome.failure:
+        return Outcome(reason=log.outcome.failure, message=log.outcome.message)
+    if not log.history.is_measured or not log.ready:
+        message = f"the conductor called the run done after {log.done} of {total} trials"
+        return Outcome(reason="BadRecord", message=message)
+    if void := [row for row in log.rows if not row.valid]:
+        findings = listing(sorted({finding for row in void for finding in row.findings}))
+        message = f"{len(void)} of {len(log.rows)} rows are void. Their findings: {findings}"
+        return Outcome(reason="InvalidResults", message=message)
+    return success(len(log.rows), total)
