@@ -2546,6 +2546,9 @@ spec:
                   waitingFor:
                     type: string
                     description: What has to happen next.
+                  benchmark:
+                    type: string
+                    description: The name of the build that is under way.
                 required:
                 - done
                 - total

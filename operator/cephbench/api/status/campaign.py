@@ -23,6 +23,8 @@ class CampaignProgress(Model):
     """Variants times cells times builds."""
     waiting_for: str | None = None
     """What has to happen next."""
+    benchmark: str | None = None
+    """The name of the build that is under way."""
 
 
 class Round(Model):

@@ -37,7 +37,7 @@ def convert(plan: object, name: str, read_beside: Callable[[str], str | None]) -
     cbt_cluster = CbtCluster(top, read_beside)
     loads = list(_loads(top.section("benchmarks"), cbt_cluster))
     if not loads:
-        why = [note for note in notes.said if note.startswith(top.field("benchmarks")) and ": dropped" in note]
+        why = [note for note in notes.said if note.startswith(top.field("benchmarks"))]
         raise top.refuse("benchmarks", "; ".join([f"it has no load of {', '.join(_READERS)} to import", *why]))
     workloads = fold(loads, cbt_cluster.repetitions())
     shared = {"cluster": cbt_cluster.build(loads), "pools": cbt_cluster.pools.all, "clients": cbt_cluster.clients()}

@@ -10,7 +10,7 @@ from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.cluster import Cluster, Config
 from cephbench.cli.cbt.keys import CbtSection, Notes, printable
 from cephbench.cli.input.settings import read_settings
-from cephbench.plan.options.allowed import read_options
+from cephbench.plan.options.allowed import is_allowed, is_reserved, read_options
 from cephbench.plan.options.effects import without_effect
 from cephbench.plan.settings import Policy
 
@@ -66,9 +66,9 @@ class CephConf:
                 else:
                     config[section][key] = int(value) if re.fullmatch("0|[1-9][0-9]{0,14}", value) else value
         texts = {section: {key: str(value) for key, value in kept.items()} for section, kept in config.items()}
-        for section, key, problem in without_effect(texts, mclock_by_default=not filestore):
+        for section, key, (cause, _) in without_effect(texts, mclock_by_default=not filestore):
             del config[section][key]
-            dropped[section, problem.rpartition(": ")[0]][key] = None
+            dropped[section, cause][key] = None
         for (where, problem), keys in dropped.items():
             self.note(f"[{where}]", f"dropped {', '.join(keys)}: {problem}")
         return {section: kept for section, kept in config.items() if kept}
@@ -77,10 +77,12 @@ class CephConf:
 def _problem(section: str, key: str, value: str, policy: Policy) -> str | None:
     if section not in _SECTIONS:
         return f"only the sections {', '.join(_SECTIONS)} carry over"
+    if is_reserved(key):
+        return "cephbench keeps this option to itself"
+    if not is_allowed(key, policy):
+        return "not on the chart's allow-list; policy.extraCephOptions opens more"
     try:
         read_options(parse(Cluster, {"config": {section: {key: value}}}), policy)
     except Refusal as refusal:
-        if "extraCephOptions" in refusal.problem:
-            return "not on the chart's allow-list; policy.extraCephOptions opens more"
-        return refusal.problem.removesuffix(": remove it").partition(" Did you mean")[0]
+        return refusal.problem
     return None

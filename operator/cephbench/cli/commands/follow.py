@@ -108,10 +108,9 @@ async def _follow(cluster: KubernetesCluster, resource: Json, display: Display) 
         status = _status(resource)
         if not status.phase and time.monotonic() - began > _OPERATOR_SECONDS:
             raise Unavailable(f"no operator has seen {ref}, which stays: check the Deployment cephbench")
-        # A campaign waits for "benchmark NAME (its variant)".
-        build = re.match(r"benchmark (\S+)", (status.progress and status.progress.waiting_for) or "")
+        build = status.progress.benchmark if isinstance(status, CampaignStatus) and status.progress else None
         measuring = display.is_live and status.phase == "Running"
-        rates = await live.read(ref.namespace, build[1] if build else ref.name) if measuring else None
+        rates = await live.read(ref.namespace, build or ref.name) if measuring else None
         display.show(ref.name, status, rates)
         await asyncio.sleep(_POLL_SECONDS)
         resource = await _again(cluster.kube, resource)

@@ -69,12 +69,11 @@ WAL_LIMIT = f"max_total_wal_size={32 * MIB}"
 
 
 def read_options(cluster: Cluster, policy: Policy) -> ResolvedOptions:
-    allowed = [*policy.ceph_options, *policy.extra_ceph_options]
     options: ResolvedOptions = {}
     for section, written in (cluster.config or Config()).to_json().items():
         for key, value in written.items():
             field = f"spec.cluster.config.{section}[{key[:100]!r}]"
-            name = _allowed_name(key, allowed, field)
+            name = _allowed_name(key, policy, field)
             if not _VALUE.fullmatch(value):
                 problem = "a value is one line of at most 1024 letters, digits, inner spaces and _.,:=+/()-"
                 raise Refusal("InvalidSpec", field, problem)
@@ -84,15 +83,24 @@ def read_options(cluster: Cluster, policy: Policy) -> ResolvedOptions:
     return options
 
 
-def _allowed_name(key: str, allowed: list[str], field: str) -> str:
+def is_reserved(name: str) -> bool:
+    return name not in _NOT_RESERVED and any(fnmatchcase(name, pattern) for pattern in _RESERVED)
+
+
+def is_allowed(name: str, policy: Policy) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in (*policy.ceph_options, *policy.extra_ceph_options))
+
+
+def _allowed_name(key: str, policy: Policy, field: str) -> str:
+    allowed = [*policy.ceph_options, *policy.extra_ceph_options]
     # Ceph reads spaces and dashes in a name as underscores.
     name = re.sub("[ -]+", "_", key.strip(" "))
     if not re.fullmatch("[a-z][a-z0-9_]{0,99}", name):
         problem = "an option's name is lower-case letters, digits and underscores."
         raise Refusal("InvalidSpec", field, problem + did_you_mean(name.lower()[:100], allowed))
-    if name not in _NOT_RESERVED and any(fnmatchcase(name, pattern) for pattern in _RESERVED):
+    if is_reserved(name):
         raise Refusal("NotAllowed", field, "cephbench keeps this option to itself: remove it")
-    if not any(fnmatchcase(name, pattern) for pattern in allowed):
+    if not is_allowed(name, policy):
         problem = "the policy does not allow this option: remove it, or have it added to policy.extraCephOptions."
         raise Refusal("NotAllowed", field, problem + did_you_mean(name, allowed))
     return name

@@ -32,6 +32,8 @@ _READERS = {
     "rbd_* rgw_* fuse_* client_oc* client_cache_*": ("client",),
 }
 # Patterns → the one value that is true to what is measured, if there is one, and why no other is.
+# Its cause, and the remedy.
+_Problem = tuple[str, str]
 _FIXED = {
     "rbd_cache": ("false", "RBD is measured with the client's cache off"),
     "rbd_cache_* rbd_readahead_*": (None, "it does nothing, since RBD is measured with the client's cache off"),
@@ -61,14 +63,14 @@ def _entry(table: Mapping[str, _Entry], name: str) -> _Entry | None:
 def check_effects(spec: BenchmarkSpec, options: ResolvedOptions, release: int | None) -> None:
     cluster = spec.cluster
     old = cluster.store == "filestore" or (release is not None and release < _FIRST_RELEASE_WITH_MCLOCK)
-    for section, name, problem in without_effect(options, mclock_by_default=not old):
-        raise Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", problem)
+    for section, name, (cause, remedy) in without_effect(options, mclock_by_default=not old):
+        raise Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", f"{cause}: {remedy}")
     if cluster.filestore and "compress" in (cluster.filestore.mount_options or ""):
         raise Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", f"{_CANNOT_COMPRESS}: remove compress")
 
 
-def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iterator[tuple[str, str, str]]:
-    """Each with its section, its name, and what is wrong."""
+def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iterator[tuple[str, str, _Problem]]:
+    """Each with its section, its name, and what is wrong with it."""
     queue = osd_option(options, "osd_op_queue")
     mclock = queue[1] == "mclock_scheduler" if queue else mclock_by_default
     for section, written in options.items():
@@ -81,32 +83,33 @@ def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iter
                 yield section, name, problem
 
 
-def _fixed(name: str, value: str) -> str | None:
+def _fixed(name: str, value: str) -> _Problem | None:
     if not (found := _entry(_FIXED, name)):
         return None
     only, why = found
-    return None if value.lower() == only else f"{why}: remove it"
+    return None if value.lower() == only else (why, "remove it")
 
 
-def _misplaced(options: ResolvedOptions, section: str, name: str) -> str | None:
+def _misplaced(options: ResolvedOptions, section: str, name: str) -> _Problem | None:
     if not (readers := _entry(_READERS, name)):
         return None
     if section not in ("global", *readers):
-        return f"it does nothing in this section: move it to {' or '.join(readers)}, or to global"
+        return "it does nothing in this section", f"move it to {' or '.join(readers)}, or to global"
     own = [options.get(reader, {}).get(name) for reader in readers]
     if section == "global" and None not in own and options[section][name] not in own:
-        return f"it does nothing, since the section {readers[0]} sets another value: set it in one section"
+        return f"it does nothing, since the section {readers[0]} sets another value", "set it in one section"
     return None
 
 
-def _scheduled(options: ResolvedOptions, name: str, value: str, mclock: bool) -> str | None:
+def _scheduled(options: ResolvedOptions, name: str, value: str, mclock: bool) -> _Problem | None:
     if mclock and _matches(name, _ZEROED_BY_MCLOCK) and value.strip("0."):
         return (
-            "mClock, which is the default scheduler from Ceph 17 on, sets it to 0: add osd_op_queue: wpq, or remove it"
+            "mClock, which is the default scheduler from Ceph 17 on, sets it to 0",
+            "add osd_op_queue: wpq, or remove it",
         )
     if not mclock and name.startswith("osd_mclock_") and name != "osd_mclock_skip_benchmark":
-        return "these OSDs do not schedule with mClock: set osd_op_queue: mclock_scheduler, or remove it"
+        return "these OSDs do not schedule with mClock", "set osd_op_queue: mclock_scheduler, or remove it"
     profile = osd_option(options, "osd_mclock_profile")
     if name.startswith("osd_mclock_scheduler_") and not (profile and profile[1] == "custom"):
-        return "mClock's built-in profiles override it: add osd_mclock_profile: custom, or remove it"
+        return "mClock's built-in profiles override it", "add osd_mclock_profile: custom, or remove it"
     return None

@@ -57,9 +57,8 @@ def decide(seen: CampaignSnapshot) -> CampaignDecision:
     status = _on_schedule(seen, campaign_plan, seen.status).replace(rounds=[r for r in seen.rounds if r not in gone])
     current, again_in = running(seen.rounds, campaign_plan), None
     if current:
-        made, waiting_for = _next_build(seen, campaign_plan, current)
+        made, progress = _next_build(seen, campaign_plan, current)
         actions += made
-        progress = CampaignProgress(done=seen.done(current), total=current.builds, waiting_for=waiting_for)
     else:
         progress = CampaignProgress(done=seen.rounds[0].builds, total=seen.rounds[0].builds)
     if status.next_round_at:
@@ -96,16 +95,17 @@ def _on_schedule(seen: CampaignSnapshot, campaign_plan: CampaignPlan, status: Ca
 
 def _next_build(
     seen: CampaignSnapshot, campaign_plan: CampaignPlan, current: Round
-) -> tuple[list[Create | Delete], str]:
+) -> tuple[list[Create | Delete], CampaignProgress]:
     """One at a time. A benchmark that was deleted is missing again, and so is made again."""
-    names = seen.names(current)
+    names, progress = seen.names(current), CampaignProgress(done=seen.done(current), total=current.builds)
     busy = next((name for name in names if seen.children.get(name) in ("Unfinished", "Deleting")), None)
     if not busy and campaign_plan.spec.suspend:
-        return [], _RESUMING
+        return [], progress.replace(waiting_for=_RESUMING)
     name = busy or next(name for name in names if name not in seen.children)
     *_, index = configurations_of(campaign_plan, current.seed, map(seen.stated.get, names[: names.index(name) + 1]))
     made = [] if busy else [builds.manifest(seen.owner, current, name, campaign_plan, index)]
-    return list(map(Create, made)), f"benchmark {name} ({campaign_plan.configurations[index].label})"
+    waiting_for = f"benchmark {name} ({campaign_plan.configurations[index].label})"
+    return list(map(Create, made)), progress.replace(waiting_for=waiting_for, benchmark=name)
 
 
 def _start(seen: CampaignSnapshot, campaign_plan: CampaignPlan, facts: Facts) -> CampaignDecision:
