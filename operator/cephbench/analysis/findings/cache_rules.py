@@ -5,7 +5,6 @@ import math
 from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.measure.counter_series import total_rate
-from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, KIB, MIB, format_size
 from cephbench.workloads.registry import KINDS
 
@@ -35,11 +34,6 @@ def served_from_cache(trial: FindingInputs) -> str | None:
     )
 
 
-def cached_bytes(key: PointKey, object_bytes: int) -> int:
-    """What an object takes in a cache."""
-    return object_bytes if KINDS[key.engine].in_database else max(object_bytes, SMALLEST_READ_BYTES)
-
-
 def must_reach_devices(trial: FindingInputs) -> bool:
     return bool(trial.data.media and trial.point.drop_cache and trial.point.key.read_share)
 
@@ -57,7 +51,7 @@ def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
 def _bytes_on_osd(trial: FindingInputs, media: PoolMedia) -> float:
     """Without copies, which are never read."""
     key = trial.point.key
-    padding = cached_bytes(key, key.object_size_bytes) / key.object_size_bytes
+    padding = 1 if KINDS[key.engine].in_database else max(SMALLEST_READ_BYTES / key.object_size_bytes, 1)
     return trial.data.set_bytes * key.clients * padding / media.osds
 
 

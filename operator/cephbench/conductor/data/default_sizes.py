@@ -2,7 +2,7 @@
 
 import math
 
-from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES, cached_bytes
+from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES
 from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, MIB
@@ -21,7 +21,8 @@ _FAST_OSD_OBJECTS = 5000
 
 
 def _outgrowing(cache_bytes: int, key: PointKey, object_bytes: int, osds: int) -> int:
-    return math.ceil(TIMES_THE_CACHES * cache_bytes * osds / cached_bytes(key, object_bytes))
+    cached = object_bytes if KINDS[key.engine].in_database else max(object_bytes, SMALLEST_READ_BYTES)
+    return math.ceil(TIMES_THE_CACHES * cache_bytes * osds / cached)
 
 
 def least_uncached(point: Point, object_bytes: int, media: PoolMedia | None) -> int:
