@@ -467,7 +467,14 @@ spec:
         - name: operator
           image: "localhost/cephbench/operator:0.2.0"
           imagePullPolicy: IfNotPresent
-          args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080", --listen-tls, "0.0.0.0:8443"]
+          args:
+            - --settings
+            - /etc/cephbench/settings.json
+            - --listen
+            - 0.0.0.0:8080
+            - --listen-tls
+            - 0.0.0.0:8443
+            - --max-finished-series=20000
           ports:
             - name: http
               containerPort: 8080

@@ -18,6 +18,8 @@ images:
   filestore: quay.io/ceph/ceph:v16.2.15
 
 metrics:
+  # The series of all finished benchmarks and campaigns together. Those that finished first are left out of a scrape.
+  maxFinishedSeries: 20000
   # Each of these needs something that this chart does not install; docs/metrics.md says what.
   serviceMonitor:
     enabled: false

@@ -132,8 +132,8 @@ class OperatorProcess:
             status, body = fetch(self.url + path, ADMIN_TOKEN)
             return body.decode() if status == 200 else None
 
-    def start(self):
-        command = [sys.executable, "-m", "cephbench.controller", "--settings", self._settings]
+    def start(self, *arguments):
+        command = [sys.executable, "-m", "cephbench.controller", "--settings", self._settings, *arguments]
         command += ["--listen", self.url.removeprefix("http://"), "--listen-tls", self.tls_address]
         env = {"KUBECONFIG": str(self.kubectl.kubeconfig)}
         self.process = self._running.enter_context(process(self.log, *command, env=env))

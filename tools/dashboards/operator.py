@@ -28,13 +28,15 @@ def build() -> Dashboard:
     queued = _each(benchmarks.PHASE, *_BENCHMARK, matchers='{phase="Queued"}')
     # With no claim there is no series, and so none unwiped; but only a running operator can say so.
     unwiped = f"sum({_each(claims.UNWIPED, *_BENCHMARK)}) or 0 * max(cephbench_operator_info)"
+    omitted = "sum(max by (kind) (cephbench_operator_omitted_resources))"
     passes = f"sum by (kind, result) (rate(cephbench_operator_passes_total{_RATE}))"
     buckets = f"sum by (kind, le) (rate(cephbench_operator_pass_seconds_bucket{_RATE}))"
     return (
         page("operator", "The operator, and all benchmarks and campaigns.", "6h", "30s")
-        .with_panel(word("Release", "", "max by (version) (cephbench_operator_info)", "{{version}}", span=6))
-        .with_panel(number("Up for", "", f"time() - {_ours('process_start_time_seconds')}", "s", span=6))
-        .with_panel(number("Queued", "Benchmarks that wait for their nodes.", f"sum({queued})", span=6))
+        .with_panel(word("Release", "", "max by (version) (cephbench_operator_info)", "{{version}}", span=4))
+        .with_panel(number("Up for", "", f"time() - {_ours('process_start_time_seconds')}", "s", span=4))
+        .with_panel(number("Queued", "Benchmarks that wait for their nodes.", f"sum({queued})", span=4))
+        .with_panel(number("Left out", "Finished runs past maxFinishedSeries, which no panel shows.", omitted, span=6))
         .with_panel(number("Unwiped devices", "Past their teardown's deadline.", unwiped, span=6))
         .with_row(Row("Work"))
         .with_panel(lines("Benchmarks", "", "none", {"{{phase}}": f"sum by (phase) ({phases})"}, span=12))

@@ -46,7 +46,16 @@ spec:
         - name: operator
           image: {{ .Values.operator.image | quote }}
           imagePullPolicy: {{ .Values.imagePullPolicy }}
-          args: [--settings, /etc/cephbench/settings.json, --listen, "0.0.0.0:8080", --listen-tls, "0.0.0.0:8443"]
+          args:
+            - --settings
+            - /etc/cephbench/settings.json
+            - --listen
+            - 0.0.0.0:8080
+            - --listen-tls
+            - 0.0.0.0:8443
+            {{- with .Values.metrics.maxFinishedSeries }}
+            - --max-finished-series={{ int . }}
+            {{- end }}
           ports:
             - name: http
               containerPort: 8080

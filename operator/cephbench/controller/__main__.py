@@ -20,10 +20,10 @@ def address(text: str) -> ListenAddress:
     return host, int(port)
 
 
-async def serve(settings: Settings, plain: ListenAddress, secure: ListenAddress | None) -> None:
+async def serve(settings: Settings, plain: ListenAddress, secure: ListenAddress | None, most_series: int) -> None:
     kube = await Kube.connect()
     try:
-        await Operator(kube, settings).run(plain, secure)
+        await Operator(kube, settings, most_series).run(plain, secure)
     finally:
         await kube.close()
 
@@ -33,6 +33,7 @@ def main() -> None:
     parser.add_argument("--settings", type=Path, required=True, help="the file that the chart renders")
     parser.add_argument("--listen", type=address, default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes")
     parser.add_argument("--listen-tls", type=address, metavar="HOST:PORT", help="for the metrics")
+    parser.add_argument("--max-finished-series", type=int, default=20_000, help="of all finished resources together")
     arguments = parser.parse_args()
     # SciPy's BLAS would start a thread for each of the node's cores.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
@@ -43,7 +44,7 @@ def main() -> None:
         settings = parse(Settings, yaml.safe_load(arguments.settings.read_text()), "values")
     except Refusal as refusal:
         sys.exit(str(refusal))
-    asyncio.run(serve(settings, arguments.listen, arguments.listen_tls))
+    asyncio.run(serve(settings, arguments.listen, arguments.listen_tls, arguments.max_finished_series))
 
 
 main()

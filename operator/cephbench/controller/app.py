@@ -67,9 +67,9 @@ def _campaign_is_at_rest(body: kopf.Body) -> bool:
 
 
 class Operator:
-    def __init__(self, kube: Kube, settings: Settings) -> None:
+    def __init__(self, kube: Kube, settings: Settings, most_finished_series: int) -> None:
         self._queue: WorkQueue[Owner] = WorkQueue()
-        self._metrics = Exporter(kube)
+        self._metrics = Exporter(kube, most_finished_series)
         self._access = access.Access(kube)
         self._reconciler = Reconciler(kube, settings, self._queue.add, self._metrics.on_pass)
         self._campaigns: WorkQueue[Owner] = WorkQueue()

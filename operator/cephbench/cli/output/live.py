@@ -14,10 +14,9 @@ _PORT = 8443
 
 
 def rates_in(page: str, namespace: str, benchmark: str) -> str | None:
-    live = "\n".join(line for line in page.splitlines() if line.startswith((THROUGHPUT.name, OPERATIONS.name)))
     samples = {
         sample.name: sample
-        for family in text_string_to_metric_families(live)
+        for family in text_string_to_metric_families(page)
         for sample in family.samples
         if sample.labels.get("namespace") == namespace and sample.labels.get("benchmark") == benchmark
     }

@@ -1,7 +1,7 @@
 """Gathers every source of metrics, and answers scrapes."""
 
 import asyncio
-import contextlib
+import functools
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -15,29 +15,40 @@ from cephbench.api.reference import Ref
 from cephbench.api.spec import benchmark
 from cephbench.api.status import campaign
 from cephbench.controller.decide.snapshot import Snapshot
-from cephbench.controller.metrics import exposition
-from cephbench.controller.metrics.board import Board, page
 from cephbench.controller.metrics.gauge import render
 from cephbench.controller.metrics.health import Health
 from cephbench.controller.metrics.live import Live
 from cephbench.controller.metrics.mirror import Mirror
+from cephbench.controller.metrics.resources import ExportedResource, ResourceTable, exported, past_the_bound
 from cephbench.controller.metrics.series import benchmarks, campaigns
 from cephbench.controller.metrics.series.claims import Claims
 from cephbench.controller.runtime.work_queue import WorkQueue
 from cephbench.kube.client import Kube
 
 logger = logging.getLogger(__name__)
+_LARGEST_COMPRESSED_IN_LOOP = 2**16
 _Pass = Callable[[Any], Awaitable[float | None]]
 
 
+@functools.lru_cache(maxsize=1)
+def _text_of(resources: tuple[ExportedResource, ...], omitted: frozenset[ExportedResource]) -> bytes:
+    """The text is rendered again only after a resource has changed."""
+    return render(exported(resources, omitted))
+
+
 class Exporter:
-    def __init__(self, kube: Kube) -> None:
+    def __init__(self, kube: Kube, most_finished_series: int) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self._health = Health()
         self._claims = Claims()
         self._live = Live(kube)
-        self._boards = {benchmark.KIND: Board(benchmarks.samples), campaign.KIND: Board(campaigns.samples)}
-        self._mirrors = {kind: Mirror(kube, Ref(API_VERSION, kind), board) for kind, board in self._boards.items()}
+        self._most_finished_series = most_finished_series
+        self._rendering = asyncio.Lock()
+        self._tables = {
+            benchmark.KIND: ResourceTable(benchmarks.samples),
+            campaign.KIND: ResourceTable(campaigns.samples),
+        }
+        self._mirrors = {kind: Mirror(kube, Ref(API_VERSION, kind), table) for kind, table in self._tables.items()}
 
     def on_event(self, kind: str, event_type: str | None, body: Json) -> None:
         self._mirrors[kind].on_event(event_type, body)
@@ -51,37 +62,39 @@ class Exporter:
             logger.exception("the metrics of %s could not be updated", seen.owner)
 
     def measured(self, kind: str, queue: WorkQueue[Any], handle: _Pass) -> _Pass:
-        """`handle`, with its passes and their queue in the metrics."""
+        """Wraps `handle`, to show its passes and their queue in the metrics."""
         self._health.queue_depth.labels(kind).set_function(lambda: queue.depth)
         self._health.longest_pass.labels(kind).set_function(lambda: queue.longest_pass_seconds)
-        self._health.unreadable.labels(kind).set_function(lambda: self._boards[kind].unreadable)
         return self._health.timed(kind, handle)
 
     async def run(self) -> None:
         await asyncio.gather(self._live.run(), *(mirror.run() for mirror in self._mirrors.values()))
 
-    def _blocks(self) -> list[exposition.Block]:
-        fresh = [gauge.header + lines for gauge, lines in render([*self._claims.samples(), *self._live.samples()])]
-        own = exposition.pack(generate_latest(self._health.registry) + b"".join(fresh))
-        return [own, *page(self._boards.values())]
+    async def _page(self) -> bytes:
+        by_kind = {kind: table.current() for kind, table in self._tables.items()}
+        resources = tuple(resource for own in by_kind.values() for resource in own)
+        omitted = past_the_bound(resources, self._most_finished_series)
+        for kind, own in by_kind.items():
+            self._health.unreadable.labels(kind).set(sum(not resource.series for resource in own))
+            self._health.omitted.labels(kind).set(len(omitted.intersection(own)))
+        # It takes long enough to hold up the passes, unless it has a thread.
+        stored = await asyncio.to_thread(_text_of, resources, omitted)
+        fresh = render([*self._claims.samples(), *self._live.samples()])
+        return generate_latest(self._health.registry) + fresh + stored
 
     async def live(self, request: web.Request) -> web.Response:
-        """For the command line, whose token the API server's proxy does not pass on."""
+        """Answers the command line, whose token the API server's proxy does not pass on."""
         if (samples := self._live.samples_for(request.match_info["key"])) is None:
             return web.Response(status=404, text="no running benchmark has this status.progress.liveKey")
-        return web.Response(text="".join(lines.decode() for _, lines in render(samples)))
+        return web.Response(text=render(samples).decode())
 
     async def scrape(self, request: web.Request) -> web.StreamResponse:
         # A part would pass for the whole, and every count over it would be wrong.
         if not all(mirror.is_loaded for mirror in self._mirrors.values()):
             return web.Response(status=503, text="the operator is still reading its resources")
-        zipped = "gzip" in request.headers.get(hdrs.ACCEPT_ENCODING, "")
-        response = web.StreamResponse(headers={hdrs.CONTENT_TYPE: CONTENT_TYPE_PLAIN_0_0_4})
-        if zipped:
-            response.headers[hdrs.CONTENT_ENCODING] = "gzip"
-        with contextlib.suppress(ConnectionError):
-            await response.prepare(request)
-            for chunk in (exposition.as_gzip if zipped else exposition.as_text)(self._blocks()):
-                await response.write(chunk)
-                await asyncio.sleep(0)
+        async with self._rendering:
+            page = await self._page()
+        headers = {hdrs.CONTENT_TYPE: CONTENT_TYPE_PLAIN_0_0_4}
+        response = web.Response(body=page, headers=headers, zlib_executor_size=_LARGEST_COMPRESSED_IN_LOOP)
+        response.enable_compression()
         return response

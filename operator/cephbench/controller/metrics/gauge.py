@@ -1,12 +1,13 @@
 """A gauge's description, its samples, and their text."""
 
 import hashlib
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
 from prometheus_client import Metric, generate_latest
+
+from cephbench.api.base import grouped
 
 Labels = Mapping[str, str]
 # The longest name of a resource.
@@ -24,48 +25,36 @@ def bounded(text: str) -> str:
 class Gauge:
     name: str
     about: str
-    # Those beside the labels that name the resource and the point.
+    # These are the labels beside those that name the resource and the point.
     labels: tuple[str, ...] = ()
 
     def of(self, value: float | datetime | None, labels: Labels, **own: str | None) -> "GaugeSample":
         number = value.timestamp() if isinstance(value, datetime) else value
         return GaugeSample(self, {**labels, **{name: text for name, text in own.items() if text}}, number)
 
-    @property
-    def header(self) -> bytes:
-        return _text(Metric(self.name, self.about, "gauge"))
-
 
 @dataclass(frozen=True)
 class GaugeSample:
     gauge: Gauge
     labels: Labels
-    # None for what was not measured, which gets no series.
+    # The value is None for what was not measured, which gets no series.
     value: float | None
 
 
 @dataclass(frozen=True)
-class _Collected:
-    metric: Metric
+class _Collector:
+    samples: Iterable[GaugeSample]
 
-    def collect(self) -> Iterable[Metric]:
-        return [self.metric]
+    def collect(self) -> Iterator[Metric]:
+        """Samples with the same labels are all dropped, since any could be the wrong one."""
+        measured = (sample for sample in self.samples if sample.value is not None)
+        for gauge, own in grouped(measured, lambda sample: sample.gauge).items():
+            metric = Metric(gauge.name, gauge.about, "gauge")
+            for first, *others in grouped(own, lambda sample: frozenset(sample.labels.items())).values():
+                if not others:
+                    metric.add_sample(gauge.name, dict(first.labels), first.value or 0)
+            yield metric
 
 
-def _text(metric: Metric) -> bytes:
-    return generate_latest(_Collected(metric))
-
-
-def render(samples: Iterable[GaugeSample]) -> Iterator[tuple[Gauge, bytes]]:
-    """Each gauge's lines, with no header. Samples with the same labels are all dropped: any could be wrong."""
-    by_gauge: defaultdict[Gauge, list[tuple[Labels, float]]] = defaultdict(list)
-    for sample in samples:
-        if sample.value is not None:
-            by_gauge[sample.gauge].append((sample.labels, sample.value))
-    for gauge, own in by_gauge.items():
-        uses = Counter(frozenset(labels.items()) for labels, _ in own)
-        metric = Metric(gauge.name, "", "gauge")
-        for labels, value in own:
-            if len(uses) == len(own) or uses[frozenset(labels.items())] == 1:
-                metric.add_sample(gauge.name, dict(labels), value)
-        yield gauge, _text(metric).split(b"\n", 2)[2]
+def render(samples: Iterable[GaugeSample]) -> bytes:
+    return generate_latest(_Collector(samples))

@@ -26,6 +26,7 @@ class Health:
         self.queue_depth = gauge("queue_depth", "Resources that wait for a pass.")
         self.longest_pass = gauge("longest_pass_seconds", "How long the oldest pass that is under way has taken.")
         self.unreadable = gauge("unreadable_resources", "Resources with no series, since their status cannot be read.")
+        self.omitted = gauge("omitted_resources", "Finished resources left out to keep within maxFinishedSeries.")
         self._passes = Counter(
             "cephbench_operator_passes",
             "Passes over a resource that ended in success, a conflict with another writer, or an error.",

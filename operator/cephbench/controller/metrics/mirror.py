@@ -1,4 +1,4 @@
-"""Keeps a board equal to the API server."""
+"""Keeps a table of resources equal to the API server."""
 
 import asyncio
 import contextlib
@@ -6,7 +6,7 @@ import logging
 
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
-from cephbench.controller.metrics.board import Board
+from cephbench.controller.metrics.resources import ResourceTable
 from cephbench.kube.client import ApiError, Kube
 
 logger = logging.getLogger(__name__)
@@ -17,10 +17,10 @@ _SETTLE_SECONDS = 10
 class Mirror:
     """kopf tells neither when its listing is whole nor what was deleted while a watch was down. A list of UIDs does."""
 
-    def __init__(self, kube: Kube, kind: Ref, board: Board) -> None:
+    def __init__(self, kube: Kube, kind: Ref, table: ResourceTable) -> None:
         self._kube = kube
         self._kind = kind
-        self._board = board
+        self._table = table
         self._awaited: set[str] | None = None
         self._relisted = asyncio.Event()
 
@@ -31,9 +31,9 @@ class Mirror:
     def on_event(self, event_type: str | None, body: Json) -> None:
         uid = body["metadata"]["uid"]
         if event_type == "DELETED":
-            self._board.remove(uid)
+            self._table.by_uid.pop(uid, None)
         else:
-            self._board.show(body)
+            self._table.put(body)
         if event_type is None and self.is_loaded:
             self._relisted.set()
         if self._awaited:
@@ -42,12 +42,12 @@ class Mirror:
     async def _check(self) -> None:
         self._relisted.clear()
         # Taken first: a resource that appears during the listing may be missing from it.
-        shown = self._board.uids
+        shown = set(self._table.by_uid)
         existing = await self._kube.uids(self._kind)
         for uid in shown - existing:
-            self._board.remove(uid)
+            self._table.by_uid.pop(uid, None)
         if not self.is_loaded:
-            self._awaited = (existing if self._awaited is None else self._awaited & existing) - self._board.uids
+            self._awaited = (existing if self._awaited is None else self._awaited & existing) - set(self._table.by_uid)
 
     async def run(self) -> None:
         while True:
