@@ -3,11 +3,12 @@
 import math
 import statistics
 from bisect import bisect_left
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from cephbench.api.base import grouped
 from cephbench.api.baseline import MAX_DEVICES, MAX_LINKS, BaselineStatus, DeviceResult, LinkResult
 from cephbench.api.status.results import Efficiency, Result
 from cephbench.api.units import format_size
@@ -26,12 +27,8 @@ _WIDEST_FIRST = ("Cluster", "All", "Node", "Device", "Pair")
 
 def with_peers(entries: Sequence[Entry], kind_of: Callable[[Entry], Hashable], slow: str) -> list[Entry]:
     """Sets each entry against the median of the others of its kind."""
-    rates: defaultdict[Hashable, list[int]] = defaultdict(list)
-    for entry in entries:
-        rates[kind_of(entry)].append(entry.bytes_per_second)
-
-    for peers in rates.values():
-        peers.sort()
+    kinds = grouped(entries, kind_of)
+    rates = {kind: sorted(peer.bytes_per_second for peer in peers) for kind, peers in kinds.items()}
 
     def rated(entry: Entry) -> Entry:
         if not (typical := _median_without(rates[kind_of(entry)], entry.bytes_per_second)):

@@ -67,7 +67,7 @@ class _Traffic:
 
 
 def _shares(pool: PoolPlan, osds: Sequence[PlannedOsd]) -> list[tuple[PlannedOsd, float]]:
-    """By capacity, as far as the failure domain lets it: no host or OSD gets more of an object than its part."""
+    """Shares the data out by capacity, except that no host or OSD gets more of an object than its part."""
     by_host = pool.failure_domain == "host"
     domains = [osd.node if by_host else number for number, osd in enumerate(osds)]
     most = (pool.erasure_code.chunks_per_host if by_host and pool.erasure_code else 1) / pool.size
@@ -84,7 +84,7 @@ def _shares(pool: PoolPlan, osds: Sequence[PlannedOsd]) -> list[tuple[PlannedOsd
 def ceiling(
     baseline_plan: BaselinePlan, point: int, devices: Sequence[DeviceResult], links: Sequence[LinkResult]
 ) -> Ceiling | None:
-    """None for a point that moves no data, or if nothing that it uses was measured."""
+    """Returns None for a point that moves no data, or if nothing that it uses was measured."""
     key = baseline_plan.points[point]
     pool = next(pool for pool in baseline_plan.pools if pool.name == key.pool)
     osds = [osd for osd in baseline_plan.osds if pool.device_class in (None, osd.device_class)]
@@ -171,7 +171,7 @@ def _network_costs(baseline_plan: BaselinePlan, traffic: _Traffic, links: Sequen
 
 
 def _cost_to_clients(traffic: _Traffic, links: Sequence[LinkResult]) -> float:
-    """With every client's own link full, however unevenly that shares the work. Zero if one is not known."""
+    """The cost with every client's own link full, however unevenly that shares the work. It is 0 if one is unknown."""
     held, total = traffic.held, 0.0
     outward = _fastest((link.sender, link.bytes_per_second) for link in links if link.kind == "ClientToOsd")
     inward = _fastest((link.receiver, link.bytes_per_second) for link in links if link.kind == "OsdToClient")

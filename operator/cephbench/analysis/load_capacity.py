@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from cephbench.analysis.compare.metrics import key_of
+from cephbench.api.base import grouped
 from cephbench.api.spec.conditions import LatencyTarget
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.results import Capacity, PointKey, Result
@@ -10,12 +11,10 @@ from cephbench.protocol.findings import Finding
 
 
 def capacities(workloads: Sequence[Workload], rows: Sequence[Result]) -> list[Capacity]:
-    """One for each combination of the other axes, of each workload that has a target."""
+    """A capacity for each combination of the other axes, of each workload that has a target."""
     targets = {workload.name: workload.latency_target for workload in workloads if workload.latency_target}
-    ladders: dict[PointKey, list[Result]] = {}
-    for row in rows:
-        if row.workload in targets and row.offered_ops_per_second:
-            ladders.setdefault(key_of(row).replace(offered_ops_per_second=None), []).append(row)
+    offered = (row for row in rows if row.workload in targets and row.offered_ops_per_second)
+    ladders = grouped(offered, lambda row: key_of(row).replace(offered_ops_per_second=None))
     return [_capacity(key, ladder, targets[key.workload]) for key, ladder in ladders.items()]
 
 

@@ -33,7 +33,7 @@ class TrialBudget:
 
 
 def _forms(record: TrialRecord) -> Iterator[str]:
-    """Ever smaller."""
+    """The record's texts, each smaller than the one before."""
     yield _text(record)
     if writes := record.device_writes:
         record = record.replace(device_writes=writes.replace(device_bytes_series=[]))

@@ -185,7 +185,7 @@ def benchmark_definition() -> Json:
 
 
 def _partial(schema: Json, keys: Sequence[str] = ()) -> Json:
-    """For a spec that a variant completes: each value is checked, but nothing is filled in or checked as a whole."""
+    """The schema of a spec that a variant completes. It checks each value, but has no defaults and no wider rules."""
     partial = {key: value for key, value in schema.items() if key != "default"}
     if "properties" in schema:
         partial = {key: value for key, value in partial.items() if key not in ("required", "x-kubernetes-validations")}

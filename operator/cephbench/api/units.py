@@ -79,7 +79,7 @@ def format_size(size: float) -> str:
 
 
 def format_duration(seconds: float) -> str:
-    """Exact to the microsecond, in the form that `parse_duration` reads: 1h30m, 2.5s."""
+    """The text is exact to the microsecond, in the form that `parse_duration` reads: 1h30m, 2.5s."""
     minutes, microseconds = divmod(round(seconds * 10**6), 60 * 10**6)
     hours, minutes = divmod(minutes, 60)
     parts = ((hours, "h"), (minutes, "m"), (Decimal(microseconds) / 10**6, "s"))

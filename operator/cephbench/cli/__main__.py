@@ -200,7 +200,7 @@ def cbt(
 
 
 def _open_closed_streams() -> None:
-    """Or the next file that is opened would take their place. Writing to a closed stdout still fails."""
+    """The next file that is opened would otherwise take their place. Writing to a closed stdout still fails."""
     for name, flags, mode in (("stdin", os.O_RDONLY, "r"), ("stdout", os.O_RDONLY, "w"), ("stderr", os.O_WRONLY, "w")):
         if getattr(sys, name) is None:
             setattr(sys, name, os.fdopen(os.open(os.devnull, flags), mode))

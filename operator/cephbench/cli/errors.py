@@ -13,7 +13,7 @@ class ExitCode(IntEnum):
 
 
 class Problem(Exception):
-    """Shown as one message, with no traceback."""
+    """An error that is shown as one message, with no traceback."""
 
     code = ExitCode.RUN_FAILED
 

@@ -1,8 +1,6 @@
-"""Reads files within a limit, and writes them whole or not at all."""
+"""Writes files whole or not at all."""
 
-import contextlib
 import errno
-import io
 import os
 import secrets
 import shutil
@@ -10,19 +8,9 @@ import sys
 from collections.abc import Iterable
 from pathlib import Path
 
-from cephbench.api.units import MIB
 from cephbench.cli.errors import BadInput
 
 _STREAMS = (Path("/dev"), Path("/dev/fd"), Path("/proc/self/fd"))
-
-
-def read_up_to(file: str, most: int) -> bytes:
-    """In pieces, since asking for `most` at once would set that much memory aside."""
-    data = io.BytesIO()
-    with contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
-        while piece := stream.read(min(most - data.tell(), MIB)):
-            data.write(piece)
-    return data.getvalue()
 
 
 def _is_stream(path: Path) -> bool:

@@ -30,7 +30,7 @@ class Stop:
 
     @contextlib.contextmanager
     def cancelling(self) -> Iterator[None]:
-        """For a task that has nothing to save, and so need not look at `by`."""
+        """Has a signal cancel the present task, which has nothing to save and so need not look at `by`."""
         if self.by:
             raise asyncio.CancelledError
         self._task = asyncio.current_task()

@@ -17,7 +17,7 @@ async def read_facts(kube: Kube) -> Facts:
 
 
 async def _find_rook(kube: Kube) -> Rook | None:
-    """By its operator, since its CRDs stay behind when it is uninstalled."""
+    """Finds Rook by its operator, since its CRDs stay behind when it is uninstalled."""
     named = "metadata.name=rook-ceph-operator"
     installs = []
     for deployment in await kube.find(Ref("apps/v1", "Deployment"), fields=named):

@@ -53,7 +53,7 @@ class Client:
         self._lib.rados_shutdown(self.handle)
 
     def option(self, name: str) -> str | None:
-        """None for an option that the library does not know."""
+        """Returns None for an option that the library does not know."""
         value = ffi.new("char[]", 65536)
         result = self._lib.rados_conf_get(self.handle, name.encode(), value, len(value))
         if result == -errno.ENOENT:
@@ -88,7 +88,7 @@ class Client:
         checked("fetch the OSD map", self._lib.rados_wait_for_latest_osdmap(self.handle))
 
     def mon_command(self, command: Mapping[str, object]) -> Any:
-        """Also for the mgr's commands, which the mon passes on: only this way is their timeout safe."""
+        """Also sends the mgr's commands, which the mon passes on: only this way is their timeout safe."""
         return self.command(self._lib.rados_mon_command, (self.handle,), command)
 
     def tell_mon(self, name: str, command: Mapping[str, object]) -> Any:
@@ -157,13 +157,13 @@ class RadosNamespace:
         librados().rados_ioctx_destroy(self.handle)
 
     def attribute(self, name: str, attribute: str) -> bytes | None:
-        """None if the object is not there."""
+        """Returns None if the object is not there."""
         value = ffi.new("char[]", 65536)
         result = librados().rados_getxattr(self.handle, name.encode(), attribute.encode(), value, len(value))
         return None if result == -errno.ENOENT else ffi.buffer(value, checked(f"read {attribute}", result))[:]
 
     def remove(self, name: str) -> bool:
-        """Whether it was there."""
+        """Returns whether the object was there."""
         result = librados().rados_remove(self.handle, name.encode())
         return result != -errno.ENOENT and checked(f"remove {name}", result) == 0
 

@@ -27,7 +27,7 @@ _BATCH = 32768
 
 @functools.cache
 def compiled() -> Any:
-    """None where there is neither the compiled loop nor a compiler."""
+    """Returns None where there is neither the compiled loop nor a compiler."""
     ffi.cdef(_SOURCE.with_suffix(".h").read_text())
     ready_made = _SOURCE.with_name("libclosed_loop.so")
     if ready_made.exists():
@@ -71,7 +71,7 @@ class ClosedLoop:
         timed: Callable[[int, int, int], None],
         timed_up_to: Callable[[float], None],
     ) -> None:
-        """As a Pipeline's. After each batch, `timed_up_to` gets the monotonic second up to which it went."""
+        """Runs as a Pipeline does. After each batch, `timed_up_to` gets the monotonic second up to which it went."""
         # The loop takes an operation that moved any other number of bytes for a mismatch.
         moved = self._job.bytes
         loop = self._lib.loop_start(self._functions, self._job, until())

@@ -26,7 +26,7 @@ def create(headers: RadosNamespace, name: str, size: int, object_bytes: int, dat
 
 
 def remove(headers: RadosNamespace, name: str, got_on: Callable[[], None]) -> bool:
-    """False while a client still counts as having it open."""
+    """Returns False while a client still counts as having the image open."""
 
     def progress(*_: int) -> int:
         got_on()

@@ -38,7 +38,7 @@ class Copied:
 
 
 class Shared:
-    """For one thread at a time. librados owns its one copy of the block, which so outlives a cancelled write."""
+    """A source for one thread at a time. librados owns the one copy of the block, which outlives a cancelled write."""
 
     def __init__(self, block: Any) -> None:
         self._cut, self._write_full = getattr(librados(), _SLICE), getattr(librados(), _WRITE_FULL)

@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from statistics import geometric_mean
 
 from cephbench.analysis.compare.differences import RunFacts, between
 from cephbench.analysis.compare.metrics import applies, figure
-from cephbench.analysis.compare.statistics import Contrast, geometric_mean, prediction, welch, with_means
+from cephbench.analysis.compare.statistics import Contrast, prediction, welch, with_means
 from cephbench.analysis.findings.write_rules import mean_overwritten, unlike_overwrites
 from cephbench.api.refusal import listing
 from cephbench.api.status.results import PointKey, Result
@@ -66,7 +67,7 @@ class ConfigurationResults:
         return void | {build.name: build.failure for build in self.builds if build.failure}
 
     def samples(self, point: PointKey | None, metric: Metric) -> list[float]:
-        """None at all if a build may lack the figure for being slow, since the rest would flatter this side."""
+        """There are none if a build may lack the figure for being slow, since the rest would flatter this side."""
         if not point or any(_may_be_slow(build, point, metric) for build in self.builds):
             return []
         rows = (build.rows.get(point) for build in self.builds)
@@ -100,7 +101,7 @@ def _may_be_slow(build: Build, point: PointKey, metric: Metric) -> bool:
 def pair_points(
     ours: Collection[PointKey], theirs: Collection[PointKey]
 ) -> list[tuple[PointKey | None, PointKey | None]]:
-    """Within a workload, on the axes that have several values on either side. The rest is what the sides vary."""
+    """Pairs a workload's points on the axes that have several values on either side. The sides vary the rest."""
     values: defaultdict[tuple[int, str, str], set[object]] = defaultdict(set)
     for side, points in enumerate((ours, theirs)):
         for point in points:
@@ -116,7 +117,7 @@ def pair_points(
 
 
 def what_differed(side: ConfigurationResults, other: RunFacts, reference: str) -> Differences | None:
-    """Of a side's typical build against another's, the intended change included."""
+    """How a side's typical build differs from another's, the intended change included."""
     if not (side.typical.provenance and other and (lines := between(side.typical.provenance, other))):
         return None
     return Differences(

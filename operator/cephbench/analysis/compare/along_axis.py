@@ -20,7 +20,7 @@ class MeasuredPoint:
     trials: Sequence[Result]
 
     def samples(self, metric: Metric) -> list[float]:
-        """Of every trial or of none. Those that lack a figure, for want of operations, are the slowest."""
+        """The figures of every trial or of none. Those that lack a figure, for want of operations, are the slowest."""
         values = [value for trial in self.trials if (value := figure(trial, metric))]
         return values if self.row.valid and len(values) == len(self.trials) else []
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, geometric_mean
 from typing import get_args
 
 from cephbench.analysis.compare.metrics import is_rate, more_is_better, resolution
@@ -33,10 +33,6 @@ class Contrast:
     draft: Comparison
     margin_percent: float
     estimate: Estimate | None = None
-
-
-def geometric_mean(values: Sequence[float]) -> float:
-    return math.exp(fmean(map(math.log, values)))
 
 
 def _variance(metric: Metric, values: Sequence[float]) -> float:
@@ -96,23 +92,18 @@ def with_means(draft: Comparison, ours: Sequence[float], theirs: Sequence[float]
     return with_values(draft, value, reference, growth)
 
 
-def _quantiles(estimates: Sequence[Estimate]) -> list[float]:
-    """Of Student's t: two-sided, and shared out among the comparisons (Bonferroni)."""
-    if not estimates:
-        return []
-    # Late, since it takes 30 MiB and most runs compare nothing.
+def _quantile(estimate: Estimate, comparisons: int) -> float:
+    """Student's t, two-sided, with the false alarms shared out among the comparisons (Bonferroni)."""
+    # The import is late, since it takes 30 MiB and most runs compare nothing.
     from scipy.special import stdtrit
 
-    probability = 1 - FALSE_ALARMS / 2 / len(estimates)
-    quantiles: list[float] = stdtrit([estimate.freedom for estimate in estimates], probability).tolist()
-    return quantiles
+    return float(stdtrit(estimate.freedom, 1 - FALSE_ALARMS / 2 / comparisons))
 
 
 def conclude(contrasts: Sequence[Contrast]) -> list[Comparison]:
-    """Worst first."""
+    """Judges all together, since each interval widens with their number. The worst comes first."""
     estimated = [(contrast, contrast.estimate) for contrast in contrasts if contrast.estimate]
-    quantiles = _quantiles([estimate for _, estimate in estimated])
-    judged = [judged_at(*pair, quantile) for pair, quantile in zip(estimated, quantiles, strict=True)]
+    judged = [judged_at(contrast, estimate, _quantile(estimate, len(estimated))) for contrast, estimate in estimated]
     return sorted([*judged, *(contrast.draft for contrast in contrasts if not contrast.estimate)], key=_badness)
 
 

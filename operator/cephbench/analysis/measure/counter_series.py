@@ -32,7 +32,7 @@ def within(track: CounterSeries, opens: float, seconds: float) -> CounterSeries:
 
 
 def growth(track: Sequence[UsageTotals], counter: Counter) -> float | None:
-    """None unless both ends have the counter, and it did not start over."""
+    """Returns None unless both ends have the counter, and it did not start over."""
     if len(track) < 2 or counter not in track[0].values or counter not in track[-1].values:
         return None
     grown = track[-1].values[counter] - track[0].values[counter]
@@ -50,13 +50,13 @@ def cores(track: Sequence[UsageTotals]) -> float | None:
 
 
 def total_rate(tracks: Sequence[CounterSeries], counter: Counter) -> float | None:
-    """None unless every track has it, since a part would pass for the whole."""
+    """Returns None unless every track has it, since a part would pass for the whole."""
     rates = [found for track in tracks if (found := rate(track, counter)) is not None]
     return sum(rates) if rates and len(rates) == len(tracks) else None
 
 
 def by_interval(track: CounterSeries, seconds: float, interval_seconds: int) -> list[CounterSeries]:
-    """For each interval the readings at its two edges, or none if one of them was missed."""
+    """The readings at the two edges of each interval, or none if one of them was missed."""
     moments = reading_moments(Window(0, seconds), interval_seconds)
     found: dict[int, UsageTotals] = {}
     for totals in track:

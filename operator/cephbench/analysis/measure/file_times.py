@@ -17,7 +17,7 @@ class FileCounter:
         self._overdue = self._finished_sum = 0
 
     def add(self, window: Window, opened: int, left: int) -> None:
-        """For each file as its stream leaves it, which is unfinished only after the close."""
+        """Counts a file as its stream leaves it, which is unfinished only after the close."""
         took = left - opened
         if left / 1e9 >= window.closes_at:
             # Its time may be only a part, so it counts only where it makes the figures worse.

@@ -18,7 +18,7 @@ def bucket_of(nanoseconds: int) -> int:
 
 
 def middle_of(bucket: int) -> float:
-    """In nanoseconds."""
+    """The bucket's middle in nanoseconds."""
     shift = max((bucket >> 6) - 1, 0)
     lowest = (bucket - (shift << 6)) << shift
     return lowest + ((1 << shift) - 1) / 2

@@ -24,7 +24,7 @@ class ObservedOsd:
     node: str | None = None
     device: str | None = None
     device_class: str | None = None
-    # From `perf dump`, and from its meter.
+    # The readings from `perf dump`, and from its meter.
     track: CounterSeries = field(default_factory=list)
     process: ProcessUse | None = None
 
@@ -34,7 +34,7 @@ class ObservedOsd:
 
 
 def read_counters(dump: Json) -> dict[Counter, float]:
-    """From `perf dump`. Ceph 17 renamed BlueStore's counters."""
+    """Reads the answer to `perf dump`. Ceph 17 renamed BlueStore's counters."""
 
     def first(logger: str, *names: str) -> object:
         return next((dump[logger][name] for name in names if name in dump.get(logger, {})), None)
@@ -86,7 +86,7 @@ def own_seconds(track: CounterSeries) -> float | None:
 
 
 def fullness(track: CounterSeries, reading: int) -> float | None:
-    """In percent, at the reading with this index."""
+    """The fullness in percent, at the reading with this index."""
     values = track[reading].values if track else {}
     return (
         100 * values["usedBytes"] / values["sizeBytes"] if values.get("sizeBytes") and "usedBytes" in values else None

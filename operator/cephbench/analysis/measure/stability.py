@@ -50,7 +50,7 @@ def drifted(ratio: float | None) -> bool:
 
 
 def _rates(totals: Sequence[float], span: int, parts: int) -> list[float]:
-    """In equal parts of the last `span` intervals."""
+    """The rates in equal parts of the last `span` intervals."""
     edges = [len(totals) - 1 - span + round(span * part / parts) for part in range(parts + 1)]
     return [(totals[end] - totals[start]) / (end - start) for start, end in pairwise(edges)]
 
@@ -65,7 +65,7 @@ def _line(rates: Sequence[float]) -> tuple[float, float]:
 
 
 def fitted_change(work: Work) -> tuple[float, float] | None:
-    """The same for a window, if it is long and busy enough to tell."""
+    """The change and its error over a window, if it is long and busy enough to tell."""
     counts = _whole_intervals(work)
     if work.seconds < _SHORTEST_STEADY_SECONDS or sum(counts) < _FEWEST_OPS:
         return None

@@ -65,7 +65,7 @@ class WindowCounter:
         self._warmup_ops = self._warmup_latency = self._warmup_bytes = self._drained_bytes = 0
 
     def move(self, window: Window) -> None:
-        """To a window of the same length, before either has opened."""
+        """Moves to a window of the same length, before either has opened."""
         self._window = window
         self._opens = round(window.opens_at * 1e9)
         self._closes = self._opens + math.floor(window.seconds * 1e9)
@@ -95,7 +95,7 @@ class WindowCounter:
             self._slowest = latency
 
     def add_spread(self, latency: int, counts_at: int, moved: int, *, warming_up: bool) -> None:
-        """For an operation that began before the close, and counts at another moment than that of its end."""
+        """Adds an operation that began before the close, and counts at another moment than that of its end."""
         began = counts_at - latency
         self.add(began, counts_at, moved)
         if began >= self._closes or (counts_at < self._opens and not warming_up):

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 
 from cephbench.api.profiles import ProfileShares
 from cephbench.api.status.results import Result
@@ -37,7 +38,7 @@ _KERNEL_NETWORK = re.compile(
 
 
 def _frame(address: int, symbol: str, file: str) -> str:
-    """One with no name goes by its file, in brackets."""
+    """A frame with no name goes by its file, in brackets."""
     mark = KERNEL_MARK if address >= _KERNEL_START else ""
     if symbol == "[unknown]":
         return f"[{file.rpartition('/')[2].strip('[]')[: MAX_NAME // 2]}]{mark}"
@@ -52,9 +53,9 @@ def is_unresolved(frame: str) -> bool:
 
 
 def read_samples(lines: Iterable[str]) -> Iterator[tuple[int, Frames]]:
-    """Each with its process. Threads that differ only in their numbers count as one."""
+    """Yields each sample with its process. Threads that differ only in their numbers count as one."""
     process, thread, frames = 0, "", list[str]()
-    for line in _ending_blank(lines):
+    for line in chain(lines, [""]):
         if found := _FRAME.fullmatch(line):
             address = int(found[1], 16)
             frame = _frame(address, found[2], found[3])
@@ -66,11 +67,6 @@ def read_samples(lines: Iterable[str]) -> Iterator[tuple[int, Frames]]:
         header = _HEADER.fullmatch(line)
         process, thread = (int(header[2]), header[1][:32].rstrip("0123456789-_:") or "thread") if header else (0, "")
         frames = []
-
-
-def _ending_blank(lines: Iterable[str]) -> Iterator[str]:
-    yield from lines
-    yield ""
 
 
 def is_messenger(thread: str) -> bool:

@@ -65,7 +65,7 @@ MarginPercent = Annotated[float, Field(strict=True, ge=0, le=100)]
 
 
 def limit_value(limit: int | str) -> float:
-    """In the metric's own unit."""
+    """The limit in the metric's own unit."""
     if time := re.fullmatch(f"({_NUMBER}){_TIME_UNIT}", str(limit)):
         return float(Decimal(time[1]) * _MICROSECONDS[time[3]])
     return float(parse_quantity(limit))

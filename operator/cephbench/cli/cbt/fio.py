@@ -19,13 +19,13 @@ _DRIVERS = ("librbd", "rbd-kernel", "rbd-nbd", "rbd-fuse", "rbd-tcmu", "cephfs-k
 
 @dataclass(frozen=True)
 class _Images:
-    """Those of one client host."""
+    """The images of one client host."""
 
     pool: str
     count: int
     mebibytes_each: int
     order: int
-    # Of one job on each image, all together.
+    # The operations in flight of one job on each image, all together.
     depth: int
     jobs_each: int
 

@@ -6,9 +6,9 @@ No message quotes a value that has not been parsed: any of them may be shell or 
 import itertools
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
+from cephbench.api.base import grouped
 from cephbench.api.refusal import Refusal, did_you_mean, listing
 from cephbench.cli.cbt.reasons import why_dropped
 
@@ -22,7 +22,7 @@ def printable(key: object) -> str:
 
 
 def as_name(text: object, longest: int = 40) -> str:
-    """Fit for a resource, a pool or a workload."""
+    """A name that is fit for a resource, a pool or a workload."""
     return re.sub("[^a-z0-9]+", "-", str(text).lower())[:longest].strip("-") or "cbt"
 
 
@@ -116,18 +116,15 @@ class CbtSection:
         return chosen
 
     def note_unused(self) -> None:
-        """For a map of named things, such as profiles."""
+        """Notes the unread entries of a map of named things, such as profiles."""
         for name in self.data:
             if name not in self._read:
                 self.note(name, "dropped: no imported load uses it")
 
     def leftovers(self) -> Iterator[str]:
-        by_reason = defaultdict(list)
-        for key in self.data:
-            if key not in self._read:
-                by_reason[why_dropped(key, self.asked)].append(printable(key))
-        for reason, keys in by_reason.items():
-            yield f"{self.path or 'the plan'}: dropped {', '.join(keys)}: {reason}"
+        unread = (key for key in self.data if key not in self._read)
+        for reason, keys in grouped(unread, lambda key: why_dropped(key, self.asked)).items():
+            yield f"{self.path or 'the plan'}: dropped {', '.join(map(printable, keys))}: {reason}"
 
 
 class Combination(CbtSection):

@@ -1,11 +1,11 @@
 """What each of CBT's runs comes to, and how runs fold back into workloads with lists."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
-from cephbench.api.base import Json
+from cephbench.api.base import Json, grouped
 from cephbench.api.units import format_duration, format_size, parse_size
 from cephbench.cli.cbt.keys import as_name
 from cephbench.plan.points import MAX_POINTS, MAX_TRIALS
@@ -31,7 +31,7 @@ class CbtLoad:
     duration: int
     warmup: int = 0
     data_set: int | None = None
-    # Times the plan's iterations.
+    # This is multiplied by the plan's iterations.
     loops: int = 1
     fault: Json | None = None
     # The layer's own fields, with one value for each axis.
@@ -39,16 +39,14 @@ class CbtLoad:
 
 
 def size_text(size: int) -> int | str:
-    """Exact, and as short as can be."""
+    """A size that is exact, and as short as can be."""
     text = format_size(size)
     return text if not text.isdigit() and parse_size(text) == size else size
 
 
 def _fold(boxes: list[_Box], axis: str) -> list[_Box]:
     """Joins those that differ on this axis alone, so that no combination is gained or lost."""
-    groups = defaultdict(list)
-    for box in boxes:
-        groups[repr({key: values for key, values in box.items() if key != axis}), axis in box].append(box)
+    groups = grouped(boxes, lambda box: (repr({key: box[key] for key in box if key != axis}), axis in box))
     folded = []
     for group in groups.values():
         values = tuple(dict.fromkeys(value for box in group for value in box.get(axis, ())))
@@ -58,7 +56,7 @@ def _fold(boxes: list[_Box], axis: str) -> list[_Box]:
 
 
 def _cut(box: _Box, most: int) -> Iterator[_Box]:
-    """Into parts of at most so many points, by halving the longest list."""
+    """Cuts a box into parts of at most so many points, by halving the longest list."""
     if math.prod(map(len, box.values())) <= max(most, 1):
         yield box
         return

@@ -1,6 +1,5 @@
 """`compare`: B against A. The verdict counts builds, as a campaign's does; trials tell only of the builds that ran."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -9,7 +8,7 @@ from cephbench.analysis.compare.differences import differences
 from cephbench.analysis.compare.metrics import key_of
 from cephbench.analysis.compare.statistics import Contrast, conclude, welch
 from cephbench.analysis.findings.write_rules import unlike_overwrites
-from cephbench.api.base import Input, Json
+from cephbench.api.base import Input, Json, grouped
 from cephbench.api.refusal import Refusal, listing, parse
 from cephbench.api.spec.rules import MarginPercent, Metrics
 from cephbench.api.status.results import describe
@@ -54,12 +53,10 @@ def rules(metrics: list[str] | None, margin_percent: float) -> Rules:
 
 def _groups(subject: Subject) -> dict[str, list[Benchmark]]:
     """A benchmark, or the builds of each variant and cell in a campaign's newest round."""
-    groups = defaultdict(list)
-    for benchmark in subject.newest_builds() if isinstance(subject, Campaign) else [subject]:
-        groups[tidy.build_of(benchmark).get("buildOf", "")].append(benchmark)
-    if not any(benchmark.status.results for group in groups.values() for benchmark in group):
+    benchmarks = subject.newest_builds() if isinstance(subject, Campaign) else [subject]
+    if not any(benchmark.status.results for benchmark in benchmarks):
         raise BadInput(f"{subject.name} has no results: `cephbench why` says why")
-    return groups
+    return grouped(benchmarks, lambda benchmark: tidy.build_of(benchmark).get("buildOf", ""))
 
 
 def _side(name: str, label: str, group: Sequence[Benchmark]) -> ConfigurationResults:

@@ -10,7 +10,7 @@ from cephbench.cli.output.streams import as_yaml, name_of, note, read_file, writ
 
 
 def _beside(file: str, name: str) -> str | None:
-    """Only a plain file in the plan's own folder, whatever path the plan gives and wherever a link leads."""
+    """Reads only a plain file in the plan's own folder, whatever path the plan gives and wherever a link leads."""
     folder = Path(file).resolve().parent
     try:
         path = (folder / Path(name).name).resolve()

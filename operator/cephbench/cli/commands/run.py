@@ -51,7 +51,7 @@ async def _collect(runs: AsyncIterator[Stored], into: list[Stored]) -> None:
 
 
 def _check_export(export: str, manifests: Sequence[Manifest]) -> None:
-    """Before the run, whose records would otherwise be lost."""
+    """The check comes before the run, whose records would otherwise be lost."""
     if len(manifests) > 1:
         raise BadInput(f"--export saves one resource, and there are {len(manifests)}: run them one by one")
     if export == "-":

@@ -5,9 +5,9 @@ Only what was measured is held to them. Findings, validity and steadiness are ju
 
 import math
 from collections.abc import Iterator, Sequence
+from statistics import geometric_mean
 
 from cephbench.analysis.compare.metrics import figure, key_of, more_is_better
-from cephbench.analysis.compare.statistics import geometric_mean
 from cephbench.api.base import Json, grouped
 from cephbench.api.status.results import PointKey, Result, describe
 from cephbench.api.status.verdicts import Comparison
@@ -79,7 +79,7 @@ def _agrees_with_itself(found: Comparison) -> bool:
 
 
 def _rows_of_sides(campaign: Campaign) -> list[dict[PointKey, list[Result]]]:
-    """For each variant and cell in each round, its builds' valid rows. Empty unless all rows are there."""
+    """The valid rows of each variant and cell in each round. There are none unless all rows are there."""
     if campaign.missing_builds or any(build.status.results_omitted for build in campaign.benchmarks):
         return []
     sides = grouped(campaign.benchmarks, lambda build: tuple(tidy.build_of(build).values())).values()

@@ -16,7 +16,7 @@ MAX_BYTES = MIB
 MAX_DEPTH = 64
 MAX_ALIAS_DEPTH = 8
 MAX_ALIASED_BYTES = MIB
-# Of a field's path. Every item of a list holds a copy of it.
+# A field's path is cut here, since every item of a list holds a copy of it.
 _MAX_PATH = 200
 
 # kubectl's YAML 1.1, which is not PyYAML's: it has y and n and 1e3, and neither dates nor base 60.
@@ -42,7 +42,7 @@ _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "se
 class Document:
     source: str
     value: Any = None
-    # By field, as in spec.pools[0].name.
+    # The line of each field, such as spec.pools[0].name.
     lines: dict[str, int] = field(default_factory=dict)
     # What YAML reads one way and a person may have meant another, each with its line.
     doubts: list[str] = field(default_factory=list)
@@ -58,7 +58,7 @@ class Document:
 @dataclass(frozen=True)
 class _Node:
     value: Any
-    # With every alias spelt out.
+    # The size with every alias spelt out.
     size: int
     alias_depth: int = 0
 
@@ -166,7 +166,7 @@ def _holding(value: object, parts: list[_Node]) -> _Node:
 
 
 def load_documents(data: bytes, source: str, max_bytes: int = MAX_BYTES) -> list[Document]:
-    """All that are not empty. Raises BadInput with the line and the cause."""
+    """Returns the documents that are not empty. Raises BadInput with the line and the cause."""
     if len(data) > max_bytes:
         raise BadInput(f"{source}: it is larger than {format_size(max_bytes)}, which is the limit")
     events = yaml.parse(data, getattr(yaml, "CSafeLoader", yaml.SafeLoader))

@@ -19,7 +19,7 @@ from cephbench.protocol.records import Record, TrialRecord, parse_record
 from cephbench.results.builds import ROUND_LABEL, did_harm
 from cephbench.results.record_log import RecordLog, fingerprint, seal
 
-# On what `run --local` made.
+# This annotation is on what `run --local` made.
 LOCAL_ANNOTATION = f"{GROUP}/local"
 
 
@@ -41,17 +41,17 @@ class Stored:
 
     resource: Json
     records: list[str] = field(default_factory=list)
-    # A campaign's.
+    # The builds of a campaign.
     benchmarks: list["Stored"] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Benchmark:
     name: str
-    # As the API server gave it.
+    # The resource as the API server gave it.
     resource: Json
     spec: BenchmarkSpec
-    # With every row, those past the limit of the stored status too.
+    # The status has every row, those past the limit of the stored status too.
     status: BenchmarkStatus
     records: list[Record]
     # Why the records are left out, if they are.

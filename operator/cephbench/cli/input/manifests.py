@@ -71,7 +71,7 @@ class Manifest:
         return plan_campaign(self.body["spec"], datetime.now(UTC))
 
     def owner(self, namespace: str) -> Owner:
-        """For a plan that is only looked at. A run's names and seed follow from the UID that it is given."""
+        """An owner for a plan that is only looked at. A run's names and seed follow from the UID that it is given."""
         return Owner(namespace=namespace, name=self.name, uid=str(uuid.UUID(int=0)))
 
     def namespace(self, asked: str | None) -> str | None:

@@ -31,7 +31,7 @@ def _overlaid(base: Any, values: Any) -> Any:
 
 
 def settings_of(found: Json, source: str) -> Settings:
-    """From the ConfigMap, from the settings.json in it, or from the chart's values."""
+    """Reads the settings from the ConfigMap, from the settings.json in it, or from the chart's values."""
     try:
         if found.get("kind") == "ConfigMap":
             found = json.loads(found["data"]["settings.json"])

@@ -8,7 +8,7 @@ import sys
 import time
 from pathlib import Path
 
-# In the environment of all that a run starts. Unlike a process group, it follows fio's jobs into their own sessions.
+# All that a run starts has this variable. Unlike a process group, it follows fio's jobs into their own sessions.
 MARK = "CEPHBENCH_LOCAL_RUN"
 _PATIENCE_SECONDS = 30
 

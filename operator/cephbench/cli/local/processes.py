@@ -55,7 +55,7 @@ class Processes:
 
     def _spawn(self, name: str, command: Sequence[object], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
         with (self.folder / f"{name}.out").open("ab") as output:
-            # In a session of its own, so that Ctrl-C reaches only the command.
+            # It gets a session of its own, so that Ctrl-C reaches only the command.
             return subprocess.Popen(
                 list(map(str, command)),
                 stdin=subprocess.DEVNULL,

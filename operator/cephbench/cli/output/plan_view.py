@@ -30,7 +30,7 @@ _MADE = {
 @dataclass(frozen=True)
 class Preview:
     name: str
-    # Of a campaign: how many of each plan.
+    # How many builds a campaign makes of each plan.
     builds: int | None
     plans: dict[str, RunPlan]
 

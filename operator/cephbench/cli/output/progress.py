@@ -80,5 +80,5 @@ class Display:
     def watcher(
         self, name: str, campaign: CampaignStatus | None = None
     ) -> Callable[[BenchmarkStatus, str | None], None]:
-        """For a benchmark's changes. Of a campaign's build, only the rate is shown."""
+        """A callback for a benchmark's changes. It shows only the rate of a campaign's build."""
         return lambda status, live: self.show(name, campaign or status, live)

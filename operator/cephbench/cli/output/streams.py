@@ -1,6 +1,7 @@
 """Data goes to stdout and all else to stderr. Files come and go here too."""
 
 import contextlib
+import io
 import json
 import os
 import re
@@ -12,10 +13,11 @@ from typing import TextIO
 import yaml
 
 from cephbench.api.base import Json
+from cephbench.api.units import MIB
 from cephbench.cli.errors import BadInput
-from cephbench.cli.files import read_up_to, replace_whole
+from cephbench.cli.files import replace_whole
 
-# With those that turn the direction of text round, and so the digits of a figure beside it.
+# These include the characters that turn the direction of text round, and so the digits of a figure beside it.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -29,7 +31,7 @@ def say(*lines: str) -> None:
 
 
 def give_up(stream: TextIO) -> None:
-    """Or Python would fail again when it flushes at exit."""
+    """Points the stream at nothing, or Python would fail again when it flushes at exit."""
     with Path(os.devnull).open("wb") as nowhere:
         os.dup2(nowhere.fileno(), stream.fileno())
 
@@ -62,7 +64,7 @@ def note(line: str) -> None:
 
 
 class _Dumper(yaml.SafeDumper):
-    """Also quotes what kubectl, unlike PyYAML, would not read as text."""
+    """A dumper that also quotes what kubectl, unlike PyYAML, would not read as text."""
 
     def ignore_aliases(self, data: object) -> bool:
         return True
@@ -84,11 +86,16 @@ def name_of(file: str) -> str:
 
 
 def read_file(file: str, most: int) -> bytes:
-    """One byte past the limit at most, so that its reader can refuse it at once."""
+    """Reads one byte past the limit at most, so that its reader can refuse it at once."""
+    data = io.BytesIO()
     try:
-        return read_up_to(file, most + 1)
+        with contextlib.nullcontext(sys.stdin.buffer) if file == "-" else Path(file).open("rb") as stream:
+            # Asking for all at once would set that much memory aside.
+            while piece := stream.read(min(most + 1 - data.tell(), MIB)):
+                data.write(piece)
     except OSError as error:
         raise BadInput(f"{file}: {error.strerror}") from None
+    return data.getvalue()
 
 
 def write_file(file: str, data: bytes) -> None:

@@ -22,7 +22,7 @@ def flattened(value: Json, prefix: str = "") -> Json:
 
 
 def build_of(benchmark: Benchmark) -> Json:
-    """Its place in a campaign, if it has one."""
+    """The benchmark's place in a campaign, if it has one."""
     metadata = benchmark.resource["metadata"]
     place = {
         "round": metadata.get("labels", {}).get(ROUND_LABEL),

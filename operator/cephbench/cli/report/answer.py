@@ -70,7 +70,7 @@ def _rate(entry: NumberedRow) -> str:
 
 
 def _peaks(good: Sequence[NumberedRow]) -> dict[str, list[NumberedRow]]:
-    """For each operation, its fastest row among the large sizes, and then among the small ones."""
+    """The fastest row of each operation among the large sizes, and then among the small ones."""
     measured = (entry for entry in good if entry.row.ops_per_second and not entry.row.beside)
     return {
         operation: [

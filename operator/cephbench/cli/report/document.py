@@ -103,7 +103,7 @@ class Table:
 def table(
     rows: Sequence[Mapping[str, str]], texts: Collection[str], flagged: Collection[int] = (), title: str = ""
 ) -> list[Table]:
-    """With no empty column, and none at all without rows. `texts` are the columns that hold no figures."""
+    """A table with no empty column, or none without rows. `texts` are the columns that hold no figures."""
     if not rows:
         return []
     columns = [name for name in rows[0] if any(row[name] for row in rows)]

@@ -1,10 +1,10 @@
 """The section on profiles: a table of shares, and a flame graph for each."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from cephbench.analysis.compare.metrics import key_of
 from cephbench.analysis.parsers.perf_stacks import RARE, Frames, is_messenger, is_unresolved, unpacked
+from cephbench.api.base import grouped
 from cephbench.api.profiles import ProfileShares
 from cephbench.cli.report.data import NumberedRow
 from cephbench.cli.report.document import Box, Flame, Section, table
@@ -39,10 +39,7 @@ def _kind(frames: Frames, stacks: Sequence[Stack]) -> str:
 
 
 def _boxes(below: Sequence[tuple[Frames, Stack]], depth: int, start: int, total: int) -> Iterator[Box]:
-    callees = defaultdict(list)
-    for frames, stack in below:
-        if len(frames) > depth:
-            callees[frames[: depth + 1]].append((frames, stack))
+    callees = grouped((each for each in below if len(each[0]) > depth), lambda each: each[0][: depth + 1])
     for frames, own in sorted(callees.items(), key=lambda each: (-sum(s.samples for _, s in each[1]), each[0])):
         samples, name = sum(stack.samples for _, stack in own), frames[-1]
         if samples < _NARROWEST * total:
@@ -81,7 +78,7 @@ def _cells(entry: NumberedRow) -> dict[str, str]:
 
 
 def networking(entries: Sequence[NumberedRow]) -> Iterator[str]:
-    """For the opening of a report."""
+    """A sentence for the opening of a report."""
     if profiled := [(entry, entry.row.profile) for entry in entries if entry.row.profile]:
         entry, most = max(profiled, key=lambda each: each[1].network_share)
         among = f", the most of {len(profiled)} profiles" if len(profiled) > 1 else ""

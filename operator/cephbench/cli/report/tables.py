@@ -191,9 +191,7 @@ def baseline_tables(material: ReportData) -> list[Table]:
         whose
         | {
             "media": joined(d.node, d.device) or "all",
-            "test": joined(
-                d.use, words.operation(d.operation), words.size(d.block_size_bytes), f"depth {d.concurrency}"
-            ),
+            "test": joined(d.use, words.device_test(d)),
             "MiB/s": number(d.bytes_per_second, MIB),
             "op/s": number(d.ops_per_second),
             "mean ms": number(d.mean_latency_microseconds, 1000),

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from cephbench.api.axes import DETAILS, PointAxis
+from cephbench.api.baseline import DeviceResult
 from cephbench.api.operations import BLOCK_OPERATIONS, Operation
 from cephbench.api.status.results import PointKey
 from cephbench.api.status.verdicts import Comparison, Metric
@@ -45,7 +46,7 @@ def counted(count: int, thing: str) -> str:
 
 
 def size(count: int) -> str:
-    """Exact, since it tells points apart."""
+    """The text is exact, since it tells points apart."""
     for unit, per in (("GiB", GIB), ("MiB", MIB), ("MB", 10**6), ("KiB", KIB), ("kB", 1000)):
         if count % per == 0:
             return f"{count // per} {unit}"
@@ -71,6 +72,10 @@ def measure(metric: Metric, value: float | None) -> str:
     if metric.startswith("latency"):
         return latency(value)
     return f"{number(value)} op/s" if metric == "opsPerSecond" else number(value)
+
+
+def device_test(test: DeviceResult) -> str:
+    return joined(operation(test.operation), size(test.block_size_bytes), f"depth {test.concurrency}")
 
 
 def operation(name: Operation) -> str:

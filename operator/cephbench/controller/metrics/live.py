@@ -51,7 +51,7 @@ class _Run:
 
 
 def _conductor_url(seen: Snapshot) -> str | None:
-    """By the pod's address, which only the kubelet sets."""
+    """The URL has the pod's address, which only the kubelet sets."""
     for pod in seen.contents.pods_of(conductor_access.CONDUCTOR) if seen.contents else ():
         if pods.phase(pod) == "Running" and (address := pod["status"].get("podIP")):
             host = f"[{address}]" if ":" in address else address
@@ -77,7 +77,7 @@ class Live:
         return self._samples(self._runs)
 
     def samples_for(self, key: str) -> Iterator[GaugeSample] | None:
-        """Of the one run whose status holds `key`."""
+        """The samples of the one run whose status holds `key`."""
         offered = key.encode(errors="replace")
         own = {
             owner: run
@@ -107,18 +107,14 @@ class Live:
     async def _refresh(self, session: aiohttp.ClientSession, owner: Owner, run: _Run) -> None:
         if run.token is None:
             with contextlib.suppress(ApiError):
-                # A run of the first release has it among the clients' files.
-                own, earlier = (
-                    Ref("v1", "Secret", owner.run_namespace, name) for name in (conductor_access.TOKEN, "clients")
-                )
-                secret = await self._kube.get(own) or await self._kube.get(earlier)
+                secret = await self._kube.get(Ref("v1", "Secret", owner.run_namespace, conductor_access.TOKEN))
                 run.token = secret_value(secret, conductor_access.TOKEN) if secret else None
         if run.token:
             run.reading, run.read_at = await ask(session, run.url, run.token, len(run.points)), time.monotonic()
 
 
 async def ask(session: aiohttp.ClientSession, url: str, token: str, points: int) -> Reading | None:
-    """None for anything but a prompt, short and well-formed answer about one of the run's points."""
+    """Returns None for anything but a prompt, short and well-formed answer about one of the run's points."""
     headers, timeout = {"Authorization": f"Bearer {token}"}, aiohttp.ClientTimeout(total=_TIMEOUT_SECONDS)
     try:
         async with session.get(

@@ -26,7 +26,7 @@ def _xfs_features() -> list[str]:
 
 
 def make(path: str, wanted: Format) -> None:
-    """None discards first, so a preconditioned disk stays so."""
+    """No mkfs discards first, so a preconditioned disk stays so."""
     match wanted.file_system:
         case "xfs":
             arguments = ["-K", *_xfs_features(), "-i", "size=2048", "-m", f"uuid={wanted.uuid}"]

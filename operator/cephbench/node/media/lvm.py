@@ -28,7 +28,7 @@ _TRIES = 5
 
 
 def group_name(medium: Medium, order: MediaOrder) -> str:
-    """With no dash, which device-mapper would double."""
+    """The name has no dash, which device-mapper would double."""
     return f"cephbench_{order.run_id}_{medium.name}".replace("-", "_")
 
 
@@ -95,7 +95,7 @@ def activate(device: BlockDevice, medium: Medium, order: MediaOrder) -> list[str
 
 
 def find_volume(device: BlockDevice, extent: Partition, medium: Medium, order: MediaOrder) -> str:
-    """Its kernel name, if by the kernel's own table it maps these bytes of this device and no others."""
+    """The volume's kernel name, if by the kernel's own table it maps these bytes of this device and no others."""
     name = _mapped_name(extent, medium, order)
     below = f"{os.major(device.number)}:{os.minor(device.number)}"
     wanted = f"0 {extent.size // 512} linear {below} {extent.offset // 512}"
@@ -122,7 +122,7 @@ def check_group(device: BlockDevice, medium: Medium, order: MediaOrder) -> None:
 
 
 def deactivate(medium: Medium, order: MediaOrder) -> None:
-    """By exact names, which hold the run's id. It writes to no disk, and works even if the disk has gone."""
+    """Goes by exact names, which hold the run's id. It writes to no disk, and works even if the disk has gone."""
     if not medium.lvm:
         return
     mapped, links = _mapped(), Path("/dev", group_name(medium, order))

@@ -17,7 +17,7 @@ _BLUESTORE_MAGIC = b"bluestore block device\n"
 # The version and length that open a FileStore journal, which blkid does not know.
 _JOURNAL_HEADER = struct.pack("<II", 4, 64)
 _LVM_LABEL_END = 2 * KIB
-# In each file system's superblock.
+# Where the UUID lies in each file system's superblock.
 _UUID_OFFSETS = {"xfs": 32, "ext4": KIB + 104, "btrfs": 64 * KIB + 32}
 _TABLE_TYPES = ("gpt", "PMBR")
 _DESCRIPTIONS = {
@@ -41,7 +41,7 @@ def find_signatures(device: BlockDevice, order: MediaOrder) -> list[Signature]:
 
 
 def find_in_partition(device: BlockDevice, partition: Partition, order: MediaOrder) -> list[Signature]:
-    """Through the whole device, which is the one that is open and was checked."""
+    """Looks through the whole device, which is the one that is open and was checked."""
     where = ("--offset", str(partition.offset), "--size", str(partition.size))
     tags = ("--match-tag", "TYPE", "--match-tag", "PTTYPE", "--output", "value")
     return _signatures(device, partition, device.run("blkid", "--probe", *where, *tags, fine=(0, 2)).split(), order)

@@ -55,7 +55,7 @@ def _read_aheads(medium: Medium) -> list[Knob]:
 
 
 def knobs_of(setting: Setting) -> list[Knob]:
-    """Only the first outlives the run."""
+    """Only the first knob outlives the run."""
     if setting.medium:
         return _read_aheads(setting.medium)
     return [CpuLatency() if setting.name == CPU_LATENCY else KernelFile(Path(sysctl_path(setting.name)))]

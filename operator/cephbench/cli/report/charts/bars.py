@@ -144,7 +144,7 @@ def _raw(label: str, result: DeviceResult | LinkResult) -> Bar:
 def _media_side_by_side(material: ReportData) -> Iterator[Bars]:
     """Where several variants or subjects ran the same test."""
     found = [(run, each) for run in material.runs if (b := run.benchmark.status.baseline) for each in b.devices or ()]
-    tests = grouped(found, lambda pair: (pair[1].scope, _test(pair[1])))
+    tests = grouped(found, lambda pair: (pair[1].scope, words.device_test(pair[1])))
     for (scope, test), group in tests.items():
         if len({run.source for run, _ in group}) > 1:
             bars = []
@@ -156,16 +156,12 @@ def _media_side_by_side(material: ReportData) -> Iterator[Bars]:
                 yield replace(chart, note="The median of all such tests, with the lowest and the highest.")
 
 
-def _test(device: DeviceResult) -> str:
-    return joined(words.operation(device.operation), words.size(device.block_size_bytes), f"depth {device.concurrency}")
-
-
 def baseline(material: ReportData) -> list[Section]:
     charts = list(_media_side_by_side(material))
     for run in material.runs:
         if (found := run.benchmark.status.baseline) and run.build in (None, 1):
             whose = material.whose(joined(run.source, "build 1" if run.build else None))
-            for test, devices in grouped(found.devices or (), _test).items():
+            for test, devices in grouped(found.devices or (), words.device_test).items():
                 title = joined(whose, f"Disks: {test}")
                 charts += _charts(title, ChartAxis("MiB/s"), [_raw(_medium(device), device) for device in devices])
             for kind, links in grouped(found.links or (), lambda link: link.kind).items():

@@ -45,7 +45,7 @@ def _rate_by(entries: Sequence[NumberedRow], axis: str) -> Iterator[Lines]:
         # Small sizes would lie flat on the axis of bytes, so a sweep of sizes is drawn in both units.
         groups = [[entry] for entry in panel.entries] if axis == "size" else [panel.entries]
         for rate in sorted(set(map(RateUnit.fitting, groups)), key=lambda rate: rate.in_ops):
-            chart = _sweep(panel, axis, rate)
+            chart = swept_chart(panel, axis, ChartAxis(rate.unit), rate.mark)
             yield replace(chart, title=f"{chart.title} ({rate.unit})") if axis == "size" else chart
 
 
@@ -57,10 +57,6 @@ def swept_chart(panel: Panel, axis: str, y: ChartAxis, mark: Callable[[int, Numb
         y,
         lambda line: through([[mark(x, entry) for entry in at] for x, at in steps_along(line, axis)]),
     )
-
-
-def _sweep(panel: Panel, axis: str, rate: RateUnit) -> Lines:
-    return swept_chart(panel, axis, ChartAxis(rate.unit), rate.mark)
 
 
 def sweeps(entries: Sequence[NumberedRow]) -> Iterator[Section]:
@@ -149,13 +145,13 @@ def _over_time(panel: Panel) -> Lines:
     chart = panel.chart(
         ChartAxis("seconds" if trials == 1 else "seconds, trial after trial"), ChartAxis(rate.unit), marks
     )
-    notes = [f"Means of {step} s." * (step > 1), *dict.fromkeys(map(_strike, panel.entries)), chart.note]
+    notes = [f"Means of {step} s." * (step > 1), *dict.fromkeys(map(_fault_note, panel.entries)), chart.note]
     if any(len(entry.trials) > _MOST_TRIALS for entry in panel.entries):
         notes.append(f"The first {_MOST_TRIALS} trials.")
     return replace(chart, dividers=[window * n for n in range(1, trials)], note=" ".join(filter(None, notes)))
 
 
-def _strike(entry: NumberedRow) -> str:
+def _fault_note(entry: NumberedRow) -> str:
     workloads = (each for each in entry.run.benchmark.spec.workloads if each.name == entry.row.workload)
     faults = (fault for workload in workloads for fault in workload.faults or () if fault.name == entry.row.fault)
     return next(

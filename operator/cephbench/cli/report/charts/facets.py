@@ -121,7 +121,7 @@ def _mean(values: Sequence[float]) -> float:
 
 
 def section(key: str, title: str, about: str, charts: Sequence[Chart], tables: Sequence[Table] = ()) -> list[Section]:
-    """None without content. A label keeps its style from chart to chart, unless another line there has it."""
+    """An empty section is left out. A label keeps its style from chart to chart, unless another line has it."""
     if not charts and not tables:
         return []
     styles: dict[str, int] = {}

@@ -36,7 +36,7 @@ def _but_for_scale(run: Run) -> str:
 
 
 def _configuration(run: Run) -> list[str]:
-    """Its variant, and each value of its cell."""
+    """The run's variant, and each value of its cell."""
     return str(build_of(run.benchmark).get("buildOf", "")).split(", ")
 
 
