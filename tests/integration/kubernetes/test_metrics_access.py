@@ -113,7 +113,7 @@ def test_the_command_line_gets_the_live_rate_of_a_benchmark_that_it_can_read(kub
     conductor = StandIn(kubectl, "live")
     conductor.get_ready("20.2.4")
     with conductor.answering() as server:
-        server.answer = json.dumps({"point": 0, "stage": "window", "opsPerSecond": 50, "bytesPerSecond": 50 * 4096})
+        server.answer = json.dumps({"point": 0, "stage": "window", "opsPerSecond": 50, "bytesPerSecond": 200 * 2**20})
         assert eventually(lambda: rate(kubectl.kubeconfig), "the live rate") == "window 200 MiB/s, 50.0 op/s"
         key = kubectl.get("cb", "live")["status"]["progress"]["liveKey"]
         # The run's namespace has the UID in a label, for all who may list namespaces.
