@@ -1,11 +1,10 @@
 import os
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from tests.support.kubectl import Kubectl
-from tests.support.lab import Lab
+from tests.support.lab import Lab, tidy_lab
 from tests.support.metrics import prometheus
 from tests.support.monitor import forwarded
 
@@ -32,19 +31,13 @@ def kubectl():
 
 @pytest.fixture
 def lab(kubectl, provisioner):
-    """After each test, its benchmarks are deleted and nothing of them may be left."""
-    running = Lab(kubectl, provisioner)
-    try:
+    with tidy_lab(kubectl, provisioner) as running:
         yield running
-        running.delete_benchmarks()
-        running.assert_nothing_left()
-    finally:
-        running.undo.close()
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _fresh_start(kubectl):
-    subprocess.run(["kubectl", "delete", "cb", "-l", "cephbench.io/e2e", "--timeout=5m"], check=True)
+def _fresh_start(kubectl, provisioner):
+    Lab(kubectl, provisioner).delete_benchmarks()
 
 
 @pytest.fixture

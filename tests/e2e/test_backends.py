@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support.lab import WORKERS, brief, on_node, stalled, succeeded
+from tests.support.lab import WORKERS, brief, has_image, needs_image, on_node, stalled, succeeded
 from tests.support.scratch import add_disk
 
 POOLS = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCoded": {"k": 2, "m": 1}}]
@@ -15,12 +15,12 @@ POOLS = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCod
     ("store", "expected"),
     [
         ("bluestore", [2, 1.5]),
-        pytest.param("filestore", [4, 3], marks=pytest.mark.only_on("direct")),
+        pytest.param("filestore", [4, 3], marks=[pytest.mark.only_on("direct"), needs_image("filestore")]),
     ],
 )
 def test_write_amplification_on_files(lab, store, expected):
     # Rook cannot run the release that has both stores.
-    image = "filestore" if lab.provisioner == "direct" else "default"
+    image = "filestore" if lab.provisioner == "direct" and has_image("filestore") else "default"
     cluster = {"objectStore": store, "image": image, "osds": {"file": {"size": "5Gi"}}}
     status = succeeded(lab.run(store, cluster=cluster, pools=POOLS, workloads=[brief(duration="3s")]))
     assert status["cluster"]["objectStore"] == store
@@ -49,6 +49,7 @@ def test_a_code_wider_than_the_cluster_lies_as_asked_in_cephs_own_map(lab):
 
 @pytest.mark.only_on("direct")
 @pytest.mark.thorough
+@needs_image("reef")
 def test_reef_on_zram(lab):
     if not on_node(WORKERS[0], "test ! -w /sys/block/zram0/disksize || echo usable"):
         pytest.skip("the nodes have no zram device that they may set up")
@@ -59,6 +60,7 @@ def test_reef_on_zram(lab):
 
 @pytest.mark.only_on("direct")
 @pytest.mark.thorough
+@needs_image("filestore")
 @pytest.mark.parametrize(("file_system", "option"), [("xfs", "swalloc"), ("ext4", "commit=7"), ("btrfs", "commit=7")])
 def test_filestore_on_each_file_system(lab, file_system, option):
     if file_system not in on_node(WORKERS[0], "cat /proc/filesystems").split():

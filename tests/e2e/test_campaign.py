@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.campaigns import campaign, campaign_ended, variants
 from tests.support.kubectl import eventually
-from tests.support.lab import brief, succeeded
+from tests.support.lab import brief, needs_image, succeeded
 
 pytestmark = pytest.mark.only_on("direct")
 PATIENCE = 600
@@ -23,6 +23,7 @@ def run(kubectl):
 
 
 @pytest.mark.thorough
+@needs_image("filestore")
 def test_bluestore_writes_less_than_filestore_and_twins_are_not_called_different(run):
     template = {
         "cluster": {"image": "filestore", "objectStore": "filestore", "osds": {"nodes": 1, "file": {"size": "2Gi"}}},

@@ -6,6 +6,7 @@ from tests.support.lab import WORKERS, brief, on_node, stalled, succeeded
 
 FILES = {"fileSize": "4Mi", "objectSizes": ["1Mi"]}
 SMALL = {"dataSet": "32Mi", "verify": True, "clients": [2]}
+BY_KERNEL = brief(cephfs=FILES | {"mounts": ["kernel"]}, **SMALL)
 
 
 @pytest.mark.thorough
@@ -43,18 +44,25 @@ def test_clients_stream_through_gateways_and_one_that_is_lost_costs_an_attempt(l
     assert all("xrootd" in reason.lower() for reason in reasons), reasons
 
 
-@pytest.mark.only_on("direct")
-def test_the_kernel_client_runs_or_the_node_that_lacks_it_is_named(lab):
+def has_kernel_client():
     known = "grep -qw ceph /proc/filesystems || grep -qs 'alias fs-ceph ' /lib/modules/$(uname -r)/modules.alias"
-    has_it = on_node(WORKERS[0], f"if {known}; then echo yes; fi")
-    files = brief(cephfs=FILES | {"mounts": ["kernel"]}, **SMALL)
+    return bool(on_node(WORKERS[0], f"if {known}; then echo yes; fi"))
 
-    ended = lab.run("kernel", cluster={"provisioner": "direct"}, workloads=[files])
 
-    if has_it:
-        assert succeeded(ended)["results"][0]["counterRatio"] == pytest.approx(1, abs=0.02)
-    else:
-        reason, message = stalled(ended)
-        assert reason == "NodeUnable"
-        assert f"spec.workloads[0].cephfs.mounts: {WORKERS[0]}, {WORKERS[1]} lack the file system ceph" in message
-        assert "cephVersion" not in ended["status"].get("cluster", {})
+@pytest.mark.only_on("direct")
+def test_the_kernel_client_agrees_with_ceph(lab):
+    if not has_kernel_client():
+        pytest.skip("THE KERNEL'S CEPHFS CLIENT WAS NOT RUN: the nodes lack it. `make e2e-guest` runs it.")
+    (row,) = succeeded(lab.run("kernel", workloads=[BY_KERNEL]))["results"]
+    assert row["counterRatio"] == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.only_on("direct")
+def test_nodes_without_the_kernel_client_are_named_and_no_cluster_is_built(lab):
+    if has_kernel_client():
+        pytest.skip("the nodes have the kernel's CephFS client")
+    ended = lab.run("kernel", workloads=[BY_KERNEL])
+    reason, message = stalled(ended)
+    assert reason == "NodeUnable"
+    assert f"spec.workloads[0].cephfs.mounts: {WORKERS[0]}, {WORKERS[1]} lack the file system ceph" in message
+    assert "cephVersion" not in ended["status"].get("cluster", {})

@@ -2,14 +2,15 @@
 
 import pytest
 
+from tests.support.campaigns import variants
 from tests.support.kubectl import condition
-from tests.support.lab import WORKERS, on_node, stalled, succeeded
+from tests.support.lab import WORKERS, needs_image, on_node, stalled, succeeded
 from tests.support.scratch import add_disk, make_foreign_osd, offer_as_volume, with_ceph_tools
 
 ONE = WORKERS[0]
 
 
-def test_two_runs_in_a_row_leave_their_neighbours_alone(lab):
+def test_a_campaign_builds_twice_on_the_same_disks_and_leaves_their_neighbours_alone(lab):
     # Past 10 GiB, for BlueStore's third label.
     ours = [add_disk(lab, ONE, "11G") for _ in range(3)]
     filesystem, foreign = add_disk(lab, ONE, "6G"), add_disk(lab, ONE, "6G")
@@ -26,17 +27,29 @@ def test_two_runs_in_a_row_leave_their_neighbours_alone(lab):
     assert f"{filesystem.path} on {ONE}: it holds a filesystem (xfs)" in message
     assert f"{foreign.path} on {ONE}: it holds a Ceph OSD" in message
 
-    for name in ("first", "second"):
-        status = succeeded(lab.run(name, **on({"match": {"path": "/dev/loop*", "transport": "loop"}})))
+    def copies(size):
+        return {"pools": [{"name": "p", "replicated": {"size": size}, "failureDomain": "osd"}]}
+
+    template = on({"match": {"path": "/dev/loop*", "transport": "loop"}}) | copies(2)
+    sizes = variants(two={}, three=copies(3))
+    ended, builds = lab.run_campaign("copies", template, variants=sizes, metrics=["writeAmplification"], builds=1)
+
+    (comparison,) = succeeded(ended)["comparisons"]
+    assert (comparison["variant"], comparison["ratio"]) == ("three", pytest.approx(3 / 2, rel=0.1))
+    # One build of each gives no interval.
+    assert comparison["verdict"] == "Inconclusive"
+    first, second = sorted(map(succeeded, builds), key=lambda status: status["startedAt"])
+    assert first["finishedAt"] <= second["startedAt"]
+    for status in (first, second):
         assert [device["path"] for device in status["devices"]] == [disk.path for disk in ours]
         assert (status["cluster"]["osds"], status["teardown"]["devicesWiped"]) == (3, 3)
-        assert all(disk.is_blank() for disk in ours)
+    assert all(disk.is_blank() for disk in ours)
     assert [disk.checksum() for disk in (filesystem, foreign, unlisted)] == before
 
 
 @pytest.mark.only_on("direct")
 @pytest.mark.thorough
-@pytest.mark.parametrize("store", ["bluestore", "filestore"])
+@pytest.mark.parametrize("store", ["bluestore", pytest.param("filestore", marks=needs_image("filestore"))])
 def test_classes_partitions_and_metadata_on_other_devices(lab, store):
     disks = [add_disk(lab, ONE, size) for size in ("4G", "3G", "2G")]
     osds = {

@@ -10,7 +10,6 @@ from tests.support.scratch import add_disk, make_foreign_osd, with_ceph_tools
 
 
 @pytest.mark.only_on("direct")
-@pytest.mark.thorough
 def test_a_lost_client_voids_its_trial_and_a_lost_osd_ends_the_run(lab):
     load = brief(rados={"objectSizes": ["64Ki"]}, duration="4s", repetitions=20)
     lab.start("unlucky", workloads=[load], keepCluster={"when": "OnFailure"})

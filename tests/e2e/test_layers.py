@@ -1,4 +1,4 @@
-"""One manifest for the disks, the links and every layer of Ceph."""
+"""One run measures the disks, the links and every layer of Ceph. Its cluster is kept, and plays an existing one."""
 
 import base64
 import json
@@ -6,10 +6,18 @@ import json
 import pytest
 import yaml
 
-from tests.support.lab import succeeded
+from tests.support.existing import ExistingCluster
+from tests.support.lab import brief, stalled, succeeded, tidy_lab
 from tests.support.metrics import assert_scraped
 from tests.support.specs import ROOT
 
+# The rows of manifests/examples/every-layer.yaml, by engine.
+OPERATIONS = {
+    "native": ["write", "seqRead"],
+    "rbd": ["seqWrite", "randMixed"],
+    "cephfs": ["write", "seqRead"],
+    "s3": ["put", "get"],
+}
 # What the gateways run with on direct. Left to itself, Rook sets the first five otherwise.
 GATEWAY = {
     "tcp_nodelay": True,
@@ -30,29 +38,59 @@ def rooks_gateway_options(lab, namespace):
     return {name: shown[name] for name in GATEWAY}
 
 
-def test_every_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(lab, scraping):
+@pytest.fixture(scope="module")
+def lab(kubectl, provisioner):
+    with tidy_lab(kubectl, provisioner) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def ended(lab):
     spec = yaml.safe_load((ROOT / "manifests/examples/every-layer.yaml").read_text())["spec"]
     spec["workloads"] = [each | {"duration": "3s", "verify": True} for each in spec["workloads"]]
     spec["baseline"]["disk"] = {"scopes": ["Cluster"], "duration": "1s"}
-    ended = lab.run("every-layer", **spec, keepCluster={"when": "Always"})
-    status = succeeded(ended)
+    found = lab.run("every-layer", **spec, keepCluster={"when": "Always"})
+    succeeded(found)
+    return found
 
-    assert [row["engine"] for row in status["results"]][::2] == ["native", "rbd", "cephfs", "s3"]
+
+@pytest.fixture(scope="module")
+def existing(lab, ended):
+    return ExistingCluster(lab, ended)
+
+
+def test_the_disks_the_links_and_every_layer_are_measured(ended):
+    status = ended["status"]
     assert all(status["baseline"][f"{what}BytesPerSecond"] for what in ("diskRead", "diskWrite", "network"))
-    for row in status["results"]:
+    measured = [(engine, operation) for engine, operations in OPERATIONS.items() for operation in operations]
+    assert [(row["engine"], row["operation"]) for row in status["results"]] == measured
+
+
+@pytest.mark.parametrize("engine", OPERATIONS)
+def test_a_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(ended, engine):
+    rows = [row for row in ended["status"]["results"] if row["engine"] == engine]
+    assert rows
+    for row in rows:
         ceiling = row["efficiency"]["ceilingBytesPerSecond"]
         assert row["efficiency"]["ratio"] == pytest.approx(row["bytesPerSecond"] / ceiling, rel=1e-3)
         assert 0 < row["latencyMicroseconds"]["p50"] <= row["latencyMicroseconds"]["max"]
         assert row["counterRatio"] == pytest.approx(1, abs=0.02), row
-        assert ("files" in row, "read" in row) == (row["engine"] == "cephfs", row["operation"] == "randMixed")
+        assert ("files" in row, "read" in row) == (engine == "cephfs", row["operation"] == "randMixed")
 
+
+def test_prometheus_shows_what_status_says(ended, scraping):
     assert_scraped(
         scraping, ended, "Throughput by block size", "Efficiency", "Devices", "Links", "Mixed loads", "Time for a file"
     )
 
-    namespace = status["runNamespace"]
-    if lab.provisioner == "rook":
-        assert rooks_gateway_options(lab, namespace) == GATEWAY
+
+@pytest.mark.only_on("rook")
+def test_rooks_gateways_run_with_the_options_that_ours_have(lab, ended):
+    assert rooks_gateway_options(lab, ended["status"]["runNamespace"]) == GATEWAY
+
+
+def test_no_key_is_in_a_log_a_record_or_the_status(lab, ended):
+    namespace = ended["status"]["runNamespace"]
     secrets = lab.kubectl.get("-n", namespace, "secret", "s3")["data"]
     keys = [base64.b64decode(secrets[name]).decode() for name in ("access", "secret")]
     keys.append(
@@ -61,3 +99,17 @@ def test_every_layer_has_percentiles_and_an_efficiency_and_agrees_with_ceph(lab,
     logs = lab.kubectl("-n", namespace, "logs", "--all-containers", "--tail=-1", "-l", "cephbench.io/role")
     told = logs + json.dumps([ended, lab.records(ended, "trial"), lab.records(ended, "ready")])
     assert not [key for key in keys if key in told]
+
+
+def test_as_an_existing_cluster_it_is_measured_and_left_as_it_was(existing):
+    # Its OSDs are too small for a set that no cache could hold.
+    load = brief(rados={"operations": ["write", "randRead"], "objectSizes": ["64Ki"]}, cache="Keep")
+    status = succeeded(existing.run("guest", load))
+    assert status["cluster"]["fsid"] == existing.fsid
+    assert len(status["results"]) == 4
+    assert not any("writeAmplification" in row for row in status["results"])
+    existing.assert_as_before()
+
+
+def test_as_an_existing_cluster_it_is_spared_a_load_beyond_its_limits(existing):
+    assert "maxInFlight" in stalled(existing.run("too-deep", brief(concurrency=[256])))[1]

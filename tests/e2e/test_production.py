@@ -1,32 +1,13 @@
 """Benchmarks beside a production Ceph on the same Rook and the same nodes, and against it."""
 
-import contextlib
-import json
-import subprocess
-
 import pytest
 
 from tests.support.kubectl import eventually
-from tests.support.lab import SYSTEM, Lab, brief, on_node, stalled, succeeded
+from tests.support.lab import Lab, brief, on_node, policy, stalled, succeeded
 from tests.support.production import NAMESPACE, Production
-from tests.support.specs import ROOT
 
 pytestmark = [pytest.mark.only_on("rook"), pytest.mark.thorough, pytest.mark.timeout(1800)]
 EXISTING = {"provisioner": "existing", "existing": {"name": "production"}}
-
-
-def helm(verb, *words):
-    command = ["helm", verb, "cephbench", *words, "-n", SYSTEM, "--wait", "--force-conflicts"]
-    subprocess.run(command, check=True, timeout=300)
-
-
-@contextlib.contextmanager
-def policy(name, value):
-    helm("upgrade", ROOT / ".lab/chart", "--reuse-values", "--set-json", f"policy.{name}={json.dumps(value)}")
-    try:
-        yield
-    finally:
-        helm("rollback")
 
 
 def opened_for_load():

@@ -3,14 +3,30 @@
 import base64
 import contextlib
 import json
+import os
 import subprocess
 from pathlib import Path
 
+import pytest
+
+from tests.support.campaigns import campaign, campaign_ended
 from tests.support.kubectl import condition, eventually
 from tests.support.specs import ROOT, benchmark, merged, workload
 
 SYSTEM = "cephbench-system"
 WORKERS = ("cephbench-worker", "cephbench-worker2", "cephbench-worker3")
+# What the tests apply carries this label, and they delete nothing else.
+LABEL = "cephbench.io/e2e"
+
+
+def has_image(name):
+    """The name is one of the chart's `images`. The lab has them all unless LAB_CEPH lists some."""
+    listed = os.environ.get("LAB_CEPH", "").split()
+    return not listed or name in listed
+
+
+def needs_image(name):
+    return pytest.mark.skipif(not has_image(name), reason=f"LAB_CEPH leaves out the image {name}")
 
 
 def brief(**fields):
@@ -42,6 +58,21 @@ def stalled(ended):
     return condition(ended, "Stalled")["reason"], condition(ended, "Stalled")["message"]
 
 
+def _helm(verb, *words):
+    command = ["helm", verb, "cephbench", *words, "-n", SYSTEM, "--wait", "--force-conflicts"]
+    subprocess.run(command, check=True, timeout=300)
+
+
+@contextlib.contextmanager
+def policy(name, value):
+    """Changes one entry of the chart's policy for a while."""
+    _helm("upgrade", ROOT / ".lab/chart", "--reuse-values", "--set-json", f"policy.{name}={json.dumps(value)}")
+    try:
+        yield
+    finally:
+        _helm("rollback")
+
+
 class Lab:
     def __init__(self, kubectl, provisioner):
         self.kubectl = kubectl
@@ -56,7 +87,7 @@ class Lab:
 
     def manifest(self, name, **fields):
         own = benchmark(name, **merged({"cluster": {"provisioner": self.provisioner}, "workloads": [brief()]}, fields))
-        return merged(own, {"metadata": {"labels": {"cephbench.io/e2e": "true"}}})
+        return merged(own, {"metadata": {"labels": {LABEL: "true"}}})
 
     def start(self, name, **fields):
         """Returns its UID."""
@@ -69,6 +100,15 @@ class Lab:
     def run(self, name, **fields):
         self.start(name, **fields)
         return self.finished(name)
+
+    def run_campaign(self, name, template, **fields):
+        """Returns the campaign and its builds once it has ended."""
+        own = campaign(name, self.manifest(name, **template)["spec"], **fields)
+        uid = self.kubectl.apply(merged(own, {"metadata": {"labels": {LABEL: "true"}}}))["metadata"]["uid"]
+        ended = campaign_ended(self.kubectl, name, 2 * self.patience, pause=2)
+        builds = self.kubectl.items("cb", "-l", f"cephbench.io/campaign-uid={uid}")
+        self._uids += [build["metadata"]["uid"] for build in builds]
+        return ended, builds
 
     def until(self, name, check, what):
         return self.kubectl.until(name, check, what, self.patience, pause=0.5)
@@ -111,9 +151,9 @@ class Lab:
         self.kubectl("-n", SYSTEM, "rollout", "status", "deployment", deployment)
 
     def delete_benchmarks(self):
-        self.kubectl(
-            "delete", "cb", "-l", "cephbench.io/e2e", f"--timeout={self.patience}s", seconds=self.patience + 10
-        )
+        """A campaign's builds go with it."""
+        for kind in (("cbc", "--cascade=foreground"), ("cb",)):
+            self.kubectl("delete", *kind, "-l", LABEL, f"--timeout={self.patience}s", seconds=self.patience + 10)
 
     def assert_nothing_left(self):
         """Every name in a run holds the start of its benchmark's UID."""
@@ -133,3 +173,13 @@ class Lab:
         assert made_here == self.scratch_names
         assert _made_devices() == self._devices_before
         eventually(lambda: "-run-" not in self.kubectl("-n", SYSTEM, "get", "configmaps"), "the stored plans to go")
+
+
+@contextlib.contextmanager
+def tidy_lab(kubectl, provisioner):
+    """At the end its benchmarks are deleted, and nothing of them may be left."""
+    lab = Lab(kubectl, provisioner)
+    with lab.undo:
+        yield lab
+        lab.delete_benchmarks()
+        lab.assert_nothing_left()
