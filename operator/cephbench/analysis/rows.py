@@ -7,12 +7,12 @@ from fractions import Fraction
 
 from cephbench.analysis.measure import histogram
 from cephbench.analysis.measure.latency import latency
-from cephbench.analysis.measure.window import total_files
+from cephbench.analysis.measure.window import total_files, total_of_direction
 from cephbench.analysis.row_notes import row_findings, row_notes
 from cephbench.api.status.results import Direction, Files, FileSeconds, Result, Spread
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import MAX_TALLY, FileTimes, Work
+from cephbench.protocol.samples import MAX_TALLY, FileTimes
 
 _WANTED_CONFIDENCE = 0.95
 
@@ -38,15 +38,14 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
         return row
 
     byte_rates = [work.bytes_per_second for work in works]
-    mixes = [record.by_operation or {} for record in counted]
     skews = [record.start_skew_seconds for record in counted if record.start_skew_seconds is not None]
     figures = {
         "bytes_per_second": _whole(statistics.median(byte_rates)) if any(byte_rates) else None,
         "ops_per_second": round(statistics.median(work.ops_per_second for work in works), 3),
         "spread": median_interval(byte_rates) if any(byte_rates) else None,
         "latency_microseconds": latency(works),
-        "read": _direction([mix.get("read") for mix in mixes]),
-        "write": _direction([mix.get("write") for mix in mixes]),
+        "read": _direction(counted, "read"),
+        "write": _direction(counted, "write"),
         "files": _files(total_files([record.files for record in counted])),
         "start_skew_milliseconds": round(max(skews) * 1e3, 2) if skews else None,
         "window_seconds": round(min(work.seconds for work in works), 3),
@@ -74,7 +73,8 @@ def median_interval(values: Sequence[float]) -> Spread | None:
     )
 
 
-def _direction(parts: Sequence[Work | None]) -> Direction | None:
+def _direction(records: Sequence[TrialRecord], direction: str) -> Direction | None:
+    parts = [total_of_direction(record.by_operation, record.key.engine, direction) for record in records]
     works = [part for part in parts if part]
     if not any(any(work.ops) for work in works):
         return None

@@ -12,7 +12,7 @@ _FIGURES = 1640
 # Of latencies that span four decades, with millions of operations.
 _PACKED_HISTOGRAM, _PLAIN_HISTOGRAM = 2300, 10_000
 # One interval of the clients' series, of the devices', and of one OSD's.
-_CLIENTS_INTERVAL, _DEVICES_INTERVAL, _OSD_INTERVAL = 18, 24, 54
+_CLIENTS_INTERVAL, _DEVICES_INTERVAL, _OSD_INTERVAL = 18, 12, 54
 
 
 def _works(point: Point) -> int:

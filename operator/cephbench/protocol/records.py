@@ -6,6 +6,7 @@ from pydantic import AwareDatetime, Field, TypeAdapter, model_validator
 
 from cephbench.api.base import Model
 from cephbench.api.baseline import DeviceResult, LinkResult
+from cephbench.api.operations import OPERATIONS, Operation
 from cephbench.api.spec.rdma import Messenger, RdmaScope
 from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Usage
 from cephbench.api.status.provenance import Host, Provenance, Text
@@ -13,7 +14,7 @@ from cephbench.api.status.results import FileSystem, LoadLoop, ObjectStore, Obse
 from cephbench.protocol.baseline.probes import Ceiling
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.profiles import Stacks
-from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work, WorkByOperation
+from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
 # All of it goes into a status.
@@ -119,7 +120,7 @@ class TrialRecord(_Record):
     ended_at: AwareDatetime | None = None
     # All clients together. Absent in a void attempt, so that nobody can take a part for the whole.
     work: Work | None = None
-    by_operation: WorkByOperation | None = None
+    by_operation: dict[Operation, Work] | None = None
     files: FileTimes | None = None
     loops: Annotated[list[LoadLoop], Field(max_length=8)] | None = None
     # The same as `work.op_bytes`, which records of the first release have only here.
@@ -163,9 +164,18 @@ class TrialRecord(_Record):
         """The first release stored one size for all of a trial's work, and the parts of a mix as reads and writes."""
         if not (isinstance(record, dict) and "opBytes" in record and isinstance(record.get("work"), dict)):
             return record
-        size, slots = {"opBytes": record["opBytes"]}, {"read": record.get("reads"), "write": record.get("writes")}
+        size, slots = (
+            {"opBytes": record["opBytes"]},
+            {"randRead": record.get("reads"), "randWrite": record.get("writes")},
+        )
         parts = {name: size | work for name, work in slots.items() if isinstance(work, dict)}
         return {"byOperation": parts or None} | record | {"work": size | record["work"]}
+
+    @model_validator(mode="after")
+    def _check_mix(self) -> Self:
+        if not OPERATIONS[self.key.engine].keys() >= (self.by_operation or {}).keys():
+            raise ValueError(f"its mix holds an operation that the engine {self.key.engine} does not have")
+        return self
 
 
 class ProfileRecord(_Record):

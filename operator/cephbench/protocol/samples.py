@@ -4,7 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
 
-from cephbench.api.base import Model, Name
+from cephbench.api.base import Model
+from cephbench.api.operations import Operation
 from cephbench.api.status.results import LoadLoop
 from cephbench.protocol.packing import unpacked
 from cephbench.protocol.usage import ClientUse
@@ -14,7 +15,6 @@ MAX_INTERVALS = 3600
 MAX_OSD_CELLS = 2400
 HISTOGRAM_BUCKETS = 2816
 MAX_TALLY = 2**62
-_MOST_MIXED_OPERATIONS = 8
 
 Tally = Annotated[int, Field(ge=0, le=MAX_TALLY)]
 Seconds = Annotated[float, Field(ge=0, le=1e12)]
@@ -74,10 +74,6 @@ class Work(Model):
         return self.replace(bytes=moved)
 
 
-# The parts of a mixed load's work, by the names of their operations.
-WorkByOperation = Annotated[dict[Name, Work], Field(max_length=_MOST_MIXED_OPERATIONS)]
-
-
 class FileTimes(Model):
     """The whole files that were finished inside a window, and those that were overdue when it closed."""
 
@@ -96,7 +92,8 @@ class Counted(Model):
 
     kind: Literal["counted"] = "counted"
     work: Work
-    by_operation: WorkByOperation = {}
+    # The parts of `work`, if the load is a mix.
+    by_operation: dict[Operation, Work] = {}
     files: FileTimes | None = None
 
 

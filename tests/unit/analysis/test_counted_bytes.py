@@ -15,10 +15,10 @@ from cephbench.conductor.trials.loads import TrialLoad
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord, parse_record
 from cephbench.protocol.samples import Counted, Sample
-from tests.support.ceph_run import point
+from tests.support.layers import layer_point
 
 SECOND = 10**9
-WINDOW, POINT = Window(1, 2), point()
+WINDOW, POINT = Window(1, 2), layer_point("rbd", "randMixed")
 
 
 def counter_of(*sizes_by_second):
@@ -64,16 +64,22 @@ def test_operations_of_many_sizes_give_the_rate_that_was_moved(budget):
 
 def test_each_operation_of_a_mix_is_summed_over_the_clients_that_did_it():
     record = record_of(
-        client(read=counter_of([], [100], [300]), write=counter_of([], [50], [])),
-        client(read=counter_of([], [], [600]), stat=counter_of([], [0], [0])),
+        client(randRead=counter_of([], [100], [300]), randWrite=counter_of([], [50], [])),
+        client(randRead=counter_of([], [], [600]), seqRead=counter_of([], [0], [20])),
     )
     assert {name: (work.ops, work.moved) for name, work in record.by_operation.items()} == {
-        "read": ([1, 2], [100, 900]),
-        "write": ([1, 0], [50, 0]),
-        "stat": ([1, 1], [0, 0]),
+        "randRead": ([1, 2], [100, 900]),
+        "randWrite": ([1, 0], [50, 0]),
+        "seqRead": ([1, 1], [0, 20]),
     }
     row = summarize(POINT, [record])
-    assert (row.read.bytes_per_second, row.write.bytes_per_second, row.bytes_per_second) == (500, 25, 525)
+    assert (row.read.bytes_per_second, row.write.bytes_per_second, row.bytes_per_second) == (510, 25, 535)
+
+
+def test_a_mix_with_an_operation_that_its_engine_lacks_is_refused():
+    record = record_of(client(randRead=counter_of([], [1]), randWrite=counter_of([], [1])))
+    with pytest.raises(ValueError, match="the engine rbd does not have"):
+        parse_record(record.model_dump_json().replace('"randRead"', '"get"'))
 
 
 def test_a_row_names_every_loop_that_had_a_part_in_it():
@@ -82,10 +88,10 @@ def test_a_row_names_every_loop_that_had_a_part_in_it():
 
 
 def test_a_record_of_the_first_release_gets_its_size_and_its_mix():
-    record = record_of(client(read=counter_of([], [8], [8]), write=counter_of([], [8], []))).replace(loops=None)
+    record = record_of(client(randRead=counter_of([], [8], [8]), randWrite=counter_of([], [8], []))).replace(loops=None)
     old = record.to_json()
     mix = old.pop("byOperation")
-    old |= {"reads": mix["read"], "writes": mix["write"]}
+    old |= {"reads": mix["randRead"], "writes": mix["randWrite"]}
     for name in ("work", "reads", "writes"):
         del old[name]["opBytes"]
     assert parse_record(json.dumps(old)) == record

@@ -136,7 +136,7 @@ def test_a_day_of_a_mixed_load_fits_a_record_however_many_osds(count):
     series = osd_series(dict.fromkeys(range(count), seen), day.seconds, interval, first=[count - 1])
     said = dict.fromkeys(Finding, "x" * MAX_EVIDENCE_LENGTH)
     whole = record(
-        work, by_operation={"read": work, "write": work}, osd_series=series, findings=list(Finding), evidence=said
+        work, by_operation={"randRead": work, "write": work}, osd_series=series, findings=list(Finding), evidence=said
     )
     assert parse_record(whole.model_dump_json(exclude_none=True)) == whole
     assert (len(series.ids), series.ids[-1]) == (min(count, 2400), count - 1)

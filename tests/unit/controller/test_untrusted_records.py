@@ -47,7 +47,7 @@ RECORDS[1] |= {
     "provenance": {"tools": {"t": "1"}, "options": {"osd": {"o": "1"}}},
 }
 RECORDS[2] |= {
-    "byOperation": {"read": RECORDS[2]["work"] | {"bytes": [1]}},
+    "byOperation": {"randRead": RECORDS[2]["work"] | {"bytes": [1]}},
     "writes": RECORDS[2]["work"],
     "loops": ["c"],
     "files": {"fileBytes": 1, "seconds": 1, "squaredSeconds": 1, "maxSeconds": 1, "histogram": {"5": 3}},

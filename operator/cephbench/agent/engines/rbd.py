@@ -149,7 +149,7 @@ class RbdLoad:
         return Sample(
             started_at=max(result.started_at for result in results) + schedule.clock_offset,
             progress=Counted(
-                work=merged([reads, writes]), by_operation={"read": reads, "write": writes} if mixed else {}
+                work=merged([reads, writes]), by_operation={"randRead": reads, "randWrite": writes} if mixed else {}
             ),
             loops=["fio"],
             total_ops=total_bytes // load.block_bytes,

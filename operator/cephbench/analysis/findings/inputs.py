@@ -6,6 +6,7 @@ from itertools import zip_longest
 
 from cephbench.analysis.findings.data_use import DataUse
 from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.measure.window import total_by_operation, total_of_direction
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Sample, Served, Work
 from cephbench.protocol.usage import ClientUse, HostUse
@@ -78,7 +79,8 @@ class FindingInputs:
 
     @property
     def read_bytes_per_second(self) -> float:
-        return self.work.bytes_per_second * self.point.key.read_share
+        reads = total_of_direction(total_by_operation(self.samples), self.point.key.engine, "read")
+        return reads.bytes_per_second if reads else self.work.bytes_per_second * self.point.key.read_share
 
     @property
     def filled_percent(self) -> float | None:

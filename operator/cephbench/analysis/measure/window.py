@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 
 from cephbench.analysis.measure import histogram
+from cephbench.api.operations import OPERATIONS, EngineName, Operation
 from cephbench.protocol.samples import (
     MAX_INTERVALS,
     Counted,
@@ -163,11 +164,17 @@ def total_work(window: Window, samples: Sequence[Sample]) -> Work:
     return merged(works)
 
 
-def total_by_operation(samples: Sequence[Sample]) -> dict[str, Work]:
+def total_by_operation(samples: Sequence[Sample]) -> dict[Operation, Work]:
     """The work of each operation of a mix. It is empty for any other load."""
     mixes = [sample.progress.by_operation for sample in samples if isinstance(sample.progress, Counted)]
     names = dict.fromkeys(name for mix in mixes for name in mix)
     return {name: merged([mix[name] for mix in mixes if name in mix]) for name in names}
+
+
+def total_of_direction(mix: Mapping[Operation, Work] | None, engine: EngineName, direction: str) -> Work | None:
+    """The operations of a mix that read, or those that write, together."""
+    works = [work for name, work in (mix or {}).items() if OPERATIONS[engine][name].direction == direction]
+    return merged(works) if works else None
 
 
 def total_mark(marks: Sequence[ProgressSample | None]) -> ProgressSample | None:
