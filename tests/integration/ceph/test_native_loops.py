@@ -57,7 +57,8 @@ def load_of(data, operation="seqRead", processes=1):
     return ClientLoad(data=data, operation=operation, processes=processes, **common)
 
 
-def run(cluster, load, seconds=1.5, task=None):
+def run(cluster, load, seconds=None, task=None):
+    seconds = seconds or (0.5 if load.processes == 1 else 1.5)
     with contextlib.closing(native.prepare(cluster, load)) as prepared:
         now = time.monotonic()
         return prepared.run(LoadSchedule(now, Window(now, seconds), 0), task or StepContext())
@@ -172,4 +173,4 @@ def test_a_load_is_not_split_beyond_its_cpu_limit(cluster):
 @pytest.mark.parametrize("processes", ["c", "python"], indirect=True)
 def test_a_sequential_read_goes_on_from_where_it_is_told(cluster, processes):
     never_written = load_of(data_set()).replace(concurrency=1, start_share=0.7)
-    assert run(cluster, never_written, seconds=0.5).first_error.startswith("read object 3:")
+    assert run(cluster, never_written).first_error.startswith("read object 3:")
