@@ -474,7 +474,7 @@ spec:
             - 0.0.0.0:8080
             - --listen-tls
             - 0.0.0.0:8443
-            - --max-finished-series=20000
+            - --max-finished-series=10000
           ports:
             - name: http
               containerPort: 8080

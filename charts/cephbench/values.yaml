@@ -19,7 +19,7 @@ images:
 
 metrics:
   # The series of all finished benchmarks and campaigns together. Those that finished first are left out of a scrape.
-  maxFinishedSeries: 20000
+  maxFinishedSeries: 10000
   # Each of these needs something that this chart does not install; docs/metrics.md says what.
   serviceMonitor:
     enabled: false

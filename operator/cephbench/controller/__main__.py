@@ -33,7 +33,7 @@ def main() -> None:
     parser.add_argument("--settings", type=Path, required=True, help="the file that the chart renders")
     parser.add_argument("--listen", type=address, default="127.0.0.1:8080", metavar="HOST:PORT", help="for the probes")
     parser.add_argument("--listen-tls", type=address, metavar="HOST:PORT", help="for the metrics")
-    parser.add_argument("--max-finished-series", type=int, default=20_000, help="of all finished resources together")
+    parser.add_argument("--max-finished-series", type=int, default=10_000, help="of all finished resources together")
     arguments = parser.parse_args()
     # SciPy's BLAS would start a thread for each of the node's cores.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"

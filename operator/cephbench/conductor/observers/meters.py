@@ -7,11 +7,11 @@ from pathlib import PurePosixPath
 
 from cephbench.analysis.findings.observations import ObservedServer
 from cephbench.api.base import grouped
+from cephbench.api.refusal import listing
 from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.observers.caches import flush
 from cephbench.conductor.runtime.agent_pool import AgentPool
-from cephbench.conductor.runtime.concurrency import some_of
 from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.protocol import steps
 from cephbench.protocol.measurement import ExpectedHost, Measurement
@@ -109,7 +109,7 @@ class Meters(Observer):
     async def after(self, trial: ObservedTrial) -> None:
         meters = await self._agent_pool.interrupted(list(self._nodes), since=trial.window.opens_at)
         if nodes := sorted({self._nodes[meter] for meter in meters}):
-            raise AttemptVoid("ClusterLost", f"node {some_of(nodes)} was silent for over {steps.LOST_SECONDS} s")
+            raise AttemptVoid("ClusterLost", f"node {listing(nodes)} was silent for over {steps.LOST_SECONDS} s")
 
     def _servers(self, seen: Mapping[str, steps.Watched]) -> list[ObservedServer]:
         found = []

@@ -1,7 +1,7 @@
 """Small helpers for running things side by side."""
 
 import asyncio
-from collections.abc import Awaitable, Iterable, Sequence
+from collections.abc import Awaitable, Iterable
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -29,8 +29,3 @@ async def with_watchdog(work: Awaitable[T], guard: Awaitable[object]) -> T:
         working.cancel()
         guarding.cancel()
         await asyncio.wait([working])
-
-
-def some_of(names: Sequence[object], most: int = 5) -> str:
-    rest = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(str(name) for name in names[:most]) + rest

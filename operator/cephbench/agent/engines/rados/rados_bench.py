@@ -11,6 +11,7 @@ from cephbench.agent.engines.base import LoadSchedule, fill_depth
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.removal import remove_all
 from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
+from cephbench.agent.system.child_process import dying_with_agent
 from cephbench.analysis.parsers.rados_bench import BenchOutput, Row
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
 from cephbench.protocol.data import ClientLoad, DataSet
@@ -113,8 +114,7 @@ def _bench(
 ) -> BenchOutput:
     options = {**SILENT, **cluster.options, "rados_osd_op_timeout": OP_TIMEOUT_SECONDS}
     command = [
-        # The tool dies with the agent. Killed outright, the agent could not stop it.
-        *("setpriv", "--pdeathsig", "KILL", "rados"),
+        *dying_with_agent("rados"),
         *("--conf", str(cluster.credentials.conf), "--id", cluster.credentials.user),
         *(word for name, value in options.items() for word in (f"--{name}", str(value))),
         # Object names hold only part of the host name and a process id; the namespace keeps clients apart.

@@ -112,13 +112,14 @@ class S3Load:
                 objects.drop_tail(stream, index)
                 with self._lock:
                     self._removals += time.monotonic() >= schedule.window.opens_at
+            onward = (index + self._skipped) % self._load.data.objects
+            head = objects.head(stream, "PUT", index) if self._putting else objects.head(stream, "GET", onward)
             if due:
                 objects.workers.pause_until(due)
             began = round(due * 1e9) if due else monotonic_ns()
             if self._putting:
-                objects.put(stream, index)
-            onward = (index + self._skipped) % self._load.data.objects
-            good = self._putting or objects.get(stream, onward, verify=self._load.verify)
+                objects.put(stream, index, head)
+            good = self._putting or objects.get(stream, onward, head, verify=self._load.verify)
             ended = monotonic_ns()
         except OSError as error:
             with self._lock:
