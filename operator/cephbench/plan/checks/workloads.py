@@ -20,7 +20,7 @@ def check_workload(spec: BenchmarkSpec, workload: Workload, path: str, options: 
 
 
 def _against_cluster(spec: BenchmarkSpec, workload: Workload, kind: WorkloadKind) -> Problems:
-    if spec.cluster.existing:
+    if not spec.builds_cluster:
         remedy = "let the benchmark build a cluster, or remove it"
         if kind.not_on_existing:
             yield workload.layer_name, f"{kind.not_on_existing}: {remedy}"
