@@ -18,7 +18,7 @@ from cephbench.api.status import campaign
 from cephbench.cli.errors import BadInput
 from cephbench.cli.input.documents import MAX_BYTES, Document, load_documents
 from cephbench.cli.output.streams import name_of, read_file
-from cephbench.plan.campaign.configurations import CampaignPlan, blamed_on, plan_campaign
+from cephbench.plan.campaign.configurations import CampaignPlan, ConfigurationRefusal, blamed_on, plan_campaign
 from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.run import Owner
 
@@ -80,16 +80,15 @@ class Manifest:
             raise self.refused("metadata.namespace", f"it is {own}, and --namespace is {asked}: give only one")
         return own or asked
 
-    def refused(self, field: str, problem: str) -> BadInput:
-        return BadInput(f"{self.document.where(self._written_at(field))}: {field or 'the document'}: {problem}")
+    def refused(self, field: str, problem: str, written_at: str = "") -> BadInput:
+        where = self.document.where(written_at or self.prefix + field)
+        return BadInput(f"{where}: {field or 'the document'}: {problem}")
 
-    def _written_at(self, field: str) -> str:
-        if not field.startswith("in "):
-            return self.prefix + field
-        # A campaign's build is blamed: the field is in a variant's patch, in the matrix, or else in the template.
-        label, _, inner = field.removeprefix("in ").rpartition(", spec")
+    def _written_at(self, refusal: ConfigurationRefusal) -> str:
+        """The field of a campaign's build is in a variant's patch, in the matrix, or else in the template."""
+        inner = refusal.field_of_build.removeprefix("spec")
         names = [variant.get("name") for variant in self.body["spec"].get("variants") or ()]
-        patches = [f"spec.variants[{n}].patch{inner}" for n, name in enumerate(names) if name == label.split(", ")[0]]
+        patches = [f"spec.variants[{n}].patch{inner}" for n, name in enumerate(names) if name == refusal.variant]
         places = (self.prefix + place for place in (*patches, f"spec.matrix{inner}"))
         return next((at for at in places if at in self.document.lines), f"{self.prefix}spec.template.spec{inner}")
 
@@ -98,7 +97,8 @@ class Manifest:
         try:
             yield
         except Refusal as refusal:
-            raise self.refused(refusal.field, refusal.problem) from None
+            written_at = self._written_at(refusal) if isinstance(refusal, ConfigurationRefusal) else ""
+            raise self.refused(refusal.field, refusal.problem, written_at) from None
 
 
 def objects_in(documents: Sequence[Document]) -> Iterator[tuple[Document, str, Json]]:

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TextColumn
 from rich.table import Column
 
-from cephbench.api.status.benchmark import BenchmarkStatus
+from cephbench.api.status.benchmark import BenchmarkStatus, awaited_trial
 from cephbench.api.status.campaign import CampaignStatus
 from cephbench.api.units import MIB, format_duration
 from cephbench.cli.output.streams import Stderr, note, printable
@@ -63,9 +63,11 @@ class Display:
     def show(self, name: str, status: BenchmarkStatus | CampaignStatus, live: str | None = None) -> None:
         progress, left = status.progress, self._left(name, status)
         state = status.phase or "waiting for the operator to see it"
-        awaited = progress.waiting_for if progress else None
         # The count says which trial it is.
-        waiting = f"waiting for {awaited}" if awaited and not awaited.startswith("trial ") else None
+        as_planned = progress and progress.waiting_for == awaited_trial(progress.done, progress.total)
+        waiting = (
+            f"waiting for {progress.waiting_for}" if progress and progress.waiting_for and not as_planned else None
+        )
         ahead = f"about {format_duration(max(round(left), 1))} left" if left is not None else None
         if self.is_live:
             words = printable(", ".join(filter(None, (f"{name}: {state}", ahead, live, waiting))))

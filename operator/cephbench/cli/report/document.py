@@ -64,6 +64,8 @@ class Bars:
     note: str = ""
     # For ratios, which are drawn as dots around 1: the factor within which two sides count as the same.
     margin: float | None = None
+    # Whether it holds the bars for which the chart before it had no room.
+    continued: bool = False
 
 
 Chart = Lines | Bars

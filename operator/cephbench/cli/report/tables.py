@@ -178,7 +178,9 @@ def comparison_tables(material: ReportData) -> list[Table]:
         for part in material.parts
         for c, point in zip(part.comparisons, point_names([c.point for c in part.comparisons]), strict=True)
     ]
-    worse = [index for index, row in enumerate(rows) if row["verdict"].startswith("Worse")]
+    worse = [
+        index for index, c in enumerate(c for part in material.parts for c in part.comparisons) if c.verdict == "Worse"
+    ]
     lacking = [{"note": f"Note {number}", "what is lacking": text} for number, text in enumerate(notes, 1)]
     return table(rows, ("of", "sides", "point", "metric", "verdict"), worse) + table(
         lacking, ("note", "what is lacking")

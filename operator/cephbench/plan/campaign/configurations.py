@@ -101,12 +101,18 @@ def _cut(text: str, most: int) -> str:
     return text if len(text) <= most else f"{text[: most - 15]}...{digest(text)}"
 
 
+class ConfigurationRefusal(Refusal):
+    def __init__(self, configuration: Configuration, refusal: Refusal) -> None:
+        super().__init__(refusal.reason, f"in {configuration.label}, {refusal.field}", refusal.problem)
+        self.variant, self.field_of_build = configuration.variant, refusal.field
+
+
 @contextlib.contextmanager
 def blamed_on(configuration: Configuration) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise Refusal(refusal.reason, f"in {configuration.label}, {refusal.field}", refusal.problem) from None
+        raise ConfigurationRefusal(configuration, refusal) from None
 
 
 def plan_campaign(written: Json, now: datetime, *, accepted: bool = False) -> CampaignPlan:

@@ -26,7 +26,7 @@ _LINKS = {"ClientToOsd": "clients to OSDs", "OsdToClient": "OSDs to clients", "O
 def _charts(title: str, x: ChartAxis, bars: Sequence[Bar], margin: float | None = None) -> Iterator[Bars]:
     for start in range(0, len(bars), _MOST_BARS):
         part = list(bars[start : start + _MOST_BARS])
-        yield Bars(title + ", continued" * bool(start), x, part, margin=margin)
+        yield Bars(title + ", continued" * bool(start), x, part, margin=margin, continued=bool(start))
 
 
 def of_rows(
@@ -167,6 +167,6 @@ def baseline(material: ReportData) -> list[Section]:
             for kind, links in grouped(found.links or (), lambda link: link.kind).items():
                 bars = [_raw(_link(link), link) for link in links]
                 charts += _charts(joined(whose, f"Network: {_LINKS[kind]}"), ChartAxis("MiB/s"), bars)
-    charts.sort(key=lambda chart: chart.title.endswith("continued"))
+    charts.sort(key=lambda chart: chart.continued)
     about = "What the disks and links do with no Ceph on them."
     return section("baseline", "The hardware alone", about, charts, baseline_tables(material))
