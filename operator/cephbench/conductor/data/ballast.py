@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 # With so many PGs and objects on each OSD, chance leaves them within a few points of each other.
 _PGS_PER_OSD, _OBJECTS_PER_OSD = 64, 8000
 _SMALLEST_OBJECT, _LARGEST_OBJECT = 2**16, 2**22
-# Apart from those of a Store.
+# It is apart from the serials of a DataSetManager.
 _SERIAL = 10**6
 _NEAR_ENOUGH, _FULLEST = 0.004, 0.93
 _MOST_ROUNDS = 6
@@ -40,7 +40,7 @@ class Ballast:
         self._prepared = prepared
         self._agent_pool = agent_pool
         self._agents = agents
-        self._like = like
+        self.like = like
         self._name = prepared.pool_factory.names.scratch_pool(like.index, _SERIAL)
         self._pool: CephPool | None = None
         self._rounds = itertools.count()
@@ -64,7 +64,7 @@ class Ballast:
         await placement.await_no_strays(self._prepared.ceph, list(self._prepared.osds), wait)
 
     async def _create(self, wait: Wait) -> CephPool:
-        like = self._like
+        like = self.like
         for name, ratio in _RATIOS.items():
             await self._prepared.ceph.mon(f"osd set-{name}-ratio", ratio=ratio)
         pgs = min(2 ** math.ceil(math.log2(_PGS_PER_OSD * len(like.layout.shares) / like.plan.size)), MAX_POOL_PGS)

@@ -40,13 +40,17 @@ def evictions(needed: Space, kept: Mapping[DataSetSpec, Space], room: Space) -> 
     return [spec for spec in kept if spec not in staying]
 
 
-@dataclass(frozen=True)
-class _Placed:
+@dataclass
+class PlacedSet:
     spec: DataSetSpec
+    # The point's own pool, or a twin of it.
     pool: CephPool
     prefix: str
     # The processes that wrote it.
     writers: tuple[str | None, ...] = ()
+    # How often trials have read through it, and whether one did so through the OSDs' caches.
+    passes: float = 0
+    cached: bool = False
 
 
 class DataSetManager:
@@ -61,14 +65,10 @@ class DataSetManager:
         self._agents = agents
         self._serials = itertools.count()
         # Read sets, the longest unused first.
-        self._kept: dict[DataSetSpec, _Placed] = {}
+        self._kept: dict[DataSetSpec, PlacedSet] = {}
         # What has to go before the next trial. An entry leaves only once it has gone.
-        self._to_delete: list[_Placed] = []
+        self._to_delete: list[PlacedSet] = []
         self._scratch: str | None = None
-        # The pool of its own that the last data was placed in, if it got one.
-        self.twin: CephPool | None = None
-        # Whether the last data that was placed had to be written first.
-        self.just_filled = False
         # Whether OSDs may still be removing PGs.
         self._purging = False
         # The kinds whose data Ceph may still be at work on, since it was filled or removed.
@@ -81,12 +81,11 @@ class DataSetManager:
         if placed := self._kept.pop(spec, None):
             self._to_delete.append(placed)
 
-    async def place(self, point: Point, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
-        """What each client is to work on."""
-        self.just_filled = False
-        data = await (self._for_reading if is_kept(point) else self._for_writing)(spec, wait)
+    async def place(self, point: Point, spec: DataSetSpec, wait: Wait) -> tuple[PlacedSet, list[DataSet]]:
+        """Returns the set, and what each client is to work on."""
+        placed = await (self._for_reading if is_kept(point) else self._for_writing)(spec, wait)
         await self._await_purged(wait)
-        return await self._prepared.drivers[spec.engine].before_trial(point, data, wait)
+        return placed, await self._prepared.drivers[spec.engine].before_trial(point, self._data_sets(placed), wait)
 
     async def clear(self, wait: Wait) -> None:
         """Takes away all of its data, and returns once the space is back."""
@@ -95,7 +94,7 @@ class DataSetManager:
         await self._release(self._agents[: max((placed.spec.clients for placed in self._to_delete), default=0)])
         await self._await_purged(wait)
 
-    async def _for_reading(self, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
+    async def _for_reading(self, spec: DataSetSpec, wait: Wait) -> PlacedSet:
         agents = self._agents[: spec.clients]
         writers = tuple(map(self._agent_pool.incarnation, agents))
         only_own = self._prepared.drivers[spec.engine].reads_only_its_own
@@ -107,14 +106,16 @@ class DataSetManager:
         await self._await_purged(wait)
         placed = self._kept.pop(spec, None)
         if placed is None:
-            placed = _Placed(spec, self._prepared.pools[spec.pool], f"{self._label}read{next(self._serials)}", writers)
+            placed = PlacedSet(
+                spec, self._prepared.pools[spec.pool], f"{self._label}read{next(self._serials)}", writers
+            )
             self._to_delete.append(placed)
             await self._fill(placed)
             self._to_delete.remove(placed)
         self._kept[spec] = placed
-        return self._data_sets(placed)
+        return placed
 
-    async def _for_writing(self, spec: DataSetSpec, wait: Wait) -> list[DataSet]:
+    async def _for_writing(self, spec: DataSetSpec, wait: Wait) -> PlacedSet:
         agents, pool = self._agents[: spec.clients], self._prepared.pools[spec.pool]
         serial = next(self._serials)
         self._make_room(spec)
@@ -125,26 +126,25 @@ class DataSetManager:
             self._scratch, self._purging = name, True
             twin = await pool_factory.create_twin(pool, name, wait)
             if self._fits(spec, twin):
-                pool = self.twin = twin
+                pool = twin
             else:
                 await self._release(agents)
         await self._await_purged(wait)
-        placed = _Placed(spec, pool, f"{self._label}write{serial}")
+        placed = PlacedSet(spec, pool, f"{self._label}write{serial}")
         if self._scratch is None:
             self._to_delete.append(placed)
         if spec.prefilled:
             await self._fill(placed)
-        return self._data_sets(placed)
+        return placed
 
-    async def _fill(self, placed: _Placed) -> None:
+    async def _fill(self, placed: PlacedSet) -> None:
         spec = placed.spec
         log.info("Filling pool %s with %d objects for each client", spec.pool, spec.objects)
         fills = [steps.Fill(data=data) for data in self._data_sets(placed)]
         await self._agent_pool.request_all(dict(zip(self._agents[: spec.clients], fills, strict=True)), steps.Done)
-        self.just_filled = True
         self._unsettled.add(spec.engine)
 
-    def _data_sets(self, placed: _Placed) -> list[DataSet]:
+    def _data_sets(self, placed: PlacedSet) -> list[DataSet]:
         return self._prepared.drivers[placed.spec.engine].data_sets(
             placed.spec, placed.pool, placed.prefix, self._owner
         )
@@ -163,7 +163,7 @@ class DataSetManager:
     async def _release(self, agents: Sequence[str]) -> None:
         if self._scratch:
             await pools.delete(self._prepared.ceph, self._scratch)
-            self._scratch, self.twin, self._purging = None, None, True
+            self._scratch, self._purging = None, True
         for driver in self._prepared.drivers.values():
             await driver.let_go(self._owner)
         while self._to_delete:

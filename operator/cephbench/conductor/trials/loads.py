@@ -19,7 +19,7 @@ from cephbench.protocol import steps
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import Counted, DeviceWrites, Served
+from cephbench.protocol.samples import Counted, DeviceWrites
 
 
 def wall_time(moment: float) -> datetime:
@@ -114,13 +114,6 @@ class TrialLoad:
             voided_by=voiding(evidence, raised) or None,
             evidence=raised or None,
         )
-
-
-def served_between(before: Served, after: Served) -> Served:
-    def growth(first: int | None, last: int | None) -> int | None:
-        return None if first is None or last is None else max(last - first, 0)
-
-    return Served(ops=growth(before.ops, after.ops), bytes=growth(before.bytes, after.bytes))
 
 
 def device_writes(evidence: FindingInputs, written: int | None, series: list[int]) -> DeviceWrites | None:

@@ -8,9 +8,8 @@ from functools import partial
 
 from cephbench.analysis.findings.data_use import DataUse, PoolMedia, passes_after, passes_before
 from cephbench.api.status.results import describe
-from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.data.ballast import Ballast
-from cephbench.conductor.data.data_sets import DataSetManager
+from cephbench.conductor.data.data_sets import DataSetManager, PlacedSet
 from cephbench.conductor.data.fill_levels import UNDER_LEVEL, FillLevel
 from cephbench.conductor.data.sizing import is_kept
 from cephbench.conductor.drivers.data_set import DataSetSpec
@@ -68,16 +67,14 @@ class TrialRunner:
         self._publisher = publisher
         self._notices = notices
         self._watch = OsdWatch(context.prepared)
-        self._ballast: tuple[CephPool, Ballast] | None = None
+        self._ballast: Ballast | None = None
         self._history = TrialHistory(self._measurement.points)
         # The fault of the last attempt, which the cluster has to recover from if that was spoiled.
         self._injected: InjectedFault | None = None
         # The data of the present fill level, by the index of the point.
         self._data_by_point: dict[int, tuple[DataSetManager, DataSetSpec]] = {}
-        # Read sets that a trial has read through the OSDs' caches.
-        self._cached: set[tuple[DataSetManager, DataSetSpec]] = set()
-        # How often the trials have read through each set.
-        self._passes: dict[tuple[DataSetManager, DataSetSpec], float] = {}
+        # The sets of the present attempt's loads.
+        self._placed: list[PlacedSet] = []
         self._media: Mapping[str, PoolMedia] = {}
 
     async def run(self, levels: Sequence[FillLevel]) -> None:
@@ -106,13 +103,10 @@ class TrialRunner:
         for manager in {manager for manager, _ in self._data_by_point.values()}:
             await self._persist(partial(manager.clear, self._recovery_wait()))
         if like := fill_level.ballast_like:
-            if self._ballast and self._ballast[0] is not like:
-                await self._ballast[1].remove(self._recovery_wait())
+            if self._ballast and self._ballast.like is not like:
+                await self._ballast.remove(self._recovery_wait())
                 self._ballast = None
-            _, ballast = self._ballast = self._ballast or (
-                like,
-                Ballast(context.prepared, context.agent_pool, agents, like),
-            )
+            ballast = self._ballast = self._ballast or Ballast(context.prepared, context.agent_pool, agents, like)
             self._notices.waiting_for(f"the OSDs to be {fill_level.fill_percent}% full")
             await self._persist(lambda: ballast.fill_to(fill_level.fill_percent / 100 - UNDER_LEVEL, self._wait()))
         ahead = min((points[n].key.clients for n in fill_level.foreground.specs if points[n].alongside), default=0)
@@ -197,35 +191,28 @@ class TrialRunner:
             await self._watch.readmit()
             if problem := voiding.data_moved(records, ours=self._context.prepared.ours):
                 raise problem
-            for record in records:
-                data_set, point = self._data_by_point[record.point], self._measurement.points[record.point]
-                self._passes[data_set] = passes_after(self._passes[data_set], point, record)
+            for placed, record in zip(self._placed, records, strict=True):
+                placed.passes = passes_after(placed.passes, self._measurement.points[record.point], record)
             return records
         except RadosError as error:
             raise AttemptVoid("ClusterLost", f"Ceph did not answer {error}") from None
 
     async def _place_and_measure(self, attempt: Attempt) -> list[TrialRecord]:
-        loads, agents = [], self._measurement.agents
+        loads, agents, self._placed = [], self._measurement.agents, []
         for index in attempt.indices:
-            point, data_set = self._measurement.points[index], self._data_by_point[index]
-            data = await data_set[0].place(point, data_set[1], self._wait())
-            pool = data_set[0].twin or self._context.prepared.pools[point.key.pool]
-            if data_set[0].just_filled:
-                self._cached.discard(data_set)
-                self._passes.pop(data_set, None)
-            self._passes[data_set] = passes_before(self._passes.get(data_set, 0), point.key)
+            point, (manager, spec) = self._measurement.points[index], self._data_by_point[index]
+            placed, data = await manager.place(point, spec, self._wait())
+            self._placed.append(placed)
+            placed.passes = passes_before(placed.passes, point.key)
             use = DataUse(
-                set_bytes=data_set[1].objects * data_set[1].object_bytes,
+                set_bytes=spec.objects * spec.object_bytes,
                 media=self._media.get(point.key.pool),
-                earlier_passes=self._passes[data_set],
-                prefilled=data_set[1].prefilled,
+                earlier_passes=placed.passes,
+                prefilled=spec.prefilled,
             )
-            loads.append(
-                TrialLoad(index, point, agents[: point.key.clients], data, data_set in self._cached, pool, use)
-            )
+            loads.append(TrialLoad(index, point, agents[: point.key.clients], data, placed.cached, placed.pool, use))
             agents = agents[point.key.clients :]
-            if not (point.drop_cache and KINDS[point.key.engine].bypasses_cache):
-                self._cached.add(data_set)
+            placed.cached |= not (point.drop_cache and KINDS[point.key.engine].bypasses_cache)
         if (fault := loads[0].point.fault) and fault.harms:
             pools = [load.data[0].pool for load in loads]
             self._injected = await InjectedFault.plan(self._context.prepared, fault, self._measurement.seed, pools)
