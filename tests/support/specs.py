@@ -7,6 +7,7 @@ import yaml
 
 from cephbench.api.refusal import parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.engines import LAYERS
 from cephbench.api.units import GIB
 from cephbench.plan.facts import Facts, Node, Rook
 from cephbench.plan.run import Owner
@@ -26,7 +27,7 @@ def merged(base, patch):
 
 
 def workload(**fields):
-    layer = {} if fields.keys() & {"rbd", "cephfs", "s3"} else {"rados": {}}
+    layer = {} if fields.keys() & LAYERS.keys() else {"rados": {}}
     return merged({"name": "w", **layer}, fields)
 
 

@@ -57,6 +57,8 @@ AXES = {
     "fillPercent": PointAxis("fill_percent", "count", "fill %", "{}% full", optional=True),
     "fault": PointAxis("fault", "name", "fault", "{}", optional=True),
     "background": PointAxis("beside", "name", "beside", "beside {}", optional=True, compared=False),
+    "valueSize": PointAxis("value_size_bytes", "binarySize", "value", "values of {}"),
+    "keysPerOperation": PointAxis("keys_per_operation", "count", "keys", "{} at a time"),
 }
 # Those that a point's name gives after its core.
 DETAILS = {name: axis for name, axis in AXES.items() if axis.phrase}

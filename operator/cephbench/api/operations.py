@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Literal
 
 Operation = Literal[
-    "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat"
+    "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat", "set", "list"
 ]
-EngineName = Literal["native", "radosBench", "rbd", "cephfs", "s3"]
+EngineName = Literal["native", "radosBench", "rbd", "cephfs", "s3", "omap"]
 
 
 @dataclass(frozen=True)
@@ -44,4 +44,9 @@ OPERATIONS: dict[EngineName, dict[Operation, Effect]] = {
         "stat": Effect("read", "sequential", "nothing", "stat calls"),
     },
     "s3": {"put": Effect("write", "sequential", "data", "PUTs"), "get": Effect("read", "sequential", "data", "GETs")},
+    "omap": {
+        "set": Effect("write", "random", "data", "sets"),
+        "get": Effect("read", "random", "data", "gets"),
+        "list": Effect("read", "random", "data", "listings"),
+    },
 }

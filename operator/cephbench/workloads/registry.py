@@ -7,7 +7,7 @@ from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.benchmark import Role
 from cephbench.protocol.node.needs import Need
-from cephbench.workloads import cephfs, rados, rbd, s3
+from cephbench.workloads import cephfs, omap, rados, rbd, s3
 from cephbench.workloads.base import WorkloadKind
 
 KINDS: dict[EngineName, WorkloadKind] = {
@@ -16,6 +16,7 @@ KINDS: dict[EngineName, WorkloadKind] = {
     "rbd": rbd.RBD,
     "cephfs": cephfs.CEPHFS,
     "s3": s3.S3,
+    "omap": omap.OMAP,
 }
 EXTRA_AGENTS = {extra.role: extra for kind in KINDS.values() if (extra := kind.extra_agents)}
 GATEWAY_ROLES: tuple[Role, ...] = ("rgw", *EXTRA_AGENTS)

@@ -1712,6 +1712,69 @@ spec:
                                   format: int64
                               type: object
                               nullable: true
+                            omap:
+                              description: Keys and values in the omaps of RADOS objects, as in RGW's bucket indexes.
+                                It needs replicated pools.
+                              properties:
+                                operations:
+                                  description: What to do. get and list have keys of their own, set beforehand and
+                                    not measured.
+                                  items:
+                                    enum:
+                                    - set
+                                    - get
+                                    - list
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                valueSizes:
+                                  description: The size of each key's value.
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi
+                                        or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                        reads it as 4000000, and rados bench and fio as 4Mi'
+                                      rule: 'type(self) == int ? self >= 16 && self <= 65536 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
+                                        && !quantity(self).isLessThan(quantity(''16'')) && !quantity(self).isGreaterThan(quantity(''64Ki''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                keysPerOperation:
+                                  description: The keys in one set or get.
+                                  items:
+                                    maximum: 1000
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                keysPerListing:
+                                  description: The keys in one list. Rows call it keysPerOperation too.
+                                  items:
+                                    maximum: 1000
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                objects:
+                                  description: The objects that each client deals its keys over. It takes more if
+                                    their omaps would grow large.
+                                  maximum: 65536
+                                  minimum: 1
+                                  type: integer
+                                  format: int64
+                              type: object
+                              nullable: true
                             pools:
                               items:
                                 maxLength: 63
@@ -2015,6 +2078,8 @@ spec:
                               - mount
                               - via
                               - streamBytesPerSecond
+                              - valueSize
+                              - keysPerOperation
                               type: string
                             reference:
                               description: 'One of its values: a name, an operation, a size or a count.'
@@ -2051,7 +2116,7 @@ spec:
                           type: object
                           required:
                           - axis
-                        maxItems: 14
+                        maxItems: 16
                         type: array
                         x-kubernetes-list-map-keys:
                         - axis
@@ -2104,6 +2169,8 @@ spec:
                                   - get
                                   - create
                                   - stat
+                                  - set
+                                  - list
                                   type: string
                                   description: What the clients did.
                                 engine:
@@ -2113,6 +2180,7 @@ spec:
                                   - rbd
                                   - cephfs
                                   - s3
+                                  - omap
                                   type: string
                                   description: What made the load.
                                 objectSize:
@@ -2192,6 +2260,22 @@ spec:
                                 background:
                                   type: boolean
                                   description: Whether the row is that of a load that ran alongside another.
+                                valueSize:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi
+                                      or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                      reads it as 4000000, and rados bench and fio as 4Mi'
+                                    rule: 'type(self) == int ? self >= 16 && self <= 65536 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
+                                      && !quantity(self).isLessThan(quantity(''16'')) && !quantity(self).isGreaterThan(quantity(''64Ki''))'
+                                  description: The size of each omap value.
+                                keysPerOperation:
+                                  maximum: 1000
+                                  minimum: 1
+                                  type: integer
+                                  description: The omap keys in each operation.
+                                  format: int64
                                 scope:
                                   enum:
                                   - Device
@@ -2696,6 +2780,8 @@ spec:
                       - mount
                       - via
                       - streamBytesPerSecond
+                      - valueSize
+                      - keysPerOperation
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -2731,6 +2817,8 @@ spec:
                           - get
                           - create
                           - stat
+                          - set
+                          - list
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -2740,10 +2828,11 @@ spec:
                           - rbd
                           - cephfs
                           - s3
+                          - omap
                           type: string
                         objectSizeBytes:
                           description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3.'
+                            or of S3. Those of omap are empty.'
                           type: integer
                           format: int64
                         clients:
@@ -2756,8 +2845,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
-                            a whole object.
+                          description: On RBD and CephFS, the size of each operation. On RADOS and S3 an operation
+                            is a whole object.
                           format: int64
                         readPercent:
                           type: integer
@@ -2793,6 +2882,14 @@ spec:
                         beside:
                           type: string
                           description: In the row of a background load, the point that it ran alongside.
+                        valueSizeBytes:
+                          type: integer
+                          description: The size of each omap value.
+                          format: int64
+                        keysPerOperation:
+                          type: integer
+                          description: The omap keys in each operation.
+                          format: int64
                       required:
                       - workload
                       - pool
@@ -2824,6 +2921,8 @@ spec:
                           - get
                           - create
                           - stat
+                          - set
+                          - list
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -2833,10 +2932,11 @@ spec:
                           - rbd
                           - cephfs
                           - s3
+                          - omap
                           type: string
                         objectSizeBytes:
                           description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3.'
+                            or of S3. Those of omap are empty.'
                           type: integer
                           format: int64
                         clients:
@@ -2849,8 +2949,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
-                            a whole object.
+                          description: On RBD and CephFS, the size of each operation. On RADOS and S3 an operation
+                            is a whole object.
                           format: int64
                         readPercent:
                           type: integer
@@ -2886,6 +2986,14 @@ spec:
                         beside:
                           type: string
                           description: In the row of a background load, the point that it ran alongside.
+                        valueSizeBytes:
+                          type: integer
+                          description: The size of each omap value.
+                          format: int64
+                        keysPerOperation:
+                          type: integer
+                          description: The omap keys in each operation.
+                          format: int64
                       required:
                       - workload
                       - pool

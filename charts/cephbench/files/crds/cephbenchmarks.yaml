@@ -1883,6 +1883,77 @@ spec:
                           format: int64
                       type: object
                       nullable: true
+                    omap:
+                      description: Keys and values in the omaps of RADOS objects, as in RGW's bucket indexes. It
+                        needs replicated pools.
+                      properties:
+                        operations:
+                          default:
+                          - set
+                          description: What to do. get and list have keys of their own, set beforehand and not measured.
+                          items:
+                            enum:
+                            - set
+                            - get
+                            - list
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        valueSizes:
+                          default:
+                          - 256
+                          description: The size of each key's value.
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi or Gi,
+                                as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                                and rados bench and fio as 4Mi'
+                              rule: 'type(self) == int ? self >= 16 && self <= 65536 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
+                                && !quantity(self).isLessThan(quantity(''16'')) && !quantity(self).isGreaterThan(quantity(''64Ki''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        keysPerOperation:
+                          default:
+                          - 1
+                          description: The keys in one set or get.
+                          items:
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                            format: int64
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        keysPerListing:
+                          default:
+                          - 1000
+                          description: The keys in one list. Rows call it keysPerOperation too.
+                          items:
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                            format: int64
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        objects:
+                          default: 1024
+                          description: The objects that each client deals its keys over. It takes more if their
+                            omaps would grow large.
+                          maximum: 65536
+                          minimum: 1
+                          type: integer
+                          format: int64
+                      type: object
+                      nullable: true
                     pools:
                       items:
                         maxLength: 63
@@ -2178,14 +2249,14 @@ spec:
                   - name
                   type: object
                   x-kubernetes-validations:
-                  - message: give exactly one of rados, rbd, cephfs and s3
-                    rule: '[has(self.rados), has(self.rbd), has(self.cephfs), has(self.s3)].filter(x, x).size()
-                      == 1'
+                  - message: give exactly one of rados, rbd, cephfs, s3 and omap
+                    rule: '[has(self.rados), has(self.rbd), has(self.cephfs), has(self.s3), has(self.omap)].filter(x,
+                      x).size() == 1'
                   - fieldPath: .offeredOpsPerSecond
-                    message: 'only s3 and the native engine of rados have an open loop: use one of them, or remove
-                      it'
-                    rule: '!has(self.offeredOpsPerSecond) || has(self.s3) || (has(self.rados) && self.rados.engine
-                      == ''native'')'
+                    message: 'only s3, omap and the native engine of rados have an open loop: use one of them, or
+                      remove it'
+                    rule: '!has(self.offeredOpsPerSecond) || has(self.s3) || has(self.omap) || (has(self.rados)
+                      && self.rados.engine == ''native'')'
                   - fieldPath: .latencyTarget
                     message: 'it chooses among offered loads: add offeredOpsPerSecond'
                     rule: '!has(self.latencyTarget) || has(self.offeredOpsPerSecond)'
@@ -2212,6 +2283,10 @@ spec:
                     message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
                       it first'
                     fieldPath: .s3
+                  - rule: has(self.omap) == has(oldSelf.omap) && (!has(self.omap) || self.omap == oldSelf.omap)
+                    message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
+                      it first'
+                    fieldPath: .omap
                   - rule: has(self.pools) == has(oldSelf.pools) && (!has(self.pools) || self.pools == oldSelf.pools)
                     message: 'cannot be edited, since a benchmark runs once: apply it under a new name, or delete
                       it first'
@@ -2311,6 +2386,8 @@ spec:
                       - mount
                       - via
                       - streamBytesPerSecond
+                      - valueSize
+                      - keysPerOperation
                       type: string
                     reference:
                       description: 'One of its values: a name, an operation, a size or a count.'
@@ -2353,26 +2430,28 @@ spec:
                   type: object
                   x-kubernetes-validations:
                   - fieldPath: .reference
-                    message: on the axes clients, concurrency, readPercent, offeredOpsPerSecond and fillPercent
-                      it must be a count, with no quotes
+                    message: on the axes clients, concurrency, readPercent, offeredOpsPerSecond, fillPercent and
+                      keysPerOperation it must be a count, with no quotes
                     rule: '!(self.axis in [''clients'', ''concurrency'', ''readPercent'', ''offeredOpsPerSecond'',
-                      ''fillPercent'']) || (type(self.reference) == int && self.reference >= (self.axis == ''fillPercent''
-                      ? 0 : 1))'
+                      ''fillPercent'', ''keysPerOperation'']) || (type(self.reference) == int && self.reference
+                      >= (self.axis == ''fillPercent'' ? 0 : 1))'
                   - fieldPath: .reference
-                    message: on the axes objectSize, blockSize, streamBytesPerSecond it must be a size, as in 4096,
-                      4Ki or 4Mi
-                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''streamBytesPerSecond'']) || (type(self.reference)
-                      == int ? self.reference >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
+                    message: on the axes objectSize, blockSize, streamBytesPerSecond, valueSize it must be a size,
+                      as in 4096, 4Ki or 4Mi
+                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''streamBytesPerSecond'', ''valueSize''])
+                      || (type(self.reference) == int ? self.reference >= 0 : self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?([KMGTP]i|[MGTP]))$''))'
                   - fieldPath: .reference
-                    message: on the axes objectSize and blockSize, write bytes (4096), or use Ki, Mi or Gi, as in
-                      4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000, and rados
-                      bench and fio as 4Mi
-                    rule: '!(self.axis in [''objectSize'', ''blockSize'']) || type(self.reference) == int || self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')'
+                    message: on the axes objectSize and blockSize and valueSize, write bytes (4096), or use Ki,
+                      Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                      and rados bench and fio as 4Mi
+                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''valueSize'']) || type(self.reference)
+                      == int || self.reference.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')'
                   - fieldPath: .reference
                     message: 'on the axis operation it must be one of: write, seqRead, randRead, seqWrite, randWrite,
-                      randMixed, put, get, create, stat'
+                      randMixed, put, get, create, stat, set, list'
                     rule: self.axis != 'operation' || (type(self.reference) == string && self.reference in ['write',
-                      'seqRead', 'randRead', 'seqWrite', 'randWrite', 'randMixed', 'put', 'get', 'create', 'stat'])
+                      'seqRead', 'randRead', 'seqWrite', 'randWrite', 'randMixed', 'put', 'get', 'create', 'stat',
+                      'set', 'list'])
                   - fieldPath: .reference
                     message: 'on the axis mount it must be one of: fuse, kernel'
                     rule: self.axis != 'mount' || (type(self.reference) == string && self.reference in ['fuse',
@@ -2380,7 +2459,7 @@ spec:
                   - fieldPath: .reference
                     message: 'on the axis via it must be one of: mount, xrootd'
                     rule: self.axis != 'via' || (type(self.reference) == string && self.reference in ['mount', 'xrootd'])
-                maxItems: 14
+                maxItems: 16
                 type: array
                 x-kubernetes-list-map-keys:
                 - axis
@@ -2434,6 +2513,8 @@ spec:
                           - get
                           - create
                           - stat
+                          - set
+                          - list
                           type: string
                           description: What the clients did.
                         engine:
@@ -2443,6 +2524,7 @@ spec:
                           - rbd
                           - cephfs
                           - s3
+                          - omap
                           type: string
                           description: What made the load.
                         objectSize:
@@ -2522,6 +2604,22 @@ spec:
                         background:
                           type: boolean
                           description: Whether the row is that of a load that ran alongside another.
+                        valueSize:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi or Gi, as
+                              in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                              and rados bench and fio as 4Mi'
+                            rule: 'type(self) == int ? self >= 16 && self <= 65536 : self.matches(''^([0-9]+|[0-9]+([.][0-9]+)?[KMGTP]i)$'')
+                              && !quantity(self).isLessThan(quantity(''16'')) && !quantity(self).isGreaterThan(quantity(''64Ki''))'
+                          description: The size of each omap value.
+                        keysPerOperation:
+                          maximum: 1000
+                          minimum: 1
+                          type: integer
+                          description: The omap keys in each operation.
+                          format: int64
                         scope:
                           enum:
                           - Device
@@ -3370,6 +3468,8 @@ spec:
                       - get
                       - create
                       - stat
+                      - set
+                      - list
                       type: string
                     engine:
                       description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -3379,10 +3479,11 @@ spec:
                       - rbd
                       - cephfs
                       - s3
+                      - omap
                       type: string
                     objectSizeBytes:
                       description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of
-                        S3.'
+                        S3. Those of omap are empty.'
                       type: integer
                       format: int64
                     clients:
@@ -3395,8 +3496,8 @@ spec:
                       format: int64
                     blockSizeBytes:
                       type: integer
-                      description: On RBD and CephFS, the size of each operation. Elsewhere an operation is a whole
-                        object.
+                      description: On RBD and CephFS, the size of each operation. On RADOS and S3 an operation is
+                        a whole object.
                       format: int64
                     readPercent:
                       type: integer
@@ -3432,6 +3533,14 @@ spec:
                     beside:
                       type: string
                       description: In the row of a background load, the point that it ran alongside.
+                    valueSizeBytes:
+                      type: integer
+                      description: The size of each omap value.
+                      format: int64
+                    keysPerOperation:
+                      type: integer
+                      description: The omap keys in each operation.
+                      format: int64
                     trials:
                       description: The trials that the figures rest on.
                       type: integer
@@ -3986,6 +4095,8 @@ spec:
                       - get
                       - create
                       - stat
+                      - set
+                      - list
                       type: string
                     engine:
                       description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -3995,10 +4106,11 @@ spec:
                       - rbd
                       - cephfs
                       - s3
+                      - omap
                       type: string
                     objectSizeBytes:
                       description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of
-                        S3.'
+                        S3. Those of omap are empty.'
                       type: integer
                       format: int64
                     clients:
@@ -4011,8 +4123,8 @@ spec:
                       format: int64
                     blockSizeBytes:
                       type: integer
-                      description: On RBD and CephFS, the size of each operation. Elsewhere an operation is a whole
-                        object.
+                      description: On RBD and CephFS, the size of each operation. On RADOS and S3 an operation is
+                        a whole object.
                       format: int64
                     readPercent:
                       type: integer
@@ -4048,6 +4160,14 @@ spec:
                     beside:
                       type: string
                       description: In the row of a background load, the point that it ran alongside.
+                    valueSizeBytes:
+                      type: integer
+                      description: The size of each omap value.
+                      format: int64
+                    keysPerOperation:
+                      type: integer
+                      description: The omap keys in each operation.
+                      format: int64
                     opsPerSecond:
                       type: number
                       description: The rate that was measured at that load.
@@ -4189,6 +4309,8 @@ spec:
                       - mount
                       - via
                       - streamBytesPerSecond
+                      - valueSize
+                      - keysPerOperation
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -4224,6 +4346,8 @@ spec:
                           - get
                           - create
                           - stat
+                          - set
+                          - list
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -4233,10 +4357,11 @@ spec:
                           - rbd
                           - cephfs
                           - s3
+                          - omap
                           type: string
                         objectSizeBytes:
                           description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3.'
+                            or of S3. Those of omap are empty.'
                           type: integer
                           format: int64
                         clients:
@@ -4249,8 +4374,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
-                            a whole object.
+                          description: On RBD and CephFS, the size of each operation. On RADOS and S3 an operation
+                            is a whole object.
                           format: int64
                         readPercent:
                           type: integer
@@ -4286,6 +4411,14 @@ spec:
                         beside:
                           type: string
                           description: In the row of a background load, the point that it ran alongside.
+                        valueSizeBytes:
+                          type: integer
+                          description: The size of each omap value.
+                          format: int64
+                        keysPerOperation:
+                          type: integer
+                          description: The omap keys in each operation.
+                          format: int64
                       required:
                       - workload
                       - pool
@@ -4317,6 +4450,8 @@ spec:
                           - get
                           - create
                           - stat
+                          - set
+                          - list
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -4326,10 +4461,11 @@ spec:
                           - rbd
                           - cephfs
                           - s3
+                          - omap
                           type: string
                         objectSizeBytes:
                           description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3.'
+                            or of S3. Those of omap are empty.'
                           type: integer
                           format: int64
                         clients:
@@ -4342,8 +4478,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD and CephFS, the size of each operation. Elsewhere an operation is
-                            a whole object.
+                          description: On RBD and CephFS, the size of each operation. On RADOS and S3 an operation
+                            is a whole object.
                           format: int64
                         readPercent:
                           type: integer
@@ -4379,6 +4515,14 @@ spec:
                         beside:
                           type: string
                           description: In the row of a background load, the point that it ran alongside.
+                        valueSizeBytes:
+                          type: integer
+                          description: The size of each omap value.
+                          format: int64
+                        keysPerOperation:
+                          type: integer
+                          description: The omap keys in each operation.
+                          format: int64
                       required:
                       - workload
                       - pool

@@ -21,6 +21,9 @@ _ObjectSize = Annotated[int, Size("512", "128Mi", "Ceph's largest object", binar
 BlockSize = Annotated[int, Size("512", "128Mi", binary=True)]
 # No other layer has larger objects.
 S3ObjectSize = Annotated[int, Size("512", "1Gi", binary=True)]
+ValueSize = Annotated[int, Size("16", "64Ki", binary=True)]
+# An OSD returns at most 1,024 at once.
+KeyCount = Annotated[Count, Field(ge=1, le=1000)]
 
 
 class Rados(Input):
@@ -112,7 +115,29 @@ class S3(Input):
         return {"object_size_bytes": self.object_sizes}
 
 
-Layer = Rados | Rbd | CephFs | S3
+class Omap(Input):
+    """Keys and values in the omaps of RADOS objects, as in RGW's bucket indexes. It needs replicated pools."""
+
+    operations: Annotated[list[Literal["set", "get", "list"]], AXIS, Distinct()] = ["set"]
+    """What to do. get and list have keys of their own, set beforehand and not measured."""
+    value_sizes: Annotated[list[ValueSize], AXIS, Distinct()] = [256]
+    """The size of each key's value."""
+    keys_per_operation: Annotated[list[KeyCount], AXIS, Distinct()] = [1]
+    """The keys in one set or get."""
+    keys_per_listing: Annotated[list[KeyCount], AXIS, Distinct()] = [1000]
+    """The keys in one list. Rows call it keysPerOperation too."""
+    objects: Annotated[Count, Field(ge=1, le=65536)] = 1024
+    """The objects that each client deals its keys over. It takes more if their omaps would grow large."""
+
+    def keys_of(self, operation: str) -> list[int]:
+        return self.keys_per_listing if operation == "list" else self.keys_per_operation
+
+    def axes(self, operation: str) -> Axes:
+        keys = self.keys_of(operation)
+        return {"object_size_bytes": [0], "value_size_bytes": self.value_sizes, "keys_per_operation": keys}
+
+
+Layer = Rados | Rbd | CephFs | S3 | Omap
 # By the fields of a workload that hold them.
 LAYERS: dict[str, type[Layer]] = {layer.__name__.lower(): layer for layer in get_args(Layer)}
 

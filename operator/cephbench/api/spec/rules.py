@@ -12,7 +12,7 @@ from cephbench.api.axes import AXES
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
 from cephbench.api.baseline import LinkKind
 from cephbench.api.operations import EngineName, Operation
-from cephbench.api.spec.engines import BlockSize, S3ObjectSize
+from cephbench.api.spec.engines import BlockSize, KeyCount, S3ObjectSize, ValueSize
 from cephbench.api.spec.media import DeviceClass
 from cephbench.api.status.results import Mount, PointKey, Via
 from cephbench.api.status.verdicts import Axis, Metric
@@ -148,6 +148,10 @@ class Where(Input):
     """A name from a workload's faults."""
     background: Flag | None = None
     """Whether the row is that of a load that ran alongside another."""
+    value_size: ValueSize | None = None
+    """The size of each omap value."""
+    keys_per_operation: KeyCount | None = None
+    """The omap keys in each operation."""
     scope: Literal["Device", "Node", "Cluster", "Pair", "All"] | None = None
     """Of devices and links, what was loaded at once. By default Device, or Pair."""
     node: Annotated[str, Field(min_length=1, max_length=253)] | None = None

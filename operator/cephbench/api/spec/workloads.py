@@ -8,7 +8,7 @@ from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, writte
 from cephbench.api.operations import EngineName
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, LatencyTarget, SteadyState
-from cephbench.api.spec.engines import AXIS, LAYERS, S3, CephFs, Layer, Rados, Rbd
+from cephbench.api.spec.engines import AXIS, LAYERS, S3, CephFs, Layer, Omap, Rados, Rbd
 from cephbench.api.spec.scheduling import NodeCount, Scheduled
 from cephbench.api.units import Duration, Size
 
@@ -36,6 +36,7 @@ class Workload(Input):
     rbd: Rbd | None = None
     cephfs: CephFs | None = None
     s3: S3 | None = None
+    omap: Omap | None = None
     pools: Annotated[list[Name], AXIS, Distinct()] | None = None
     """The pools to load, by name. By default all."""
     clients: Annotated[list[Annotated[Count, Field(ge=1, le=MAX_CLIENTS)]], AXIS, Distinct()] | None = None
@@ -76,9 +77,10 @@ class Workload(Input):
         ),
         Check(
             "offeredOpsPerSecond",
-            "only s3 and the native engine of rados have an open loop: use one of them, or remove it",
-            "!has(self.offeredOpsPerSecond) || has(self.s3) || (has(self.rados) && self.rados.engine == 'native')",
-            lambda self: not self.offered_ops_per_second or self.s3 or (self.rados and self.rados.engine == "native"),
+            "only s3, omap and the native engine of rados have an open loop: use one of them, or remove it",
+            "!has(self.offeredOpsPerSecond) || has(self.s3) || has(self.omap)"
+            " || (has(self.rados) && self.rados.engine == 'native')",
+            lambda self: not self.offered_ops_per_second or self.engine in ("native", "s3", "omap"),
         ),
         Check(
             "latencyTarget",

@@ -33,13 +33,13 @@ class PointKey(Model):
     engine: EngineName
     """What made the load: native and radosBench for RADOS, or else the layer."""
     object_size_bytes: int
-    """The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of S3."""
+    """The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of S3. Those of omap are empty."""
     clients: int
     """How many clients worked at once."""
     concurrency: int
     """Operations in flight, for each client."""
     block_size_bytes: int | None = None
-    """On RBD and CephFS, the size of each operation. Elsewhere an operation is a whole object."""
+    """On RBD and CephFS, the size of each operation. On RADOS and S3 an operation is a whole object."""
     read_percent: int | None = None
     """The share of reads in a mixed load."""
     mount: Mount | None = None
@@ -56,6 +56,10 @@ class PointKey(Model):
     """The name of the entry in faults."""
     beside: str | None = None
     """In the row of a background load, the point that it ran alongside."""
+    value_size_bytes: int | None = None
+    """The size of each omap value."""
+    keys_per_operation: int | None = None
+    """The omap keys in each operation."""
 
     @model_validator(mode="after")
     def _check_operation(self) -> Self:
@@ -84,6 +88,8 @@ class PointKey(Model):
     @property
     def op_bytes(self) -> int:
         """What one operation moves."""
+        if self.value_size_bytes and self.keys_per_operation:
+            return self.value_size_bytes * self.keys_per_operation
         return 0 if self.effect.moves == "nothing" else self.block_size_bytes or self.object_size_bytes
 
 

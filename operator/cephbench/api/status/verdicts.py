@@ -39,6 +39,8 @@ Axis = Literal[
     "mount",
     "via",
     "streamBytesPerSecond",
+    "valueSize",
+    "keysPerOperation",
 ]
 # Worst first.
 Verdict = Literal["Worse", "Inconclusive", "Better", "Same"]

@@ -2,7 +2,7 @@
 
 from cephbench.api.operations import EngineName
 from cephbench.conductor.ceph.pools import CephPool, PoolFactory
-from cephbench.conductor.drivers import cephfs, rados, rbd, s3
+from cephbench.conductor.drivers import cephfs, omap, rados, rbd, s3
 from cephbench.conductor.drivers.base import Driver
 from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.waiting import Wait
@@ -15,6 +15,7 @@ DRIVERS: dict[EngineName, type[Driver]] = {
     "rbd": rbd.RbdDriver,
     "cephfs": cephfs.CephFsDriver,
     "s3": s3.S3Driver,
+    "omap": omap.OmapDriver,
 }
 # On a cluster that is not ours, where only a few image headers lie in the pool.
 _FEWEST_PGS = 8
