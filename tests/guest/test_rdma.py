@@ -66,7 +66,7 @@ def run_and_count(guest, cluster):
         keepCluster={"when": "Always"},
     )
     status = succeeded(ended)
-    written = sum(trial.get("clientOps", 0) * trial.get("opBytes", 0) for trial in guest.records(ended, "trial"))
+    written = sum(trial.get("clientBytes", 0) for trial in guest.records(ended, "trial"))
     copies = (rdma_bytes(guest, 0) + rdma_bytes(guest, 1)) / written
     print(f"clients wrote {written} bytes, and RDMA carried {copies:.2f} times that into the OSDs")
     return status, copies

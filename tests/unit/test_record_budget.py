@@ -96,15 +96,16 @@ def size_of(texts):
 
 
 @pytest.mark.parametrize(
-    ("limit", "interval", "version"), [("8Mi", 3, 1), ("3Mi", 6, 1), ("1Mi", None, 1), ("560Ki", None, 2)]
+    ("limit", "interval", "histogram"), [("8Mi", 3, dict), ("3Mi", 6, dict), ("1Mi", None, dict), ("560Ki", None, str)]
 )
-def test_records_fit_and_give_the_same_rows(limit, interval, version):
+def test_records_fit_and_give_the_same_rows(limit, interval, histogram):
     plan = on_96_osds(sweep(1, 5, clients=[1]), maxRecordSizePerRun=limit)
     whole = list(trials_of(plan.points))
     texts = stored(plan, whole)
     assert size_of(texts) <= plan.record_budget.for_trials < plan.record_budget.limit
     first = parse_record(texts[0])
-    assert (first.osd_series and first.osd_series.interval_seconds, first.version) == (interval, version)
+    assert (first.osd_series and first.osd_series.interval_seconds) == interval
+    assert isinstance(json.loads(texts[0])["work"]["histogram"], histogram)
     before, after = RecordLog(plan.points), RecordLog(plan.points)
     for record, text in zip(whole, texts, strict=True):
         before.take(record)

@@ -8,7 +8,7 @@ from cephbench.api.base import Json
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.packing import packed
 from cephbench.protocol.record_sizes import WRAPPING_BYTES, thinned_bytes
-from cephbench.protocol.records import MAX_RECORD_BYTES, PACKED_VERSION, TrialRecord
+from cephbench.protocol.records import MAX_RECORD_BYTES, TrialRecord
 from cephbench.protocol.samples import OsdSeries
 
 
@@ -44,7 +44,7 @@ def _forms(record: TrialRecord) -> Iterator[str]:
             yield _text(record.replace(osd_series=widened(series, 2**doublings, record.work.seconds)))
     record = record.replace(osd_series=None)
     yield _text(record)
-    yield json.dumps(_with_packed_histograms(record.to_json()) | {"version": PACKED_VERSION}, separators=(",", ":"))
+    yield json.dumps(_with_packed_histograms(record.to_json()), separators=(",", ":"))
 
 
 def _text(record: TrialRecord) -> str:

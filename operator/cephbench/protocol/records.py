@@ -21,8 +21,6 @@ MAX_RECORD_BYTES = 700 * 1024
 MAX_READY_BYTES = 200 * 1024
 # The key that holds a record's JSON in its ConfigMap.
 RECORD_KEY = "record.json"
-# The version of a record whose histograms are packed. In all else it is version 1.
-PACKED_VERSION = 2
 
 Sentence = Annotated[str, Field(max_length=2000)]
 Index = Annotated[int, Field(ge=0, le=10**6)]
@@ -51,7 +49,7 @@ def record_name(number: int) -> str:
 
 
 class _Record(Model):
-    version: Literal[1, 2] = 1
+    version: Literal[1, 2] = 2
     at: AwareDatetime
 
 
@@ -123,8 +121,6 @@ class TrialRecord(_Record):
     by_operation: dict[Operation, Work] | None = None
     files: FileTimes | None = None
     loops: Annotated[list[LoadLoop], Field(max_length=8)] | None = None
-    # The same as `work.op_bytes`, which records of the first release have only here.
-    op_bytes: Annotated[int, Field(ge=1, le=2**32)] | None = None
     # For each client.
     data_set_bytes: Tally | None = None
     errors: Tally = 0
@@ -161,13 +157,11 @@ class TrialRecord(_Record):
     @model_validator(mode="before")
     @classmethod
     def _migrate(cls, record: object) -> object:
-        """The first release stored one size for all of a trial's work, and the parts of a mix as reads and writes."""
+        """Version 1 has one size for all of a trial's work, and the parts of a mix as reads and writes."""
         if not (isinstance(record, dict) and "opBytes" in record and isinstance(record.get("work"), dict)):
             return record
-        size, slots = (
-            {"opBytes": record["opBytes"]},
-            {"randRead": record.get("reads"), "randWrite": record.get("writes")},
-        )
+        size = {"opBytes": record["opBytes"]}
+        slots = {"randRead": record.get("reads"), "randWrite": record.get("writes")}
         parts = {name: size | work for name, work in slots.items() if isinstance(work, dict)}
         return {"byOperation": parts or None} | record | {"work": size | record["work"]}
 

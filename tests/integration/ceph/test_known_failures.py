@@ -140,7 +140,7 @@ def test_a_size_that_rados_bench_rounds_up_is_recorded_as_it_was_used(tmp_path):
         name = next(name for name in ceph.rados(*prefilled, "ls").split() if "object" in name)
         assert ceph.rados(*prefilled, "stat", name).strip().endswith("size 8192")
 
-    assert [trial.op_bytes for trial in run.trials()] == [8192, 8192]
+    assert [trial.work.op_bytes for trial in run.trials()] == [8192, 8192]
     for row in rows:
         assert row.object_size_bytes == 5000
         assert row.bytes_per_second == pytest.approx(8192 * row.ops_per_second, rel=1e-3)

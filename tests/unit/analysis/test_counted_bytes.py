@@ -91,7 +91,7 @@ def test_a_record_of_the_first_release_gets_its_size_and_its_mix():
     record = record_of(client(randRead=counter_of([], [8], [8]), randWrite=counter_of([], [8], []))).replace(loops=None)
     old = record.to_json()
     mix = old.pop("byOperation")
-    old |= {"reads": mix["randRead"], "writes": mix["randWrite"]}
+    old |= {"version": 1, "opBytes": 8, "reads": mix["randRead"], "writes": mix["randWrite"]}
     for name in ("work", "reads", "writes"):
         del old[name]["opBytes"]
-    assert parse_record(json.dumps(old)) == record
+    assert parse_record(json.dumps(old)) == record.replace(version=1)

@@ -86,7 +86,6 @@ class TrialLoad:
             by_operation=total_by_operation(samples) or None,
             files=total_files([counted.files for counted in parts]),
             loops=sorted({loop for sample in samples for loop in sample.loops}),
-            op_bytes=evidence.work.op_bytes,
             data_set_bytes=self.use.set_bytes or None,
             errors=evidence.errors,
             first_error=evidence.first_error,
