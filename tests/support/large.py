@@ -1,5 +1,6 @@
 """A large cluster as planning sees it: nodes, and NVMe drives with names and serials like real ones."""
 
+import base64
 import json
 import random
 import uuid
@@ -85,8 +86,14 @@ def run_objects(plan):
 
 
 def stored_bytes(body):
-    """As Kubernetes counts against its limit."""
-    return len(json.dumps(body)) - sum(len(value) // 4 for value in body.get("binaryData", {}).values())
+    """As Kubernetes counts against its limit: a ConfigMap's values without JSON's escapes or base64."""
+    if body["kind"] != "ConfigMap":
+        return len(json.dumps(body))
+    values = [
+        *map(str.encode, body.get("data", {}).values()),
+        *map(base64.b64decode, body.get("binaryData", {}).values()),
+    ]
+    return sum(map(len, values))
 
 
 def stored_sizes(plan, texts=()):

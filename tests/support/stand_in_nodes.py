@@ -82,7 +82,7 @@ class StandInNodes:
         """One at a time, so that the operator dies between any two."""
         namespace, command = pod["metadata"]["namespace"], pod["spec"]["containers"][0]["command"]
         if pod["metadata"]["uid"] not in self._unpublished:
-            if "--survey" in command:
+            if "--plan" in command:
                 records = list(enumerate([BaselineRecord(at=datetime.now(UTC), last=True)]))
             elif orders := await self._admin.get(Ref("v1", "ConfigMap", namespace, "measurement")):
                 first = int(command[command.index("--first-record") + 1]) if "--first-record" in command else 0

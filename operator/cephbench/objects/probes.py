@@ -13,7 +13,7 @@ ROLE = "probe"
 
 def baseline_objects(plan: RunPlan, conductor_address: str, entropy: bytes) -> list[Json]:
     baseline_plan = baseline.baseline_plan(plan, plan.spec.timeouts.provision)
-    command = ["python", "-m", "cephbench.conductor.baseline", "--survey", "/plan/survey.json"]
+    command = ["python", "-m", "cephbench.conductor.baseline", "--plan", "/plan/baseline.json"]
     main = builders.container(
         plan, conductor_access.CONDUCTOR, command, mounts=conductor_access.TOKEN_MOUNT | {"plan": "/plan"}
     )
@@ -21,7 +21,7 @@ def baseline_objects(plan: RunPlan, conductor_address: str, entropy: bytes) -> l
     conductor = builders.pod_spec(main, volumes, **_on(plan, plan.placement.osd[0]))
     return [
         conductor_access.token(plan, entropy),
-        builders.orders(plan, CONDUCTOR_JOB, "survey.json", baseline_plan.model_dump_json()),
+        builders.orders(plan, CONDUCTOR_JOB, "baseline.json", baseline_plan.model_dump_json()),
         *(
             _probe(plan, node, conductor_address, with_disks=baseline_plan.disk is not None)
             for node in baseline_plan.nodes

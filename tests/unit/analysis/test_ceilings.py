@@ -20,7 +20,7 @@ EC42 = {"name": "p", "erasureCoded": {"k": 4, "m": 2}}
 POLICY = {"privileged": True, "maxMemory": "1Ti", "hostNetwork": True}
 
 
-def surveyed(pool=R3, load=None, **fields):
+def planned_baseline(pool=R3, load=None, **fields):
     """Six OSD nodes with a disk each, and three client nodes."""
     spec = {
         "cluster": {"osds": {"nodes": 6}},
@@ -71,7 +71,7 @@ FILESTORE = {"cluster": {"objectStore": "filestore"}}
     ],
 )
 def test_the_disks_ceiling_allows_for_copies_coding_and_the_journal(pool, load, fields, expected):
-    asked = surveyed(pool, load, **fields)
+    asked = planned_baseline(pool, load, **fields)
     found = ceiling(asked, 0, disks(asked), [])
     assert (found.kind, found.bytes_per_second) == ("disk", pytest.approx(expected * MB))
 
@@ -92,26 +92,26 @@ TWO_NETWORKS = {
     ],
 )
 def test_the_networks_ceiling_counts_what_osds_send_each_other(pool, load, fields, expected, where):
-    asked = surveyed(pool, load, **fields)
+    asked = planned_baseline(pool, load, **fields)
     found = ceiling(asked, 0, disks(asked, 9000, 9000), links(asked))
     assert (found.kind, found.bytes_per_second) == ("network", pytest.approx(expected * MB))
     assert where in found.limited_by
 
 
 def test_one_slow_device_holds_back_all_the_others():
-    asked = surveyed()
+    asked = planned_baseline()
     found = ceiling(asked, 0, disks(asked, slow={"n4": 50}), links(asked))
     assert (found.bytes_per_second, found.limited_by) == (pytest.approx(100 * MB), "data-4 on n4")
 
 
 def test_no_host_is_charged_more_than_the_one_copy_that_it_holds():
-    asked = surveyed(cluster={"osds": {"nodes": 3}})
+    asked = planned_baseline(cluster={"osds": {"nodes": 3}})
     lopsided = asked.replace(osds=[osd.replace(size=size) for osd, size in zip(asked.osds, (4, 1, 1), strict=True)])
     assert ceiling(lopsided, 0, disks(asked), []).bytes_per_second == pytest.approx(500 * MB)
 
 
 def test_a_client_is_as_fast_as_all_its_partners_together_showed():
-    asked = surveyed(load=READS | {"clients": [1]})
+    asked = planned_baseline(load=READS | {"clients": [1]})
     assert [len(fan) for fan in asked.fans] == [6, 6]
     fan = LinkResult(scope="Node", kind="OsdToClient", receiver="n6", bytes_per_second=5000 * MB)
     assert ceiling(asked, 0, [], [*links(asked), fan]).utmost_bytes_per_second == pytest.approx(5000 * MB)
@@ -119,17 +119,17 @@ def test_a_client_is_as_fast_as_all_its_partners_together_showed():
 
 def test_a_background_load_has_the_ceiling_of_its_own_clients():
     loads = [workload(name=name, clients=[1], concurrency=[1]) for name in ("front", "back")]
-    asked = surveyed(workloads=[loads[0] | {"alongside": "back"}, loads[1]])
+    asked = planned_baseline(workloads=[loads[0] | {"alongside": "back"}, loads[1]])
     found = [ceiling(asked, point, [], links(asked, slow={"n6": 100})) for point in (0, 1)]
     assert [each.limited_by for each in found] == ["the link out of n6", "the link out of n7"]
 
 
 def test_what_was_not_measured_gives_no_ceiling():
-    asked = surveyed(load=READS)
+    asked = planned_baseline(load=READS)
     only_writes = [disk for disk in disks(asked) if disk.operation == "seqWrite"]
     assert ceiling(asked, 0, only_writes, []) is None
     assert ceiling(asked, 0, [disk.replace(block_size_bytes=4096) for disk in disks(asked)], []) is None
-    asked = surveyed(load={"cephfs": {"operations": ["create"]}})
+    asked = planned_baseline(load={"cephfs": {"operations": ["create"]}})
     assert ceiling(asked, 0, disks(asked), links(asked)) is None
 
 
@@ -142,7 +142,7 @@ def rated(asked, devices, measured_links, rate):
 
 
 def test_a_rate_above_the_disks_or_the_clients_links_is_flagged_as_cache():
-    asked = surveyed(load=READS)
+    asked = planned_baseline(load=READS)
     fair = rated(asked, disks(asked), [], 4800)
     assert (fair.efficiency.ratio, fair.findings) == (0.8, [])
     for cached in (rated(asked, disks(asked), [], 8000), rated(asked, [], links(asked), 4000)):
@@ -151,7 +151,7 @@ def test_a_rate_above_the_disks_or_the_clients_links_is_flagged_as_cache():
 
 
 def test_clients_that_outrun_a_slow_one_are_not_taken_for_a_cache():
-    asked = surveyed()
+    asked = planned_baseline()
     row = rated(asked, [], links(asked, slow={"n6": 100}), 1500)
     assert (row.efficiency.limited_by, row.efficiency.ratio, row.findings) == (
         "the link out of n6",
@@ -161,7 +161,7 @@ def test_clients_that_outrun_a_slow_one_are_not_taken_for_a_cache():
 
 
 def test_rules_name_the_device_or_link_that_is_far_from_its_peers():
-    asked = surveyed()
+    asked = planned_baseline()
     hardware = Hardware(
         devices=with_peers(disks(asked, slow={"n2": 100}), lambda each: each.operation, "SlowDevice"),
         links=with_peers(links(asked, slow={"n7": 300}), lambda each: each.kind, "SlowLink"),

@@ -3,7 +3,6 @@
 import contextlib
 import json
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -41,7 +40,6 @@ def damaged(draw, sound):
     return report
 
 
-@pytest.mark.xfail(raises=AttributeError, strict=True, reason="read_report does not catch a sum_sent that is no map")
 def test_iperf():
     rates = []
 

@@ -5,7 +5,7 @@ import pytest
 from aiohttp.test_utils import TestClient, TestServer
 
 from cephbench.conductor.observers.meters import metered_devices, written_between
-from cephbench.conductor.runtime import agent_pool as fleet_module
+from cephbench.conductor.runtime import agent_pool as pool_module
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.protocol import steps
@@ -90,7 +90,7 @@ def test_only_the_same_process_speaking_after_a_silence_shows_that_its_node_had_
 
 
 @pytest.mark.parametrize(
-    ("module", "limit", "reason"), [(steps, "LOST_SECONDS", "silent"), (fleet_module, "_STUCK_SECONDS", "no further")]
+    ("module", "limit", "reason"), [(steps, "LOST_SECONDS", "silent"), (pool_module, "_STUCK_SECONDS", "no further")]
 )
 def test_a_silent_or_stuck_agent_voids_the_attempt_and_is_told_to_stop(monkeypatch, module, limit, reason):
     monkeypatch.setattr(module, limit, 0.4)
@@ -108,7 +108,7 @@ def test_a_silent_or_stuck_agent_voids_the_attempt_and_is_told_to_stop(monkeypat
     [(None, "NeverEnded"), (steps.Failed(reason="x", timed_out=True), "NeverEnded"), (steps.Failed(reason="x"), None)],
 )
 def test_a_load_whose_operation_hangs_leaves_a_finding(monkeypatch, answer, finding):
-    monkeypatch.setattr(fleet_module, "_STUCK_SECONDS", 60 if answer else 0.4)
+    monkeypatch.setattr(pool_module, "_STUCK_SECONDS", 60 if answer else 0.4)
 
     async def scenario(client, asking, order):
         if answer:

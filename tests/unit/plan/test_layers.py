@@ -123,7 +123,7 @@ def test_a_background_load_gets_clients_of_its_own_and_a_row_for_each_point():
     assert (beside_first.duration_seconds, alone.duration_seconds) == (7, 10)
 
 
-def test_a_survey_has_every_node_in_a_few_links_and_none_with_itself():
+def test_a_baseline_has_every_node_in_a_few_links_and_none_with_itself():
     fields = merged(osds(nodes=40), {"clients": {"nodes": 50}, "baseline": {"network": {}}, "workloads": []})
     plan = planned(fields, on=nodes(60), policy=OPEN)
     pairs = baseline.baseline_plan(plan).pairs

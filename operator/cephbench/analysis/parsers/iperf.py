@@ -17,10 +17,9 @@ def read_report(text: str, seconds: float) -> ProbeRate:
         # The sender's own figure counts what still lies in its socket.
         received = report["end"]["sum_received"]
         spent, total = float(received["seconds"]), int(received["bytes"])
-    except (KeyError, TypeError, OverflowError):
+        retransmits = report["end"].get("sum_sent", {}).get("retransmits")
+    except (AttributeError, KeyError, TypeError, OverflowError):
         raise ValueError("its report has no totals") from None
     if spent < 0.9 * seconds or not total:
         raise ValueError(f"it moved {total} bytes in {spent:.1f} of {seconds:g} s")
-    return ProbeRate(
-        bytes_per_second=round(total / spent), retransmits=report["end"].get("sum_sent", {}).get("retransmits")
-    )
+    return ProbeRate(bytes_per_second=round(total / spent), retransmits=retransmits)

@@ -39,10 +39,10 @@ async def _measure(baseline_plan: BaselinePlan, session: process.Session) -> boo
 
 def main() -> None:
     parser = process.parser("cephbench.conductor.baseline", "Measure disks and links.")
-    parser.add_argument("--survey", required=True, type=Path)
+    parser.add_argument("--plan", required=True, type=Path)
     arguments = parser.parse_args()
     process.check_serving(parser, arguments)
-    baseline_plan = BaselinePlan.model_validate_json(process.read_orders(arguments.baseline_plan))
+    baseline_plan = BaselinePlan.model_validate_json(process.read_orders(arguments.plan))
     process.run(process.publishing(arguments, partial(_measure, baseline_plan)))
 
 
