@@ -16,7 +16,7 @@ CORES = 0.03
 
 
 def starved(ceph, folder, load, victim):
-    meters = [meter_id("server", "rgw.0" if load.s3 else "mds")]
+    meters = [meter_id("server", "rgw.0" if load.key.engine == "s3" else "mds")]
     with (
         served_by(ceph, load, pools=[R2], server_meters=meters) as plan,
         conduct(folder, ceph.conf, plan) as run,
