@@ -80,6 +80,12 @@ class TestInThisProcess:
             memory = asyncio.run(mds_usage(prepared)).memory_bytes
         assert 10 * 2**20 < memory < 2**32
 
+    def test_s3_needs_no_ceph_user(self, ceph, prepared):
+        stranger = CephConnection(Credentials(ceph.conf, "nobody"))
+        with contextlib.closing(s3.prepare(stranger, client_load(prepared, PUTS))) as load:
+            sample = load.run(starting(0.3), StepContext())
+        assert (sample.total_ops > 0, sample.failed_ops) == (True, 0)
+
     def test_an_open_loop_keeps_its_rate_in_a_window_that_moves(self, prepared, cluster):
         with contextlib.closing(s3.prepare(cluster, client_load(prepared, PUTS))) as load:
             at = time.monotonic() + 0.05

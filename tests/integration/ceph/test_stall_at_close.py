@@ -66,7 +66,7 @@ def test_the_stall_is_the_maximum_and_fails_an_expectation(ceph, tmp_path, load)
     row = row_with_frozen_osds(ceph, tmp_path, load, after=3)
     assert 8e6 < row.latency_microseconds.max < 30e6
     assert fails(row, "latencyMicroseconds.max", "1s")
-    if row.files and load.cephfs.fsync:
+    if row.files and load.layer.fsync:
         assert row.files.seconds.max > 8
 
 
