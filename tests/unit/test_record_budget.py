@@ -14,10 +14,9 @@ from cephbench.analysis.thinning import TrialBudget, widened
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import KIB, MIB
 from cephbench.protocol.findings import Finding
-from cephbench.protocol.packing import packed, unpacked
 from cephbench.protocol.record_sizes import WRAPPING_BYTES, thinned_bytes, whole_bytes
 from cephbench.protocol.records import TrialRecord, parse_record
-from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_TALLY, DeviceWrites, OsdSeries, Work
+from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_TALLY, DeviceWrites, OsdSeries, Work, packed, unpacked
 from cephbench.results.record_log import RecordLog
 from tests.support.cli import succeeding
 from tests.support.specs import ALLOWED, benchmark, nodes, osds, planned, workload

@@ -8,12 +8,13 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from cephbench.analysis.rows import with_finding
 from cephbench.api.base import grouped
 from cephbench.api.baseline import MAX_DEVICES, MAX_LINKS, BaselineStatus, DeviceResult, LinkResult
 from cephbench.api.status.results import Efficiency, Result
 from cephbench.api.units import format_size
 from cephbench.protocol.baseline.probes import Ceiling
-from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import BaselineRecord
 
 Entry = TypeVar("Entry", DeviceResult, LinkResult)
@@ -84,35 +85,22 @@ class Hardware:
 
     def rated(self, point: int, row: Result, *, must_reach_devices: bool = False) -> Result:
         """The row with its efficiency, and with what that says."""
-        if not (ceiling := self.ceilings.get(point)) or row.bytes_per_second is None:
+        if not (ceiling := self.ceilings.get(point)) or (rate := row.bytes_per_second) is None:
             return row
-        ratio = row.bytes_per_second / ceiling.bytes_per_second
-        row = row.replace(
-            efficiency=Efficiency(
-                ratio=float(f"{ratio:.4g}"),
-                ceiling=ceiling.kind,
-                ceiling_bytes_per_second=ceiling.bytes_per_second,
-                limited_by=ceiling.limited_by,
-            )
+        most, limit = ceiling.bytes_per_second, ceiling.limited_by
+        ratio = rate / most
+        efficiency = Efficiency(
+            ratio=float(f"{ratio:.4g}"), ceiling=ceiling.kind, ceiling_bytes_per_second=most, limited_by=limit
         )
-        evidence = (
-            f"{format_size(row.bytes_per_second or 0)}/s is {ratio:.0%} of the"
-            f" {format_size(ceiling.bytes_per_second)}/s that the baseline allows through {ceiling.limited_by}"
-        )
-        if (row.bytes_per_second or 0) > ABOVE_CEILING * (ceiling.utmost_bytes_per_second or math.inf):
-            return _flagged(row, Finding.SERVED_FROM_CACHE, evidence).replace(
-                valid=row.valid and not must_reach_devices
-            )
+        row = row.replace(efficiency=efficiency)
+        allowed = f"the {format_size(most)}/s that the baseline allows through {limit}"
+        evidence = f"{format_size(rate)}/s is {ratio:.0%} of {allowed}"
+        if rate > ABOVE_CEILING * (ceiling.utmost_bytes_per_second or math.inf):
+            row = row.replace(valid=row.valid and not must_reach_devices)
+            return with_finding(row, Finding.SERVED_FROM_CACHE, evidence)
         near = ceiling.kind == "network" and ratio >= NEAR_CEILING
-        return _flagged(row, Finding.NETWORK_BOUND, evidence) if near else row
+        return with_finding(row, Finding.NETWORK_BOUND, evidence) if near else row
 
 
 def _most_telling(entries: Sequence[Entry]) -> list[Entry]:
     return sorted(entries, key=lambda entry: (not entry.findings, _WIDEST_FIRST.index(entry.scope)))
-
-
-def _flagged(row: Result, finding: Finding, evidence: str) -> Result:
-    findings = [each.value for each in Finding if each is finding or each.value in row.findings]
-    return row.replace(
-        findings=findings, evidence={**(row.evidence or {}), finding.value: evidence[:MAX_EVIDENCE_LENGTH]}
-    )

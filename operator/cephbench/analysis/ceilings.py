@@ -1,7 +1,7 @@
 """The most that the measured hardware could deliver at a point. docs/baselines.md has the formula."""
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -46,7 +46,7 @@ class _Traffic:
 
     @property
     def between_osds(self) -> float:
-        """All but the primary's own chunk. A read of less than a stripe may need no other."""
+        """The bytes between OSDs: all but the primary's own chunk. A read of less than a stripe may need no other."""
         code = self.pool.erasure_code
         stripe = code.k * (code.stripe_unit_bytes or _DEFAULT_STRIPE_UNIT) if code else 0
         gathered = self._chunks - 1 if self.key.op_bytes >= stripe else 0
@@ -55,9 +55,9 @@ class _Traffic:
     @property
     def held(self) -> dict[str, float]:
         """Each node's share of the data."""
-        shares: dict[str, float] = {}
+        shares = defaultdict[str, float](float)
         for osd, share in self.osds:
-            shares[osd.node] = shares.get(osd.node, 0) + share
+            shares[osd.node] += share
         return shares
 
     @property
@@ -82,25 +82,22 @@ def _shares(pool: PoolPlan, osds: Sequence[PlannedOsd]) -> list[tuple[PlannedOsd
 
 
 def ceiling(
-    baseline_plan: BaselinePlan, point: int, devices: Sequence[DeviceResult], links: Sequence[LinkResult]
+    plan: BaselinePlan, point: int, devices: Sequence[DeviceResult], links: Sequence[LinkResult]
 ) -> Ceiling | None:
     """Returns None for a point that moves no data, or if nothing that it uses was measured."""
-    key = baseline_plan.points[point]
-    pool = next(pool for pool in baseline_plan.pools if pool.name == key.pool)
-    osds = [osd for osd in baseline_plan.osds if pool.device_class in (None, osd.device_class)]
+    key = plan.points[point]
+    pool = next(pool for pool in plan.pools if pool.name == key.pool)
+    osds = [osd for osd in plan.osds if pool.device_class in (None, osd.device_class)]
     # A background load follows its foreground, among the points and among the clients.
-    ahead = baseline_plan.points[point - 1].clients if key.beside else 0
-    traffic = _Traffic(pool, key, _shares(pool, osds), baseline_plan.clients[ahead : ahead + key.clients])
-    disks = list(_disk_costs(baseline_plan, traffic, devices))
-    found = [("disk", *cost) for cost in disks] + [
-        ("network", *cost) for cost in _network_costs(baseline_plan, traffic, links)
-    ]
-    kind, name, seconds = max(found, key=lambda cost: cost[2], default=("", "", 0))
+    ahead = plan.points[point - 1].clients if key.beside else 0
+    traffic = _Traffic(pool, key, _shares(pool, osds), plan.clients[ahead : ahead + key.clients])
+    disks = list(_disk_costs(plan, traffic, devices))
+    name, seconds = max([*disks, *_network_costs(plan, traffic, links)], key=lambda cost: cost[1], default=("", 0))
     if not (seconds and key.op_bytes):
         return None
     unavoidable = max(_cost_to_clients(traffic, links), *(cost for _, cost in disks), 0)
     return Ceiling(
-        kind="disk" if kind == "disk" else "network",
+        kind="disk" if (name, seconds) in disks else "network",
         bytes_per_second=math.ceil(1 / seconds),
         utmost_bytes_per_second=math.ceil(1 / min(unavoidable, seconds)) if unavoidable else None,
         limited_by=name,
@@ -119,7 +116,7 @@ def _bounds(test: DeviceResult, key: PointKey) -> bool:
     return test.block_size_bytes >= min(key.op_bytes, 64 * KIB if test.operation.startswith("seq") else MIB)
 
 
-def _disk_costs(baseline_plan: BaselinePlan, traffic: _Traffic, devices: Sequence[DeviceResult]) -> _Costs:
+def _disk_costs(plan: BaselinePlan, traffic: _Traffic, devices: Sequence[DeviceResult]) -> _Costs:
     rates = _fastest(
         ((d.node, d.device, d.use, "Write" in d.operation), d.bytes_per_second)
         for d in devices
@@ -129,7 +126,7 @@ def _disk_costs(baseline_plan: BaselinePlan, traffic: _Traffic, devices: Sequenc
 
     def add(index: int | None, writes: bool, amount: float) -> None:
         if index is not None and amount:
-            disk = baseline_plan.disks[index]
+            disk = plan.disks[index]
             for node, device in ((disk.node, disk.device), (disk.node, None), (None, None)):
                 bytes_at.setdefault((node, device, disk.use), Counter()).update({writes: amount})
 
@@ -143,7 +140,7 @@ def _disk_costs(baseline_plan: BaselinePlan, traffic: _Traffic, devices: Sequenc
             yield name, sum(amount / rates[node, device, use, writes] for writes, amount in amounts.items())
 
 
-def _network_costs(baseline_plan: BaselinePlan, traffic: _Traffic, links: Sequence[LinkResult]) -> _Costs:
+def _network_costs(plan: BaselinePlan, traffic: _Traffic, links: Sequence[LinkResult]) -> _Costs:
     flows = _flows(traffic)
     together = _fastest((link.kind, link.bytes_per_second) for link in links if link.scope == "All")
     for kind, by_end in flows.items():
@@ -152,7 +149,7 @@ def _network_costs(baseline_plan: BaselinePlan, traffic: _Traffic, links: Sequen
             yield f"all {kind} links together", sent / together[kind]
 
     def network(kind: LinkKind) -> str:
-        return " on the cluster network" if baseline_plan.cluster_network and kind == "OsdToOsd" else ""
+        return " on the cluster network" if plan.cluster_network and kind == "OsdToOsd" else ""
 
     # A node is as fast as it was ever seen to be: a slow pair may be its partner's fault.
     rates = _fastest(
@@ -160,10 +157,10 @@ def _network_costs(baseline_plan: BaselinePlan, traffic: _Traffic, links: Sequen
         for link in links
         for node, sends in ((link.sender, True), (link.receiver, False))
     )
-    loads: dict[tuple[str, bool, str], float] = {}
+    loads = defaultdict[tuple[str, bool, str], float](float)
     for kind, by_end in flows.items():
         for (node, sends), amount in by_end.items():
-            loads[node, sends, network(kind)] = loads.get((node, sends, network(kind)), 0) + amount
+            loads[node, sends, network(kind)] += amount
     # Senders first: where one slow link explains both of its ends, a tie names the sender.
     for (node, sends, where), amount in sorted(loads.items(), key=lambda load: not load[0][1]):
         if (node, sends, where) in rates:

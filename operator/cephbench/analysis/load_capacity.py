@@ -14,12 +14,12 @@ def capacities(workloads: Sequence[Workload], rows: Sequence[Result]) -> list[Ca
     """A capacity for each combination of the other axes, of each workload that has a target."""
     targets = {workload.name: workload.latency_target for workload in workloads if workload.latency_target}
     offered = (row for row in rows if row.workload in targets and row.offered_ops_per_second)
-    ladders = grouped(offered, lambda row: key_of(row).replace(offered_ops_per_second=None))
-    return [_capacity(key, ladder, targets[key.workload]) for key, ladder in ladders.items()]
+    groups = grouped(offered, lambda row: key_of(row).replace(offered_ops_per_second=None))
+    return [_capacity(key, group, targets[key.workload]) for key, group in groups.items()]
 
 
-def _capacity(key: PointKey, ladder: Sequence[Result], target: LatencyTarget) -> Capacity:
-    steps = [(row, _shortfall(row, target)) for row in sorted(ladder, key=lambda row: row.offered_ops_per_second or 0)]
+def _capacity(key: PointKey, rows: Sequence[Result], target: LatencyTarget) -> Capacity:
+    steps = [(row, _shortfall(row, target)) for row in sorted(rows, key=lambda row: row.offered_ops_per_second or 0)]
     met = [number for number, (_, shortfall) in enumerate(steps) if shortfall is None]
     if not met:
         return Capacity(**dict(key), message=f"No load met the target: {steps[0][1]}.")

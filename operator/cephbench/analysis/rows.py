@@ -2,35 +2,41 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fractions import Fraction
+from typing import TypeVar
 
-from cephbench.analysis.measure import histogram
-from cephbench.analysis.measure.latency import latency
+from cephbench.analysis.measure import histogram, stability
+from cephbench.analysis.measure.latency import latency, whole
 from cephbench.analysis.measure.window import total_files, total_of_direction
-from cephbench.analysis.row_notes import row_findings, row_notes
+from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Cost, Harm, MdsCost, OsdLatency, Stability, Usage
 from cephbench.api.status.results import Direction, Files, FileSeconds, Result, Spread
+from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import MAX_TALLY, FileTimes
+from cephbench.protocol.samples import FileTimes
 
+Part = TypeVar("Part", Cost, MdsCost)
+
+_NOISY_SHARE = 0.1
+_FEWEST_SAMPLES = 1000
+_LASTING = (Finding.DAEMON_RESTARTED, Finding.NEVER_ENDED)
 _WANTED_CONFIDENCE = 0.95
 
 
 def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
     """The row of a point, from all its attempts so far."""
-    trials = [(record, record.work) for record in records if record.work and record.void_reason is None]
-    counted = [record for record, _ in trials]
-    works = [work for _, work in trials]
-    raised = row_findings(records, counted)
+    counted = [record for record in records if record.work and record.void_reason is None]
+    works = [record.work for record in counted if record.work]
+    raised = _findings(records, counted)
     void = any(finding.voids_row for finding in raised) or any(record.voided_by for record in counted)
     row = Result(
         **dict(point.key),
-        trials=len(trials),
-        void_trials=len(records) - len(trials) or None,
+        trials=len(counted),
+        void_trials=len(records) - len(counted) or None,
         loops=sorted({loop for record in counted for loop in record.loops or ()}) or None,
-        errors=_whole(sum(record.errors for record in counted)),
-        valid=bool(trials) and not void,
+        errors=whole(sum(record.errors for record in counted)),
+        valid=bool(counted) and not void,
         findings=[finding.value for finding in raised],
         evidence={finding.value: text for finding, text in raised.items() if text} or None,
     )
@@ -39,21 +45,28 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
 
     byte_rates = [work.bytes_per_second for work in works]
     skews = [record.start_skew_seconds for record in counted if record.start_skew_seconds is not None]
-    figures = {
-        "bytes_per_second": _whole(statistics.median(byte_rates)) if any(byte_rates) else None,
-        "ops_per_second": round(statistics.median(work.ops_per_second for work in works), 3),
-        "spread": median_interval(byte_rates) if any(byte_rates) else None,
-        "latency_microseconds": latency(works),
-        "read": _direction(counted, "read"),
-        "write": _direction(counted, "write"),
-        "files": _files(total_files([record.files for record in counted])),
-        "start_skew_milliseconds": round(max(skews) * 1e3, 2) if skews else None,
-        "window_seconds": round(min(work.seconds for work in works), 3),
-        "data_set_bytes": min((r.data_set_bytes for r in counted if r.data_set_bytes), default=None),
-        "counter_ratio": _counter_ratio(counted),
-        "write_amplification": _write_amplification(counted),
-    }
-    return row.model_copy(update=figures | row_notes(point, counted))
+    fills = [record.filled_percent for record in counted if record.filled_percent is not None]
+    overwritten = [record.overwritten_percent for record in counted if record.overwritten_percent is not None]
+    return row.replace(
+        bytes_per_second=whole(statistics.median(byte_rates)) if any(byte_rates) else None,
+        ops_per_second=round(statistics.median(work.ops_per_second for work in works), 3),
+        spread=median_interval(byte_rates) if any(byte_rates) else None,
+        latency_microseconds=latency(works),
+        read=_direction(counted, "read"),
+        write=_direction(counted, "write"),
+        files=_files(total_files([record.files for record in counted])),
+        start_skew_milliseconds=round(max(skews) * 1e3, 2) if skews else None,
+        window_seconds=round(min(work.seconds for work in works), 3),
+        data_set_bytes=min((r.data_set_bytes for r in counted if r.data_set_bytes), default=None),
+        counter_ratio=_counter_ratio(counted),
+        write_amplification=_write_amplification(counted),
+        overwritten_percent=round(statistics.fmean(overwritten), 1) if overwritten else None,
+        stability=_stability(counted),
+        usage=_usage([record.usage for record in counted if record.usage]),
+        slowest_osds=_slowest(osd for record in counted for osd in record.slowest_osds or ()),
+        filled_percent=max(fills, key=lambda fill: abs(fill - (point.key.fill_percent or 0)), default=None),
+        harm=_harm([record.harm for record in counted if record.harm]),
+    )
 
 
 def median_interval(values: Sequence[float]) -> Spread | None:
@@ -66,11 +79,8 @@ def median_interval(values: Sequence[float]) -> Spread | None:
     while 1 - (wider := misses + 2 * math.comb(count, trimmed + 1)) / outcomes >= _WANTED_CONFIDENCE:
         trimmed, misses = trimmed + 1, wider
     ordered = sorted(values)
-    return Spread(
-        low=_whole(ordered[trimmed]),
-        high=_whole(ordered[-1 - trimmed]),
-        confidence=round(1 - misses / outcomes, 4),
-    )
+    low, high = whole(ordered[trimmed]), whole(ordered[-1 - trimmed])
+    return Spread(low=low, high=high, confidence=round(1 - misses / outcomes, 4))
 
 
 def _direction(records: Sequence[TrialRecord], direction: str) -> Direction | None:
@@ -79,7 +89,7 @@ def _direction(records: Sequence[TrialRecord], direction: str) -> Direction | No
     if not any(any(work.ops) for work in works):
         return None
     return Direction(
-        bytes_per_second=_whole(statistics.median(work.bytes_per_second for work in works)),
+        bytes_per_second=whole(statistics.median(work.bytes_per_second for work in works)),
         ops_per_second=round(statistics.median(work.ops_per_second for work in works), 3),
         latency_microseconds=latency(works),
     )
@@ -98,11 +108,8 @@ def _files(times: FileTimes | None) -> Files | None:
         p99=None if p99 is None else round(min(p99 / 1e9, times.max_seconds), 6),
         max=round(times.max_seconds, 6),
     )
-    return Files(
-        count=_whole(count - (times.overdue or 0)),
-        bytes_per_second=_whole(times.file_bytes / mean),
-        seconds=seconds,
-    )
+    finished = whole(count - (times.overdue or 0))
+    return Files(count=finished, bytes_per_second=whole(times.file_bytes / mean), seconds=seconds)
 
 
 def _counter_ratio(records: Sequence[TrialRecord]) -> float | None:
@@ -118,6 +125,98 @@ def _write_amplification(records: Sequence[TrialRecord]) -> float | None:
     return round(sum(m.device_bytes for m in metered) / sum(m.client_bytes for m in metered), 3)
 
 
-def _whole(value: float) -> int:
-    """Rounds to what the API server takes for an integer."""
-    return min(round(value), MAX_TALLY)
+def _findings(records: Sequence[TrialRecord], counted: Sequence[TrialRecord]) -> dict[Finding, str | None]:
+    """Each finding with the evidence of the first trial that raised it."""
+    raised: dict[Finding, str | None] = {}
+    for record in records:
+        for finding in record.findings:
+            # Of an attempt that was thrown away and repeated, only the cause is still of interest.
+            if not counted or record.void_reason is None or finding in _LASTING:
+                raised.setdefault(finding, (record.evidence or {}).get(finding))
+    works = [record.work for record in counted if record.work]
+    rates, samples = [work.ops_per_second for work in works], sum(sum(work.ops) for work in works)
+    if not all(rates):
+        raised.setdefault(Finding.NO_OPERATIONS)
+    elif len(rates) > 1 and statistics.stdev(rates) > _NOISY_SHARE * statistics.fmean(rates):
+        spread = f"from {min(rates):.0f} to {max(rates):.0f} op/s"
+        raised[Finding.NOISY_REPETITIONS] = f"{len(rates)} trials ranged {spread}."
+    if 0 < samples < _FEWEST_SAMPLES and all(work.histogram for work in works):
+        raised[Finding.TOO_FEW_SAMPLES] = f"The percentiles rest on {samples} operations."
+    return {finding: raised[finding] for finding in Finding if finding in raised}
+
+
+def with_finding(row: Result, finding: Finding, evidence: str) -> Result:
+    findings = [each.value for each in Finding if each is finding or each.value in row.findings]
+    quoted = (row.evidence or {}) | {finding.value: evidence[:MAX_EVIDENCE_LENGTH]}
+    return row.replace(findings=findings, evidence=quoted)
+
+
+def _median(values: Iterable[float | None], digits: int | None) -> float | None:
+    known = [value for value in values if value is not None]
+    return round(statistics.median(known), digits) if known else None
+
+
+def _steady(record: TrialRecord) -> bool | None:
+    if record.trend is None:
+        ratio = stability.last_to_first(record.work) if record.work else None
+        return record.settled if ratio is None else not stability.drifted(ratio) and record.settled is not False
+    if record.settled is False or record.trend in ("rising", "falling"):
+        return False
+    # A burst is level too, for as long as it lasts.
+    return True if (record.settled or record.trend == "level") and Finding.WRITE_BURST not in record.findings else None
+
+
+def _all_steady(counted: Sequence[TrialRecord]) -> bool | None:
+    verdicts = {verdict for record in counted if (verdict := _steady(record)) is not None or record.trend}
+    return False if False in verdicts else True if verdicts == {True} else None
+
+
+def _stability(counted: Sequence[TrialRecord]) -> Stability | None:
+    if any(Finding.COARSE_SERIES in record.findings for record in counted):
+        return None
+    works = [record.work for record in counted if record.work]
+    ratios = [ratio for work in works if (ratio := stability.last_to_first(work)) is not None]
+    warmups = [r.measuring_seconds - r.work.seconds for r in counted if r.work and r.settled is not None]
+    return Stability(
+        steady=_all_steady(counted),
+        last_to_first_ratio=_median(ratios, 3),
+        stall_seconds=sum(len(stability.stalls(work)) * work.interval_seconds for work in works),
+        warmup_seconds=round(max(warmups), 1) if warmups else None,
+    )
+
+
+def _medians(parts: Iterable[Part | None]) -> Part | None:
+    if not (known := [part for part in parts if part]):
+        return None
+    medians = {}
+    for name in type(known[0]).model_fields:
+        column = [getattr(part, name) for part in known]
+        medians[name] = _median(column, 3 if any(isinstance(value, float) for value in column) else None)
+    return known[0].replace(**medians)
+
+
+def _usage(usages: Sequence[Usage]) -> Usage | None:
+    if not usages:
+        return None
+    return Usage(
+        osd=_medians(usage.osd for usage in usages),
+        client=_medians(usage.client for usage in usages),
+        gateway=_medians(usage.gateway for usage in usages),
+        client_hosts_busy_ratio=_median((usage.client_hosts_busy_ratio for usage in usages), 3),
+        mds=_medians(usage.mds for usage in usages),
+    )
+
+
+def _slowest(named: Iterable[OsdLatency]) -> list[OsdLatency] | None:
+    """The slowest OSDs, each at its worst."""
+    worst: dict[int, OsdLatency] = {}
+    for osd in sorted(named, key=lambda osd: -osd.ratio_to_peers):
+        worst.setdefault(osd.id, osd)
+    return list(worst.values())[:MOST_SLOW_OSDS] or None
+
+
+def _harm(harms: Sequence[Harm]) -> Harm | None:
+    if not harms:
+        return None
+    osds = sorted({osd for harm in harms for osd in harm.osds})
+    return Harm(osds=osds[:64], recovery_seconds=_median((harm.recovery_seconds for harm in harms), 2))

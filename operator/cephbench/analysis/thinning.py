@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from cephbench.api.base import Json
 from cephbench.protocol.measurement import Point
-from cephbench.protocol.packing import packed
 from cephbench.protocol.record_sizes import WRAPPING_BYTES, thinned_bytes
 from cephbench.protocol.records import MAX_RECORD_BYTES, TrialRecord
-from cephbench.protocol.samples import OsdSeries
+from cephbench.protocol.samples import OsdSeries, packed
 
 
 class TrialBudget:

@@ -35,7 +35,7 @@ class PointAxis:
         return size(int(value)) if self.is_size else str(value)
 
 
-# By their names in a spec.
+# The axes, by their names in a spec.
 AXES = {
     "workload": PointAxis("workload", "name"),
     "pool": PointAxis("pool", "name"),
@@ -60,5 +60,5 @@ AXES = {
     "valueSize": PointAxis("value_size_bytes", "binarySize", "value", "values of {}"),
     "keysPerOperation": PointAxis("keys_per_operation", "count", "keys", "{} at a time"),
 }
-# Those that a point's name gives after its core.
+# The axes that a point's name gives after its core.
 DETAILS = {name: axis for name, axis in AXES.items() if axis.phrase}

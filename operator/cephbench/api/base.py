@@ -96,7 +96,7 @@ class Check:
     only_if_new: bool = False
 
 
-def at_most_one(*fields: str, message: str) -> Check:
+def at_most_one(message: str, *fields: str) -> Check:
     return Check(
         "",
         message,

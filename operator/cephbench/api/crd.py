@@ -12,22 +12,8 @@ from cephbench.api.spec.workloads import STORED_DEFAULT_DURATION
 from cephbench.api.status import campaign
 from cephbench.api.status.benchmark import BenchmarkStatus
 
-_KEPT = {
-    "type",
-    "description",
-    "enum",
-    "format",
-    "required",
-    "pattern",
-    "minimum",
-    "maximum",
-    "minLength",
-    "maxLength",
-    "minItems",
-    "maxItems",
-    "minProperties",
-    "maxProperties",
-}
+_BOUNDS = {"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"}
+_KEPT = {"type", "enum", "format", "required", "pattern", *_BOUNDS}
 _DROPPED = {"title", "$defs", "propertyNames"}
 # The objects that mean the same whether they are absent or empty. Any other asks for something by being there.
 _ONLY_SETTINGS = frozenset(
@@ -90,6 +76,8 @@ def _convert(schema: Json, definitions: Json) -> Json:
             _add_rules(converted, rule(f"self.all(key, key.matches('{pattern}'))", f"names must match {pattern}"))
         elif key == "default":
             converted[key] = _without_nulls(value)
+        elif key == "description":
+            converted[key] = " ".join(value.split())
         elif key == "const":
             converted["enum"] = [value]
         elif key in _KEPT or key.startswith("x-kubernetes-"):
@@ -98,8 +86,6 @@ def _convert(schema: Json, definitions: Json) -> Json:
             raise ValueError(f"no structural form is known for the keyword {key}")
     if converted.get("type") == "integer":
         converted["format"] = "int64"
-    if "description" in converted:
-        converted["description"] = " ".join(converted["description"].split())
     return converted
 
 
@@ -136,13 +122,8 @@ def _column(name: str, kind: str, path: str, *, wide: bool = False) -> Json:
 
 def _definition(kind: str, plural: str, short: str, about: str, spec: Json, status: Json, columns: list[Json]) -> Json:
     # With no status at all, kstatus would call a new resource healthy.
-    status = status | {"default": {"observedGeneration": -1}}
-    root = {
-        "type": "object",
-        "description": about,
-        "required": ["spec"],
-        "properties": {"spec": spec, "status": status},
-    }
+    properties = {"spec": spec, "status": status | {"default": {"observedGeneration": -1}}}
+    root = {"type": "object", "description": about, "required": ["spec"], "properties": properties}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",

@@ -1,4 +1,4 @@
-"""Saying no to a spec: always with the field, and the mend."""
+"""Saying no to a spec: always with the field, and the remedy."""
 
 import difflib
 import re

@@ -31,16 +31,8 @@ _DURATION = "^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$"
 _DURATION_HELP = "write a number with its unit (us, ms, s, m or h), as in 30s, 5m or 1h30m"
 
 _QUANTITY = re.compile(r"([+-]?(?:[0-9]+[.]?[0-9]*|[.][0-9]+)(?:[eE][+-]?[0-9]{1,2})?)([KMGTPE]i|[numkMGTPE])?")
-_QUANTITY_SCALE: dict[str, int | Decimal] = {
-    **_BINARY,
-    **_DECIMAL,
-    "n": Decimal("1e-9"),
-    "u": Decimal("1e-6"),
-    "m": Decimal("1e-3"),
-    "k": 1000,
-    "E": 10**18,
-    "Ei": 1024**6,
-}
+_FRACTIONS = {"n": Decimal("1e-9"), "u": Decimal("1e-6"), "m": Decimal("1e-3")}
+_QUANTITY_SCALE: dict[str, int | Decimal] = {**_FRACTIONS, "k": 1000, **_DECIMAL, "E": 10**18, **_BINARY, "Ei": 1 << 60}
 
 
 def parse_quantity(value: int | str) -> Decimal:
@@ -86,7 +78,7 @@ def format_duration(seconds: float) -> str:
     return "".join(f"{number:g}{unit}" for number, unit in parts if number) or "0s"
 
 
-def _int_or_string(cel: str, message: str) -> JsonSchemaValue:
+def int_or_string(cel: str, message: str) -> JsonSchemaValue:
     return {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT, **rules(rule(cel, message))}
 
 
@@ -97,7 +89,7 @@ class Size:
     least: str = "1"
     most: str = "100Pi"
     why: str = ""
-    # For the sizes that Ceph's own tools are given too.
+    # Whether a new spec must use Ki or Mi, as for the sizes that Ceph's own tools are given too.
     binary: bool = False
 
     @property
@@ -115,7 +107,7 @@ class Size:
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         pattern, form = _size_form(self.binary)
-        return _int_or_string(
+        return int_or_string(
             f"type(self) == int ? self >= {parse_size(self.least)} && self <= {parse_size(self.most)}"
             f" : self.matches('{pattern}') && !quantity(self).isLessThan(quantity('{self.least}'))"
             f" && !quantity(self).isGreaterThan(quantity('{self.most}'))",
@@ -142,7 +134,7 @@ class Duration:
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
         # Integers pass the type check only so that the rule can say which unit is missing.
-        return _int_or_string(
+        return int_or_string(
             f"type(self) == string && self.matches('{_DURATION}')"
             f" && duration(self) >= duration('{self.least}') && duration(self) <= duration('{self.most}')",
             f"must be a duration from {self.least} to {self.most}: {_DURATION_HELP}",

@@ -9,7 +9,7 @@ from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.status.results import Mount
 
-# Beside ceph.conf: the access key and the secret key, a line each.
+# This file beside ceph.conf has the access key and the secret key, a line each.
 S3_KEYS_FILE = "s3-keys"
 
 
@@ -94,7 +94,7 @@ class ClientLoad(Model):
     seed: int
     # How far into the data a sequential read starts, from 0 to 1. Caches still hold what the last trial read.
     start_share: float = 0
-    # At most.
+    # The most processes that the load is split over.
     processes: int = 1
     block_bytes: int | None = None
     read_percent: int | None = None

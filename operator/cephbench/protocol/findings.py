@@ -5,6 +5,7 @@ from enum import StrEnum
 from typing import Self
 
 MAX_EVIDENCE_LENGTH = 240
+_VOIDS, _MAY_VOID = True, None
 
 
 class Finding(StrEnum):
@@ -13,243 +14,205 @@ class Finding(StrEnum):
     meaning: str
     next_step: str
 
-    def __new__(cls, code: str, voids_row: bool | None = False, meaning: str = "", next_step: str = "") -> Self:
+    def __new__(cls, code: str, meaning: str = "", next_step: str = "", voids_row: bool | None = False) -> Self:
         finding = str.__new__(cls, code)
         finding._value_ = code
         finding.voids_row, finding.meaning, finding.next_step = voids_row, meaning, next_step
         return finding
 
-    @property
-    def voids(self) -> str:
-        return {True: "yes", False: "no", None: "by default"}[self.voids_row]
-
     def voids_rows(self, valid: Iterable[bool]) -> bool:
         """`valid` is that of each row that has this finding."""
         return not any(valid) if self.voids_row is None else self.voids_row
 
-    IO_ERRORS = "IoErrors", True, "Operations failed.", "Look up the first error, which the evidence quotes."
-    VERIFY_MISMATCH = "VerifyMismatch", True, "Data had the wrong length or content.", "Suspect the media."
+    IO_ERRORS = "IoErrors", "Operations failed.", "Look up the first error, which the evidence quotes.", _VOIDS
+    VERIFY_MISMATCH = "VerifyMismatch", "Data had the wrong length or content.", "Suspect the media.", _VOIDS
     COUNTER_MISMATCH = (
         "CounterMismatch",
-        True,
         "Ceph counted over 2% less work than the clients.",
         "Report it: this should not happen.",
+        _VOIDS,
     )
-    NO_OPERATIONS = "NoOperations", True, "Nothing ended inside a window.", "Raise duration."
+    NO_OPERATIONS = "NoOperations", "Nothing ended inside a window.", "Raise duration.", _VOIDS
     NEVER_ENDED = (
         "NeverEnded",
-        True,
         "An operation hung for a minute or more, and its attempt was given up. The other attempts' latencies lack it.",
         "Look for slow or blocked operations in the daemons' logs.",
+        _VOIDS,
     )
     NO_SHARED_WINDOW = (
         "NoSharedWindow",
-        True,
         "rados bench ran out of data before all clients shared a window.",
         "Raise dataSet, or use the native engine.",
+        _VOIDS,
     )
     SIZE_ROUNDED = (
         "SizeRounded",
-        True,
         "rados bench rounded the size up to a stripe, as it does on FileStore. The rate is for that size.",
         "Use a multiple of the stripe, or the native engine.",
+        _VOIDS,
     )
     RECOVERY = (
         "Recovery",
-        True,
         "The OSDs recovered or backfilled data, over 1% of the clients' work, though nothing asked for it.",
         "Run again when the cluster is clean.",
+        _VOIDS,
     )
     PGS_CHANGED = (
         "PgsChanged",
-        True,
         "The pool's placement groups were moved, split or merged during a trial, though nothing asked for it.",
         "Pause the balancer and other changes to the cluster, and run again.",
+        _VOIDS,
     )
     FILL_MISSED = (
         "FillMissed",
-        True,
         "The OSDs were over 3 points from fillPercent.",
         "Use larger OSDs, or a smaller dataSet.",
+        _VOIDS,
     )
     OWN_DELETES = (
         "OwnDeletes",
-        True,
         "S3 puts of over 4Mi used up their data, so their client had to remove old objects inside the window.",
         "Raise dataSet, use larger OSDs, or lower duration.",
+        _VOIDS,
     )
     SLOW_OSD = (
         "SlowOsd",
-        False,
         "An OSD took over 4 times as long as its peers, and its host had CPU to spare or a fault slowed it.",
         "Check its device and its node, or run without it.",
     )
     CLIENT_BOUND = (
         "ClientBound",
-        None,
         "A client used over 90% of the CPU that it can use, so the figures show its limit and not Ceph's.",
         "Add clients, or give them more CPU.",
+        _MAY_VOID,
     )
     GATEWAY_BOUND = (
         "GatewayBound",
-        False,
         "An S3 or XRootD gateway used over 90% of the CPU that it can use.",
         "Raise the gateways' count under cluster.daemons, or give them more CPU.",
     )
     MDS_BOUND = (
         "MdsBound",
-        False,
         "A metadata server used over 90% of the CPU that it can use, which for most of its work is one core.",
         "Raise cluster.daemons.mds.count, with at least as many clients, or give it more CPU.",
     )
     OSD_CPU_BOUND = (
         "OsdCpuBound",
-        False,
         "An OSD used over 90% of the CPU that it may use, or one of its threads did of a core.",
         "Give the OSDs more CPU, or put more OSDs on each device.",
     )
     HOST_CPU_BOUND = (
         "HostCpuBound",
-        False,
         "The CPUs of a host with daemons or clients were over 90% busy.",
         "Read the figure as that host's limit, or spread the work over more hosts.",
     )
     CPU_THROTTLED = (
         "CpuThrottled",
-        False,
         "A CPU limit stopped a daemon or a client in over 5% of the scheduler's periods.",
         "Raise or remove its CPU limit.",
     )
     NETWORK_BOUND = (
         "NetworkBound",
-        False,
         "The traffic was near the speed of a link, or near the network's measured ceiling.",
         "Read the figure as the network's limit, or add links or nodes.",
     )
     SERVED_FROM_CACHE = (
         "ServedFromCache",
-        None,
         "A cache served many of the reads, or can have. On real media this voids the row, unless it says cache: Keep.",
         "To measure the disks, give a larger dataSet and room for it. To measure the caches, write cache: Keep.",
+        _MAY_VOID,
     )
     WRITE_BURST = (
         "WriteBurst",
-        None,
         "The trial was too short for real media to leave their first burst. It voids a row of the default length.",
         "Write warmup: 1m and duration: 5m; flash may need more. To measure the burst, write duration: 10s.",
+        _MAY_VOID,
     )
     OVERWROTE = (
         "Overwrote",
-        False,
         "The data set did not last a trial, so writes replaced data. overwrittenPercent says how many.",
         "To measure only new objects, use larger OSDs, a larger dataSet or a shorter trial.",
     )
     CACHE_NOT_DROPPED = (
         "CacheNotDropped",
-        False,
         "Despite cache: Drop, reads may have come from an OSD's memory.",
         "Use the native engine on BlueStore, or a dataSet larger than memory.",
     )
     LOAD_MISSED = (
         "LoadMissed",
-        False,
         "Under 97% of the offered operations ended inside the window.",
         "Offer less, or raise concurrency if the cluster is not the limit.",
     )
     NOT_STEADY = (
         "NotSteady",
-        False,
         "The rate never settled, or it rose or fell during the window.",
         "Add steadyState, or raise warmup or giveUpAfter.",
     )
     STALLED = (
         "Stalled",
-        False,
         "In a whole second, next to no operation ended.",
         "Find the second in the record's series, and read the OSDs' logs of that time.",
     )
     COARSE_SERIES = (
         "CoarseSeries",
-        False,
         "A CephFS stream flushed less often than every third of the window, so stalls and decay cannot show.",
         "Raise duration, or lower fileSize or concurrency.",
     )
     NOISY_REPETITIONS = (
         "NoisyRepetitions",
-        False,
         "The standard deviation of the trials' rates is over 10% of their mean.",
         "Raise duration or repetitions, and look for other work on the nodes.",
     )
     TOO_FEW_SAMPLES = (
         "TooFewSamples",
-        False,
         "Under 1,000 operations ended, so fewer than 10 lie beyond p99.",
         "Raise duration or repetitions before trusting a percentile.",
     )
-    LATE_START = "LateStart", False, "The clients started over 20 ms apart.", "Give the clients more CPU."
-    SHORT_WINDOW = (
-        "ShortWindow",
-        False,
-        "rados bench ran out of data. The figure is for windowSeconds.",
-        "Raise dataSet.",
-    )
+    LATE_START = "LateStart", "The clients started over 20 ms apart.", "Give the clients more CPU."
+    SHORT_WINDOW = "ShortWindow", "rados bench ran out of data. The figure is for windowSeconds.", "Raise dataSet."
     DEPTH_NOT_REACHED = (
         "DepthNotReached",
-        False,
         "On average under 90% of the asked operations were in flight.",
         "Add clients, or give them more CPU.",
     )
     OTHER_TRAFFIC = (
         "OtherTraffic",
-        False,
         "Ceph counted over 2% more work than the clients.",
         "Look for another client, such as the manager.",
     )
-    SCRUB = (
-        "Scrub",
-        False,
-        "Placement groups were scrubbed during a trial.",
-        "Turn scrubbing off to measure without it.",
-    )
+    SCRUB = "Scrub", "Placement groups were scrubbed during a trial.", "Turn scrubbing off to measure without it."
     DAEMON_RESTARTED = (
         "DaemonRestarted",
-        False,
         "A daemon went down or restarted. If it carried data, the attempt was thrown away and repeated.",
         "Read its log, and check its memory limit.",
     )
     UNEVEN_DATA = (
         "UnevenData",
-        False,
         "An OSD holds over 25% more of the pool than its weight calls for, and so limits the others.",
         "Raise pgs, or use balancer: BeforeRun.",
     )
     UNEVEN_PRIMARIES = (
         "UnevenPrimaries",
-        False,
         "An OSD is the primary for over 20% more of the pool than its weight calls for. Reads go to primaries.",
         "Raise pgs, or read the figure as that OSD's limit.",
     )
     NEARLY_FULL = (
         "NearlyFull",
-        False,
         "An OSD was over 80% full, where allocation gets slower.",
         "Compare with a row at a lower fillPercent.",
     )
     SHARED_HOST = (
         "SharedHost",
-        False,
         "Clients ran on the same machine as OSDs: they compete for CPU, and part of the traffic crosses no network.",
         "Use clients.placement: Separate, on machines of their own.",
     )
     NOT_RECOVERED = (
         "NotRecovered",
-        False,
         "Recovery had not ended when the window closed, so part of recoverySeconds had no load.",
         "Raise duration, or lower dataSet.",
     )
     PROFILE_FAILED = (
         "ProfileFailed",
-        False,
         "The profile that was asked for could not be taken. The row's figures are not affected.",
         "Mend what the evidence names; for too few samples, raise the load.",
     )

@@ -9,11 +9,11 @@ from cephbench.api.units import TIB, Duration, Size
 
 
 class Limits(Input):
-    # Of all clients together.
+    # The operations of all clients together.
     max_in_flight: Annotated[Count, Field(ge=1)] = 128
-    # Held at one time, with all copies and coding chunks.
+    # The data held at one time, with all copies and coding chunks.
     max_bytes: Annotated[int, Size("1Mi")] = TIB
-    # From the first look at the cluster to the end of the last trial.
+    # The time from the first look at the cluster to the end of the last trial.
     max_duration: Annotated[float, Duration("1s", "8760h")] = written("1h")
     # The first is for a pool that names none. With no list, only the class with the most capacity is open.
     device_classes: list[Name] = []

@@ -34,7 +34,7 @@ class ExpectedHost(Model):
 
 
 class ExpectedCluster(Model):
-    """A cluster that was built for this run, and so is ours to configure."""
+    """A cluster that was built for this run, and that the conductor may configure."""
 
     mons: int
     hosts: list[ExpectedHost]
@@ -69,13 +69,13 @@ class PoolPlan(Model):
     erasure_code: ErasureCode | None = None
     failure_domain: FailureDomain = "host"
     device_class: str | None = None
-    # None only on a cluster that is not ours, whose OSDs the conductor has to count.
+    # None only on an existing cluster, whose OSDs the conductor has to count.
     pgs: int | None = None
 
 
 class Point(Model):
     key: PointKey
-    # For each client. None leaves it to the conductor, which knows the real capacity.
+    # The size of each client's data. None leaves it to the conductor, which knows the real capacity.
     data_set_bytes: int | None = None
     drop_cache: bool = True
     verify: bool = False
@@ -86,7 +86,7 @@ class Point(Model):
     repetitions: int
     # The most that a client splits its load over.
     processes: int = 1
-    # The workload's own, for what is not an axis. `key.engine` says which model it is.
+    # The workload's settings, for what is not an axis. `key.engine` says which model it is.
     layer: Layer
     fault: Fault | None = None
     steady_state: SteadyState | None = None
@@ -126,7 +126,7 @@ class Measurement(Model):
     seed: int
     # None for a cluster that was already there: only our own pools may come and go.
     cluster: ExpectedCluster | None
-    # Only for such a cluster.
+    # These hold only for such a cluster.
     limits: Limits = Limits()
     # What the OSDs are on. Volumes, and the media of a cluster that was already there, count as devices.
     media: Literal["ram", "files", "devices"] = "ram"
@@ -148,7 +148,7 @@ class Measurement(Model):
     trial_record_bytes: int | None = None
     # The meters of the metadata servers and S3 gateways.
     server_meters: list[str] = []
-    # In cores, if the spec sets one.
+    # A client's limit in cores, if the spec sets one.
     client_cpu_limit: float | None = None
 
     @property
@@ -166,7 +166,7 @@ class Measurement(Model):
         return [extra_meter_id(agent) for agent in self.all_extra_agents]
 
     def pools_of(self, engine: EngineName) -> list[PoolPlan]:
-        """Those that the engine loads."""
+        """The pools that the engine loads."""
         names = {point.key.pool for point in self.points if point.key.engine == engine}
         return [plan for plan in self.pools if plan.name in names]
 

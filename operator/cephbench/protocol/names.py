@@ -7,7 +7,7 @@ APPLICATION = "cephbench"
 RUN_KEY = "run"
 # Only a cluster that was built for the run gets one.
 FILESYSTEM = "bench"
-# In the metadata of our mounts.
+# The key that marks the run's mounts in their metadata.
 SESSION_KEY = "cephbench"
 # Where each mount has a folder with its read-ahead. A pod gets the node's, since its own /sys may be read-only.
 READ_AHEAD_DIR = "/sys/devices/virtual/bdi"
@@ -28,7 +28,7 @@ class Names:
     run_id: str
 
     def user(self) -> str:
-        """The clients' own, on an existing cluster."""
+        """The clients' own Ceph user, on an existing cluster."""
         return f"{APPLICATION}-{self.run_id}"
 
     def pool(self, index: int) -> str:
@@ -56,5 +56,5 @@ class Names:
         return f"{self.pool(index)}.steps"
 
     def includes(self, name: str) -> bool:
-        ours = rf"{APPLICATION}-{re.escape(self.run_id)}\.(rgw|\d+(\.(scratch\d+|rule|profile|steps))?)"
-        return re.fullmatch(ours, name) is not None
+        pattern = rf"{APPLICATION}-{re.escape(self.run_id)}\.(rgw|\d+(\.(scratch\d+|rule|profile|steps))?)"
+        return re.fullmatch(pattern, name) is not None

@@ -10,11 +10,11 @@ from cephbench.api.status.provenance import Text
 
 MAX_STACKS, MAX_DEPTH, MAX_NAME = 4000, 160, 160
 MAX_STACK_BYTES = 400 * 1024
-# With fewer, a share could be over 10 points out by chance alone.
+# With fewer samples, a share could be over 10 points out by chance alone.
 FEWEST_SAMPLES = 100
 # How long a profiler may take to turn its samples into stacks.
 FOLDING_SECONDS = 300
-# As flame graph tools mark a frame of the kernel.
+# The suffix by which flame graph tools know a frame of the kernel.
 KERNEL_MARK = "_[k]"
 
 CpuShareKind = Literal["kernelNetwork", "messenger", "other"]
@@ -25,14 +25,14 @@ class Stack(Model):
     # Indexes of names, from the thread to the function that was running.
     frames: Annotated[list[Annotated[int, Field(ge=0)]], Field(min_length=1, max_length=MAX_DEPTH)]
     samples: Annotated[_Samples, Field(ge=1)]
-    # Of the whole stack, before a rare one was cut short.
+    # The part of the whole stack, before a rare one was cut short.
     part: CpuShareKind
 
 
 class Stacks(Model):
     names: Annotated[list[Annotated[str, Field(max_length=MAX_NAME)]], Field(max_length=4 * MAX_STACKS)]
     stacks: Annotated[list[Stack], Field(min_length=1, max_length=MAX_STACKS)]
-    # Those whose running function has no name.
+    # The samples whose running function has no name.
     unresolved_samples: _Samples
 
     @property

@@ -9,14 +9,15 @@ from cephbench.protocol.samples import MAX_INTERVALS, MAX_OSD_CELLS
 WRAPPING_BYTES = 1000
 # The point, the counts, the usage, and a few findings with their evidence.
 _FIGURES = 1640
-# Of latencies that span four decades, with millions of operations.
+# A histogram of latencies that span four decades, with millions of operations.
 _PACKED_HISTOGRAM, _PLAIN_HISTOGRAM = 2300, 10_000
-# One interval of the clients' series, of the devices', and of one OSD's.
+# One interval of the clients' series, of the devices', and of one OSD's. The operations of a point all have one
+# size, so the clients' work has `op_bytes` and no series of bytes.
 _CLIENTS_INTERVAL, _DEVICES_INTERVAL, _OSD_INTERVAL = 18, 12, 54
 
 
 def _works(point: Point) -> int:
-    """A mixed load also has its reads and its writes."""
+    """The only mix has two operations, and its record keeps the work of each beside their sum."""
     return 3 if 0 < point.key.read_share < 1 else 1
 
 
@@ -29,7 +30,7 @@ def _intervals(point: Point) -> int:
 
 
 def thinned_bytes(point: Point) -> int:
-    """With only what its row is worked out from."""
+    """The size of a record with only what its row is worked out from."""
     series = _works(point) * _intervals(point) * _CLIENTS_INTERVAL
     return WRAPPING_BYTES + _FIGURES + _histograms(point) * _PACKED_HISTOGRAM + series
 

@@ -17,7 +17,7 @@ from cephbench.protocol.profiles import Stacks
 from cephbench.protocol.samples import DeviceWrites, FileTimes, OsdSeries, Seconds, Tally, Work
 
 MAX_RECORD_BYTES = 700 * 1024
-# All of it goes into a status.
+# All of a ready record goes into a status.
 MAX_READY_BYTES = 200 * 1024
 # The key that holds a record's JSON in its ConfigMap.
 RECORD_KEY = "record.json"
@@ -73,7 +73,7 @@ class ReadyRecord(_Record):
     rdma_scope: RdmaScope | None = None
     pools: Annotated[list[ObservedPool], Field(max_length=64)]
     provenance: Provenance | None = None
-    # By node name.
+    # The hosts by node name.
     hosts: Annotated[dict[Text, Host], Field(max_length=200)] = {}
     # The longest that writing the data sets beforehand may take. The run's default timeout allows for it.
     prefill_seconds: Seconds | None = None
@@ -95,7 +95,7 @@ class BaselineRecord(_Record):
     kind: Literal["baseline"] = "baseline"
     devices: Annotated[list[DeviceResult], Field(max_length=1000)] = []
     links: Annotated[list[LinkResult], Field(max_length=1000)] = []
-    # By the index of the point; in the last record only.
+    # Only the last record has the ceilings, by the index of the point.
     ceilings: Annotated[dict[Index, Ceiling], Field(max_length=1000)] = {}
     last: bool = False
 
@@ -111,17 +111,17 @@ class TrialRecord(_Record):
     attempt: Index
     # Why the attempt was thrown away. None for one that counts, of which a repetition has at most one.
     void_reason: Sentence | None = None
-    # Warm-up and window.
+    # The length of the warm-up and the window.
     measuring_seconds: Seconds
     # When the load was to start and when the window closed. Absent if the attempt never got that far.
     started_at: AwareDatetime | None = None
     ended_at: AwareDatetime | None = None
-    # All clients together. Absent in a void attempt, so that nobody can take a part for the whole.
+    # The work of all clients together. Absent in a void attempt, so that nobody can take a part for the whole.
     work: Work | None = None
     by_operation: dict[Operation, Work] | None = None
     files: FileTimes | None = None
     loops: Annotated[list[LoadLoop], Field(max_length=8)] | None = None
-    # For each client.
+    # The size of each client's data.
     data_set_bytes: Tally | None = None
     errors: Tally = 0
     first_error: Sentence | None = None
@@ -133,14 +133,14 @@ class TrialRecord(_Record):
     client_bytes: Tally | None = None
     osd_bytes: Tally | None = None
     client_cpu_seconds: Seconds | None = None
-    # Of all native clients together. Each has its own connection to Ceph.
+    # The processes of all native clients together. Each has its own connection to Ceph.
     client_processes: Tally | None = None
     device_writes: DeviceWrites | None = None
     # With steadyState: whether the warm-up ended because the rate had settled.
     settled: bool | None = None
-    # Of the rate in the window. Without it, `steady` goes by the window's first and last third alone.
+    # The trend of the rate in the window. Without it, `steady` goes by the window's first and last third alone.
     trend: Trend | None = None
-    # Of the writes in the window, for a load that starts by making new data.
+    # The share of the window's writes that replaced data, for a load that starts by making new data.
     overwritten_percent: Annotated[float, Field(ge=0, le=100)] | None = None
     # Whether the figure stands for reads from real media, and so is void if a cache served them.
     must_reach_devices: bool | None = None

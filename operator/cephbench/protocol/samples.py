@@ -1,5 +1,8 @@
 """What clients count, and what a trial's record keeps of it. Every field is bounded: readers trust none."""
 
+import base64
+import zlib
+from collections.abc import Mapping
 from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field
@@ -7,7 +10,6 @@ from pydantic import BeforeValidator, Field
 from cephbench.api.base import Model
 from cephbench.api.operations import Operation
 from cephbench.api.status.results import LoadLoop
-from cephbench.protocol.packing import unpacked
 from cephbench.protocol.usage import ClientUse
 
 # A longer window gets wider intervals.
@@ -15,6 +17,28 @@ MAX_INTERVALS = 3600
 MAX_OSD_CELLS = 2400
 HISTOGRAM_BUCKETS = 2816
 MAX_TALLY = 2**62
+_MOST_UNPACKED_BYTES = 64 * 1024
+
+
+def packed(histogram: Mapping[int, int]) -> str:
+    """A histogram as one short string, with nothing lost: the counts from bucket 0 on, with commas, zlib, base64."""
+    counts = ",".join(str(histogram.get(bucket, "")) for bucket in range(max(histogram, default=0) + 1))
+    return base64.b64encode(zlib.compress(counts.encode(), 9)).decode()
+
+
+def unpacked(value: object) -> object:
+    """Anything but a string is left as it is."""
+    if not isinstance(value, str):
+        return value
+    inflater = zlib.decompressobj()
+    try:
+        counts = inflater.decompress(base64.b64decode(value, validate=True), _MOST_UNPACKED_BYTES)
+    except zlib.error as error:
+        raise ValueError(f"this is no packed histogram: {error}") from None
+    if not inflater.eof:
+        raise ValueError("the packed histogram is cut short, or too long")
+    return {bucket: int(count) for bucket, count in enumerate(counts.split(b",")) if count}
+
 
 Tally = Annotated[int, Field(ge=0, le=MAX_TALLY)]
 Seconds = Annotated[float, Field(ge=0, le=1e12)]
@@ -48,7 +72,7 @@ class Work(Model):
     latency_seconds: SecondsSeries
     # The time that operations spent in flight inside the window, wherever they began and ended.
     busy_seconds: Seconds
-    # Absent where the engine does not see single operations.
+    # These two are absent where the engine does not see single operations.
     histogram: Histogram | None = None
     max_latency_seconds: Seconds | None = None
     unfinished: Unfinished | None = None
@@ -81,7 +105,7 @@ class FileTimes(Model):
     seconds: Seconds
     squared_seconds: Annotated[float, Field(ge=0, le=1e24)]
     max_seconds: Seconds
-    # Of nanoseconds, like any other.
+    # Its buckets are of nanoseconds, like those of any histogram.
     histogram: Histogram
     # How many of these were not finished in time.
     overdue: Tally | None = None
@@ -121,7 +145,7 @@ class Sample(Model):
     """One client's part in one trial."""
 
     kind: Literal["sample"] = "sample"
-    # On the conductor's clock.
+    # The start, on the conductor's clock.
     started_at: float
     progress: Annotated[Counted | Logged, Field(discriminator="kind")]
     loops: list[LoadLoop]
@@ -165,7 +189,7 @@ class OsdSeries(Model):
     interval_seconds: Annotated[int, Field(ge=1, le=10**6)]
     # Its own time for an operation, without its wait for other OSDs.
     latency_microseconds: _OsdRows | None = None
-    # At its devices.
+    # The bytes at its devices.
     read_bytes_per_second: _OsdRows | None = None
     written_bytes_per_second: _OsdRows | None = None
     millicores: _OsdRows | None = None
@@ -178,5 +202,5 @@ class DeviceWrites(Model):
 
     device_bytes: Tally
     client_bytes: Annotated[int, Field(ge=1, le=MAX_TALLY)]
-    # For each interval of the window.
+    # The devices' bytes in each interval of the window.
     device_bytes_series: TallySeries

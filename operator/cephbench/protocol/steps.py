@@ -30,7 +30,7 @@ DeviceName = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9!._-]*$")]
 
 
 class Idle(Model):
-    """Done once the work before it has stopped."""
+    """Stop the work at hand. It is answered once that has stopped."""
 
     kind: Literal["idle"] = "idle"
 
@@ -42,7 +42,7 @@ class Login(Model):
 
 class Connect(Model):
     kind: Literal["connect"] = "connect"
-    # On an existing cluster, where an agent starts with no key.
+    # The login for an existing cluster, where an agent starts with no key.
     login: Login | None = None
     # Whether to connect with librados at once. An engine that needs it later still gets it.
     to_ceph: bool = True
@@ -69,11 +69,11 @@ class Start(Model):
     """Run the prepared load."""
 
     kind: Literal["start"] = "start"
-    # On the conductor's clock.
+    # The start, on the conductor's clock.
     at: float
     warmup_seconds: float
     duration_seconds: float
-    # Whether the warm-up may be cut short, by `Order.opens_at`.
+    # Whether the warm-up may be cut short, by `AgentOrder.opens_at`.
     movable: bool = False
     # In an open loop, the time between this client's operations, and before its first.
     interval_seconds: float | None = None
@@ -94,9 +94,9 @@ class AwaitQuiet(Model):
 class Watch(Model):
     kind: Literal["watch"] = "watch"
     fsid: str
-    # Each with the block devices that are its alone.
+    # Each OSD with the block devices that are its alone.
     osds: dict[int, list[DeviceName]]
-    # Between two readings of an OSD.
+    # The time between two readings of an OSD.
     interval_seconds: int
     # Their writes are counted together, in the window's own intervals.
     devices: list[DeviceName]
@@ -114,7 +114,7 @@ class Serve(Model):
 
 
 class KeepServing(Model):
-    """Until the next order. It is only ever answered with a failure."""
+    """Go on serving until the next order. It is only ever answered with a failure."""
 
     kind: Literal["keepServing"] = "keepServing"
 
@@ -174,7 +174,7 @@ Answer = Done | Failed | Serving | Sample | DeviceTotals | Watched | Description
 class Tag(Model):
     """Names one order. An answer to any but an agent's newest order is dropped."""
 
-    # New with each conductor.
+    # The epoch is new with each conductor.
     epoch: str
     # Counts the attempts at all trials; 0 before the first.
     attempt: int
@@ -192,12 +192,12 @@ class AgentOrder(Model):
 
 class _FromAgent(Model):
     agent: str
-    # New with each process.
+    # The incarnation is new with each process.
     incarnation: str
 
 
 class Poll(_FromAgent):
-    """Answered with an Order other than `has`, or with 204 after POLL_SECONDS."""
+    """Answered with an AgentOrder other than `has`, or with 204 after POLL_SECONDS."""
 
     has: Tag | None = None
     has_opens_at: float | None = None

@@ -12,7 +12,7 @@ Counter = Literal[
     "systemSeconds",
     "rxBytes",
     "txBytes",
-    # At the devices.
+    # The bytes at the devices.
     "readBytes",
     "writtenBytes",
     # An OSD's messages, and the time from their arrival until they were queued.
@@ -31,7 +31,7 @@ _Share = Annotated[float, Field(ge=0, le=1e6)]
 
 
 class _Timely(Model):
-    """Built on import. Its first use is inside a window, where building it would hold up the load."""
+    """A model that is built on import. Its first use is inside a window, where building it would hold up the load."""
 
     model_config = ConfigDict(defer_build=False)
 
@@ -66,7 +66,7 @@ class ProcessUse(_Timely):
 
 
 class HostUse(_Timely):
-    # The same for all nodes that share a kernel.
+    # This is the same for all nodes that share a kernel.
     boot_id: Text | None = None
     busy_share: _Share | None = None
     cpus: Annotated[int, Field(ge=1, le=10**6)] | None = None

@@ -188,4 +188,5 @@ def test_capacity_is_the_highest_load_that_was_reached_and_kept_to_the_target():
 def test_the_method_explains_each_finding_in_the_words_of_the_product():
     page = (Path(__file__).parents[3] / "docs/method.md").read_text().partition("\n## Findings\n")[2]
     table = [line for line in page.partition("\n## ")[0].splitlines() if line.startswith("| `")]
-    assert table == [f"| `{f}` | {f.voids} | {f.meaning} | {f.next_step} |" for f in Finding]
+    voids = {True: "yes", False: "no", None: "by default"}
+    assert table == [f"| `{f}` | {voids[f.voids_row]} | {f.meaning} | {f.next_step} |" for f in Finding]

@@ -133,6 +133,12 @@ def test_a_tool_that_rounded_its_size_is_found_out(size, said):
     assert (findings(trial).get(Finding.SIZE_ROUNDED), trial.work.bytes_per_second) == (said, 100 * size)
 
 
+def test_a_rounded_size_is_named_though_nothing_ended_or_only_one_client_rounded():
+    samples = [logged(9, 8, 0, 4096), logged(9, 8, 0, 8192)]
+    trial = FindingInputs(point(), samples, total_work(WINDOW, samples), ClusterObservations(WINDOW.seconds))
+    assert findings(trial)[Finding.SIZE_ROUNDED] == "Operations had 8192 bytes, not 4096."
+
+
 def test_a_day_of_a_thousand_fast_clients_fits_a_record():
     window = Window(0, 86400)
     assert window.intervals == MAX_INTERVALS

@@ -35,6 +35,10 @@ class Build:
     # None for a build that was never to start.
     met_expectations: bool | None = False
 
+    @property
+    def setup(self) -> Hashable:
+        return self.release, self.layout, frozenset(self.rows)
+
 
 @dataclass(frozen=True)
 class ConfigurationResults:
@@ -48,13 +52,9 @@ class ConfigurationResults:
     @cached_property
     def builds(self) -> list[Build]:
         """A build that came out unlike most, as when a node was down, measured something else."""
-
-        def shape(build: Build) -> Hashable:
-            return build.release, build.layout, frozenset(build.rows)
-
-        shapes = Counter(shape(build) for build in self.made if not build.failure)
-        usual = max(shapes, key=shapes.__getitem__, default=None)
-        return [b if b.failure or shape(b) == usual else Build(b.name, "UnlikeTheOthers") for b in self.made]
+        setups = Counter(build.setup for build in self.made if not build.failure)
+        usual = max(setups, key=setups.__getitem__, default=None)
+        return [b if b.failure or b.setup == usual else Build(b.name, "UnlikeTheOthers") for b in self.made]
 
     @cached_property
     def typical(self) -> Build:
@@ -89,6 +89,17 @@ class ConfigurationResults:
         if reasons.total() < len(self.builds) and not self.samples(point, metric):
             return f"{told}, which may be its slowest, so the rest are not compared"
         return told if reasons else None
+
+    def draft(self, point: PointKey, metric: Metric, ours: Sequence[float], theirs: Sequence[float]) -> Comparison:
+        return Comparison(
+            variant=self.variant,
+            cell=self.cell,
+            point=point,
+            metric=metric,
+            samples=len(ours),
+            reference_samples=len(theirs),
+            verdict="Inconclusive",
+        )
 
 
 def _may_be_slow(build: Build, point: PointKey, metric: Metric) -> bool:
@@ -129,20 +140,6 @@ def what_differed(side: ConfigurationResults, other: RunFacts, reference: str) -
     )
 
 
-def _draft(
-    side: ConfigurationResults, point: PointKey, metric: Metric, ours: Sequence[float], theirs: Sequence[float]
-) -> Comparison:
-    return Comparison(
-        variant=side.variant,
-        cell=side.cell,
-        point=point,
-        metric=metric,
-        samples=len(ours),
-        reference_samples=len(theirs),
-        verdict="Inconclusive",
-    )
-
-
 def against_reference(
     side: ConfigurationResults,
     reference: ConfigurationResults,
@@ -159,7 +156,7 @@ def against_reference(
             unlike = unlike_overwrites(side.overwritten(own), reference.overwritten(other))
             lacks = "; ".join(filter(None, (side.lacks(own, metric), reference.lacks(other, metric), unlike)))
             estimate = None if unlike else welch(metric, ours, theirs)
-            draft = _draft(side, point, metric, ours, theirs).replace(
+            draft = side.draft(point, metric, ours, theirs).replace(
                 reference=reference.variant if reference.variant != side.variant else reference.label,
                 reference_point=other if other != point else None,
                 lacks=lacks or (None if estimate else "an interval needs two builds a side"),
@@ -198,8 +195,7 @@ def against_history(
                 lacks.append("an interval needs two earlier rounds")
             # A change of speed also changes the share, so such a history must not look like one that is still young.
             theirs = alike if len(alike) > 1 else [mean for mean, _ in known]
-            draft = _draft(side, point, metric, ours, theirs).replace(
-                against="History", lacks="; ".join(filter(None, lacks)) or None
-            )
+            told = "; ".join(filter(None, lacks)) or None
+            draft = side.draft(point, metric, ours, theirs).replace(against="History", lacks=told)
             estimate = prediction(metric, ours, alike, len(side.builds))
             yield Contrast(with_means(draft, ours, theirs, None), margin_percent, estimate)

@@ -1,15 +1,26 @@
 """What differed between two runs, by what each of them recorded."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from cephbench.api.refusal import listing
 from cephbench.api.status.benchmark import BenchmarkStatus
 
-RunFacts = dict[str, str]
+
+class _Fact(NamedTuple):
+    name: str
+    # A run records only the options that differ from their defaults.
+    is_option: bool = False
+
+
+RunFacts = dict[_Fact, str]
 
 
 def facts_of(status: BenchmarkStatus) -> RunFacts:
-    return {name: str(value) for name, value in _facts(status) if value not in (None, "")}
+    facts = {_Fact(name): value for name, value in _general_facts(status)}
+    for daemon, options in status.provenance.options.items() if status.provenance else ():
+        facts |= {_Fact(f"option {daemon}/{name}", is_option=True): value for name, value in options.items()}
+    return {fact: str(value) for fact, value in facts.items() if value not in (None, "")}
 
 
 def differences(ours: BenchmarkStatus, theirs: BenchmarkStatus) -> list[str]:
@@ -19,15 +30,15 @@ def differences(ours: BenchmarkStatus, theirs: BenchmarkStatus) -> list[str]:
 def between(ours: RunFacts, theirs: RunFacts) -> list[str]:
     """A line for each, as in `Ceph version: 20.2.4, against 18.2.7`."""
 
-    def shown(facts: RunFacts, name: str) -> str:
-        recorded = name.startswith("option ") and any(other.startswith("option ") for other in facts)
-        return facts.get(name, "the default" if recorded else "none recorded")
+    def shown(facts: RunFacts, fact: _Fact) -> str:
+        is_default = fact.is_option and any(other.is_option for other in facts)
+        return facts.get(fact, "the default" if is_default else "none recorded")
 
-    names = [name for name in ours | theirs if ours.get(name) != theirs.get(name)]
-    return [f"{name}: {shown(ours, name)}, against {shown(theirs, name)}" for name in names]
+    differing = [fact for fact in ours | theirs if ours.get(fact) != theirs.get(fact)]
+    return [f"{fact.name}: {shown(ours, fact)}, against {shown(theirs, fact)}" for fact in differing]
 
 
-def _facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
+def _general_facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
     if cluster := status.cluster:
         yield "provisioner", cluster.provisioner
         yield "Ceph version", cluster.ceph_version
@@ -37,8 +48,8 @@ def _facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
         yield "messenger", cluster.transport
         yield "OSDs", cluster.osds
     for pool in status.pools or ():
-        shape = pool.model_dump(include={"size", "failure_domain", "device_class", "pgs"})
-        for name, value in (shape | (pool.erasure_coded.to_json() if pool.erasure_coded else {})).items():
+        settings = pool.model_dump(include={"size", "failure_domain", "device_class", "pgs"})
+        for name, value in (settings | (pool.erasure_coded.to_json() if pool.erasure_coded else {})).items():
             yield f"pool {pool.name}, {name}", value
     for role in ("osd", "client"):
         nodes = [node for node in status.nodes or () if role in node.roles]
@@ -49,5 +60,3 @@ def _facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
     if provenance := status.provenance:
         yield "client image", provenance.client_image_digest
         yield from provenance.tools.items()
-        for daemon, options in provenance.options.items():
-            yield from ((f"option {daemon}/{name}", value) for name, value in options.items())

@@ -14,12 +14,11 @@ from cephbench.api.status.verdicts import Expectation
 from cephbench.api.units import format_size
 
 _Entry = Result | Capacity | DeviceResult | LinkResult
+# The fields that are not named after their metric.
 _FIELDS = {
-    "devices": {
-        "latencyMicroseconds.mean": "mean_latency_microseconds",
-        "latencyMicroseconds.p99": "p99_latency_microseconds",
-    },
-    "capacity": {"latencyMicroseconds.p99": "p99_microseconds"},
+    ("devices", "latencyMicroseconds.mean"): "mean_latency_microseconds",
+    ("devices", "latencyMicroseconds.p99"): "p99_latency_microseconds",
+    ("capacity", "latencyMicroseconds.p99"): "p99_microseconds",
 }
 
 
@@ -65,13 +64,9 @@ def _matches(
             if chosen(where, row) and applies(rule.metric, row):
                 yield _Match(_described(row), figure(row, rule.metric), row.valid)
         return
-    subjects: dict[str, Sequence[_Entry]] = {
-        "devices": hardware.devices,
-        "links": hardware.links,
-        "capacity": capacities,
-    }
+    subjects = dict[str, Sequence[_Entry]](devices=hardware.devices, links=hardware.links, capacity=capacities)
     where = where.replace(scope=where.scope or {"devices": "Device", "links": "Pair"}.get(rule.of))
-    name = "ratio_to_peers" if rule.relative_to else _FIELDS.get(rule.of, {}).get(rule.metric, field_of(rule.metric))
+    name = "ratio_to_peers" if rule.relative_to else _FIELDS.get((rule.of, rule.metric), field_of(rule.metric))
     yield from (_Match(_described(each), getattr(each, name)) for each in subjects[rule.of] if chosen(where, each))
 
 
@@ -97,7 +92,7 @@ def judge(
     failed = sum(_room(rule, match.value) < 0 for match in valid)
     worst = min(valid, key=lambda match: _room(rule, match.value))
     bounds = {"at least": rule.at_least, "at most": rule.at_most}
-    limits = " and ".join(f"{side} {limit}" for side, limit in bounds.items() if limit is not None)
+    limits = " and ".join(f"{bound} {limit}" for bound, limit in bounds.items() if limit is not None)
     found = "was not measured" if worst.value is None else f"is {worst.value}"
     message = (
         f"{rule.metric} is {limits}{' of its peers' if rule.relative_to else ''} in {len(valid) - failed} of"

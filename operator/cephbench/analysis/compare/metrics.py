@@ -8,6 +8,8 @@ from cephbench.api.status.verdicts import Metric
 
 _PERCENTILES = ("latencyMicroseconds.p50", "latencyMicroseconds.p99", "latencyMicroseconds.p999")
 _HISTOGRAM_STEP = 1 / 64
+# What a row rounds to, by the first part of a metric's name. The others are whole numbers.
+_STEPS = {"opsPerSecond": 0.001, "writeAmplification": 0.001, "usage": 0.1, "files": 1e-6}
 
 
 def field_of(name: str) -> str:
@@ -45,14 +47,8 @@ def needs_histogram(metric: Metric) -> bool:
 
 def resolution(metric: Metric, value: float) -> float:
     """The step from this figure to the next that a row could show, as a share of it."""
-    steps = {
-        "opsPerSecond": 0.001,
-        "writeAmplification": 0.001,
-        "efficiency": value / 1000,
-        "usage": 0.1,
-        "files": 1e-6,
-    }
-    step = steps.get(metric.partition(".")[0], 1)
+    part = metric.partition(".")[0]
+    step = value / 1000 if part == "efficiency" else _STEPS.get(part, 1)
     return max(step / value, _HISTOGRAM_STEP if needs_histogram(metric) else 0)
 
 

@@ -26,12 +26,8 @@ def served_from_cache(trial: FindingInputs) -> str | None:
         return None
     if not media:
         return _by_counters(trial, _MOST_CACHED_SHARE_IN_RAM)
-    return (
-        _by_counters(trial, MOST_CACHED_SHARE)
-        or _by_size(trial, media)
-        or _by_passes(trial, media)
-        or _by_rate(trial, media)
-    )
+    counted = _by_counters(trial, MOST_CACHED_SHARE)
+    return counted or _by_size(trial, media) or _by_passes(trial, media) or _by_rate(trial, media)
 
 
 def must_reach_devices(trial: FindingInputs) -> bool:
@@ -49,7 +45,7 @@ def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
 
 
 def _bytes_on_osd(trial: FindingInputs, media: PoolMedia) -> float:
-    """Without copies, which are never read."""
+    """The data on one OSD, without the copies, which are never read."""
     key = trial.point.key
     padding = 1 if KINDS[key.engine].in_database else max(SMALLEST_READ_BYTES / key.object_size_bytes, 1)
     return trial.data.set_bytes * key.clients * padding / media.osds
@@ -99,14 +95,15 @@ def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:
     return f"{passes}, so the OSDs' caches can have served {share:.0%} of the reads. {_advice(trial, media, cache)}"
 
 
-def _part_over(mark: float, start: float, length: float) -> float:
-    """Of a span, the share that lies beyond the mark."""
-    return min(max((start + length - mark) / length, 0), 1)
+def _part_over(limit: float, start: float, length: float) -> float:
+    """The share of a span that lies beyond the limit."""
+    return min(max((start + length - limit) / length, 0), 1)
 
 
 def _by_rate(trial: FindingInputs, media: PoolMedia) -> str | None:
     key = trial.point.key
-    reads, read_bytes = trial.ops_per_second * key.read_share / media.osds, trial.read_bytes_per_second / media.osds
+    reads = trial.work.ops_per_second * key.read_share / media.osds
+    read_bytes = trial.read_bytes_per_second / media.osds
     if media.spindles and key.effect.order == "random" and reads > _SPINDLE_READS_PER_SECOND:
         return f"Each spinning disk served {reads:.0f} random reads a second, and none can seek that often."
     if media.spindles and read_bytes > _SPINDLE_BYTES_PER_SECOND:

@@ -39,13 +39,11 @@ def _slow_osd(trial: FindingInputs) -> str | None:
 
 
 def _recovery(trial: FindingInputs) -> str | None:
-    observed = trial.observed
-    objects = sum(rate(osd.track, "recoveryOps") or 0 for osd in observed.osds.values())
-    size = sum(rate(osd.track, "recoveryBytes") or 0 for osd in observed.osds.values())
-    matters = (
-        objects > _RECOVERY_SHARE * observed.ops_per_second or size > _RECOVERY_SHARE * observed.bytes_per_second > 0
-    )
-    if observed.moves_data or not matters:
+    seen = trial.observed
+    objects = sum(rate(osd.track, "recoveryOps") or 0 for osd in seen.osds.values())
+    size = sum(rate(osd.track, "recoveryBytes") or 0 for osd in seen.osds.values())
+    matters = objects > _RECOVERY_SHARE * seen.ops_per_second or size > _RECOVERY_SHARE * seen.bytes_per_second > 0
+    if seen.moves_data or not matters:
         return None
     return f"The OSDs recovered {objects:.1f} objects and {size / 1e6:.1f} MB a second."
 

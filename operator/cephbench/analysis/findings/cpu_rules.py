@@ -1,10 +1,10 @@
-"""Whose CPU held a trial back: a client's, which is a limit of ours, or that of a daemon or a host."""
+"""Whose CPU held a trial back: a client's, which is the benchmark's own limit, or that of a daemon or a host."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from cephbench.analysis.findings.inputs import FindingInputs, Rule
-from cephbench.analysis.findings.observations import BOUND_SHARE, ObservedServer
+from cephbench.analysis.findings.observations import BOUND_SHARE
 from cephbench.analysis.measure.counter_series import cores
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse
@@ -61,9 +61,8 @@ def _has_no_core_to_spare(host: HostUse) -> bool:
 
 def _limits_of_client(trial: FindingInputs, name: str, use: ClientUse) -> Iterator[_Limit]:
     process, host, observed = use.process, use.host, trial.observed
-    daemons = {each.boot_id for each in (*observed.hosts.values(), *(server.host for server in observed.servers))} - {
-        None
-    }
+    ceph_hosts = (*observed.hosts.values(), *(server.host for server in observed.servers))
+    daemons = {each.boot_id for each in ceph_hosts} - {None}
     beside_ceph = host.boot_id in daemons
     # A further client would find no CPU either, so the limit is the machine's, and HostCpuBound's to tell.
     crowded = beside_ceph and _has_no_core_to_spare(host)
@@ -71,7 +70,7 @@ def _limits_of_client(trial: FindingInputs, name: str, use: ClientUse) -> Iterat
     allowed, used = process.allowed_cores or 0, cores(process.track)
     capped = _reached(_at_allowance(name, process))
     asked = observed.client_cpu_limit is not None and abs(allowed - observed.client_cpu_limit) <= 0.01 * allowed
-    # As for `run --local` in a container, whose limit holds for Ceph too.
+    # This happens with `run --local` in a container, whose limit holds for Ceph too.
     shares_limit = used is not None and used < _OWN_SHARE * allowed and beside_ceph
     cap_expected = bool(capped) and (asked or shares_limit or (crowded and allowed == host.cpus))
     yield from (_Limit(limit.share, limit.sentence, cap_expected) for limit in capped)
@@ -97,17 +96,13 @@ def _osds(trial: FindingInputs) -> dict[str, ProcessUse]:
     return {f"osd.{number}": osd.process for number, osd in trial.observed.osds.items() if osd.process}
 
 
-def _servers(trial: FindingInputs) -> list[ObservedServer]:
-    return trial.observed.servers_of(trial.point.key)
-
-
 def _server_bound(trial: FindingInputs, *kinds: str) -> str | None:
-    return _bound({server.name: server.process for server in _servers(trial) if server.kind in kinds})
+    return _bound({server.name: server.process for server in trial.servers if server.kind in kinds})
 
 
 def _throttled(trial: FindingInputs) -> str | None:
     processes = {name: use.process for name, use in trial.clients.items()} | _osds(trial)
-    processes |= {server.name: server.process for server in _servers(trial)}
+    processes |= {server.name: server.process for server in trial.servers}
     share, name = max(((use.throttled_share or 0, name) for name, use in processes.items()), default=(0, ""))
     return f"Its limit stopped {name} in {share:.0%} of the periods." if share > _THROTTLED_SHARE else None
 

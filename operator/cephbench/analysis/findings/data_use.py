@@ -18,7 +18,7 @@ class PoolMedia:
     """What is under a pool whose OSDs are not in RAM."""
 
     osds: int
-    # Of one OSD: its memory target, or for FileStore its part of the host's RAM.
+    # One OSD's cache: its memory target, or for FileStore its part of the host's RAM.
     osd_cache_bytes: int
     # FileStore's cache also holds what was written, and cannot be emptied or bypassed.
     in_page_cache: bool = False
@@ -35,9 +35,9 @@ class PoolMedia:
 
 @dataclass(frozen=True)
 class DataUse:
-    # For each client.
+    # The size of each client's data.
     set_bytes: int = 0
-    # None in RAM.
+    # OSDs in RAM have none.
     media: PoolMedia | None = None
     warmup_seconds: float = 0
     # How often earlier trials have read through the set.

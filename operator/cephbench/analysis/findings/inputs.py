@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from cephbench.analysis.findings.data_use import DataUse
-from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.findings.observations import ClusterObservations, ObservedServer
 from cephbench.analysis.measure.window import total_by_operation, total_of_direction
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Sample, Served, Work
@@ -18,9 +18,9 @@ class FindingInputs:
     samples: Sequence[Sample]
     work: Work
     observed: ClusterObservations
-    # Empty where Ceph's counters cannot be told from other clients'.
+    # Ceph's count, which is empty where its counters cannot be told from other clients'.
     served: Served = field(default_factory=Served)
-    # Those of a load alongside, if Ceph's counters take it in.
+    # The samples of a load alongside, if Ceph's counters take it in.
     counted_with: Sequence[Sample] = ()
     # Whether the OSDs may have held the data in memory when the trial began.
     started_warm: bool = False
@@ -29,20 +29,24 @@ class FindingInputs:
     # For each OSD that the pool may use, what it holds of it over what its weight calls for.
     loading: Mapping[int, float] = field(default_factory=dict)
     data: DataUse = field(default_factory=DataUse)
-    # Like `loading`, of the part of the pool for which each OSD is the primary.
+    # The same for the part of the pool for which each OSD is the primary.
     leading: Mapping[int, float] = field(default_factory=dict)
 
     @property
     def clients(self) -> dict[str, ClientUse]:
-        """By their names in a sentence."""
+        """What the clients used, by their names in a sentence."""
         named = enumerate(zip_longest(self.samples, self.agents))
         return {f"client {agent or number}": sample.use for number, (sample, agent) in named if sample.use}
 
     @property
+    def servers(self) -> list[ObservedServer]:
+        return self.observed.servers_of(self.point.key)
+
+    @property
     def hosts(self) -> dict[str, HostUse]:
-        """Those of the clients, and of the daemons that work for them."""
+        """The hosts of the clients, and of the daemons that work for them."""
         hosts = {f"the host of {name}": use.host for name, use in self.clients.items()}
-        hosts |= {f"node {server.node}": server.host for server in self.observed.servers_of(self.point.key)}
+        hosts |= {f"node {server.node}": server.host for server in self.servers}
         return hosts | {f"node {node}": use for node, use in self.observed.hosts.items()}
 
     @property
@@ -55,7 +59,7 @@ class FindingInputs:
 
     @property
     def counts(self) -> tuple[int, int, str] | None:
-        """Ceph's and the clients', and their unit."""
+        """Ceph's count, the clients' count, and their unit."""
         if self.served.bytes is not None:
             return self.served.bytes, self.client_bytes, "bytes"
         return None if self.served.ops is None else (self.served.ops, self.client_ops, "operations")
@@ -72,10 +76,6 @@ class FindingInputs:
     def start_skew_seconds(self) -> float:
         starts = [sample.started_at for sample in self.samples]
         return max(starts) - min(starts)
-
-    @property
-    def ops_per_second(self) -> float:
-        return self.work.ops_per_second
 
     @property
     def read_bytes_per_second(self) -> float:

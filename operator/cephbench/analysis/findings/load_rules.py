@@ -25,16 +25,14 @@ def missed_seconds(window: Window, sample: Sample) -> float | None:
     return late if matters and isinstance(sample.progress, Counted) else None
 
 
-def findings(evidence: FindingInputs) -> dict[Finding, str]:
-    said = {
-        finding: rule(evidence) for finding, rule in (_RULES | cluster_rules.RULES | cpu_rules.RULES).items()
-    } | dict(evidence.observed.events)
+def findings(trial: FindingInputs) -> dict[Finding, str]:
+    said = {finding: rule(trial) for finding, rule in _RULES.items()} | dict(trial.observed.events)
     return {finding: text[:MAX_EVIDENCE_LENGTH] for finding in Finding if (text := said.get(finding))}
 
 
-def voiding(evidence: FindingInputs, raised: Iterable[Finding]) -> list[Finding]:
-    """Of the findings that do not void every row, those that void this one."""
-    return [finding for finding in raised if finding in VOIDS and VOIDS[finding](evidence)]
+def voiding(trial: FindingInputs, raised: Iterable[Finding]) -> list[Finding]:
+    """The findings that void this row, though they do not void every row."""
+    return [finding for finding in raised if finding in VOIDS and VOIDS[finding](trial)]
 
 
 def _io_errors(trial: FindingInputs) -> str | None:
@@ -61,9 +59,9 @@ def _no_operations(trial: FindingInputs) -> str | None:
 
 
 def _size_rounded(trial: FindingInputs) -> str | None:
-    asked, progress = trial.point.key.op_bytes, trial.samples[0].progress
-    rounded = isinstance(progress, Logged) and progress.op_bytes != asked
-    return f"Operations had {trial.work.op_bytes} bytes, not {asked}." if rounded else None
+    asked = trial.point.key.op_bytes
+    used = {sample.progress.op_bytes for sample in trial.samples if isinstance(sample.progress, Logged)} - {asked}
+    return f"Operations had {max(used)} bytes, not {asked}." if used else None
 
 
 def _late_start(trial: FindingInputs) -> str | None:
@@ -95,7 +93,7 @@ def _load_missed(trial: FindingInputs) -> str | None:
     # One operation either way is only where the window's edges fell.
     if not offered or sum(trial.work.ops) + 1 >= REACHED_SHARE * offered * trial.work.seconds:
         return None
-    return f"{trial.ops_per_second:.0f} of {offered} op/s were reached."
+    return f"{trial.work.ops_per_second:.0f} of {offered} op/s were reached."
 
 
 def _stalled(trial: FindingInputs) -> str | None:
@@ -155,4 +153,6 @@ _RULES: dict[Finding, Rule] = {
     Finding.WRITE_BURST: write_rules.burst,
     Finding.OVERWROTE: write_rules.overwrote,
     Finding.CACHE_NOT_DROPPED: _cache_not_dropped,
+    **cluster_rules.RULES,
+    **cpu_rules.RULES,
 }

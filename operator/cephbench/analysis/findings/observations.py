@@ -40,7 +40,7 @@ class ObservedServer:
 
 @dataclass(frozen=True)
 class ClusterObservations:
-    # The real window. It opens later than the planned one, from which tracks count, if a tool was slow to start.
+    # The real window. It opens later than the planned one, from which readings count, if a tool was slow to start.
     seconds: float
     opens: float = 0
     # False where the OSDs also serve other clients.
@@ -49,9 +49,9 @@ class ClusterObservations:
     # The hosts of OSDs, by node.
     hosts: Mapping[str, HostUse] = field(default_factory=dict)
     servers: Sequence[ObservedServer] = ()
-    # In cores, if the spec sets one.
+    # A client's limit in cores, if the spec sets one.
     client_cpu_limit: float | None = None
-    # Of all loads together.
+    # The rates of all loads together.
     ops_per_second: float = 0
     bytes_per_second: float = 0
     # Whether a fault or the balancer was asked to move data.
@@ -63,8 +63,8 @@ class ClusterObservations:
     # What the conductor found by asking Ceph.
     events: Mapping[Finding, str] = field(default_factory=dict)
 
-    def inside(self, track: CounterSeries) -> CounterSeries:
-        return within(track, self.opens, self.seconds)
+    def inside(self, series: CounterSeries) -> CounterSeries:
+        return within(series, self.opens, self.seconds)
 
     @cached_property
     def slow_osds(self) -> list[OsdLatency]:
@@ -74,15 +74,15 @@ class ClusterObservations:
         return slow_osds(self.osds, blameless=waiting - set(self.harm.osds if self.harm else ()))
 
     def servers_of(self, key: PointKey) -> list[ObservedServer]:
-        """Those that this point's load goes through."""
+        """The servers that this point's load goes through."""
         return [server for server in self.servers if server.kind in KINDS[key.engine].servers(key)]
 
     def osd_rate(self, counter: Counter) -> float | None:
-        """Of all OSDs together, by their own counters."""
+        """The rate of all OSDs together, by their own counters."""
         return total_rate([self.inside(osd.track) for osd in self.osds.values()], counter)
 
     def filled_percent(self, osds: Sequence[int]) -> float | None:
-        """As the window opened."""
+        """The mean fullness of these OSDs as the window opened."""
         known = [full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].track, 0)) is not None]
         return round(min(statistics.fmean(known), 100), 1) if known else None
 
@@ -99,8 +99,8 @@ class ClusterObservations:
         counters = [self.inside(osd.track) for osd in self.osds.values()]
 
         def cost_of(*kinds: str) -> Cost | None:
-            tracks = [self.inside(each.process.track) if each.whole else [] for each in servers if each.kind in kinds]
-            return _cost(tracks, [], work.ops_per_second, 0)
+            series = [self.inside(each.process.track) if each.whole else [] for each in servers if each.kind in kinds]
+            return _cost(series, [], work.ops_per_second, 0)
 
         mds = self.mds
         if cpu := cost_of("mds"):
@@ -130,7 +130,7 @@ def _cost(cpu: Sequence[CounterSeries], network: Sequence[CounterSeries], ops: f
     if user is not None and system is not None:
         figures |= {"user_cores": round(user, 3), "system_cores": round(system, 3)}
         if ops:
-            figures["cpu_microseconds_per_op"] = round(sum(cores(track) or 0 for track in cpu) / ops * 1e6, 1)
+            figures["cpu_microseconds_per_op"] = round(sum(cores(series) or 0 for series in cpu) / ops * 1e6, 1)
     if received is not None and sent is not None and received + sent >= _CARRIED_SHARE * payload:
         figures |= {"rx_bytes_per_second": round(received), "tx_bytes_per_second": round(sent)}
     return Cost.model_validate(figures) if figures else None

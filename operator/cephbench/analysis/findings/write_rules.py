@@ -42,13 +42,8 @@ def burst(trial: FindingInputs) -> str | None:
 
 def overwritten_percent(trial: FindingInputs) -> float | None:
     """The share of the window's writes. None for loads that make no new data: those that read, and RBD's."""
-    key = trial.point.key
-    if (
-        not key.only_writes
-        or KINDS[key.engine].preallocated
-        or not (total := sum(trial.work.ops))
-        or not trial.data.set_bytes
-    ):
+    key, total = trial.point.key, sum(trial.work.ops)
+    if not (key.only_writes and total and trial.data.set_bytes) or KINDS[key.engine].preallocated:
         return None
     if trial.data.prefilled:
         return 100

@@ -11,7 +11,7 @@ from cephbench.protocol.samples import MAX_TALLY, Work
 
 
 def latency(works: Sequence[Work]) -> Latency:
-    """At least one operation must have ended inside a window."""
+    """The latencies of all works together. At least one operation must have ended inside a window."""
     seconds, ops = sum(sum(work.latency_seconds) for work in works), sum(sum(work.ops) for work in works)
     histograms = [work.histogram for work in works if work.histogram is not None]
     merged = histogram.merge(histograms) if len(histograms) == len(works) else {}
@@ -22,9 +22,9 @@ def latency(works: Sequence[Work]) -> Latency:
     # The time of some is only a lower bound, so they may make a figure worse and never better.
     mean = (seconds + rest.seconds) / (ops + sum(rest.histogram.values()))
     if not merged:
-        return ended.replace(mean=max(ended.mean, _microseconds(mean)))
-    whole = _distribution(mean, histogram.merge([merged, rest.histogram]), max(slowest or 0, rest.max_seconds))
-    return whole.replace(**{name: max(value, getattr(whole, name) or 0) for name, value in ended if value is not None})
+        return ended.replace(mean=max(ended.mean, whole(mean * 1e6)))
+    every = _distribution(mean, histogram.merge([merged, rest.histogram]), max(slowest or 0, rest.max_seconds))
+    return every.replace(**{name: max(value, getattr(every, name) or 0) for name, value in ended if value is not None})
 
 
 def _distribution(mean: float, merged: dict[int, int], slowest: float | None) -> Latency:
@@ -33,16 +33,17 @@ def _distribution(mean: float, merged: dict[int, int], slowest: float | None) ->
         if nanoseconds is None:
             return None
         # A bucket's middle can lie above the slowest operation in it.
-        return min(round(min(nanoseconds / 1e3, math.inf if slowest is None else slowest * 1e6)), MAX_TALLY)
+        return whole(min(nanoseconds / 1e3, math.inf if slowest is None else slowest * 1e6))
 
     return Latency(
-        mean=_microseconds(mean),
+        mean=whole(mean * 1e6),
         p50=percentile(500),
         p99=percentile(990),
         p999=percentile(999),
-        max=None if slowest is None else _microseconds(slowest),
+        max=None if slowest is None else whole(slowest * 1e6),
     )
 
 
-def _microseconds(seconds: float) -> int:
-    return min(round(seconds * 1e6), MAX_TALLY)
+def whole(value: float) -> int:
+    """Rounds to what the API server takes for an integer."""
+    return min(round(value), MAX_TALLY)

@@ -19,14 +19,14 @@ class Underway:
     starts_at: float
     window: Window
 
-    def reading(self, recent_marks: Iterable[Iterable[ProgressSample]], now: float) -> Reading | None:
-        """Over a span that every client's marks cover. With one client behind there is none, rather than a part."""
-        logs = [self._under_load(marks) for marks in recent_marks]
-        ends_at = min(marks[-1].at for marks in logs)
-        begins_at = max(ends_at - POLL_SECONDS, *(marks[0].at for marks in logs))
+    def reading(self, recent: Iterable[Iterable[ProgressSample]], now: float) -> Reading | None:
+        """The reading over a span that all clients have reported. With one behind there is none, rather than a part."""
+        logs = [self._under_load(log) for log in recent]
+        ends_at = min(log[-1].at for log in logs)
+        begins_at = max(ends_at - POLL_SECONDS, *(log[0].at for log in logs))
         if ends_at - begins_at < _SHORTEST_SECONDS or now - ends_at > _OLDEST_SECONDS:
             return None
-        spans = [(totals_at(marks, begins_at), totals_at(marks, ends_at)) for marks in logs]
+        spans = [(totals_at(log, begins_at), totals_at(log, ends_at)) for log in logs]
         ops, latency, moved = (sum(after[n] - before[n] for before, after in spans) for n in range(3))
         return Reading(
             point=self.point,
@@ -37,6 +37,6 @@ class Underway:
             mean_latency_seconds=latency / ops if ops >= 1 and latency > 0 else None,
         )
 
-    def _under_load(self, marks: Iterable[ProgressSample]) -> list[ProgressSample]:
+    def _under_load(self, log: Iterable[ProgressSample]) -> list[ProgressSample]:
         start = ProgressSample(at=self.starts_at, ops=0, latency_seconds=0)
-        return [start, *(mark for mark in marks if self.starts_at < mark.at < self.window.closes_at)]
+        return [start, *(totals for totals in log if self.starts_at < totals.at < self.window.closes_at)]

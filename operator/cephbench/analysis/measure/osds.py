@@ -76,21 +76,20 @@ def _total(values: Iterable[object]) -> float | None:
     return sum(numbers) if numbers and len(numbers) == len(given) else None
 
 
-def own_seconds(track: CounterSeries) -> float | None:
+def own_seconds(series: CounterSeries) -> float | None:
     """The mean time to take a message in, plus the store's for an operation. Neither waits for another OSD."""
-    messages, store_ops = growth(track, "messages"), growth(track, "storeOps")
-    queueing, storing = growth(track, "messageSeconds"), growth(track, "storeSeconds")
+    messages, store_ops = growth(series, "messages"), growth(series, "storeOps")
+    queueing, storing = growth(series, "messageSeconds"), growth(series, "storeSeconds")
     if not messages or queueing is None or store_ops is None or storing is None:
         return None
     return queueing / messages + (storing / store_ops if store_ops else 0)
 
 
-def fullness(track: CounterSeries, reading: int) -> float | None:
+def fullness(series: CounterSeries, reading: int) -> float | None:
     """The fullness in percent, at the reading with this index."""
-    values = track[reading].values if track else {}
-    return (
-        100 * values["usedBytes"] / values["sizeBytes"] if values.get("sizeBytes") and "usedBytes" in values else None
-    )
+    values = series[reading].values if series else {}
+    used, size = values.get("usedBytes"), values.get("sizeBytes")
+    return 100 * used / size if size and used is not None else None
 
 
 def _margin_seconds(messages: float) -> float:
@@ -100,7 +99,7 @@ def _margin_seconds(messages: float) -> float:
 
 
 def slow_osds(osds: Mapping[int, ObservedOsd], blameless: Container[int] = ()) -> list[OsdLatency]:
-    """The slowest first."""
+    """The OSDs that are much slower than the others of their class, the slowest first."""
     classes: dict[str | None, list[tuple[float, int]]] = {}
     for number, osd in osds.items():
         if (seconds := own_seconds(osd.track)) is not None:
@@ -122,7 +121,7 @@ def slow_osds(osds: Mapping[int, ObservedOsd], blameless: Container[int] = ()) -
 
 
 def osd_series(osds: Mapping[int, ObservedOsd], seconds: float, interval: int, *, first: Sequence[int]) -> OsdSeries:
-    """Of a cluster too large for a record, it has the OSDs in `first`, and those with the lowest ids."""
+    """If the cluster is too large for a record, the series has the OSDs in `first`, and those with the lowest ids."""
     ids = sorted(list(dict.fromkeys([*first, *sorted(osds)]))[:MAX_OSD_CELLS])
     own = [by_interval(osds[number].track, seconds, interval) for number in ids]
     metered = [by_interval(osds[number].process_track, seconds, interval) for number in ids]

@@ -13,7 +13,7 @@ _FEWEST_INTERVALS, _FEWEST_OPS = 4, 100
 _DRIFT = 0.2
 # A shorter window can show a steep drift, but not that there is none.
 _SHORTEST_STEADY_SECONDS = 30
-# Of the fitted line over a whole window: what counts as a drift if noise cannot explain it, and what never is steady.
+# A fitted line's change over a window is a drift past the first, if noise cannot explain it; past the last, not steady.
 _SLOPE, _STANDARD_ERRORS, _STEEPEST_STEADY = 0.05, 3, 0.1
 # Neighbouring seconds are alike, so the line is fitted to longer parts.
 _FITTED_PARTS = 10

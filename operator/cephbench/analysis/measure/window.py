@@ -103,7 +103,7 @@ class WindowCounter:
             self.add_unfinished(latency)
 
     def add_batch(self, interval: int, latencies: Mapping[int, int], total: int) -> None:
-        """For operations that a tool counted together: how many took each time, and the exact sum of those times."""
+        """Adds operations that a tool counted together: how many took each time, and the exact sum of those times."""
         self._latency[interval] += total
         for latency, count in latencies.items():
             self._ops[interval] += count
@@ -151,17 +151,14 @@ def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
         return planned
     if not all(logs):
         return None
-    opens_at = max(planned.opens_at, *(marks[0].at for marks in logs))
-    seconds = min(planned.seconds, *(marks[-1].at - opens_at for marks in logs))
+    opens_at = max(planned.opens_at, *(log[0].at for log in logs))
+    seconds = min(planned.seconds, *(log[-1].at - opens_at for log in logs))
     return Window(opens_at, seconds) if seconds >= min(_SHORTEST_LOGGED_SECONDS, planned.seconds) else None
 
 
 def total_work(window: Window, samples: Sequence[Sample]) -> Work:
-    works = [
-        sample.progress.work if isinstance(sample.progress, Counted) else _cut(sample.progress, window)
-        for sample in samples
-    ]
-    return merged(works)
+    parts = [sample.progress for sample in samples]
+    return merged([part.work if isinstance(part, Counted) else _cut(part, window) for part in parts])
 
 
 def total_by_operation(samples: Sequence[Sample]) -> dict[Operation, Work]:
@@ -177,16 +174,16 @@ def total_of_direction(mix: Mapping[Operation, Work] | None, engine: EngineName,
     return merged(works) if works else None
 
 
-def total_mark(marks: Sequence[ProgressSample | None]) -> ProgressSample | None:
+def total_mark(parts: Sequence[ProgressSample | None]) -> ProgressSample | None:
     """The sum of running totals of nearly one moment. None if one is missing, since a part would pass for the whole."""
-    known = [mark for mark in marks if mark]
-    if not known or len(known) < len(marks):
+    known = [part for part in parts if part]
+    if not known or len(known) < len(parts):
         return None
     return ProgressSample(
-        at=sum(mark.at for mark in known) / len(known),
-        ops=sum(mark.ops for mark in known),
-        latency_seconds=sum(mark.latency_seconds for mark in known),
-        bytes=sum(mark.bytes for mark in known),
+        at=sum(part.at for part in known) / len(known),
+        ops=sum(part.ops for part in known),
+        latency_seconds=sum(part.latency_seconds for part in known),
+        bytes=sum(part.bytes for part in known),
     )
 
 
@@ -210,15 +207,13 @@ def merged(works: Sequence[Work]) -> Work:
     return Work(
         seconds=works[0].seconds,
         interval_seconds=works[0].interval_seconds,
-        ops=[sum(column) for column in zip(*(work.ops for work in works), strict=True)],
-        latency_seconds=[
-            round(sum(column), 6) for column in zip(*(work.latency_seconds for work in works), strict=True)
-        ],
+        ops=[sum(each) for each in zip(*(work.ops for work in works), strict=True)],
+        latency_seconds=[round(sum(each), 6) for each in zip(*(work.latency_seconds for work in works), strict=True)],
         busy_seconds=sum(work.busy_seconds for work in works),
         histogram=histogram.merge(histograms) if len(histograms) == len(works) else None,
         max_latency_seconds=max(slowest, default=None),
         unfinished=total_unfinished(works),
-    ).with_bytes([sum(column) for column in zip(*(work.moved for work in works), strict=True)])
+    ).with_bytes([sum(each) for each in zip(*(work.moved for work in works), strict=True)])
 
 
 def total_unfinished(works: Sequence[Work]) -> Unfinished | None:
@@ -255,10 +250,10 @@ def _rest(final: ProgressSample, ops: float, latency_seconds: float) -> Unfinish
     return Unfinished(seconds=seconds, max_seconds=mean, histogram={histogram.bucket_of(round(mean * 1e9)): count})
 
 
-def totals_at(marks: Sequence[ProgressSample], moment: float) -> tuple[float, float, float]:
-    """Operations, summed latency and bytes, on the straight line between the marks on either side."""
-    following = min(max(bisect_right(marks, moment, key=lambda mark: mark.at), 1), len(marks) - 1)
-    before, after = marks[following - 1], marks[following]
+def totals_at(log: Sequence[ProgressSample], moment: float) -> tuple[float, float, float]:
+    """Operations, summed latency and bytes, on the straight line between the totals before and after."""
+    following = min(max(bisect_right(log, moment, key=lambda totals: totals.at), 1), len(log) - 1)
+    before, after = log[following - 1], log[following]
     share = (moment - before.at) / (after.at - before.at)
     return (
         before.ops + share * (after.ops - before.ops),

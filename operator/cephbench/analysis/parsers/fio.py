@@ -47,12 +47,12 @@ class FioReport:
         return self.reads.bytes + self.writes.bytes
 
 
-def _totals(side: Json) -> FioTotals:
-    latency = side["lat_ns"]
+def _totals(direction: Json) -> FioTotals:
+    latency = direction["lat_ns"]
     bins = Counter({int(middle): int(count) for middle, count in latency.get("bins", {}).items()})
     if (latency["N"] and not bins) or min(bins.values(), default=0) < 0:
         raise KeyError("bins")
-    return FioTotals(bins, latency["mean"] * latency["N"], latency["max"], side["io_bytes"])
+    return FioTotals(bins, latency["mean"] * latency["N"], latency["max"], direction["io_bytes"])
 
 
 def _report(document: Json) -> FioReport:
@@ -128,7 +128,8 @@ class FioSeries:
         latency = max(totals.latency - before.latency, 0) if bins else 0
         bins = _beyond_last_bin(bins, latency, totals.slowest)
         if totals.slowest > before.slowest and bins:
-            bins = _with_exact_slowest(bins, totals.slowest)
+            # The slowest is known exactly, and not only by its bin.
+            bins = bins - Counter([max(bins)]) + Counter([totals.slowest])
         return bins, latency
 
     def _count(self, interval: int, bins: Counter[int], latency: float) -> None:
@@ -142,7 +143,7 @@ class FioSeries:
             self._counter.add_unfinished(latency, count)
 
     def work(self) -> Work:
-        """It is exact after `drain`.
+        """The work inside the window, which is exact after `drain`.
 
         While fio runs, it reads its bytes and its operations at different moments. So the bytes that it has counted
         in the end are shared out over the intervals by their operations.
@@ -162,10 +163,6 @@ def _beyond_last_bin(bins: Counter[int], latency: float, slowest: int) -> Counte
         mean = (latency - _sum(known)) / beyond
         known[min(max(round(mean), _LAST_BIN_NANOSECONDS), slowest)] = beyond
     return known
-
-
-def _with_exact_slowest(bins: Counter[int], slowest: int) -> Counter[int]:
-    return bins - Counter([max(bins)]) + Counter([slowest])
 
 
 def _slowest_of(bins: Counter[int], at_least: float, most: int) -> Counter[int]:

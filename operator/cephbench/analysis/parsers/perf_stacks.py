@@ -5,9 +5,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain
 
+from cephbench.analysis.rows import with_finding
 from cephbench.api.profiles import ProfileShares
 from cephbench.api.status.results import Result
-from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.profiles import (
     FEWEST_SAMPLES,
     KERNEL_MARK,
@@ -21,7 +22,7 @@ from cephbench.protocol.profiles import (
 )
 from cephbench.protocol.records import ProfileRecord
 
-# From the thread to the function that was running.
+# The frames from the thread to the function that was running.
 Frames = tuple[str, ...]
 
 SCRIPT_FIELDS = "comm,pid,ip,sym,dso"
@@ -145,5 +146,4 @@ def with_profile(row: Result, record: ProfileRecord) -> Result:
         return row.replace(profile=found)
     samples = record.stacks.samples if record.stacks else 0
     few = f"{record.daemon} was on a CPU for {samples} samples, and a profile needs {FEWEST_SAMPLES}"
-    evidence = {Finding.PROFILE_FAILED.value: (record.problem or few)[:MAX_EVIDENCE_LENGTH]}
-    return row.replace(findings=[*row.findings, *evidence], evidence=(row.evidence or {}) | evidence)
+    return with_finding(row, Finding.PROFILE_FAILED, record.problem or few)

@@ -9,17 +9,16 @@ from cephbench.api.spec.rules import MarginPercent, Metrics
 from cephbench.api.status.verdicts import Verdict
 
 MAX_BUILDS = 200
+_ANYTHING = {"x-kubernetes-preserve-unknown-fields": True}
 
 # Both stay as they were written until they are merged, so that no default can stand in a variant's way.
-_Partial = Annotated[Json, WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]
+_Partial = Annotated[Json, WithJsonSchema({"type": "object", **_ANYTHING})]
 _Values = Annotated[
-    list[Annotated[Any, WithJsonSchema({"x-kubernetes-preserve-unknown-fields": True})]],
+    list[Any],
     Field(min_length=1, max_length=32),
     Distinct(),
     # A set must be of scalars, and these may be lists or objects.
-    WithJsonSchema(
-        {"type": "array", "minItems": 1, "maxItems": 32, "items": {"x-kubernetes-preserve-unknown-fields": True}}
-    ),
+    WithJsonSchema({"type": "array", "minItems": 1, "maxItems": 32, "items": _ANYTHING}),
 ]
 
 

@@ -1,6 +1,7 @@
 """The Ceph cluster that a benchmark builds, or that is already there."""
 
 import ipaddress
+from contextlib import suppress
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field, PlainValidator, WithJsonSchema
@@ -25,11 +26,9 @@ def _read_option(value: object) -> str:
 
 
 def _read_cidr(value: str) -> str:
-    try:
+    with suppress(ValueError):
         if "/" in value and ipaddress.IPv4Network(value):
             return value
-    except ValueError:
-        pass
     raise ValueError(_CIDR_HELP)
 
 

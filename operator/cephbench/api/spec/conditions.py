@@ -38,7 +38,7 @@ class Fault(Input):
     after: Annotated[float, Duration("0s", "24h")] = written("0s")
     """How far into the window it strikes. At 0s it is there before the load starts."""
 
-    checks = (at_most_one("osd_down", "slow_osd", message="give osdDown or slowOsd, not both"),)
+    checks = (at_most_one("give osdDown or slowOsd, not both", "osd_down", "slow_osd"),)
 
     @property
     def harms(self) -> bool:

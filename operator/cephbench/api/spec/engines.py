@@ -17,6 +17,7 @@ AXIS = Field(min_length=1, max_length=32)
 Axes = Mapping[str, Sequence[object]]
 
 _RadosEngine = Literal["native", "radosBench"]
+_BlockOperation = Literal["seqWrite", "seqRead", "randWrite", "randRead", "randMixed"]
 _ObjectSize = Annotated[int, Size("512", "128Mi", "Ceph's largest object", binary=True)]
 BlockSize = Annotated[int, Size("512", "128Mi", binary=True)]
 # No other layer has larger objects.
@@ -43,9 +44,7 @@ class Rados(Input):
 class Rbd(Input):
     """Block images, through fio and librbd with the client's cache off. Images are written whole beforehand."""
 
-    operations: Annotated[
-        list[Literal["seqWrite", "seqRead", "randWrite", "randRead", "randMixed"]], AXIS, Distinct()
-    ] = ["randWrite"]
+    operations: Annotated[list[_BlockOperation], AXIS, Distinct()] = ["randWrite"]
     """What to do."""
     block_sizes: Annotated[list[BlockSize], AXIS, Distinct()] = written(["4Ki"])
     """The size of each operation: a multiple of 512."""
@@ -138,7 +137,7 @@ class Omap(Input):
 
 
 Layer = Rados | Rbd | CephFs | S3 | Omap
-# By the fields of a workload that hold them.
+# The layers, by the fields of a workload that hold them.
 LAYERS: dict[str, type[Layer]] = {layer.__name__.lower(): layer for layer in get_args(Layer)}
 
 

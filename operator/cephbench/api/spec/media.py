@@ -101,9 +101,7 @@ class Osds(Scheduled):
     metadata: MetadataDevices | None = None
 
     checks = (
-        at_most_one(
-            "memory", "file", "volumes", "devices", message="give only one of memory, file, volumes and devices"
-        ),
+        at_most_one("give only one of memory, file, volumes and devices", "memory", "file", "volumes", "devices"),
         Check(
             "layout",
             "a Whole medium holds one OSD: use layout Partitions or LVM, or perDevice 1",

@@ -9,21 +9,18 @@ from cephbench.api.spec.media import DeviceClass
 from cephbench.api.status.results import FailureDomain
 from cephbench.api.units import Size
 
-TECHNIQUES = {
-    "jerasure": (
-        "reed_sol_van",
-        "reed_sol_r6_op",
-        "cauchy_orig",
-        "cauchy_good",
-        "liberation",
-        "blaum_roth",
-        "liber8tion",
-    ),
-    "isa": ("reed_sol_van", "cauchy"),
-    "clay": ("reed_sol_van",),
-}
-_RAID6_TECHNIQUES = ["reed_sol_r6_op", "liberation", "blaum_roth", "liber8tion"]
+_BIT_MATRIX_TECHNIQUES = ["liberation", "blaum_roth", "liber8tion"]
+_RAID6_TECHNIQUES = ["reed_sol_r6_op", *_BIT_MATRIX_TECHNIQUES]
 _PG_COUNTS = [2**power for power in range(17)]
+
+
+def _takes(plugin: str, *techniques: str) -> Check:
+    return Check(
+        "technique",
+        f"plugin {plugin} takes one of: {', '.join(techniques)}",
+        f"self.plugin != '{plugin}' || self.technique in {list(techniques)}",
+        lambda self: self.plugin != plugin or self.technique in techniques,
+    )
 
 
 class Replicated(Input):
@@ -52,15 +49,9 @@ class ErasureCoded(Input):
     """Turn on the optimizations of Ceph 20 (allow_ec_optimizations)."""
 
     checks = (
-        *(
-            Check(
-                "technique",
-                f"plugin {plugin} takes one of: {', '.join(known)}",
-                f"self.plugin != '{plugin}' || self.technique in {list(known)}",
-                lambda self, plugin=plugin: self.plugin != plugin or self.technique in TECHNIQUES[plugin],  # type: ignore[misc]
-            )
-            for plugin, known in TECHNIQUES.items()
-        ),
+        _takes("jerasure", "reed_sol_van", "reed_sol_r6_op", "cauchy_orig", "cauchy_good", *_BIT_MATRIX_TECHNIQUES),
+        _takes("isa", "reed_sol_van", "cauchy"),
+        _takes("clay", "reed_sol_van"),
         Check(
             "m",
             f"the techniques {', '.join(_RAID6_TECHNIQUES)} need m: 2",
@@ -78,11 +69,7 @@ class ErasureCoded(Input):
             "technique",
             "isa's reed_sol_van is sound only for m up to 3, or m 4 with k up to 21: use technique cauchy",
             "self.plugin != 'isa' || self.technique != 'reed_sol_van' || self.m <= 3 || (self.m == 4 && self.k <= 21)",
-            lambda self: (
-                (self.plugin, self.technique) != ("isa", "reed_sol_van")
-                or self.m <= 3
-                or (self.m == 4 and self.k <= 21)
-            ),
+            lambda self: not self.codes_by("isa", "reed_sol_van") or self.m <= 3 or (self.m == 4 and self.k <= 21),
         ),
         Check(
             "m",
@@ -95,11 +82,7 @@ class ErasureCoded(Input):
             "the optimizations need plugin isa, or jerasure with reed_sol_van",
             "!self.optimizations || self.plugin == 'isa'"
             " || (self.plugin == 'jerasure' && self.technique == 'reed_sol_van')",
-            lambda self: (
-                not self.optimizations
-                or self.plugin == "isa"
-                or (self.plugin, self.technique) == ("jerasure", "reed_sol_van")
-            ),
+            lambda self: not self.optimizations or self.plugin == "isa" or self.codes_by("jerasure", "reed_sol_van"),
         ),
         Check(
             "chunksPerHost",
@@ -108,6 +91,9 @@ class ErasureCoded(Input):
             lambda self: self.chunks_per_host <= self.k + self.m,
         ),
     )
+
+    def codes_by(self, plugin: str, technique: str) -> bool:
+        return (self.plugin, self.technique) == (plugin, technique)
 
 
 class Pool(Input):

@@ -2,7 +2,6 @@
 
 import re
 from decimal import Decimal
-from functools import partial
 from typing import Annotated, Literal, get_args
 
 from pydantic import Field, PlainValidator, WithJsonSchema
@@ -93,8 +92,14 @@ def _unit_fits(field: str) -> Check:
     )
 
 
-def _has_metric(subject: str, rule: "Expect") -> bool:
-    return rule.of != subject or rule.metric in _METRICS[subject]
+def _is_a_metric_of(subject: str) -> Check:
+    metrics = _METRICS[subject]
+    return Check(
+        "metric",
+        f"of {subject} it must be one of: {', '.join(metrics)}",
+        f"self.of != '{subject}' || self.metric in {metrics}",
+        lambda self: self.of != subject or self.metric in metrics,
+    )
 
 
 def _words_of(axis: str) -> list[str]:
@@ -186,15 +191,7 @@ class Expect(Input):
             "has(self.atLeast) || has(self.atMost)",
             lambda self: self.at_least is not None or self.at_most is not None,
         ),
-        *(
-            Check(
-                "metric",
-                f"of {subject} it must be one of: {', '.join(metrics)}",
-                f"self.of != '{subject}' || self.metric in {metrics}",
-                partial(_has_metric, subject),
-            )
-            for subject, metrics in _METRICS.items()
-        ),
+        *map(_is_a_metric_of, _METRICS),
         Check(
             "relativeTo",
             "only the bytesPerSecond of devices and links have peers: set of and metric so, or remove it",

@@ -4,8 +4,8 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
-from cephbench.api.base import Check, Count, Input, rule, rules
-from cephbench.api.units import MAX_TEXT, Size, parse_quantity
+from cephbench.api.base import Check, Count, Input
+from cephbench.api.units import MAX_TEXT, Size, int_or_string, parse_quantity
 
 MAX_NODES = 1000
 
@@ -20,10 +20,7 @@ _NODES_HELP = f"must be All, or a number from 1 to {MAX_NODES} with no quotes"
 NodeCount = Annotated[
     Count | Literal["All"],
     BeforeValidator(_read_node_count),
-    WithJsonSchema(
-        {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT}
-        | rules(rule(f"type(self) == int ? self >= 1 && self <= {MAX_NODES} : self == 'All'", _NODES_HELP))
-    ),
+    WithJsonSchema(int_or_string(f"type(self) == int ? self >= 1 && self <= {MAX_NODES} : self == 'All'", _NODES_HELP)),
 ]
 
 _CPU = "^([0-9]+([.][0-9]{1,3})?|[0-9]+m)$"
@@ -32,10 +29,7 @@ Cpu = Annotated[
     str,
     Field(pattern=_CPU, max_length=MAX_TEXT),
     BeforeValidator(lambda value: str(value) if type(value) is int else value),
-    WithJsonSchema(
-        {"x-kubernetes-int-or-string": True, "maxLength": MAX_TEXT}
-        | rules(rule(f"type(self) == int ? self >= 0 : self.matches('{_CPU}')", _CPU_HELP))
-    ),
+    WithJsonSchema(int_or_string(f"type(self) == int ? self >= 0 : self.matches('{_CPU}')", _CPU_HELP)),
 ]
 _LabelValue = Annotated[str, Field(max_length=63, pattern=r"^([A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?)?$")]
 

@@ -94,17 +94,14 @@ class PointKey(Model):
 
 
 def describe(point: PointKey) -> str:
-    size = point.op_bytes and format_size(point.op_bytes)
-    words = [point.operation, size, f"{point.clients}x{point.concurrency}"]
-    layout = (
-        point.block_size_bytes and point.engine == "cephfs" and f"objects of {format_size(point.object_size_bytes)}"
-    )
-    values = {axis: getattr(point, axis.field) for axis in DETAILS.values()}
-    details = [
-        axis.phrase.format(axis.text(value)) for axis, value in values.items() if value not in (None, axis.usual)
-    ]
-    parts = [f"{point.workload} on {point.pool}", " ".join(str(word) for word in words if word), layout, *details]
-    return ", ".join(str(part) for part in parts if part)
+    size = f" {format_size(point.op_bytes)}" if point.op_bytes else ""
+    parts = [f"{point.workload} on {point.pool}", f"{point.operation}{size} {point.clients}x{point.concurrency}"]
+    if point.block_size_bytes and point.engine == "cephfs":
+        parts.append(f"objects of {format_size(point.object_size_bytes)}")
+    for axis in DETAILS.values():
+        if (value := getattr(point, axis.field)) not in (None, axis.usual):
+            parts.append(axis.phrase.format(axis.text(value)))
+    return ", ".join(filter(None, parts))
 
 
 class Spread(Model):

@@ -19,7 +19,7 @@ class Extent(Model):
 
 class Disk(Model):
     node: str
-    # For people.
+    # Its name for people.
     device: str
     # A CRUSH class, "data" or "metadata".
     use: str
@@ -32,7 +32,7 @@ class PlannedOsd(Model):
     node: str
     size: int
     device_class: str | None = None
-    # Indices in `Survey.disks`. Only FileStore has a journal, which takes every byte once more.
+    # Indices in `BaselinePlan.disks`. Only FileStore has a journal, which takes every byte once more.
     disk: int | None = None
     journal: int | None = None
 

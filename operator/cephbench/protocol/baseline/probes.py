@@ -8,7 +8,7 @@ from cephbench.api.base import Model
 from cephbench.api.baseline import DiskOperation
 from cephbench.protocol.samples import MAX_TALLY, Seconds, Tally
 
-# At each end of a medium or partition, where random bytes could pass for a label or a table.
+# What is left alone at each end of a medium or partition, where random bytes could pass for a label or a table.
 UNTOUCHED_BYTES = 8 * 2**20
 
 Address = Annotated[str, Field(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){3}$")]
@@ -18,7 +18,7 @@ TcpPort = Annotated[int, Field(ge=1024, le=65535)]
 class Region(Model):
     """A part of what one OSD will get."""
 
-    # Of its link in the probe's folder.
+    # The name of its link in the probe's folder.
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]
     size: Annotated[int, Field(ge=1)]
 
@@ -59,7 +59,7 @@ class Send(Model):
     kind: Literal["send"] = "send"
     to: list[Peer]
     streams: int
-    # On the conductor's clock.
+    # The start, on the conductor's clock.
     at: float
     duration_seconds: float
 
@@ -80,7 +80,7 @@ class ProbeRate(Model):
 
 
 class Rates(Model):
-    """One for each medium or peer of the step, in its order."""
+    """A rate for each medium or peer of the step, in its order."""
 
     kind: Literal["rates"] = "rates"
     rates: Annotated[list[ProbeRate], Field(max_length=1024)]

@@ -10,9 +10,9 @@ from cephbench.protocol.node.rdma import RdmaPort
 MediumKind = Literal["tmpfs", "brd", "zram", "file", "volume", "device"]
 MediaAction = Literal["inspect", "prepare", "link", "linkBlank", "release"]
 
-# The same on the node and in the pods.
+# This path is the same on the node and in the pods.
 HOST_ROOT = "/var/lib"
-# In the pods.
+# These paths are in the pods.
 VOLUMES_DIR = "/volumes"
 LINKS_DIR = "/media"
 
@@ -24,7 +24,7 @@ class Partition(Model):
 
 
 class Medium(Model):
-    """A block device for OSDs: one that the run makes (in RAM or on a file), or one that it borrows."""
+    """A block device for OSDs: one that the run makes (in RAM or on a file), or an attached one."""
 
     # Unique within the run.
     name: str
@@ -37,7 +37,7 @@ class Medium(Model):
     # Whether `partitions` are logical volumes instead.
     lvm: bool = False
     loop_index: int | None = None
-    # Known from inspection for a borrowed medium, and from preparation for a made one.
+    # Known from inspection for an attached medium, and from preparation for a made one.
     path: str | None = None
     kernel_name: str | None = None
     identity: str | None = None
@@ -83,7 +83,7 @@ class MediaOrder(Model):
     links: dict[str, MediumPart] = {}
     # For `link`: such a name → the file system to make there.
     formats: dict[str, Format] = {}
-    # For `inspect`.
+    # For `inspect`: what to look for.
     needs: list[Need] = []
     finds_rdma_ports: bool = False
 
@@ -111,7 +111,7 @@ class MediaReport(Model):
     rdma_ports: list[RdmaPort] = []
     # After `prepare`: the media with their paths and identities.
     media: list[Medium] = []
-    # After `release`: borrowed media that were read back clean.
+    # After `release`: attached media that were read back clean.
     wiped: list[str] = []
     problems: list[str] = []
 

@@ -7,7 +7,7 @@ from pydantic import Field
 from cephbench.api.base import Model
 from cephbench.api.status.benchmark import Role
 
-# The node's own, in an inspection's pod.
+# The node's own modules, in an inspection's pod.
 MODULES_DIR = "/lib/modules"
 
 NeedKind = Literal[
