@@ -9,14 +9,15 @@ import yaml
 from tests.support.existing import ExistingCluster
 from tests.support.lab import brief, stalled, succeeded, tidy_lab
 from tests.support.metrics import assert_scraped
-from tests.support.specs import ROOT
+from tests.support.specs import ROOT, merged
 
-# The rows of manifests/examples/every-layer.yaml, by engine.
+# The rows of manifests/examples/every-layer.yaml and omap.yaml, by engine.
 OPERATIONS = {
     "native": ["write", "seqRead"],
     "rbd": ["seqWrite", "randMixed"],
     "cephfs": ["write", "seqRead"],
     "s3": ["put", "get"],
+    "omap": ["set", "list"],
 }
 # What the gateways run with on direct. Left to itself, Rook sets the first five otherwise.
 GATEWAY = {
@@ -47,7 +48,12 @@ def lab(kubectl, provisioner):
 @pytest.fixture(scope="module")
 def ended(lab):
     spec = yaml.safe_load((ROOT / "manifests/examples/every-layer.yaml").read_text())["spec"]
-    spec["workloads"] = [each | {"duration": "3s", "verify": True} for each in spec["workloads"]]
+    (omap,) = yaml.safe_load((ROOT / "manifests/examples/omap.yaml").read_text())["spec"]["workloads"]
+    # An erasure code holds no omap.
+    spec["pools"].append({"name": "r2", "replicated": {"size": 2}})
+    omap = merged(omap, {"omap": {"operations": OPERATIONS["omap"]}, "pools": ["r2"], "dataSet": "2Mi", "warmup": "1s"})
+    workloads = [*(each | {"pools": ["ec21"]} for each in spec["workloads"]), omap]
+    spec["workloads"] = [each | {"duration": "3s", "verify": True} for each in workloads]
     spec["baseline"]["disk"] = {"scopes": ["Cluster"], "duration": "1s"}
     found = lab.run("every-layer", **spec, keepCluster={"when": "Always"})
     succeeded(found)
