@@ -87,7 +87,7 @@ class World:
                 assert time.monotonic() < deadline, await self.own(benchmark.KIND)
                 await self.nodes.tick()
                 self._woken.clear()
-                await benchmarks.sweep()
+                await benchmarks.collect_orphans()
                 owners = {Owner.model_validate(each["metadata"]) for each in await self.own(benchmark.KIND)}
                 passes = [(benchmarks, owner) for owner in owners | self._woken]
                 passes += [(campaigns, Owner.model_validate(c["metadata"])) for c in await self.own(campaign.KIND)]
