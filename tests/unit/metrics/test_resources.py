@@ -112,7 +112,9 @@ def test_those_that_finished_last_are_shown_whole_and_active_ones_always():
         assert sorted(map(repr, samples)) == sorted(map(repr, kept))
         return found - {"active", "nightly"} if {"active", "nightly"} <= found else None
 
-    assert names(run - 1) == set()
+    assert names(study - 1) == set()
+    # One that alone is past the bound hides no other.
+    assert names(run - 1) == {"study"}
     assert names(run + study - 1) == {"last"}
     assert names(2 * run + study) == {"last", "study", "middle"}
     del runs.by_uid["last"]

@@ -85,8 +85,10 @@ def past_the_bound(resources: Iterable[ExportedResource], most_series: int) -> f
     """The finished resources that are left out, so that those which finished later have at most `most_series`."""
     finished = [resource for resource in resources if resource.finished_at]
     finished.sort(key=lambda resource: (resource.finished_at, resource.name), reverse=True)
-    totals = itertools.accumulate(resource.series for resource in finished)
-    return frozenset(resource for resource, total in zip(finished, totals, strict=True) if total > most_series)
+    # One that could never fit takes no room, or it would hide all that finished before it.
+    fitting = [resource for resource in finished if resource.series <= most_series]
+    totals = itertools.accumulate(resource.series for resource in fitting)
+    return frozenset(finished) - {each for each, total in zip(fitting, totals, strict=True) if total <= most_series}
 
 
 def exported(resources: Iterable[ExportedResource], omitted: frozenset[ExportedResource]) -> Iterator[GaugeSample]:
