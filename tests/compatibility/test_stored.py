@@ -13,7 +13,7 @@ from cephbench.api.refusal import parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.campaign import CampaignStatus
-from cephbench.controller.benchmark.judging import read_copies
+from cephbench.controller.benchmark.records import read_copies
 from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot
 from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.controller.decide.steps import running

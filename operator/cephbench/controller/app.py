@@ -13,7 +13,7 @@ from cephbench.api.status import campaign
 from cephbench.controller.benchmark.reconcile import Reconciler
 from cephbench.controller.campaign.reconcile import CampaignReconciler
 from cephbench.controller.decide import restores
-from cephbench.controller.metrics import access, tls
+from cephbench.controller.metrics import access
 from cephbench.controller.metrics.exporter import Exporter
 from cephbench.controller.runtime.work_queue import WorkQueue
 from cephbench.kube.client import ApiError, Kube
@@ -48,7 +48,7 @@ def _has_ended(body: kopf.Body) -> bool:
 
 
 def _is_at_rest(body: kopf.Body) -> bool:
-    """Finished, torn down and up to date, so not worth reading again."""
+    """Whether a resource is finished, torn down and up to date, and so not worth reading again."""
     current = body.status.get("observedGeneration") == body.metadata.get("generation")
     # These two may pass, and so get another try whenever the operator starts.
     unsure = any(each["reason"] in ("NotJudged", "OperatorError") for each in body.status.get("conditions", ()))
@@ -59,7 +59,7 @@ def _is_at_rest(body: kopf.Body) -> bool:
 
 
 def _campaign_is_at_rest(body: kopf.Body) -> bool:
-    """Also with no round to finish, prune or wait for, and no refusal to check again."""
+    """A campaign must also have no round to finish, prune or wait for, and no refusal to check again."""
     rounds, progress = body.status.get("rounds", ()), body.status.get("progress")
     settled = all("finishedAt" in round_ for round_ in rounds) and len(rounds) <= body.spec["history"]
     settled = settled and body.status.get("uid") in (None, body.metadata["uid"])
@@ -68,11 +68,11 @@ def _campaign_is_at_rest(body: kopf.Body) -> bool:
 
 class Operator:
     def __init__(self, kube: Kube, settings: Settings, most_finished_series: int) -> None:
-        self._queue: WorkQueue[Owner] = WorkQueue()
+        self._queue = WorkQueue()
         self._metrics = Exporter(kube, most_finished_series)
         self._access = access.Access(kube)
         self._reconciler = Reconciler(kube, settings, self._queue.add, self._metrics.on_pass)
-        self._campaigns: WorkQueue[Owner] = WorkQueue()
+        self._campaigns = WorkQueue()
         self._campaign_reconciler = CampaignReconciler(kube, settings)
         self._reaches_api = False
         self._watching = asyncio.Event()
@@ -114,10 +114,10 @@ class Operator:
                 await self._reconciler.collect_orphans()
                 self._reaches_api = True
             except ApiError as error:
-                logger.warning("the sweep failed: %s", error)
+                logger.warning("the search for orphans failed: %s", error)
                 self._reaches_api = False
             except Exception:
-                logger.exception("the sweep failed")
+                logger.exception("the search for orphans failed")
                 self._reaches_api = True
             await asyncio.sleep(_ORPHAN_SECONDS if self._reaches_api else 2)
 
@@ -139,9 +139,9 @@ class Operator:
         await server.setup()
         await web.TCPSite(server, *plain).start()
         if secure:
-            await web.TCPSite(server, *secure, ssl_context=tls.self_signed()).start()
+            await web.TCPSite(server, *secure, ssl_context=access.self_signed()).start()
         async with asyncio.TaskGroup() as group:
-            measured = self._metrics.measured
+            measured = self._metrics.health.measured
             benchmark_pass = measured(KIND, self._queue, self._reconciler.reconcile)
             own = [group.create_task(self._queue.work(benchmark_pass)) for _ in range(_WORKERS)]
             campaign_pass = measured(campaign.KIND, self._campaigns, self._campaign_reconciler.reconcile)

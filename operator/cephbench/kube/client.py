@@ -142,14 +142,15 @@ class Kube:
         return {item["metadata"]["uid"] async for item in self._items(ref, {}, accept=_METADATA_ONLY)}
 
     async def create(self, body: Json) -> Json:
-        # Strict, or an older CRD would drop a field in silence.
+        # The validation is strict, or an older CRD would drop a field in silence.
         query = {"fieldManager": _FIELD_MANAGER, "fieldValidation": "Strict"}
         return await self._json("POST", _path(Ref.of(body).collection), query, body)
 
-    async def ask(self, api_version: str, kind: str, spec: Json) -> Json:
-        """Creates a review, which is answered and never stored."""
-        body = {"apiVersion": api_version, "kind": kind, "spec": spec}
-        return await self._json("POST", _path(Ref(api_version, kind)), body=body)
+    async def review(self, group: str, kind: str, spec: Json) -> Json:
+        """The answer to a review, such as that of a token, which is never stored."""
+        ref = Ref(f"{group}.k8s.io/v1", kind)
+        body = {"apiVersion": ref.api_version, "kind": kind, "spec": spec}
+        return dict((await self._json("POST", _path(ref), body=body))["status"])
 
     async def ensure(self, body: Json) -> None:
         """Creates the object unless it is there."""
@@ -181,7 +182,7 @@ class Kube:
                 raise
 
     async def last_log_line(self, pod: Ref) -> str:
-        # Not tailLines: the runtime cuts a long line into pieces, and the kubelet counts those.
+        # tailLines would not do: the runtime cuts a long line into pieces, and the kubelet counts those.
         lines = (await self._send("GET", _path(pod, "log"), {"limitBytes": 1 << 20})).decode(errors="replace")
         return lines.rstrip().rpartition("\n")[2]
 

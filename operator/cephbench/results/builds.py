@@ -39,7 +39,8 @@ def did_harm(child: Json) -> bool:
 
 def failure(status: BenchmarkStatus) -> str | None:
     ended = status.condition("Finished")
-    return None if ended and ended.reason in _MEASURED else ended.reason if ended else "Unfinished"
+    reason = ended.reason if ended else "Unfinished"
+    return None if reason in _MEASURED else reason
 
 
 def read_build(resource: Json, status: BenchmarkStatus, left_out: str | None) -> Build:

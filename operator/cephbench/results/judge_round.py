@@ -3,17 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cephbench.analysis.compare.across_builds import (
-    Build,
-    ConfigurationResults,
-    Means,
-    against_history,
-    against_reference,
-    means,
-    what_differed,
-)
+from cephbench.analysis.compare import across_builds
+from cephbench.analysis.compare.across_builds import Build, ConfigurationResults, Means
 from cephbench.analysis.compare.differences import RunFacts
-from cephbench.analysis.compare.statistics import conclude
+from cephbench.analysis.compare.statistics import Contrast, conclude
 from cephbench.api.base import grouped
 from cephbench.api.status.campaign import Round
 from cephbench.api.status.verdicts import Comparison, Differences
@@ -41,54 +34,45 @@ class EarlierRound:
     provenance: list[RunFacts]
 
 
-def _assemble(campaign_plan: CampaignPlan, round_: Round, builds: Sequence[Build]) -> list[ConfigurationResults]:
-    indices = configurations_of(campaign_plan, round_.seed, (build.configuration for build in builds))
+def _assemble(plan: CampaignPlan, round_: Round, builds: Sequence[Build]) -> list[ConfigurationResults]:
+    indices = configurations_of(plan, round_.seed, (build.configuration for build in builds))
     placed = grouped(zip(indices, builds, strict=True), lambda pair: pair[0])
     return [
         ConfigurationResults(each.variant, each.cell, each.label, [build for _, build in placed.get(index, ())])
-        for index, each in enumerate(campaign_plan.configurations)
+        for index, each in enumerate(plan.configurations)
     ]
 
 
-def summed_up(campaign_plan: CampaignPlan, round_: Round, builds: Sequence[Build]) -> EarlierRound:
-    sides = _assemble(campaign_plan, round_, builds)
-    return EarlierRound([means(s, campaign_plan.spec.metrics) for s in sides], [s.typical.provenance for s in sides])
+def summed_up(plan: CampaignPlan, round_: Round, builds: Sequence[Build]) -> EarlierRound:
+    results = _assemble(plan, round_, builds)
+    means = [across_builds.means(each, plan.spec.metrics) for each in results]
+    return EarlierRound(means, [each.typical.provenance for each in results])
 
 
 def assess(
-    campaign_plan: CampaignPlan, round_: Round, builds: Sequence[Build], earlier: Sequence[EarlierRound] = ()
+    plan: CampaignPlan, round_: Round, builds: Sequence[Build], earlier: Sequence[EarlierRound] = ()
 ) -> Assessment:
     """`builds` has one for each place in the round, in their order. `earlier` is newest first."""
-    sides = _assemble(campaign_plan, round_, builds)
+    results, metrics, margin = _assemble(plan, round_, builds), plan.spec.metrics, plan.spec.margin_percent
     met = [
         build.met_expectations
-        for configuration, side in zip(campaign_plan.configurations, sides, strict=True)
-        for build in side.made
+        for configuration, own in zip(plan.configurations, results, strict=True)
+        for build in own.made
         if configuration.written.get("expect") and build.met_expectations is not None
     ]
-    metrics, margin = campaign_plan.spec.metrics, campaign_plan.spec.margin_percent
-    contrasts = [
-        contrast
-        for pair in campaign_plan.pairs
-        for contrast in against_reference(
-            sides[pair.configuration], sides[pair.reference], metrics, margin, pair.growth
-        )
-    ]
-    others = [
-        (pair.configuration, sides[pair.reference].typical.provenance, sides[pair.reference].label)
-        for pair in campaign_plan.pairs
-    ]
-    for configuration, side in enumerate(sides if earlier else ()):
-        contrasts += against_history(side, [before.means[configuration] for before in earlier], metrics, margin)
-        others.append((configuration, earlier[0].provenance[configuration], "the round before"))
+    contrasts: list[Contrast] = []
+    differences = []
+    for pair in plan.pairs:
+        own, reference = results[pair.configuration], results[pair.reference]
+        contrasts += across_builds.against_reference(own, reference, metrics, margin, pair.growth)
+        differences.append(across_builds.what_differed(own, reference.typical.provenance, reference.label))
+    for index, own in enumerate(results if earlier else ()):
+        contrasts += across_builds.against_history(own, [before.means[index] for before in earlier], metrics, margin)
+        differences.append(across_builds.what_differed(own, earlier[0].provenance[index], "the round before"))
     return Assessment(
         number=round_.number,
         comparisons=conclude(contrasts),
-        troubles={name: why for side in sides for name, why in side.troubles.items()},
+        troubles={name: why for own in results for name, why in own.troubles.items()},
         missed_expectations=met.count(False) if met else None,
-        differences=[
-            found
-            for configuration, facts, label in others
-            if (found := what_differed(sides[configuration], facts, label))
-        ],
+        differences=[found for found in differences if found],
     )

@@ -37,7 +37,7 @@ def due(seen: BenchmarkView) -> Judged | None:
 
 
 def afresh(seen: BenchmarkView, judged: Judged, log: RecordLog | None) -> BenchmarkStatus:
-    """Only the fields of status that the rules make. With no rules it needs no log."""
+    """A status with only the fields that the rules make. With no rules it needs no log."""
     if not (seen.benchmark and log and has_rules(seen)):
         return BenchmarkStatus(judged=judged)
     try:
@@ -67,7 +67,7 @@ def shown(seen: BenchmarkView, status: BenchmarkStatus) -> BenchmarkStatus:
 
 
 def final_expectations(seen: BenchmarkView) -> list[Expectation] | None:
-    """Of a run that has ended. What could not be judged is not met: some rows may pass where all would not."""
+    """The expectations of an ended run. An unjudged one is not met: some rows may pass where all would not."""
     latest = seen.judgement or seen.status
     if latest.judged and not latest.judged.problem:
         return latest.expectations
@@ -97,5 +97,5 @@ def own_outcome(finished: BenchmarkStatus) -> Outcome:
     reason, message = (ended.reason, ended.message) if ended else ("RunStateLost", "status has no outcome")
     if reason in _MEASURED_WELL and finished.plan:
         return success(finished.plan.points, finished.plan.trials)
-    # Unchecked, since a newer release may have given a reason that this one does not know.
+    # The reason is not validated, since a newer release may have given a reason that this one does not know.
     return Outcome.model_construct(reason=reason, message=message)  # type: ignore[arg-type]

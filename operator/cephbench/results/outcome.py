@@ -29,7 +29,7 @@ RunReason = Literal[
     "RunStateLost",
     "TeardownIncomplete",
     "Deleted",
-    # Only by `run --local`.
+    # Only `run --local` gives this one.
     "Interrupted",
 ]
 Reason = RunReason | RefusalReason | FailureReason
@@ -50,7 +50,7 @@ def success(points: int, trials: int) -> Outcome:
 
 
 def recorded_outcome(log: RecordLog) -> Outcome:
-    """For a log that has the conductor's last record."""
+    """The outcome of a run whose log has the conductor's last record."""
     total = log.history.total
     if log.outcome and log.outcome.failure:
         return Outcome(reason=log.outcome.failure, message=log.outcome.message)

@@ -34,7 +34,7 @@ def fingerprint(text: str) -> bytes:
 
 
 def seal(fingerprints: Iterable[bytes]) -> str:
-    """Kept in status, which only the operator writes, to tell true copies of the records from any others."""
+    """A digest for status, which only the operator writes, to tell true copies of the records from any others."""
     return hashlib.sha256(b"".join(fingerprints)).hexdigest()
 
 
@@ -50,7 +50,7 @@ def measured_point(point: Point, records: Sequence[TrialRecord], hardware: Hardw
 
 
 class RecordLog:
-    """Kept between passes only to save reading; the run namespace can always rebuild it."""
+    """A log is kept between passes only to save reading; the run namespace can always rebuild it."""
 
     def __init__(self, points: list[Point]) -> None:
         self._points = points
@@ -72,7 +72,7 @@ class RecordLog:
 
     @classmethod
     def replayed(cls, spec: BenchmarkSpec, records: Sequence[Record]) -> Self:
-        """From the copies that outlive a run. Raises ValueError unless it can use them all."""
+        """The log of the copies that outlive a run. Raises ValueError unless it can use them all."""
         keys = {record.point: record.key for record in records if isinstance(record, TrialRecord)}
         log = cls(points_of_keys(spec, keys))
         for record in records:
@@ -132,7 +132,7 @@ class RecordLog:
             self.fingerprints.append(fingerprint(text))
 
     def take(self, record: Record) -> bool:
-        """Whether it could be used. Unlike `add`, it keeps nothing to copy or to seal."""
+        """Returns whether the record could be used. Unlike `add`, it keeps nothing to copy or to seal."""
         try:
             if isinstance(record, TrialRecord):
                 self._add_trial(record)
@@ -159,7 +159,7 @@ class RecordLog:
             self._stale[record.point] = self.count
         else:
             self._rows[record.point] = alone
-        # No row needs them, and they are most of a large cluster's record.
+        # No row needs the series, which are most of a large cluster's record.
         earlier.append(record.replace(osd_series=None))
         self.history.add(record)
         # A background load shares its time with the one in front.

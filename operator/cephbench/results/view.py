@@ -17,7 +17,7 @@ class BenchmarkView:
     benchmark: Json | None
     _: KW_ONLY
     log: RecordLog | None = None
-    # Only what spec.expect and spec.compare come to, and only in a pass that has judged them afresh.
+    # This has only what spec.expect and spec.compare come to, and only in a pass that has judged them afresh.
     judgement: BenchmarkStatus | None = None
 
     @cached_property

@@ -8,7 +8,7 @@ import pytest
 from cephbench.analysis.compare.across_builds import against_history, against_reference, means
 from cephbench.api.status.campaign import CampaignStatus, Round
 from cephbench.controller.decide.campaign.rounds import decide
-from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, baseline, wants_round
+from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, baseline
 from cephbench.plan.campaign.configurations import plan_campaign
 from cephbench.plan.facts import Facts
 from cephbench.results.judge_round import Assessment
@@ -39,7 +39,7 @@ def decided(rounds, now=NOON, *, on=3, assessment=None, **fields):
         "status": status.to_json(),
     }
     seen = replace(CampaignSnapshot.of(body, settings(), now), assessment=assessment)
-    decision = decide(replace(seen, facts=Facts(nodes=nodes(on))) if wants_round(seen, seen.campaign_plan) else seen)
+    decision = decide(replace(seen, facts=Facts(nodes=nodes(on))) if seen.wants_round(seen.campaign_plan) else seen)
     assert_campaign_coherent({"status": decision.status.to_json()})
     return decision
 

@@ -10,7 +10,7 @@ from cephbench.api.reference import Ref
 from cephbench.api.spec.benchmark import KIND
 from cephbench.controller.decide import pods
 from cephbench.controller.decide.snapshot import NamespaceContents, NodeReport, Snapshot
-from cephbench.controller.decide.state import RunState
+from cephbench.controller.decide.state import RunState, RunStep
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.objects import media, tuners
@@ -35,18 +35,15 @@ async def with_candidates(kube: Kube, seen: Snapshot) -> Snapshot:
 
 
 async def with_run(kube: Kube, seen: Snapshot, state: RunState, log: RecordLog) -> Snapshot:
-    plan = state.plan
     namespace = await kube.get(Ref("v1", "Namespace", name=seen.owner.run_namespace))
-    if namespace and not _is_ours(namespace, seen):
+    if namespace and not _belongs_to_run(namespace, seen):
         return replace(seen, namespace_is_foreign=True)
     seen = replace(seen, namespace=namespace)
-    measuring = state.has_reached("Baseline" if plan.spec.baseline else "Measure") and state.step not in (
-        "Remove",
-        "Done",
-    )
+    first_with_records: RunStep = "Baseline" if state.plan.spec.baseline else "Measure"
+    measuring = state.has_reached(first_with_records) and state.step not in ("Remove", "Done")
     try:
         if namespace and state.step != "Namespace":
-            # Pods first: a conductor that is seen to have ended has published all that it will.
+            # The pods are read first: a conductor that is seen to have ended has published all that it will.
             seen = replace(seen, contents=await _contents(kube, state, seen.seconds_since(state.stepped_at)))
             if measuring:
                 await _read_records(kube, seen.owner.run_namespace, log)
@@ -69,13 +66,13 @@ async def _get_if_allowed(kube: Kube, ref: Ref, otherwise: Json | None = None) -
         return otherwise
 
 
-def _is_ours(body: Json, seen: Snapshot) -> bool:
+def _belongs_to_run(body: Json, seen: Snapshot) -> bool:
     return bool(body["metadata"].get("labels", {}).get(OWNER_LABEL) == seen.owner.uid)
 
 
 async def _contents(kube: Kube, state: RunState, step_seconds: float) -> NamespaceContents:
     namespace = state.plan.owner.run_namespace
-    # Before the pods: once it is gone, the list holds every writer that there will ever be.
+    # The account is read before the pods: once it is gone, their list holds every writer that there will ever be.
     writer = state.step == "Stop" and await kube.get(Ref("v1", "ServiceAccount", namespace, media.WRITER_ACCOUNT))
     found = await kube.find(Ref("v1", "Pod", namespace), keep=pods.slim)
     contents = NamespaceContents(
@@ -111,7 +108,7 @@ async def _provisioned(kube: Kube, state: RunState) -> Provisioned:
 async def _reports(
     kube: Kube, found: list[Json], model: type[NodeReport], phases: Mapping[str, str]
 ) -> dict[str, NodeReport]:
-    """By Job, or else by pod. `phases` maps a role to the phase in which its pods have their report."""
+    """The reports by Job, or else by pod. `phases` maps a role to the phase in which its pods have their report."""
     reports = {}
     for pod in (pod for pod in found if phases.get(pods.role(pod) or "") == pods.phase(pod)):
         try:
@@ -137,8 +134,9 @@ async def _read_records(kube: Kube, namespace: str, log: RecordLog) -> None:
 async def _outside(kube: Kube, seen: Snapshot, state: RunState) -> list[Ref]:
     # What may not be read cannot be called gone.
     unseen = {"metadata": {"labels": {OWNER_LABEL: seen.owner.uid}}}
-    return [
-        each.ref
-        for each in state.provisioner.leftovers()
-        if (found := await _get_if_allowed(kube, each.ref, unseen)) and (_is_ours(found, seen) or not each.labelled)
-    ]
+    left = []
+    for each in state.provisioner.leftovers():
+        found = await _get_if_allowed(kube, each.ref, unseen)
+        if found and (_belongs_to_run(found, seen) or not each.labelled):
+            left.append(each.ref)
+    return left

@@ -13,8 +13,7 @@ from cephbench.api.base import Json
 from cephbench.api.reference import Ref
 from cephbench.api.spec.benchmark import KIND
 from cephbench.api.status.benchmark import BenchmarkStatus
-from cephbench.controller.benchmark import copying, judging, observe
-from cephbench.controller.benchmark.ledger import load_ledger
+from cephbench.controller.benchmark import observe, records
 from cephbench.controller.benchmark.rescue import Rescue
 from cephbench.controller.decide import restores
 from cephbench.controller.decide.benchmark import status
@@ -34,8 +33,8 @@ from cephbench.controller.decide.snapshot import (
 )
 from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.controller.runtime import store
-from cephbench.controller.runtime.event_sink import emit
 from cephbench.controller.runtime.failed_passes import FailedPasses, say_retrying
+from cephbench.controller.runtime.status_writer import write_status
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.objects.builders import OWNER_LABEL
@@ -58,16 +57,16 @@ class Reconciler:
         self._wake = wake
         self._on_pass = on_pass
         self._failed_passes = FailedPasses()
-        self._rescue = Rescue(kube, settings, self._act)
+        self._rescue = Rescue(kube)
         self._logs: dict[Owner, RecordLog] = {}
-        # Ordered, so that the oldest is woken first.
+        # The queued benchmarks in order, so that the oldest is woken first.
         self._queued: dict[Owner, None] = {}
         self._facts: tuple[float, Facts] | None = None
 
     async def collect_orphans(self) -> None:
         """Finds what is left of a benchmark that was deleted by force: by its claim, or else by its namespace."""
         runtime = self._settings.runtime
-        for claim in (await load_ledger(self._kube, runtime, store.ledger_slot(self._kube, runtime))).claims:
+        for claim in (await store.load_ledger(self._kube, runtime, store.ledger_slot(self._kube, runtime))).claims:
             self._wake(claim.owner)
         for namespace in await self._kube.find(Ref("v1", "Namespace"), labels=OWNER_LABEL):
             if not (owner := owner_of(namespace)):
@@ -80,7 +79,6 @@ class Reconciler:
                 await self._kube.delete(Ref.of(namespace))
 
     async def reconcile(self, owner: Owner) -> float | None:
-        """Returns the seconds until the next pass, or None if only an event calls for one."""
         try:
             again_in = await self._pass(owner)
         except ApiError:
@@ -88,13 +86,23 @@ class Reconciler:
         except Exception as error:
             self._queued.pop(owner, None)
             benchmark = await self._benchmark(owner)
-            if self._failed_passes.is_spent(owner):
-                return await self._rescue.advance(owner, benchmark, error)
+            if self._failed_passes.has_lasted(owner):
+                return await self._give_up(owner, benchmark, error)
             if benchmark:
                 await say_retrying(self._kube, benchmark, error)
             raise
-        self._failed_passes.restore(owner)
+        self._failed_passes.forget(owner)
         return again_in
+
+    async def _give_up(self, owner: Owner, benchmark: Json | None, error: Exception) -> float | None:
+        ledger = store.ledger_slot(self._kube, self._settings.runtime)
+        state = store.state_slot(self._kube, self._settings.runtime, owner)
+        claims = await store.load_ledger(self._kube, self._settings.runtime, ledger)
+        seen = Snapshot(owner, datetime.now(UTC), benchmark, self._settings, secrets.token_bytes(32), None, claims)
+        decision = await self._rescue.advance(seen, state, error)
+        for action in decision.actions:
+            await self._act(action, ledger, state)
+        return decision.again_in
 
     async def _benchmark(self, owner: Owner) -> Json | None:
         found = await self._kube.get(Ref(API_VERSION, KIND, owner.namespace, owner.name))
@@ -103,15 +111,15 @@ class Reconciler:
     async def _pass(self, owner: Owner) -> float | None:
         ledger = store.ledger_slot(self._kube, self._settings.runtime)
         state = store.state_slot(self._kube, self._settings.runtime, owner)
-        # Against the order of the writes, so that beside a second operator no status is newer than its state.
+        # The reads go against the order of the writes, so beside a second operator no status is newer than its state.
         benchmark = await self._benchmark(owner)
-        claims = await load_ledger(self._kube, self._settings.runtime, ledger)
+        claims = await store.load_ledger(self._kube, self._settings.runtime, ledger)
         seen = await self._observe(owner, benchmark, await state.load(), claims)
         self._on_pass(seen)
         if benchmark and not (seen.state or seen.deleted or restores.is_marked(benchmark["metadata"])):
             await self._kube.merge(Ref.of(benchmark), restores.marking(benchmark["metadata"]))
             return 0
-        seen = await judging.with_judgement(self._kube, await copying.with_copies(self._kube, seen))
+        seen = await records.with_judgement(self._kube, await records.with_copies(self._kube, seen))
         decision = decide(seen)
         try:
             for action in decision.actions:
@@ -168,10 +176,5 @@ class Reconciler:
                     self._wake(owner)
 
     async def _write_status(self, seen: Snapshot, new: BenchmarkStatus) -> None:
-        body: Json | None = seen.benchmark
-        if not body or new.to_json() == seen.status.to_json():
-            return
-        await self._kube.replace(body | {"status": new.to_json()}, "status")
-        for event in events_between(seen.status, new):
-            logger.info("%s/%s %s: %s", seen.owner.namespace, seen.owner.name, event.reason, event.note)
-            await emit(self._kube, body, event)
+        if seen.benchmark:
+            await write_status(self._kube, seen.benchmark, seen.status, new, events_between(seen.status, new))

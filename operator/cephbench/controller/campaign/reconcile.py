@@ -1,7 +1,6 @@
 """One pass over one CephBenchmarkCampaign. It has no finalizer: its benchmarks go with it, and each has its own."""
 
 import contextlib
-import logging
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -13,15 +12,15 @@ from cephbench.api.refusal import Refusal
 from cephbench.api.spec import benchmark
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.campaign import KIND, CampaignStatus, Round
-from cephbench.controller.benchmark.judging import RecordsLost, read_copies
+from cephbench.controller.benchmark.records import RecordsLost, read_copies
 from cephbench.controller.decide import restores
 from cephbench.controller.decide.campaign import rounds
 from cephbench.controller.decide.campaign.builds import build_state
-from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, baseline, expired, to_assess, wants_round
+from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, baseline, expired
 from cephbench.controller.decide.campaign.status import events_between
 from cephbench.controller.decide.snapshot import Create, is_deleting
-from cephbench.controller.runtime.event_sink import emit
 from cephbench.controller.runtime.failed_passes import FailedPasses, described, say_failed, say_retrying
+from cephbench.controller.runtime.status_writer import write_status
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.plan.campaign.configurations import CampaignPlan
@@ -29,8 +28,6 @@ from cephbench.plan.run import Owner
 from cephbench.plan.settings import Settings
 from cephbench.results.builds import configuration_of, did_harm, failure, read_build
 from cephbench.results.judge_round import assess, summed_up
-
-logger = logging.getLogger(__name__)
 
 
 class CampaignReconciler:
@@ -49,12 +46,12 @@ class CampaignReconciler:
             raise
         except Exception as error:
             # It holds nothing itself, and the first pass that succeeds writes its conditions anew.
-            if self._failed_passes.is_spent(owner):
+            if self._failed_passes.has_lasted(owner):
                 await say_failed(self._kube, campaign, f"the operator keeps trying after {described(error)}")
             else:
                 await say_retrying(self._kube, campaign, error)
             raise
-        self._failed_passes.restore(owner)
+        self._failed_passes.forget(owner)
         return again_in
 
     async def _pass(self, campaign: Json) -> float | None:
@@ -79,11 +76,11 @@ class CampaignReconciler:
         return await self._kube.get(Ref(API_VERSION, benchmark.KIND, seen.owner.namespace, name))
 
     async def _observe(self, seen: CampaignSnapshot) -> CampaignSnapshot:
-        campaign_plan = seen.campaign_plan
-        if seen.restored_from or not isinstance(campaign_plan, CampaignPlan):
+        plan = seen.campaign_plan
+        if seen.restored_from or not isinstance(plan, CampaignPlan):
             return seen
-        # By name, not by label: anyone can set or remove a label.
-        of_interest = [*(r for r in seen.rounds if not r.finished_at), *expired(seen.rounds, campaign_plan)]
+        # The builds are read by name, not by label: anyone can set or remove a label.
+        of_interest = [*(r for r in seen.rounds if not r.finished_at), *expired(seen.rounds, plan)]
         children, stated = {}, {}
         for round_ in of_interest:
             for name in seen.names(round_):
@@ -91,13 +88,11 @@ class CampaignReconciler:
                     children[name] = build_state(seen.owner, round_, child)
                     stated[name] = None if children[name] == "Foreign" else configuration_of(child)
         seen = replace(seen, children=children, stated=stated)
-        if ended := to_assess(seen, campaign_plan):
-            earlier = [
-                summed_up(campaign_plan, before, await self._read_round(seen, before))
-                for before in baseline(seen.rounds, campaign_plan, ended)
-            ]
-            return replace(seen, assessment=assess(campaign_plan, ended, await self._read_round(seen, ended), earlier))
-        return replace(seen, facts=await read_facts(self._kube)) if wants_round(seen, campaign_plan) else seen
+        if ended := seen.to_assess(plan):
+            before = baseline(seen.rounds, plan, ended)
+            earlier = [summed_up(plan, round_, await self._read_round(seen, round_)) for round_ in before]
+            return replace(seen, assessment=assess(plan, ended, await self._read_round(seen, ended), earlier))
+        return replace(seen, facts=await read_facts(self._kube)) if seen.wants_round(plan) else seen
 
     async def _read_round(self, seen: CampaignSnapshot, round_: Round) -> list[Build]:
         made, stopped = [], False
@@ -118,17 +113,11 @@ class CampaignReconciler:
             return read_build(child, BenchmarkStatus(), "OperatorError")
         if status.results_omitted and not failure(status):
             try:
-                status = status.replace(
-                    results=[point.row for point in (await read_copies(self._kube, child)).measured()]
-                )
+                points = (await read_copies(self._kube, child)).measured()
+                status = status.replace(results=[point.row for point in points])
             except (RecordsLost, Refusal, ValueError):
                 return read_build(child, status, "RecordsLost")
         return read_build(child, status, failure(status))
 
     async def _write_status(self, seen: CampaignSnapshot, new: CampaignStatus) -> None:
-        if new.to_json() == seen.status.to_json():
-            return
-        await self._kube.replace(seen.campaign | {"status": new.to_json()}, "status")
-        for event in events_between(seen.status, new):
-            logger.info("%s/%s %s: %s", seen.owner.namespace, seen.owner.name, event.reason, event.note)
-            await emit(self._kube, seen.campaign, event)
+        await write_status(self._kube, seen.campaign, seen.status, new, events_between(seen.status, new))

@@ -13,23 +13,26 @@ _MAX_MESSAGE = 4000
 Statements = dict[str, tuple[bool, str, str]]
 
 
+def working(phase: str, reason: str, message: str, unfinished: str) -> Statements:
+    """The conditions of a resource that has not finished. `unfinished` is the message of Finished."""
+    facts = {"Ready": (False, reason, message), "Finished": (False, phase, unfinished)}
+    return facts if phase == "Suspended" else facts | {"Reconciling": (True, reason, message)}
+
+
+def ended(reason: str, message: str) -> Statements:
+    facts = {"Ready": (reason == "Succeeded", reason, message), "Finished": (True, reason, message)}
+    return facts if reason == "Succeeded" else facts | {"Stalled": (True, reason, message)}
+
+
 def at_work(
     seen: BenchmarkView, status: BenchmarkStatus, phase: Phase, message: str, valid: Statements, reason: str = ""
 ) -> BenchmarkStatus:
-    facts: Statements = {
-        "Ready": (False, reason or phase, message),
-        "Finished": (False, phase, "the run has not ended"),
-    }
-    if phase != "Suspended":
-        facts["Reconciling"] = (True, reason or phase, message)
+    facts = working(phase, reason or phase, message, "the run has not ended")
     return _stamped(seen, status.replace(phase=phase), facts | valid)
 
 
 def finished(seen: BenchmarkView, status: BenchmarkStatus, outcome: Outcome, valid: Statements) -> BenchmarkStatus:
-    why = (outcome.reason, outcome.message)
-    facts: Statements = {"Ready": (outcome.succeeded, *why), "Finished": (True, *why)}
-    if not outcome.succeeded:
-        facts["Stalled"] = (True, *why)
+    facts = ended(outcome.reason, outcome.message)
     status = status.replace(expectations=judgement.final_expectations(seen))
     if status.expectations:
         missed = judgement.missed(status.expectations)

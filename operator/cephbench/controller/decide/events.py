@@ -1,4 +1,4 @@
-"""The story of a run, told from what changed between two statuses."""
+"""The Events of a run, which follow from what changed between two statuses."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,16 +15,15 @@ class Event:
     warning: bool = False
 
 
-def events_between(old: BenchmarkStatus, new: BenchmarkStatus) -> list[Event]:
-    return [*_start(old, new), *_work(old, new), *_end(old, new)]
+def _void_trials(status: BenchmarkStatus) -> int:
+    return sum(row.void_trials or 0 for row in status.results or ())
 
 
-def _start(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
+def events_between(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
     ready, was_ready = new.condition("Ready"), old.condition("Ready")
     if new.plan and new.cluster and not old.plan:
-        size = (
-            f"{new.plan.points} points in {new.plan.trials} trials, about {format_duration(new.plan.estimated_seconds)}"
-        )
+        duration = format_duration(new.plan.estimated_seconds)
+        size = f"{new.plan.points} points in {new.plan.trials} trials, about {duration}"
         yield Event("Planned", f"{size}, on provisioner {new.cluster.provisioner}: {new.cluster.reason}")
     if new.phase == "Suspended" != old.phase:
         yield Event("Suspended", "nothing starts until spec.suspend is false")
@@ -32,21 +31,10 @@ def _start(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
         yield Event(ready.reason, ready.message, warning=ready.reason == WAITING_FOR_NODES)
     if new.started_at and not old.started_at:
         yield Event("Provisioning", f"admitted; the run's namespace is {new.run_namespace}")
-
-
-def _void_trials(status: BenchmarkStatus) -> int:
-    return sum(row.void_trials or 0 for row in status.results or ())
-
-
-def _work(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
     if new.cluster and new.cluster.osds and not (old.cluster and old.cluster.osds):
         yield Event("ClusterReady", f"Ceph {new.cluster.ceph_version} has {new.cluster.osds} OSDs and clean pools")
     if _void_trials(new) > _void_trials(old):
         yield Event("TrialVoided", "an attempt was thrown away; its record says why", warning=True)
-
-
-def _end(old: BenchmarkStatus, new: BenchmarkStatus) -> Iterator[Event]:
-    ready, was_ready = new.condition("Ready"), old.condition("Ready")
     if ready and new.phase == "TearingDown" != old.phase:
         yield Event("TearingDown", ready.message)
     if new.teardown and new.teardown.kept_until and not (old.teardown and old.teardown.kept_until):

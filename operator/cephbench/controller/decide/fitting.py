@@ -14,7 +14,7 @@ from cephbench.plan.settings import Settings
 from cephbench.provisioners.resolve import resolve
 
 WAITING_FOR_NODES = "WaitingForNodes"
-# On a campaign's build: a `Promise`, as JSON.
+# A campaign puts a `Promise` here on each build, as JSON.
 NODES_ANNOTATION = f"{GROUP}/nodes"
 # Kubernetes sets these by itself, for as long as a node is cordoned, down or under pressure.
 _PASSING_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/")
@@ -30,7 +30,7 @@ class Promise(NodeCounts):
 
 @dataclass(frozen=True)
 class Fit:
-    """With `lacks`, it cannot start yet, and any plan is the one that it would have with every node back."""
+    """A benchmark that `lacks` something cannot start yet, and any plan is the one with every node back."""
 
     plan: RunPlan | None
     lacks: str | None = None
@@ -45,9 +45,8 @@ def covers(now: NodeCounts, before: NodeCounts) -> bool:
 
 
 def _back(node: Node) -> Node:
-    return node.replace(
-        usable=True, taints=[taint for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS)]
-    )
+    lasting = [taint for taint in node.taints if not taint.key.startswith(_PASSING_TAINTS)]
+    return node.replace(usable=True, taints=lasting)
 
 
 def all_back(facts: Facts) -> Facts:
@@ -56,11 +55,6 @@ def all_back(facts: Facts) -> Facts:
 
 def away(facts: Facts) -> list[str]:
     return [node.name for node in facts.nodes if _back(node) != node]
-
-
-def _only(facts: Facts, names: list[str]) -> Facts:
-    wanted = set(names)
-    return facts.replace(nodes=[node for node in facts.nodes if node.name in wanted])
 
 
 def _promise(metadata: Json, known: BenchmarkStatus) -> Promise | None:
@@ -80,10 +74,12 @@ def fit(metadata: Json, spec: BenchmarkSpec, known: BenchmarkStatus, facts: Fact
     """Raises the Refusal of a spec that no wait would mend."""
     owner, promise = Owner.model_validate(metadata), _promise(metadata, known)
     if promise and promise.among:
-        facts = _only(facts, promise.among)
+        among = set(promise.among)
+        facts = facts.replace(nodes=[node for node in facts.nodes if node.name in among])
     try:
-        if promise and (fewer := _fewer(promise, counts(place(spec, facts.nodes, settings.policy)), known, facts)):
-            return Fit(None, fewer)
+        if promise and not covers(now := counts(place(spec, facts.nodes, settings.policy)), promise):
+            planned = f"it was planned on {promise.total} nodes, {promise.osd} of them with OSDs"
+            return Fit(None, f"{planned}, and would get {now.total} and {now.osd}{_gone(promise, known, facts)}")
         return Fit(resolve(owner, spec, facts, settings))
     except Refusal as refusal:
         if promise and refusal.reason in _PASSING_REFUSALS:
@@ -92,15 +88,6 @@ def fit(metadata: Json, spec: BenchmarkSpec, known: BenchmarkStatus, facts: Fact
             raise
         later = resolve(owner, spec, all_back(facts), settings)
         return Fit(None if promise else later, f"{refusal}{_gone(promise, known, facts)}")
-
-
-def _fewer(promise: Promise, now: NodeCounts, known: BenchmarkStatus, facts: Facts) -> str | None:
-    if covers(now, promise):
-        return None
-    return (
-        f"it was planned on {promise.total} nodes, {promise.osd} of them with OSDs, and would get {now.total} and"
-        f" {now.osd}{_gone(promise, known, facts)}"
-    )
 
 
 def _gone(promise: Promise | None, known: BenchmarkStatus, facts: Facts) -> str:

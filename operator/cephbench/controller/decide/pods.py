@@ -29,7 +29,7 @@ def job_of(pod: Json) -> str | None:
 
 
 def slim(pod: Json) -> Json:
-    """Without what no decision reads, which is most of it: a run may have ten thousand."""
+    """The pod without what no decision reads, which is most of it: a run may have ten thousand."""
     spec = pod["spec"]
     return pod | {
         "metadata": {key: value for key, value in pod["metadata"].items() if key != "managedFields"},
@@ -80,10 +80,11 @@ def complaint(warnings: list[Json], pods: list[Json], jobs: Iterable[str]) -> st
 
 
 def missing_image(pods: list[Json]) -> str | None:
-    hopeless = ((pod, wait) for pod in pods for wait in _waits(pod) if wait.get("reason") in _HOPELESS)
-    return next(
-        (f"{_described(pod)} cannot start: {wait.get('message', wait['reason'])}" for pod, wait in hopeless), None
-    )
+    for pod in pods:
+        for wait in _waits(pod):
+            if wait.get("reason") in _HOPELESS:
+                return f"{_described(pod)} cannot start: {wait.get('message', wait['reason'])}"
+    return None
 
 
 def exit_message(pods: list[Json]) -> str:
@@ -99,7 +100,7 @@ def exit_message(pods: list[Json]) -> str:
 
 
 def has_ended(pod: Json) -> bool:
-    """By its first container, which a meter beside it may outlive."""
+    """A pod ends with its first container, which a meter beside it may outlive."""
     main = pod["spec"]["containers"][0]["name"]
     ended = any(each["name"] == main and "terminated" in each.get("state", {}) for each in _containers(pod))
     return ended or phase(pod) in ("Failed", "Succeeded")

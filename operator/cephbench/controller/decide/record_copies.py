@@ -3,7 +3,6 @@
 from cephbench.api import API_VERSION, GROUP
 from cephbench.api.base import Json
 from cephbench.api.spec.benchmark import KIND
-from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.objects.builders import OWNER_LABEL
 from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY, record_name
@@ -15,23 +14,12 @@ def copy_name(owner: Owner, number: int) -> str:
     return f"{owner.short_name}-{owner.run_id}-{record_name(number)}"
 
 
-def missing_copies(seen: Snapshot) -> dict[int, Json]:
-    """By the record's number, in order."""
-    if seen.deleted or not seen.log:
-        return {}
-    owner = seen.owner
-    return {
-        number: {
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": {
-                "name": copy_name(owner, number),
-                "namespace": owner.namespace,
-                "labels": {OWNER_LABEL: owner.uid, RECORD_LABEL: kind},
-                "ownerReferences": [{"apiVersion": API_VERSION, "kind": KIND, "name": owner.name, "uid": owner.uid}],
-            },
-            "immutable": True,
-            "data": {RECORD_KEY: text},
-        }
-        for number, (kind, text) in seen.log.to_copy(seen.records_copied).items()
+def copy_of(owner: Owner, number: int, kind: str, text: str) -> Json:
+    metadata = {
+        "name": copy_name(owner, number),
+        "namespace": owner.namespace,
+        "labels": {OWNER_LABEL: owner.uid, RECORD_LABEL: kind},
+        "ownerReferences": [{"apiVersion": API_VERSION, "kind": KIND, "name": owner.name, "uid": owner.uid}],
     }
+    data = {RECORD_KEY: text}
+    return {"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "immutable": True, "data": data}

@@ -6,12 +6,8 @@ from cephbench.api.base import Json
 IDENTITY_ANNOTATION = f"{GROUP}/identity"
 
 
-def identity(metadata: Json) -> str:
-    return f"{metadata['name']}/{metadata['uid']}"
-
-
 def _marked(metadata: Json) -> str | None:
-    """The UID that it was first seen with. A copy under another name is a new resource, and has none."""
+    """The UID that the resource was first seen with. A copy under another name is a new resource, and has none."""
     name, _, uid = metadata.get("annotations", {}).get(IDENTITY_ANNOTATION, "").partition("/")
     return uid if uid and name == metadata["name"] else None
 
@@ -25,6 +21,6 @@ def restored_from(metadata: Json) -> str | None:
 
 
 def marking(metadata: Json) -> Json:
-    """The patch. No manifest has the annotation, so no tool that compares with one sees a difference."""
-    annotations = {IDENTITY_ANNOTATION: identity(metadata)}
+    """The patch that marks a resource. No manifest has the annotation, so no tool that compares sees a difference."""
+    annotations = {IDENTITY_ANNOTATION: f"{metadata['name']}/{metadata['uid']}"}
     return {"metadata": {"annotations": annotations, "resourceVersion": metadata["resourceVersion"]}}

@@ -27,9 +27,9 @@ class NamespaceContents:
 
     pods: list[Json] = field(default_factory=list)
     jobs: dict[str, Json] = field(default_factory=dict)
-    # By Job, for the node Jobs that have ended well.
+    # The reports of the node Jobs that have ended well, by Job.
     reports: dict[str, MediaReport] = field(default_factory=dict)
-    # By Job, or by pod for a tuner that has set all that it holds.
+    # The tuning reports by Job, or by pod for a tuner that has set all that it holds.
     tuning_reports: dict[str, TuningReport] = field(default_factory=dict)
     # Warning Events, once a step has taken long.
     warnings: list[Json] = field(default_factory=list)
@@ -60,10 +60,10 @@ class Snapshot(BenchmarkView):
     entropy: bytes
     state: RunState | None
     ledger: Ledger
-    # Before admission.
+    # These are read before admission.
     facts: Facts | None = None
     unfinished: list[Json] = field(default_factory=list)
-    # After it. `contents` is None while the operator has no rights there.
+    # These are read after it. `contents` is None while the operator has no rights there.
     namespace: Json | None = None
     namespace_is_foreign: bool = False
     contents: NamespaceContents | None = None
@@ -72,7 +72,7 @@ class Snapshot(BenchmarkView):
 
     @cached_property
     def status(self) -> BenchmarkStatus:
-        """While the run exists, one that is not its own is passed over, and built anew from the records."""
+        """While the run exists, a status that is not its own is passed over, and built anew from the records."""
         try:
             written = BenchmarkStatus.model_validate((self.benchmark or {}).get("status", {}))
         except ValueError:
@@ -118,7 +118,7 @@ class SaveLedger:
 
 @dataclass(frozen=True)
 class SaveState:
-    """None removes it."""
+    """Stores the run's state, or with None removes it."""
 
     state: RunState | None
 

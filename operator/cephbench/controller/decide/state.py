@@ -31,9 +31,9 @@ RunStep = Literal[
 
 
 class NodeTuning(Model):
-    """All by node."""
+    """What tuning has done to each node."""
 
-    # Stored before anything is changed.
+    # The old values, which are stored before anything is changed.
     before: dict[str, TuningReport]
     applied: bool = False
     restored: list[str] = []
@@ -41,7 +41,7 @@ class NodeTuning(Model):
 
 
 class RunState(Model):
-    """Exists from admission until nothing of the run is left. A step is stored before it is acted on."""
+    """A run's plan and progress, from admission until nothing is left. A step is stored before it is acted on."""
 
     version: Literal[3] = 3
     plan: RunPlan
@@ -56,7 +56,7 @@ class RunState(Model):
     outcome: Outcome | None = None
     # The last step before the end, which says what there is to undo.
     reached: RunStep = "Namespace"
-    # Rook picks it, and the wipe needs it to know our OSDs.
+    # The cluster's id where Rook picks it. The wipe needs it to know the run's OSDs.
     fsid: str | None = None
     image_digest: str | None = None
     client_image_digest: str | None = None
@@ -79,10 +79,6 @@ class RunState(Model):
     @property
     def provisioner(self) -> Provisioner:
         return provisioner_of(self.plan)
-
-    @property
-    def devices_wiped(self) -> int:
-        return len(self.wiped)
 
     def is_overdue(self, now: datetime) -> bool:
         """Whether the teardown is past its deadline."""

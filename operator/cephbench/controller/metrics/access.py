@@ -4,6 +4,9 @@ import asyncio
 import hashlib
 import ipaddress
 import logging
+import os
+import ssl
+import subprocess
 import time
 from collections.abc import Callable
 from http import HTTPStatus
@@ -11,7 +14,6 @@ from http import HTTPStatus
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
-from cephbench.api.base import Json
 from cephbench.kube.client import ApiError, Kube
 
 logger = logging.getLogger(__name__)
@@ -25,6 +27,19 @@ _ADVICE = {
     HTTPStatus.FORBIDDEN: "bind the ClusterRole cephbench-metrics-reader to this token's account",
     HTTPStatus.SERVICE_UNAVAILABLE: "the API server could not review the token",
 }
+_MAKE_CERTIFICATE = """openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc -days 3650
+    -subj /CN=cephbench-metrics -keyout - -out -"""
+
+
+def self_signed() -> ssl.SSLContext:
+    """A certificate for one process's lifetime. It keeps tokens from being read on the way, and proves no identity."""
+    pem = subprocess.run(_MAKE_CERTIFICATE.split(), check=True, capture_output=True).stdout
+    context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    # Python reads a key only from a path, and the pod can write no file.
+    with os.fdopen(os.memfd_create("tls"), "wb", buffering=0) as file:
+        file.write(pem)
+        context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+    return context
 
 
 def _is_private(request: web.Request) -> bool:
@@ -36,7 +51,7 @@ class Access:
     def __init__(self, kube: Kube, clock: Callable[[], float] = time.monotonic) -> None:
         self._kube = kube
         self._clock = clock
-        # By the token's hash: the answer, and until when it holds.
+        # The answer for each token's hash, and until when it holds.
         self._answers: dict[bytes, tuple[HTTPStatus, float]] = {}
         self._reviewing = asyncio.Semaphore(_REVIEWS_AT_ONCE)
 
@@ -68,15 +83,11 @@ class Access:
         return status
 
     async def _review(self, token: str) -> HTTPStatus:
-        caller = await self._ask("authentication", "TokenReview", {"token": token})
+        caller = await self._kube.review("authentication", "TokenReview", {"token": token})
         if not caller.get("authenticated"):
             return HTTPStatus.UNAUTHORIZED
         user = caller["user"]
         who = {"user": user.get("username")} | {name: user.get(name) for name in ("uid", "groups", "extra")}
         what = {"nonResourceAttributes": {"path": PATH, "verb": "get"}}
-        rights = await self._ask("authorization", "SubjectAccessReview", who | what)
+        rights = await self._kube.review("authorization", "SubjectAccessReview", who | what)
         return HTTPStatus.OK if rights.get("allowed") else HTTPStatus.FORBIDDEN
-
-    async def _ask(self, group: str, kind: str, spec: Json) -> Json:
-        status: Json = (await self._kube.ask(f"{group}.k8s.io/v1", kind, spec))["status"]
-        return status

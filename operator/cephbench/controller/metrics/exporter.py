@@ -3,8 +3,6 @@
 import asyncio
 import functools
 import logging
-from collections.abc import Awaitable, Callable
-from typing import Any
 
 from aiohttp import hdrs, web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, disable_created_metrics, generate_latest
@@ -22,12 +20,11 @@ from cephbench.controller.metrics.mirror import Mirror
 from cephbench.controller.metrics.resources import ExportedResource, ResourceTable, exported, past_the_bound
 from cephbench.controller.metrics.series import benchmarks, campaigns
 from cephbench.controller.metrics.series.claims import Claims
-from cephbench.controller.runtime.work_queue import WorkQueue
 from cephbench.kube.client import Kube
 
 logger = logging.getLogger(__name__)
 _LARGEST_COMPRESSED_IN_LOOP = 2**16
-_Pass = Callable[[Any], Awaitable[float | None]]
+_SAMPLES_OF = {benchmark.KIND: benchmarks.samples, campaign.KIND: campaigns.samples}
 
 
 @functools.lru_cache(maxsize=1)
@@ -39,15 +36,12 @@ def _text_of(resources: tuple[ExportedResource, ...], omitted: frozenset[Exporte
 class Exporter:
     def __init__(self, kube: Kube, most_finished_series: int) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
-        self._health = Health()
+        self.health = Health()
         self._claims = Claims()
         self._live = Live(kube)
         self._most_finished_series = most_finished_series
         self._rendering = asyncio.Lock()
-        self._tables = {
-            benchmark.KIND: ResourceTable(benchmarks.samples),
-            campaign.KIND: ResourceTable(campaigns.samples),
-        }
+        self._tables = {kind: ResourceTable(samples_of) for kind, samples_of in _SAMPLES_OF.items()}
         self._mirrors = {kind: Mirror(kube, Ref(API_VERSION, kind), table) for kind, table in self._tables.items()}
 
     def on_event(self, kind: str, event_type: str | None, body: Json) -> None:
@@ -61,12 +55,6 @@ class Exporter:
         except Exception:
             logger.exception("the metrics of %s could not be updated", seen.owner)
 
-    def measured(self, kind: str, queue: WorkQueue[Any], handle: _Pass) -> _Pass:
-        """Wraps `handle`, to show its passes and their queue in the metrics."""
-        self._health.queue_depth.labels(kind).set_function(lambda: queue.depth)
-        self._health.longest_pass.labels(kind).set_function(lambda: queue.longest_pass_seconds)
-        return self._health.timed(kind, handle)
-
     async def run(self) -> None:
         await asyncio.gather(self._live.run(), *(mirror.run() for mirror in self._mirrors.values()))
 
@@ -75,12 +63,12 @@ class Exporter:
         resources = tuple(resource for own in by_kind.values() for resource in own)
         omitted = past_the_bound(resources, self._most_finished_series)
         for kind, own in by_kind.items():
-            self._health.unreadable.labels(kind).set(sum(not resource.series for resource in own))
-            self._health.omitted.labels(kind).set(len(omitted.intersection(own)))
+            self.health.unreadable.labels(kind).set(sum(not resource.series for resource in own))
+            self.health.omitted.labels(kind).set(len(omitted.intersection(own)))
         # It takes long enough to hold up the passes, unless it has a thread.
         stored = await asyncio.to_thread(_text_of, resources, omitted)
         fresh = render([*self._claims.samples(), *self._live.samples()])
-        return generate_latest(self._health.registry) + fresh + stored
+        return generate_latest(self.health.registry) + fresh + stored
 
     async def live(self, request: web.Request) -> web.Response:
         """Answers the command line, whose token the API server's proxy does not pass on."""

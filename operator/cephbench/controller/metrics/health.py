@@ -1,16 +1,12 @@
 """The operator's own health."""
 
-import time
-from collections.abc import Awaitable, Callable
-from typing import TypeVar
-
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Info, ProcessCollector
 
 from cephbench import __version__
+from cephbench.controller.runtime.work_queue import Pass, WorkQueue
 from cephbench.kube.client import ApiError
+from cephbench.plan.run import Owner
 
-_Key = TypeVar("_Key")
-_Pass = Callable[[_Key], Awaitable[float | None]]
 _BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 
 
@@ -23,8 +19,8 @@ class Health:
         def gauge(name: str, about: str) -> Gauge:
             return Gauge(f"cephbench_operator_{name}", about, ["kind"], registry=registry)
 
-        self.queue_depth = gauge("queue_depth", "Resources that wait for a pass.")
-        self.longest_pass = gauge("longest_pass_seconds", "How long the oldest pass that is under way has taken.")
+        self._queue_depth = gauge("queue_depth", "Resources that wait for a pass.")
+        self._longest_pass = gauge("longest_pass_seconds", "How long the oldest pass that is under way has taken.")
         self.unreadable = gauge("unreadable_resources", "Resources with no series, since their status cannot be read.")
         self.omitted = gauge("omitted_resources", "Finished resources left out to keep within maxFinishedSeries.")
         self._passes = Counter(
@@ -37,22 +33,22 @@ class Health:
             "cephbench_operator_pass_seconds", "How long passes took.", ["kind"], buckets=_BUCKETS, registry=registry
         )
 
-    def timed(self, kind: str, handle: _Pass[_Key]) -> _Pass[_Key]:
-        # Made beforehand, or rate() would miss the first of each.
+    def measured(self, kind: str, queue: WorkQueue, handle: Pass) -> Pass:
+        """Wraps `handle`, to show its passes and their queue in the metrics."""
+        self._queue_depth.labels(kind).set_function(lambda: queue.depth)
+        self._longest_pass.labels(kind).set_function(lambda: queue.longest_pass_seconds)
+        # The counters are made beforehand, or rate() would miss the first of each.
         counters = {result: self._passes.labels(kind, result) for result in ("success", "conflict", "error")}
         durations = self._durations.labels(kind)
 
-        async def one_pass(key: _Key) -> float | None:
-            started, result = time.monotonic(), "error"
+        async def one_pass(owner: Owner) -> float | None:
             try:
-                again_in = await handle(key)
-                result = "success"
-                return again_in
-            except ApiError as error:
-                result = "conflict" if error.status == 409 else "error"
+                with durations.time():
+                    again_in = await handle(owner)
+            except Exception as error:
+                counters["conflict" if isinstance(error, ApiError) and error.status == 409 else "error"].inc()
                 raise
-            finally:
-                counters[result].inc()
-                durations.observe(time.monotonic() - started)
+            counters["success"].inc()
+            return again_in
 
         return one_pass

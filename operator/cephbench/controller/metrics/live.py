@@ -79,20 +79,17 @@ class Live:
     def samples_for(self, key: str) -> Iterator[GaugeSample] | None:
         """The samples of the one run whose status holds `key`."""
         offered = key.encode(errors="replace")
-        own = {
-            owner: run
-            for owner, run in self._runs.items()
-            if run.key and hmac.compare_digest(run.key.encode(), offered)
-        }
-        return self._samples(own) if own else None
+        for owner, run in self._runs.items():
+            if run.key and hmac.compare_digest(run.key.encode(), offered):
+                return self._samples({owner: run})
+        return None
 
     def _samples(self, runs: dict[Owner, _Run]) -> Iterator[GaugeSample]:
         self._scraped_at = now = time.monotonic()
         for owner, run in runs.items():
             if (reading := run.reading) and now - run.read_at < _FRESH_SECONDS:
-                key = run.points[reading.point].key
                 labels = {"namespace": owner.namespace, "benchmark": owner.name, "stage": reading.stage}
-                labels |= point_labels(key)
+                labels |= point_labels(run.points[reading.point].key)
                 yield THROUGHPUT.of(reading.bytes_per_second, labels)
                 yield OPERATIONS.of(reading.ops_per_second, labels)
                 yield LATENCY.of(reading.mean_latency_seconds, labels)

@@ -41,7 +41,7 @@ class Mirror:
 
     async def _check(self) -> None:
         self._relisted.clear()
-        # Taken first: a resource that appears during the listing may be missing from it.
+        # These are taken first: a resource that appears during the listing may be missing from it.
         shown = set(self._table.by_uid)
         existing = await self._kube.uids(self._kind)
         for uid in shown - existing:

@@ -14,17 +14,17 @@ _REASON = "OperatorError"
 
 
 class FailedPasses:
-    """An error may pass, so nothing is given up for it at once."""
+    """Since when each resource's passes have failed. An error may pass, so nothing is given up for it at once."""
 
     def __init__(self) -> None:
         self._since: dict[Owner, float] = {}
 
-    def is_spent(self, owner: Owner) -> bool:
-        """Called for each pass that fails."""
+    def has_lasted(self, owner: Owner) -> bool:
+        """Notes a pass that failed, and says whether it is time to give up."""
         now = time.monotonic()
         return now - self._since.setdefault(owner, now) > GIVE_UP_SECONDS
 
-    def restore(self, owner: Owner) -> None:
+    def forget(self, owner: Owner) -> None:
         self._since.pop(owner, None)
 
 
@@ -54,7 +54,7 @@ def _has_finished(body: Json) -> bool:
 
 
 async def _say(kube: Kube, body: Json, facts: Statements, fields: Json) -> Json:
-    """Without the models, which may be what fails, and leaving all else in status as it is."""
+    """Edits status as JSON, since the models may be what fails, and leaves all else in it as it is."""
     conditions = _conditions(body)
     for new in stamp(facts, Conditioned(), body["metadata"]["generation"], datetime.now(UTC)):
         was = conditions.get(new.type, {})

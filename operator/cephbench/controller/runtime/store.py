@@ -1,24 +1,31 @@
-"""Keeps a model in a ConfigMap of the operator's namespace, written only by compare-and-swap."""
+"""Keeps the ledger and the runs' states in ConfigMaps of the operator's namespace, written only by compare-and-swap."""
 
 import base64
+import contextlib
 import gzip
+import json
+import logging
 import zlib
 from typing import Generic, TypeVar
 
 from cephbench.api.base import Json, Model
 from cephbench.api.reference import Ref
-from cephbench.controller.decide.state import Ledger, RunState
+from cephbench.controller.decide.benchmark.admission import claim_of
+from cephbench.controller.decide.state import Claim, Ledger, RunState
 from cephbench.kube.client import Kube
+from cephbench.objects.builders import OWNER_LABEL
+from cephbench.objects.namespace import owner_of
 from cephbench.plan.checks.limits import packed
 from cephbench.plan.run import Owner
 from cephbench.plan.settings import Runtime
 
+logger = logging.getLogger(__name__)
 _KEY = "json.gz"
 _Stored = TypeVar("_Stored", bound=Model)
 
 
 class Unreadable(Exception):
-    """It is damaged, or was written by a newer release. `text` is as much as could be unpacked."""
+    """A stored model is damaged, or was written by a newer release. `text` is as much as could be unpacked."""
 
     def __init__(self, ref: Ref, error: Exception, text: bytes) -> None:
         super().__init__(f"{ref} cannot be read: {' '.join(str(error).split())[:400]}")
@@ -26,7 +33,7 @@ class Unreadable(Exception):
 
 
 class StoredModel(Generic[_Stored]):
-    """For one pass: a save fails with a conflict if anyone else wrote since the load."""
+    """A stored model as one pass sees it: a save fails with a conflict if anyone else wrote since the load."""
 
     def __init__(self, kube: Kube, runtime: Runtime, name: str, model: type[_Stored]) -> None:
         self._kube = kube
@@ -66,3 +73,28 @@ def ledger_slot(kube: Kube, runtime: Runtime) -> StoredModel[Ledger]:
 
 def state_slot(kube: Kube, runtime: Runtime, owner: Owner) -> StoredModel[RunState]:
     return StoredModel(kube, runtime, f"run-{owner.uid}", RunState)
+
+
+async def load_ledger(kube: Kube, runtime: Runtime, slot: StoredModel[Ledger]) -> Ledger:
+    """Every pass needs the ledger, so one that cannot be read is rebuilt from the runs that exist."""
+    try:
+        return await slot.load() or Ledger()
+    except Unreadable as error:
+        logger.warning("%s. It is rebuilt from the runs that exist", error)
+        ledger = Ledger(claims=_readable_claims(error.text))
+    for namespace in await kube.find(Ref("v1", "Namespace"), labels=OWNER_LABEL):
+        if (owner := owner_of(namespace)) and not ledger.of(owner):
+            with contextlib.suppress(Unreadable):
+                if state := await state_slot(kube, runtime, owner).load(lax=True):
+                    ledger = ledger.with_claim(claim_of(state))
+    await slot.save(ledger)
+    return ledger
+
+
+def _readable_claims(text: bytes) -> list[Claim]:
+    claims = []
+    with contextlib.suppress(ValueError, LookupError, TypeError):
+        for entry in json.loads(text)["claims"]:
+            with contextlib.suppress(ValueError):
+                claims.append(Claim.model_validate(entry))
+    return claims

@@ -4,26 +4,27 @@ import asyncio
 import logging
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable
-from typing import Generic, TypeVar
+from collections.abc import Awaitable, Callable
 
 from cephbench.controller.runtime.store import Unreadable
 from cephbench.kube.client import ApiError
+from cephbench.plan.run import Owner
 
 logger = logging.getLogger(__name__)
-_Key = TypeVar("_Key", bound=Hashable)
+# A pass returns the seconds until the next one, or None if only an event calls for one.
+Pass = Callable[[Owner], Awaitable[float | None]]
 _MAX_BACKOFF_SECONDS = 10
 
 
-class WorkQueue(Generic[_Key]):
+class WorkQueue:
     def __init__(self) -> None:
-        self._ready: asyncio.Queue[_Key] = asyncio.Queue()
-        self._wanted: set[_Key] = set()
-        self._started_at: dict[_Key, float] = {}
-        self._timers: dict[_Key, asyncio.TimerHandle] = {}
-        self._failures: Counter[_Key] = Counter()
+        self._ready: asyncio.Queue[Owner] = asyncio.Queue()
+        self._wanted: set[Owner] = set()
+        self._started_at: dict[Owner, float] = {}
+        self._timers: dict[Owner, asyncio.TimerHandle] = {}
+        self._failures: Counter[Owner] = Counter()
 
-    def add(self, key: _Key) -> None:
+    def add(self, key: Owner) -> None:
         if timer := self._timers.pop(key, None):
             timer.cancel()
         if key not in self._wanted:
@@ -41,8 +42,7 @@ class WorkQueue(Generic[_Key]):
         now = time.monotonic()
         return now - min(self._started_at.values(), default=now)
 
-    async def work(self, handle: Callable[[_Key], Awaitable[float | None]]) -> None:
-        """`handle` returns the seconds until it wants the key again, or None."""
+    async def work(self, handle: Pass) -> None:
         while True:
             key = await self._ready.get()
             self._wanted.discard(key)
@@ -54,7 +54,7 @@ class WorkQueue(Generic[_Key]):
             elif again_in is not None:
                 self._timers[key] = asyncio.get_running_loop().call_later(again_in, self.add, key)
 
-    async def _attempt(self, key: _Key, handle: Callable[[_Key], Awaitable[float | None]]) -> float | None:
+    async def _attempt(self, key: Owner, handle: Pass) -> float | None:
         try:
             again_in = await handle(key)
         except ApiError as error:

@@ -66,7 +66,7 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
     plan = found.plan
     planned = status.planned(plan) if plan else seen.status
     if spec.suspend:
-        return Decision(_unclaim(seen), status.pending(seen, planned, "Suspended", "spec.suspend to be set to false"))
+        return Decision(unclaim(seen), status.pending(seen, planned, "Suspended", "spec.suspend to be set to false"))
 
     admitting = status.pending(seen, planned, "Queued", "admission", "Admitting")
     if plan and not found.lacks and waits_for_nodes(seen.status):
@@ -82,25 +82,21 @@ def admit(seen: Snapshot, benchmark: Json) -> Decision:
 
     is_new = seen.status.phase not in ("Queued", "Suspended")
     if is_new and (waiting := _waiting_beside(seen, benchmark)) >= MAX_QUEUED:
-        message = (
-            f"{waiting} benchmarks of this namespace wait for their turn, and the limit is {MAX_QUEUED}: create it"
-            " again later, create it with spec.suspend, or use a campaign"
-        )
+        full = f"{waiting} benchmarks of this namespace wait for their turn, and the limit is {MAX_QUEUED}"
+        message = f"{full}: create it again later, create it with spec.suspend, or use a campaign"
         return _ended(seen, Outcome(reason="TooLarge", message=message))
     turn = f"its turn, after {listing(f'{owner.namespace}/{owner.name}' for owner in ahead)}"
     waiting_for = f"its nodes ({found.lacks})" if found.lacks else turn
     if (left := spec.timeouts.queue - _seconds_queued(seen)) <= 0:
         message = f"waited {format_duration(spec.timeouts.queue)} (spec.timeouts.queue) for {waiting_for}"
         return _ended(seen, Outcome(reason="QueueTimeout", message=message))
-    if found.lacks:
-        shown = status.pending(seen, planned, "Queued", waiting_for, WAITING_FOR_NODES)
-        return Decision(_unclaim(seen), shown, min(left, _POLL_SECONDS))
-    again_in = min(left, _POLL_SECONDS) if seen.ledger.claims else 4 * SOON
-    return Decision(_unclaim(seen), status.pending(seen, planned, "Queued", waiting_for), again_in)
+    shown = status.pending(seen, planned, "Queued", waiting_for, WAITING_FOR_NODES if found.lacks else "")
+    again_in = min(left, _POLL_SECONDS) if found.lacks or seen.ledger.claims else 4 * SOON
+    return Decision(unclaim(seen), shown, again_in)
 
 
-def _unclaim(seen: Snapshot) -> list[Action]:
-    """A crash between the claim and the stored plan leaves a claim with no run."""
+def unclaim(seen: Snapshot) -> list[Action]:
+    """Drops a claim that has no run, as after its end, or after a crash between the claim and the stored plan."""
     return [SaveLedger(seen.ledger.without(seen.owner))] if seen.ledger.of(seen.owner) else []
 
 
@@ -119,7 +115,7 @@ def _seniority(benchmark: Json) -> tuple[datetime, str, str]:
 
 
 def _waiting_beside(seen: Snapshot, benchmark: Json) -> int:
-    """In its namespace: those in the queue, and older ones that are about to be."""
+    """The number of benchmarks in its namespace that are in the queue, or are older and about to be."""
     own = _seniority(benchmark)
     return sum(
         other.get("status", {}).get("phase") == "Queued" or _seniority(other) < own

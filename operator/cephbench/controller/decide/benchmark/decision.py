@@ -1,20 +1,10 @@
 """The decision for one pass over a CephBenchmark."""
 
-from dataclasses import replace
-
 from cephbench.api import FINALIZER
 from cephbench.api.base import Json
 from cephbench.controller.decide import conditions, pods
 from cephbench.controller.decide.benchmark import admission, status
-from cephbench.controller.decide.snapshot import (
-    Action,
-    Decision,
-    SaveLedger,
-    SaveState,
-    SetFinalizers,
-    Snapshot,
-    StepResult,
-)
+from cephbench.controller.decide.snapshot import Decision, SaveState, SetFinalizers, Snapshot, StepResult
 from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import running, teardown
 from cephbench.results.outcome import Outcome
@@ -32,7 +22,7 @@ def decide(seen: Snapshot) -> Decision:
     if not seen.benchmark or seen.deleted or seen.status.holds("Finished"):
         return _let_go(seen)
     if FINALIZER not in finalizers(seen.benchmark):
-        # In a pass of its own: nothing is made until the finalizer is known to be stored.
+        # This takes a pass of its own: nothing is made until the finalizer is known to be stored.
         return Decision([SetFinalizers(seen.benchmark, [*finalizers(seen.benchmark), FINALIZER])], again_in=0)
     return admission.admit(seen, seen.benchmark)
 
@@ -52,11 +42,9 @@ def without_status(seen: Snapshot, outcome: Outcome) -> Decision:
 
 def _let_go(seen: Snapshot) -> Decision:
     """Nothing of the run exists. With no finalizer, a finished benchmark can be deleted without the operator."""
-    actions: list[Action] = [SaveLedger(seen.ledger.without(seen.owner))] if seen.ledger.of(seen.owner) else []
-    if seen.benchmark and FINALIZER in finalizers(seen.benchmark):
-        actions.append(
-            SetFinalizers(seen.benchmark, [name for name in finalizers(seen.benchmark) if name != FINALIZER])
-        )
+    actions = admission.unclaim(seen)
+    if seen.benchmark and FINALIZER in (names := finalizers(seen.benchmark)):
+        actions.append(SetFinalizers(seen.benchmark, [name for name in names if name != FINALIZER]))
     if actions or seen.deleted:
         return Decision(actions, again_in=0 if actions else None)
     final = conditions.restamped(seen)
@@ -74,26 +62,23 @@ def _run(seen: Snapshot, state: RunState) -> Decision:
     move = _remember_fsid(seen, state) or _remember_records(seen, state)
     move = move or (teardown if state.outcome else running).advance(seen, state)
     new_state = teardown.begin(seen, state, move.outcome) if move.outcome else move.state
-    if move.waiting_for and (contents := seen.contents):
-        move = replace(
-            move, waiting_for=move.waiting_for + pods.complaint(contents.warnings, contents.pods, contents.jobs)
-        )
-    actions = [*move.actions, *([SaveState(new_state)] if new_state else [])]
+    waiting_for = move.waiting_for
+    if waiting_for and (contents := seen.contents):
+        waiting_for += pods.complaint(contents.warnings, contents.pods, contents.jobs)
+    if not new_state:
+        return Decision(move.actions, status.of_run(seen, state, waiting_for), move.again_in)
     # Status speaks only of what is stored. The next pass, which follows at once, shows the new state.
-    waiting_for = (
-        seen.status.progress.waiting_for if new_state and seen.status.started_at and seen.status.progress else None
-    )
-    shown = status.of_run(seen, state, move.waiting_for or waiting_for)
-    return Decision(actions, shown, 0 if new_state else move.again_in)
+    before = seen.status.progress.waiting_for if seen.status.started_at and seen.status.progress else None
+    return Decision([*move.actions, SaveState(new_state)], status.of_run(seen, state, waiting_for or before), 0)
 
 
 def _remember_records(seen: Snapshot, state: RunState) -> StepResult | None:
-    """So that status can say what is lacking when the run's namespace has gone."""
+    """Stores their number, so that status can say what is lacking when the run's namespace has gone."""
     count = seen.log.count if seen.log and seen.uncopied and state.outcome else 0
     return StepResult(state=state.replace(records=count)) if count > state.records else None
 
 
 def _remember_fsid(seen: Snapshot, state: RunState) -> StepResult | None:
-    """Before anything else, teardown included: the wipe needs it, and it goes with the cluster."""
+    """The id is stored before anything else, teardown included: the wipe needs it, and it goes with the cluster."""
     fsid = state.provisioner.fsid(seen.contents.provisioned) if seen.contents and not state.fsid else None
     return StepResult(state=state.replace(fsid=fsid)) if fsid else None

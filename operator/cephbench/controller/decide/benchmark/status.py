@@ -87,7 +87,7 @@ def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:
 
 
 def hindered(seen: Snapshot, status: BenchmarkStatus, error: str) -> BenchmarkStatus:
-    """For a pass whose actions failed: it says why."""
+    """The status of a pass whose actions failed, which says why."""
     waiting_for = f"Kubernetes to accept a request ({error[:600]})"
     if status.phase and not status.holds("Finished"):
         valid = conditions.validity_so_far(status)
@@ -111,23 +111,17 @@ def _fitting(rows: list[Result]) -> list[Result]:
 def _with_records(status: BenchmarkStatus, state: RunState, log: RecordLog, copied: int) -> BenchmarkStatus:
     rows, cluster, ready = log.rows, status.cluster, log.ready
     if cluster and ready:
-        observed = ready.model_dump(
-            by_alias=False, include={"ceph_version", "fsid", "object_store", "file_system", "osds"}
-        )
+        fields = {"ceph_version", "fsid", "object_store", "file_system", "osds"}
+        observed = ready.model_dump(by_alias=False, include=fields)
         observed |= {"messenger": ready.messenger, "rdma_scope": ready.rdma_scope}
         cluster = cluster.replace(image_digest=state.image_digest, **observed)
-    hosts, shown = ready.hosts if ready else {}, _fitting(rows)
+    hosts, provenance = (ready.hosts, ready.provenance) if ready else ({}, None)
+    measured_on = {name: host.model_dump(by_alias=False, exclude_none=True) for name, host in hosts.items()}
+    shown = _fitting(rows)
     return status.replace(
         cluster=cluster,
-        nodes=[
-            node.replace(**hosts[node.name].model_dump(by_alias=False, exclude_none=True))
-            if node.name in hosts
-            else node
-            for node in status.nodes or ()
-        ],
-        provenance=ready
-        and ready.provenance
-        and ready.provenance.replace(client_image_digest=state.client_image_digest),
+        nodes=[node.replace(**measured_on.get(node.name, {})) for node in status.nodes or ()],
+        provenance=provenance and provenance.replace(client_image_digest=state.client_image_digest),
         baseline=log.baseline.status(),
         capacity=capacities(state.plan.spec.workloads, rows)[:MAX_ROWS] or None,
         pools=ready.pools if ready else None,
@@ -161,22 +155,19 @@ def measured(
         # The records went with the run namespace; what they said stays.
         status = before
 
+    timings = (status.timings or Timings()).replace(
+        baseline_seconds=state.baseline_seconds,
+        provision_seconds=_between(state.admitted_at + timedelta(seconds=state.baseline_seconds or 0), state.ready_at),
+        run_seconds=_between(state.ready_at, state.ended_at),
+        teardown_seconds=_between(state.teardown_at, state.stepped_at) if state.step == "Done" else None,
+    )
+    restored = len(state.tuning.restored) if state.tuning else None
     status = _waiting(status, waiting_for).replace(
         started_at=_whole(state.admitted_at),
         finished_at=_whole(state.finished_at),
         tuning=tuning.shown(state),
-        timings=(status.timings or Timings()).replace(
-            baseline_seconds=state.baseline_seconds,
-            provision_seconds=_between(
-                state.admitted_at + timedelta(seconds=state.baseline_seconds or 0), state.ready_at
-            ),
-            run_seconds=_between(state.ready_at, state.ended_at),
-            teardown_seconds=_between(state.teardown_at, state.stepped_at) if state.step == "Done" else None,
-        ),
-        teardown=state.outcome
-        and Teardown(
-            devices_wiped=state.devices_wiped, nodes_restored=len(state.tuning.restored) if state.tuning else None
-        ),
+        timings=timings,
+        teardown=state.outcome and Teardown(devices_wiped=len(state.wiped), nodes_restored=restored),
     )
     return judgement.shown(seen, status), valid
 
@@ -206,7 +197,7 @@ def of_run(seen: Snapshot, state: RunState, waiting_for: str | None) -> Benchmar
 
 
 def _with_live_key(seen: Snapshot, state: RunState, status: BenchmarkStatus) -> BenchmarkStatus:
-    """In status, so that exactly those who may read the benchmark know it."""
+    """The key is in status, so that exactly those who may read the benchmark know it."""
     key = None
     if state.ready_at and not state.outcome:
         drawn = hashlib.sha256(seen.entropy + b"live").hexdigest()[:32]
@@ -239,11 +230,8 @@ def _without_records(state: RunState, outcome: Outcome, lacking: str) -> Outcome
 def _final(state: RunState, outcome: Outcome, left: list[str]) -> Outcome:
     if not left:
         return outcome
-    remedy = (
-        "They were abandoned"
-        if state.step == "Done"
-        else f"The operator keeps trying; the annotation {teardown.ABANDON_ANNOTATION}=true gives them up"
-    )
+    retrying = f"The operator keeps trying; the annotation {teardown.ABANDON_ANNOTATION}=true gives them up"
+    remedy = "They were abandoned" if state.step == "Done" else retrying
     message = (
         f"after {format_duration(state.plan.spec.timeouts.teardown)} (spec.timeouts.teardown) these are left:"
         f" {listing(left, 6, '; ')}. {remedy}. The run itself: {outcome.reason}, {outcome.message}"

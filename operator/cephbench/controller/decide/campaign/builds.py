@@ -20,8 +20,8 @@ def _recipe(round_: Round) -> str:
     return f"{round_.recipe}/{round_.seed}"
 
 
-def manifest(owner: Owner, round_: Round, name: str, campaign_plan: CampaignPlan, index: int) -> Json:
-    configuration = campaign_plan.configurations[index]
+def manifest(owner: Owner, round_: Round, name: str, plan: CampaignPlan, index: int) -> Json:
+    configuration = plan.configurations[index]
     annotations = {builds.CONFIGURATION_ANNOTATION: configuration.label, builds.INDEX_ANNOTATION: str(index)}
     annotations[_RECIPE_ANNOTATION] = _recipe(round_)
     if round_.node_counts:

@@ -28,24 +28,24 @@ def pinned(configuration: Configuration, provisioner: Chosen) -> Json:
     return merge(configuration.written, {"cluster": {"provisioner": provisioner}}) if pin else configuration.written
 
 
-def check_round(owner: Owner, campaign_plan: CampaignPlan, facts: Facts, settings: Settings) -> Chosen:
+def check_round(owner: Owner, campaign: CampaignPlan, facts: Facts, settings: Settings) -> Chosen:
     """Returns what auto comes to."""
-    return _plans(owner, campaign_plan, facts, settings)[0]
+    return _plans(owner, campaign, facts, settings)[0]
 
 
 def planned_round(
-    owner: Owner, campaign_plan: CampaignPlan, facts: Facts, settings: Settings, new: Round, last: Round | None
+    owner: Owner, campaign: CampaignPlan, facts: Facts, settings: Settings, new: Round, last: Round | None
 ) -> Round:
     """Settles the provisioner and the nodes for all its builds, which wait for any node that is away."""
     try:
-        planned = _on_nodes(new, *_plans(owner, campaign_plan, facts, settings))
+        planned = _on_nodes(new, *_plans(owner, campaign, facts, settings))
     except Refusal:
         there = {node.name for node in facts.nodes} - set(fitting.away(facts))
         if last and not there.issuperset(last.nodes or ()):
             return _like(new, last)
         if not fitting.away(facts):
             raise
-        planned = _on_nodes(new, *_plans(owner, campaign_plan, fitting.all_back(facts), settings))
+        planned = _on_nodes(new, *_plans(owner, campaign, fitting.all_back(facts), settings))
     # It is compared with the rounds before it, so it must not be smaller.
     if last and not all(map(fitting.covers, planned.node_counts or (), last.node_counts or ())):
         return _like(new, last)
@@ -61,47 +61,39 @@ def _on_nodes(new: Round, chosen: Chosen, plans: list[RunPlan]) -> Round:
     return new.replace(provisioner=chosen, nodes=nodes, node_counts=[fitting.counts(plan.placement) for plan in plans])
 
 
-def _plans(owner: Owner, campaign_plan: CampaignPlan, facts: Facts, settings: Settings) -> tuple[Chosen, list[RunPlan]]:
-
+def _plans(owner: Owner, campaign: CampaignPlan, facts: Facts, settings: Settings) -> tuple[Chosen, list[RunPlan]]:
     def plan(configuration: Configuration, provisioner: Chosen) -> RunPlan:
         with blamed_on(configuration):
             return resolve(owner, parse(BenchmarkSpec, pinned(configuration, provisioner), new=True), facts, settings)
 
     chosen: Chosen = None
     plans: list[RunPlan] = []
-    for configuration in campaign_plan.configurations:
+    for configuration in campaign.configurations:
         plans.append(plan(configuration, None))
-        _check_size(campaign_plan, plans)
-    if any(leaves_the_choice(configuration.written) for configuration in campaign_plan.configurations):
+        _check_size(campaign, plans)
+    if any(leaves_the_choice(configuration.written) for configuration in campaign.configurations):
         chosen = common_choice(plans)
-        plans = [plan(configuration, chosen) for configuration in campaign_plan.configurations]
-    for configuration, found in zip(campaign_plan.configurations, plans, strict=True):
+        plans = [plan(configuration, chosen) for configuration in campaign.configurations]
+    for configuration, found in zip(campaign.configurations, plans, strict=True):
         with blamed_on(configuration):
-            _check_metrics(campaign_plan, found)
-    for pair in campaign_plan.pairs:
-        with blamed_on(campaign_plan.configurations[pair.configuration]):
-            _check_pair(
-                campaign_plan,
-                plans[pair.configuration],
-                plans[pair.reference],
-                campaign_plan.configurations[pair.reference].label,
-            )
+            _check_metrics(campaign, found)
+    for pair in campaign.pairs:
+        with blamed_on(campaign.configurations[pair.configuration]):
+            label = campaign.configurations[pair.reference].label
+            _check_pair(campaign, plans[pair.configuration], plans[pair.reference], label)
     return chosen, plans
 
 
-def _check_size(campaign_plan: CampaignPlan, plans: list[RunPlan]) -> None:
-    if (rows := sum(len(plan.points) for plan in plans) * campaign_plan.spec.builds) > MAX_ROWS:
-        problem = (
-            f"the builds' points come to {rows} rows or more, and a round may have {MAX_ROWS}: shorten a list, or"
-            " split the campaign"
-        )
-        raise Refusal("TooLarge", "spec.builds", problem)
+def _check_size(campaign: CampaignPlan, plans: list[RunPlan]) -> None:
+    if (rows := sum(len(plan.points) for plan in plans) * campaign.spec.builds) > MAX_ROWS:
+        problem = f"the builds' points come to {rows} rows or more, and a round may have {MAX_ROWS}"
+        raise Refusal("TooLarge", "spec.builds", f"{problem}: shorten a list, or split the campaign")
 
 
-def _check_metrics(campaign_plan: CampaignPlan, plan: RunPlan) -> None:
+def _check_metrics(campaign: CampaignPlan, plan: RunPlan) -> None:
     if not plan.points:
         raise Refusal("InvalidSpec", "spec.workloads", "a campaign compares workloads: add one, or use a CephBenchmark")
-    for metric in campaign_plan.spec.metrics:
+    for metric in campaign.spec.metrics:
         if metric == "efficiency.ratio" and not plan.spec.baseline:
             raise Refusal("InvalidSpec", "spec.metrics", f"{metric} needs a ceiling: add baseline to the template")
         if metric != "writeAmplification" and not any(applies(metric, point.key) for point in plan.points):
@@ -114,16 +106,16 @@ def _check_metrics(campaign_plan: CampaignPlan, plan: RunPlan) -> None:
             raise Refusal("InvalidSpec", "spec.metrics", problem)
 
 
-def _check_pair(campaign_plan: CampaignPlan, plan: RunPlan, reference: RunPlan, label: str) -> None:
+def _check_pair(campaign: CampaignPlan, plan: RunPlan, reference: RunPlan, label: str) -> None:
     pairs = pair_points([point.key for point in plan.points], [point.key for point in reference.points])
-    alone = [describe(point) for ours, theirs in pairs if not (ours and theirs) and (point := ours or theirs)]
-    if len(alone) == len(pairs) or (alone and campaign_plan.spec.fail_on):
+    alone = [describe(point) for one, other in pairs if not (one and other) and (point := one or other)]
+    if len(alone) == len(pairs) or (alone and campaign.spec.fail_on):
         problem = (
             f"against {label}, these points have no partner: {listing(alone, 3, '; ')}. Give both sides the same"
             " workload names, and the same values on each axis that has several"
         )
         raise Refusal("InvalidSpec", "spec.workloads", problem)
-    sizes = [[pool.size for pool in side.pools] for side in (plan, reference) if side.pools and not side.spec.pools]
+    sizes = [[pool.size for pool in each.pools] for each in (plan, reference) if each.pools and not each.spec.pools]
     if len(sizes) == 2 and sizes[0] != sizes[1]:
         problem = (
             f"the default pool would keep {sizes[0][0]} copies here and {sizes[1][0]} in {label}, which would be taken"

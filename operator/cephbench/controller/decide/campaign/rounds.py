@@ -10,14 +10,7 @@ from cephbench.api.status.campaign import CampaignProgress, CampaignStatus, Roun
 from cephbench.api.status.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES
 from cephbench.controller.decide.campaign import builds, verdict
 from cephbench.controller.decide.campaign.feasibility import planned_round
-from cephbench.controller.decide.campaign.snapshot import (
-    BuildState,
-    CampaignSnapshot,
-    due_at,
-    expired,
-    own_rounds,
-    running,
-)
+from cephbench.controller.decide.campaign.snapshot import BuildState, CampaignSnapshot, expired, own_rounds, running
 from cephbench.controller.decide.campaign.status import concluded, refused, restored, waiting
 from cephbench.controller.decide.snapshot import Create, Delete
 from cephbench.plan.campaign.configurations import CampaignPlan
@@ -43,39 +36,36 @@ class CampaignDecision:
 def decide(seen: CampaignSnapshot) -> CampaignDecision:
     if seen.restored_from:
         return CampaignDecision(restored(seen))
-    campaign_plan = seen.campaign_plan
-    if isinstance(campaign_plan, Refusal):
+    plan = seen.campaign_plan
+    if isinstance(plan, Refusal):
         # A round that is running only pauses, so that a typo does not cost its builds.
-        return CampaignDecision(refused(seen, campaign_plan))
+        return CampaignDecision(refused(seen, plan))
     if seen.assessment:
-        return _end(seen, campaign_plan, seen.assessment)
+        return _end(seen, plan, seen.assessment)
     if seen.facts:
-        return _start(seen, campaign_plan, seen.facts)
+        return _start(seen, plan, seen.facts)
 
-    gone = expired(seen.rounds, campaign_plan)
+    gone = expired(seen.rounds, plan)
     actions = [action for round_ in gone for action in _deletions(seen, round_, "Unfinished", "Finished", "Harmful")]
-    status = _on_schedule(seen, campaign_plan, seen.status).replace(rounds=[r for r in seen.rounds if r not in gone])
-    current, again_in = running(seen.rounds, campaign_plan), None
+    status = _on_schedule(seen, plan, seen.status).replace(rounds=[r for r in seen.rounds if r not in gone])
+    current, again_in = running(seen.rounds, plan), None
     if current:
-        made, progress = _next_build(seen, campaign_plan, current)
+        made, progress = _next_build(seen, plan, current)
         actions += made
     else:
         progress = CampaignProgress(done=seen.rounds[0].builds, total=seen.rounds[0].builds)
     if status.next_round_at:
         again_in = min(_POLL_SECONDS, (status.next_round_at - seen.now).total_seconds())
-    elif current and not campaign_plan.spec.suspend:
+    elif current and not plan.spec.suspend:
         again_in = _POLL_SECONDS
-    return CampaignDecision(concluded(seen, campaign_plan, status.replace(progress=progress)), actions, again_in)
+    return CampaignDecision(concluded(seen, plan, status.replace(progress=progress)), actions, again_in)
 
 
 def hindered(seen: CampaignSnapshot, decision: CampaignDecision, error: str) -> CampaignStatus:
-    """For a pass whose actions failed: it says why, and forgets no round whose benchmarks may still be there."""
-    status = waiting(
-        decision.status.replace(rounds=seen.status.rounds), f"Kubernetes to accept a request ({error[:600]})"
-    )
-    return (
-        concluded(seen, seen.campaign_plan, status) if isinstance(seen.campaign_plan, CampaignPlan) else decision.status
-    )
+    """The status of a pass whose actions failed. It says why, and forgets no round whose benchmarks may remain."""
+    plan, status = seen.campaign_plan, decision.status.replace(rounds=seen.status.rounds)
+    status = waiting(status, f"Kubernetes to accept a request ({error[:600]})")
+    return concluded(seen, plan, status) if isinstance(plan, CampaignPlan) else decision.status
 
 
 def _deletions(seen: CampaignSnapshot, round_: Round, *which: BuildState) -> list[Create | Delete]:
@@ -83,53 +73,52 @@ def _deletions(seen: CampaignSnapshot, round_: Round, *which: BuildState) -> lis
     return [Delete(Ref(API_VERSION, KIND, seen.owner.namespace, name)) for name in names]
 
 
-def _on_schedule(seen: CampaignSnapshot, campaign_plan: CampaignPlan, status: CampaignStatus) -> CampaignStatus:
-    if not campaign_plan.schedule or campaign_plan.spec.suspend:
+def _on_schedule(seen: CampaignSnapshot, plan: CampaignPlan, status: CampaignStatus) -> CampaignStatus:
+    if not plan.schedule or plan.spec.suspend:
         return status.replace(next_round_at=None)
     was = seen.status.next_round_at
-    missed = was and was <= seen.now and campaign_plan.schedule.includes(was) and was != due_at(seen, campaign_plan)
-    return status.replace(
-        next_round_at=campaign_plan.schedule.after(seen.now), last_missed_at=was if missed else status.last_missed_at
-    )
+    missed = was and was <= seen.now and plan.schedule.includes(was) and was != seen.due_at(plan)
+    last_missed_at = was if missed else status.last_missed_at
+    return status.replace(next_round_at=plan.schedule.after(seen.now), last_missed_at=last_missed_at)
 
 
 def _next_build(
-    seen: CampaignSnapshot, campaign_plan: CampaignPlan, current: Round
+    seen: CampaignSnapshot, plan: CampaignPlan, current: Round
 ) -> tuple[list[Create | Delete], CampaignProgress]:
-    """One at a time. A benchmark that was deleted is missing again, and so is made again."""
+    """The builds run one at a time. A benchmark that was deleted is missing again, and so is made again."""
     names, progress = seen.names(current), CampaignProgress(done=seen.done(current), total=current.builds)
     busy = next((name for name in names if seen.children.get(name) in ("Unfinished", "Deleting")), None)
-    if not busy and campaign_plan.spec.suspend:
+    if not busy and plan.spec.suspend:
         return [], progress.replace(waiting_for=_RESUMING)
     name = busy or next(name for name in names if name not in seen.children)
-    *_, index = configurations_of(campaign_plan, current.seed, map(seen.stated.get, names[: names.index(name) + 1]))
-    made = [] if busy else [builds.manifest(seen.owner, current, name, campaign_plan, index)]
-    waiting_for = f"benchmark {name} ({campaign_plan.configurations[index].label})"
+    *_, index = configurations_of(plan, current.seed, map(seen.stated.get, names[: names.index(name) + 1]))
+    made = [] if busy else [builds.manifest(seen.owner, current, name, plan, index)]
+    waiting_for = f"benchmark {name} ({plan.configurations[index].label})"
     return list(map(Create, made)), progress.replace(waiting_for=waiting_for, benchmark=name)
 
 
-def _start(seen: CampaignSnapshot, campaign_plan: CampaignPlan, facts: Facts) -> CampaignDecision:
-    now, total = seen.now.replace(microsecond=0), len(campaign_plan.configurations) * campaign_plan.spec.builds
+def _start(seen: CampaignSnapshot, plan: CampaignPlan, facts: Facts) -> CampaignDecision:
+    now, total = seen.now.replace(microsecond=0), len(plan.configurations) * plan.spec.builds
     new = Round(
         number=seen.rounds[0].number + 1 if seen.rounds else 1,
-        trigger="Schedule" if own_rounds(seen.rounds, campaign_plan) else "Spec",
-        recipe=campaign_plan.recipe,
-        seed=campaign_plan.spec.seed,
+        trigger="Schedule" if own_rounds(seen.rounds, plan) else "Spec",
+        recipe=plan.recipe,
+        seed=plan.spec.seed,
         builds=total,
         started_at=now,
     )
     try:
         check_bare_keys(seen.campaign)
-        last = next((round_ for round_ in own_rounds(seen.rounds, campaign_plan) if round_.nodes), None)
-        new = planned_round(seen.owner, campaign_plan, facts, seen.settings, new, last)
+        last = next((round_ for round_ in own_rounds(seen.rounds, plan) if round_.nodes), None)
+        new = planned_round(seen.owner, plan, facts, seen.settings, new, last)
     except Refusal as refusal:
         if new.trigger == "Spec":
             return CampaignDecision(refused(seen, refusal), again_in=_RECHECK_SECONDS)
         new = new.replace(builds=0, finished_at=now, reason=refusal.reason, message=str(refusal)[: verdict.MAX_MESSAGE])
 
-    status = _on_schedule(seen, campaign_plan, seen.status).replace(progress=CampaignProgress(done=0, total=new.builds))
-    if campaign_plan.spec.suspend:
-        return CampaignDecision(concluded(seen, campaign_plan, waiting(status, _RESUMING)))
+    status = _on_schedule(seen, plan, seen.status).replace(progress=CampaignProgress(done=0, total=new.builds))
+    if plan.spec.suspend:
+        return CampaignDecision(concluded(seen, plan, waiting(status, _RESUMING)))
     actions, rounds = [], [new]
     for round_ in (each.replace(nodes=None, node_counts=None) if new.nodes else each for each in seen.rounds):
         if round_.finished_at:
@@ -139,12 +128,12 @@ def _start(seen: CampaignSnapshot, campaign_plan: CampaignPlan, facts: Facts) ->
             message = f"the spec was edited after {seen.done(round_)} of {round_.builds} builds"
             rounds.append(round_.replace(finished_at=now, reason="Superseded", message=message))
     return CampaignDecision(
-        concluded(seen, campaign_plan, waiting(status, "the first build").replace(rounds=rounds)), actions, 0
+        concluded(seen, plan, waiting(status, "the first build").replace(rounds=rounds)), actions, 0
     )
 
 
-def _end(seen: CampaignSnapshot, campaign_plan: CampaignPlan, found: Assessment) -> CampaignDecision:
-    rounds = [verdict.judged(r, campaign_plan, found, seen.now) if r.number == found.number else r for r in seen.rounds]
+def _end(seen: CampaignSnapshot, plan: CampaignPlan, found: Assessment) -> CampaignDecision:
+    rounds = [verdict.judged(r, plan, found, seen.now) if r.number == found.number else r for r in seen.rounds]
     status = seen.status.replace(
         rounds=rounds,
         comparisons=found.comparisons[:MAX_COMPARISONS] or None,
@@ -153,4 +142,4 @@ def _end(seen: CampaignSnapshot, campaign_plan: CampaignPlan, found: Assessment)
     )
     if rounds[0].finished_at:
         status = status.replace(progress=CampaignProgress(done=rounds[0].builds, total=rounds[0].builds))
-    return CampaignDecision(concluded(seen, campaign_plan, status), again_in=0)
+    return CampaignDecision(concluded(seen, plan, status), again_in=0)

@@ -46,28 +46,43 @@ class CampaignSnapshot:
         restored_from = restores.restored_from(metadata) if status.uid != metadata["uid"] else None
         if not restored_from and status.uid not in (None, metadata["uid"]):
             status = CampaignStatus()
-        accepted = bool(status.progress) and status.observed_generation == campaign["metadata"].get("generation")
+        accepted = bool(status.progress) and status.observed_generation == metadata.get("generation")
         try:
             spelt_out: CampaignPlan | Refusal = plan_campaign(campaign["spec"], now, accepted=accepted)
         except Refusal as refusal:
             spelt_out = refusal
-        return cls(
-            campaign, settings, now, Owner.model_validate(campaign["metadata"]), status, spelt_out, restored_from
-        )
+        return cls(campaign, settings, now, Owner.model_validate(metadata), status, spelt_out, restored_from)
 
     @property
     def rounds(self) -> list[Round]:
         return self.status.rounds or []
 
     def names(self, round_: Round) -> list[str]:
-        """Its benchmarks, in the order in which they run."""
+        """The names of a round's benchmarks, in the order in which they run."""
         prefix = f"{self.owner.short_name}-{self.owner.run_id}-{round_.number}"
         return [f"{prefix}-{position + 1:03d}" for position in range(round_.builds)]
 
     def done(self, round_: Round) -> int:
         """The builds that are not waited for. After a harmful one that is all, since the next would do the same."""
-        standings = [self.children.get(name) for name in self.names(round_)]
-        return round_.builds if "Harmful" in standings else sum(each in ("Finished", "Foreign") for each in standings)
+        states = [self.children.get(name) for name in self.names(round_)]
+        return round_.builds if "Harmful" in states else sum(each in ("Finished", "Foreign") for each in states)
+
+    def due_at(self, plan: CampaignPlan) -> datetime | None:
+        """The scheduled time that a round should now be started for."""
+        since = self.status.next_round_at
+        if not (plan.schedule and since) or plan.spec.suspend or running(self.rounds, plan):
+            return None
+        return plan.schedule.due(since, self.now)
+
+    def wants_round(self, plan: CampaignPlan) -> bool:
+        return not own_rounds(self.rounds, plan) or self.due_at(plan) is not None
+
+    def to_assess(self, plan: CampaignPlan) -> Round | None:
+        """A round whose builds have all ended, or else the last one if an edit has changed what it is judged by."""
+        current, last = running(self.rounds, plan), last_finished(self.rounds, plan)
+        if current and self.done(current) == current.builds:
+            return current
+        return last if last and last.builds and last.judged_by != plan.rules else None
 
 
 def own_rounds(rounds: list[Round], plan: CampaignPlan) -> list[Round]:
@@ -91,27 +106,7 @@ def expired(rounds: list[Round], plan: CampaignPlan) -> list[Round]:
 
 
 def baseline(rounds: list[Round], plan: CampaignPlan, judged: Round) -> list[Round]:
-    """The rounds that a scheduled one is compared with. Only ones that outlive it, so it can be judged again."""
+    """The rounds that a scheduled one is compared with. They all outlive it, so it can be judged again."""
     kept = [round_ for round_ in rounds if round_.number < judged.number][: plan.spec.history - 1]
     alike = [r for r in kept if (r.recipe, r.provisioner) == (judged.recipe, judged.provisioner) and r.builds]
     return [r for r in alike if r.reason != "Superseded"][:_BASELINE_ROUNDS] if judged.trigger == "Schedule" else []
-
-
-def due_at(seen: CampaignSnapshot, plan: CampaignPlan) -> datetime | None:
-    """The scheduled time that a round should now be started for."""
-    since = seen.status.next_round_at
-    if not (plan.schedule and since) or plan.spec.suspend or running(seen.rounds, plan):
-        return None
-    return plan.schedule.due(since, seen.now)
-
-
-def wants_round(seen: CampaignSnapshot, plan: CampaignPlan) -> bool:
-    return not own_rounds(seen.rounds, plan) or due_at(seen, plan) is not None
-
-
-def to_assess(seen: CampaignSnapshot, plan: CampaignPlan) -> Round | None:
-    """A round whose builds have all ended, or else the last one if an edit has changed what it is judged by."""
-    current, last = running(seen.rounds, plan), last_finished(seen.rounds, plan)
-    if current and seen.done(current) == current.builds:
-        return current
-    return last if last and last.builds and last.judged_by != plan.rules else None

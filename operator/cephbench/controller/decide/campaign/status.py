@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from cephbench.api.refusal import Refusal
 from cephbench.api.status.campaign import CampaignPhase, CampaignStatus, Round
 from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, last_finished
-from cephbench.controller.decide.conditions import Statements, stamp
+from cephbench.controller.decide.conditions import Statements, ended, stamp, working
 from cephbench.controller.decide.events import Event
 from cephbench.controller.decide.restores import IDENTITY_ANNOTATION
 from cephbench.plan.campaign.configurations import CampaignPlan
@@ -17,62 +17,48 @@ def waiting(status: CampaignStatus, waiting_for: str | None) -> CampaignStatus:
 
 def refused(seen: CampaignSnapshot, refusal: Refusal) -> CampaignStatus:
     status = _without_comparisons(seen.status).replace(progress=None, next_round_at=None)
-    return _stamped(seen, status, "Failed", _ended(refusal.reason, str(refusal)))
+    return _stamped(seen, status, "Failed", ended(refusal.reason, str(refusal)))
 
 
 def restored(seen: CampaignSnapshot) -> CampaignStatus:
     """Any rounds that were put back stay. So does their verdict, unless the spec asks for work that is not done."""
-    message = (
-        f"it comes from a backup, so nothing is built: to start it anew, remove the annotation {IDENTITY_ANNOTATION}"
-    )
+    remedy = f"to start it anew, remove the annotation {IDENTITY_ANNOTATION}"
+    message = f"it comes from a backup, so nothing is built: {remedy}"
     held: Statements = {"Restored": (True, "Restored", message)}
-    status, campaign_plan = seen.status.replace(next_round_at=None), seen.campaign_plan
-    if isinstance(campaign_plan, CampaignPlan) and not campaign_plan.schedule:
-        last = last_finished(seen.rounds, campaign_plan)
-        if last and last.judged_by == campaign_plan.rules:
-            phase: CampaignPhase = "Succeeded" if last.reason == "Succeeded" else "Failed"
-            return _stamped(seen, status, phase, _verdict(last) | held)
-    return _stamped(seen, status, "Failed", _ended("Restored", message) | held)
+    status, plan = seen.status.replace(next_round_at=None), seen.campaign_plan
+    if isinstance(plan, CampaignPlan) and not plan.schedule:
+        last = last_finished(seen.rounds, plan)
+        if last and last.judged_by == plan.rules:
+            return _with_verdict(seen, status, last, held)
+    return _stamped(seen, status, "Failed", ended("Restored", message) | held)
 
 
-def _verdict(last: Round) -> Statements:
-    return _ended(str(last.reason), f"round {last.number}: {last.message}") | _soundness(last)
-
-
-def concluded(seen: CampaignSnapshot, campaign_plan: CampaignPlan, status: CampaignStatus) -> CampaignStatus:
+def concluded(seen: CampaignSnapshot, plan: CampaignPlan, status: CampaignStatus) -> CampaignStatus:
     """A scheduled round leaves the conditions alone until it ends, or a GitOps tool would see them flap nightly."""
-    if last := last_finished(status.rounds or [], campaign_plan):
-        facts = _verdict(last)
+    if last := last_finished(status.rounds or [], plan):
         status = status if last.builds else status.replace(comparisons=None, comparisons_omitted=None, differences=None)
-        return _stamped(seen, status, "Succeeded" if last.reason == "Succeeded" else "Failed", facts)
-    phase: CampaignPhase = "Suspended" if campaign_plan.spec.suspend else "Running"
+        return _with_verdict(seen, status, last, {})
+    phase: CampaignPhase = "Suspended" if plan.spec.suspend else "Running"
     message = f"waiting for {status.progress and status.progress.waiting_for}"
-    facts = {"Ready": (False, phase, message), "Finished": (False, phase, "no round of this spec has ended")}
-    if phase == "Running":
-        facts["Reconciling"] = (True, phase, message)
+    facts = working(phase, phase, message, "no round of this spec has ended")
     return _stamped(seen, _without_comparisons(status), phase, facts)
 
 
 def _without_comparisons(status: CampaignStatus) -> CampaignStatus:
-    """They would pass for the new spec's. If the edit is taken back, their round is judged again."""
+    """The comparisons would pass for the new spec's. If the edit is taken back, their round is judged again."""
     rounds = status.rounds and [round_.replace(judged_by=None) for round_ in status.rounds]
     return status.replace(comparisons=None, comparisons_omitted=None, differences=None, rounds=rounds)
 
 
-def _ended(reason: str, message: str) -> Statements:
-    facts = {"Ready": (reason == "Succeeded", reason, message), "Finished": (True, reason, message)}
-    return facts if reason == "Succeeded" else facts | {"Stalled": (True, reason, message)}
-
-
-def _soundness(last: Round) -> Statements:
-    facts: Statements = {}
+def _with_verdict(seen: CampaignSnapshot, status: CampaignStatus, last: Round, more: Statements) -> CampaignStatus:
+    facts = ended(str(last.reason), f"round {last.number}: {last.message}")
     if (failed := last.failed_builds) is not None:
         reason = "BuildsFailed" if failed else "NoVoidResults"
         facts["Valid"] = (not failed, reason, f"{failed} of {last.builds} builds failed or have void rows")
     if (missed := last.missed_expectations) is not None:
         reason = "ExpectationsNotMet" if missed else "AllMet"
         facts["ExpectationsMet"] = (not missed, reason, f"{missed} of {last.builds} builds missed an expectation")
-    return facts
+    return _stamped(seen, status, "Succeeded" if last.reason == "Succeeded" else "Failed", facts | more)
 
 
 def _stamped(seen: CampaignSnapshot, status: CampaignStatus, phase: CampaignPhase, facts: Statements) -> CampaignStatus:

@@ -15,11 +15,11 @@ from cephbench.results.judge_round import Assessment
 MAX_MESSAGE = 800
 
 
-def judged(round_: Round, campaign_plan: CampaignPlan, found: Assessment, now: datetime) -> Round:
+def judged(round_: Round, plan: CampaignPlan, found: Assessment, now: datetime) -> Round:
     counts = Counter(comparison.verdict for comparison in found.comparisons)
     verdicts = {verdict: counts[verdict] for verdict in get_args(Verdict) if counts[verdict]}
     tally = listing(f"{count} {verdict}" for verdict, count in verdicts.items())
-    failures = _failures(campaign_plan, found)
+    failures = _failures(plan, found)
     told = [*failures.values(), f"{round_.builds} builds; comparisons: {tally}"]
     return round_.replace(
         finished_at=round_.finished_at or now.replace(microsecond=0),
@@ -27,15 +27,15 @@ def judged(round_: Round, campaign_plan: CampaignPlan, found: Assessment, now: d
         message=". ".join(told)[:MAX_MESSAGE],
         failed_builds=len(found.troubles),
         missed_expectations=found.missed_expectations,
-        verdict=next(iter(verdicts), "Inconclusive" if campaign_plan.pairs else None),
+        verdict=next(iter(verdicts), "Inconclusive" if plan.pairs else None),
         verdicts=verdicts or None,
-        judged_by=campaign_plan.rules,
+        judged_by=plan.rules,
     )
 
 
-def _failures(campaign_plan: CampaignPlan, found: Assessment) -> dict[str, str]:
+def _failures(plan: CampaignPlan, found: Assessment) -> dict[str, str]:
     """Reason → message, the most telling first."""
-    gate, failures = campaign_plan.spec.fail_on or [], {}
+    gate, failures = plan.spec.fail_on or [], {}
     if caught := [comparison for comparison in found.comparisons if comparison.verdict in gate]:
         failures["GateFailed"] = f"spec.failOn catches {len(caught)} comparisons. The worst: {_tell(caught[0])}"
     if found.troubles:

@@ -31,9 +31,8 @@ class NodeJobs(Generic[NodeReport]):
         return self.reports.keys() - self.problems.keys()
 
     def wait(self, for_what: str) -> StepResult:
-        return StepResult(
-            create(self.to_create), waiting_for=self.blocked_reason or f"{for_what} on {listing(self.pending, 4)}"
-        )
+        waiting_for = self.blocked_reason or f"{for_what} on {listing(self.pending, 4)}"
+        return StepResult(create(self.to_create), waiting_for=waiting_for)
 
 
 def run(

@@ -74,9 +74,8 @@ def _prepare(seen: Snapshot, state: RunState, contents: NamespaceContents) -> St
     if jobs.pending:
         return jobs.wait("the media to be prepared")
     ready = [medium for node in plan.placement.osd for medium in jobs.reports[node].media]
-    return StepResult(
-        state=state.at(_after_media(state), seen.now, plan=plan.replace(layout=plan.layout.replace(media=ready)))
-    )
+    plan = plan.replace(layout=plan.layout.replace(media=ready))
+    return StepResult(state=state.at(_after_media(state), seen.now, plan=plan))
 
 
 def _start_daemons(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
@@ -96,15 +95,13 @@ def _start_clients(seen: Snapshot, state: RunState, contents: NamespaceContents)
     if not credentials:
         waiting_for = f"the first mon to start{state.provisioner.remark(contents.provisioned)}"
         return StepResult(waiting_for=pods.blocked_reason(contents.pods) or waiting_for, again_in=1)
-    if conductor_access.CONDUCTOR not in contents.service_addresses:
+    if (address := contents.service_addresses.get(conductor_access.CONDUCTOR)) is None:
         return StepResult(create([conductor_access.service(plan)]), waiting_for="the conductor's address")
     # The operator's own deadline comes first, and says more.
     timeout = plan.spec.timeouts.provision + 60
     made = clients.inputs(plan, credentials, timeout, seen.entropy)
-    made += clients.client_objects(
-        plan, contents.service_addresses[conductor_access.CONDUCTOR], seen.log.count if seen.log else 0
-    )
-    made += profiler_jobs(plan, contents.service_addresses[conductor_access.CONDUCTOR])
+    made += clients.client_objects(plan, address, seen.log.count if seen.log else 0)
+    made += profiler_jobs(plan, address)
     return StepResult(create(with_tuned_networks(plan, made)), state.at("Measure", seen.now))
 
 

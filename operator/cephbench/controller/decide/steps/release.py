@@ -41,7 +41,7 @@ def pools_left(seen: Snapshot, state: RunState) -> bool:
 
 
 def unreleased(seen: Snapshot, state: RunState) -> list[str]:
-    """For people: each thing that is still out, with the reason where one is known."""
+    """Each thing that is not released, in words, with the reason where one is known."""
     problems = state.release_problems
     left = [medium for medium in media_left(state) if medium.node not in problems]
     untried = [f"{medium.path or medium.name} on {medium.node}" for medium in left]
@@ -72,7 +72,7 @@ def _retry(seen: Snapshot, state: RunState, jobs: list[Json]) -> list[Action]:
 
 
 def release_media(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
-    """Node by node, so that one that is down keeps no other's disks dirty."""
+    """Each node is released by itself, so that one that is down keeps no other's disks dirty."""
     busy = {pod["spec"].get("nodeName") for pod in lingering(contents)}
     jobs = node_jobs.on_media(state, contents, "release", [node for node in nodes_left(state) if node not in busy])
     # A device that has been wiped may be someone else's at once, so no later Job hears of it.
@@ -98,7 +98,7 @@ def _brief(problems: dict[str, str]) -> dict[str, str]:
 
 
 def release_nodes(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
-    """Media and kernel settings side by side, so that neither waits for the other's trouble."""
+    """Releases media and restores kernel settings at the same time, so that neither waits for the other's trouble."""
     moves = [release_media(seen, state, contents)] if nodes_left(state) else []
     if tuning.nodes_left(state):
         move, failed = tuning.restore(state, contents, {pod["spec"].get("nodeName") for pod in lingering(contents)})
@@ -113,9 +113,8 @@ def release_nodes(seen: Snapshot, state: RunState, contents: NamespaceContents) 
 def _lost_holders(state: RunState, contents: NamespaceContents) -> list[Json]:
     """Without its pod a volume is detached, and cannot be wiped."""
     present = set(map(pods.name, contents.pods))
-    return [
-        body for body in media.volume_objects(state.plan) if body["kind"] == "Pod" and pods.name(body) not in present
-    ]
+    holders = (body for body in media.volume_objects(state.plan) if body["kind"] == "Pod")
+    return [holder for holder in holders if pods.name(holder) not in present]
 
 
 def waiting_for_pods(contents: NamespaceContents | None) -> str:
@@ -128,19 +127,16 @@ def release_pools(seen: Snapshot, state: RunState, contents: NamespaceContents) 
     job, own = contents.jobs.get(clients.CLEANUP), contents.pods_of(clients.CLEANUP)
     if any(pods.phase(pod) == "Succeeded" for pod in own):
         return StepResult(state=state.replace(released=[_POOLS], release_problems={}))
-    wait = StepResult(
-        waiting_for=_another_try(state) or pods.blocked_reason(own) or f"the removal of {_pools_of(seen)}"
-    )
+    waiting_for = _another_try(state) or pods.blocked_reason(own) or f"the removal of {_pools_of(seen)}"
     if not job and not own:
         with contextlib.suppress(BadCredentials):
             if credentials := state.provisioner.credentials(contents.provisioned):
                 made = [*clients.inputs(state.plan, credentials, 60, seen.entropy), clients.cleanup_job(state.plan)]
-                return replace(wait, actions=create(made))
+                return StepResult(create(made), waiting_for=waiting_for)
         return StepResult(waiting_for="the existing cluster's Secret, which is missing or may not be read", again_in=5)
     if not job or not pods.job_failed(job):
-        return wait
+        return StepResult(waiting_for=waiting_for)
     if not state.release_problems:
-        return StepResult(
-            state=state.replace(release_problems={_POOLS: f"{_pools_of(seen)}: {pods.exit_message(own)}"})
-        )
-    return replace(wait, actions=_retry(seen, state, [job]), again_in=2)
+        problem = f"{_pools_of(seen)}: {pods.exit_message(own)}"
+        return StepResult(state=state.replace(release_problems={_POOLS: problem}))
+    return StepResult(_retry(seen, state, [job]), waiting_for=waiting_for, again_in=2)

@@ -15,7 +15,7 @@ from cephbench.results.record_log import RecordLog
 from cephbench.results.view import BenchmarkView
 from cephbench.workloads.registry import EXTRA_AGENTS
 
-# Seldom, so that on a small machine the operator does not show in the figures.
+# Passes are seldom, so that on a small machine the operator does not show in the figures.
 _WHILE_MEASURING = 2.0
 
 
@@ -46,20 +46,17 @@ def advance(seen: Snapshot, state: RunState) -> StepResult:
 def overdue(seen: BenchmarkView, state: RunState) -> StepResult | None:
     plan, timeouts = state.plan, state.plan.spec.timeouts
     waiting_for = (seen.status.progress and seen.status.progress.waiting_for) or "the cluster"
+    waited = f"it still waited for {waiting_for}"
     if state.ready_at:
         prefill = (seen.log and seen.log.ready and seen.log.ready.prefill_seconds) or 0
         limit = timeouts.run or default_run_timeout(plan.points, sum(osd.size for osd in plan.layout.osds), prefill)
         if seen.seconds_since(state.ready_at) > limit:
-            return fail(
-                "RunTimeout", f"after {format_duration(limit)} (spec.timeouts.run) it still waited for {waiting_for}"
-            )
+            return fail("RunTimeout", f"after {format_duration(limit)} (spec.timeouts.run) {waited}")
     elif state.step == "Baseline":
         if seen.seconds_since(state.stepped_at) > (limit := round(baseline.timeout(plan))):
-            return fail("BaselineFailed", f"after {format_duration(limit)} it still waited for {waiting_for}")
+            return fail("BaselineFailed", f"after {format_duration(limit)} {waited}")
     elif seen.seconds_since(state.admitted_at) - (state.baseline_seconds or 0) > timeouts.provision:
-        message = (
-            f"after {format_duration(timeouts.provision)} (spec.timeouts.provision) it still waited for {waiting_for}"
-        )
+        message = f"after {format_duration(timeouts.provision)} (spec.timeouts.provision) {waited}"
         if paths := [f"{medium.path} on {medium.node}" for medium in plan.layout.media if medium.path]:
             message += f". The OSDs' devices were {listing(paths)}"
         return fail("ProvisionTimeout", message)
@@ -68,9 +65,8 @@ def overdue(seen: BenchmarkView, state: RunState) -> StepResult | None:
 
 def _measure(seen: Snapshot, state: RunState, contents: NamespaceContents, log: RecordLog) -> StepResult:
     if log.ready and not state.ready_at:
-        ceph, client = (
-            pods.image_digest(contents.pods, container) for container in ("osd", conductor_access.CONDUCTOR)
-        )
+        ceph = pods.image_digest(contents.pods, "osd")
+        client = pods.image_digest(contents.pods, conductor_access.CONDUCTOR)
         return StepResult(state=state.replace(ready_at=log.ready.at, image_digest=ceph, client_image_digest=client))
     if log.problem:
         return fail("BadRecord", log.problem)
@@ -79,14 +75,12 @@ def _measure(seen: Snapshot, state: RunState, contents: NamespaceContents, log: 
         return lost or StepResult(outcome=recorded_outcome(log))
     if ended := _lost_daemon(state, contents) or _lost_client(contents) or overdue(seen, state):
         return ended
-    blocked_reason = pods.blocked_reason(contents.pods)
     if state.ready_at:
-        return StepResult(
-            waiting_for=blocked_reason or log.waiting_for or awaited_trial(log.done, log.history.total),
-            again_in=_WHILE_MEASURING,
-        )
-    waiting_for = (log.waiting_for or "the conductor to start") + state.provisioner.remark(contents.provisioned)
-    return StepResult(waiting_for=blocked_reason or waiting_for, again_in=1)
+        waiting_for = log.waiting_for or awaited_trial(log.done, log.history.total)
+    else:
+        waiting_for = (log.waiting_for or "the conductor to start") + state.provisioner.remark(contents.provisioned)
+    again_in = _WHILE_MEASURING if state.ready_at else 1
+    return StepResult(waiting_for=pods.blocked_reason(contents.pods) or waiting_for, again_in=again_in)
 
 
 def _lost_daemon(state: RunState, contents: NamespaceContents) -> StepResult | None:

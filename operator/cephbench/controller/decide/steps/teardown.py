@@ -32,7 +32,7 @@ _REMOVAL_SECONDS = 60
 
 
 def kept_until(seen: Snapshot, state: RunState) -> datetime | None:
-    """By the live spec, which may be edited while the cluster is kept."""
+    """When the cluster goes, by the live spec, which may be edited while it is kept."""
     if seen.deleted or not (seen.benchmark and state.outcome and state.ended_at and state.has_reached("Clients")):
         return None
     keep = KeepCluster.model_validate(seen.benchmark["spec"].get("keepCluster", {}))
@@ -59,7 +59,7 @@ def advance(seen: Snapshot, state: RunState) -> StepResult:
         return _keep(seen, state)
     if not state.is_overdue(seen.now):
         return _STEPS[state.step](seen, state)
-    # By itself, since whatever holds the teardown up may well be an action that Kubernetes refuses.
+    # This is stored by itself, since whatever holds the teardown up may well be an action that Kubernetes refuses.
     if not state.finished_at:
         return StepResult(state=state.replace(finished_at=seen.now))
     move = _abandon(seen, state) or _STEPS[state.step](seen, state)
@@ -82,7 +82,7 @@ def _let_others_run(seen: Snapshot, state: RunState) -> list[Action]:
     if not claim or state.step == "Stop":
         return []
     busy = {pod["spec"].get("nodeName") for pod in release.lingering(seen.contents)}
-    # The next run would take our settings for the old ones.
+    # The next run would take this run's settings for the old ones.
     busy |= set(tuning.nodes_changed(state) if state.step == "Release" else ())
     occupied = {hold for n in state.plan.nodes if n.name in busy for hold in (f"node/{n.name}", f"host/{n.host}")}
     unwiped = [str(m.identity) for m in release.media_left(state) if m.is_attached and state.step == "Release"]
@@ -102,7 +102,7 @@ def _keep(seen: Snapshot, state: RunState) -> StepResult:
 
 
 def _regain_namespace(seen: Snapshot, state: RunState) -> StepResult:
-    """Someone deleted it, or our binding in it, while there was still work to do there."""
+    """Someone deleted the namespace, or the operator's binding in it, while there was still work to do there."""
     if seen.namespace_is_foreign or (seen.namespace and is_deleting(seen.namespace)):
         return StepResult(_lift_finalizers(seen, state), waiting_for=_namespace_going(seen))
     made = create(state.provisioner.namespace_objects())
@@ -159,9 +159,8 @@ def _lift_finalizers(seen: Snapshot, state: RunState) -> list[Action]:
 
 def _namespace_going(seen: Snapshot) -> str:
     conditions = (seen.namespace or {}).get("status", {}).get("conditions", ())
-    held = next(
-        (c["message"] for c in conditions if c["type"].endswith("FinalizersRemaining") and c["status"] == "True"), ""
-    )
+    remaining = (c for c in conditions if c["type"].endswith("FinalizersRemaining") and c["status"] == "True")
+    held = next((condition["message"] for condition in remaining), "")
     return f"namespace {seen.owner.run_namespace} to go" + (f" ({held[:300]})" if held else "")
 
 

@@ -26,7 +26,7 @@ _MOST_EXPLAINED = 20
 
 
 def _problems(jobs: node_jobs.NodeJobs[TuningReport]) -> dict[str, str]:
-    """By node, which a report does not name by itself."""
+    """Each node's problem, with the node's name, which a report lacks."""
     return {node: f"on {node}, {why}" if node in jobs.reports else why for node, why in jobs.problems.items()}
 
 
@@ -35,7 +35,7 @@ def _nodes(plan: RunPlan) -> list[str]:
 
 
 def _tuners(state: RunState, contents: NamespaceContents) -> dict[str, Json | None]:
-    """By node. One with nothing to set but in its pods' networks has none."""
+    """Each node's tuner. A node with nothing to set but in its pods' networks has none."""
     plan, by_name = state.plan, {pods.name(pod): pod for pod in contents.pods}
     before = state.tuning.before if state.tuning else {}
     nodes = (node for node, report in before.items() if not all(setting.in_pod for setting in report.settings))
@@ -64,9 +64,8 @@ def advance(seen: Snapshot, state: RunState, contents: NamespaceContents) -> Ste
         return _failure(pods.exit_message([pod]) for pod in ended)
     if pending := [node for node, pod in found.items() if not (pod and pods.name(pod) in contents.tuning_reports)]:
         made = [tuners.tuner(plan, node) for node in pending if not found[node]]
-        return StepResult(
-            create(made), waiting_for=pods.blocked_reason(contents.pods) or f"{listing(pending, 4)} to be tuned"
-        )
+        waiting_for = pods.blocked_reason(contents.pods) or f"{listing(pending, 4)} to be tuned"
+        return StepResult(create(made), waiting_for=waiting_for)
     held = state.tuning.replace(applied=True)
     return StepResult(state=state.at("Baseline" if plan.spec.baseline else "Daemons", seen.now, tuning=held))
 
@@ -92,7 +91,7 @@ def nodes_changed(state: RunState) -> list[str]:
 
 
 def restore(state: RunState, contents: NamespaceContents, busy: set[str]) -> tuple[StepResult, list[Json]]:
-    """Node by node, each once its pods have stopped. With the Jobs that failed, which are due another try."""
+    """Restores each node once its pods have stopped. Also returns the Jobs that failed, which are due another try."""
     assert state.tuning
     tuning, changed = state.tuning, nodes_changed(state)
     free = [node for node in nodes_left(state) if node not in busy]
@@ -113,7 +112,7 @@ def restore(state: RunState, contents: NamespaceContents, busy: set[str]) -> tup
 
 
 def unrestored(state: RunState) -> list[str]:
-    """For people, with the values to set by hand."""
+    """What is not restored, in words, with the values to set by hand."""
     tuning = state.tuning or NodeTuning(before={})
     return [
         f"the kernel settings of {node}, which were "
@@ -124,7 +123,7 @@ def unrestored(state: RunState) -> list[str]:
 
 
 def shown(state: RunState) -> list[Tuned] | None:
-    """Once every tuner has read back just what was asked for."""
+    """The entries of status.tuning, once every tuner has read back just what was asked for."""
     if not (state.tuning and state.tuning.applied):
         return None
     nodes: defaultdict[Tuned, set[str]] = defaultdict(set)

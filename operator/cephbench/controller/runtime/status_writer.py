@@ -1,9 +1,10 @@
-"""Posts Events. They are a courtesy: losing one never fails a pass."""
+"""Writes a resource's status, and posts the Events that tell what has changed in it."""
 
 import logging
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
-from cephbench.api.base import Json
+from cephbench.api.base import Json, Model
 from cephbench.controller.decide.events import Event
 from cephbench.kube.client import ApiError, Kube
 
@@ -11,13 +12,22 @@ logger = logging.getLogger(__name__)
 _MAX_NOTE_BYTES = 1024
 
 
-async def emit(kube: Kube, about: Json, event: Event) -> None:
+async def write_status(kube: Kube, body: Json, old: Model, new: Model, events: Iterable[Event]) -> None:
+    if new.to_json() != old.to_json():
+        await kube.replace(body | {"status": new.to_json()}, "status")
+        for event in events:
+            await _emit(kube, body, event)
+
+
+async def _emit(kube: Kube, about: Json, event: Event) -> None:
+    """An Event is a courtesy: losing one never fails a pass."""
     now, metadata = datetime.now(UTC), about["metadata"]
+    logger.info("%s/%s %s: %s", metadata["namespace"], metadata["name"], event.reason, event.note)
     subject = {key: metadata[key] for key in ("namespace", "name", "uid")}
     body = {
         "apiVersion": "v1",
         "kind": "Event",
-        # Names in the order of time keep the story in order within a second, which is all that kubectl sorts by.
+        # Names in the order of time keep the Events in order within a second, which is all that kubectl sorts by.
         "metadata": {"namespace": metadata["namespace"], "name": f"{metadata['uid']}.{now:%Y%m%d%H%M%S%f}"},
         "involvedObject": {"apiVersion": about["apiVersion"], "kind": about["kind"], **subject},
         "type": "Warning" if event.warning else "Normal",

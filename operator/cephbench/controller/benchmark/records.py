@@ -1,4 +1,4 @@
-"""Judges spec.expect and spec.compare: from the run's records while it has them, and later from their copies."""
+"""Copies a run's records beside its benchmark, and reads the copies back when the run has to be judged again."""
 
 from dataclasses import replace
 
@@ -7,20 +7,34 @@ from cephbench.api.reference import Ref
 from cephbench.api.refusal import parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status.benchmark import BenchmarkStatus
-from cephbench.controller.decide.record_copies import copy_name
-from cephbench.controller.decide.snapshot import Snapshot
+from cephbench.controller.decide.record_copies import copy_name, copy_of
+from cephbench.controller.decide.snapshot import Snapshot, Uncopied
 from cephbench.kube.client import ApiError, Kube
 from cephbench.plan.run import Owner
 from cephbench.protocol.records import RECORD_KEY, TrialRecord, parse_record
 from cephbench.results import judgement
 from cephbench.results.record_log import RecordLog, fingerprint, seal
 
+_LOST = "a ConfigMap with one of its records was deleted or replaced: restore it, or run the benchmark anew"
+
 
 class RecordsLost(Exception):
-    def __init__(self) -> None:
-        super().__init__(
-            "a ConfigMap with one of its records was deleted or replaced: restore it, or run the benchmark anew"
-        )
+    """The copies of a benchmark's records are not those that its status has sealed."""
+
+
+async def with_copies(kube: Kube, seen: Snapshot) -> Snapshot:
+    """A refusal is noted and not raised: a full quota must not keep a cluster running."""
+    if seen.deleted or not seen.log:
+        return seen
+    for number, (kind, text) in seen.log.to_copy(seen.records_copied).items():
+        body = copy_of(seen.owner, number, kind, text)
+        try:
+            # A quota charges for a request to create, or refuses it, even if the object is there.
+            if not await kube.get(Ref.of(body)):
+                await kube.ensure(body)
+        except ApiError as error:
+            return replace(seen, uncopied=Uncopied(number, str(error)[:600]))
+    return seen
 
 
 async def with_judgement(kube: Kube, seen: Snapshot) -> Snapshot:
@@ -45,15 +59,15 @@ async def read_copies(kube: Kube, benchmark: Json) -> RecordLog:
         found = await kube.get(Ref("v1", "ConfigMap", owner.namespace, copy_name(owner, number)))
         return str((found or {}).get("data", {}).get(RECORD_KEY, ""))
 
-    # Twice over, so that nothing is parsed or held in memory before it is known to be ours.
+    # Twice over, so that nothing is parsed or held in memory before it is known to be true.
     numbers = range(status.progress.records if status.progress else 0)
     fingerprints = {number: fingerprint(text) for number in numbers if (text := await read(number))}
     if not status.judged or seal(fingerprints.values()) != status.judged.records:
-        raise RecordsLost
+        raise RecordsLost(_LOST)
     records = []
     for number, expected in fingerprints.items():
         if fingerprint(text := await read(number)) != expected:
-            raise RecordsLost
+            raise RecordsLost(_LOST)
         record = parse_record(text)
         # No row needs the series, which are most of a large cluster's record.
         records.append(record.replace(osd_series=None) if isinstance(record, TrialRecord) else record)
