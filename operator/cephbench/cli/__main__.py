@@ -8,20 +8,20 @@ from typing import Annotated, Literal, NoReturn
 import typer
 
 from cephbench import __version__
-from cephbench.cli.arguments import (
-    Context,
-    FileOption,
-    Form,
-    Kubeconfig,
-    KubeOptions,
-    NamespaceOption,
-    SettingsOption,
-    Source,
-    Sources,
-    TableName,
-    Target,
-)
+from cephbench.cli import files
+from cephbench.cli.arguments import KubeOptions, OutputFormat, TableName
 from cephbench.cli.errors import BadInput, ExitCode, Problem
+
+_SOURCE = "A benchmark or campaign (also cb/NAME, cbc/NAME), an export's file, or - for an export on stdin."
+_MANIFEST = "A manifest, or - for stdin. May be repeated."
+_SETTINGS = "The chart's values, or the ConfigMap cephbench-settings."
+_Source = Annotated[str, typer.Argument(help=_SOURCE)]
+_Manifests = Annotated[list[str], typer.Option("--filename", "-f", metavar="FILE", help=_MANIFEST)]
+_Form = Annotated[OutputFormat, typer.Option("--output", "-o")]
+_Settings = Annotated[str | None, typer.Option(metavar="FILE", help=_SETTINGS)]
+_Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="As for kubectl.")]
+_Context = Annotated[str | None, typer.Option(help="As for kubectl.")]
+_Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="As for kubectl.")]
 
 _EXIT_CODES = "Exit codes: 0 done, 1 a run failed, 2 bad input, 3 an expectation was missed, 4 no cluster or no Ceph."
 app = typer.Typer(
@@ -49,18 +49,17 @@ def cephbench(
 
 @app.command()
 def run(
-    file: FileOption,
+    file: _Manifests,
     local: Annotated[bool, typer.Option("--local", help="Use no Kubernetes: build a Ceph on loopback.")] = False,
     replace: Annotated[bool, typer.Option("--replace", help="First delete a resource of the same name.")] = False,
     export: Annotated[str | None, typer.Option(metavar="FILE", help="Also save an export.")] = None,
-    output: Form = "table",
-    settings: SettingsOption = None,
-    namespace: NamespaceOption = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
+    output: _Form = "table",
+    settings: _Settings = None,
+    namespace: _Namespace = None,
+    context: _Context = None,
+    kubeconfig: _Kubeconfig = None,
 ) -> None:
     """Run a manifest, follow it, and print its results."""
-    from cephbench.cli import files
     from cephbench.cli.commands import run
 
     where = KubeOptions(namespace, context, kubeconfig)
@@ -75,17 +74,17 @@ def run(
 
 @app.command()
 def plan(
-    file: FileOption,
-    output: Form = "table",
+    file: _Manifests,
+    output: _Form = "table",
     nodes: Annotated[
         str | None, typer.Option(metavar="FILE", help="Plan with no cluster, on these Node objects.")
     ] = None,
     local: Annotated[bool, typer.Option("--local", help="Plan for run --local.")] = False,
-    settings: SettingsOption = None,
+    settings: _Settings = None,
     operator_namespace: Annotated[str, typer.Option(help="Where the chart is installed.")] = "cephbench-system",
-    namespace: NamespaceOption = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
+    namespace: _Namespace = None,
+    context: _Context = None,
+    kubeconfig: _Kubeconfig = None,
 ) -> None:
     """Show what a manifest would build, run and erase."""
     from cephbench.cli.commands import plan
@@ -98,12 +97,12 @@ def plan(
 
 @app.command()
 def results(
-    name: Source,
-    output: Form = "table",
+    name: _Source,
+    output: _Form = "table",
     of: Annotated[TableName | None, typer.Option(help="Only this table.")] = None,
-    namespace: NamespaceOption = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
+    namespace: _Namespace = None,
+    context: _Context = None,
+    kubeconfig: _Kubeconfig = None,
 ) -> None:
     """Print the results, with spreads and findings."""
     from cephbench.cli.commands import results
@@ -119,10 +118,10 @@ def compare(
     b: Annotated[str, typer.Argument(help="What is judged against it.")],
     metric: Annotated[list[str] | None, typer.Option(help="As in spec.compare. May be repeated.")] = None,
     margin_percent: Annotated[float, typer.Option(help="A difference up to this counts as Same.")] = 5,
-    output: Form = "table",
-    namespace: NamespaceOption = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
+    output: _Form = "table",
+    namespace: _Namespace = None,
+    context: _Context = None,
+    kubeconfig: _Kubeconfig = None,
 ) -> None:
     """Set two benchmarks or campaigns side by side."""
     from cephbench.cli.commands import compare
@@ -134,9 +133,7 @@ def compare(
 
 
 @app.command()
-def why(
-    name: Source, namespace: NamespaceOption = None, context: Context = None, kubeconfig: Kubeconfig = None
-) -> None:
+def why(name: _Source, namespace: _Namespace = None, context: _Context = None, kubeconfig: _Kubeconfig = None) -> None:
     """Say what it waits for, why it failed, or what limited it."""
     from cephbench.cli.commands import why
     from cephbench.cli.input import sources
@@ -148,16 +145,15 @@ def why(
 
 @app.command()
 def export(
-    name: Source,
+    name: _Source,
     output: Annotated[Literal["zip", "csv", "json", "yaml"], typer.Option("--output", "-o")] = "zip",
     of: Annotated[TableName, typer.Option(help="The table that csv, json and yaml hold.")] = "results",
     to: Annotated[str | None, typer.Option(metavar="FILE", help="By default NAME.zip, or stdout for a table.")] = None,
-    namespace: NamespaceOption = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
+    namespace: _Namespace = None,
+    context: _Context = None,
+    kubeconfig: _Kubeconfig = None,
 ) -> None:
     """Save spec, status and every record, or one tidy table."""
-    from cephbench.cli import files
     from cephbench.cli.commands import export
     from cephbench.cli.input import sources
 
@@ -171,15 +167,14 @@ def export(
 
 @app.command()
 def report(
-    names: Sources,
+    names: Annotated[list[str], typer.Argument(help=_SOURCE)],
     output: Annotated[Literal["html", "markdown"], typer.Option("--output", "-o")] = "html",
-    to: Target = "-",
-    namespace: NamespaceOption = None,
-    context: Context = None,
-    kubeconfig: Kubeconfig = None,
+    to: Annotated[str, typer.Option(metavar="FILE", help="Where to write; - is stdout.")] = "-",
+    namespace: _Namespace = None,
+    context: _Context = None,
+    kubeconfig: _Kubeconfig = None,
 ) -> None:
     """Write a report: one HTML file, or Markdown."""
-    from cephbench.cli import files
     from cephbench.cli.commands import export
     from cephbench.cli.input import sources
 

@@ -44,16 +44,13 @@ class KubernetesCluster:
             raise BadInput(f"there is no {' or '.join(kinds)} {name} in namespace {self.namespace}.{hint}")
         return found[0]
 
-    async def builds(self, campaign: Json) -> list[Json]:
-        owner = Owner.model_validate(campaign["metadata"])
-        kind = Ref(API_VERSION, benchmark.KIND, owner.namespace)
-        labelled = await self.kube.find(kind, labels=f"{CAMPAIGN_LABEL}={owner.uid}")
-        return [child for child in labelled if campaign_of(child["metadata"]) == owner]
-
     async def stored(self, resource: Json) -> Stored:
-        if resource["kind"] == campaign.KIND:
-            return Stored(resource, benchmarks=[await self.stored(child) for child in await self.builds(resource)])
         owner = Owner.model_validate(resource["metadata"])
+        if resource["kind"] == campaign.KIND:
+            kind = Ref(API_VERSION, benchmark.KIND, owner.namespace)
+            labelled = await self.kube.find(kind, labels=f"{CAMPAIGN_LABEL}={owner.uid}")
+            builds = [await self.stored(child) for child in labelled if campaign_of(child["metadata"]) == owner]
+            return Stored(resource, benchmarks=builds)
         try:
             labels = f"{OWNER_LABEL}={owner.uid},{RECORD_LABEL}"
             copies = await self.kube.find(Ref("v1", "ConfigMap", owner.namespace), labels=labels)
@@ -62,7 +59,7 @@ class KubernetesCluster:
                 raise
             copies = []
         texts = {copy["metadata"]["name"]: copy.get("data", {}).get(RECORD_KEY, "") for copy in copies}
-        # Only as many as this status reflects: a run at work may have gone on meanwhile.
+        # Only the records that this status reflects count: a run at work may have gone on meanwhile.
         names = (copy_name(owner, n) for n in range(resource.get("status", {}).get("progress", {}).get("records", 0)))
         return Stored(resource, [texts[name] for name in names if name in texts])
 

@@ -52,7 +52,7 @@ def _is_same(path: Path, source: str) -> bool:
 
 
 def check_target(option: str, file: str | None, inputs: Iterable[str | None]) -> None:
-    """Before the work whose result it is to hold."""
+    """Refuses a file that cannot be written, before the work whose result it is to hold."""
     if file is None or file == "-":
         return
     path = Path(file)

@@ -43,7 +43,7 @@ spec:
 
 
 @pytest.fixture
-def site(tmp_path):
+def plan_command(tmp_path):
     def node(name, devices):
         status = {"allocatable": {"cpu": "16", "memory": "256Gi"}, "conditions": [{"type": "Ready", "status": "True"}]}
         metadata = {"name": name, "labels": ALLOWED, "annotations": {"cephbench.io/scratch-devices": devices}}
@@ -61,8 +61,8 @@ def test_the_packaged_defaults_are_the_charts():
 
 
 @pytest.mark.parametrize("path", sorted((ROOT / "manifests/examples").glob("*.yaml")), ids=lambda path: path.name)
-def test_every_example_has_a_plan(site, path):
-    assert "Erases:" in succeeding(*site, stdin=path.read_bytes())
+def test_every_example_has_a_plan(plan_command, path):
+    assert "Erases:" in succeeding(*plan_command, stdin=path.read_bytes())
 
 
 @pytest.mark.parametrize(
@@ -79,8 +79,8 @@ def test_every_example_has_a_plan(site, path):
     ],
     ids=["crlf", "bom", "utf-16", "documents", "json", "list", "anchors", "numbers"],
 )
-def test_a_manifest_means_the_same_however_it_was_saved(site, saved):
-    assert succeeding(*site, "-o", "json", stdin=saved) == succeeding(*site, "-o", "json", stdin=CLEAN)
+def test_a_manifest_means_the_same_however_it_was_saved(plan_command, saved):
+    assert succeeding(*plan_command, "-o", "json", stdin=saved) == succeeding(*plan_command, "-o", "json", stdin=CLEAN)
 
 
 @pytest.mark.parametrize(
@@ -104,8 +104,8 @@ def test_a_manifest_means_the_same_however_it_was_saved(site, saved):
         ("objectStore: bluestore", "osds: {nodes: 4}", 7, "needs 4 nodes, and 3 fit"),
     ],
 )
-def test_a_slip_is_refused_with_its_line_and_its_mend(site, right, typed, line, remedy):
-    done = cephbench(*site, stdin=CLEAN.replace(right, typed))
+def test_a_slip_is_refused_with_its_line_and_its_mend(plan_command, right, typed, line, remedy):
+    done = cephbench(*plan_command, stdin=CLEAN.replace(right, typed))
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.startswith(f"error: stdin:{line}: ")
     assert remedy in done.stderr
@@ -114,26 +114,26 @@ def test_a_slip_is_refused_with_its_line_and_its_mend(site, right, typed, line, 
 @pytest.mark.parametrize(
     ("right", "typed", "line"), [("10s", "10", 8), ("perNode", "perNodes", 13), ("ds: 2", "ds: 0", 5)]
 )
-def test_a_campaigns_slip_is_traced_to_where_it_was_written(site, right, typed, line):
-    assert cephbench(*site, stdin=CAMPAIGN.replace(right, typed)).stderr.startswith(f"error: stdin:{line}: ")
+def test_a_campaigns_slip_is_traced_to_where_it_was_written(plan_command, right, typed, line):
+    assert cephbench(*plan_command, stdin=CAMPAIGN.replace(right, typed)).stderr.startswith(f"error: stdin:{line}: ")
 
 
-def test_a_campaign_is_planned_for_each_variant(site):
-    plans = json.loads(succeeding(*site, "-o", "json", stdin=CAMPAIGN))
+def test_a_campaign_is_planned_for_each_variant(plan_command):
+    plans = json.loads(succeeding(*plan_command, "-o", "json", stdin=CAMPAIGN))
     assert [(p["buildOf"], p["builds"], p["nodes"][0]["osds"]) for p in plans] == [("a", 2, 1), ("b", 2, 2)]
-    assert "4 builds, about 2m48s" in succeeding(*site, stdin=CAMPAIGN)
+    assert "4 builds, about 2m48s" in succeeding(*plan_command, stdin=CAMPAIGN)
 
 
-def test_every_listed_device_of_the_osd_nodes_is_named_and_no_other(site):
+def test_every_listed_device_of_the_osd_nodes_is_named_and_no_other(plan_command):
     manifest = benchmark("x", **osds(nodes=2, devices={"fast": {"match": {"path": "/dev/nvme*", "minSize": "1Ti"}}}))
-    (plan,) = json.loads(succeeding(*site, "-o", "json", stdin=manifest))
+    (plan,) = json.loads(succeeding(*plan_command, "-o", "json", stdin=manifest))
     assert [(device["node"], device["device"], device["onlyIf"]) for device in plan["mayErase"]] == [
         ("a", "/dev/nvme0n1", ["minSize 1Ti"]),
         ("a", "SERIAL9", ["it also goes by a path like /dev/nvme*", "minSize 1Ti"]),
         ("b", "/dev/nvme1n1", ["minSize 1Ti"]),
     ]
-    assert "up to these 3 devices" in succeeding(*site, stdin=manifest)
-    assert "Erases:   no device" in succeeding(*site, stdin=CLEAN)
+    assert "up to these 3 devices" in succeeding(*plan_command, stdin=manifest)
+    assert "Erases:   no device" in succeeding(*plan_command, stdin=CLEAN)
 
 
 @pytest.mark.parametrize(
@@ -180,7 +180,7 @@ FILES = {"osds": {"file": {"size": "4Gi"}}}
         ({}, "write", {}, False),
     ],
 )
-def test_a_default_write_on_real_media_is_named(site, cluster, operation, timing, void):
+def test_a_default_write_on_real_media_is_named(plan_command, cluster, operation, timing, void):
     spec = {"cluster": cluster, "workloads": [{"name": "w", "rados": {"operations": [operation]}, **timing}]}
-    shown = succeeding(*site, stdin=yaml.safe_dump(benchmark("b") | {"spec": spec}))
+    shown = succeeding(*plan_command, stdin=yaml.safe_dump(benchmark("b") | {"spec": spec}))
     assert ("the writes of w, since the default trial" in shown) == void

@@ -14,8 +14,8 @@ import pytest
 
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.results import PointKey
-from cephbench.cli.commands.next_steps import next_step
 from cephbench.cli.commands.run import exit_code
+from cephbench.cli.commands.why import next_step
 from cephbench.cli.input.archive import write_archive
 from cephbench.cli.input.loaded import subject_of
 from cephbench.cli.output.live import rates_in
@@ -116,6 +116,19 @@ def test_why_names_the_ceiling():
 
 def test_every_way_to_fail_has_a_next_step():
     assert [reason for kind in get_args(Reason) for reason in get_args(kind) if not next_step(reason)] == ["Succeeded"]
+
+
+def test_a_next_step_names_the_namespace_of_the_run():
+    export = with_status(phase="Failed", runNamespace="run-7", conditions=ended("RunStateLost"))
+    assert "Next: Delete the namespace run-7, and" in succeeding("why", "-", stdin=export)
+
+
+def test_a_cell_is_coloured_for_its_meaning_and_not_for_its_words(monkeypatch):
+    for name, value in {"FORCE_COLOR": "1", "TERM": "xterm", "NO_COLOR": ""}.items():
+        monkeypatch.setenv(name, value)
+    rules = [{"name": "Worse", "met": False, "matched": 1, "failed": 1, "message": "Better luck"}]
+    told = succeeding("results", "-", "--of", "expectations", stdin=with_status(expectations=rules))
+    assert re.findall(r"\x1b\[1;3\dm(\w+)", told) == ["MISSED"]
 
 
 def test_exit_codes_tell_the_ways_to_end_apart():

@@ -5,7 +5,7 @@ import pytest
 from cephbench.api.axes import AXES
 from cephbench.api.refusal import Refusal
 from cephbench.api.status.verdicts import Comparison
-from cephbench.cli.report.words import sides
+from cephbench.cli.report.words import compared
 from tests.support.specs import planned, workload
 
 OPEN = {"privileged": True, "maxMemory": "1Ti"}
@@ -77,4 +77,4 @@ def test_a_rule_that_matches_is_planned(fields):
 def test_the_report_names_both_sides_of_a_comparison(axis, values, named):
     ours, theirs = (planned().points[0].key.replace(**{AXES[axis].field: value}) for value in values)
     counts = {"samples": 2, "reference_samples": 2, "verdict": "Same"}
-    assert sides(Comparison(axis=axis, point=ours, reference_point=theirs, metric="opsPerSecond", **counts)) == named
+    assert compared(Comparison(axis=axis, point=ours, reference_point=theirs, metric="opsPerSecond", **counts)) == named

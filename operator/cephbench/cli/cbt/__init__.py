@@ -10,10 +10,9 @@ from cephbench.api.refusal import Refusal, did_you_mean, parse
 from cephbench.api.spec.benchmark import KIND, BenchmarkSpec
 from cephbench.cli.cbt.cluster import CbtCluster
 from cephbench.cli.cbt.fio import fio, librbdfio
-from cephbench.cli.cbt.gateway import cosbench, hsbench
 from cephbench.cli.cbt.keys import CbtSection, Notes, as_name, combinations
 from cephbench.cli.cbt.loads import CbtLoad, fold
-from cephbench.cli.cbt.radosbench import radosbench
+from cephbench.cli.cbt.object_benchmarks import cosbench, hsbench, radosbench
 from cephbench.cli.input.settings import read_settings
 from cephbench.plan.options.allowed import read_options
 from cephbench.plan.points import MAX_POINTS, MAX_TRIALS, count_trials, expand
@@ -34,14 +33,14 @@ def convert(plan: object, name: str, read_beside: Callable[[str], str | None]) -
     top = _unwrap(CbtSection("", plan, notes))
     if not top.has("benchmarks"):
         raise top.refuse("benchmarks", "it is missing, so this is not a CBT plan")
-    cbt_cluster = CbtCluster(top, read_beside)
-    loads = list(_loads(top.section("benchmarks"), cbt_cluster))
-    if not loads:
-        why = [note for note in notes.said if note.startswith(top.field("benchmarks"))]
+    cluster = CbtCluster(top, read_beside)
+    parts = list(_parts(top.section("benchmarks"), cluster))
+    if not (loads := [load for _, _, own in parts for load in own]):
+        why = [note for note, field in notes.said.items() if field.startswith(top.field("benchmarks"))]
         raise top.refuse("benchmarks", "; ".join([f"it has no load of {', '.join(_READERS)} to import", *why]))
-    workloads = fold(loads, cbt_cluster.repetitions())
-    shared = {"cluster": cbt_cluster.build(loads), "pools": cbt_cluster.pools.all, "clients": cbt_cluster.clients()}
-    cbt_cluster.pools.note_unused()
+    workloads = fold(parts, cluster.repetitions())
+    shared = {"cluster": cluster.build(loads), "pools": cluster.pools.all, "clients": cluster.clients()}
+    cluster.pools.note_unused()
     top.section("client_endpoints").note_unused()
 
     batches = _batches(shared, workloads)
@@ -71,7 +70,8 @@ def _unwrap(top: CbtSection) -> CbtSection:
     return CbtSection("cbt", plans[0], top.notes)
 
 
-def _loads(benchmarks: CbtSection, cbt_cluster: CbtCluster) -> Iterator[CbtLoad]:
+def _parts(benchmarks: CbtSection, cluster: CbtCluster) -> Iterator[tuple[str, str, list[CbtLoad]]]:
+    """The name, the path in the plan and the loads of each benchmark, or of each of its named workloads."""
     for kind in sorted(benchmarks.data):
         if kind not in _READERS:
             close = did_you_mean(kind[:80].lower(), list(_READERS))
@@ -83,14 +83,12 @@ def _loads(benchmarks: CbtSection, cbt_cluster: CbtCluster) -> Iterator[CbtLoad]
         if parts:
             benchmark.note("workloads", "trials run in a shuffled order, so no workload prepares for another")
         for name, layers in (parts or {kind: [benchmark]}).items():
-            source = layers[-1].path
-            loads = [load for run in combinations(*layers) for load in _READERS[kind](run, cbt_cluster, name, source)]
+            path = layers[-1].path
+            loads = [load for run in combinations(*layers) for load in _READERS[kind](run, cluster)]
             distinct = {repr(load): load for load in loads}
             if len(distinct) < len(loads):
-                cbt_cluster.plan.notes.add(
-                    source, f"its {len(loads)} runs come to {len(distinct)} points; repeats dropped"
-                )
-            yield from distinct.values()
+                benchmarks.notes.add(path, f"its {len(loads)} runs come to {len(distinct)} points; repeats dropped")
+            yield name, path, list(distinct.values())
 
 
 def _spec(shared: Json, workloads: list[Json]) -> Json:
@@ -106,13 +104,13 @@ def _batches(shared: Json, workloads: list[tuple[str, Json]]) -> list[list[Json]
     policy = read_settings(None).policy
     batches: list[list[Json]] = [[]]
     points = trials = 0
-    for source, workload in workloads:
+    for path, workload in workloads:
         try:
             spec = parse(BenchmarkSpec, _spec(shared, [workload]))
             own = expand(spec, shared["clients"]["nodes"], read_options(spec.cluster, policy))
         except Refusal as refusal:
             field = re.sub(r"^spec\.workloads\[0\]\.|\[\d+\]", "", refusal.field)
-            raise Refusal(refusal.reason, source, f"it cannot be imported as {field}: {refusal.problem}") from None
+            raise Refusal(refusal.reason, path, f"it cannot be imported as {field}: {refusal.problem}") from None
         points, trials = points + len(own), trials + count_trials(own)
         if points > MAX_POINTS or trials > MAX_TRIALS or len(batches[-1]) == _MAX_WORKLOADS:
             batches.append([])

@@ -16,6 +16,7 @@ from cephbench.cli.cbt.pools import Pools, overhead, width
 
 # With the daemons, this stays within the chart's default policy.maxMemory.
 _MOST_RAM_DISKS = 12 * GIB
+_RECOVERY_TESTS = ("blocking", "background")
 _DISKS = "add spec.cluster.osds.devices or volumes to measure disks"
 
 
@@ -41,26 +42,27 @@ class CbtCluster:
     """What every benchmark of a plan shares."""
 
     def __init__(self, plan: CbtSection, read_beside: Callable[[str], str | None]) -> None:
-        self.plan = plan
-        self.cluster = plan.section("cluster")
-        self._conf = CephConf.beside(self.cluster, read_beside)
-        self.pools = Pools(self.cluster, self._conf)
-        self._clients, self._osds = _hosts(self.cluster, "clients"), _hosts(self.cluster, "osds")
+        self._plan = plan
+        self.keys = plan.section("cluster")
+        self._conf = CephConf.beside(self.keys, read_beside)
+        self.pools = Pools(self.keys, self._conf)
+        self._clients, self._osds = _hosts(self.keys, "clients"), _hosts(self.keys, "osds")
         for key, hosts in (("clients", self._clients), ("osds", self._osds)):
             if not hosts:
-                self.cluster.note(key, "the plan names no host; guessed one")
+                self.keys.note(key, "the plan names no host; guessed one")
         self.client_hosts = len(self._clients) or 1
 
     def endpoint(self, run: CbtSection) -> CbtSection:
-        endpoints, name = self.plan.section("client_endpoints"), run.text("client_endpoints", "")
+        endpoints, name = self._plan.section("client_endpoints"), run.text("client_endpoints", "")
         if name not in endpoints.data:
             raise run.refuse("client_endpoints", "must name an entry of the plan's own client_endpoints")
         return endpoints.section(name)
 
-    def under_recovery(self, load: CbtLoad, *, background: bool = False) -> CbtLoad:
-        if not self.cluster.has("recovery_test"):
+    def under_recovery(self, load: CbtLoad, fio_run: CbtSection | None = None) -> CbtLoad:
+        if not self.keys.has("recovery_test"):
             return load
-        test = self.cluster.section("recovery_test")
+        background = fio_run and fio_run.choice("recov_test_type", "blocking", _RECOVERY_TESTS) == "background"
+        test = self.keys.section("recovery_test")
         if not isinstance(osds := test.value("osds"), list) or not osds:
             raise test.refuse("osds", "must be a list of OSD ids, as in [0]")
         test.note("osds", f"cephbench picks which {len(osds)} go down and out; they return only after each trial")
@@ -76,10 +78,10 @@ class CbtCluster:
         return replace(load, fault=fault, duration=duration)
 
     def repetitions(self) -> int:
-        if not (iterations := self.cluster.count("iterations", 0, least=0, most=100)):
-            self.cluster.note("iterations", "0 or absent, with which CBT runs nothing; guessed 1")
-        if self.cluster.flag("rebuild_every_test", False):
-            self.cluster.note("rebuild_every_test", "dropped: one cluster serves all trials; a campaign builds anew")
+        if not (iterations := self.keys.count("iterations", 0, least=0, most=100)):
+            self.keys.note("iterations", "0 or absent, with which CBT runs nothing; guessed 1")
+        if self.keys.flag("rebuild_every_test", False):
+            self.keys.note("rebuild_every_test", "dropped: one cluster serves all trials; a campaign builds anew")
         return iterations or 1
 
     def clients(self) -> Json:
@@ -87,9 +89,9 @@ class CbtCluster:
         return {"nodes": self.client_hosts} | ({"placement": "Shared"} if self._clients & self._osds else {})
 
     def build(self, loads: Sequence[CbtLoad]) -> Json:
-        """spec.cluster. It also settles the pools."""
-        if self.cluster.flag("use_existing", True):
-            self.cluster.note(
+        """Gives spec.cluster, and settles the pools."""
+        if self.keys.flag("use_existing", True):
+            self.keys.note(
                 "use_existing",
                 "CBT would load a running cluster; guessed a new one of the same shape. To load yours, replace"
                 " spec.cluster with existing: {name: NAME}, from the admin's policy",
@@ -100,8 +102,8 @@ class CbtCluster:
             "osds": self._osd_spec(loads),
             "daemons": self._daemon_spec({load.layer for load in loads}),
             "metadataPools": self.pools.metadata_size and {"size": self.pools.metadata_size},
-            "background": self.cluster.has("disable_balancer")
-            and {"balancer": "Never" if self.cluster.flag("disable_balancer", False) else "Always"},
+            "background": self.keys.has("disable_balancer")
+            and {"balancer": "Never" if self.keys.flag("disable_balancer", False) else "Always"},
             "config": self._conf.config(filestore=store.get("objectStore") == "filestore"),
         }
         return {key: value for key, value in parts.items() if value}
@@ -113,27 +115,27 @@ class CbtCluster:
                 self._conf.note("osd_objectstore", "neither bluestore nor filestore is set; guessed BlueStore")
             return {}
         settings: Json = {}
-        if (file_system := self.cluster.text("fs", "xfs")) in ("ext4", "btrfs"):
+        if (file_system := self.keys.text("fs", "xfs")) in ("ext4", "btrfs"):
             settings["fileSystem"] = file_system
         if file_system not in get_args(FileSystem):
-            self.cluster.note("fs", "dropped: FileStore runs on xfs, ext4 or btrfs")
-        elif match := re.fullmatch(r"-o *([a-z0-9_=]+(,[a-z0-9_=]+)*)", self.cluster.text("mount_opts", "")):
+            self.keys.note("fs", "dropped: FileStore runs on xfs, ext4 or btrfs")
+        elif match := re.fullmatch(r"-o *([a-z0-9_=]+(,[a-z0-9_=]+)*)", self.keys.text("mount_opts", "")):
             settings["mountOptions"] = match[1]
-        elif self.cluster.has("mount_opts"):
-            self.cluster.note("mount_opts", "dropped: only the form -o a,b=c carries over")
+        elif self.keys.has("mount_opts"):
+            self.keys.note("mount_opts", "dropped: only the form -o a,b=c carries over")
         if self._conf.take("osd_journal_size", "osd"):
             self._conf.note("osd_journal_size", "dropped: set filestore.journalSize once the OSDs have disks")
         return {"objectStore": "filestore"} | ({"filestore": settings} if settings else {})
 
     def _osd_spec(self, loads: Sequence[CbtLoad]) -> Json:
-        hosts, per_node = len(self._osds) or 1, self.cluster.count("osds_per_node", 1, most=100)
-        if not self.cluster.has("osds_per_node"):
-            self.cluster.note("osds_per_node", "absent; guessed 1")
+        hosts, per_node = len(self._osds) or 1, self.keys.count("osds_per_node", 1, most=100)
+        if not self.keys.has("osds_per_node"):
+            self.keys.note("osds_per_node", "absent; guessed 1")
         lost = max(load.fault["osdDown"]["count"] if load.fault else 0 for load in loads)
         if (needed := max(*map(width, self.pools.all), self.pools.metadata_size or 0) + lost) > hosts * per_node:
             per_node = math.ceil(needed / hosts)
             why = "the pools and the recovery test" if lost else "the pools"
-            self.cluster.note("osds_per_node", f"{why} need {needed} OSDs to go clean; guessed {per_node}")
+            self.keys.note("osds_per_node", f"{why} need {needed} OSDs to go clean; guessed {per_node}")
         self.pools.place(hosts, hosts * per_node)
         return {"nodes": hosts, "perNode": per_node} | self._media(loads, hosts * per_node)
 
@@ -144,9 +146,9 @@ class CbtCluster:
         each = math.ceil((2 * raw / osds + 512 * MIB) / GIB) * GIB
         if each > GIB and each * osds > _MOST_RAM_DISKS:
             problem = f"the data takes {format_size(raw)}, too much for OSDs in RAM"
-            self.cluster.note("osds", f"a plan names no disks, and {problem}: {_DISKS}, or remove dataSet")
+            self.keys.note("osds", f"a plan names no disks, and {problem}: {_DISKS}, or remove dataSet")
             return {}
-        self.cluster.note("osds", f"a plan names no disks, so guessed OSDs in RAM: {_DISKS}")
+        self.keys.note("osds", f"a plan names no disks, so guessed OSDs in RAM: {_DISKS}")
         return {"memory": {"size": size_text(each)}} if each > GIB else {}
 
     def _daemon_spec(self, layers: set[str]) -> Json:
@@ -155,11 +157,11 @@ class CbtCluster:
         kinds |= {"rgw": range(1, 65)} if "s3" in layers else {}
         spec = {}
         for kind, counts in kinds.items():
-            asked = _daemons(self.cluster, f"{kind}s") or 1
+            asked = _daemons(self.keys, f"{kind}s") or 1
             count = max(count for count in counts if count <= asked)
             if count != asked:
                 why = "in CBT the others only stand by" if kind == "mds" else "the nearest that cephbench runs"
-                self.cluster.note(f"{kind}s", f"guessed {count} for the plan's {asked}: {why}")
+                self.keys.note(f"{kind}s", f"guessed {count} for the plan's {asked}: {why}")
             if count > 1:
                 spec[kind] = {"count": count}
         return spec

@@ -1,7 +1,6 @@
 """CBT's librbdfio, and its fio on endpoints."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from cephbench.api.base import Json
 from cephbench.api.units import MIB
@@ -17,20 +16,7 @@ _MODES = (*_ON_RBD, *_MIXED, "trim", "randtrim", "trimwrite", "randtrimwrite")
 _DRIVERS = ("librbd", "rbd-kernel", "rbd-nbd", "rbd-fuse", "rbd-tcmu", "cephfs-kernel", "cephfs-fuse")
 
 
-@dataclass(frozen=True)
-class _Images:
-    """The images of one client host."""
-
-    pool: str
-    count: int
-    mebibytes_each: int
-    order: int
-    # The operations in flight of one job on each image, all together.
-    depth: int
-    jobs_each: int
-
-
-def librbdfio(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
+def librbdfio(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
     volumes = run.count("volumes_per_client", 1, most=64)
     if run.has("total_iodepth"):
         depth = run.count("total_iodepth", 16)
@@ -38,19 +24,14 @@ def librbdfio(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) 
             run.note("iodepth", "dropped where total_iodepth is set, as in CBT")
     else:
         depth = run.count("iodepth", 16) * volumes
-    images = _Images(
-        cbt_cluster.pools.for_data(run),
-        min(volumes, depth),
-        run.count("vol_size", 65536),
-        _order(run, "vol_object_size"),
-        depth,
-        _jobs(run, "procs_per_volume"),
-    )
-    yield from _on_rbd(run, cbt_cluster, name, source, images, run.size("op_size", 4 * MIB, with_i=None))
+    pool, images, size = cluster.pools.for_data(run), min(volumes, depth), run.count("vol_size", 65536)
+    order, jobs = _order(run, "vol_object_size"), _jobs(run, "procs_per_volume")
+    block = run.size("op_size", 4 * MIB, with_i=None)
+    yield from _on_rbd(run, cluster, pool, images, size, order, depth * jobs, block)
 
 
-def fio(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
-    endpoint = cbt_cluster.endpoint(run)
+def fio(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
+    endpoint = cluster.endpoint(run)
     if not endpoint.has("driver"):
         raise endpoint.refuse("driver", f"it is missing: give one of {', '.join(_DRIVERS)}")
     driver, count = endpoint.choice("driver", "", _DRIVERS), endpoint.count("endpoints_per_client", 1, most=64)
@@ -60,7 +41,7 @@ def fio(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Ite
     if endpoint.has("endpoint_size"):
         endpoint.note("endpoint_size", "dropped: only the part that fio's size covers is made")
     if driver.startswith("cephfs"):
-        yield from _on_cephfs(run, cbt_cluster, name, source, endpoint, block)
+        yield from _on_cephfs(run, cluster, endpoint, block)
         return
     jobs, size = _jobs(run, "procs_per_endpoint"), run.count("size", 4096)
     if driver != "librbd":
@@ -68,8 +49,8 @@ def fio(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Ite
         # There each job has a file of its own; through librbd they share the image's start.
         size *= jobs
     depth = run.count("iodepth", 16) * count
-    images = _Images(cbt_cluster.pools.for_data(endpoint), count, size, _order(endpoint, "order"), depth, jobs)
-    yield from _on_rbd(run, cbt_cluster, name, source, images, block)
+    pool, order = cluster.pools.for_data(endpoint), _order(endpoint, "order")
+    yield from _on_rbd(run, cluster, pool, count, size, order, depth * jobs, block)
 
 
 def _order(section: CbtSection, key: str) -> int:
@@ -93,13 +74,6 @@ def _timing(run: CbtSection) -> Json:
     return {"duration": run.seconds("time", GUESSED_SECONDS), "warmup": run.seconds("ramp", 0)}
 
 
-def _under_recovery(run: CbtSection, cbt_cluster: CbtCluster, load: CbtLoad) -> CbtLoad:
-    if not cbt_cluster.cluster.has("recovery_test"):
-        return load
-    kind = run.choice("recov_test_type", "blocking", ("blocking", "background"))
-    return cbt_cluster.under_recovery(load, background=kind == "background")
-
-
 def _rbd_operation(run: CbtSection) -> tuple[str | None, Json]:
     mode = run.choice("mode", "write", _MODES)
     if mode not in _MIXED:
@@ -115,34 +89,26 @@ def _rbd_operation(run: CbtSection) -> tuple[str | None, Json]:
 
 
 def _on_rbd(
-    run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str, images: _Images, block: int
+    run: CbtSection, cluster: CbtCluster, pool: str, images: int, mebibytes: int, order: int, depth: int, block: int
 ) -> Iterator[CbtLoad]:
+    """`images` and `depth` are those of one client host, and `mebibytes` is the size of each image."""
     operation, mix = _rbd_operation(run)
     if not operation:
         return
     load = CbtLoad(
-        name,
-        source,
         "rbd",
         operation,
-        images.pool,
-        clients=cbt_cluster.client_hosts,
-        concurrency=images.depth * images.jobs_each,
-        data_set=images.count * images.mebibytes_each * MIB,
-        fields={
-            "blockSizes": size_text(block),
-            **mix,
-            "images": images.count,
-            "objectSize": size_text(1 << images.order),
-        },
+        pool,
+        clients=cluster.client_hosts,
+        concurrency=depth,
+        data_set=images * mebibytes * MIB,
+        fields={"blockSizes": size_text(block), **mix, "images": images, "objectSize": size_text(1 << order)},
         **_timing(run),
     )
-    yield _under_recovery(run, cbt_cluster, load)
+    yield cluster.under_recovery(load, run)
 
 
-def _on_cephfs(
-    run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str, endpoint: CbtSection, block: int
-) -> Iterator[CbtLoad]:
+def _on_cephfs(run: CbtSection, cluster: CbtCluster, endpoint: CbtSection, block: int) -> Iterator[CbtLoad]:
     if (mode := run.choice("mode", "write", _MODES)) not in _ON_CEPHFS:
         run.note("mode", f"dropped {mode}: on CephFS whole files are read or written in order")
         return
@@ -150,13 +116,11 @@ def _on_cephfs(
     streams, size = run.count("numjobs", 1) * run.count("procs_per_endpoint", 1), run.count("size", 4096) * MIB
     limit = run.count("rate_iops", 0, least=0)
     load = CbtLoad(
-        name,
-        source,
         "cephfs",
         _ON_CEPHFS[mode],
-        cbt_cluster.pools.for_data(endpoint),
+        cluster.pools.for_data(endpoint),
         # Each endpoint is a mount, and so a client.
-        clients=cbt_cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
+        clients=cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
         concurrency=streams,
         data_set=streams * size,
         fields={
@@ -169,4 +133,4 @@ def _on_cephfs(
         },
         **_timing(run),
     )
-    yield _under_recovery(run, cbt_cluster, load)
+    yield cluster.under_recovery(load, run)

@@ -7,32 +7,68 @@ import itertools
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from fnmatch import fnmatchcase
 
 from cephbench.api.base import grouped
 from cephbench.api.refusal import Refusal, did_you_mean, listing
-from cephbench.cli.cbt.reasons import why_dropped
 
 MAX_COMBINATIONS = 20_000
 _TRUTH = {"true": True, "yes": True, "on": True, "1": True, "false": False, "no": False, "off": False, "0": False}
 _SECONDS = {"": 1, "s": 1, "m": 60, "h": 3600}
+# Why a key that nothing read has no place in a manifest.
+_REASONS = {
+    "shell and programs are never run or copied": "*_cmd cmd_path *_script *valgrind pdsh_* common no_sudo mkfs_opts",
+    "hosts, users and credentials are never copied": ("user head access_key secret_key auth urls controller region"),
+    "a run makes and names its own folders, pools, images and buckets": (
+        "*_dir clusterid poolname rbdname target_pool recov_pool_name object_set_id *_prefix use_existing_volumes"
+    ),
+    "a run keeps figures of its own, which `cephbench report` draws": (
+        "monitoring_profiles log_* logging fio_out_format report create_report report_intervals"
+    ),
+    "a run waits until Ceph itself says that it is ready": (
+        "health_wait idle_* osd_online_* osd_parallel_creates wait_pgautoscaler_timeout version_compat is_teuthology"
+    ),
+    "what is read gets an unmeasured prefill of cephbench's own; dataSet sizes it": "prefill prefill_*",
+    "CBT does not read it here either": (
+        "ceph.conf cephfs_pools procs_per_client fio_cpu_set report_interval concurrent_procs use_existing iterations"
+        " jobname monitor pgs template meta"
+    ),
+    "it compares with an earlier run; use spec.expect, or a campaign with a schedule and failOn": "acceptable",
+    "it matters only to FileStore, which osd_objectstore in the plan's ceph.conf selects": "fs mount_opts",
+    "there are no cache tiers": "tiering cache_* hit_set_* target_max_* min_*_recency_for_promote",
+    "choose OSDs with a pool's deviceClass instead": "crush_profile crush_profiles",
+    "each data pool allows the overwrites that its workloads need": "ec_overwrites",
+    "cephbench sizes the pools of metadata itself": "pg_size pgp_size",
+    "a window closes at once, and the drain is not counted": "rampdown",
+    "a trial ends with its window, and has one outage": "post_time repeat",
+    "the devices' read-ahead stays as it is": "osd_ra",
+    "the load has no such setting, so figures may differ from CBT's": (
+        "random_distribution rate_iops norandommap direct sync end_fsync ioengine disabled_features write_omap"
+    ),
+    "no imported load uses it": (
+        "pool_profiles erasure_profiles client_endpoints rgw_pools rgws mdss recovery_test recov_* rwmixread ratio"
+        " readmode read_time write_time time time_based endpoint_size order op_size"
+    ),
+}
 
 
 def printable(key: object) -> str:
     return re.sub(r"[^\w. -]", "?", str(key))[:80]
 
 
-def as_name(text: object, longest: int = 40) -> str:
+def as_name(text: str) -> str:
     """A name that is fit for a resource, a pool or a workload."""
-    return re.sub("[^a-z0-9]+", "-", str(text).lower())[:longest].strip("-") or "cbt"
+    return re.sub("[^a-z0-9]+", "-", text.lower())[:40].strip("-") or "cbt"
 
 
 class Notes:
     def __init__(self) -> None:
-        self.said: dict[str, None] = {}
+        # Each note, with the field that it is about.
+        self.said: dict[str, str] = {}
         self.sections: list[CbtSection] = []
 
     def add(self, field: str, text: str) -> None:
-        self.said[f"{field}: {text}"] = None
+        self.said[f"{field}: {text}"] = field
 
     def all(self) -> list[str]:
         return [*self.said, *(note for section in self.sections for note in section.leftovers())]
@@ -121,9 +157,17 @@ class CbtSection:
             if name not in self._read:
                 self.note(name, "dropped: no imported load uses it")
 
+    def _why_dropped(self, key: str) -> str:
+        if key in self.asked:
+            return "every workload sets its own"
+        for reason, patterns in _REASONS.items():
+            if any(fnmatchcase(key, pattern) for pattern in patterns.split()):
+                return reason
+        return f"cephbench has nothing like it.{did_you_mean(key[:80].lower(), sorted(self.asked))}".removesuffix(".")
+
     def leftovers(self) -> Iterator[str]:
         unread = (key for key in self.data if key not in self._read)
-        for reason, keys in grouped(unread, lambda key: why_dropped(key, self.asked)).items():
+        for reason, keys in grouped(unread, self._why_dropped).items():
             yield f"{self.path or 'the plan'}: dropped {', '.join(map(printable, keys))}: {reason}"
 
 

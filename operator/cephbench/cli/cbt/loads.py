@@ -11,7 +11,7 @@ from cephbench.cli.cbt.keys import as_name
 from cephbench.plan.points import MAX_POINTS, MAX_TRIALS
 
 _MAX_VALUES = 32
-# In the order in which they are folded.
+# The axes, in the order in which they are folded.
 _AXES = ("objectSizes", "blockSizes", "concurrency", "clients", "readPercent", "streamBytesPerSecond", "pools")
 _Box = dict[str, tuple[object, ...]]
 
@@ -20,9 +20,6 @@ _Box = dict[str, tuple[object, ...]]
 class CbtLoad:
     """One point. Fields are named as in a workload."""
 
-    name: str
-    # The part of the plan that it comes from.
-    source: str
     layer: str
     operation: str
     pool: str
@@ -65,9 +62,14 @@ def _cut(box: _Box, most: int) -> Iterator[_Box]:
         yield from _cut(box | {axis: half}, most)
 
 
-def _split(load: CbtLoad, repetitions: int) -> tuple[Json, _Box]:
+def _box(load: CbtLoad) -> _Box:
     axes = {"pools": load.pool, "clients": load.clients, "concurrency": load.concurrency, "operations": load.operation}
     axes |= {key: value for key, value in load.fields.items() if key in _AXES}
+    return {axis: (value,) for axis, value in axes.items()}
+
+
+def _shared(load: CbtLoad, repetitions: int) -> Json:
+    """The fields that are no axis, and so are the same for all points of a workload."""
     shared = {
         load.layer: {key: value for key, value in load.fields.items() if key not in _AXES},
         "dataSet": load.data_set and size_text(load.data_set),
@@ -76,26 +78,28 @@ def _split(load: CbtLoad, repetitions: int) -> tuple[Json, _Box]:
         "duration": format_duration(load.duration),
         "repetitions": repetitions * load.loops,
     }
-    return {key: value for key, value in shared.items() if value is not None}, {k: (v,) for k, v in axes.items()}
+    return {key: value for key, value in shared.items() if value is not None}
 
 
-def fold(loads: Iterable[CbtLoad], repetitions: int) -> list[tuple[str, Json]]:
-    """As few workloads as hold exactly these points, each with its source and small enough for one benchmark."""
-    groups: dict[str, tuple[CbtLoad, Json, list[_Box]]] = {}
-    for load in loads:
-        shared, box = _split(load, repetitions)
-        groups.setdefault(repr((load.source, shared)), (load, shared, []))[2].append(box)
-    workloads = []
-    for load, shared, boxes in groups.values():
-        for axis in (*_AXES, "operations"):
-            boxes = _fold(boxes, axis)
-        most = min(MAX_POINTS, MAX_TRIALS // shared["repetitions"])
-        for box in (part for whole in boxes for part in _cut(whole, most)):
-            lists = {key: list(values) for key, values in box.items()}
-            outer = {key: lists.pop(key) for key in ("pools", "clients", "concurrency")}
-            rest = {key: value for key, value in shared.items() if key != load.layer}
-            workload = {"name": as_name(load.name), load.layer: lists | shared[load.layer], **outer, **rest}
-            workloads.append((load.source, workload))
+def _workloads(alike: list[CbtLoad], repetitions: int) -> Iterator[Json]:
+    layer, shared, boxes = alike[0].layer, _shared(alike[0], repetitions), list(map(_box, alike))
+    of_layer, most = shared.pop(layer), min(MAX_POINTS, MAX_TRIALS // shared["repetitions"])
+    for axis in (*_AXES, "operations"):
+        boxes = _fold(boxes, axis)
+    for box in (part for whole in boxes for part in _cut(whole, most)):
+        lists = {key: list(values) for key, values in box.items()}
+        outer = {key: lists.pop(key) for key in ("pools", "clients", "concurrency")}
+        yield {layer: lists | of_layer, **outer, **shared}
+
+
+def fold(parts: Iterable[tuple[str, str, list[CbtLoad]]], repetitions: int) -> list[tuple[str, Json]]:
+    """The fewest workloads that hold exactly the points of each named part of the plan, and fit into a benchmark."""
+    workloads = [
+        (path, {"name": as_name(name), **workload})
+        for name, path, loads in parts
+        for alike in grouped(loads, lambda load: repr(_shared(load, repetitions))).values()
+        for workload in _workloads(alike, repetitions)
+    ]
     _number([workload for _, workload in workloads])
     return workloads
 

@@ -91,7 +91,7 @@ class Pools:
         return {"k": code.count("erasure_k", 6, least=2, most=32), "m": code.count("erasure_m", 2, most=8)}
 
     def place(self, hosts: int, osds: int) -> None:
-        """Settles failure domains and placement groups, which depend on the cluster's shape."""
+        """Settles failure domains and placement groups, which depend on the numbers of hosts and OSDs."""
         for name, pool in self._used.items():
             profile = self._cluster.section("pool_profiles").section(name)
             if "replicated" in pool and width(pool) > hosts:

@@ -17,7 +17,7 @@ from cephbench.cli.arguments import OutputFormat
 from cephbench.cli.errors import BadInput
 from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, replay
 from cephbench.cli.output import table, tidy
-from cephbench.cli.output.streams import say, serialized, write_file
+from cephbench.cli.output.streams import say
 from cephbench.results.builds import failure, read_build
 
 _ONE_BUILD = (
@@ -56,26 +56,23 @@ def _groups(subject: Subject) -> dict[str, list[Benchmark]]:
     benchmarks = subject.newest_builds() if isinstance(subject, Campaign) else [subject]
     if not any(benchmark.status.results for benchmark in benchmarks):
         raise BadInput(f"{subject.name} has no results: `cephbench why` says why")
-    return grouped(benchmarks, lambda benchmark: tidy.build_of(benchmark).get("buildOf", ""))
+    return grouped(benchmarks, lambda benchmark: benchmark.configuration)
 
 
-def _side(name: str, label: str, group: Sequence[Benchmark]) -> ConfigurationResults:
+def _results(name: str, label: str, group: Sequence[Benchmark]) -> ConfigurationResults:
     # The rows of a lone benchmark are worth a look however it ended, since they get no verdict.
     made = [read_build(each.resource, each.status, failure(each.status) if len(group) > 1 else None) for each in group]
     return ConfigurationResults(label or None, None, name, made)
 
 
-def _over_trials(ours: Benchmark, theirs: Benchmark, contrasts: Sequence[Contrast]) -> Iterator[Contrast]:
-    sides = [{key_of(point.row): point for point in replay(side).measured()} for side in (ours, theirs)]
+def _over_trials(judged: Benchmark, reference: Benchmark, contrasts: Sequence[Contrast]) -> Iterator[Contrast]:
+    points, references = ({key_of(p.row): p for p in replay(each).measured()} for each in (judged, reference))
     for contrast in contrasts:
         draft = contrast.draft
-        own, other = sides[0].get(draft.point), sides[1].get(draft.reference_point or draft.point)
-        if (
-            own
-            and other
-            and draft.ratio
-            and not unlike_overwrites(own.row.overwritten_percent, other.row.overwritten_percent)
-        ):
+        own, other = points.get(draft.point), references.get(draft.reference_point or draft.point)
+        if not (own and other and draft.ratio):
+            continue
+        if not unlike_overwrites(own.row.overwritten_percent, other.row.overwritten_percent):
             a, b = own.samples(draft.metric), other.samples(draft.metric)
             if estimate := welch(draft.metric, a, b):
                 counted = draft.replace(samples=len(a), reference_samples=len(b))
@@ -93,30 +90,29 @@ def _judged(across: Sequence[Contrast], over_trials: Sequence[Contrast]) -> list
 
 
 def compared(reference: Subject, subject: Subject, asked: Rules) -> tuple[list[Compared], list[str]]:
-    theirs, ours = _groups(reference), _groups(subject)
-    if len(theirs) == len(ours) == 1:
-        theirs, ours = ({"": next(iter(groups.values()))} for groups in (theirs, ours))
-    if not (labels := [label for label in ours if label in theirs]):
-        raise BadInput(
-            f"they share no variant or cell: A has {listing(filter(None, theirs))}, B {listing(filter(None, ours))}"
-        )
+    a, b = _groups(reference), _groups(subject)
+    if len(a) == len(b) == 1:
+        a, b = ({"": next(iter(groups.values()))} for groups in (a, b))
+    if not (labels := [label for label in b if label in a]):
+        raise BadInput(f"they share no variant or cell: A has {listing(filter(None, a))}, B {listing(filter(None, b))}")
     across: list[Contrast] = []
     over_trials: list[Contrast] = []
-    differed = [f"only one side has {label}" for label in sorted(ours.keys() ^ theirs.keys())]
+    differed = [f"only one side has {label}" for label in sorted(b.keys() ^ a.keys())]
     for label in labels:
-        sides = _side("B", label, ours[label]), _side("A", label, theirs[label])
-        across += (found := list(against_reference(*sides, asked.metric, asked.margin_percent)))
-        if len(ours[label]) == len(theirs[label]) == 1:
-            over_trials += _over_trials(ours[label][0], theirs[label][0], found)
-        told = differences(ours[label][0].status, theirs[label][0].status)
-        told += _spec_differences(ours[label][0], theirs[label][0])
+        pair = _results("B", label, b[label]), _results("A", label, a[label])
+        across += (found := list(against_reference(*pair, asked.metric, asked.margin_percent)))
+        if len(b[label]) == len(a[label]) == 1:
+            over_trials += _over_trials(b[label][0], a[label][0], found)
+        told = differences(b[label][0].status, a[label][0].status)
+        told += _spec_differences(b[label][0], a[label][0])
         differed += [f"{label}: {line}" if label else line for line in told]
     return _judged(across, over_trials), differed
 
 
-def _spec_differences(ours: Benchmark, theirs: Benchmark) -> list[str]:
-    shaping = {"cluster", "pools", "clients", "workloads"}
-    b, a = (tidy.flattened(s.spec.model_dump(mode="json", include=shaping, exclude_none=True)) for s in (ours, theirs))
+def _spec_differences(judged: Benchmark, reference: Benchmark) -> list[str]:
+    parts = {"cluster", "pools", "clients", "workloads"}
+    specs = (each.spec.model_dump(mode="json", include=parts, exclude_none=True) for each in (reference, judged))
+    a, b = map(tidy.flattened, specs)
     fields = (field for field in a | b if a.get(field) != b.get(field))
     return [f"spec.{field}: {b.get(field, 'unset')}, against {a.get(field, 'unset')}" for field in fields]
 
@@ -133,7 +129,7 @@ def _cells(entry: Compared) -> table.Cells:
         "B/A": table.figure(found.ratio),
         "interval": table.interval(found),
         "over trials": table.interval(entry.over_trials) if entry.over_trials else table.ABSENT,
-        "verdict": found.verdict,
+        "verdict": table.verdict(found),
         "lacks": (found.lacks if not found.ratio or found.samples > 1 else None) or table.ABSENT,
     }
 
@@ -145,12 +141,9 @@ def compare(reference: Subject, subject: Subject, asked: Rules, form: OutputForm
         table.print_table(list(map(_cells, entries)))
         if any(1 in (entry.across_builds.samples, entry.across_builds.reference_samples) for entry in entries):
             say("", *_ONE_BUILD)
-        say("", "What differed, B against A:" if differed else "Nothing that was recorded differed.")
-        for line in differed:
-            say(f"  {line}")
+        heading = "What differed, B against A:" if differed else "Nothing that was recorded differed."
+        say("", heading, *(f"  {line}" for line in differed))
         return
     rows = [entry.to_json() for entry in entries]
     whole = {"a": reference.name, "b": subject.name, "comparisons": rows, "differences": differed}
-    write_file(
-        "-", (tidy.as_csv(list(map(tidy.flattened, rows))) if form == "csv" else serialized(whole, form)).encode()
-    )
+    tidy.write("-", form, list(map(tidy.flattened, rows)), whole)

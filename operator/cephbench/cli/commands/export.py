@@ -10,7 +10,7 @@ from cephbench.cli.input.archive import SUFFIX, write_archive
 from cephbench.cli.input.loaded import Stored, Subject, benchmarks_of, subject_of
 from cephbench.cli.input.sources import check_whole, checked
 from cephbench.cli.output import tidy
-from cephbench.cli.output.streams import printable, serialized, write_file
+from cephbench.cli.output.streams import printable, write_file
 
 
 def save_archive(stored: Stored, to: str | None) -> None:
@@ -29,8 +29,7 @@ def save_archive(stored: Stored, to: str | None) -> None:
 
 def save_table(stored: Stored, form: str, part: TableName, to: str) -> None:
     subject = checked(stored, "the resource")
-    rows = list(tidy.rows(subject, part))
-    write_file(to, (tidy.as_csv(rows) if form == "csv" else serialized(rows, form)).encode())
+    tidy.write(to, form, list(tidy.rows(subject, part)))
     check_whole([subject])
 
 

@@ -11,7 +11,7 @@ from cephbench.api.status import campaign
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.campaign import CampaignStatus
 from cephbench.cli.arguments import KubeOptions
-from cephbench.cli.cluster import KubernetesCluster, connected
+from cephbench.cli.cluster import connected
 from cephbench.cli.errors import BadInput, Problem, Unavailable
 from cephbench.cli.input.loaded import Stored
 from cephbench.cli.input.manifests import Manifest
@@ -102,8 +102,8 @@ async def _again(kube: Kube, resource: Json) -> Json:
     return found
 
 
-async def _follow(cluster: KubernetesCluster, resource: Json, display: Display) -> Json:
-    ref, live, began = Ref.of(resource), LiveRates(cluster.kube), time.monotonic()
+async def _follow(kube: Kube, resource: Json, display: Display) -> Json:
+    ref, live, began = Ref.of(resource), LiveRates(kube), time.monotonic()
     while not _has_ended(resource):
         status = _status(resource)
         if not status.phase and time.monotonic() - began > _OPERATOR_SECONDS:
@@ -113,14 +113,14 @@ async def _follow(cluster: KubernetesCluster, resource: Json, display: Display) 
         rates = await live.read(ref.namespace, build or ref.name) if measuring else None
         display.show(ref.name, status, rates)
         await asyncio.sleep(_POLL_SECONDS)
-        resource = await _again(cluster.kube, resource)
+        resource = await _again(kube, resource)
     return resource
 
 
-async def _follow_or_leave(cluster: KubernetesCluster, resource: Json) -> Json:
+async def _follow_or_leave(kube: Kube, resource: Json) -> Json:
     try:
         with Display() as display:
-            return await _follow(cluster, resource, display)
+            return await _follow(kube, resource, display)
     except asyncio.CancelledError:
         ref = Ref.of(resource)
         note(f"{ref} goes on. To stop it: kubectl delete -n {ref.namespace} {ref.kind.lower()} {ref.name}")
@@ -138,7 +138,7 @@ async def run_on_cluster(
                 for manifest, namespace in zip(manifests, namespaces, strict=True)
             ]
             for before, resource in applied:
-                ended = await _follow_or_leave(cluster, resource)
+                ended = await _follow_or_leave(cluster.kube, resource)
                 if before and _had_run(before, ended):
                     old.append(ended)
                 else:

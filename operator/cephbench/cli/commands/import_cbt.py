@@ -5,7 +5,7 @@ from pathlib import Path
 from cephbench.api.refusal import Refusal
 from cephbench.cli import cbt
 from cephbench.cli.errors import BadInput
-from cephbench.cli.input.documents import MAX_BYTES, load_documents
+from cephbench.cli.input.documents import MAX_BYTES, read_documents
 from cephbench.cli.output.streams import as_yaml, name_of, note, read_file, write_file
 
 
@@ -24,8 +24,7 @@ def _beside(file: str, name: str) -> str | None:
 
 
 def import_cbt(file: str, name: str | None) -> None:
-    documents = load_documents(read_file(file, MAX_BYTES), name_of(file))
-    if not documents:
+    if not (documents := read_documents(file)):
         raise BadInput(f"{name_of(file)}: there is no plan in it")
     stem = name or ("cbt" if file == "-" else Path(file).stem)
     manifests = []

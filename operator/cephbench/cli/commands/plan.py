@@ -4,19 +4,18 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from cephbench.api.base import Json
 from cephbench.api.reference import Ref
 from cephbench.api.refusal import parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import MIB
 from cephbench.cli.arguments import KubeOptions, OutputFormat
 from cephbench.cli.errors import BadInput, Unavailable
-from cephbench.cli.input.documents import load_documents
+from cephbench.cli.input.documents import read_documents
 from cephbench.cli.input.manifests import Manifest, objects_in, read_manifests
 from cephbench.cli.input.settings import CONFIG_MAP, read_settings, settings_of
 from cephbench.cli.local import machine
 from cephbench.cli.output import plan_view, tidy
-from cephbench.cli.output.streams import name_of, note, read_file, serialized, write_file
+from cephbench.cli.output.streams import name_of, note
 from cephbench.controller.decide.campaign.feasibility import check_round, pinned
 from cephbench.plan.facts import Facts, read_node, read_rook
 from cephbench.plan.media.other_clusters import with_ceph_clusters
@@ -40,8 +39,7 @@ class PlanTarget:
 def read_facts_file(file: str) -> Facts:
     facts = Facts(nodes=[])
     clusters = []
-    documents = load_documents(read_file(file, MAX_NODES_BYTES), name_of(file), MAX_NODES_BYTES)
-    for document, prefix, item in objects_in(documents):
+    for document, prefix, item in objects_in(read_documents(file, MAX_NODES_BYTES)):
         try:
             match item.get("kind", "Node"), item["metadata"]["name"]:
                 case "Node", _:
@@ -65,7 +63,7 @@ def read_facts_file(file: str) -> Facts:
 
 
 async def _from_cluster(target: PlanTarget) -> tuple[Facts, Settings, str]:
-    # Slow to import, and a file of nodes does without.
+    # These are slow to import, and a file of nodes does without.
     from cephbench.cli.cluster import connected
     from cephbench.kube.client import ApiError
     from cephbench.kube.facts import read_facts
@@ -92,10 +90,7 @@ def _resolved(manifest: Manifest, namespace: str, facts: Facts, settings: Settin
         return {manifest.name: resolve(owner, manifest.spec(), facts, settings)}
     campaign_plan = manifest.campaign_plan()
     chosen = check_round(owner, campaign_plan, facts, settings)
-    specs = {
-        configuration.label: parse(BenchmarkSpec, pinned(configuration, chosen))
-        for configuration in campaign_plan.configurations
-    }
+    specs = {each.label: parse(BenchmarkSpec, pinned(each, chosen)) for each in campaign_plan.configurations}
     return {label: resolve(owner, spec, facts, settings) for label, spec in specs.items()}
 
 
@@ -118,8 +113,6 @@ def plan(files: Sequence[str], form: OutputFormat, target: PlanTarget) -> None:
     if form == "table":
         plan_view.print_previews(previews)
         return
-    found: list[Json] = [each for preview in previews for each in plan_view.as_json(preview)]
-    points = [
-        {"name": each["name"], "buildOf": each.get("buildOf")} | point for each in found for point in each["points"]
-    ]
-    write_file("-", (tidy.as_csv(points) if form == "csv" else serialized(found, form)).encode())
+    found = [each for preview in previews for each in plan_view.as_json(preview)]
+    points = [{"name": of["name"], "buildOf": of.get("buildOf")} | point for of in found for point in of["points"]]
+    tidy.write("-", form, points, found)

@@ -8,7 +8,7 @@ from cephbench.api.status.benchmark import Conditioned
 from cephbench.cli.arguments import OutputFormat, TableName
 from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, benchmarks_of, replay
 from cephbench.cli.output import table, tidy
-from cephbench.cli.output.streams import note, say, serialized, write_file
+from cephbench.cli.output.streams import note, say
 
 
 def headline(name: str, status: Conditioned) -> str:
@@ -38,11 +38,10 @@ def _cells(benchmark: Benchmark, part: TableName) -> list[table.Cells]:
 def _campaign_cells(campaign: Campaign, part: TableName) -> list[table.Cells]:
     if part == "comparisons":
         return list(map(table.comparison_cells, campaign.status.comparisons or ()))
-    places = ((tidy.build_of(benchmark), benchmark) for benchmark in campaign.benchmarks)
     return [
-        {"round": place.get("round", table.ABSENT), "build of": place.get("buildOf", benchmark.name)} | cells
-        for place, benchmark in sorted(places, key=lambda each: (each[0].get("round", "").zfill(9), str(each[0])))
-        for cells in _cells(benchmark, part)
+        {"round": build.round or table.ABSENT, "build of": build.configuration or build.name} | cells
+        for build in sorted(campaign.benchmarks, key=lambda build: (build.round.zfill(9), build.configuration))
+        for cells in _cells(build, part)
     ]
 
 
@@ -77,11 +76,10 @@ def show(subjects: Sequence[Subject], form: OutputFormat, only: TableName | None
                 say("")
             _print(subject, only)
     elif form == "csv" or only:
-        rows = [row for subject in subjects for row in tidy.rows(subject, only or "results")]
-        write_file("-", (tidy.as_csv(rows) if form == "csv" else serialized(rows, form)).encode())
+        tidy.write("-", form, [row for subject in subjects for row in tidy.rows(subject, only or "results")])
     else:
         items = list(map(_resource, subjects))
         whole = items[0] if len(items) == 1 else {"apiVersion": "v1", "kind": "List", "items": items}
-        write_file("-", serialized(whole, form).encode())
+        tidy.write("-", form, items, whole)
     for subject in subjects:
         _warn_of_omissions(subject)

@@ -50,14 +50,6 @@ async def _collect(runs: AsyncIterator[Stored], into: list[Stored]) -> None:
         into.append(stored)
 
 
-def _check_export(export: str, manifests: Sequence[Manifest]) -> None:
-    """The check comes before the run, whose records would otherwise be lost."""
-    if len(manifests) > 1:
-        raise BadInput(f"--export saves one resource, and there are {len(manifests)}: run them one by one")
-    if export == "-":
-        raise BadInput(f"--export: {export} is not a file that can be written")
-
-
 def _show(subjects: Sequence[Subject], form: OutputFormat, stop: Stop) -> None:
     try:
         if subjects:
@@ -86,8 +78,11 @@ def _hand_over(ended: Sequence[Stored], form: OutputFormat, export: str | None, 
 
 def run(files: Sequence[str], runner: Runner, form: OutputFormat, export: str | None) -> int:
     manifests = read_manifests(files)
-    if export:
-        _check_export(export, manifests)
+    # These checks come before the run, whose records would otherwise be lost.
+    if export and len(manifests) > 1:
+        raise BadInput(f"--export saves one resource, and there are {len(manifests)}: run them one by one")
+    if export == "-":
+        raise BadInput("--export: - is not a file that can be written")
     ended: list[Stored] = []
     stop = Stop()
     with stop.listening():

@@ -1,20 +1,68 @@
 """`why`: what it waits for, why it failed, or what limited it, and the next step."""
 
 import textwrap
-from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import get_args
 
-from cephbench.api.refusal import listing
+from cephbench.api.refusal import RefusalReason, listing
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.results import Result, describe
 from cephbench.api.units import MIB
-from cephbench.cli.commands.next_steps import BASELINE_FINDINGS, next_step
 from cephbench.cli.input.loaded import LOCAL_ANNOTATION, Benchmark, Campaign, Subject
 from cephbench.cli.output.table import figure
 from cephbench.protocol.findings import Finding
 
 _MOST_ROWS = 5
 _FINDINGS = {finding.value: finding for finding in Finding}
+_KEEP = "Run it again with `keepCluster: {when: OnFailure}`, and read the logs of the pods in its namespace."
+# What to do in each phase, and after each way to fail.
+_STEPS = {
+    "Suspended": "Set spec.suspend to false.",
+    "Queued": "Wait, or delete the benchmark that holds its nodes.",
+    "Provisioning": "If that does not change, look at `kubectl -n {namespace} get pods,events`.",
+    "Running": "Wait. The rows so far are in `cephbench results`.",
+    "TearingDown": "Wait. The results are complete, and `cephbench results` shows them.",
+    " ".join(get_args(RefusalReason)): "Mend the field that is named, and check it with `cephbench plan`.",
+    "QueueTimeout ProvisionTimeout RunTimeout": "Mend what it waited for, or raise that limit in spec.timeouts.",
+    "ImageUnavailable": "Check the chart's images, and that the nodes can pull them.",
+    "MediaFailed": "Check the device that is named on its node.",
+    "TuningFailed": "Check the setting that is named on its node, and that nothing else manages it.",
+    "BadCredentials": "Have the admin check the Secret that policy.existingClusters names.",
+    "ClusterNotReady ClusterMismatch ClusterLost BaselineFailed": "{again}",
+    "ConductorLost ConductorError BadRecord TrialFailed": "{again}",
+    "OptionNotApplied": "Check the option's name, section and value for this release of Ceph.",
+    "PoolRejected": "Change the pool's setting that Ceph objects to.",
+    "DaemonLost": "If it ran out of memory, give it more. {again}",
+    "ClientsLost": "Check the clients' resources and their nodes.",
+    "FaultRefused": "Lower the fault's count, or add OSDs.",
+    "OsdFull": "Lower dataSet, or use larger media. On an existing cluster, free some space.",
+    "ClusterUnhealthy": "Run it again once `ceph status` no longer shows what the message names.",
+    "HealthLost": "Tell the cluster's admin what the message names. If the load caused it, lower concurrency.",
+    "TimeLimitReached": "Lower dataSet or the number of trials, or have the admin raise the cluster's maxDuration.",
+    "InvalidResults": "Mend the findings below that void rows, and run it again.",
+    "ExpectationsNotMet": "See what limited it, below. If the rule is wrong, edit spec.expect: it is judged anew.",
+    "NotJudged": "Restore the benchmark's record ConfigMaps, or run it again.",
+    "RecordsNotCopied": "Raise the namespace's quota of ConfigMaps. Records that were given up cannot be had again.",
+    "WaitingForNodes": "Bring back the nodes that are named, or delete it and ask for fewer.",
+    "Restored": "Nothing is run for a restored resource. To run it, delete it and apply your own manifest.",
+    "OperatorError": "Read the operator's log. If the operator was rolled back, upgrade it again.",
+    "RunNamespaceLost": "Find out who deleted or took the namespace {namespace}, and run it again.",
+    "RunStateLost": "Delete the namespace {namespace}, and free its media by hand.",
+    "Interrupted": "Run it again for the rest. What had finished is in its results.",
+    "Deleted": "Wait for its teardown to end.",
+    "TeardownIncomplete": "Remove what is named. A device stays claimed until its wipe has been verified.",
+    "GateFailed": "Read the comparisons in `cephbench results`, which has the worst first.",
+    "BuildsFailed ComparisonsIncomplete": "Mend what the builds lack, and change spec.seed to run a new round.",
+}
+_BASELINE_STEPS = {
+    "SlowDevice": "Check the device, or take it off its node's list.",
+    "SlowLink": "Check the link's speed, cable and MTU at both ends.",
+    "DepthNotReached": "Lower the test's concurrency, or give the node more CPU.",
+}
+
+
+def next_step(reason: str) -> str | None:
+    return next((step for reasons, step in _STEPS.items() if reason in reasons.split()), None)
 
 
 def explain(subject: Subject) -> Iterator[str]:
@@ -45,12 +93,15 @@ def _state(subject: Subject) -> Iterator[str]:
         waiting = f" It waits for {progress.waiting_for}." if progress and progress.waiting_for else ""
         yield f"{name} is {status.phase}{done}.{waiting}"
         reason = status.phase
-    if step := next_step(reason, local=LOCAL_ANNOTATION in subject.resource["metadata"].get("annotations", {})):
+    if step := next_step(reason):
+        local = LOCAL_ANNOTATION in subject.resource["metadata"].get("annotations", {})
+        again = "Mend what the message names, and run it again." if local else _KEEP
         namespace = subject.status.run_namespace if isinstance(subject, Benchmark) else None
-        yield f"Next: {step.replace('RUN', namespace or 'NAMESPACE')}"
+        yield f"Next: {step.format(namespace=namespace or 'NAMESPACE', again=again)}"
 
 
-def _some(lines: list[str]) -> Iterator[str]:
+def _some(texts: Iterable[str]) -> Iterator[str]:
+    lines = list(texts)
     yield from (f"  {line}" for line in lines[:_MOST_ROWS])
     if len(lines) > _MOST_ROWS:
         yield f"  and {len(lines) - _MOST_ROWS} more"
@@ -62,11 +113,9 @@ def _limits(status: BenchmarkStatus) -> Iterator[str]:
     if rated:
         yield "\nAgainst the hardware, nearest to it first:"
         yield from _some(
-            [
-                f"{describe(row)}: {found.ratio:.0%} of the {found.ceiling} ceiling of"
-                f" {figure(found.ceiling_bytes_per_second, MIB)} MiB/s, which {found.limited_by} sets"
-                for found, row in rated
-            ]
+            f"{describe(row)}: {found.ratio:.0%} of the {found.ceiling} ceiling of"
+            f" {figure(found.ceiling_bytes_per_second, MIB)} MiB/s, which {found.limited_by} sets"
+            for found, row in rated
         )
     elif rows and not any(code.endswith("Bound") or code == "SlowOsd" for row in rows for code in row.findings):
         yield "\nNothing that was measured names the limit. Sweep concurrency to see whether more load gives more."
@@ -74,48 +123,39 @@ def _limits(status: BenchmarkStatus) -> Iterator[str]:
             yield "With `baseline: {}` each rate is set against what the disks and links can do."
     if status.capacity:
         yield "\nCapacity:"
-        yield from _some([f"{describe(entry)}: {entry.message}" for entry in status.capacity])
+        yield from _some(f"{describe(entry)}: {entry.message}" for entry in status.capacity)
     if missed := [rule for rule in status.expectations or () if not rule.met]:
         yield "\nMissed expectations:"
         yield from (f"  {rule.name}: {rule.message}" for rule in missed)
 
 
 def _findings(rows: list[Result]) -> Iterator[str]:
-    by_code: defaultdict[str, list[Result]] = defaultdict(list)
-    for row in rows:
-        for code in row.findings:
-            by_code[code].append(row)
+    codes = {code for row in rows for code in row.findings}
     # Findings are declared with the gravest first. One of a later release comes last.
-    for code in [*(code for code in _FINDINGS if code in by_code), *sorted(by_code.keys() - _FINDINGS.keys())]:
-        known, found = _FINDINGS.get(code), by_code[code]
+    for code in [*(code for code in _FINDINGS if code in codes), *sorted(codes - _FINDINGS.keys())]:
+        known, found = _FINDINGS.get(code), [row for row in rows if code in row.findings]
         voids = ", which it voids" if known and known.voids_rows(row.valid for row in found) else ""
         yield f"\n{code}, in {len(found)} of {len(rows)} rows{voids}. {known.meaning if known else ''}".rstrip()
         quoted = (": ".join(filter(None, (describe(row), (row.evidence or {}).get(code)))) for row in found)
-        yield from _some(list(dict.fromkeys(quoted)))
+        yield from _some(dict.fromkeys(quoted))
         yield f"  Next: {known.next_step if known else 'Upgrade cephbench, which does not know this finding.'}"
 
 
 def _weak_hardware(status: BenchmarkStatus) -> Iterator[str]:
     if not (baseline := status.baseline):
         return
-    entries = [
-        *(
-            (f"{d.operation} on {' '.join(filter(None, (d.node, d.device))) or 'all'}", d)
-            for d in baseline.devices or ()
-        ),
-        *((link.ends, link) for link in baseline.links or ()),
-    ]
+    places = ((" ".join(filter(None, (disk.node, disk.device))) or "all", disk) for disk in baseline.devices or ())
+    disks = ((f"{disk.operation} on {place}", disk) for place, disk in places)
+    entries = [*disks, *((link.ends, link) for link in baseline.links or ())]
     for code in sorted({code for _, entry in entries for code in entry.findings or ()}):
         yield f"\n{code}, in the baseline."
         yield from _some(
-            [
-                f"{what}: {figure(entry.bytes_per_second, MIB)} MiB/s"
-                + (f", {figure(entry.ratio_to_peers)} times its peers" if entry.ratio_to_peers else "")
-                for what, entry in entries
-                if code in (entry.findings or ())
-            ]
+            f"{what}: {figure(entry.bytes_per_second, MIB)} MiB/s"
+            + (f", {figure(entry.ratio_to_peers)} times its peers" if entry.ratio_to_peers else "")
+            for what, entry in entries
+            if code in (entry.findings or ())
         )
-        if step := BASELINE_FINDINGS.get(code):
+        if step := _BASELINE_STEPS.get(code):
             yield f"  Next: {step}"
 
 

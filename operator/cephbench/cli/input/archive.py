@@ -49,7 +49,7 @@ def write_archive(stored: Stored) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         for name, text in files.items():
-            # With no date, so that the same results give the same bytes.
+            # An entry has no date, so that the same results give the same bytes.
             entry = zipfile.ZipInfo(name)
             entry.external_attr = 0o644 << 16
             archive.writestr(entry, text, zipfile.ZIP_DEFLATED)

@@ -38,7 +38,7 @@ def contradictions(subject: Subject) -> Iterator[str]:
     for benchmark in benchmarks_of(subject):
         if benchmark.records and not benchmark.records_problem:
             yield from (f"in {benchmark.name}, {told}" for told in _against_records(benchmark))
-    rows = _rows_of_sides(subject) if isinstance(subject, Campaign) else []
+    rows = _rows_of_configurations(subject) if isinstance(subject, Campaign) else []
     for each in subject.status.comparisons or ():
         if not (_agrees_with_itself(each) and _agrees_with_builds(each, rows)):
             yield f"the comparison of {each.metric} at {describe(each.point)} does not follow from the rows"
@@ -74,21 +74,21 @@ def _agrees_with_itself(found: Comparison) -> bool:
     if found.low is None or found.high is None:
         return found.verdict == "Inconclusive"
     above = (found.verdict == "Better") == more_is_better(found.metric)
-    on_its_side = found.verdict not in ("Better", "Worse") or (found.low >= 1 if above else found.high <= 1)
-    return on_its_side and found.low * (1 - _ROUNDING) <= found.ratio <= found.high * (1 + _ROUNDING)
+    fits_verdict = found.verdict not in ("Better", "Worse") or (found.low >= 1 if above else found.high <= 1)
+    return fits_verdict and found.low * (1 - _ROUNDING) <= found.ratio <= found.high * (1 + _ROUNDING)
 
 
-def _rows_of_sides(campaign: Campaign) -> list[dict[PointKey, list[Result]]]:
+def _rows_of_configurations(campaign: Campaign) -> list[dict[PointKey, list[Result]]]:
     """The valid rows of each variant and cell in each round. There are none unless all rows are there."""
     if campaign.missing_builds or any(build.status.results_omitted for build in campaign.benchmarks):
         return []
-    sides = grouped(campaign.benchmarks, lambda build: tuple(tidy.build_of(build).values())).values()
-    return [grouped((row for b in side for row in b.status.results or () if row.valid), key_of) for side in sides]
+    alike = grouped(campaign.benchmarks, lambda build: (build.round, build.configuration)).values()
+    return [grouped((row for b in builds for row in b.status.results or () if row.valid), key_of) for builds in alike]
 
 
-def _agrees_with_builds(found: Comparison, sides: Sequence[dict[PointKey, list[Result]]]) -> bool:
-    def is_of(side: dict[PointKey, list[Result]], point: PointKey, value: float, samples: int) -> bool:
-        values = [each for row in side.get(point, ()) if (each := figure(row, found.metric))]
+def _agrees_with_builds(found: Comparison, configurations: Sequence[dict[PointKey, list[Result]]]) -> bool:
+    def is_of(rows: dict[PointKey, list[Result]], point: PointKey, value: float, samples: int) -> bool:
+        values = [each for row in rows.get(point, ()) if (each := figure(row, found.metric))]
         if not 0 < samples <= len(values):
             return False
         # A build can be left out for reasons that its rows do not show.
@@ -98,6 +98,5 @@ def _agrees_with_builds(found: Comparison, sides: Sequence[dict[PointKey, list[R
     claims = [(found.point, found.value, found.samples)]
     if found.against == "Reference":
         claims.append((found.reference_point or found.point, found.reference_value, found.reference_samples))
-    return not sides or all(
-        any(is_of(side, point, value, samples) for side in sides) for point, value, samples in claims if value
-    )
+    stated = ((point, value, samples) for point, value, samples in claims if value)
+    return not configurations or all(any(is_of(rows, *claim) for rows in configurations) for claim in stated)

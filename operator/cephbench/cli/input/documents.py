@@ -11,6 +11,7 @@ import yaml
 
 from cephbench.api.units import MIB, format_size
 from cephbench.cli.errors import BadInput
+from cephbench.cli.output.streams import name_of, read_file
 
 MAX_BYTES = MIB
 MAX_DEPTH = 64
@@ -184,3 +185,7 @@ def load_documents(data: bytes, source: str, max_bytes: int = MAX_BYTES) -> list
     except yaml.reader.ReaderError as error:
         line = data[: error.position].count(b"\n") + 1
         raise BadInput(f"{source}:{line}: {error.reason}: save the file as UTF-8 text") from None
+
+
+def read_documents(file: str, max_bytes: int = MAX_BYTES) -> list[Document]:
+    return load_documents(read_file(file, max_bytes), name_of(file), max_bytes)

@@ -16,7 +16,7 @@ from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.campaign import CampaignStatus
 from cephbench.cli.errors import BadInput
 from cephbench.protocol.records import Record, TrialRecord, parse_record
-from cephbench.results.builds import ROUND_LABEL, did_harm
+from cephbench.results.builds import CONFIGURATION_ANNOTATION, ROUND_LABEL, did_harm
 from cephbench.results.record_log import RecordLog, fingerprint, seal
 
 # This annotation is on what `run --local` made.
@@ -57,10 +57,15 @@ class Benchmark:
     # Why the records are left out, if they are.
     records_problem: str | None = None
 
+    @property
+    def round(self) -> str:
+        """The number of its round, if it is a campaign's build."""
+        return str(self.resource["metadata"].get("labels", {}).get(ROUND_LABEL, ""))
 
-def _round_of(build: Benchmark) -> str | None:
-    number: str | None = build.resource["metadata"].get("labels", {}).get(ROUND_LABEL)
-    return number
+    @property
+    def configuration(self) -> str:
+        """The label of its variant and cell, if it is a campaign's build."""
+        return str(self.resource["metadata"].get("annotations", {}).get(CONFIGURATION_ANNOTATION, ""))
 
 
 @dataclass(frozen=True)
@@ -72,15 +77,15 @@ class Campaign:
     benchmarks: list[Benchmark]
 
     def newest_builds(self) -> list[Benchmark]:
-        number = str(self.status.rounds[0].number) if self.status.rounds else None
-        return [b for b in self.benchmarks if _round_of(b) == number]
+        number = str(self.status.rounds[0].number) if self.status.rounds else ""
+        return [build for build in self.benchmarks if build.round == number]
 
     @property
     def missing_builds(self) -> str | None:
         """Which rounds lack builds that their status speaks of, if any do."""
-        present = Counter(map(_round_of, self.benchmarks))
+        present = Counter(build.round for build in self.benchmarks)
         rounds, progress, lacking = self.status.rounds or [], self.status.progress, []
-        stopped = {_round_of(build) for build in self.benchmarks if did_harm(build.resource)}
+        stopped = {build.round for build in self.benchmarks if did_harm(build.resource)}
         for each in (each for each in rounds if each.reason != "Superseded" and str(each.number) not in stopped):
             ended = each.builds if each.finished_at else 0
             due = min(progress.done, each.builds) if progress and each is rounds[0] else ended
@@ -99,15 +104,10 @@ def subject_of(stored: Stored) -> Subject:
             return _benchmark(stored)
         status = CampaignStatus.model_validate(resource.get("status", {}))
         _CampaignSpec.model_validate(resource["spec"])
-        return Campaign(
-            _Metadata.model_validate(resource["metadata"]).name,
-            resource,
-            status,
-            list(map(_benchmark, stored.benchmarks)),
-        )
+        name = _Metadata.model_validate(resource["metadata"]).name
+        return Campaign(name, resource, status, list(map(_benchmark, stored.benchmarks)))
     except (Refusal, ValueError, KeyError, TypeError, ArithmeticError) as error:
-        problem = f"this is damaged, or needs a newer cephbench: {str(error)[:300]}"
-        raise BadInput(problem) from None
+        raise BadInput(f"this is damaged, or needs a newer cephbench: {str(error)[:300]}") from None
 
 
 def benchmarks_of(subject: Subject) -> list[Benchmark]:

@@ -16,8 +16,8 @@ from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status import campaign
 from cephbench.cli.errors import BadInput
-from cephbench.cli.input.documents import MAX_BYTES, Document, load_documents
-from cephbench.cli.output.streams import name_of, read_file
+from cephbench.cli.input.documents import Document, read_documents
+from cephbench.cli.output.streams import name_of
 from cephbench.plan.campaign.configurations import CampaignPlan, ConfigurationRefusal, blamed_on, plan_campaign
 from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.run import Owner
@@ -52,7 +52,7 @@ class _Envelope(Input):
 @dataclass(frozen=True)
 class Manifest:
     document: Document
-    # Where it lies in the document, if that is a List.
+    # Its place in the document, if that is a List.
     prefix: str
     body: Json
 
@@ -151,7 +151,7 @@ def _checked(document: Document, prefix: str, written: Json) -> Manifest:
 def read_manifests(files: Sequence[str]) -> list[Manifest]:
     manifests: list[Manifest] = []
     for file in files:
-        found = [_checked(*each) for each in objects_in(load_documents(read_file(file, MAX_BYTES), name_of(file)))]
+        found = [_checked(*each) for each in objects_in(read_documents(file))]
         if not found:
             raise BadInput(f"{name_of(file)}: there is no manifest in it")
         manifests += found

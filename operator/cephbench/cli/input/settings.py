@@ -7,9 +7,9 @@ from typing import Any
 from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal, parse
 from cephbench.cli.errors import BadInput
-from cephbench.cli.input.documents import MAX_BYTES, load_documents
+from cephbench.cli.input.documents import read_documents
 from cephbench.cli.input.manifests import objects_in
-from cephbench.cli.output.streams import name_of, read_file
+from cephbench.cli.output.streams import name_of
 from cephbench.plan.settings import Settings
 
 CONFIG_MAP = "cephbench-settings"
@@ -23,7 +23,7 @@ def chart_defaults() -> Json:
 
 
 def _overlaid(base: Any, values: Any) -> Any:
-    """As Helm does it: mappings merge, and null removes."""
+    """The values laid over the base as Helm does it: mappings merge, and null removes."""
     if not (isinstance(base, dict) and isinstance(values, dict)):
         return values
     merged = base | {key: _overlaid(base.get(key), value) for key, value in values.items()}
@@ -49,9 +49,8 @@ def settings_of(found: Json, source: str) -> Settings:
 def read_settings(file: str | None) -> Settings:
     if not file:
         return settings_of({}, "the chart's defaults")
-    found = [item for _, _, item in objects_in(load_documents(read_file(file, MAX_BYTES), name_of(file)))]
+    found = [item for _, _, item in objects_in(read_documents(file))]
     if len(found) != 1 or not found[0].keys() & {"data", "images", "policy"}:
-        raise BadInput(
-            f"{name_of(file)}: give the chart's values, with policy or images, or the ConfigMap {CONFIG_MAP}"
-        )
+        remedy = f"give the chart's values, with policy or images, or the ConfigMap {CONFIG_MAP}"
+        raise BadInput(f"{name_of(file)}: {remedy}")
     return settings_of(found[0], name_of(file))

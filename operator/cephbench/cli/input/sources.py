@@ -1,4 +1,4 @@
-"""From the names on the command line to what they stand for."""
+"""Finds the benchmarks and campaigns that the names on the command line stand for."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ def _is_file(source: str) -> bool:
 
 
 async def _fetch(names: Sequence[str], where: KubeOptions) -> dict[str, Stored]:
-    # Slow to import, and an export does without.
+    # It is slow to import, and an export does without.
     from cephbench.cli.cluster import connected
 
     async with connected(where) as cluster:

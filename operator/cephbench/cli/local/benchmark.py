@@ -3,7 +3,6 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -12,12 +11,13 @@ import aiohttp
 
 from cephbench.api.base import Json
 from cephbench.api.status.benchmark import BenchmarkStatus, Phase, awaited_trial
+from cephbench.api.status.campaign import CampaignStatus
 from cephbench.api.units import MIB
 from cephbench.cli.input.loaded import Stored
 from cephbench.cli.local.daemons import LocalCeph
 from cephbench.cli.local.machine import parent_folder
 from cephbench.cli.local.processes import Processes, ProcessFailed, free_port, scratch
-from cephbench.cli.output.progress import rates
+from cephbench.cli.output.progress import Display, rates
 from cephbench.cli.stopping import Stop
 from cephbench.controller.decide import conditions
 from cephbench.controller.decide.benchmark import status
@@ -34,8 +34,6 @@ from cephbench.results.outcome import Outcome, recorded_outcome
 from cephbench.results.record_log import RecordLog
 from cephbench.results.view import BenchmarkView
 
-# Told the status and, if it is asked for, the live rate.
-Watcher = Callable[[BenchmarkStatus, str | None], None]
 _POLL_SECONDS = 0.5
 _CONDUCTOR = "conductor"
 _FULL_BYTES = 16 * MIB
@@ -75,13 +73,15 @@ class LocalRun:
         self._resource = self._resource | {"status": found.to_json()}
         return found
 
-    async def run(self, watch: Watcher, stop: Stop, *, live: bool) -> Stored:
+    async def run(self, display: Display, stop: Stop, name: str, campaign: CampaignStatus | None = None) -> Stored:
+        """For a campaign's build, the display shows the campaign's progress, and of the build only the rate."""
         with scratch(parent_folder(self._plan)) as processes:
             starting = asyncio.create_task(self._start(processes))
             try:
                 async with aiohttp.ClientSession() as session:
                     while not (outcome := self._advance(processes, starting) or self._stopped(stop)):
-                        watch(self._note_status(), await self._live(session) if live and self._log.ready else None)
+                        found, is_watched = self._note_status(), display.is_live and self._log.ready
+                        display.show(name, campaign or found, await self._live(session) if is_watched else None)
                         await asyncio.sleep(_POLL_SECONDS)
             finally:
                 starting.cancel()
@@ -100,22 +100,22 @@ class LocalRun:
         (folder / "measurement.json").write_text(measurement.model_dump_json())
         token, conf = ("--token-file", folder / "token"), ("--ceph-conf", ceph.client_conf)
         orders = ("--measurement", folder / "measurement.json", "--records-dir", folder / "records")
-        processes.start_ours(_CONDUCTOR, _CONDUCTOR, *orders, *conf, *token, "--listen", self._address)
+        processes.start_own(_CONDUCTOR, _CONDUCTOR, *orders, *conf, *token, "--listen", self._address)
         link = ("--conductor", f"http://{self._address}", *token)
         for number, (node, rank) in enumerate(self._plan.placement.agent_slots):
-            processes.start_ours(f"client.{number}", "agent", *link, "--node", node, "--rank", rank, *conf)
+            processes.start_own(f"client.{number}", "agent", *link, "--node", node, "--rank", rank, *conf)
         for role in self._plan.placement.extra:
             for number, (node, rank) in enumerate(self._plan.placement.extra_slots(role)):
                 serving = ("--rank", rank, "--extra", role, "127.0.0.1")
-                processes.start_ours(f"client.{role}.{number}", "agent", *link, "--node", node, *serving, *conf)
+                processes.start_own(f"client.{role}.{number}", "agent", *link, "--node", node, *serving, *conf)
         for number, meter in enumerate(measurement.meters):
             node = meter.partition("/")[0]
-            processes.start_ours(f"meter.{number}", "agent", *link, "--node", node, *meter_arguments(meter))
+            processes.start_own(f"meter.{number}", "agent", *link, "--node", node, *meter_arguments(meter))
         for number, profiler in enumerate(measurement.profilers):
-            processes.start_ours(f"meter.perf.{number}", "agent", *link, "--node", profiler.split("/")[0], "--profiler")
+            processes.start_own(f"meter.perf.{number}", "agent", *link, "--node", profiler.split("/")[0], "--profiler")
 
     def _advance(self, processes: Processes, starting: asyncio.Task[None]) -> Outcome | None:
-        # Looked at before the records are, so that no last record is missed.
+        # The processes are looked at before the records, so that no last record is missed.
         ended, log = processes.ended(), self._log
         while log.is_open and (path := processes.folder / "records" / f"{record_name(log.count)}.json").exists():
             log.add(path.read_text())

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import secrets
-from pathlib import Path
 
 from cephbench.cli.local.processes import Processes, free_port
 from cephbench.objects import ceph_conf, gateway_script, media, s3_gateways
@@ -23,29 +22,16 @@ class LocalCeph:
         self._legacy_ports = {port: free_port() for port in self._mons.values() if plan.speaks_msgr1}
         self._mgrs, self._metadata_servers = ceph_conf.named(plan.placement.mgr), ceph_conf.named(plan.placement.mds)
         self._gateway = f"127.0.0.1:{free_port()}" if plan.placement.rgw else None
+        self.s3_endpoint = self._gateway and f"http://{self._gateway}"
+        self.client_conf, self._conf = self._folder / "client.conf", self._folder / "ceph.conf"
         caps = ceph_conf.entities(plan)
         self._keys = {entity: ceph_conf.cephx_key(os.urandom(16)) for entity in caps}
         keyring = (ceph_conf.keyring_entry(entity, self._keys[entity], grants) for entity, grants in caps.items())
         (self._folder / "keyring").write_text("".join(keyring))
-        asked: ResolvedOptions = {
-            section: plan.options[section] for section in ("global", "client") if section in plan.options
-        }
+        asked: ResolvedOptions = {name: plan.options[name] for name in ("global", "client") if name in plan.options}
         self.client_conf.write_text(ceph_conf.render(asked, self._for_all()))
-        self._conf.write_text(
-            ceph_conf.render(ceph_conf.daemon_defaults(plan), plan.options, self._for_all(), self._for_daemons())
-        )
-
-    @property
-    def client_conf(self) -> Path:
-        return self._folder / "client.conf"
-
-    @property
-    def s3_endpoint(self) -> str | None:
-        return self._gateway and f"http://{self._gateway}"
-
-    @property
-    def _conf(self) -> Path:
-        return self._folder / "ceph.conf"
+        defaults = ceph_conf.daemon_defaults(plan)
+        self._conf.write_text(ceph_conf.render(defaults, plan.options, self._for_all(), self._for_daemons()))
 
     def _for_all(self) -> ResolvedOptions:
         own = {
@@ -60,7 +46,7 @@ class LocalCeph:
 
     def _for_daemons(self) -> ResolvedOptions:
         own = ceph_conf.own_daemon_options(self._plan) | {"public_addr": "127.0.0.1", "cluster_addr": "127.0.0.1"}
-        # Relative, since a socket's path holds 107 bytes, and a daemon without its socket never answers a `tell`.
+        # The path is relative to stay within 107 bytes. A daemon without its socket never answers a `tell`.
         own["admin_socket"] = "$name.$pid.asok"
         return {"global": own | {f"{kind}_data": f"{self._folder}/$name" for kind in ("mon", "mgr", "osd", "mds")}}
 

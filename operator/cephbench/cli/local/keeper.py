@@ -24,7 +24,7 @@ def marked(folder: Path) -> list[int]:
 
 def _end_processes(folder: Path) -> None:
     deadline, quiet = time.monotonic() + _PATIENCE_SECONDS, 0
-    # Twice in a row, since a process shows no environment in the middle of an exec.
+    # It must find none twice in a row, since a process shows no environment in the middle of an exec.
     while quiet < 2 and time.monotonic() < deadline:
         processes = marked(folder)
         for process in processes:

@@ -77,7 +77,7 @@ def _refuse_if(field: str, asked: object, why: str) -> None:
 
 
 def facts(specs: list[BenchmarkSpec]) -> Facts:
-    """As many nodes as are asked for. They are names for CRUSH, and share the machine's memory."""
+    """Facts with as many nodes as are asked for. They are names for CRUSH, and share the machine's memory."""
     count = DEFAULT_NODES
     for spec in specs:
         for field, asked, why in _impossible(spec):
@@ -113,10 +113,8 @@ def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPl
         raise Refusal("InvalidSpec", "spec.cluster.osds.file", problem)
     if needed > (free := shutil.disk_usage(parent).free if os.access(parent, os.W_OK) else 0):
         remedy = "set TMPDIR" if spec.cluster.osd_spec.file else "write file: {size: 2Gi} to use TMPDIR"
-        problem = (
-            f"the OSDs need {format_size(needed)}, and {parent} has {format_size(free)}: ask for less, or {remedy}"
-        )
-        raise Refusal("NotEnoughMemory", "spec.cluster.osds", problem)
+        problem = f"the OSDs need {format_size(needed)}, and {parent} has {format_size(free)}"
+        raise Refusal("NotEnoughMemory", "spec.cluster.osds", f"{problem}: ask for less, or {remedy}")
     return plan
 
 
@@ -126,12 +124,10 @@ def plan_all(manifest: Manifest, settings: Settings) -> dict[str, RunPlan]:
     if not manifest.is_campaign:
         return {manifest.name: plan_locally(owner, manifest.spec(), settings)}
     campaign_plan, plans = manifest.campaign_plan(), {}
-    for field, asked, why in (
-        ("schedule", campaign_plan.spec.schedule, "nothing outlives the command"),
-        ("suspend", campaign_plan.spec.suspend, "nothing could resume it"),
-        ("metrics", "writeAmplification" in campaign_plan.spec.metrics, "writeAmplification needs block devices"),
-    ):
-        _refuse_if(field, asked, why)
+    spec = campaign_plan.spec
+    _refuse_if("schedule", spec.schedule, "nothing outlives the command")
+    _refuse_if("suspend", spec.suspend, "nothing could resume it")
+    _refuse_if("metrics", "writeAmplification" in spec.metrics, "writeAmplification needs block devices")
     for configuration in campaign_plan.configurations:
         with blamed_on(configuration):
             plans[configuration.label] = plan_locally(owner, parse(BenchmarkSpec, configuration.written), settings)

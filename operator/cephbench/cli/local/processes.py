@@ -16,7 +16,7 @@ from pathlib import Path
 from cephbench.cli.local import keeper
 
 _COMMAND_SECONDS = 120
-# Below those that the kernel hands to connections, one of which could take a port before its daemon is up.
+# These ports lie below those that the kernel hands to connections, which could take one before its daemon is up.
 _PORTS = itertools.cycle(random.sample(range(10_000, 32_000), 2000))
 
 
@@ -42,15 +42,15 @@ class Processes:
         self.folder = folder
         self.running: dict[str, subprocess.Popen[bytes]] = {}
         # CEPH_ARGS, CEPH_CONF and the like could point a daemon or a client at another cluster.
-        ours = {name: value for name, value in os.environ.items() if not name.startswith(("CEPH_", "RBD_"))}
-        ours |= {keeper.MARK: str(folder), "TMPDIR": str(folder), "CEPH_CONF": str(folder / "client.conf")}
-        if search := ours.get("PYTHONPATH"):
-            ours["PYTHONPATH"] = os.pathsep.join(str(Path(entry).resolve()) for entry in search.split(os.pathsep))
-        self._for_ourselves = ours
+        env = {name: value for name, value in os.environ.items() if not name.startswith(("CEPH_", "RBD_"))}
+        env |= {keeper.MARK: str(folder), "TMPDIR": str(folder), "CEPH_CONF": str(folder / "client.conf")}
+        if search := env.get("PYTHONPATH"):
+            env["PYTHONPATH"] = os.pathsep.join(str(Path(entry).resolve()) for entry in search.split(os.pathsep))
+        self._for_cephbench = env
         # The manager and the ceph command need the distribution's Python, and would find a virtual one first.
-        path = ours.get("PATH", os.defpath).split(os.pathsep)
+        path = env.get("PATH", os.defpath).split(os.pathsep)
         system = os.pathsep.join(entry for entry in path if not (Path(entry).parent / "pyvenv.cfg").exists())
-        self._for_ceph = {name: value for name, value in ours.items() if not name.startswith("PYTHON")}
+        self._for_ceph = {name: value for name, value in env.items() if not name.startswith("PYTHON")}
         self._for_ceph |= {"PATH": system, "PYTHONDONTWRITEBYTECODE": "1"}
 
     def _spawn(self, name: str, command: Sequence[object], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
@@ -69,9 +69,9 @@ class Processes:
     def start(self, name: str, *command: object, env: Mapping[str, str] | None = None) -> None:
         self.running[name] = self._spawn(name, command, {**self._for_ceph, **(env or {})})
 
-    def start_ours(self, name: str, program: str, *arguments: object) -> None:
+    def start_own(self, name: str, program: str, *arguments: object) -> None:
         command = (sys.executable, "-m", f"cephbench.{program}", *arguments)
-        self.running[name] = self._spawn(name, command, self._for_ourselves)
+        self.running[name] = self._spawn(name, command, self._for_cephbench)
 
     async def run(self, name: str, *command: object) -> None:
         process = self._spawn(name, command, self._for_ceph)
@@ -87,11 +87,9 @@ class Processes:
         if process.returncode:
             raise ProcessFailed(f"{command[0]} exited {process.returncode}: {self.exit_message(name)}")
 
-    def output(self, name: str) -> str:
-        return (self.folder / f"{name}.out").read_text(errors="replace")
-
     def exit_message(self, name: str) -> str:
-        lines = [line.strip() for line in self.output(name).splitlines() if line.strip()]
+        output = (self.folder / f"{name}.out").read_text(errors="replace")
+        lines = [line.strip() for line in output.splitlines() if line.strip()]
         # After a crash, Ceph's last lines are a stack and a dump of its log, and the cause comes before them.
         causes = [line for line in lines if "ceph_abort" in line or "FAILED ceph_assert" in line]
         return " | ".join(causes[:1] or lines[-4:])[-800:] or "it said nothing"

@@ -27,7 +27,7 @@ from cephbench.results.judge_round import assess
 
 
 def _admitted(body: Json, name: str, spec: Json) -> Json:
-    """With what an API server would add."""
+    """The resource, with what an API server would add."""
     metadata = {"namespace": "local"} | body["metadata"] | {"name": name, "uid": str(uuid.uuid4()), "generation": 1}
     metadata["annotations"] = metadata.get("annotations", {}) | {LOCAL_ANNOTATION: "true"}
     metadata["creationTimestamp"] = f"{datetime.now(UTC):%FT%TZ}"
@@ -37,8 +37,7 @@ def _admitted(body: Json, name: str, spec: Json) -> Json:
 def _prepared(body: Json, name: str, settings: Settings) -> LocalRun:
     spec = parse(BenchmarkSpec, body["spec"])
     resource = _admitted(body, name, spec.to_json())
-    plan = machine.plan_locally(Owner.model_validate(resource["metadata"]), spec, settings)
-    return LocalRun(resource, plan)
+    return LocalRun(resource, machine.plan_locally(Owner.model_validate(resource["metadata"]), spec, settings))
 
 
 class _LocalCampaign:
@@ -57,10 +56,8 @@ class _LocalCampaign:
         return Stored(self._resource, benchmarks=self._made)
 
     async def run(self, display: Display, stop: Stop) -> Stored:
-        facts = machine.facts(
-            [parse(BenchmarkSpec, configuration.written) for configuration in self._campaign_plan.configurations]
-        )
-        status = rounds.decide(replace(self._seen(), facts=facts)).status
+        specs = [parse(BenchmarkSpec, each.written) for each in self._campaign_plan.configurations]
+        status = rounds.decide(replace(self._seen(), facts=machine.facts(specs))).status
         stored = self._store(status)
         if not status.rounds:
             return stored
@@ -70,10 +67,9 @@ class _LocalCampaign:
             (body,) = (action.body for action in decision.actions if isinstance(action, Create))
             try:
                 run = _prepared(body, body["metadata"]["name"], self._settings)
-                watch = display.watcher(self._name, decision.status)
-                self._made.append(await run.run(watch, stop, live=display.is_live))
+                self._made.append(await run.run(display, stop, self._name, decision.status))
             except (Refusal, OSError) as error:
-                # As when the disk has filled since the start. The builds so far are kept.
+                # The disk may have filled since the start. The builds so far are kept.
                 return await self._ended(f"the next build could not start ({error})")
         return await self._ended(f"{stop.by.name} stopped it" if stop.by else None)
 
@@ -103,6 +99,5 @@ async def run_locally(manifests: Sequence[Manifest], settings: Settings, stop: S
             if manifest.is_campaign:
                 stored = await _LocalCampaign(manifest, settings).run(display, stop)
             else:
-                run = _prepared(manifest.body, manifest.name, settings)
-                stored = await run.run(display.watcher(manifest.name), stop, live=display.is_live)
+                stored = await _prepared(manifest.body, manifest.name, settings).run(display, stop, manifest.name)
         yield stored

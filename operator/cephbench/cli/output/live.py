@@ -27,7 +27,7 @@ def rates_in(page: str, namespace: str, benchmark: str) -> str | None:
 
 
 class LiveRates:
-    """Whoever may not reach the operator's pod does without, and it is not asked for again."""
+    """A reader of the rates. If it may not reach the operator's pod it gives none, and does not ask again."""
 
     def __init__(self, kube: Kube) -> None:
         self._kube = kube

@@ -103,12 +103,8 @@ def _pool(pool: PoolPlan) -> str:
 
 def _records(budget: RecordBudget) -> str:
     limit, whole = format_size(budget.limit), format_size(budget.unthinned)
-    size = (
-        f"thinned from up to {whole} to the budget of {limit} in etcd"
-        if budget.unthinned > budget.limit
-        else f"up to {whole} of the budget of {limit} in etcd"
-    )
-    return f"{size}. Until teardown they are stored twice"
+    size = f"thinned from up to {whole} to" if budget.unthinned > budget.limit else f"up to {whole} of"
+    return f"{size} the budget of {limit} in etcd. Until teardown they are stored twice"
 
 
 def _print_bursts(plan: RunPlan) -> None:
@@ -168,12 +164,8 @@ def _print_plan(title: str, plan: RunPlan) -> int:
     if profiles := sum(point.profile is not None for point in plan.points):
         say(f"Profiles: {_counted(profiles, 'more trial')} under perf, not counted")
     _print_erasure(plan)
-    print_table(
-        [
-            point_cells(point.key) | {"trials": f"{point.repetitions} of {format_duration(point.duration_seconds)}"}
-            for point in plan.points
-        ]
-    )
+    trials = ((p.key, f"{p.repetitions} of {format_duration(p.duration_seconds)}") for p in plan.points)
+    print_table([point_cells(key) | {"trials": text} for key, text in trials])
     return summary.estimated_seconds
 
 
@@ -182,10 +174,8 @@ def print_previews(previews: Sequence[Preview]) -> None:
     for preview in previews:
         seconds = 0
         for label, plan in preview.plans.items():
-            title = (
-                f"{preview.name}: {_counted(preview.builds, 'build')} of {label}" if preview.builds else preview.name
-            )
-            seconds += _print_plan(gap + title, plan)
+            builds = f": {_counted(preview.builds, 'build')} of {label}" if preview.builds else ""
+            seconds += _print_plan(gap + preview.name + builds, plan)
             gap = "\n"
         if preview.builds:
             total = f"{len(preview.plans) * preview.builds} builds, about {format_duration(seconds * preview.builds)}"

@@ -1,7 +1,6 @@
 """How a run is getting on, on stderr: a bar on a terminal, and elsewhere a line for each change."""
 
 import time
-from collections.abc import Callable
 from typing import Self, TextIO, cast
 
 from rich.console import Console
@@ -21,7 +20,7 @@ def rates(stage: str, ops_per_second: float | None, bytes_per_second: float | No
 
 
 def seconds_left(done: int, total: int, planned: float | None, for_done: float, since: float) -> float | None:
-    """At the pace of what was seen to be done, or until then at the plan's. `since` the last step was done."""
+    """The time left at the pace seen so far, or at first at the plan's. The last step ended `since` seconds ago."""
     each = for_done or (planned / total if planned and total else None)
     return None if each is None or done >= total else (total - done) * each - min(since, each)
 
@@ -32,7 +31,7 @@ class Display:
         self.is_live = console.is_interactive
         words = TextColumn("{task.description}", markup=False, table_column=Column(no_wrap=True, ratio=1))
         columns = (SpinnerColumn(), BarColumn(20), MofNCompleteColumn(), words)
-        # Seldom, since with --local it shares the CPUs with what is measured.
+        # It is drawn seldom, since with --local it shares the CPUs with what is measured.
         self._bar = Progress(*columns, console=console, transient=True, refresh_per_second=2, expand=True)
         self._task = self._bar.add_task("", total=None)
         self._began = time.monotonic()
@@ -65,9 +64,8 @@ class Display:
         state = status.phase or "waiting for the operator to see it"
         # The count says which trial it is.
         as_planned = progress and progress.waiting_for == awaited_trial(progress.done, progress.total)
-        waiting = (
-            f"waiting for {progress.waiting_for}" if progress and progress.waiting_for and not as_planned else None
-        )
+        awaited = progress and not as_planned and progress.waiting_for
+        waiting = f"waiting for {awaited}" if awaited else None
         ahead = f"about {format_duration(max(round(left), 1))} left" if left is not None else None
         if self.is_live:
             words = printable(", ".join(filter(None, (f"{name}: {state}", ahead, live, waiting))))
@@ -78,9 +76,3 @@ class Display:
         if (line := ", ".join(filter(None, (f"{name}: {state}", count, waiting)))) != self._last:
             self._last = line
             note(", ".join(filter(None, (f"{time.monotonic() - self._began:4.0f} s  {line}", ahead))))
-
-    def watcher(
-        self, name: str, campaign: CampaignStatus | None = None
-    ) -> Callable[[BenchmarkStatus, str | None], None]:
-        """A callback for a benchmark's changes. It shows only the rate of a campaign's build."""
-        return lambda status, live: self.show(name, campaign or status, live)

@@ -2,7 +2,6 @@
 
 import contextlib
 import io
-import json
 import os
 import re
 import sys
@@ -12,7 +11,6 @@ from typing import TextIO
 
 import yaml
 
-from cephbench.api.base import Json
 from cephbench.api.units import MIB
 from cephbench.cli.errors import BadInput
 from cephbench.cli.files import replace_whole
@@ -75,10 +73,6 @@ _Dumper.add_implicit_resolver("!quoted", re.compile(r"([yYnN]|[-+]?[0-9._]+([eE]
 
 def as_yaml(documents: Sequence[object]) -> str:
     return yaml.dump_all(documents, Dumper=_Dumper, sort_keys=False, default_flow_style=None, width=120)
-
-
-def serialized(value: Json | list[Json], form: str) -> str:
-    return as_yaml([value]) if form == "yaml" else json.dumps(value, indent=2) + "\n"
 
 
 def name_of(file: str) -> str:

@@ -17,8 +17,15 @@ from cephbench.cli.output.streams import printable
 
 ABSENT = "-"
 Cells = dict[str, str]
-_STYLES = {"VOID": "bold red", "MISSED": "bold red", "Worse": "bold red", "Better": "bold green"}
 _DEFAULT_ENGINE = Rados().engine
+
+
+class _Bad(str):
+    style = "bold red"
+
+
+class _Good(str):
+    style = "bold green"
 
 
 def figure(value: float | None, per: float = 1) -> str:
@@ -79,7 +86,7 @@ def result_cells(row: Result) -> Cells:
         "OSD us/op": figure(osd.cpu_microseconds_per_op if osd else None),
         "recovery s": figure(row.harm.recovery_seconds if row.harm else None),
         "networking": f"{row.profile.network_share:.0%}" if row.profile else ABSENT,
-        "findings": " ".join(([] if row.valid else ["VOID"]) + row.findings) or ABSENT,
+        "findings": (" ".join(row.findings) or ABSENT) if row.valid else _Bad(" ".join(["VOID", *row.findings])),
     }
 
 
@@ -124,11 +131,15 @@ def capacity_cells(entry: Capacity) -> Cells:
 
 
 def expectation_cells(entry: Expectation) -> Cells:
-    return {"expectation": entry.name, "outcome": "met" if entry.met else "MISSED", "why": entry.message}
+    return {"expectation": entry.name, "outcome": "met" if entry.met else _Bad("MISSED"), "why": entry.message}
 
 
 def interval(entry: Comparison) -> str:
     return ABSENT if entry.low is None else f"{figure(entry.low)}-{figure(entry.high)}"
+
+
+def verdict(entry: Comparison) -> str:
+    return {"Worse": _Bad("Worse"), "Better": _Good("Better")}.get(entry.verdict, entry.verdict)
 
 
 def comparison_cells(entry: Comparison) -> Cells:
@@ -144,7 +155,7 @@ def comparison_cells(entry: Comparison) -> Cells:
         "ratio": figure(entry.ratio),
         "interval": interval(entry),
         "scaling": figure(entry.scaling),
-        "verdict": entry.verdict,
+        "verdict": verdict(entry),
         "lacks": entry.lacks or ABSENT,
     }
 
@@ -159,8 +170,8 @@ def print_table(rows: Sequence[Cells]) -> None:
         numeric = all(row[name][:1].isdigit() or row[name] == ABSENT for row in rows)
         table.add_column(Text(name), justify="right" if numeric else "left")
     for row in rows:
-        table.add_row(*(Text(printable(row[name]), _STYLES.get(row[name].partition(" ")[0], "")) for name in shown))
-    # Wide, since a figure that is cut off to fit would be a wrong one.
+        table.add_row(*(Text(printable(row[name]), getattr(row[name], "style", "")) for name in shown))
+    # The console is wide, since a figure that is cut off to fit would be a wrong one.
     console = Console(width=10_000)
     with console.capture() as drawn:
         console.print("", table)

@@ -2,13 +2,13 @@
 
 import csv
 import io
+import json
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.base import Json
 from cephbench.cli.arguments import TableName
 from cephbench.cli.input.loaded import Benchmark, Campaign, Subject, benchmarks_of, replay
-from cephbench.cli.output.streams import printable
-from cephbench.results.builds import CONFIGURATION_ANNOTATION, ROUND_LABEL
+from cephbench.cli.output.streams import as_yaml, printable, write_file
 
 
 def flattened(value: Json, prefix: str = "") -> Json:
@@ -19,16 +19,6 @@ def flattened(value: Json, prefix: str = "") -> Json:
             item = {str(index): each for index, each in enumerate(item)}
         flat |= flattened(item, f"{prefix}{name}.") if isinstance(item, dict) else {f"{prefix}{name}": item}
     return flat
-
-
-def build_of(benchmark: Benchmark) -> Json:
-    """The benchmark's place in a campaign, if it has one."""
-    metadata = benchmark.resource["metadata"]
-    place = {
-        "round": metadata.get("labels", {}).get(ROUND_LABEL),
-        "buildOf": metadata.get("annotations", {}).get(CONFIGURATION_ANNOTATION),
-    }
-    return {name: value for name, value in place.items() if value}
 
 
 def _entries(benchmark: Benchmark, part: TableName) -> list[Json]:
@@ -44,8 +34,9 @@ def rows(subject: Subject, part: TableName) -> Iterator[Json]:
         yield from ({"campaign": subject.name} | flattened(c.to_json()) for c in subject.status.comparisons or ())
         return
     for benchmark in benchmarks_of(subject):
+        place = {"benchmark": benchmark.name, "round": benchmark.round, "buildOf": benchmark.configuration}
         for entry in _entries(benchmark, part):
-            yield {"benchmark": benchmark.name} | build_of(benchmark) | flattened(entry)
+            yield {name: value for name, value in place.items() if value} | flattened(entry)
 
 
 def _cell(value: object) -> object:
@@ -69,3 +60,13 @@ def as_csv(table: Sequence[Json]) -> str:
     writer.writerow({name: _cell(name) for name in names})
     writer.writerows({name: _cell(value) for name, value in row.items()} for row in table)
     return text.getvalue()
+
+
+def write(to: str, form: str, table: list[Json], whole: Json | list[Json] | None = None) -> None:
+    """Writes the table as csv, json or yaml. The last two hold `whole` instead, if it is given."""
+    value = table if whole is None else whole
+    if form == "csv":
+        text = as_csv(table)
+    else:
+        text = as_yaml([value]) if form == "yaml" else json.dumps(value, indent=2) + "\n"
+    write_file(to, text.encode())

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from cephbench.cli.input.loaded import Subject
 from cephbench.cli.report import as_markdown, tables
 from cephbench.cli.report.answer import answer
-from cephbench.cli.report.charts import bars, cpu, curves, growth, osd_activity, streams
+from cephbench.cli.report.charts import bars, cpu, curves, growth, osd_activity
 from cephbench.cli.report.data import ReportData
 from cephbench.cli.report.document import Section
 from cephbench.cli.report.findings import findings
@@ -19,38 +19,37 @@ from cephbench.cli.report.provenance import method, provenance
 _BEFORE_A_UNIT = re.compile(r"(?<=[0-9]) (?=[KMG]iB|ms\b|op/s|client)|(?<=depth) ")
 
 
-def _sections(material: ReportData) -> list[Section]:
-    entries = material.entries
-    swept = {entry.number for entry in curves.swept(entries)} | growth.drawn(material)
+def _sections(report: ReportData) -> list[Section]:
+    entries, by_osds = report.entries, growth.drawn(report)
     return [
-        *bars.comparisons(material),
+        *bars.comparisons(report),
         *curves.sweeps(entries),
-        *growth.by_osds(material),
-        *bars.rates([entry for entry in entries if entry.number not in swept]),
-        *streams.rates(entries),
-        *streams.file_times(entries),
+        *growth.by_osds(report),
+        *bars.rates([entry for entry in curves.unswept(entries) if entry.number not in by_osds]),
+        *curves.stream_rates(entries),
+        *curves.file_times(entries),
         *bars.ceilings(entries),
         *bars.amplification(entries),
-        *cpu.cost(material),
+        *cpu.cost(report),
         *curves.latency_against_rate(entries),
         *curves.percentiles(entries),
         *curves.over_time(entries),
         *osd_activity.at_the_osds(entries),
         *profiles(entries),
-        *tables.targets(material),
-        *findings(material),
-        *tables.results(material),
-        *bars.baseline(material),
-        *method(material),
-        *provenance(material),
+        *tables.targets(report),
+        *findings(report),
+        *tables.results(report),
+        *bars.baseline(report),
+        *method(report),
+        *provenance(report),
     ]
 
 
 def html(subjects: Sequence[Subject]) -> str:
-    # Here, since matplotlib is slow to import and Markdown does without.
+    # matplotlib is slow to import and Markdown does without.
     from cephbench.cli.report.charts.drawing import STYLES, svg
 
-    material = ReportData(subjects)
+    report = ReportData(subjects)
     templates = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "."),
         autoescape=True,
@@ -60,13 +59,13 @@ def html(subjects: Sequence[Subject]) -> str:
     )
     templates.filters["unbroken"] = lambda text: _BEFORE_A_UNIT.sub("\N{NO-BREAK SPACE}", text)
     return templates.get_template("page.html").render(
-        answers=[answer(part) for part in material.parts],
-        sections=_sections(material),
+        answers=[answer(part) for part in report.parts],
+        sections=_sections(report),
         styles=STYLES,
         svg=lambda chart, salt: Markup(svg(chart, salt)),
     )
 
 
 def markdown(subjects: Sequence[Subject]) -> str:
-    material = ReportData(subjects)
-    return as_markdown.render([answer(part) for part in material.parts], _sections(material))
+    report = ReportData(subjects)
+    return as_markdown.render([answer(part) for part in report.parts], _sections(report))

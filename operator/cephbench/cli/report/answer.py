@@ -13,9 +13,13 @@ from cephbench.cli.report.data import NumberedRow, SubjectRows, point_names, sho
 from cephbench.cli.report.document import ReportAnswer
 from cephbench.cli.report.findings import cautions
 from cephbench.cli.report.flames import networking
-from cephbench.cli.report.words import between, counted, joined, number
+from cephbench.cli.report.words import between, counted, number
 
 _MOST = 4
+_UNDECIDED = {
+    "Same": "the sides are the same, within the margin",
+    "Inconclusive": "the samples are too few or too scattered to tell, which does not mean that the sides are equal",
+}
 
 
 def answer(part: SubjectRows) -> ReportAnswer:
@@ -37,9 +41,8 @@ def _sentence(text: str) -> str:
 
 def _setting(part: SubjectRows) -> str:
     clusters = [cluster for run in part.runs if (cluster := run.benchmark.status.cluster) and cluster.osds]
-    kinds = (
-        joined(f"Ceph {c.ceph_version}", counted(c.osds or 0, f"{c.object_store or ''} OSD".strip())) for c in clusters
-    )
+    osds = [counted(cluster.osds or 0, f"{cluster.object_store or ''} OSD".strip()) for cluster in clusters]
+    kinds = (f"Ceph {cluster.ceph_version}, {told}" for cluster, told in zip(clusters, osds, strict=True))
     starts = [start for run in part.runs if (start := run.benchmark.status.started_at)]
     subject = part.subject
     number = shown_round(subject) if isinstance(subject, Campaign) else None
@@ -57,10 +60,8 @@ def _trouble(part: SubjectRows) -> Iterator[str]:
         why = status.condition("Stalled") or status.condition("Ready")
         yield _sentence(f"The {what} failed ({why.reason}): {why.message}" if why else f"The {what} failed")
     elif status.phase != "Succeeded":
-        progress = status.progress
-        done = (
-            f": {progress.done} of {progress.total} {'trials' if what == 'run' else 'builds'} done" if progress else ""
-        )
+        progress, steps = status.progress, "trials" if what == "run" else "builds"
+        done = f": {progress.done} of {progress.total} {steps} done" if progress else ""
         yield f"The {what} has not finished{done}."
 
 
@@ -101,15 +102,15 @@ def _details(good: Sequence[NumberedRow], peaks: dict[str, list[NumberedRow]]) -
 
 
 def _outcome(comparisons: Sequence[Comparison]) -> Iterator[str]:
-    clear = grouped((c for c in comparisons if c.verdict in ("Worse", "Better")), words.sides)
-    for (ours, theirs), group in list(clear.items())[:1]:
+    clear = grouped((c for c in comparisons if c.verdict in ("Worse", "Better")), words.compared)
+    for (own, other), group in list(clear.items())[:1]:
         told = [
             f"{verdict.lower()} in {words.listed(dict.fromkeys(words.METRICS[c.metric] for c in alike))}"
             for verdict, alike in grouped(group, lambda c: c.verdict).items()
         ]
-        points = {c.point for c in comparisons if words.sides(c) == (ours, theirs)}
+        points = {c.point for c in comparisons if words.compared(c) == (own, other)}
         where = f", at {len({c.point for c in group})} of {len(points)} points" * (len(points) > 1)
-        yield f"Against {theirs}, {ours} is {', and '.join(told)}{where}."
+        yield f"Against {other}, {own} is {', and '.join(told)}{where}."
     if not clear:
         same = all(c.verdict == "Same" for c in comparisons)
         yield "Every comparison came out the same." if same else "No difference could be shown."
@@ -119,21 +120,15 @@ def _verdicts(comparisons: Sequence[Comparison]) -> Iterator[str]:
     named = list(zip(comparisons, point_names([c.point for c in comparisons]), strict=True))
     clear = [(c, point) for c, point in named if c.verdict in ("Worse", "Better")]
     for c, point in clear[:_MOST]:
-        ours, theirs = words.sides(c)
+        own, other = words.compared(c)
         values = f"{words.measure(c.metric, c.value)} against {words.measure(c.metric, c.reference_value)}"
         yield (
-            f"For {point}, the {words.METRICS[c.metric]} of {ours} is {number(c.ratio)} times that of {theirs}"
+            f"For {point}, the {words.METRICS[c.metric]} of {own} is {number(c.ratio)} times that of {other}"
             f" (between {number(c.low)} and {number(c.high)}), which is {c.verdict.lower()}: {values}."
         )
     if more := Counter(c.verdict.lower() for c, _ in clear[_MOST:]):
         yield f"Of the other comparisons, {' and '.join(f'{count} came out {v}' for v, count in more.items())}."
-    for verdict, outcome in (
-        ("Same", "the sides are the same, within the margin"),
-        (
-            "Inconclusive",
-            "the samples are too few or too scattered to tell, which does not mean that the sides are equal",
-        ),
-    ):
+    for verdict, outcome in _UNDECIDED.items():
         if alike := [c for c in comparisons if c.verdict == verdict]:
             metrics = listing(dict.fromkeys(words.METRICS[c.metric] for c in alike))
             yield f"In {len(alike)} of {counted(len(comparisons), 'comparison')} ({metrics}) {outcome}."
@@ -144,9 +139,8 @@ def _limits(benchmark: Benchmark) -> Iterator[str]:
     if rules := status.expectations:
         missed = listing(rule.name for rule in rules if not rule.met)
         yield "Every expectation was met." if all(rule.met for rule in rules) else f"Expectations missed: {missed}."
-    for capacity, name in list(
-        zip(found := status.capacity or [], point_names(found, ["offeredOpsPerSecond"]), strict=True)
-    )[:_MOST]:
+    found = status.capacity or []
+    for capacity, name in zip(found[:_MOST], point_names(found, ["offeredOpsPerSecond"]), strict=False):
         yield _sentence(f"Against the latency target, for {name}: {capacity.message}")
     if baseline := status.baseline:
         rates = {"write": baseline.disk_write_bytes_per_second, "read": baseline.disk_read_bytes_per_second}

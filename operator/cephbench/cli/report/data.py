@@ -11,7 +11,6 @@ from cephbench.api.base import grouped
 from cephbench.api.status.results import PointKey, Result
 from cephbench.api.status.verdicts import Comparison
 from cephbench.cli.input.loaded import Benchmark, Campaign, Subject
-from cephbench.cli.output.tidy import build_of
 from cephbench.cli.report import words
 from cephbench.protocol.records import TrialRecord
 
@@ -31,8 +30,12 @@ class Run:
     # The subject, and in a campaign the variant. Builds of one variant share it.
     source: str
     benchmark: Benchmark
-    # In a campaign, which build of its variant it is.
+    # Its number among the builds of its variant, in a campaign.
     build: int | None = None
+
+    @property
+    def build_name(self) -> str:
+        return f"build {self.build}" if self.build else ""
 
     @cached_property
     def trials(self) -> dict[PointKey, list[TrialRecord]]:
@@ -50,8 +53,7 @@ class NumberedRow:
 
     @cached_property
     def labels(self) -> words.RowLabels:
-        build = f"build {self.run.build}" if self.run.build else ""
-        return {"source": self.run.source, "build": build, **words.labels(self.row)}
+        return {"source": self.run.source, "build": self.run.build_name, **words.labels(self.row)}
 
     @property
     def trials(self) -> list[TrialRecord]:
@@ -64,7 +66,7 @@ class NumberedRow:
 
 @dataclass(frozen=True)
 class SubjectRows:
-    """One subject."""
+    """The runs and rows of one subject."""
 
     name: str
     subject: Subject
@@ -89,9 +91,9 @@ class ReportData:
             for name, subject, own in zip(names, subjects, runs, strict=True)
         ]
 
-    def whose(self, name: str) -> str:
-        """A name that need be said only in a report of several runs."""
-        return name if len(self.runs) > 1 else ""
+    def whose(self, run: Run) -> str:
+        """The run's name, which need be said only in a report of several runs."""
+        return words.joined(run.source, run.build_name) if len(self.runs) > 1 else ""
 
 
 def _names(subjects: Sequence[Subject]) -> list[str]:
@@ -119,7 +121,7 @@ def point_names(points: Sequence[PointKey], without: Collection[str] = ()) -> li
 
 
 def shown_round(campaign: Campaign) -> int | None:
-    """The one that status.comparisons is of, or else the newest."""
+    """The round that status.comparisons is of, or else the newest."""
     rounds = campaign.status.rounds or []
     judged = [each for each in rounds if each.verdicts] if campaign.status.comparisons else []
     return next((each.number for each in judged or rounds), None)
@@ -132,10 +134,8 @@ def _numbers_by_size(text: str) -> str:
 def _runs(subject: Subject, name: str, *, alone: bool) -> list[Run]:
     if isinstance(subject, Benchmark):
         return [Run(name, subject)]
-    builds = [b for b in subject.benchmarks if build_of(b).get("round") == str(shown_round(subject))]
-    configurations = grouped(
-        sorted(builds, key=lambda build: build.name), lambda build: build_of(build).get("buildOf", name)
-    )
+    builds = [build for build in subject.benchmarks if build.round == str(shown_round(subject))]
+    configurations = grouped(sorted(builds, key=lambda build: build.name), lambda build: build.configuration or name)
     return [
         Run(configuration if alone else f"{name}: {configuration}", build, number)
         for configuration in sorted(configurations, key=_numbers_by_size)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 class ChartAxis:
     title: str
     log: bool = False
-    # Where to put ticks, and their text. By default, round numbers.
+    # The places and texts of the ticks. By default they are round numbers.
     ticks: Mapping[float, str] | None = None
 
 
@@ -26,7 +26,7 @@ class ChartMark:
 class ChartSeries:
     label: str
     marks: list[ChartMark]
-    # Through the marks, or where several builds share an x, through their geometric mean.
+    # The line goes through the marks, or where several builds share an x, through their geometric mean.
     line: list[ChartMark]
     style: int = 0
 
@@ -38,7 +38,7 @@ class Lines:
     y: ChartAxis
     series: list[ChartSeries]
     note: str = ""
-    # Where one trial ends and the next begins.
+    # The places where one trial ends and the next begins.
     dividers: Sequence[float] = ()
 
 
@@ -62,7 +62,7 @@ class Bars:
     x: ChartAxis
     bars: list[Bar]
     note: str = ""
-    # For ratios, which are drawn as dots around 1: the factor within which two sides count as the same.
+    # The factor within which two figures count as the same. With it, the bars are ratios, drawn as dots around 1.
     margin: float | None = None
     # Whether it holds the bars for which the chart before it had no room.
     continued: bool = False
@@ -79,7 +79,7 @@ class Box:
     left: float
     width: float
     samples: int
-    # network, messenger, kernel or user.
+    # The kind is network, messenger, kernel or user.
     kind: str
     nameless: bool
 
@@ -103,14 +103,14 @@ class Table:
 
 
 def table(
-    rows: Sequence[Mapping[str, str]], texts: Collection[str], flagged: Collection[int] = (), title: str = ""
+    rows: Sequence[Mapping[str, str]], texts: Collection[str] = (), flagged: Collection[int] = (), title: str = ""
 ) -> list[Table]:
-    """A table with no empty column, or none without rows. `texts` are the columns that hold no figures."""
+    """A table with no empty column, or none without rows. If it has figures, `texts` are its other columns."""
     if not rows:
         return []
     columns = [name for name in rows[0] if any(row[name] for row in rows)]
     cells = [[row[name] for name in columns] for row in rows]
-    return [Table(columns, cells, frozenset(columns) - set(texts), frozenset(flagged), title)]
+    return [Table(columns, cells, frozenset(columns if texts else ()) - set(texts), frozenset(flagged), title)]
 
 
 @dataclass(frozen=True)

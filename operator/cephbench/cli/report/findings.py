@@ -16,7 +16,7 @@ _MOST_QUOTES, _MOST_EXPLAINED = 2, 3
 
 
 def _raised(entries: Sequence[NumberedRow]) -> list[tuple[str, Finding | None, list[NumberedRow]]]:
-    """The gravest first. A code from a newer release has no Finding."""
+    """Each code with its rows, the gravest first. A code from a newer release has no Finding."""
     codes = dict.fromkeys([*_KNOWN, *(code for entry in entries for code in entry.row.findings)])
     found = [(code, _KNOWN.get(code), [e for e in entries if code in e.row.findings]) for code in codes]
     return [each for each in found if each[2]]
@@ -28,13 +28,12 @@ def _row_numbers(entries: Sequence[NumberedRow]) -> str:
 
 def _evidence(code: str, entries: Sequence[NumberedRow]) -> str:
     quotes = {text: e.number for e in reversed(entries) if (text := (e.row.evidence or {}).get(code))}
-    return " ".join(
-        f"Row {n}: {text.rstrip('.')}." for text, n in sorted(quotes.items(), key=lambda q: q[1])[:_MOST_QUOTES]
-    )
+    first = sorted((number, text) for text, number in quotes.items())[:_MOST_QUOTES]
+    return " ".join(f"Row {number}: {text.rstrip('.')}." for number, text in first)
 
 
-def findings(material: ReportData) -> Iterator[Section]:
-    found = _raised(material.entries)
+def findings(report: ReportData) -> Iterator[Section]:
+    found = _raised(report.entries)
     voiding = [
         index
         for index, (_, finding, entries) in enumerate(found)
@@ -43,7 +42,7 @@ def findings(material: ReportData) -> Iterator[Section]:
     rows = [
         {
             "finding": code + " (voids)" * (index in voiding),
-            "in": "every row" if len(entries) == len(material.entries) > 1 else _row_numbers(entries),
+            "in": "every row" if len(entries) == len(report.entries) > 1 else _row_numbers(entries),
             "meaning": finding.meaning if finding else "Upgrade cephbench to have this explained.",
             "evidence": _evidence(code, entries),
             "next step": finding.next_step if finding else "",
@@ -57,10 +56,10 @@ def findings(material: ReportData) -> Iterator[Section]:
             "its own latency": words.latency(osd.latency_microseconds),
             "times its peers'": words.number(osd.ratio_to_peers),
         }
-        for entry in material.entries
+        for entry in report.entries
         for osd in entry.row.slowest_osds or ()
     ]
-    if tables := table(rows, rows[0] if rows else (), voiding) + table(slow, ["OSD"], title="Slow OSDs"):
+    if tables := table(rows, flagged=voiding) + table(slow, ["OSD"], title="Slow OSDs"):
         yield Section("findings", "Findings", tables=tables)
 
 

@@ -61,18 +61,15 @@ def _flame(entry: NumberedRow, shares: ProfileShares, record: ProfileRecord, sta
 
 def _cells(entry: NumberedRow) -> dict[str, str]:
     found = entry.row.profile
-    figures = {
-        "networking %": found.network_share if found else None,
-        "kernel's %": found.kernel_network_share if found else None,
-        "messenger's %": found.messenger_share if found else None,
-        "no symbol %": found.unresolved_share if found else None,
-    }
     return {
         "row": str(entry.number),
         "point": entry.named(entry.axes),
         "daemon": f"{found.daemon} on {found.node}" if found else "",
         "samples": f"{found.samples:,}" if found else "",
-        **{name: "" if share is None else _percent(share) for name, share in figures.items()},
+        "networking %": _percent(found.network_share) if found else "",
+        "kernel's %": _percent(found.kernel_network_share) if found else "",
+        "messenger's %": _percent(found.messenger_share) if found else "",
+        "no symbol %": _percent(found.unresolved_share) if found else "",
         "no profile, since": (entry.row.evidence or {}).get(Finding.PROFILE_FAILED, ""),
     }
 
@@ -82,10 +79,8 @@ def networking(entries: Sequence[NumberedRow]) -> Iterator[str]:
     if profiled := [(entry, entry.row.profile) for entry in entries if entry.row.profile]:
         entry, most = max(profiled, key=lambda each: each[1].network_share)
         among = f", the most of {len(profiled)} profiles" if len(profiled) > 1 else ""
-        yield (
-            f"At {entry.named(entry.axes)}, {most.daemon} spent {most.network_share:.0%} of its CPU time in"
-            f" networking{among}."
-        )
+        spent = f"{most.daemon} spent {most.network_share:.0%} of its CPU time in networking"
+        yield f"At {entry.named(entry.axes)}, {spent}{among}."
 
 
 def profiles(entries: Sequence[NumberedRow]) -> Iterator[Section]:

@@ -17,20 +17,20 @@ from cephbench.cli.report.words import counted, joined, number
 from cephbench.workloads.registry import KINDS
 
 
-def method(material: ReportData) -> Iterator[Section]:
+def method(report: ReportData) -> Iterator[Section]:
     paragraphs = []
-    if material.entries:
+    if report.entries:
         paragraphs += [
             "All clients start together. After a warm-up that is not counted, a trial's rate is the work that they all"
             " finished inside one shared window, over its length; stalled seconds count. A row has the median of its"
             " trials, which ran in a shuffled order. Its spread covers the true median 95% of the time with six trials"
             " or more; with fewer it is the lowest and the highest. Percentiles come from merged histograms, within"
             " 0.8%. A figure that was not measured is left blank. MiB is 1,048,576 bytes.",
-            " ".join(KINDS[engine].method for engine in dict.fromkeys(entry.row.engine for entry in material.entries)),
+            " ".join(KINDS[engine].method for engine in dict.fromkeys(entry.row.engine for entry in report.entries)),
         ]
-    if any(run.benchmark.status.baseline for run in material.runs):
+    if any(run.benchmark.status.baseline for run in report.runs):
         paragraphs.append("The baseline is fio with direct I/O on the OSDs' own media, and iperf3 between the nodes.")
-    if any(part.comparisons for part in material.parts):
+    if any(part.comparisons for part in report.parts):
         paragraphs.append(
             "A campaign compares the geometric means of its builds' figures, and each sample is a freshly built"
             " cluster. A benchmark compares its rows' own figures, each sample is a trial, and the verdict holds for"
@@ -82,14 +82,8 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
     for tuned in status.tuning or ():
         where = {"Node": "on", "Pod": "in the pods of", "Device": "on the OSDs' devices of"}[tuned.scope]
         driver = tuned.idle_driver and f"cpuidle driver {tuned.idle_driver}"
-        yield (
-            "Tuning",
-            joined(
-                f"{tuned.setting} = {tuned.value} {where} {counted(tuned.nodes, 'node')}",
-                f"before {tuned.before}",
-                driver,
-            ),
-        )
+        setting = f"{tuned.setting} = {tuned.value} {where} {counted(tuned.nodes, 'node')}"
+        yield "Tuning", joined(setting, f"before {tuned.before}", driver)
     if not run.build:
         yield "Seed", str(status.plan.seed) if status.plan else None
         yield "Time", " to ".join(f"{at:%Y-%m-%d %H:%M:%S %Z}" for at in (status.started_at, status.finished_at) if at)
@@ -108,9 +102,9 @@ def _options(run: Run) -> Iterator[tuple[str, str | None]]:
         yield joined(*(daemon for daemon, _ in holders)), option
 
 
-def _shared(material: ReportData, facts: list[tuple[str, str | None, str]]) -> list[tuple[str, str, str]]:
+def _shared(report: ReportData, facts: list[tuple[str, str | None, str]]) -> list[tuple[str, str, str]]:
     """Each fact once, with whom it holds for unless that is everyone. So differences stand out."""
-    everyone = {run.source for run in material.runs}
+    everyone = {run.source for run in report.runs}
     holders = grouped((fact for fact in facts if fact[1]), lambda fact: fact[:2])
     return [
         (name, value or "", "" if set(sources) == everyone else listing(sources))
@@ -130,10 +124,10 @@ def _rounds(campaign: Campaign, title: str) -> list[Table]:
         }
         for each in campaign.status.rounds or ()
     ]
-    return table(rows, ("round", "started", "seed", "verdict", "outcome"), title=title)
+    return table(rows, title=title)
 
 
-def _builds(material: ReportData) -> list[Table]:
+def _builds(report: ReportData) -> list[Table]:
     rows = [
         {
             "build": f"{run.source}, build {run.build}",
@@ -142,32 +136,30 @@ def _builds(material: ReportData) -> list[Table]:
             "ready after s": number(status.timings.provision_seconds) if status.timings else "",
             "outcome": ready.reason if (ready := status.condition("Ready")) else "",
         }
-        for run in material.runs
+        for run in report.runs
         for status in [run.benchmark.status]
         if run.build
     ]
     failed = [index for index, row in enumerate(rows) if row["outcome"] != "Succeeded"]
-    return table(rows, ("build", "benchmark", "seed", "ready after s", "outcome"), failed, "Builds")
+    return table(rows, flagged=failed, title="Builds")
 
 
-def provenance(material: ReportData) -> Iterator[Section]:
-    facts = _shared(material, [(*fact, run.source) for run in material.runs for fact in _facts(run)])
-    ordered = [fact for group in grouped(facts, lambda fact: fact[0]).values() for fact in group]
-    options = _shared(material, [(*option, run.source) for run in material.runs for option in _options(run)])
-    tables = table(
-        [dict(zip(("what", "value", "only in"), f, strict=True)) for f in ordered], ("what", "value", "only in")
-    )
-    for part in material.parts:
+def provenance(report: ReportData) -> Iterator[Section]:
+    facts = _shared(report, [(*fact, run.source) for run in report.runs for fact in _facts(run)])
+    ordered = (fact for group in grouped(facts, lambda fact: fact[0]).values() for fact in group)
+    options = _shared(report, [(*option, run.source) for run in report.runs for option in _options(run)])
+    tables = table([{"what": what, "value": value, "only in": holders} for what, value, holders in ordered])
+    for part in report.parts:
         if isinstance(part.subject, Campaign):
             tables += _rounds(part.subject, f"Rounds of {part.name}")
-    tables += _builds(material)
+    tables += _builds(report)
     settings = [
         {"daemon": daemon, "options": "; ".join(option for _, option, _ in group), "only in": holders}
         for (daemon, holders), group in grouped(options, lambda option: (option[0], option[2])).items()
     ]
-    tables += table(settings, ("daemon", "options", "only in"), title="Ceph options that differ from their defaults")
+    tables += table(settings, title="Ceph options that differ from their defaults")
     listings = {
         f"The spec of {part.name}": yaml.safe_dump(part.subject.resource["spec"], default_flow_style=None, width=100)
-        for part in material.parts
+        for part in report.parts
     }
     yield Section("provenance", "Provenance", [f"Written by cephbench {__version__}."], [], tables, listings)

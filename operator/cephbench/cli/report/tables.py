@@ -8,7 +8,7 @@ from cephbench.api.status.results import Latency, Result
 from cephbench.api.units import MIB
 from cephbench.cli.input.loaded import Campaign
 from cephbench.cli.report import words
-from cephbench.cli.report.data import ReportData, Run, point_names
+from cephbench.cli.report.data import ReportData, point_names
 from cephbench.cli.report.document import Section, Table, table
 from cephbench.cli.report.words import between, joined, number
 
@@ -52,11 +52,8 @@ def _steadiness(row: Result) -> _Cells:
 
 def _cost(row: Result) -> _Cells:
     usage, cells = row.usage or Usage(), _Cells()
-    for who, cost in (
-        ("OSD", usage.osd or Cost()),
-        ("client", usage.client or Cost()),
-        ("gateway", usage.gateway or Cost()),
-    ):
+    for who, used in (("OSD", usage.osd), ("client", usage.client), ("gateway", usage.gateway)):
+        cost = used or Cost()
         cells |= {
             f"{who} user cores": number(cost.user_cores),
             f"{who} system cores": number(cost.system_cores),
@@ -98,71 +95,68 @@ def _files(row: Result) -> _Cells:
     }
 
 
-def _by_row(material: ReportData, cells: Callable[[Result], _Cells], title: str = "") -> list[Table]:
-    rows = [(entry, cells(entry.row)) for entry in material.entries]
+def _by_row(report: ReportData, cells: Callable[[Result], _Cells], title: str = "") -> list[Table]:
+    rows = [(entry, cells(entry.row)) for entry in report.entries]
     rows = [(entry, own) for entry, own in rows if any(own.values()) or not title]
     named = [
-        {"row": str(entry.number), "point": "VOID: " * (not entry.row.valid) + entry.named(material.axes), **own}
+        {"row": str(entry.number), "point": "VOID: " * (not entry.row.valid) + entry.named(report.axes), **own}
         for entry, own in rows
     ]
     void = [index for index, (entry, _) in enumerate(rows) if not entry.row.valid]
     return table(named, ("point", "findings", "set by", "errors"), void, title)
 
 
-def results(material: ReportData) -> Iterator[Section]:
-    if not material.entries:
+def results(report: ReportData) -> Iterator[Section]:
+    if not report.entries:
         return
-    first = material.entries[0].labels
-    shared = ["pool " * (a == "pool") + first[a] for a in ("pool", "clients", "concurrency") if a not in material.axes]
-    rows = [entry.row for entry in material.entries]
+    first = report.entries[0].labels
+    shared = ["pool " * (a == "pool") + first[a] for a in ("pool", "clients", "concurrency") if a not in report.axes]
+    rows = [entry.row for entry in report.entries]
     everywhere = [code for code in rows[0].findings if len(rows) > 1 and all(code in row.findings for row in rows)]
     shared += everywhere
     about = [f"In every row: {joined(*shared)}." * bool(shared), "Depth is the operations in flight, for each client."]
-    if not all(entry.row.valid for entry in material.entries):
+    if not all(entry.row.valid for entry in report.entries):
         about.append("The figures of a VOID row are not to be trusted, and no chart or comparison uses them.")
     more = [
-        *_by_row(material, _mixed, "Mixed loads"),
-        *_by_row(material, _files, "Whole files"),
-        *_by_row(material, _against_hardware, "Against the hardware"),
-        *_by_row(material, _steadiness, "Steadiness"),
-        *_by_row(material, _cost, "Cost"),
+        *_by_row(report, _mixed, "Mixed loads"),
+        *_by_row(report, _files, "Whole files"),
+        *_by_row(report, _against_hardware, "Against the hardware"),
+        *_by_row(report, _steadiness, "Steadiness"),
+        *_by_row(report, _cost, "Cost"),
     ]
-    rates = _by_row(material, lambda row: _rates(row, everywhere))
+    rates = _by_row(report, lambda row: _rates(row, everywhere))
     yield Section("results", "Results", [" ".join(about).strip()], tables=rates + more)
 
 
-def _whose(material: ReportData, run: Run) -> _Cells:
-    return {"of": material.whose(joined(run.source, f"build {run.build}" if run.build else None))}
-
-
-def targets(material: ReportData) -> Iterator[Section]:
+def targets(report: ReportData) -> Iterator[Section]:
     rules = [
-        _whose(material, run) | {"rule": rule.name, "result": "met" if rule.met else "MISSED", "why": rule.message}
-        for run in material.runs
+        {"of": report.whose(run), "rule": rule.name, "result": "met" if rule.met else "MISSED", "why": rule.message}
+        for run in report.runs
         for rule in run.benchmark.status.expectations or ()
     ]
     missed = [index for index, rule in enumerate(rules) if rule["result"] != "met"]
     capacity = [
-        _whose(material, run)
-        | {"point": name, "op/s": number(each.ops_per_second), "p99 ms": number(each.p99_microseconds, 1000)}
-        | {"why": each.message}
-        for run in material.runs
+        {"of": report.whose(run), "point": name, "op/s": number(each.ops_per_second)}
+        | {"p99 ms": number(each.p99_microseconds, 1000), "why": each.message}
+        for run in report.runs
         for found in [run.benchmark.status.capacity or []]
         for each, name in zip(found, point_names(found, ["offeredOpsPerSecond"]), strict=True)
     ]
-    tables = table(rules, ("of", "rule", "result", "why"), missed, "Expectations")
+    tables = table(rules, flagged=missed, title="Expectations")
     if tables := tables + table(capacity, ("of", "point", "why"), title="The highest load within the latency target"):
         yield Section("targets", "Targets", tables=tables)
 
 
-def comparison_tables(material: ReportData) -> list[Table]:
-    notes = list(dict.fromkeys(c.lacks for part in material.parts for c in part.comparisons if c.lacks))
+def comparison_tables(report: ReportData) -> list[Table]:
+    comparisons = [each for part in report.parts for each in part.comparisons]
+    notes = list(dict.fromkeys(c.lacks for c in comparisons if c.lacks))
     # A benchmark's comparison has its row's own figure, and a campaign's is of several rows.
-    value = "value" if any(c.axis for part in material.parts for c in part.comparisons) else "geometric mean"
+    value = "value" if any(c.axis for c in comparisons) else "geometric mean"
+    samples = "builds" if len(report.parts) == 1 and isinstance(report.parts[0].subject, Campaign) else "samples"
     rows = [
         {
-            "of": part.name * (len(material.parts) > 1),
-            "sides": "{} against {}".format(*words.sides(c)),
+            "of": part.name * (len(report.parts) > 1),
+            "sides": "{} against {}".format(*words.compared(c)),
             "point": point,
             "metric": words.METRICS[c.metric],
             value: words.measure(c.metric, c.value),
@@ -170,28 +164,22 @@ def comparison_tables(material: ReportData) -> list[Table]:
             "ratio": number(c.ratio),
             "interval": between(c.low, c.high),
             "scaling": number(c.scaling),
-            "builds" if isinstance(part.subject, Campaign) and len(material.parts) == 1 else "samples": (
-                f"{c.samples} and {c.reference_samples}"
-            ),
+            samples: f"{c.samples} and {c.reference_samples}",
             "verdict": c.verdict + (f" (note {notes.index(c.lacks) + 1})" if c.lacks else ""),
         }
-        for part in material.parts
+        for part in report.parts
         for c, point in zip(part.comparisons, point_names([c.point for c in part.comparisons]), strict=True)
     ]
-    worse = [
-        index for index, c in enumerate(c for part in material.parts for c in part.comparisons) if c.verdict == "Worse"
-    ]
+    worse = [index for index, c in enumerate(comparisons) if c.verdict == "Worse"]
     lacking = [{"note": f"Note {number}", "what is lacking": text} for number, text in enumerate(notes, 1)]
-    return table(rows, ("of", "sides", "point", "metric", "verdict"), worse) + table(
-        lacking, ("note", "what is lacking")
-    )
+    return table(rows, ("of", "sides", "point", "metric", "verdict"), worse) + table(lacking)
 
 
-def baseline_tables(material: ReportData) -> list[Table]:
-    baselines = [(_whose(material, run), b) for run in material.runs if (b := run.benchmark.status.baseline)]
+def baseline_tables(report: ReportData) -> list[Table]:
+    baselines = [(report.whose(run), b) for run in report.runs if (b := run.benchmark.status.baseline)]
     devices = [
-        whose
-        | {
+        {
+            "of": whose,
             "media": joined(d.node, d.device) or "all",
             "test": joined(d.use, words.device_test(d)),
             "MiB/s": number(d.bytes_per_second, MIB),
@@ -205,8 +193,8 @@ def baseline_tables(material: ReportData) -> list[Table]:
         for d in baseline.devices or ()
     ]
     links = [
-        whose
-        | {
+        {
+            "of": whose,
             "kind": link.kind,
             "link": "all" if link.scope == "All" else link.ends,
             "MiB/s": number(link.bytes_per_second, MIB),

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from cephbench.api.axes import DETAILS, PointAxis
 from cephbench.api.baseline import DeviceResult
-from cephbench.api.operations import BLOCK_OPERATIONS, Operation
+from cephbench.api.operations import BLOCK_OPERATIONS
 from cephbench.api.status.results import PointKey
 from cephbench.api.status.verdicts import Comparison, Metric
 from cephbench.api.units import GIB, KIB, MIB
@@ -75,12 +75,7 @@ def measure(metric: Metric, value: float | None) -> str:
 
 
 def device_test(test: DeviceResult) -> str:
-    return joined(operation(test.operation), size(test.block_size_bytes), f"depth {test.concurrency}")
-
-
-def operation(name: Operation) -> str:
-    """What a test of the raw media does."""
-    return BLOCK_OPERATIONS[name].plural
+    return joined(BLOCK_OPERATIONS[test.operation].plural, size(test.block_size_bytes), f"depth {test.concurrency}")
 
 
 def _phrase(axis: PointAxis, value: int | str | None) -> str:
@@ -114,13 +109,13 @@ def listed(parts: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def sides(comparison: Comparison) -> tuple[str, str]:
+def compared(comparison: Comparison) -> tuple[str, str]:
     """What is judged, and what against."""
     if axis := comparison.axis:
-        ours = labels(comparison.point)
-        theirs = labels(comparison.reference_point) if comparison.reference_point else ours
+        own = labels(comparison.point)
+        other = labels(comparison.reference_point) if comparison.reference_point else own
         key: str = "size" if axis in ("objectSize", "blockSize") else axis
-        key = "layout" if axis == "objectSize" and ours["layout"] != theirs["layout"] else key
-        return ours[key], theirs[key] if theirs[key] != ours[key] else comparison.reference or ""
+        key = "layout" if axis == "objectSize" and own["layout"] != other["layout"] else key
+        return own[key], other[key] if other[key] != own[key] else comparison.reference or ""
     cell = (f"{path}={value}" for path, value in (comparison.cell or {}).items())
     return joined(comparison.variant, *cell) or "this round", comparison.reference or "earlier rounds"

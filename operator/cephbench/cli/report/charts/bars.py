@@ -45,13 +45,13 @@ def of_rows(
 
 
 def rates(entries: Sequence[NumberedRow]) -> list[Section]:
+    def bar(entry: NumberedRow, label: str) -> Bar:
+        rate = RateUnit.fitting([entry])
+        value = rate.of(entry.row)
+        return Bar(label, f"{number(value)} {rate.unit}", value, *rate.spread(entry.row), row=entry.number)
+
     charts: list[Bars] = []
     for rate, group in grouped(entries, lambda entry: RateUnit.fitting([entry])).items():
-
-        def bar(entry: NumberedRow, label: str, rate: RateUnit = rate) -> Bar:
-            value = rate.of(entry.row)
-            return Bar(label, f"{number(value)} {rate.unit}", value, *rate.spread(entry.row), row=entry.number)
-
         if any(entry.row.valid for entry in group):
             title = "Small operations" if rate.in_ops else "Large operations"
             charts += of_rows(group, ChartAxis(rate.unit), bar, title)
@@ -100,31 +100,29 @@ def _margin(part: SubjectRows, comparison: Comparison) -> float:
 
 
 def _ratio(comparison: Comparison, label: str) -> Bar:
-    text = f"{number(comparison.ratio)}{TIMES}, {comparison.verdict}"
-    text += ", no interval" * (comparison.low is None)
-    return Bar(
-        label, text, comparison.ratio, comparison.low, comparison.high, style=_VERDICT_STYLES[comparison.verdict]
-    )
+    ratio, low, high, verdict = comparison.ratio, comparison.low, comparison.high, comparison.verdict
+    text = f"{number(ratio)}{TIMES}, {verdict}" + ", no interval" * (low is None)
+    return Bar(label, text, ratio, low, high, style=_VERDICT_STYLES[verdict])
 
 
 def _forests(part: SubjectRows, whose: str) -> Iterator[Bars]:
     with_ratio = (comparison for comparison in part.comparisons if comparison.ratio)
     for (metric, margin), group in grouped(with_ratio, lambda c: (c.metric, _margin(part, c))).items():
-        sides, points = [" against ".join(words.sides(c)) for c in group], point_names([c.point for c in group])
-        shared = sides[0] if len(set(sides)) == 1 else ""
-        labels = points if shared else map(": ".join, zip(sides, points, strict=True))
+        pairs, points = [" against ".join(words.compared(c)) for c in group], point_names([c.point for c in group])
+        shared = pairs[0] if len(set(pairs)) == 1 else ""
+        labels = points if shared else map(": ".join, zip(pairs, points, strict=True))
         x = ChartAxis(f"ratio, log scale; {'right' if more_is_better(metric) else 'left'} of 1 is better", log=True)
         title = joined(words.METRICS[metric].capitalize(), whose, shared)
         yield from _charts(title, x, list(map(_ratio, group, labels)), margin)
 
 
-def comparisons(material: ReportData) -> list[Section]:
-    charts = [chart for part in material.parts for chart in _forests(part, part.name * (len(material.parts) > 1))]
+def comparisons(report: ReportData) -> list[Section]:
+    charts = [chart for part in report.parts for chart in _forests(part, part.name * (len(report.parts) > 1))]
     about = (
         "Each ratio with its interval; all the intervals together hold at least 95% of the time. The grey band is the"
         " margin within which two sides count as the same. An arrow marks an interval that runs off the chart."
     )
-    return section("comparisons", "Comparisons", about, charts, comparison_tables(material))
+    return section("comparisons", "Comparisons", about, charts, comparison_tables(report))
 
 
 def _medium(device: DeviceResult) -> str:
@@ -132,18 +130,14 @@ def _medium(device: DeviceResult) -> str:
     return whole.get(device.scope, f"{device.node} {device.device}")
 
 
-def _link(link: LinkResult) -> str:
-    return "all links at once" if link.scope == "All" else link.ends
-
-
 def _raw(label: str, result: DeviceResult | LinkResult) -> Bar:
     rate = result.bytes_per_second
     return Bar(label, joined(*result.findings or (), f"{number(rate, MIB)} MiB/s"), rate / MIB)
 
 
-def _media_side_by_side(material: ReportData) -> Iterator[Bars]:
-    """Where several variants or subjects ran the same test."""
-    found = [(run, each) for run in material.runs if (b := run.benchmark.status.baseline) for each in b.devices or ()]
+def _media_side_by_side(report: ReportData) -> Iterator[Bars]:
+    """A chart for each test that several variants or subjects ran."""
+    found = [(run, each) for run in report.runs if (b := run.benchmark.status.baseline) for each in b.devices or ()]
     tests = grouped(found, lambda pair: (pair[1].scope, words.device_test(pair[1])))
     for (scope, test), group in tests.items():
         if len({run.source for run, _ in group}) > 1:
@@ -156,17 +150,17 @@ def _media_side_by_side(material: ReportData) -> Iterator[Bars]:
                 yield replace(chart, note="The median of all such tests, with the lowest and the highest.")
 
 
-def baseline(material: ReportData) -> list[Section]:
-    charts = list(_media_side_by_side(material))
-    for run in material.runs:
+def baseline(report: ReportData) -> list[Section]:
+    charts = list(_media_side_by_side(report))
+    for run in report.runs:
         if (found := run.benchmark.status.baseline) and run.build in (None, 1):
-            whose = material.whose(joined(run.source, "build 1" if run.build else None))
+            whose = report.whose(run)
             for test, devices in grouped(found.devices or (), words.device_test).items():
                 title = joined(whose, f"Disks: {test}")
                 charts += _charts(title, ChartAxis("MiB/s"), [_raw(_medium(device), device) for device in devices])
             for kind, links in grouped(found.links or (), lambda link: link.kind).items():
-                bars = [_raw(_link(link), link) for link in links]
+                bars = [_raw("all links at once" if link.scope == "All" else link.ends, link) for link in links]
                 charts += _charts(joined(whose, f"Network: {_LINKS[kind]}"), ChartAxis("MiB/s"), bars)
     charts.sort(key=lambda chart: chart.continued)
     about = "What the disks and links do with no Ceph on them."
-    return section("baseline", "The hardware alone", about, charts, baseline_tables(material))
+    return section("baseline", "The hardware alone", about, charts, baseline_tables(report))

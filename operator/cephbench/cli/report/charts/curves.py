@@ -1,17 +1,17 @@
-"""The charts with lines: sweeps, latency, and rate over time."""
+"""The charts with lines: sweeps, latency, streams of files, and rate over time."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from cephbench.api.axes import AXES
 from cephbench.api.base import grouped
 from cephbench.api.units import MIB, format_size
-from cephbench.cli.report.charts.facets import Panel, RateUnit, lines_along, panels, section, through
+from cephbench.cli.report.charts.facets import Marks, Panel, RateUnit, lines_along, panels, section, through
 from cephbench.cli.report.data import NumberedRow
 from cephbench.cli.report.document import ChartAxis, ChartMark, Lines, Section
 
-_Marks = tuple[list[ChartMark], list[ChartMark]]
+_Figure = Callable[[NumberedRow, str], float | None]
 _TITLES = {
     "size": "bytes in each operation",
     "layout": "bytes in each object of the layout",
@@ -20,6 +20,7 @@ _TITLES = {
     "fillPercent": "percent full",
 }
 _PERCENTILES = {"p50": "p50", "p99": "p99", "p999": "p99.9", "max": "max"}
+_FILE_TIMES = {"mean": "mean", "p99": "p99", "max": "max"}
 _MOST_TRIALS, _MOST_STEPS = 6, 600
 _EVENTFUL = {"Stalled", "NotSteady", "SlowOsd"}
 
@@ -34,14 +35,19 @@ def sweeps_along(entries: Sequence[NumberedRow], axis: str) -> list[list[Numbere
     return [line for line in lines_along(placed, (axis, "build")) if len(steps_along(line, axis)) > 1]
 
 
-def swept(entries: Sequence[NumberedRow]) -> set[NumberedRow]:
-    """The rows that some sweep draws."""
-    return {entry for axis in _TITLES for line in sweeps_along(entries, axis) for entry in line}
+def sweep_panels(entries: Sequence[NumberedRow], axis: str) -> Iterator[Panel]:
+    apart = ["operation"] if axis == "size" else ["operation", "size"]
+    return panels(sweeps_along(entries, axis), (axis, "build"), apart)
+
+
+def unswept(entries: Sequence[NumberedRow], axes: Iterable[str] = _TITLES) -> list[NumberedRow]:
+    """The rows that no sweep along these axes draws."""
+    drawn = {entry for axis in axes for line in sweeps_along(entries, axis) for entry in line}
+    return [entry for entry in entries if entry not in drawn]
 
 
 def _rate_by(entries: Sequence[NumberedRow], axis: str) -> Iterator[Lines]:
-    apart = ["operation"] if axis == "size" else ["operation", "size"]
-    for panel in panels(sweeps_along(entries, axis), (axis, "build"), apart):
+    for panel in sweep_panels(entries, axis):
         # Small sizes would lie flat on the axis of bytes, so a sweep of sizes is drawn in both units.
         groups = [[entry] for entry in panel.entries] if axis == "size" else [panel.entries]
         for rate in sorted(set(map(RateUnit.fitting, groups)), key=lambda rate: rate.in_ops):
@@ -52,11 +58,8 @@ def _rate_by(entries: Sequence[NumberedRow], axis: str) -> Iterator[Lines]:
 def swept_chart(panel: Panel, axis: str, y: ChartAxis, mark: Callable[[int, NumberedRow], ChartMark]) -> Lines:
     sizes = axis in ("size", "layout")
     ticks = {float(x): format_size(x) if sizes else str(x) for x, _ in steps_along(panel.entries, axis)}
-    return panel.chart(
-        ChartAxis(_TITLES[axis], sizes or axis == "concurrency", ticks),
-        y,
-        lambda line: through([[mark(x, entry) for entry in at] for x, at in steps_along(line, axis)]),
-    )
+    x = ChartAxis(_TITLES[axis], sizes or axis == "concurrency", ticks)
+    return panel.chart(x, y, lambda line: through(steps_along(line, axis), mark))
 
 
 def sweeps(entries: Sequence[NumberedRow]) -> Iterator[Section]:
@@ -73,27 +76,22 @@ def _knee(panel: Panel, axis: str) -> Lines:
     latencies = [e.row.latency_microseconds for e in panel.entries if e.row.valid]
     figure = "p99" if all(each and each.p99 for each in latencies) else "mean"
 
-    def mark(entry: NumberedRow) -> ChartMark:
+    def mark(_: int, entry: NumberedRow) -> ChartMark:
         x, latency = rate.of(entry.row), entry.row.latency_microseconds
         return ChartMark(x or 0, getattr(latency, figure) / 1000 if x and latency else None, row=entry.number)
 
-    chart = panel.chart(
-        ChartAxis(rate.unit),
-        ChartAxis(f"{figure} latency, ms"),
-        lambda line: through([list(map(mark, at)) for _, at in steps_along(line, axis)]),
-    )
+    y = ChartAxis(f"{figure} latency, ms")
+    chart = panel.chart(ChartAxis(rate.unit), y, lambda line: through(steps_along(line, axis), mark))
     steps = steps_along(panel.entries, axis)
     ends = " to ".join(steps[end][1][0].labels[axis] for end in (0, -1))
     return replace(chart, note=f"Along each line: {ends}. {chart.note}".strip())
 
 
 def latency_against_rate(entries: Sequence[NumberedRow]) -> list[Section]:
-    charts, left = [], list(entries)
+    charts: list[Lines] = []
     for axis in ("offeredOpsPerSecond", "concurrency", "clients"):
-        lines = sweeps_along(left, axis)
-        charts += [_knee(panel, axis) for panel in panels(lines, (axis, "build"), ["operation", "size"])]
-        drawn = {entry for line in lines for entry in line}
-        left = [entry for entry in left if entry not in drawn]
+        charts += [_knee(panel, axis) for panel in sweep_panels(entries, axis)]
+        entries = unswept(entries, [axis])
     about = "Each line follows a growing load. Where it turns upward, more load only adds waiting."
     return section("knee", "Latency against throughput", about, charts)
 
@@ -103,20 +101,50 @@ def _latency(entry: NumberedRow, name: str) -> float | None:
     return microseconds / 1000 if microseconds and entry.row.valid else None
 
 
-def _percentiles(panel: Panel) -> Lines:
-    names = [name for name in _PERCENTILES if any(_latency(entry, name) for entry in panel.entries)]
-    return panel.chart(
-        ChartAxis("percentile", ticks={x: _PERCENTILES[name] for x, name in enumerate(names)}),
-        ChartAxis("ms, log scale", log=True),
-        lambda line: through([[ChartMark(x, _latency(e, n), row=e.number) for e in line] for x, n in enumerate(names)]),
-    )
+def _distribution(panel: Panel, title: str, y: ChartAxis, ticks: dict[str, str], figure: _Figure) -> Lines:
+    """A line for each row, through those of the figures that some row has. `ticks` has their names and texts."""
+    names = [name for name in ticks if any(figure(entry, name) for entry in panel.entries)]
+
+    def mark(x: int, entry: NumberedRow) -> ChartMark:
+        return ChartMark(x, figure(entry, names[x]), row=entry.number)
+
+    x = ChartAxis(title, ticks={x: ticks[name] for x, name in enumerate(names)})
+    return panel.chart(x, y, lambda line: through(((x, line) for x in range(len(names))), mark))
 
 
 def percentiles(entries: Sequence[NumberedRow]) -> list[Section]:
     timed = [entry for entry in entries if getattr(entry.row.latency_microseconds, "p50", None)]
-    charts = list(map(_percentiles, panels(lines_along(timed, ["build"]), ["build"], ["operation", "size"])))
+    found = panels(lines_along(timed, ["build"]), ["build"], ["operation", "size"])
+    y = ChartAxis("ms, log scale", log=True)
+    charts = [_distribution(panel, "percentile", y, _PERCENTILES, _latency) for panel in found]
     about = "Over all clients and trials. A percentile is left out where too few operations ended to give it."
     return section("percentiles", "Latency percentiles", about, charts)
+
+
+def stream_rates(entries: Sequence[NumberedRow]) -> list[Section]:
+    def mark(x: int, entry: NumberedRow) -> ChartMark:
+        files = entry.row.files
+        return ChartMark(x, files.bytes_per_second / MIB if files and entry.row.valid else None, row=entry.number)
+
+    streams = [entry for entry in entries if entry.row.files and entry.row.op_bytes]
+    found = panels(sweeps_along(streams, "layout"), ["layout", "build"], ["operation"])
+    charts = [swept_chart(panel, "layout", ChartAxis("MiB/s of one stream"), mark) for panel in found]
+    return section("streams", "Rate of one stream", "A file's size over the mean time for it.", charts)
+
+
+def _file_seconds(entry: NumberedRow, name: str) -> float | None:
+    return getattr(entry.row.files.seconds, name) or None if entry.row.files and entry.row.valid else None
+
+
+def file_times(entries: Sequence[NumberedRow]) -> list[Section]:
+    timed = [entry for entry in entries if entry.row.op_bytes and entry.row.files and entry.row.files.seconds.mean]
+    # Sweeps of the layout come first, since a section has room for only so many charts.
+    by_layout = {entry for line in sweeps_along(timed, "layout") for entry in line}
+    timed.sort(key=lambda entry: entry not in by_layout)
+    found = panels(lines_along(timed, ["build"]), ["build"], ["operation", "workload"])
+    charts = [_distribution(panel, "of all files", ChartAxis("seconds"), _FILE_TIMES, _file_seconds) for panel in found]
+    about = "From opening a file to the end of its close. A steep line is a long tail. p99 needs 100 files."
+    return section("files", "Time for a file", about, charts)
 
 
 def _over_time(panel: Panel) -> Lines:
@@ -126,7 +154,7 @@ def _over_time(panel: Panel) -> Lines:
     trials = max(map(len, works.values()))
     step = math.ceil(window * trials / _MOST_STEPS)
 
-    def marks(line: list[NumberedRow]) -> _Marks:
+    def marks(line: list[NumberedRow]) -> Marks:
         (entry,) = line
         found = []
         for trial, work in enumerate(works[entry] if entry.row.valid else ()):
@@ -142,9 +170,8 @@ def _over_time(panel: Panel) -> Lines:
             found.append(ChartMark(0, None))
         return found[:: 1 if len(found) <= 40 else len(found) // 12], found
 
-    chart = panel.chart(
-        ChartAxis("seconds" if trials == 1 else "seconds, trial after trial"), ChartAxis(rate.unit), marks
-    )
+    x = ChartAxis("seconds" if trials == 1 else "seconds, trial after trial")
+    chart = panel.chart(x, ChartAxis(rate.unit), marks)
     notes = [f"Means of {step} s." * (step > 1), *dict.fromkeys(map(_fault_note, panel.entries)), chart.note]
     if any(len(entry.trials) > _MOST_TRIALS for entry in panel.entries):
         notes.append(f"The first {_MOST_TRIALS} trials.")
@@ -154,9 +181,8 @@ def _over_time(panel: Panel) -> Lines:
 def _fault_note(entry: NumberedRow) -> str:
     workloads = (each for each in entry.run.benchmark.spec.workloads if each.name == entry.row.workload)
     faults = (fault for workload in workloads for fault in workload.faults or () if fault.name == entry.row.fault)
-    return next(
-        (f"The fault {fault.name} strikes {fault.after:g} s into each trial." for fault in faults if fault.after), ""
-    )
+    fault = next((fault for fault in faults if fault.after), None)
+    return f"The fault {fault.name} strikes {fault.after:g} s into each trial." if fault else ""
 
 
 def over_time(entries: Sequence[NumberedRow]) -> list[Section]:

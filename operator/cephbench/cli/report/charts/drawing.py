@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 import matplotlib
-from matplotlib import axis, ticker
+from matplotlib import ticker
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.path import Path
 
@@ -32,8 +33,8 @@ _SETTINGS: Any = {
     "axes.spines.right": False,
     "axes.spines.left": False,
     "grid.color": _GRID,
-    **{f"{side}tick.{key}": value for side in "xy" for key, value in (("color", _MUTED), ("major.size", 0))},
-    **{f"{side}tick.major.pad": 5 for side in "xy"},
+    **{f"{axis}tick.{key}": value for axis in "xy" for key, value in (("color", _MUTED), ("major.size", 0))},
+    **{f"{axis}tick.major.pad": 5 for axis in "xy"},
 }
 
 
@@ -45,7 +46,7 @@ def _polygon(corners: int, turn: float, radius: float, inner: float = 1) -> list
 
 @dataclass(frozen=True)
 class Style:
-    """Shape and dash say all that the colour says."""
+    """A line's look. Its marker and dashes say all that the colour says."""
 
     colour: str
     shape: list[tuple[float, float]]
@@ -99,11 +100,11 @@ def _tick(value: float, _: object = None) -> str:
     return f"{value:,.6f}".rstrip("0").rstrip(".")
 
 
-def _scale(side: axis.Axis, wanted: ChartAxis, values: list[float]) -> tuple[float, float]:
+def _scale(axis: Axis, wanted: ChartAxis, values: list[float]) -> tuple[float, float]:
     """Sets the title and the ticks, and gives the limits. A linear axis of amounts starts at zero."""
-    side.set_label_text(wanted.title)
-    side.set_minor_locator(ticker.NullLocator())
-    side.set_major_formatter(ticker.FuncFormatter(_tick))
+    axis.set_label_text(wanted.title)
+    axis.set_minor_locator(ticker.NullLocator())
+    axis.set_major_formatter(ticker.FuncFormatter(_tick))
     low, high = min(values, default=1), max(values, default=1)
     if wanted.ticks:
         ticks = sorted(wanted.ticks)
@@ -112,19 +113,18 @@ def _scale(side: axis.Axis, wanted: ChartAxis, values: list[float]) -> tuple[flo
         for tick in ticks[1:]:
             room = (len(wanted.ticks[tick]) + len(wanted.ticks[kept[-1]]) + 3) / 84
             kept += [tick] if place(tick) - place(kept[-1]) >= span * room else []
-        side.set_ticks(kept, [wanted.ticks[tick] for tick in kept])
+        axis.set_ticks(kept, [wanted.ticks[tick] for tick in kept])
         pad = span * 0.06 or 1
-        return (
-            (ticks[0] / math.exp(pad), ticks[-1] * math.exp(pad)) if wanted.log else (ticks[0] - pad, ticks[-1] + pad)
-        )
+        if wanted.log:
+            return ticks[0] / math.exp(pad), ticks[-1] * math.exp(pad)
+        return ticks[0] - pad, ticks[-1] + pad
+    if wanted.log and high / low >= 6:
+        axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,), numticks=9))
+    else:
+        axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     if not wanted.log:
-        side.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
         return 0, high * 1.06 or 1
     pad = max((high / low) ** 0.06, 1.05)
-    if high / low < 6:
-        side.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
-    else:
-        side.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 150 else (1,), numticks=9))
     return low / pad, high * pad
 
 

@@ -1,7 +1,7 @@
 """Deals rows into charts, and within a chart into lines."""
 
 import statistics
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from cephbench.api.base import grouped
@@ -12,6 +12,8 @@ from cephbench.cli.report.data import NumberedRow, varying
 from cephbench.cli.report.document import Chart, ChartAxis, ChartMark, ChartSeries, Lines, Section, Table
 from cephbench.cli.report.words import counted
 
+# A series' marks, and the points of its line.
+Marks = tuple[list[ChartMark], list[ChartMark]]
 MAX_LINES = 6
 MAX_CHARTS = 12
 # What gets charts of its own when there are too many lines for one. What is most often compared comes last.
@@ -48,9 +50,9 @@ class RateUnit:
     def of(self, row: Result) -> float | None:
         if not row.valid:
             return None
-        return (
-            row.ops_per_second if self.in_ops else None if row.bytes_per_second is None else row.bytes_per_second / MIB
-        )
+        if self.in_ops:
+            return row.ops_per_second
+        return None if row.bytes_per_second is None else row.bytes_per_second / MIB
 
     def spread(self, row: Result) -> tuple[float | None, float | None]:
         if not (row.valid and row.spread and row.bytes_per_second and row.ops_per_second):
@@ -71,9 +73,7 @@ class Panel:
     def entries(self) -> list[NumberedRow]:
         return [entry for _, entries in self.lines for entry in entries]
 
-    def chart(
-        self, x: ChartAxis, y: ChartAxis, marks: Callable[[list[NumberedRow]], tuple[list[ChartMark], list[ChartMark]]]
-    ) -> Lines:
+    def chart(self, x: ChartAxis, y: ChartAxis, marks: Callable[[list[NumberedRow]], Marks]) -> Lines:
         series = [
             ChartSeries(label + " (void)" * (not any(entry.row.valid for entry in entries)), *marks(entries))
             for label, entries in self.lines
@@ -107,13 +107,14 @@ def _split(lines: list[list[NumberedRow]], axes: list[str]) -> Iterator[list[lis
         yield from _split(group, axes[1:])
 
 
-def through(steps: Sequence[Sequence[ChartMark]]) -> tuple[list[ChartMark], list[ChartMark]]:
+def through(steps: Iterable[tuple[int, list[NumberedRow]]], mark: Callable[[int, NumberedRow], ChartMark]) -> Marks:
     """The marks of each step, one for each build, and a line through their geometric means."""
-    line = []
-    for marks in steps:
-        good = [(mark.x, mark.y) for mark in marks if mark.y is not None]
-        line.append(ChartMark(*(_mean(values) for values in zip(*good, strict=True))) if good else marks[0])  # type: ignore[arg-type]
-    return [mark for marks in steps for mark in marks], line
+    marks, line = [], []
+    for step, entries in steps:
+        marks += (own := [mark(step, entry) for entry in entries])
+        xs, ys = [each.x for each in own if each.y is not None], [each.y for each in own if each.y is not None]
+        line.append(ChartMark(_mean(xs), _mean(ys)) if ys else own[0])
+    return marks, line
 
 
 def _mean(values: Sequence[float]) -> float:

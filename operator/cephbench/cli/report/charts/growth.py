@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from cephbench.api.base import grouped
-from cephbench.cli.output.tidy import build_of
 from cephbench.cli.report.charts.facets import Panel, RateUnit, lines_along, panels, section, through
 from cephbench.cli.report.data import NumberedRow, ReportData, Run
 from cephbench.cli.report.document import ChartAxis, Lines, Section
@@ -37,18 +36,18 @@ def _but_for_scale(run: Run) -> str:
 
 def _configuration(run: Run) -> list[str]:
     """The run's variant, and each value of its cell."""
-    return str(build_of(run.benchmark).get("buildOf", "")).split(", ")
+    return run.benchmark.configuration.split(", ")
 
 
-def _families(material: ReportData) -> Iterator[list[NumberedRow]]:
-    """The rows of each, named by what its builds share."""
-    for part in material.parts:
+def _families(report: ReportData) -> Iterator[list[NumberedRow]]:
+    """The rows of each set of builds that differ only in scale, named by what those builds share."""
+    for part in report.parts:
         for runs in grouped((run for run in part.runs if _osds(run)), _but_for_scale).values():
             counts = grouped(runs, _osds).values()
             # Two ways to the same number of OSDs would pass for two builds of one.
             if len(counts) > 1 and all(len({run.source for run in same}) == 1 for same in counts):
                 shared = [name for name in _configuration(runs[0]) if all(name in _configuration(run) for run in runs)]
-                source = joined(part.name * (len(material.parts) > 1), *shared)
+                source = joined(part.name * (len(report.parts) > 1), *shared)
                 renamed = {run: replace(run, source=source) for run in runs}
                 yield [replace(entry, run=renamed[entry.run]) for entry in part.entries if entry.run in renamed]
 
@@ -57,8 +56,8 @@ def _on_every_client_node(entry: NumberedRow) -> bool:
     return not any(each.clients for each in entry.run.benchmark.spec.workloads if each.name == entry.row.workload)
 
 
-def _panels(material: ReportData) -> Iterator[Panel]:
-    entries = [entry for family in _families(material) for entry in family]
+def _panels(report: ReportData) -> Iterator[Panel]:
+    entries = [entry for family in _families(report) for entry in family]
     for by_default, group in grouped(entries, _on_every_client_node).items():
         # Clients that are not counted out grow with the cluster.
         along = ["build", "clients"] if by_default else ["build"]
@@ -75,7 +74,7 @@ def _chart(panel: Panel) -> Lines:
     chart = panel.chart(
         ChartAxis("OSDs", ticks={float(x): str(x) for x, _ in steps}),
         ChartAxis(rate.unit),
-        lambda line: through([[rate.mark(x, entry) for entry in at] for x, at in _steps(line)]),
+        lambda line: through(_steps(line), rate.mark),
     )
     clients_vary = any(len({entry.row.clients for entry in line}) > 1 for _, line in panel.lines)
 
@@ -87,11 +86,11 @@ def _chart(panel: Panel) -> Lines:
     return replace(chart, note=" ".join([*told, chart.note]).strip())
 
 
-def drawn(material: ReportData) -> set[int]:
-    """The numbers of the rows."""
-    return {entry.number for panel in _panels(material) for entry in panel.entries}
+def drawn(report: ReportData) -> set[int]:
+    """The numbers of the rows that these charts draw."""
+    return {entry.number for panel in _panels(report) for entry in panel.entries}
 
 
-def by_osds(material: ReportData) -> list[Section]:
+def by_osds(report: ReportData) -> list[Section]:
     about = "Each build has its own mark, and the line follows their geometric mean."
-    return section("osds", "Rate by number of OSDs", about, list(map(_chart, _panels(material))))
+    return section("osds", "Rate by number of OSDs", about, list(map(_chart, _panels(report))))

@@ -1,4 +1,4 @@
-"""CBT's hsbench and cosbench, both as S3."""
+"""CBT's benchmarks of objects: radosbench, and hsbench and cosbench, which both become S3."""
 
 import re
 from collections.abc import Iterator
@@ -10,16 +10,42 @@ from cephbench.cli.cbt.keys import CbtSection
 from cephbench.cli.cbt.loads import CbtLoad, size_text
 
 _MAX_BUCKETS = 256
+_READS = {"seq": "seqRead", "rand": "randRead"}
 _HSBENCH = {"p": "put", "g": "get"}
 
 
-def _pool(cbt_cluster: CbtCluster) -> str:
-    pools = cbt_cluster.cluster.section("rgw_pools")
+def radosbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
+    write_only, read_only = run.flag("write_only", False), run.flag("read_only", False)
+    if write_only and read_only:
+        raise run.refuse("read_only", "with write_only as well there is nothing to run: remove one")
+    if run.flag("pool_per_proc", False):
+        run.note("pool_per_proc", "dropped: all clients share one pool")
+    size, depth = run.size("op_size", 4 * MIB), run.count("concurrent_ops", 16)
+    # Both limits are for each process, and so for each client.
+    objects = run.count("prefill_objects" if read_only else "max_objects", 0, least=0)
+    phases = {} if read_only else {"write": "write_time"}
+    phases |= {} if write_only else {_READS[run.choice("readmode", "seq", list(_READS))]: "read_time"}
+    for operation, time in phases.items():
+        load = CbtLoad(
+            "rados",
+            operation,
+            cluster.pools.named_by(run, "pool_profile"),
+            clients=cluster.client_hosts * run.count("concurrent_procs", 1),
+            concurrency=depth,
+            duration=run.seconds(time if run.has(time) else "time", 300),
+            data_set=max(objects, depth) * size if objects else None,
+            fields={"objectSizes": size_text(size), "engine": "radosBench"},
+        )
+        yield cluster.under_recovery(load)
+
+
+def _gateway_pool(cluster: CbtCluster) -> str:
+    pools = cluster.keys.section("rgw_pools")
     if pools.has("buckets_index"):
-        cbt_cluster.pools.hold_metadata(pools, "buckets_index")
+        cluster.pools.hold_metadata(pools, "buckets_index")
     if small := [key for key in ("root", "control", "meta", "log", "buckets") if pools.value(key)]:
         pools.notes.add(pools.path, f"dropped {', '.join(small)}: the gateway's small pools follow metadataPools")
-    return cbt_cluster.pools.named_by(pools, "buckets_data")
+    return cluster.pools.named_by(pools, "buckets_data")
 
 
 def _buckets(run: CbtSection, key: str, count: int) -> int:
@@ -28,8 +54,8 @@ def _buckets(run: CbtSection, key: str, count: int) -> int:
     return min(count, _MAX_BUCKETS)
 
 
-def hsbench(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
-    endpoint = cbt_cluster.endpoint(run)
+def hsbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
+    endpoint = cluster.endpoint(run)
     endpoint.choice("driver", "s3", ["s3"])
     if not re.fullmatch("[cxiplgd]+", modes := run.text("modes", "cxiplgdcx")):
         raise run.refuse("modes", "must be hsbench's letters c, x, i, p, l, g and d")
@@ -43,19 +69,17 @@ def hsbench(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) ->
     size, threads, objects = run.size("size", MIB), run.count("threads", 1), run.count("objects", 0, least=-1)
     for operation in (operation for letter, operation in _HSBENCH.items() if letter in modes):
         load = CbtLoad(
-            name,
-            source,
             "s3",
             operation,
-            _pool(cbt_cluster),
-            clients=cbt_cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
+            _gateway_pool(cluster),
+            clients=cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
             concurrency=threads,
             duration=duration,
             data_set=max(objects, threads) * size if objects > 0 else None,
             loops=run.count("loop", 1, most=100),
             fields={"objectSizes": size_text(size), "buckets": _buckets(run, "buckets", run.count("buckets", 1))},
         )
-        yield cbt_cluster.under_recovery(load)
+        yield cluster.under_recovery(load)
 
 
 def _selected(run: CbtSection, key: str) -> int:
@@ -80,21 +104,19 @@ def _cosbench_operations(run: CbtSection) -> list[str]:
     return ["put"] * (reads < 100) + ["get"] * (reads > 0)
 
 
-def cosbench(run: CbtSection, cbt_cluster: CbtCluster, name: str, source: str) -> Iterator[CbtLoad]:
+def cosbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
     for key in ("obj_size", "workers", "runtime"):
         if not run.has(key):
             raise run.refuse(key, "it is missing, and CBT has no default for it")
-    run.notes.add(source, "COSBench speaks Swift; guessed the same load over S3")
+    run.notes.add(run.path, "COSBench speaks Swift; guessed the same load over S3")
     run.note("workers", "COSBench's drivers are not in the plan; guessed one client with all the workers")
     size, workers = run.size("obj_size", 0, plain=1000), run.count("workers", 1)
     containers, objects = _selected(run, "containers"), _selected(run, "objects")
     for operation in _cosbench_operations(run):
         yield CbtLoad(
-            name,
-            source,
             "s3",
             operation,
-            _pool(cbt_cluster),
+            _gateway_pool(cluster),
             clients=1,
             concurrency=workers,
             duration=run.seconds("runtime", 0),
