@@ -79,12 +79,12 @@ async def established(ceph: LoopbackCeph, plan: Measurement) -> PreparedCluster:
     return await prepare_cluster(await connect(Credentials(ceph.conf, "admin"), wait), plan, wait)
 
 
-def client_load(site: PreparedCluster, point: Point) -> ClientLoad:
+def client_load(prepared: PreparedCluster, point: Point) -> ClientLoad:
     """The first client's, on a new data set that is not yet filled."""
-    key, pool = point.key, site.pools[point.key.pool]
-    (shape,) = size_data_sets([point], {key.pool: pool.layout}, site.room)
+    key, pool = point.key, prepared.pools[point.key.pool]
+    (spec,) = size_data_sets([point], {key.pool: pool.layout}, prepared.room)
     return ClientLoad(
-        data=site.drivers[key.engine].data_sets(shape, pool, uuid.uuid4().hex[:6], "test")[0],
+        data=prepared.drivers[key.engine].data_sets(spec, pool, uuid.uuid4().hex[:6], "test")[0],
         operation=key.operation,
         concurrency=key.concurrency,
         verify=point.verify,

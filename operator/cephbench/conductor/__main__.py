@@ -33,17 +33,7 @@ async def _clean_up(arguments: argparse.Namespace) -> int:
 
 async def _measure(arguments: argparse.Namespace, session: process.Session) -> bool:
     measurement = Measurement.model_validate_json(process.read_orders(arguments.measurement))
-    agent_pool = await session.serve(
-        [
-            *measurement.agents,
-            *measurement.meters,
-            *measurement.all_extra_agents,
-            *measurement.extra_meters,
-            *measurement.profilers,
-        ]
-    )
-    credentials = Credentials(arguments.ceph_conf, arguments.ceph_user)
-    await measure(measurement, credentials, agent_pool, session.publisher, session.connected)
+    await measure(measurement, Credentials(arguments.ceph_conf, arguments.ceph_user), session)
     return True
 
 

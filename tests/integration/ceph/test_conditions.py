@@ -75,7 +75,7 @@ def test_a_recovery_that_outlasts_the_window_is_timed_and_told(six, tmp_path):
 @pytest.mark.thorough
 def test_a_fault_is_undone_when_the_conductor_is_stopped(six, tmp_path):
     with conduct(tmp_path, six.conf, plan(faulty(DOWN, duration_seconds=60))) as run:
-        wait_until(lambda: "strikes" in run.log(), "the fault")
+        wait_until(lambda: "Injecting fault" in run.log(), "the fault")
         run.conductor.terminate()
         assert run.outcome().failure == "ConductorError"
         wait_until(lambda: state(six)[0] == [(1, 1, ["exists", "up"])] * 6, "the OSD to come back")

@@ -22,7 +22,7 @@ from cephbench.analysis.findings.observations import ClusterObservations
 from cephbench.analysis.measure.stability import has_settled
 from cephbench.api.spec.rules import Compare
 from cephbench.api.units import GIB, KIB, MIB
-from cephbench.conductor.trials.loads import TrialLoad
+from cephbench.conductor.trials.records import with_figures
 from cephbench.protocol.baseline.probes import Ceiling
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import Counted, Sample, Work
@@ -61,8 +61,8 @@ def trial(load, rates, *, warmup=2, warm=False, **use):
     )
     identity = {"point": 0, "key": load.key, "repetition": 0, "attempt": 0}
     blank = TrialRecord(at=datetime.now(UTC), measuring_seconds=warmup + seconds, **identity)
-    evidence = FindingInputs(load, [sample], work, ClusterObservations(seconds=seconds), started_warm=warm)
-    return TrialLoad(0, load, ["a"], [], warm, None, DataUse(**{"set_bytes": 10**15} | use)).record(blank, evidence)
+    observed, data = ClusterObservations(seconds=seconds), DataUse(**{"set_bytes": 10**15} | use)
+    return with_figures(blank, FindingInputs(load, [sample], work, observed, started_warm=warm, data=data))
 
 
 def row(load, rates, **how):

@@ -5,13 +5,12 @@ from datetime import UTC, datetime
 
 import pytest
 
-from cephbench.analysis.findings.data_use import DataUse
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.findings.observations import ClusterObservations
 from cephbench.analysis.measure.window import Window, WindowCounter, merged, total_work
 from cephbench.analysis.rows import summarize
 from cephbench.analysis.thinning import TrialBudget
-from cephbench.conductor.trials.loads import TrialLoad
+from cephbench.conductor.trials.records import with_figures
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord, parse_record
 from cephbench.protocol.samples import Counted, Sample
@@ -41,7 +40,7 @@ def record_of(*samples):
     identity = {"point": 0, "key": POINT.key, "repetition": 0, "attempt": 0}
     blank = TrialRecord(at=datetime.now(UTC), measuring_seconds=3, **identity)
     inputs = FindingInputs(POINT, samples, total_work(WINDOW, samples), ClusterObservations(WINDOW.seconds))
-    return TrialLoad(0, POINT, ["a"], [], False, None, DataUse()).record(blank, inputs)
+    return with_figures(blank, inputs)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,7 @@ import pytest
 from cephbench.analysis.measure.window import Window
 from cephbench.conductor.data.data_sets import evictions, wants_twin
 from cephbench.conductor.drivers.data_set import DataSetSpec
-from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed
-from cephbench.conductor.runtime.retry import retried
+from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed, retried
 from cephbench.conductor.trials import voiding
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.findings import Finding
@@ -70,7 +69,7 @@ def test_a_client_out_of_step_voids_the_attempt(progress, started_at, opened_at,
 
 
 @pytest.mark.parametrize(
-    ("finding", "ours", "attempt", "voids"),
+    ("finding", "built_for_run", "attempt", "voids"),
     [
         (Finding.PGS_CHANGED, False, 0, True),
         (Finding.RECOVERY, False, 1, True),
@@ -79,11 +78,13 @@ def test_a_client_out_of_step_voids_the_attempt(progress, started_at, opened_at,
         (Finding.SCRUB, False, 0, False),
     ],
 )
-def test_data_that_moved_voids_an_attempt_on_an_existing_cluster(finding, ours, attempt, voids):
+def test_data_that_moved_voids_an_attempt_on_an_existing_cluster(finding, built_for_run, attempt, voids):
     calm = TrialRecord(
         at=datetime.now(UTC), point=0, key=point().key, repetition=0, attempt=attempt, measuring_seconds=1
     )
-    problem = voiding.data_moved([calm, calm.replace(findings=[finding], evidence={finding: "seen"})], ours=ours)
+    problem = voiding.data_moved(
+        [calm, calm.replace(findings=[finding], evidence={finding: "seen"})], built_for_run=built_for_run
+    )
     assert (problem and (problem.finding, str(problem))) == ((finding, "seen") if voids else None)
 
 

@@ -8,7 +8,8 @@ from cephbench.analysis.findings.data_use import PoolMedia
 from cephbench.api.units import GIB, KIB, MIB, TIB
 from cephbench.conductor.ceph.pool_layout import PoolLayout
 from cephbench.conductor.data import prefill
-from cephbench.conductor.data.fill_levels import FillLevel, LoadGroup
+from cephbench.conductor.data.data_sets import DataSetManager
+from cephbench.conductor.data.fill_levels import FillLevel
 from cephbench.conductor.data.sizing import fits, room_on, size_data_sets
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.plan.points import default_run_timeout
@@ -35,15 +36,8 @@ def total(spec):
 def levels_of(*points):
     pools = {"r2": SimpleNamespace(layout=SIXTY["r2"])}
     prepared = SimpleNamespace(pools=pools, room=dict.fromkeys(range(60), 9 * TIB))
-    return [
-        FillLevel(
-            0,
-            None,
-            LoadGroup(prepared, dict(enumerate(on_spindles(*points)))),
-            LoadGroup(prepared, {}),
-            {"r2": SPINDLES},
-        )
-    ]
+    managers = [DataSetManager(prepared, specs, None, [], "") for specs in (dict(enumerate(on_spindles(*points))), {})]
+    return [FillLevel(0, None, *managers)]
 
 
 @pytest.mark.parametrize(
@@ -130,9 +124,8 @@ def test_an_existing_cluster_is_spared_a_prefill_that_cannot_end_in_time():
 
     def check(load):
         plan = measurement(load, cluster=None)
-        prefill.check_time_limit(
-            levels_of(load), plan.replace(limits=plan.limits.replace(max_in_flight=128, max_duration=600))
-        )
+        limits = plan.limits.replace(max_in_flight=128, max_duration=600)
+        prefill.check_time_limit(levels_of(load), plan.replace(limits=limits), {"r2": SPINDLES})
 
     check(images)
     with pytest.raises(RunFailed, match=r"15728640 objects .* maxDuration is 10m: read small blocks from rbd"):

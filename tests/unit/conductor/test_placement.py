@@ -5,7 +5,7 @@ import pytest
 
 from cephbench.conductor.ceph import pool_checks
 from cephbench.conductor.ceph.osds import Osd
-from cephbench.conductor.ceph.placement import host_spread
+from cephbench.conductor.ceph.pool_layout import host_spread
 from cephbench.conductor.ceph.upmap import balanced
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.setup.readiness import missing_osds

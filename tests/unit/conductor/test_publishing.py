@@ -4,9 +4,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer
 
-from cephbench.conductor.runtime.concurrency import with_watchdog
 from cephbench.conductor.runtime.publishing import ConfigMapSink, FolderSink, Publisher, now
-from cephbench.conductor.runtime.waiting import Notices
+from cephbench.conductor.runtime.waiting import Notices, with_watchdog
 from cephbench.protocol.records import RECORD_KEY, WaitingRecord, parse_record
 
 

@@ -1,7 +1,6 @@
 import pytest
 
-from cephbench.conductor.ceph.placement import shares
-from cephbench.conductor.ceph.pool_layout import PoolLayout
+from cephbench.conductor.ceph.pool_layout import PoolLayout, shares
 from cephbench.conductor.data.sizing import fits, left, room_on, size_data_sets
 from cephbench.conductor.runtime.errors import RunFailed
 from tests.support.ceph_run import KIB, MIB, point

@@ -1,15 +1,16 @@
 """Each medium alone, each node's together, and all at once."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
 
 from cephbench.analysis.baseline import with_peers
 from cephbench.analysis.findings.load_rules import DEPTH_SHARE
+from cephbench.api.base import grouped
 from cephbench.api.baseline import DeviceResult, DiskBaseline, DiskTest, Scope
 from cephbench.api.units import MIB, format_size
 from cephbench.conductor.baseline.probing import Probing
-from cephbench.conductor.runtime.retry import retried
+from cephbench.conductor.runtime.errors import retried
 from cephbench.protocol import steps
 from cephbench.protocol.baseline import probes
 from cephbench.protocol.baseline.plan import Disk, Extent
@@ -27,10 +28,7 @@ def _tested(disk: Disk, asked: DiskBaseline) -> probes.Region:
 
 
 def _by_node(disks: Sequence[Disk]) -> dict[str, list[Disk]]:
-    grouped: defaultdict[str, list[Disk]] = defaultdict(list)
-    for disk in disks:
-        grouped[disk.node].append(disk)
-    return grouped
+    return grouped(disks, lambda disk: disk.node)
 
 
 def _groups(disks: Sequence[Disk], scope: Scope) -> list[Sequence[Disk]]:
@@ -41,7 +39,7 @@ def _groups(disks: Sequence[Disk], scope: Scope) -> list[Sequence[Disk]]:
 
 async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceResult]:
     await retried(partial(_fill, probing, asked))
-    media = Counter((disk.node, disk.use) for disk in probing.baseline_plan.disks)
+    media = Counter((disk.node, disk.use) for disk in probing.plan.disks)
 
     def kind_of(result: DeviceResult) -> object:
         return result.use, result.scope == "Node" and media[str(result.node), result.use]
@@ -51,7 +49,7 @@ async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceRes
         for scope in asked.scopes:
             found = [
                 result
-                for group in _groups(probing.baseline_plan.disks, scope)
+                for group in _groups(probing.plan.disks, scope)
                 for result in _results(scope, test, await retried(partial(_load, probing, asked, test, group)))
             ]
             results += with_peers(found, kind_of, "SlowDevice")
@@ -59,7 +57,7 @@ async def measure_disks(probing: Probing, asked: DiskBaseline) -> list[DeviceRes
 
 
 async def _fill(probing: Probing, asked: DiskBaseline) -> None:
-    """Before writes too: a first write to RAM or to a thin volume measures its allocation."""
+    """Writes the media before tests of writes too, since a first write to RAM or a thin volume measures allocation."""
 
     def regions(disk: Disk) -> list[probes.Region]:
         return list(map(_whole, disk.extents)) if asked.precondition else [_tested(disk, asked)]
@@ -67,7 +65,7 @@ async def _fill(probing: Probing, asked: DiskBaseline) -> None:
     probing.turn_to("the media, which are first written")
     orders = {
         node: probes.FillMedia(regions=[r for disk in own for r in regions(disk)], passes=max(asked.precondition, 1))
-        for node, own in _by_node(probing.baseline_plan.disks).items()
+        for node, own in _by_node(probing.plan.disks).items()
     }
     await probing.agent_pool.request_all(orders, steps.Done)
 
@@ -76,31 +74,26 @@ async def _load(
     probing: Probing, asked: DiskBaseline, test: DiskTest, group: Sequence[Disk]
 ) -> list[tuple[Disk, probes.ProbeRate]]:
     nodes = _by_node(group)
-    where = (
-        f"{group[0].device if len(group) == 1 else 'the media'} on {group[0].node if len(nodes) == 1 else 'all nodes'}"
-    )
-    probing.turn_to(f"{where}, {test.operation} {format_size(test.block_size)}")
+    what = group[0].device if len(group) == 1 else "the media"
+    where = group[0].node if len(nodes) == 1 else "all nodes"
+    probing.turn_to(f"{what} on {where}, {test.operation} {format_size(test.block_size)}")
     orders = {
         node: probes.PrepareMedia(
             regions=[_tested(disk, asked) for disk in own],
             operation=test.operation,
             block_bytes=test.block_size,
             concurrency=test.concurrency,
-            seed=probing.baseline_plan.seed,
+            seed=probing.plan.seed,
         )
         for node, own in nodes.items()
     }
     await probing.agent_pool.request_all(orders, steps.Done)
-    start = steps.Start(
-        at=await probing.common_start(nodes), warmup_seconds=_WARMUP_SECONDS, duration_seconds=asked.duration
-    )
-    ends_at = start.at + _WARMUP_SECONDS + asked.duration
+    at = await probing.common_start(nodes)
+    start = steps.Start(at=at, warmup_seconds=_WARMUP_SECONDS, duration_seconds=asked.duration)
+    ends_at = at + _WARMUP_SECONDS + asked.duration
     answers = await probing.agent_pool.request_all(dict.fromkeys(nodes, start), probes.Rates, busy_until=ends_at)
-    return [
-        pair
-        for own, answer in zip(nodes.values(), answers, strict=True)
-        for pair in zip(own, answer.rates, strict=True)
-    ]
+    by_node = zip(nodes.values(), answers, strict=True)
+    return [pair for own, answer in by_node for pair in zip(own, answer.rates, strict=True)]
 
 
 def _results(scope: Scope, test: DiskTest, measured: Sequence[tuple[Disk, probes.ProbeRate]]) -> Iterator[DeviceResult]:

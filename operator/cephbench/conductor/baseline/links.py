@@ -7,7 +7,7 @@ from functools import partial
 from cephbench.analysis.baseline import with_peers
 from cephbench.api.baseline import LinkResult, NetworkBaseline
 from cephbench.conductor.baseline.probing import Probing
-from cephbench.conductor.runtime.retry import retried
+from cephbench.conductor.runtime.errors import retried
 from cephbench.protocol.baseline import probes
 from cephbench.protocol.baseline.plan import MOST_AT_ONE_NODE, NodePair
 
@@ -26,15 +26,15 @@ async def measure_links(probing: Probing, asked: NetworkBaseline) -> tuple[list[
                 per_node_rates.append(_result(own, scope="Node", kind=pairs[0].kind, **{end: node}))
         return [rate for _, rate in rates]
 
-    for kind in dict.fromkeys(pair.kind for pair in probing.baseline_plan.pairs):
-        pairs = [pair for pair in probing.baseline_plan.pairs if pair.kind == kind]
+    for kind in dict.fromkeys(pair.kind for pair in probing.plan.pairs):
+        pairs = [pair for pair in probing.plan.pairs if pair.kind == kind]
         alone = [
             _result(await load(f"the link from {pair.sender} to {pair.receiver}", [pair]), scope="Pair", **dict(pair))
             for pair in pairs
         ]
         results += with_peers(alone, lambda _: None, "SlowLink")
         results.append(_result(await load(f"all {kind} links", _at_once(pairs)), scope="All", kind=kind))
-    for fan in probing.baseline_plan.fans:
+    for fan in probing.plan.fans:
         end = "sender" if fan[0].kind == "ClientToOsd" else "receiver"
         client = getattr(fan[0], end)
         rates = await load(f"the {fan[0].kind} links of {client}", fan)

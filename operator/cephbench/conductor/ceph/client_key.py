@@ -16,7 +16,7 @@ def _entity(names: Names) -> str:
 
 
 def _caps(names: Names) -> dict[str, str]:
-    # Not `profile rbd`, which may put any other client on the blocklist.
+    # `profile rbd` would not do, since it may put any other client on the blocklist.
     return {"mon": "profile simple-rados-client", "osd": f"allow rwx tag {APPLICATION} {RUN_KEY}={names.run_id}"}
 
 
@@ -30,7 +30,7 @@ async def _present_caps(ceph: Ceph, names: Names) -> dict[str, str] | None:
 
 
 @contextlib.asynccontextmanager
-async def lent(ceph: Ceph, names: Names) -> AsyncIterator[Login]:
+async def temporary_login(ceph: Ceph, names: Names) -> AsyncIterator[Login]:
     login = await _create(ceph, names)
     try:
         yield login
@@ -57,11 +57,11 @@ async def _create(ceph: Ceph, names: Names) -> Login:
 
 async def remove(ceph: Ceph, names: Names) -> None:
     try:
-        ours = await _present_caps(ceph, names) == _caps(names)
+        made_by_run = await _present_caps(ceph, names) == _caps(names)
     except RadosError as error:
         # Whoever may not look at users has made none.
         if error.errno == errno.EACCES:
             return
         raise
-    if ours:
+    if made_by_run:
         await ceph.mon("auth rm", entity=_entity(names))

@@ -5,12 +5,10 @@ import errno
 from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from operator import itemgetter
 from typing import Any, TypeVar
 
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Client, Credentials, UnreadableKey, check_key_is_readable
 from cephbench.librados.mds import MdsCommands
@@ -21,7 +19,7 @@ Item = TypeVar("Item")
 COMMAND_TIMEOUT_SECONDS = 15
 _LONGEST_CONNECT_SECONDS = 10
 _THREADS = ThreadPoolExecutor(32)
-# Apart, so that a round of all OSDs keeps no other command waiting.
+# Rounds have threads of their own, so that one of all OSDs keeps no other command waiting.
 _AT_ONCE, _LARGEST_BATCH, _BATCHES_FOR_A_THREAD = 32, 16, 8
 _ROUND_THREADS = ThreadPoolExecutor(_AT_ONCE)
 
@@ -37,24 +35,19 @@ async def _within_timeout(action: str, call: Callable[[], T]) -> T:
         raise RadosError(action, errno.ETIMEDOUT) from None
 
 
-async def _round(request_all: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
-    """Of any number of OSDs or PGs. A task for each would cost more memory and time than its answer."""
+async def _round(ask: Callable[[Item], T], items: Iterable[Item]) -> list[T]:
+    """Asks any number of OSDs or PGs. A task for each would cost more memory and time than its answer."""
     asked = list(items)
     size = min(max(len(asked) // (_AT_ONCE * _BATCHES_FOR_A_THREAD), 1), _LARGEST_BATCH)
     starts, answers = iter(range(0, len(asked), size)), dict[int, list[T]]()
 
     async def work() -> None:
         for start in starts:
-            answers[start] = await asyncio.wrap_future(
-                _ROUND_THREADS.submit(list, map(request_all, asked[start : start + size]))
-            )
+            batch = _ROUND_THREADS.submit(list, map(ask, asked[start : start + size]))
+            answers[start] = await asyncio.wrap_future(batch)
 
     await gather_or_cancel(work() for _ in range(min(_AT_ONCE, len(asked))))
     return [answer for start in sorted(answers) for answer in answers[start]]
-
-
-def _whole(answer: Any) -> Any:
-    return answer
 
 
 def _kept(command: Callable[[], Any], keep: Callable[[Any], Any], may_fail: bool) -> Any:
@@ -91,7 +84,7 @@ class Ceph:
         osds: Iterable[int],
         prefix: str,
         /,
-        keep: Callable[[Any], Any] = _whole,
+        keep: Callable[[Any], Any] = lambda answer: answer,
         *,
         may_fail: bool = False,
         **arguments: object,
@@ -100,21 +93,19 @@ class Ceph:
         return await _round(lambda osd: _kept(partial(self._client.tell_osd, osd, command), keep, may_fail), osds)
 
     async def tell_in_turn(self, osds: Iterable[int], prefix: str, keep: Callable[[Any], T]) -> list[T | None]:
-        """On one thread, where `keep` sees each answer as it comes."""
+        """Asks on one thread, where `keep` sees each answer as it comes."""
         asks = [partial(self._client.tell_osd, osd, {"prefix": prefix}) for osd in osds]
-        return await _in_thread(lambda: [_kept(request_all, keep, may_fail=True) for request_all in asks])
+        return await _in_thread(lambda: [_kept(ask, keep, may_fail=True) for ask in asks])
 
     async def query_pgs(self, pgs: Iterable[str], keep: Callable[[Any], Any], *, may_fail: bool = False) -> list[Any]:
         tell = self._client.tell_pg
         return await _round(lambda pg: _kept(partial(tell, pg, {"prefix": "query", "pgid": pg}), keep, may_fail), pgs)
 
-    async def mon_each(
-        self, prefix: str, arguments: Iterable[Mapping[str, object]], keep: Callable[[Any], Any] = _whole
-    ) -> list[Any]:
-        return await _round(lambda own: keep(self._client.mon_command({"prefix": prefix, **own})), arguments)
+    async def mon_each(self, prefix: str, arguments: Iterable[Mapping[str, object]]) -> None:
+        await _round(lambda own: self._client.mon_command({"prefix": prefix, **own}), arguments)
 
     async def up_sets(self, pgs: Iterable[str]) -> list[list[int]]:
-        return await self.mon_each("pg map", ({"pgid": pg} for pg in pgs), itemgetter("up"))
+        return await _round(lambda pg: self._client.mon_command({"prefix": "pg map", "pgid": pg})["up"], pgs)
 
     async def tell_mds(self, gid: int, prefix: str, /, **arguments: object) -> Any:
         return await _within_timeout(prefix, lambda: self._mds.tell(gid, {"prefix": prefix, **arguments}))
@@ -132,6 +123,9 @@ class Ceph:
         """The value that each monitor in quorum runs with."""
         quorum = (await self.mon("quorum_status"))["quorum_names"]
         return {mon: (await self.tell_mon(mon, "config get", var=name))[name] for mon in quorum}
+
+    async def mons_have_enabled(self, name: str) -> bool:
+        return set((await self.mon_options(name)).values()) == {"true"}
 
 
 async def connect(credentials: Credentials, wait: Wait) -> Ceph:

@@ -48,16 +48,16 @@ async def create(ceph: Ceph, names: Names, index: int, plan: PoolPlan, root: str
     if len(_steps(plan)) == 1:
         await ceph.mon("osd crush rule create-erasure", name=rule, profile=names.profile(index))
         return
-    # Only the lrc plugin makes a rule from given steps. A profile of it lends us one on every release,
+    # Only the lrc plugin makes a rule from given steps. A temporary profile of it gives us one on every release,
     # where the other way would be to replace the whole CRUSH map.
-    lender = {
+    temporary = {
         "plugin": "lrc",
         "mapping": "D" * (plan.size - 1) + "_",
         "layers": json.dumps([["D" * (plan.size - 1) + "c", ""]]),
         "crush-steps": json.dumps([["choose", kind, count] for kind, count in _steps(plan)]),
         "crush-root": root,
     } | {f"crush-device-{key}": value for key, value in device_class.items()}
-    await _set_profile(ceph, names.rule_profile(index), lender)
+    await _set_profile(ceph, names.rule_profile(index), temporary)
     await ceph.mon("osd crush rule create-erasure", name=rule, profile=names.rule_profile(index))
     await ceph.mon("osd erasure-code-profile rm", name=names.rule_profile(index))
 

@@ -6,9 +6,8 @@ from typing import Any
 
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.pools import CephPool
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.names import FILESYSTEM, SESSION_KEY, rank_folder, session_host
 
@@ -27,7 +26,7 @@ async def create(
             for pool in loaded:
                 await ceph.mon("fs add_data_pool", fs_name=FILESYSTEM, pool=pool.name)
             await ceph.mon("fs set", fs_name=FILESYSTEM, var="max_mds", val=str(servers))
-            # The least there is. Another store's killed mount then holds a step up for less than its deadline.
+            # With the shortest timeout, another load's killed mount holds a step up for less than its deadline.
             await ceph.mon("fs set", fs_name=FILESYSTEM, var="session_timeout", val="30")
         except RadosError as error:
             if error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
@@ -47,11 +46,8 @@ async def create(
 
 
 async def _share_out(ceph: Ceph, folders: Mapping[str, int], wait: Wait) -> None:
-    """Now, since a folder that was pinned for a trial would move to its MDS in the middle of it."""
+    """Pins the folders beforehand, since one that was pinned for a trial would move to its MDS in the middle of it."""
     what = "each metadata server to take over its folder"
-
-    async def unpinned() -> None:
-        await ceph.pin(FILESYSTEM, folders)
 
     async def pending_reason() -> str | None:
         subtrees = [tree for trees in await tell_all(ceph, "get subtrees") for tree in trees if tree["is_auth"]]
@@ -59,12 +55,12 @@ async def _share_out(ceph: Ceph, folders: Mapping[str, int], wait: Wait) -> None
         # Rank 0 has all that is not another's.
         return what if any(held.get(folder, 0) != rank for folder, rank in folders.items()) else None
 
-    await wait.until(what, unpinned)
+    await wait.until(what, lambda: ceph.pin(FILESYSTEM, folders))
     await wait.until(what, pending_reason)
 
 
 async def remove(ceph: Ceph, pools: Collection[int]) -> None:
-    """Only a file system whose metadata lies in one of these pools."""
+    """Removes only a file system whose metadata lies in one of these pools."""
     for found in await ceph.mon("fs ls"):
         if found["name"] == FILESYSTEM and found["metadata_pool_id"] in pools:
             await ceph.mon("fs fail", fs_name=FILESYSTEM, yes_i_really_mean_it=True)
@@ -84,13 +80,13 @@ async def evict(ceph: Ceph, owner: str) -> None:
     """A mount that was killed would otherwise hold its files until its session times out."""
     for gid in await active_servers(ceph):
         for session in await ceph.tell_mds(gid, "session ls"):
-            marks = session.get("client_metadata", {})
-            if marks.get(SESSION_KEY) == owner or marks.get("hostname") == session_host(owner):
+            told = session.get("client_metadata", {})
+            if told.get(SESSION_KEY) == owner or told.get("hostname") == session_host(owner):
                 await ceph.tell_mds(gid, "session evict", filters=[f"id={session['id']}"])
 
 
 async def await_idle(ceph: Ceph, wait: Wait) -> None:
-    """Until the journals are written out, and the objects of all unlinked files are gone."""
+    """Waits until the journals are written out, and the objects of all unlinked files are gone."""
     what = "the metadata servers to remove the last trial's files"
 
     async def pending_reason() -> str | None:

@@ -88,7 +88,7 @@ class HealthWatch:
         heard_at = time.monotonic()
         while True:
             try:
-                checks, heard_at = await read_checks(ceph), time.monotonic()
+                checks, heard_at = (await ceph.mon("health"))["checks"], time.monotonic()
             except RadosError as error:
                 if time.monotonic() - heard_at > _LONGEST_SILENCE_SECONDS:
                     raise lost(f"the monitors did not answer {error}") from None
@@ -96,11 +96,6 @@ class HealthWatch:
                 if harms := self.harms(checks, heard_at):
                     raise lost(f"the cluster reported {listing(harms)}")
             await asyncio.sleep(_POLL_SECONDS)
-
-
-async def read_checks(ceph: Ceph) -> Json:
-    checks: Json = (await ceph.mon("health"))["checks"]
-    return checks
 
 
 def lost(cause: str) -> RunFailed:

@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from cephbench.api.base import Json
 from cephbench.api.status.results import FileSystem
 from cephbench.conductor.ceph.commands import Ceph
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 
 _FILE_SYSTEMS: dict[str, FileSystem] = {"0x58465342": "xfs", "0xef53": "ext4", "0x9123683e": "btrfs"}
 
@@ -41,14 +40,17 @@ class Osd:
 
     @property
     def file_system(self) -> FileSystem | None:
-        """By FileStore's own statfs."""
+        """The file system that FileStore's own statfs names."""
         return _FILE_SYSTEMS.get(self.metadata.get("filestore_f_type", ""))
+
+    @property
+    def device_names(self) -> str | None:
+        names = self.metadata.get("devices") or self.metadata.get("bluestore_bdev_path")
+        return names[-100:] if names else None
 
 
 async def read_osds(ceph: Ceph) -> dict[int, Osd]:
-    dump, tree, metadata = await gather_or_cancel(
-        ceph.mon(prefix) for prefix in ("osd dump", "osd tree", "osd metadata")
-    )
+    dump, tree, metadata = await gather_or_cancel(map(ceph.mon, ("osd dump", "osd tree", "osd metadata")))
     nodes = {node["id"]: node for node in tree["nodes"]}
     parents = {child: node for node in tree["nodes"] for child in node.get("children", ())}
     described = {entry["id"]: entry for entry in metadata}
@@ -75,7 +77,7 @@ async def read_osds(ceph: Ceph) -> dict[int, Osd]:
 
 
 def eligible(osds: dict[int, Osd], root: str, device_class: str | None) -> list[Osd]:
-    """Those on which CRUSH can place a pool's data."""
+    """The OSDs on which CRUSH can place a pool's data."""
     return [
         osd for osd in osds.values() if osd.root == root and osd.weight > 0 and device_class in (None, osd.device_class)
     ]

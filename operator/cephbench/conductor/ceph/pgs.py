@@ -1,13 +1,14 @@
 """The placement groups of all pools: where the map puts them, and what their primaries say. The manager lags."""
 
+import errno
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 
 from cephbench.api.base import Json
-from cephbench.conductor.ceph import placement
 from cephbench.conductor.ceph.commands import Ceph
-from cephbench.conductor.ceph.upmap import PgMap
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.ceph.pool_layout import PgMap
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
+from cephbench.librados.binding import RadosError
 from cephbench.plan.fault_targets import PoolMap
 
 # Stands for a chunk that has no OSD.
@@ -15,18 +16,29 @@ _NO_OSD = 2**31 - 1
 _BATCH = 8
 
 
-def osds_of(members: Iterable[int]) -> list[int]:
-    return [osd for osd in members if osd != _NO_OSD]
-
-
 def names_of(pool: Json) -> list[str]:
-    """`pool` is its entry in `osd dump`."""
-    return [placement.pg_name(pool["pool"], number) for number in range(pool["pg_num"])]
+    """The names of a pool's PGs, from its entry in `osd dump`."""
+    return [f"{pool['pool']}.{number:x}" for number in range(pool["pg_num"])]
+
+
+async def read_pool(ceph: Ceph, name: str) -> Json:
+    """Returns the pool's entry in the OSD map."""
+    pools: list[Json] = (await ceph.mon("osd dump"))["pools"]
+    for pool in pools:
+        if pool["pool_name"] == name:
+            return pool
+    raise RadosError(f"find pool {name}", errno.ENOENT)
+
+
+async def hand_out_map(ceph: Ceph, osds: Iterable[int]) -> None:
+    """Left alone, an idle OSD can take seconds to hear of a new map."""
+    await gather_or_cancel([ceph.fetch_latest_map(), ceph.tell_osds(osds, "get_latest_osdmap", may_fail=True)])
 
 
 async def read_map(ceph: Ceph, pool: Json, label: str = "") -> PoolMap:
     names = names_of(pool)
-    pgs = dict(zip(names, map(osds_of, await ceph.up_sets(names)), strict=True))
+    up_sets = zip(names, await ceph.up_sets(names), strict=True)
+    pgs = {name: [osd for osd in up if osd != _NO_OSD] for name, up in up_sets}
     return PoolMap(label or pool["pool_name"], pool["size"], pool["min_size"], pgs)
 
 
@@ -61,7 +73,7 @@ async def await_each(
     async def pending_reason() -> str | None:
         nonlocal since, handed_out
         if not (gently and handed_out) and (epoch := (await ceph.mon("osd stat"))["epoch"]) != handed_out:
-            await placement.hand_out_map(ceph, osds)
+            await hand_out_map(ceph, osds)
             since, handed_out = since or epoch, epoch
         while batch := pending[: _BATCH if gently else None]:
             found = dict(zip(batch, await ceph.query_pgs(batch, osds_or_state, may_fail=True), strict=True))
@@ -75,3 +87,25 @@ async def await_each(
 
     await wait.until(what, pending_reason)
     return list(acting.values())
+
+
+async def await_no_strays(ceph: Ceph, osds: Sequence[int], wait: Wait) -> None:
+    """Waits until the OSDs, which do it in the background, have removed the PGs that are no longer theirs.
+
+    It counts them: `dump_pgstate_history` would name them, but can crash an OSD that is removing one.
+    """
+    what = "the OSDs to remove the last trial's data"
+    mapped: Counter[int] = Counter()
+    epoch = None
+
+    async def pending_reason() -> str | None:
+        nonlocal mapped, epoch
+        dump = await ceph.mon("osd dump")
+        if dump["epoch"] != epoch:
+            await hand_out_map(ceph, osds)
+            pgs = [pg for pool in dump["pools"] for pg in names_of(pool)]
+            mapped, epoch = Counter(osd for up in await ceph.up_sets(pgs) for osd in up), dump["epoch"]
+        strays = await ceph.tell_osds(osds, "status", lambda status: status["num_pgs"] > mapped[status["whoami"]])
+        return what if any(strays) else None
+
+    await wait.until(what, pending_reason)

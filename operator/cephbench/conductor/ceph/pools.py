@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 from cephbench.api.base import Json
 from cephbench.api.status.results import ObservedErasureCode, ObservedPool
-from cephbench.conductor.ceph import crush_rules, placement
+from cephbench.conductor.ceph import crush_rules
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, eligible
-from cephbench.conductor.ceph.pgs import await_each, is_clean, names_of
+from cephbench.conductor.ceph.pgs import await_each, is_clean, names_of, read_pool
 from cephbench.conductor.ceph.pool_checks import chunks_per_host, rejected
-from cephbench.conductor.ceph.pool_layout import PoolLayout
-from cephbench.conductor.ceph.upmap import PgMap, balanced
+from cephbench.conductor.ceph.pool_layout import PgMap, PoolLayout, host_spread, shares
+from cephbench.conductor.ceph.upmap import balanced
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.measurement import Measurement, PoolPlan
@@ -22,7 +22,7 @@ from cephbench.workloads.registry import KINDS
 
 log = logging.getLogger(__name__)
 
-# For an OSD that does not say; the largest default of any release.
+# An OSD that does not say is taken to have the largest default of any release.
 _ASSUMED_ALLOCATION_BYTES = 64 * 1024
 _FILESTORE_BLOCK_BYTES = 4096
 
@@ -38,7 +38,7 @@ class CephPool:
     plan: PoolPlan
     layout: PoolLayout
     observed: ObservedPool
-    # For each OSD, the share of the objects for which it is the primary.
+    # The share of the objects for which each OSD is the primary.
     primaries: Mapping[int, float]
 
 
@@ -51,7 +51,7 @@ class PoolFactory:
     balance: bool
     # The names of the plans whose loads overwrite parts of objects.
     overwritten: frozenset[str]
-    # False where the cluster has one class, and its own rules name none.
+    # Whether rules name a class. They do not where the cluster has one class, and its own rules name none.
     class_rules: bool
 
     async def create(self, index: int, plan: PoolPlan, pgs: int, wait: Wait, name: str = "") -> CephPool:
@@ -77,10 +77,7 @@ class PoolFactory:
         await self._create_pool(name, pool.index, pool.plan, pool.observed.pgs)
         return await self._settle(name, pool.index, pool.plan, pool.observed.pgs, wait)
 
-    async def await_clean(self, pool: CephPool, wait: Wait) -> None:
-        await self._await_clean(pool.name, pool.plan, pool.observed.pgs, wait)
-
-    def _usable(self, plan: PoolPlan) -> list[Osd]:
+    def usable(self, plan: PoolPlan) -> list[Osd]:
         return eligible(self.osds, self.root, plan.device_class)
 
     def _for_rule(self, plan: PoolPlan) -> PoolPlan:
@@ -90,7 +87,7 @@ class PoolFactory:
         if plan.erasure_code is None:
             return {}
         # FileStore cannot do overwrites.
-        able = all(osd.object_store == "bluestore" for osd in self._usable(plan))
+        able = all(osd.object_store == "bluestore" for osd in self.usable(plan))
         overwrites = able and (plan.name in self.overwritten or plan.erasure_code.optimizations)
         return {"ec_overwrites": overwrites, "ec_optimizations": plan.erasure_code.optimizations}
 
@@ -102,7 +99,7 @@ class PoolFactory:
             kind = {"pool_type": "erasure", "erasure_code_profile": self.names.profile(index)}
         rule = self.names.rule(index)
         await mon("osd pool create", pool=name, pg_num=pgs, pgp_num=pgs, rule=rule, autoscale_mode="off", **kind)
-        # In turn: changes to one pool that share an epoch can overwrite each other.
+        # These go in turn, since changes to one pool that share an epoch can overwrite each other.
         await mon("osd pool application enable", pool=name, app=APPLICATION)
         await mon("osd pool application set", pool=name, app=APPLICATION, key=RUN_KEY, value=self.names.run_id)
         for flag, wanted in self._flags(plan).items():
@@ -111,49 +108,44 @@ class PoolFactory:
         if plan.size == 1:
             await mon("osd pool set", pool=name, var="size", val="1", yes_i_really_mean_it=True)
 
-    async def _await_clean(self, name: str, plan: PoolPlan, pgs: int, wait: Wait) -> PgMap:
+    async def await_clean(self, name: str, plan: PoolPlan, pgs: int, wait: Wait) -> PgMap:
         what, entry = f"pool {plan.name} to have {pgs} PGs", dict[str, int]()
 
         async def pending_reason() -> str | None:
-            entry.update(await placement.read_pool(self.ceph, name))
+            entry.update(await read_pool(self.ceph, name))
             counts = entry["pg_num"], entry["pg_placement_num"]
             return None if counts == (pgs, pgs) else f"{what} (pg_num {counts[0]}, pgp_num {counts[1]})"
 
         await wait.until(what, pending_reason)
-        what, osds = f"pool {plan.name} to be active+clean", [osd.id for osd in self._usable(plan)]
+        what, osds = f"pool {plan.name} to be active+clean", [osd.id for osd in self.usable(plan)]
         return await await_each(self.ceph, names_of(entry), is_clean, what, osds, wait, gently=False)
 
     async def _settle(self, name: str, index: int, plan: PoolPlan, pgs: int, wait: Wait) -> CephPool:
-        placed = await self._await_clean(name, plan, pgs, wait)
-        entry = await placement.read_pool(self.ceph, name)
-        if self.balance and await self._even_out(entry["pool"], plan, placed):
-            placed = await self._await_clean(name, plan, pgs, wait)
+        placed = await self.await_clean(name, plan, pgs, wait)
+        entry = await read_pool(self.ceph, name)
+        if self.balance and await self._even_out(entry, plan, placed):
+            placed = await self.await_clean(name, plan, pgs, wait)
         rule_id, profile = await crush_rules.read_back(self.ceph, self.names, index, self._for_rule(plan), self.root)
         self._check(plan, entry, rule_id)
         observed = self._observe(plan, entry, profile, placed)
         if plan.failure_domain == "host" and observed.most_on_one_host > chunks_per_host(plan):
             raise rejected(plan, f"Ceph put {observed.most_on_one_host} chunks of one PG on one host")
-        shares = placement.shares(placed)
+        held = shares(placed)
         layout = PoolLayout(
-            shares=shares,
+            shares=held,
             data_chunks=plan.erasure_code.k if plan.erasure_code else 1,
             stripe_unit_bytes=observed.erasure_coded.stripe_unit_bytes if observed.erasure_coded else 1,
-            allocation_bytes=max(_allocation_bytes(self.osds[osd]) for osd in shares),
+            allocation_bytes=max(_allocation_bytes(self.osds[osd]) for osd in held),
         )
-        return CephPool(name, entry["pool"], index, plan, layout, observed, placement.shares([pg[:1] for pg in placed]))
+        return CephPool(name, entry["pool"], index, plan, layout, observed, shares([pg[:1] for pg in placed]))
 
-    async def _even_out(self, pool_id: int, plan: PoolPlan, placed: PgMap) -> bool:
+    async def _even_out(self, entry: Json, plan: PoolPlan, placed: PgMap) -> bool:
         per_host = chunks_per_host(plan) if plan.failure_domain == "host" else None
-        moves = {
-            placement.pg_name(pool_id, number): [
-                osd for pair in zip(before, after, strict=True) if pair[0] != pair[1] for osd in pair
-            ]
-            for number, (before, after) in enumerate(
-                zip(placed, balanced(placed, self._usable(plan), per_host), strict=True)
-            )
-            if list(before) != after
-        }
-        await self.ceph.mon_each("osd pg-upmap-items", ({"pgid": pg, "id": pairs} for pg, pairs in moves.items()))
+        evened, moves = balanced(placed, self.usable(plan), per_host), []
+        for pg, before, after in zip(names_of(entry), placed, evened, strict=True):
+            if pairs := [osd for old, new in zip(before, after, strict=True) if old != new for osd in (old, new)]:
+                moves.append({"pgid": pg, "id": pairs})
+        await self.ceph.mon_each("osd pg-upmap-items", moves)
         return bool(moves)
 
     def _check(self, plan: PoolPlan, entry: Json, rule_id: int) -> None:
@@ -184,7 +176,7 @@ class PoolFactory:
             )
         needed = code.k if code else 1
         hosts = {osd.id: osd.host or f"osd.{osd.id}" for osd in self.osds.values()}
-        most, survives = placement.host_spread(placed, hosts, entry["size"] - needed)
+        most, survives = host_spread(placed, hosts, entry["size"] - needed)
         return ObservedPool(
             name=plan.name,
             size=entry["size"],

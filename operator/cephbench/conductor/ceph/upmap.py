@@ -6,21 +6,19 @@ from collections.abc import Sequence
 
 from cephbench.api.base import grouped
 from cephbench.conductor.ceph.osds import Osd
-
-# For each PG, its OSDs.
-PgMap = Sequence[Sequence[int]]
+from cephbench.conductor.ceph.pool_layout import PgMap
 
 
 def balanced(placement: PgMap, osds: Sequence[Osd], per_host: int | None) -> list[list[int]]:
     """The placement after few moves. `per_host` is the rule's chunks for a host; None if it ignores hosts."""
-    scales = _Scales(placement, osds, per_host)
+    balancer = _Balancer(placement, osds, per_host)
     # With several chunks on a host, one can move only within it.
     for group in grouped(osds, lambda osd: osd.host if (per_host or 1) > 1 else None).values():
-        scales.even_out([osd.id for osd in group])
-    return scales.result
+        balancer.even_out([osd.id for osd in group])
+    return balancer.result
 
 
-class _Scales:
+class _Balancer:
     def __init__(self, placement: PgMap, osds: Sequence[Osd], per_host: int | None) -> None:
         self.result = [list(pg) for pg in placement]
         self._before = placement

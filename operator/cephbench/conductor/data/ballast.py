@@ -5,11 +5,10 @@ import itertools
 import logging
 import math
 import statistics
-from collections.abc import Sequence
 from dataclasses import replace
 
 from cephbench.analysis.measure.osds import read_counters
-from cephbench.conductor.ceph import placement, pools
+from cephbench.conductor.ceph import pgs, pools
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.runtime.agent_pool import AgentPool
@@ -34,13 +33,13 @@ _RATIOS = {"full": 0.97, "backfillfull": 0.96}
 
 
 class Ballast:
-    def __init__(self, prepared: PreparedCluster, agent_pool: AgentPool, agents: Sequence[str], like: CephPool) -> None:
+    def __init__(self, prepared: PreparedCluster, agent_pool: AgentPool, like: CephPool) -> None:
         """It has the rule of `like`, and so survives what that does."""
-        assert prepared.ours
+        assert prepared.built_for_run
         self._prepared = prepared
         self._agent_pool = agent_pool
-        self._agents = agents
-        self.like = like
+        self._agents = prepared.measurement.agents
+        self._like = like
         self._name = prepared.pool_factory.names.scratch_pool(like.index, _SERIAL)
         self._pool: CephPool | None = None
         self._rounds = itertools.count()
@@ -48,7 +47,6 @@ class Ballast:
     async def fill_to(self, share: float, wait: Wait) -> None:
         """Stops short if an OSD would get too full, which the trials then find."""
         pool = self._pool = self._pool or await self._create(wait)
-        copies = sum(pool.layout.shares.values()) / pool.layout.data_chunks
         for _ in range(_MOST_ROUNDS):
             await asyncio.sleep(_STALE_SECONDS)
             osds = await self._prepared.ceph.tell_osds(pool.layout.shares, "perf dump", read_counters, logger="osd")
@@ -57,19 +55,20 @@ class Ballast:
             if lacking < _NEAR_ENOUGH:
                 return
             # Metadata takes room too, and some OSDs get more than others.
-            await self._add(pool, (0.92 if lacking > 0.1 else 1) * lacking * size / copies, size / len(osds))
+            aim = (0.92 if lacking > 0.1 else 1) * lacking
+            await self._add(pool, aim * size / pool.layout.copies, size / len(osds))
 
     async def remove(self, wait: Wait) -> None:
         await pools.delete(self._prepared.ceph, self._name)
-        await placement.await_no_strays(self._prepared.ceph, list(self._prepared.osds), wait)
+        await pgs.await_no_strays(self._prepared.ceph, list(self._prepared.osds), wait)
 
     async def _create(self, wait: Wait) -> CephPool:
-        like = self.like
+        like = self._like
         for name, ratio in _RATIOS.items():
             await self._prepared.ceph.mon(f"osd set-{name}-ratio", ratio=ratio)
-        pgs = min(2 ** math.ceil(math.log2(_PGS_PER_OSD * len(like.layout.shares) / like.plan.size)), MAX_POOL_PGS)
-        pool_factory = replace(self._prepared.pool_factory, balance=True)
-        return await pool_factory.create_twin(replace(like, observed=like.observed.replace(pgs=pgs)), self._name, wait)
+        count = min(2 ** math.ceil(math.log2(_PGS_PER_OSD * len(like.layout.shares) / like.plan.size)), MAX_POOL_PGS)
+        factory = replace(self._prepared.pool_factory, balance=True)
+        return await factory.create_twin(replace(like, observed=like.observed.replace(pgs=count)), self._name, wait)
 
     async def _add(self, pool: CephPool, size: float, osd_size: float) -> None:
         chunk = min(max(2 ** int(math.log2(osd_size / _OBJECTS_PER_OSD)), _SMALLEST_OBJECT), _LARGEST_OBJECT)

@@ -6,18 +6,20 @@ import uuid
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from cephbench.analysis.findings.data_use import DataUse, passes_after, passes_before
 from cephbench.api.operations import EngineName
-from cephbench.conductor.ceph import placement, pools
+from cephbench.conductor.ceph import pgs, pools
 from cephbench.conductor.ceph.pool_layout import Space
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.data.sizing import fits, is_kept, left
 from cephbench.conductor.drivers.data_set import DataSetSpec
+from cephbench.conductor.drivers.loads import TrialLoad
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol import steps
 from cephbench.protocol.data import DataSet
-from cephbench.protocol.measurement import Point
+from cephbench.protocol.records import TrialRecord
 from cephbench.workloads.registry import KINDS
 
 log = logging.getLogger(__name__)
@@ -41,7 +43,7 @@ def evictions(needed: Space, kept: Mapping[DataSetSpec, Space], room: Space) -> 
 
 
 @dataclass
-class PlacedSet:
+class _PlacedSet:
     spec: DataSetSpec
     # The point's own pool, or a twin of it.
     pool: CephPool
@@ -53,51 +55,76 @@ class PlacedSet:
     cached: bool = False
 
 
+@dataclass(eq=False)
 class DataSetManager:
-    def __init__(
-        self, prepared: PreparedCluster, agent_pool: AgentPool, agents: Sequence[str], label: str = ""
-    ) -> None:
-        """Managers with different labels keep out of each other's data. Each plans within the room of `prepared`."""
-        self._label = label
+    """It holds the data of a group of points, and is asked by their indices."""
+
+    # Its room is the group's share.
+    prepared: PreparedCluster
+    specs: dict[int, DataSetSpec]
+    agent_pool: AgentPool
+    agents: Sequence[str]
+    # Managers with different labels keep out of each other's data.
+    label: str
+
+    def __post_init__(self) -> None:
         self._owner = uuid.uuid4().hex
-        self._prepared = prepared
-        self._agent_pool = agent_pool
-        self._agents = agents
         self._serials = itertools.count()
-        # Read sets, the longest unused first.
-        self._kept: dict[DataSetSpec, PlacedSet] = {}
+        # The read sets, the longest unused first.
+        self._kept: dict[DataSetSpec, _PlacedSet] = {}
         # What has to go before the next trial. An entry leaves only once it has gone.
-        self._to_delete: list[PlacedSet] = []
+        self._to_delete: list[_PlacedSet] = []
         self._scratch: str | None = None
         # Whether OSDs may still be removing PGs.
         self._purging = False
         # The kinds whose data Ceph may still be at work on, since it was filled or removed.
         self._unsettled: set[EngineName] = set()
 
-    def has_room_for(self, spec: DataSetSpec) -> bool:
-        return spec in self._kept or self._fits(spec, self._prepared.pools[spec.pool])
+    def can_prefill(self, index: int) -> bool:
+        """Whether the point keeps data that is not yet there, and that would displace no other."""
+        spec, point = self.specs[index], self.prepared.measurement.points[index]
+        return is_kept(point) and spec not in self._kept and self._fits(spec, self.prepared.pools[spec.pool])
 
     def discard(self, spec: DataSetSpec) -> None:
         if placed := self._kept.pop(spec, None):
             self._to_delete.append(placed)
 
-    async def place(self, point: Point, spec: DataSetSpec, wait: Wait) -> tuple[PlacedSet, list[DataSet]]:
-        """Returns the set, and what each client is to work on."""
+    async def prefill(self, index: int, wait: Wait) -> None:
+        await self._for_reading(self.specs[index], wait)
+        await self._await_purged(wait)
+
+    async def place(self, index: int, agents: Sequence[str], wait: Wait) -> TrialLoad:
+        """Returns the point's load for the first of these agents, with its data in place."""
+        spec, point = self.specs[index], self.prepared.measurement.points[index]
         placed = await (self._for_reading if is_kept(point) else self._for_writing)(spec, wait)
         await self._await_purged(wait)
-        return placed, await self._prepared.drivers[spec.engine].before_trial(point, self._data_sets(placed), wait)
+        data = await self.prepared.drivers[spec.engine].before_trial(point, self._data_sets(placed), wait)
+        placed.passes = passes_before(placed.passes, point.key)
+        use = DataUse(
+            set_bytes=spec.objects * spec.object_bytes,
+            media=self.prepared.media.get(spec.pool),
+            earlier_passes=placed.passes,
+            prefilled=spec.prefilled,
+        )
+        load = TrialLoad(index, point, agents[: point.key.clients], data, placed.cached, placed.pool, use)
+        placed.cached |= not (point.drop_cache and KINDS[spec.engine].bypasses_cache)
+        return load
+
+    def count_passes(self, record: TrialRecord) -> None:
+        if placed := self._kept.get(self.specs[record.point]):
+            placed.passes = passes_after(placed.passes, self.prepared.measurement.points[record.point], record)
 
     async def clear(self, wait: Wait) -> None:
         """Takes away all of its data, and returns once the space is back."""
         for spec in list(self._kept):
             self.discard(spec)
-        await self._release(self._agents[: max((placed.spec.clients for placed in self._to_delete), default=0)])
+        await self._release(self.agents[: max((placed.spec.clients for placed in self._to_delete), default=0)])
         await self._await_purged(wait)
 
-    async def _for_reading(self, spec: DataSetSpec, wait: Wait) -> PlacedSet:
-        agents = self._agents[: spec.clients]
-        writers = tuple(map(self._agent_pool.incarnation, agents))
-        only_own = self._prepared.drivers[spec.engine].reads_only_its_own
+    async def _for_reading(self, spec: DataSetSpec, wait: Wait) -> _PlacedSet:
+        agents = self.agents[: spec.clients]
+        writers = tuple(map(self.agent_pool.incarnation, agents))
+        only_own = self.prepared.drivers[spec.engine].reads_only_its_own
         if spec in self._kept and only_own and self._kept[spec].writers != writers:
             self.discard(spec)
         if spec not in self._kept:
@@ -106,22 +133,21 @@ class DataSetManager:
         await self._await_purged(wait)
         placed = self._kept.pop(spec, None)
         if placed is None:
-            placed = PlacedSet(
-                spec, self._prepared.pools[spec.pool], f"{self._label}read{next(self._serials)}", writers
-            )
+            prefix = f"{self.label}read{next(self._serials)}"
+            placed = _PlacedSet(spec, self.prepared.pools[spec.pool], prefix, writers)
             self._to_delete.append(placed)
             await self._fill(placed)
             self._to_delete.remove(placed)
         self._kept[spec] = placed
         return placed
 
-    async def _for_writing(self, spec: DataSetSpec, wait: Wait) -> PlacedSet:
-        agents, pool = self._agents[: spec.clients], self._prepared.pools[spec.pool]
+    async def _for_writing(self, spec: DataSetSpec, wait: Wait) -> _PlacedSet:
+        agents, pool = self.agents[: spec.clients], self.prepared.pools[spec.pool]
         serial = next(self._serials)
         self._make_room(spec)
         await self._release(agents)
-        if self._prepared.swaps_pools and wants_twin(spec, len(pool.layout.shares)):
-            pool_factory = self._prepared.pool_factory
+        if self.prepared.swaps_pools and wants_twin(spec, len(pool.layout.shares)):
+            pool_factory = self.prepared.pool_factory
             name = pool_factory.names.scratch_pool(pool.index, serial)
             self._scratch, self._purging = name, True
             twin = await pool_factory.create_twin(pool, name, wait)
@@ -130,54 +156,53 @@ class DataSetManager:
             else:
                 await self._release(agents)
         await self._await_purged(wait)
-        placed = PlacedSet(spec, pool, f"{self._label}write{serial}")
+        placed = _PlacedSet(spec, pool, f"{self.label}write{serial}")
         if self._scratch is None:
             self._to_delete.append(placed)
         if spec.prefilled:
             await self._fill(placed)
         return placed
 
-    async def _fill(self, placed: PlacedSet) -> None:
+    async def _fill(self, placed: _PlacedSet) -> None:
         spec = placed.spec
         log.info("Filling pool %s with %d objects for each client", spec.pool, spec.objects)
         fills = [steps.Fill(data=data) for data in self._data_sets(placed)]
-        await self._agent_pool.request_all(dict(zip(self._agents[: spec.clients], fills, strict=True)), steps.Done)
+        await self.agent_pool.request_all(dict(zip(self.agents[: spec.clients], fills, strict=True)), steps.Done)
         self._unsettled.add(spec.engine)
 
-    def _data_sets(self, placed: PlacedSet) -> list[DataSet]:
-        return self._prepared.drivers[placed.spec.engine].data_sets(
-            placed.spec, placed.pool, placed.prefix, self._owner
-        )
+    def _data_sets(self, placed: _PlacedSet) -> list[DataSet]:
+        driver = self.prepared.drivers[placed.spec.engine]
+        return driver.data_sets(placed.spec, placed.pool, placed.prefix, self._owner)
 
     def _footprints(self) -> dict[DataSetSpec, Space]:
         return {spec: spec.footprint(kept.pool.layout) for spec, kept in self._kept.items()}
 
     def _fits(self, spec: DataSetSpec, pool: CephPool) -> bool:
-        return fits(spec.footprint(pool.layout), left(self._prepared.room, self._footprints().values()))
+        return fits(spec.footprint(pool.layout), left(self.prepared.room, self._footprints().values()))
 
     def _make_room(self, spec: DataSetSpec) -> None:
-        needed = spec.footprint(self._prepared.pools[spec.pool].layout)
-        for evicted in evictions(needed, self._footprints(), self._prepared.room):
+        needed = spec.footprint(self.prepared.pools[spec.pool].layout)
+        for evicted in evictions(needed, self._footprints(), self.prepared.room):
             self.discard(evicted)
 
     async def _release(self, agents: Sequence[str]) -> None:
         if self._scratch:
-            await pools.delete(self._prepared.ceph, self._scratch)
+            await pools.delete(self.prepared.ceph, self._scratch)
             self._scratch, self._purging = None, True
-        for driver in self._prepared.drivers.values():
+        for driver in self.prepared.drivers.values():
             await driver.let_go(self._owner)
         while self._to_delete:
             placed = self._to_delete[-1]
             self._unsettled.add(placed.spec.engine)
             data = self._data_sets(placed)
             removals = {agent: steps.Remove(data=data[turn :: len(agents)]) for turn, agent in enumerate(agents)}
-            await self._agent_pool.request_all(removals, steps.Done)
+            await self.agent_pool.request_all(removals, steps.Done)
             self._to_delete.pop()
 
     async def _await_purged(self, wait: Wait) -> None:
         for engine in list(self._unsettled):
-            await self._prepared.drivers[engine].settle(self._owner, wait)
+            await self.prepared.drivers[engine].settle(self._owner, wait)
             self._unsettled.remove(engine)
         if self._purging:
-            await placement.await_no_strays(self._prepared.ceph, list(self._prepared.osds), wait)
+            await pgs.await_no_strays(self.prepared.ceph, list(self.prepared.osds), wait)
             self._purging = False

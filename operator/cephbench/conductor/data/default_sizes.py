@@ -6,6 +6,8 @@ from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_T
 from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, MIB
+from cephbench.conductor.ceph.pool_layout import PoolLayout
+from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.protocol.measurement import Point
 from cephbench.workloads.registry import KINDS
 
@@ -33,7 +35,7 @@ def least_uncached(point: Point, object_bytes: int, media: PoolMedia | None) -> 
 
 
 def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media: PoolMedia | None) -> int:
-    """Of all clients together, for data that is written beforehand. An object is cut into `pieces` in RADOS."""
+    """The objects of all clients together that are written beforehand. Each is cut into `pieces` in RADOS."""
     key, kind = point.key, KINDS[point.key.engine]
     plain = kind.usual_objects(point, osds)
     if not (media and least_uncached(point, object_bytes, media)):
@@ -44,19 +46,17 @@ def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media:
     return max(plain, least, min(wanted, most * osds // pieces))
 
 
-def runs_out(
-    point: Point, objects: int, object_bytes: int, osds: int, stored_share: float, media: PoolMedia | None
-) -> bool:
-    """Whether a write trial is likely to come to the end of that many objects, of all clients together."""
-    key = point.key
+def runs_out(point: Point, spec: DataSetSpec, layout: PoolLayout, media: PoolMedia | None) -> bool:
+    """Whether a write trial is likely to come to the end of its data set."""
+    key, object_bytes, osds = point.key, spec.object_bytes, len(layout.shares)
     spindles = media and media.spindles
     fast = point.data_set_bytes and KINDS[key.engine].multiprocess and not spindles
     rates = [
-        (_SPINDLE_BYTES if spindles else _OSD_BYTES) * osds / stored_share / object_bytes,
-        (_FAST_OSD_OBJECTS if fast else _OSD_OBJECTS) * osds / stored_share,
+        (_SPINDLE_BYTES if spindles else _OSD_BYTES) * osds / layout.copies / object_bytes,
+        (_FAST_OSD_OBJECTS if fast else _OSD_OBJECTS) * osds / layout.copies,
         _CLIENT_BYTES * key.clients / object_bytes,
         key.offered_ops_per_second or math.inf,
         (key.stream_bytes_per_second or math.inf) * key.clients * key.concurrency / object_bytes,
     ]
     warmup = max(point.warmup_seconds, point.steady_state.window if point.steady_state else 0)
-    return min(rates) * (warmup + point.duration_seconds) > objects
+    return min(rates) * (warmup + point.duration_seconds) > spec.objects * spec.clients

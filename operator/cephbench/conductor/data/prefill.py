@@ -2,42 +2,40 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
+from cephbench.analysis.findings.data_use import PoolMedia
 from cephbench.api.units import MIB, format_duration
-from cephbench.conductor.data.fill_levels import FillLevel, LoadGroup
+from cephbench.conductor.data.data_sets import DataSetManager
+from cephbench.conductor.data.fill_levels import FillLevel
 from cephbench.conductor.data.sizing import is_kept, left
 from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.protocol.measurement import Measurement, Point
 
-# For the run's timeout, which is a backstop.
+# These rates set the run's timeout, which is only a last resort.
 _SLOWEST_BYTES_PER_SECOND, _SLOWEST_OBJECTS_PER_SECOND = 10 * MIB, 100
 # A write waits for the slowest of its copies, and so for a whole turn of some disk.
 _SPINDLE_WRITE_SECONDS = 0.01
 
 
-def _fills(part: LoadGroup, points: Sequence[Point]) -> Iterator[tuple[DataSetSpec, int]]:
+def _fills(manager: DataSetManager, points: Sequence[Point]) -> Iterator[tuple[DataSetSpec, int]]:
     """Each set that is written beforehand, and at most how often."""
     runs = Counter[DataSetSpec]()
-    for index, spec in part.specs.items():
+    for index, spec in manager.specs.items():
         if is_kept(points[index]) or spec.prefilled:
             runs[spec] += points[index].runs
-    footprints = {spec: spec.footprint(part.prepared.pools[spec.pool].layout) for spec in part.specs.values()}
-    kept = {spec for index, spec in part.specs.items() if is_kept(points[index])}
-    rest = left(part.prepared.room, (footprints[spec] for spec in kept))
+    footprints = {spec: spec.footprint(manager.prepared.pools[spec.pool].layout) for spec in manager.specs.values()}
+    kept = {spec for index, spec in manager.specs.items() if is_kept(points[index])}
+    rest = left(manager.prepared.room, (footprints[spec] for spec in kept))
     tightest = [rest, *(left(rest, [footprints[spec]]) for spec in footprints.keys() - kept)]
     take_turns = any(space < 0 for room in tightest for space in room.values())
     return ((spec, count if take_turns or spec.prefilled else 1) for spec, count in runs.items())
 
 
 def _all_fills(levels: Sequence[FillLevel], points: Sequence[Point]) -> list[tuple[DataSetSpec, int]]:
-    return [
-        fill
-        for fill_level in levels
-        for part in (fill_level.foreground, fill_level.background)
-        for fill in _fills(part, points)
-    ]
+    managers = (manager for level in levels for manager in (level.foreground, level.background))
+    return [fill for manager in managers for fill in _fills(manager, points)]
 
 
 def longest_seconds(levels: Sequence[FillLevel], points: Sequence[Point]) -> int:
@@ -48,14 +46,11 @@ def longest_seconds(levels: Sequence[FillLevel], points: Sequence[Point]) -> int
     return math.ceil(sum(seconds(spec) * times for spec, times in _all_fills(levels, points)))
 
 
-def check_time_limit(levels: Sequence[FillLevel], measurement: Measurement) -> None:
+def check_time_limit(levels: Sequence[FillLevel], measurement: Measurement, media: Mapping[str, PoolMedia]) -> None:
     """Spares the spindles of an existing cluster a prefill that its time limit is sure to cut short."""
     if measurement.cluster:
         return
-    spinning, limits = (
-        {pool for fill_level in levels for pool, m in fill_level.media.items() if m.spindles},
-        measurement.limits,
-    )
+    spinning, limits = {pool for pool, under in media.items() if under.spindles}, measurement.limits
     objects = sum(s.objects * s.clients for s, _ in _all_fills(levels, measurement.points) if s.pool in spinning)
     if (seconds := round(objects * _SPINDLE_WRITE_SECONDS / limits.max_in_flight)) > limits.max_duration:
         raise RunFailed(

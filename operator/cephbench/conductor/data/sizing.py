@@ -1,19 +1,20 @@
 """Sizes data sets so that no OSD passes the fill limit."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
 from cephbench.analysis.findings.data_use import PoolMedia
 from cephbench.api.base import grouped
 from cephbench.conductor.ceph.pool_layout import PoolLayout, Space
-from cephbench.conductor.data import default_sizes
+from cephbench.conductor.data.default_sizes import kept_objects, least_uncached, runs_out
 from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.protocol.measurement import FILL_LIMIT, Point
 from cephbench.workloads.registry import KINDS
 
-# For RocksDB's log and the PG logs, which grow with the work done and not with the data kept.
+# The reserve is for RocksDB's log and the PG logs, which grow with the work done and not with the data kept.
 _RESERVE_SHARE, _LARGEST_RESERVE_BYTES = 1 / 16, 4 * 2**30
 # A default write set leaves some room, since a twin of its pool is laid out a little differently.
 _WRITE_SHARE = 0.9
@@ -45,11 +46,7 @@ def fits(footprint: Space, room: Space) -> bool:
 
 def _largest(acceptable: Callable[[int], bool]) -> int:
     """The largest acceptable number, or 0, if all below an acceptable one are."""
-    found = 0
-    for bit in reversed(range(56)):
-        if acceptable(found | 1 << bit):
-            found |= 1 << bit
-    return found
+    return bisect_left(range(1, 2**56), True, key=lambda number: not acceptable(number))
 
 
 @dataclass(frozen=True)
@@ -113,9 +110,8 @@ def size_data_sets(
     # What keeps a set out of the caches is worth more than keeping all sets at once.
     uncached = {need: need.uncached for need in reads if need.uncached <= most_within(need, room)}
     share = _largest(all_fit) if all_fit(0) else None
-    if share is not None and all(
-        scaled(need, share).objects >= bounded(need, n).objects for need, n in uncached.items()
-    ):
+    wanted = {need: bounded(need, objects).objects for need, objects in uncached.items()}
+    if share is not None and all(scaled(need, share).objects >= objects for need, objects in wanted.items()):
         specs = {need: scaled(need, share) for need in reads}
         rest = left(room, map(footprint, specs.values()))
     else:
@@ -156,15 +152,8 @@ def _with_prefill(
         key = point.key
         return (key.workload, key.op_bytes) if KINDS[key.engine].may_overwrite(key) else None
 
-    def runs_out(point: Point, spec: DataSetSpec) -> bool:
-        layout = layouts[spec.pool]
-        copies, objects = sum(layout.shares.values()) / layout.data_chunks, spec.objects * spec.clients
-        return default_sizes.runs_out(
-            point, objects, spec.object_bytes, len(layout.shares), copies, media.get(spec.pool)
-        )
-
     pairs = list(zip(points, specs, strict=True))
-    short = {kind(p) for p, spec in pairs if kind(p) and runs_out(p, spec)}
+    short = {kind(p) for p, spec in pairs if kind(p) and runs_out(p, spec, layouts[spec.pool], media.get(spec.pool))}
     return [replace(spec, prefilled=kind(point) in short) for point, spec in pairs]
 
 
@@ -200,7 +189,7 @@ def _needs(points: Sequence[Point], layouts: Mapping[str, PoolLayout], media: Ma
 
 
 def _family_needs(family: Sequence[Point], layout: PoolLayout, media: PoolMedia | None) -> dict[int, _Need]:
-    """By the count of clients."""
+    """What a family of points needs, by the count of clients."""
     form, asked, writes = _form(family[0]), family[0].data_set_bytes, not is_kept(family[0])
     counts, kind = {point.key.clients for point in family}, KINDS[form.engine]
     if kind.mounts:
@@ -211,11 +200,10 @@ def _family_needs(family: Sequence[Point], layout: PoolLayout, media: PoolMedia 
         # `rados bench` counts objects in 32 bits.
         need = _Need(replace(form, clients=max(counts)).of(objects), objects if asked else 2**31 - 1, writes)
         return dict.fromkeys(counts, need)
-    # Totals, of which each count of clients gets a set of its own. With one set, fewer clients would read less.
+    # Each count of clients gets a set of its own with these totals. With one set, fewer clients would read less.
     least = max(kind.least_objects(point) * point.key.clients for point in family)
-    osds, size = len(layout.shares), form.object_bytes
-    most = max(default_sizes.kept_objects(point, size, form.pieces, osds, media) for point in family)
-    uncached = default_sizes.least_uncached(family[0], size, media)
+    most = max(kept_objects(point, form.object_bytes, form.pieces, len(layout.shares), media) for point in family)
+    uncached = least_uncached(family[0], form.object_bytes, media)
     return {
         count: _Need(replace(form, clients=count).of(math.ceil(least / count)), most // count, False, uncached // count)
         for count in counts

@@ -26,7 +26,7 @@ class Driver(ABC):
 
     ceph: Ceph
     measurement: Measurement
-    # Those under test by their names in the spec, and the others by what they are for.
+    # The pools under test by their names in the spec, and the others by what they are for.
     pools: Mapping[str, CephPool]
     side_pools: Mapping[str, CephPool]
     # The OSDs that can hold our data.
@@ -49,7 +49,7 @@ class Driver(ABC):
         return ""
 
     async def set_up(self, wait: Wait) -> None:
-        """Once the pools are there."""
+        """Runs once the pools are there."""
         return
 
     def address(self, spec: DataSetSpec, pool: CephPool, prefix: str, client: int, owner: str) -> DataAddress | None:
@@ -83,7 +83,7 @@ class Driver(ABC):
         return
 
     def data_sets(self, spec: DataSetSpec, pool: CephPool, prefix: str, owner: str) -> list[DataSet]:
-        """One for each client. `prefix` is new with each set."""
+        """Returns a data set for each client. `prefix` is new with each set."""
         share = None if self.measurement.cluster else max(self.measurement.limits.max_in_flight // spec.clients, 1)
         return [
             DataSet(

@@ -15,8 +15,7 @@ from cephbench.conductor.drivers.base import T
 from cephbench.conductor.drivers.counting import CountsBytes
 from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.agent_pool import AgentPool
-from cephbench.conductor.runtime.concurrency import with_watchdog
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, with_watchdog
 from cephbench.protocol import steps
 from cephbench.protocol.data import DataSet, Folders, Mounting
 from cephbench.protocol.measurement import Point

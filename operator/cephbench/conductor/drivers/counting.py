@@ -12,7 +12,7 @@ _PATIENCE_SECONDS = 60
 
 
 class CountsOperations(Driver):
-    """For a load of which each operation is one operation of an OSD."""
+    """The driver of a load of which each operation is one operation of an OSD."""
 
     async def served(self, key: PointKey) -> Served:
         # Idle gateways and metadata servers poll their own pools, and an OSD's counter cannot tell pools apart.
@@ -33,7 +33,7 @@ class CountsOperations(Driver):
 
 
 class CountsBytes(Driver):
-    """For a load above RADOS. Journals, indexes and headers lie in other pools, so the one under test has only data."""
+    """The driver of a load above RADOS. Journals, indexes and headers lie in other pools than the one under test."""
 
     def counted_kib(self, key: PointKey) -> float | None:
         """What Ceph counts for one operation, if that is known. It rounds each up."""

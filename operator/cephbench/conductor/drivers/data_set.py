@@ -15,11 +15,11 @@ class DataSetSpec(DataForm):
     pool: str
     engine: EngineName
     clients: int = 0
-    # For each client.
+    # The objects of each client.
     objects: int = 0
     # The number of the one point that uses preallocated data which it writes to.
     writer: int | None = None
-    # Of a set that a trial only writes: whether it is written beforehand too, so that the trial only overwrites.
+    # Whether a set that a trial only writes is written beforehand too, so that the trial only overwrites.
     prefilled: bool = False
 
     @property

@@ -5,10 +5,6 @@ from cephbench.conductor.drivers.counting import CountsOperations
 from cephbench.protocol.samples import Served
 
 
-class NativeDriver(CountsOperations):
-    pass
-
-
 class RadosBenchDriver(CountsOperations):
     # The names of its objects hold the writer's host name.
     reads_only_its_own = True

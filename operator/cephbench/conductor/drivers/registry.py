@@ -2,22 +2,21 @@
 
 from cephbench.api.operations import EngineName
 from cephbench.conductor.ceph.pools import CephPool, PoolFactory
-from cephbench.conductor.drivers import cephfs, omap, rados, rbd, s3
+from cephbench.conductor.drivers import cephfs, counting, omap, rados, rbd, s3
 from cephbench.conductor.drivers.base import Driver
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.protocol.measurement import Measurement, PoolPlan
 from cephbench.workloads.registry import KINDS
 
 DRIVERS: dict[EngineName, type[Driver]] = {
-    "native": rados.NativeDriver,
+    "native": counting.CountsOperations,
     "radosBench": rados.RadosBenchDriver,
     "rbd": rbd.RbdDriver,
     "cephfs": cephfs.CephFsDriver,
     "s3": s3.S3Driver,
     "omap": omap.OmapDriver,
 }
-# On a cluster that is not ours, where only a few image headers lie in the pool.
+# A side pool gets so many on an existing cluster, where only a few image headers lie in it.
 _FEWEST_PGS = 8
 
 

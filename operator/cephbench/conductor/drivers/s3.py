@@ -9,7 +9,6 @@ import aiohttp
 
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import KIB
-from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.drivers.counting import CountsBytes
 from cephbench.conductor.drivers.data_set import DataSetSpec
@@ -34,7 +33,31 @@ class S3Driver(CountsBytes):
         return self.measurement.s3_endpoint
 
     async def set_up(self, wait: Wait) -> None:
-        await _await_ready(self.ceph, self._endpoint, self.measurement.gateways, wait)
+        try:
+            keys = Keys.beside(self.ceph.credentials.conf)
+        except OSError as error:
+            raise RunFailed("ConductorError", f"the S3 keys cannot be read: {error}") from None
+        endpoint, gateways = self._endpoint, self.measurement.gateways
+        what = "the S3 gateway to accept the run's keys"
+
+        async def refused() -> str | None:
+            headers = keys.headers("GET", urlsplit(endpoint).netloc, "/", time.time())
+            try:
+                async with aiohttp.request(
+                    "GET", endpoint, headers=headers, allow_redirects=False, timeout=aiohttp.ClientTimeout(total=5)
+                ) as reply:
+                    return None if reply.status == 200 else f"{what} ({S3Refusal(reply.status, await reply.read())})"
+            except (aiohttp.ClientError, TimeoutError):
+                return f"the S3 gateway to answer at {endpoint}"
+
+        async def absent() -> str | None:
+            daemons = (await self.ceph.mon("service dump"))["services"].get("rgw", {}).get("daemons", {})
+            found = len(daemons.keys() - {"summary"})
+            return None if found >= gateways else f"{gateways} S3 gateways ({found} are up)"
+
+        await wait.until(what, refused)
+        if gateways > 1:
+            await wait.until(f"{gateways} S3 gateways", absent)
 
     def address(self, spec: DataSetSpec, pool: CephPool, prefix: str, client: int, owner: str) -> Buckets:
         # Few characters are allowed in a bucket's name.
@@ -50,30 +73,3 @@ class S3Driver(CountsBytes):
         if key.only_writes:
             return super().counted_kib(key)
         return math.ceil(key.op_bytes / KIB) + _ATTRIBUTE_KIB if key.op_bytes >= _SMALLEST_GET_BYTES else None
-
-
-async def _await_ready(ceph: Ceph, endpoint: str, gateways: int, wait: Wait) -> None:
-    try:
-        keys = Keys.beside(ceph.credentials.conf)
-    except OSError as error:
-        raise RunFailed("ConductorError", f"the S3 keys cannot be read: {error}") from None
-    what = "the S3 gateway to accept the run's keys"
-
-    async def refused() -> str | None:
-        headers = keys.headers("GET", urlsplit(endpoint).netloc, "/", time.time())
-        try:
-            async with aiohttp.request(
-                "GET", endpoint, headers=headers, allow_redirects=False, timeout=aiohttp.ClientTimeout(total=5)
-            ) as reply:
-                return None if reply.status == 200 else f"{what} ({S3Refusal(reply.status, await reply.read())})"
-        except (aiohttp.ClientError, TimeoutError):
-            return f"the S3 gateway to answer at {endpoint}"
-
-    async def absent() -> str | None:
-        daemons = (await ceph.mon("service dump"))["services"].get("rgw", {}).get("daemons", {})
-        found = len(daemons.keys() - {"summary"})
-        return None if found >= gateways else f"{gateways} S3 gateways ({found} are up)"
-
-    await wait.until(what, refused)
-    if gateways > 1:
-        await wait.until(f"{gateways} S3 gateways", absent)

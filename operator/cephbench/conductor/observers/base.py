@@ -4,29 +4,36 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cephbench.analysis.findings.observations import ObservedServer
+from cephbench.analysis.measure.counter_series import osd_interval
 from cephbench.analysis.measure.window import Window
 from cephbench.api.status.diagnosis import MdsCost
 from cephbench.conductor.cluster import PreparedCluster
+from cephbench.conductor.drivers.loads import TrialLoad
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Served
 from cephbench.protocol.usage import CounterSeries, HostUse, ProcessUse
+from cephbench.scheduling.trials import DueTrial
 
 
 @dataclass
 class ObservedTrial:
-    """What the observers of one attempt look at, and what they have found."""
+    """One attempt: what its observers look at, and what they have found."""
 
     prepared: PreparedCluster
-    # The point of each load. The first sets the times and the fault.
-    points: Sequence[Point]
+    due: DueTrial
+    # The first load sets the times and the fault.
+    loads: Sequence[TrialLoad] = ()
     # The OSDs that the fault harms.
-    harmed: Sequence[int]
-    # The time between two readings of an OSD.
-    interval_seconds: int
+    harmed: Sequence[int] = ()
+    # When the loads were ordered to start.
+    starts_at: float | None = None
     # It is final once the warm-up is known to end, and so in `during` and `after`.
     window: Window = field(init=False)
 
+    settled: bool | None = None
+    recovery_seconds: float | None = None
+    recovered_in_window: bool | None = None
     # Whether the OSDs began with none of the data in memory.
     cold: bool = False
     # Ceph's own count for each load.
@@ -41,6 +48,35 @@ class ObservedTrial:
     mds: MdsCost | None = None
     # These become findings of every load.
     events: dict[Finding, str] = field(default_factory=dict)
+
+    @property
+    def point(self) -> Point:
+        return self.prepared.measurement.points[self.due.point]
+
+    @property
+    def indices(self) -> list[int]:
+        """The point's index, and that of any point that runs alongside."""
+        return [self.due.point] if self.point.alongside is None else [self.due.point, self.point.alongside]
+
+    @property
+    def interval_seconds(self) -> int:
+        """The time between two readings of an OSD."""
+        return osd_interval(len(self.prepared.watched_osds), self.point.duration_seconds)
+
+    @property
+    def loses_osds(self) -> bool:
+        return bool(self.point.fault and self.point.fault.osd_down)
+
+    @property
+    def moves_data(self) -> bool:
+        cluster = self.prepared.measurement.cluster
+        return self.loses_osds or bool(cluster and cluster.balancer == "Always")
+
+    @property
+    def only_writer(self) -> TrialLoad | None:
+        """The load to which all that the devices write is due, if there is one."""
+        writers = [load for load in self.loads if load.point.key.read_share < 1]
+        return writers[0] if len(writers) == 1 and writers[0].point.key.only_writes and not self.loses_osds else None
 
 
 class Observer:

@@ -12,7 +12,7 @@ log = logging.getLogger(__name__)
 class ColdCaches(Observer):
     async def before(self, trial: ObservedTrial) -> None:
         await flush(trial.prepared)
-        if any(point.drop_cache and not point.key.only_writes for point in trial.points):
+        if any(load.point.drop_cache and not load.point.key.only_writes for load in trial.loads):
             trial.cold = await _drop_caches(trial.prepared)
 
 
@@ -22,7 +22,7 @@ async def _drop_caches(prepared: PreparedCluster) -> bool:
     if prepared.has_filestore:
         return False
     # BlueStore caches neither writes nor reads that ask it not to, and the callers know of other reads.
-    if not prepared.ours:
+    if not prepared.built_for_run:
         return True
     try:
         await prepared.ceph.tell_osds(prepared.osds, "cache drop")
@@ -34,5 +34,5 @@ async def _drop_caches(prepared: PreparedCluster) -> bool:
 
 async def flush(prepared: PreparedCluster) -> None:
     """FileStore acknowledges from its journal, and writes the data a second time later."""
-    if prepared.ours and prepared.has_filestore:
+    if prepared.built_for_run and prepared.has_filestore:
         await prepared.ceph.tell_osds(prepared.osds, "flush_journal")

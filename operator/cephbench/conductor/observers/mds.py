@@ -41,6 +41,6 @@ async def mds_usage(prepared: PreparedCluster) -> MdsCost | None:
     except RadosError as error:
         log.warning("No figures of the metadata servers: %s", error)
         return None
-    if len(dumps) < prepared.metadata_servers:
+    if len(dumps) < prepared.measurement.metadata_servers:
         return None
     return MdsCost(memory_bytes=sum(d["rss"] for d in dumps) * 1024 or None, caps=sum(d["cap"] for d in dumps))

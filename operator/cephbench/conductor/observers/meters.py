@@ -9,6 +9,7 @@ from cephbench.analysis.findings.observations import ObservedServer
 from cephbench.api.base import grouped
 from cephbench.api.refusal import listing
 from cephbench.conductor.ceph.osds import Osd
+from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.observers.caches import flush
 from cephbench.conductor.runtime.agent_pool import AgentPool
@@ -25,7 +26,7 @@ _ANSWER_SECONDS, _ANSWER_SECONDS_PER_METER = 2, 0.004
 
 
 def metered_devices(measurement: Measurement) -> dict[str, list[str]]:
-    """For each meter. Empty unless every host can be metered, since a part would pass for the whole."""
+    """Each meter's devices. There are none unless every host can be metered, since a part would pass for the whole."""
     hosts = measurement.cluster.hosts if measurement.cluster else []
     if not all(host.metered_devices for host in hosts):
         return {}
@@ -43,20 +44,20 @@ def written_between(before: DeviceBytes | None, after: DeviceBytes | None) -> in
 
 
 def _own_devices(osd: Osd, host: ExpectedHost) -> list[str]:
-    """None unless all are the host's metered devices or their partitions: a pod may call a device anything."""
+    """The OSD's devices, if all are the host's metered ones or their partitions. A pod may call a device anything."""
     names = {PurePosixPath(path).name for key, path in osd.metadata.items() if key.endswith("_partition_path")}
     known = all(name.startswith(tuple(host.metered_devices)) for name in names)
     return sorted(names) if known else []
 
 
 class Meters(Observer):
-    def __init__(self, agent_pool: AgentPool, measurement: Measurement, fsid: str, osds: Mapping[int, Osd]) -> None:
+    def __init__(self, agent_pool: AgentPool, prepared: PreparedCluster) -> None:
+        measurement = prepared.measurement
         self._agent_pool = agent_pool
-        self._fsid = fsid
         self._devices = metered_devices(measurement)
         self._nodes: dict[str, str] = {}
         self._osds: dict[str, dict[int, list[str]]] = {}
-        by_host = grouped(osds.values(), lambda osd: osd.host)
+        by_host = grouped(prepared.watched_osds.values(), lambda osd: osd.host)
         for host in measurement.cluster.hosts if measurement.cluster else ():
             here = {osd.id: _own_devices(osd, host) for osd in by_host.get(host.crush_name, ())}
             for meter in host.meters:
@@ -86,12 +87,12 @@ class Meters(Observer):
         }
 
     async def during(self, trial: ObservedTrial) -> None:
-        window = trial.window
+        window, interval = trial.window, trial.interval_seconds
         orders = {
             meter: steps.Watch(
-                fsid=self._fsid,
+                fsid=trial.prepared.fsid,
                 osds=self._osds.get(meter, {}),
-                interval_seconds=trial.interval_seconds,
+                interval_seconds=interval,
                 devices=self._devices.get(meter, []),
                 opens_in_seconds=window.opens_at - time.monotonic(),
                 duration_seconds=window.seconds,
@@ -115,9 +116,8 @@ class Meters(Observer):
         found = []
         for kind, meters in grouped(self._of_servers, lambda meter: meter.split("/")[2].partition(".")[0]).items():
             answers = [(meter.partition("/")[0], seen[meter]) for meter in meters if meter in seen]
-            whole = (
-                len(answers) == len(meters) and sum(len(each.servers) for _, each in answers) >= self._expected[kind]
-            )
+            count = sum(len(watched.servers) for _, watched in answers)
+            whole = len(answers) == len(meters) and count >= self._expected[kind]
             found += [
                 ObservedServer(kind, name, node, use, watched.host, whole)
                 for node, watched in answers

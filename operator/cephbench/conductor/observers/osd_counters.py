@@ -11,16 +11,16 @@ from cephbench.analysis.measure.osds import read_counters
 from cephbench.api.base import Json
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.observers.base import ObservedTrial, Observer
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
+from cephbench.conductor.runtime.waiting import gather_or_cancel
 from cephbench.protocol.usage import CounterSeries, UsageTotals
 
-# Half of the threads, so that OSDs that hang do not keep the monitors from being asked.
+# The readings take half of the threads, so that OSDs that hang do not keep the monitors from being asked.
 _AT_ONCE = 16
 # A task for each of thousands would cost more than their answers. One that hangs holds up only its group.
 _FEWEST_GROUPS, _LARGEST_GROUP = 512, 16
 # The last round shares the conductor with the clients' answers.
 _ROUND_MARGIN = 2
-# Of the last interval. Readings that span less than half of a window are not used.
+# A share of the last interval. Readings that span less than half of a window are not used.
 _EARLIEST_LAST_ROUND = 0.55
 
 
@@ -31,26 +31,26 @@ class OsdCounters(Observer):
         self._ceph = ceph
         self._turns = asyncio.Semaphore(_AT_ONCE)
         # The readings count from the window's opening, once that is known.
-        self._tracks: dict[int, CounterSeries] = {osd: [] for osd in osds}
+        self._series: dict[int, CounterSeries] = {osd: [] for osd in osds}
         self._opens_at = 0.0
 
     async def before(self, trial: ObservedTrial) -> None:
-        trial.osd_counters, fault = self._tracks, trial.points[0].fault
+        trial.osd_counters, fault = self._series, trial.point.fault
         if fault and not fault.after:
             if fault.slow_osd:
                 # Once slow, an OSD may not get to answer again until the window has closed.
                 await self._read(trial.harmed)
             else:
                 for osd in trial.harmed:
-                    self._tracks.pop(osd, None)
+                    self._series.pop(osd, None)
 
     async def during(self, trial: ObservedTrial) -> None:
         self._opens_at = trial.window.opens_at
-        for track in self._tracks.values():
-            track[:] = [early.replace(at=early.at - self._opens_at) for early in track]
+        for series in self._series.values():
+            series[:] = [early.replace(at=early.at - self._opens_at) for early in series]
         moments = reading_moments(trial.window, trial.interval_seconds)
         earliest = moments[-2] + _EARLIEST_LAST_ROUND * (moments[-1] - moments[-2])
-        osds = list(self._tracks)
+        osds = list(self._series)
         size = min(max(len(osds) // _FEWEST_GROUPS, 1), _LARGEST_GROUP)
         groups = [tuple(osds[start : start + size]) for start in range(0, len(osds), size)]
         # How long the first round kept each group waiting for its turn.
@@ -80,7 +80,7 @@ class OsdCounters(Observer):
             waited = time.monotonic() - asked_at
             for osd, totals in zip(osds, await self._ceph.tell_in_turn(osds, "perf dump", self._reading), strict=True):
                 if totals:
-                    self._tracks[osd].append(totals)
+                    self._series[osd].append(totals)
         return waited
 
     def _reading(self, dump: Json) -> UsageTotals:

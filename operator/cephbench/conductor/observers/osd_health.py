@@ -6,9 +6,8 @@ from cephbench.api.refusal import listing
 from cephbench.conductor.ceph import health
 from cephbench.conductor.ceph.osds import await_usage, used_kb
 from cephbench.conductor.cluster import PreparedCluster
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.protocol.findings import Finding
 
 # Other clients may fill a cluster that is not ours. We add nothing once an OSD is this far past our limit.
@@ -18,7 +17,7 @@ _USAGE_EVERY_SECONDS = 10
 
 class OsdWatch:
     def __init__(self, prepared: PreparedCluster) -> None:
-        # Those that a fault has taken down.
+        # The OSDs that a fault has taken down.
         self.expected_down: set[int] = set()
         self._prepared = prepared
         self._epoch = 0
@@ -43,8 +42,8 @@ class OsdWatch:
         self._epoch = dump["epoch"]
 
     def _lost(self, what: str) -> RunFailed:
-        """Our load may be the cause, so only our own cluster is given it again."""
-        if self._prepared.ours:
+        """Our load may be the cause, so only a cluster that was built for the run is given it again."""
+        if self._prepared.built_for_run:
             return AttemptVoid("ClusterLost", what, Finding.DAEMON_RESTARTED)
         return health.lost(what)
 
@@ -58,14 +57,14 @@ class OsdWatch:
 
     async def keep_checking(self) -> None:
         while True:
-            if not self._prepared.ours:
+            if not self._prepared.built_for_run:
                 await self._check_usage()
             for _ in range(_USAGE_EVERY_SECONDS):
                 await asyncio.sleep(1)
                 await self.check()
 
     async def await_whole(self, wait: Wait) -> None:
-        if not self._prepared.ours:
+        if not self._prepared.built_for_run:
             await self.check()
             await health.await_healthy(self._prepared.ceph, wait)
 
@@ -79,8 +78,9 @@ class OsdWatch:
             return None
 
         await wait.until("the OSDs to be up and in again", pending_reason)
+        factory = self._prepared.pool_factory
         pools = [*self._prepared.pools.values(), *self._prepared.side_pools.values()]
-        await gather_or_cancel(self._prepared.pool_factory.await_clean(pool, wait) for pool in pools)
+        await gather_or_cancel(factory.await_clean(pool.name, pool.plan, pool.observed.pgs, wait) for pool in pools)
 
     async def _check_usage(self) -> None:
         usage = await await_usage(self._prepared.ceph, list(self._up_from), Wait(120, "ClusterLost"))

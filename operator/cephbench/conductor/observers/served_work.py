@@ -8,11 +8,11 @@ from cephbench.protocol.samples import Served
 
 class ServedWork(Observer):
     async def before(self, trial: ObservedTrial) -> None:
-        self._counts = [await served(trial.prepared, point.key) for point in trial.points]
+        self._counts = [await served(trial.prepared, load.point.key) for load in trial.loads]
 
     async def after(self, trial: ObservedTrial) -> None:
-        for point, first in zip(trial.points, self._counts, strict=True):
-            last = await served(trial.prepared, point.key)
+        for load, first in zip(trial.loads, self._counts, strict=True):
+            last = await served(trial.prepared, load.point.key)
             trial.served.append(Served(ops=_growth(first.ops, last.ops), bytes=_growth(first.bytes, last.bytes)))
 
 
@@ -22,4 +22,4 @@ def _growth(first: int | None, last: int | None) -> int | None:
 
 async def served(prepared: PreparedCluster, key: PointKey) -> Served:
     """How much of this point's kind of work Ceph has served. Nothing where other clients are counted too."""
-    return await prepared.drivers[key.engine].served(key) if prepared.ours else Served()
+    return await prepared.drivers[key.engine].served(key) if prepared.built_for_run else Served()

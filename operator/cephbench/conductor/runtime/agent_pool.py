@@ -20,6 +20,7 @@ from cephbench.analysis.measure.window import Window
 from cephbench.api.refusal import listing
 from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.conductor.runtime.reply_notifier import ReplyNotifier
+from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol import steps
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.live import LIVE_PATH
@@ -32,6 +33,11 @@ Expected = TypeVar("Expected", bound=steps.Answer)
 # How long a step may go on with no operation ending.
 _STUCK_SECONDS = 60
 _FAREWELL_SECONDS = 3
+
+
+def common_start(agents: int) -> float:
+    """A moment by which an order to start will have reached so many agents."""
+    return time.monotonic() + 0.1 + 0.002 * agents
 
 
 @dataclass
@@ -48,8 +54,8 @@ class _Member:
     order: steps.AgentOrder | None = None
     ordered: asyncio.Event = field(default_factory=asyncio.Event)
     answer: steps.Answer | None = None
-    # The newest of its present order, enough to span what a reading may cover.
-    marks: deque[ProgressSample] = field(default_factory=lambda: deque(maxlen=6))
+    # The newest samples of its present order, enough to span what a reading may cover.
+    samples: deque[ProgressSample] = field(default_factory=lambda: deque(maxlen=6))
 
     @property
     def present(self) -> bool:
@@ -72,7 +78,7 @@ class AgentPool:
         self._authorization = f"Bearer {token}".encode()
         self._epoch = uuid.uuid4().hex
         self._serial = 0
-        self._notifier: set[ReplyNotifier] = set()
+        self._notifiers: set[ReplyNotifier] = set()
 
     def application(self) -> web.Application:
         application = web.Application(middlewares=[self._authenticate], client_max_size=4 * 2**20)
@@ -90,8 +96,14 @@ class AgentPool:
         absent = [agent for agent in agents if not self._members[agent].present]
         return f"{len(agents)} agents (missing: {listing(absent)})" if absent else None
 
+    async def await_present(self, agents: Sequence[str], what: str, wait: Wait) -> None:
+        async def pending_reason() -> str | None:
+            return self.absent(agents)
+
+        await wait.until(what, pending_reason)
+
     async def interrupted(self, agents: Sequence[str], since: float) -> list[str]:
-        """Those that fell silent and came back, as on a node that froze or was cut off. One that died is not."""
+        """The agents that fell silent and came back, as on a node that froze or was cut off. One that died is not."""
         members = [self._members[agent] for agent in agents]
         if any(not member.present and member.heard_at > since - steps.LOST_SECONDS for member in members):
             # The node may have come back just now.
@@ -111,8 +123,8 @@ class AgentPool:
         """The answers that have come by `until`. An agent that fails is only left out."""
         return await self._gather(orders, expected, until, until)
 
-    def marks(self, agent: str) -> Sequence[ProgressSample]:
-        return self._members[agent].marks
+    def progress_samples(self, agent: str) -> Sequence[ProgressSample]:
+        return self._members[agent].samples
 
     def move(self, agents: Sequence[str], window: Window) -> None:
         """Gives the loads that are running an earlier window."""
@@ -127,11 +139,11 @@ class AgentPool:
     ) -> dict[str, Expected]:
         awaited = {agent: self._give(agent, step, busy_until) for agent, step in orders.items()}
         answers: dict[str, Expected] = {}
-        news = ReplyNotifier()
-        self._notifier.add(news)
+        notifier = ReplyNotifier()
+        self._notifiers.add(notifier)
         try:
             while True:
-                for agent in news.take(awaited):
+                for agent in notifier.take(awaited):
                     try:
                         if (answer := self._answer(agent, awaited[agent], expected)) is None:
                             continue
@@ -143,9 +155,9 @@ class AgentPool:
                     del awaited[agent]
                 if not awaited or (give_up_at is not None and time.monotonic() > give_up_at):
                     return answers
-                await news.wait()
+                await notifier.wait()
         finally:
-            self._notifier.discard(news)
+            self._notifiers.discard(notifier)
             for agent, tag in awaited.items():
                 if (order := self._members[agent].order) and order.tag == tag:
                     self._give(agent, steps.Idle())
@@ -165,7 +177,7 @@ class AgentPool:
         member = self._members[agent]
         tag = steps.Tag(epoch=self._epoch, attempt=self.attempt, serial=self._serial)
         member.answer, member.progressed_at, member.busy_until = None, time.monotonic(), busy_until
-        member.marks.clear()
+        member.samples.clear()
         member.tell(steps.AgentOrder(tag=tag, step=step))
         return tag
 
@@ -176,9 +188,8 @@ class AgentPool:
         # A repetition that went well would hide the slowest operation of all, so the row has to remember it.
         hung = Finding.NEVER_ENDED if isinstance(order.step, steps.Start) else None
         if isinstance(failed := member.answer, steps.Failed):
-            raise AttemptVoid(
-                "TrialFailed", f"agent {agent} failed: {failed.reason}", hung if failed.timed_out else None
-            )
+            finding = hung if failed.timed_out else None
+            raise AttemptVoid("TrialFailed", f"agent {agent} failed: {failed.reason}", finding)
         if member.answer is None and not member.present:
             raise AttemptVoid("ClientsLost", f"agent {agent} was silent for {steps.LOST_SECONDS} s")
         if member.answer is None and time.monotonic() - max(member.progressed_at, member.busy_until) > _STUCK_SECONDS:
@@ -215,8 +226,8 @@ class AgentPool:
         return member
 
     def _notify(self, agent: str) -> None:
-        for news in self._notifier:
-            news.add(agent)
+        for notifier in self._notifiers:
+            notifier.add(agent)
 
     async def _poll(self, request: web.Request) -> web.Response:
         poll = steps.Poll.model_validate_json(await request.read())
@@ -224,8 +235,8 @@ class AgentPool:
         if poll.progress != member.progress:
             member.progress, member.progressed_at = poll.progress, time.monotonic()
         current = member.order and member.order.tag == poll.has
-        if current and poll.mark and (not member.marks or member.marks[-1].at < poll.mark.at):
-            member.marks.append(poll.mark)
+        if current and poll.mark and (not member.samples or member.samples[-1].at < poll.mark.at):
+            member.samples.append(poll.mark)
         if not member.has_order_for(poll):
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(steps.POLL_SECONDS):
@@ -244,7 +255,7 @@ class AgentPool:
 
     async def _live(self, request: web.Request) -> web.Response:
         trial = self.underway
-        reading = trial and trial.reading((self._members[agent].marks for agent in trial.clients), time.monotonic())
+        reading = trial and trial.reading((self._members[agent].samples for agent in trial.clients), time.monotonic())
         return web.json_response(text=reading.model_dump_json()) if reading else web.Response(status=204)
 
     async def _clock(self, request: web.Request) -> web.Response:

@@ -14,9 +14,9 @@ from typing import NoReturn
 from aiohttp import web
 
 from cephbench.conductor.runtime.agent_pool import AgentPool
-from cephbench.conductor.runtime.concurrency import with_watchdog
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.publishing import ConfigMapSink, FolderSink, Publisher, now, truncate
+from cephbench.conductor.runtime.waiting import with_watchdog
 from cephbench.librados.binding import RadosError, allow_many_connections
 from cephbench.protocol.records import OutcomeRecord
 
@@ -40,7 +40,7 @@ def parser(name: str, description: str) -> argparse.ArgumentParser:
 
 
 def read_orders(file: Path) -> bytes:
-    """Those for a large cluster come compressed."""
+    """The orders for a large cluster come compressed."""
     data = file.read_bytes()
     return gzip.decompress(data) if data.startswith(b"\x1f\x8b") else data
 
@@ -53,8 +53,8 @@ def check_serving(made: argparse.ArgumentParser, arguments: argparse.Namespace) 
 class Session:
     def __init__(self, arguments: argparse.Namespace, publisher: Publisher) -> None:
         self.publisher = publisher
-        # Set once something may have been made in Ceph.
-        self.connected = asyncio.Event()
+        # Whether something may have been made in Ceph.
+        self.reached_ceph = False
         self._arguments = arguments
         self._agent_pool: AgentPool | None = None
 
@@ -75,7 +75,7 @@ class Session:
             ends_run = await with_watchdog(work(self), _until_stopped())
             outcome = OutcomeRecord(at=now()) if ends_run else None
         except Exception as error:
-            outcome = _outcome(error).replace(reached_ceph=self.connected.is_set())
+            outcome = _outcome(error).replace(reached_ceph=self.reached_ceph)
         if outcome:
             log.info("%s %s", outcome.failure or "All was measured", outcome.message)
             self.publisher.publish(outcome)
@@ -85,7 +85,7 @@ class Session:
             await self.publisher.flush()
 
 
-# Returns whether the run is over, or another conductor follows.
+# It returns whether the run is over, or another conductor follows.
 ConductorMain = Callable[[Session], Awaitable[bool]]
 
 

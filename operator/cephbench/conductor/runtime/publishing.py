@@ -1,6 +1,7 @@
 """Gets records out, in order, without ever holding up a trial."""
 
 import asyncio
+import itertools
 import logging
 import os
 import ssl
@@ -13,7 +14,8 @@ import aiohttp
 
 from cephbench.analysis.thinning import TrialBudget
 from cephbench.api.base import Json
-from cephbench.protocol.records import MAX_RECORD_BYTES, RECORD_KEY, Record, TrialRecord, record_name
+from cephbench.conductor.runtime.waiting import Notices
+from cephbench.protocol.records import MAX_RECORD_BYTES, RECORD_KEY, Record, TrialRecord, WaitingRecord, record_name
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +29,7 @@ def now() -> datetime:
 
 
 def truncate(text: object) -> str:
-    """Cut to what a record takes."""
+    """Cuts a text to what a record takes."""
     return str(text)[:2000]
 
 
@@ -82,9 +84,8 @@ class ConfigMapSink:
             refused = 400 <= status < 500 and status not in (408, 429)
             refused_since = (refused_since or time.monotonic()) if refused else None
             if refused_since and time.monotonic() - refused_since >= _LONGEST_REFUSAL_SECONDS:
-                raise PermissionError(
-                    f"Kubernetes refused ConfigMap {name} for {_LONGEST_REFUSAL_SECONDS} s: {problem}"
-                )
+                refusal = f"Kubernetes refused ConfigMap {name} for {_LONGEST_REFUSAL_SECONDS} s"
+                raise PermissionError(f"{refusal}: {problem}")
             failures += 1
             log.warning("Could not create ConfigMap %s, and will try again: %s", name, problem)
             await asyncio.sleep(min(0.25 * failures, _LONGEST_RETRY_SECONDS))
@@ -107,7 +108,7 @@ class ConfigMapSink:
             ):
                 return reply.status, await reply.json()
         except aiohttp.ContentTypeError as error:
-            # From a proxy on the way.
+            # Such an answer comes from a proxy on the way.
             return error.status if error.status >= 400 else 0, {}
         except (aiohttp.ClientError, OSError, ValueError) as error:
             return 0, {"message": str(error) or type(error).__name__}
@@ -118,6 +119,7 @@ class Publisher:
         self._sink = sink
         self._first_number = first_number
         self.budget: TrialBudget | None = None
+        self.notices = Notices(lambda what: self.publish(WaitingRecord(at=now(), waiting_for=truncate(what))))
         self._queue: asyncio.Queue[str] = asyncio.Queue()
 
     def publish(self, record: Record) -> None:
@@ -131,11 +133,9 @@ class Publisher:
 
     async def deliver(self) -> None:
         """Runs until it is cancelled, or the sink fails for good."""
-        number = self._first_number
-        while True:
+        for number in itertools.count(self._first_number):
             await self._sink.create(record_name(number), await self._queue.get())
             self._queue.task_done()
-            number += 1
 
     async def flush(self) -> None:
         await self._queue.join()

@@ -1,15 +1,17 @@
-"""Waits that have a deadline and say what they wait for."""
+"""The ways to wait: for a condition, with a deadline and a notice, and for tasks that run side by side."""
 
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
 
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.records import FailureReason
 
 log = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _QUICKEST_POLL_SECONDS, _SLOWEST_POLL_SECONDS = 0.03, 0.5
 # A wait shorter than this is not worth a record.
@@ -65,3 +67,27 @@ class Wait:
             return await pending_reason()
         except RadosError as error:
             return f"{what} ({error})"
+
+
+async def gather_or_cancel(awaitables: Iterable[Awaitable[T]]) -> list[T]:
+    """Like `gather`, but the first failure cancels the rest."""
+    tasks = [asyncio.ensure_future(awaitable) for awaitable in awaitables]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def with_watchdog(work: Awaitable[T], guard: Awaitable[object]) -> T:
+    """The result of `work`, unless `guard` raises first. Work that is cut short gets to clean up."""
+    working, guarding = asyncio.ensure_future(work), asyncio.ensure_future(guard)
+    try:
+        await asyncio.wait([working, guarding], return_when=asyncio.FIRST_COMPLETED)
+        if guarding.done():
+            guarding.result()
+        return await working
+    finally:
+        working.cancel()
+        guarding.cancel()
+        await asyncio.wait([working])

@@ -8,9 +8,8 @@ from cephbench.api.refusal import listing
 from cephbench.conductor.ceph import client_key, pools
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.drivers.registry import DRIVERS
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
 
@@ -36,7 +35,7 @@ def _made_by_run(pool: Json, names: Names, rules: dict[int, str]) -> bool:
     applications = pool["application_metadata"]
     if applications.get(APPLICATION) == {RUN_KEY: names.run_id}:
         return True
-    # A conductor that died between creating and tagging it.
+    # A conductor may have died between creating and tagging it.
     return applications in ({}, {APPLICATION: {}}) and pool["crush_rule"] in rules
 
 
@@ -44,18 +43,18 @@ async def clean_up(ceph: Ceph, names: Names, wait: Wait) -> None:
     """Returns only after a reading that shows nothing of the run."""
 
     async def pending_reason() -> str | None:
-        # First, so that it goes even if a pool cannot.
+        # The user is removed first, so that it goes even if a pool cannot.
         await client_key.remove(ceph, names)
         named, rules, profiles = await _inventory(ceph, names)
-        ours = [pool for pool in named if _made_by_run(pool, names, rules)]
-        if not (ours or rules or profiles):
+        made = [pool for pool in named if _made_by_run(pool, names, rules)]
+        if not (made or rules or profiles):
             for pool in named:
                 log.warning("Pool %s was not made by this run, and stays", pool["pool_name"])
             return None
         try:
             for driver in DRIVERS.values():
-                await driver.clean_up(ceph, ours)
-            for pool in ours:
+                await driver.clean_up(ceph, made)
+            for pool in made:
                 if "nodelete" in pool["flags_names"].split(","):
                     await ceph.mon("osd pool set", pool=pool["pool_name"], var="nodelete", val="false")
                 await pools.delete(ceph, pool["pool_name"])
@@ -69,6 +68,6 @@ async def clean_up(ceph: Ceph, names: Names, wait: Wait) -> None:
                 remaining = listing(await named_for_run(ceph, names), most=20)
                 raise RunFailed("PoolRejected", f"Ceph refused {error}. Still there: {remaining}") from None
             raise
-        return f"{listing([*(pool['pool_name'] for pool in ours), *rules.values(), *profiles])} to go"
+        return f"{listing([*(pool['pool_name'] for pool in made), *rules.values(), *profiles])} to go"
 
     await wait.until("this run's pools, rules and profiles to go", pending_reason)

@@ -1,8 +1,7 @@
-"""Every cluster-wide change that the conductor makes. Only for a cluster that was built for the run."""
+"""Every cluster-wide change that the conductor makes. The cluster must have been built for the run."""
 
 from cephbench.conductor.ceph.commands import Ceph
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.conductor.setup.verify_options import canonical, same_value
 from cephbench.protocol.measurement import MAX_POOL_PGS, ExpectedCluster
 
@@ -43,7 +42,7 @@ async def apply(ceph: Ceph, cluster: ExpectedCluster, wait: Wait) -> None:
         dump, entries = await gather_or_cancel([ceph.mon("osd dump"), ceph.mon("config dump")])
         stored = {(entry["section"], entry["name"]): entry["value"].lower() for entry in entries}
         changes = [
-            # Forced, since the monitors learn a module's options only from a running manager.
+            # This is forced, since the monitors learn a module's options only from a running manager.
             ceph.mon("config set", who=who, name=name, value=value, force=True)
             for (who, name), value in config.items()
             if not same_value("float", value, stored.get((who, name), ""))

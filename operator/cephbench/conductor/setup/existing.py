@@ -3,7 +3,6 @@
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
 
 from cephbench.api.base import Json, grouped
 from cephbench.api.refusal import listing
@@ -12,16 +11,15 @@ from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, await_usage, eligible, read_osds, used_kb
 from cephbench.conductor.ceph.pool_checks import rejected
 from cephbench.conductor.ceph.pool_layout import Space
-from cephbench.conductor.ceph.pools import overwritten_pools
+from cephbench.conductor.ceph.pools import PoolFactory, overwritten_pools
 from cephbench.conductor.data.sizing import room_on
 from cephbench.conductor.drivers.registry import side_pools
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
-from cephbench.conductor.runtime.waiting import Wait
-from cephbench.conductor.setup.autoscaler import Autoscaler
-from cephbench.conductor.setup.pg_budget import PgBudget
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
+from cephbench.conductor.setup.pg_budget import Autoscaler, PgBudget
 from cephbench.protocol.limits import Limits
 from cephbench.protocol.measurement import Measurement, PoolPlan
+from cephbench.protocol.names import Names
 
 # Our data ends this far below the cluster's nearfull ratio.
 _UNDER_NEARFULL = 0.1
@@ -29,17 +27,8 @@ _UNDER_NEARFULL = 0.1
 _BROKEN_OVERWRITES = re.compile(r"19\.([01]\.\d+|2\.[0-3])(?!\d)")
 
 
-@dataclass(frozen=True)
-class PoolTargets:
-    # In which each pool has its class and its number of PGs.
-    measurement: Measurement
-    osds: dict[int, Osd]
-    # Whether rules name the class. Where there is only one, they do as the cluster's own rules do.
-    class_rules: bool = True
-    balance: bool = False
-
-
-async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> PoolTargets:
+async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> tuple[Measurement, PoolFactory]:
+    """Returns the measurement in which each pool has its class and its number of PGs, and what makes the pools."""
     osds = await read_osds(ceph)
     root = pool_checks.crush_root(osds)
     dump, crush = await gather_or_cancel([ceph.mon("osd dump"), ceph.mon("osd crush dump")])
@@ -69,7 +58,8 @@ async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> PoolTarget
             autoscaled=autoscaler.scales_on(osd.id for osd in usable),
         )
         sized.append(plan.replace(pgs=pgs))
-    return PoolTargets(measurement.replace(pools=sized), osds, class_rules, await _balancer_uses_upmaps(ceph, dump))
+    names, balance = Names(measurement.run_id), await _balancer_uses_upmaps(ceph, dump)
+    return measurement.replace(pools=sized), PoolFactory(ceph, names, osds, root, balance, overwritten, class_rules)
 
 
 def with_class(plan: PoolPlan, osds: Collection[Osd], limits: Limits) -> PoolPlan:
@@ -90,7 +80,7 @@ async def _check_options(ceph: Ceph, plans: Collection[PoolPlan]) -> None:
     if any(plan.size == 1 for plan in plans):
         needed["mon_allow_pool_size_one"] = "Ceph refuses a pool with one copy"
     for option, consequence in needed.items():
-        if set((await ceph.mon_options(option)).values()) != {"true"}:
+        if not await ceph.mons_have_enabled(option):
             remedy = f"the cluster's admin can run `ceph config set mon {option} true`"
             raise RunFailed("PoolRejected", f"{option} is false, so {consequence}: {remedy}")
 

@@ -5,19 +5,21 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterable
+from typing import get_args
 
-from cephbench.api.base import Json
+from cephbench.api.base import Json, grouped
 from cephbench.api.status.provenance import Host, Provenance
+from cephbench.api.status.results import ObjectStore
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.runtime.agent_pool import AgentPool
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
+from cephbench.conductor.runtime.publishing import now
+from cephbench.conductor.runtime.waiting import gather_or_cancel
 from cephbench.conductor.setup import verify_messenger
 from cephbench.conductor.setup.verify_options import canonical
 from cephbench.librados.binding import RadosError
 from cephbench.protocol import steps
-from cephbench.protocol.measurement import Measurement
 from cephbench.protocol.records import ReadyRecord
 
 _ANSWER_SECONDS = 10
@@ -29,33 +31,34 @@ _LEFT_OUT = re.compile(
 )
 
 
-def nodes_by_crush_name(measurement: Measurement) -> dict[str | None, str]:
-    return {host.crush_name: host.node for host in (measurement.cluster.hosts if measurement.cluster else ())}
-
-
-def device_names(osd: Osd) -> str | None:
-    names = osd.metadata.get("devices") or osd.metadata.get("bluestore_bdev_path")
-    return names[-100:] if names else None
-
-
-async def describe(prepared: PreparedCluster, agent_pool: AgentPool, measurement: Measurement) -> ReadyRecord:
+async def describe(prepared: PreparedCluster, agent_pool: AgentPool) -> ReadyRecord:
+    measurement = prepared.measurement
     one_a_node = {agent.partition("/")[0]: agent for agent in reversed([*measurement.agents, *measurement.meters])}
     orders = {agent: steps.Describe(tools=agent in measurement.agents[:1]) for agent in one_a_node.values()}
     said = await agent_pool.request_best_effort(orders, steps.Description, time.monotonic() + _ANSWER_SECONDS)
     hosts = {node: said[agent].host for node, agent in one_a_node.items() if agent in said}
-    nodes, by_node = nodes_by_crush_name(measurement), dict[str, list[Osd]]()
-    for osd in prepared.osds.values():
-        by_node.setdefault(nodes.get(osd.host, osd.host or "unknown"), []).append(osd)
+    by_node = grouped(prepared.osds.values(), lambda osd: prepared.locations[osd.id].node or "unknown")
     for node, osds in by_node.items():
         told = Host(kernel=_cut(osds[0].metadata.get("kernel_version")), cpu=_cut(osds[0].metadata.get("cpu")))
         hosts[node] = hosts.get(node, told).replace(devices=_devices(osds))
     tools = {name: version for description in said.values() for name, version in description.tools.items()}
-    provenance = Provenance(tools=tools, options=await _options(prepared, measurement))
-    ready = (await prepared.describe()).replace(provenance=provenance, hosts=dict(sorted(hosts.items())[:_MOST_HOSTS]))
-    carrier, scope = await verify_messenger.observe(
-        prepared, measurement.cluster.rdma_scope if measurement.cluster else None
+    provenance = Provenance(tools=tools, options=await _options(prepared))
+    messenger, scope = await verify_messenger.observe(prepared)
+    stores = {osd.object_store for osd in prepared.osds.values()}
+    file_systems = {osd.file_system for osd in prepared.osds.values()}
+    ready = ReadyRecord(
+        at=now(),
+        fsid=prepared.fsid,
+        ceph_version=", ".join(sorted({osd.release for osd in prepared.osds.values()}))[:200],
+        object_store=next((store for store in get_args(ObjectStore) if stores == {store}), None),
+        file_system=file_systems.pop() if len(file_systems) == 1 else None,
+        osds=len(prepared.serving_osds),
+        pools=[pool.observed for pool in prepared.pools.values()],
+        messenger=messenger,
+        rdma_scope=scope,
     )
-    ready = ready.replace(messenger=carrier, rdma_scope=scope)
+    # The record may be too large with these two, which `replace` does not check.
+    ready = ready.replace(provenance=provenance, hosts=dict(sorted(hosts.items())[:_MOST_HOSTS]))
     while ready.hosts and not ready.fits:
         ready = ready.replace(hosts=dict(list(ready.hosts.items())[:-1]))
     return ready if ready.fits else ready.replace(provenance=provenance.replace(options={}))
@@ -78,8 +81,8 @@ def _devices(osds: Iterable[Osd]) -> list[str]:
     return [f"{count} x {name}"[:_LONGEST_TEXT] for name, count in sorted(Counter(map(kind, osds)).items())][:64]
 
 
-async def _options(prepared: PreparedCluster, measurement: Measurement) -> dict[str, dict[str, str]]:
-    ceph, found = prepared.ceph, dict[str, list[dict[str, str]]]()
+async def _options(prepared: PreparedCluster) -> dict[str, dict[str, str]]:
+    ceph, measurement, found = prepared.ceph, prepared.measurement, dict[str, list[dict[str, str]]]()
     with contextlib.suppress(RadosError):
         diffs = await gather_or_cancel(ceph.tell_osd(osd, "config diff") for osd in list(prepared.osds)[:_MOST_ASKED])
         found["osd"] = list(map(_changed, diffs))
@@ -114,7 +117,7 @@ async def _shown(ceph: Ceph, kind: str, names: list[str]) -> list[dict[str, str]
 
 
 def _together(daemons: list[dict[str, str]]) -> dict[str, str]:
-    """Where daemons differ, all their values."""
+    """Each option's value, or all its values where daemons differ."""
     names = sorted({name for options in daemons for name in options if not _LEFT_OUT.search(name)})
     values = {name: sorted({options.get(name, "(default)") for options in daemons}) for name in names}
     kept = [name for name in names if not any(value.startswith("/") for value in values[name])]

@@ -36,7 +36,7 @@ async def await_osds(ceph: Ceph, expected: ExpectedCluster, wait: Wait) -> dict[
     osds: dict[int, Osd] = {}
 
     async def pending_reason() -> str | None:
-        # First, or there would be two of them in memory.
+        # The last reading goes first, or there would be two in memory.
         osds.clear()
         osds.update(await read_osds(ceph))
         return missing_osds(expected.hosts, list(osds.values()))
@@ -76,10 +76,10 @@ def mismatches(expected: ExpectedCluster, osds: Sequence[Osd]) -> Iterator[str]:
             yield f"osd.{osd.id} runs on {osd.file_system or 'another file system'}, not on {expected.file_system}"
         elif expected.separate_metadata and not _has_separate_metadata(osd):
             yield f"osd.{osd.id} has no device of its own for its DB or journal"
-        for side, cidr in networks.items():
-            addresses = [entry["addr"] for entry in osd.state[f"{side}_addrs"]["addrvec"]]
+        for network, cidr in networks.items():
+            addresses = [entry["addr"] for entry in osd.state[f"{network}_addrs"]["addrvec"]]
             if cidr and not any(_within(address, cidr) for address in addresses):
-                yield f"osd.{osd.id} has the {side} address {listing(addresses)}, which is not in {cidr}"
+                yield f"osd.{osd.id} has the {network} address {listing(addresses)}, which is not in {cidr}"
 
 
 def _has_separate_metadata(osd: Osd) -> bool:

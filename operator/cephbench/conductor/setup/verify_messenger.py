@@ -12,14 +12,14 @@ from cephbench.librados.binding import RadosError
 
 # With scope Cluster an idle OSD is under a half, since each heartbeat goes out on both networks.
 _NEARLY_ALL = 0.9
-# Where RDMA was not asked for.
+# So many OSDs are read where RDMA was not asked for.
 _MOST_ASKED = 8
 # The first heartbeat between two OSDs can take several of its intervals.
 _PATIENCE_SECONDS = 90
 
 
 @dataclass(frozen=True)
-class MessengerTraffic:
+class _Traffic:
     """An OSD's bytes, in and out."""
 
     by_rdma: int
@@ -31,31 +31,31 @@ class MessengerTraffic:
         return self.by_rdma > 0 and (scope == "Cluster" or self.by_rdma >= _NEARLY_ALL * self.in_all)
 
 
-def read_carried(dump: Json) -> MessengerTraffic:
+def _traffic_in(dump: Json) -> _Traffic:
     def total(prefix: str, *names: str) -> int:
         workers = (counters for logger, counters in dump.items() if logger.startswith(f"AsyncMessenger::{prefix}"))
         return sum(counters.get(name, 0) for counters in workers for name in names)
 
-    return MessengerTraffic(
+    return _Traffic(
         by_rdma=total("RDMAWorker", "rx_bytes", "tx_bytes"),
         in_all=total("Worker", "msgr_recv_bytes", "msgr_send_bytes"),
         can_rdma=any(logger.startswith("AsyncMessenger::RDMAWorker") for logger in dump),
     )
 
 
-async def _request(prepared: PreparedCluster, osds: list[int]) -> dict[int, MessengerTraffic]:
-    return dict(zip(osds, await prepared.ceph.tell_osds(osds, "perf dump", read_carried), strict=True))
+async def _read_traffic(prepared: PreparedCluster, osds: list[int]) -> dict[int, _Traffic]:
+    return dict(zip(osds, await prepared.ceph.tell_osds(osds, "perf dump", _traffic_in), strict=True))
 
 
-async def observe(prepared: PreparedCluster, asked: RdmaScope | None) -> tuple[Messenger | None, RdmaScope | None]:
-    """Raises RunFailed if RDMA was asked for and any OSD does without. Absent where OSDs differ or will not say."""
-    if asked:
+async def observe(prepared: PreparedCluster) -> tuple[Messenger | None, RdmaScope | None]:
+    """Raises RunFailed if RDMA was asked for and any OSD does without. Gives None where OSDs differ or will not say."""
+    cluster = prepared.measurement.cluster
+    if cluster and (asked := cluster.rdma_scope):
         await _await_rdma(prepared, asked)
         return "rdma", asked
+    some = [osd.id for osd in prepared.osds.values() if osd.up][:_MOST_ASKED]
     try:
-        carried = (
-            await _request(prepared, [osd.id for osd in prepared.osds.values() if osd.up][:_MOST_ASKED])
-        ).values()
+        carried = (await _read_traffic(prepared, some)).values()
     except RadosError:
         return None, None
     if carried and all(osd.by_rdma for osd in carried):
@@ -68,7 +68,7 @@ async def _await_rdma(prepared: PreparedCluster, scope: RdmaScope) -> None:
     what = f"RDMA to carry {'all the' if scope == 'All' else 'the cluster'} traffic"
 
     async def pending_reason() -> str | None:
-        carried = await _request(prepared, list(prepared.pool_factory.osds))
+        carried = await _read_traffic(prepared, list(prepared.pool_factory.osds))
         if on_tcp := [f"osd.{osd}" for osd, its in carried.items() if not its.can_rdma]:
             problem = f"{listing(on_tcp)} started with no RDMA messenger: use an image whose Ceph was built with RDMA"
             raise RunFailed("ClusterMismatch", problem)

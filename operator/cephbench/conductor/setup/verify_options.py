@@ -7,9 +7,8 @@ from collections.abc import Iterable, Mapping
 
 from cephbench.conductor.ceph import filesystem
 from cephbench.conductor.ceph.commands import Ceph
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import RunFailed
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.librados.binding import RadosError
 
 OptionsBySection = Mapping[str, Mapping[str, str]]

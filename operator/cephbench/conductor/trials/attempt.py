@@ -1,201 +1,174 @@
-"""One attempt at one trial: a load, and perhaps another alongside."""
+"""One attempt at one trial. It starts the loads together, and takes the observers through their window."""
 
+import asyncio
 import contextlib
 import gc
+import logging
 import time
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from cephbench.analysis.findings.inputs import FindingInputs
-from cephbench.analysis.findings.observations import ClusterObservations
-from cephbench.analysis.measure.counter_series import osd_interval
-from cephbench.analysis.measure.osds import osd_series
-from cephbench.analysis.measure.window import Window, shared_window, total_work
+from cephbench.analysis.measure.live import Underway
+from cephbench.analysis.measure.stability import has_settled
+from cephbench.analysis.measure.window import Window, shared_window, totals_at
+from cephbench.api.spec.conditions import SteadyState
+from cephbench.conductor.drivers.loads import TrialLoad
 from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.observers.caches import ColdCaches
-from cephbench.conductor.observers.cluster_changes import PgEvents
+from cephbench.conductor.observers.cluster_changes import Epochs, PgEvents
 from cephbench.conductor.observers.mds import MdsUsage
-from cephbench.conductor.observers.meters import WrittenBytes
+from cephbench.conductor.observers.meters import Meters, WrittenBytes
 from cephbench.conductor.observers.osd_counters import OsdCounters
 from cephbench.conductor.observers.served_work import ServedWork
-from cephbench.conductor.runtime.errors import AttemptVoid, RunFailed
-from cephbench.conductor.runtime.publishing import now, truncate
-from cephbench.conductor.runtime.waiting import Wait
-from cephbench.conductor.trials.context import RunContext
+from cephbench.conductor.runtime.agent_pool import AgentPool, common_start
+from cephbench.conductor.runtime.errors import AttemptVoid
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel, with_watchdog
+from cephbench.conductor.trials import voiding
 from cephbench.conductor.trials.faults import FaultRecovery, InjectedFault
-from cephbench.conductor.trials.loads import TrialLoad, device_writes, wall_time
 from cephbench.conductor.trials.profiling import Profiling
-from cephbench.conductor.trials.window_run import WindowRun
+from cephbench.conductor.trials.records import measured_records, void_records
 from cephbench.protocol import steps
-from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
+from cephbench.protocol.findings import Finding
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import Sample, Served, Work
-from cephbench.scheduling.trials import DueTrial
+from cephbench.protocol.samples import ProgressSample, Sample
 from cephbench.workloads.registry import KINDS
 
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.25
+_NOTICE_SECONDS = steps.MOVE_NOTICE_SECONDS + 0.5
 _NO_SHARED_WINDOW = (
     "rados bench reached the end of its data set before all clients had shared a window: "
     "raise dataSet, shorten warmup, or use the native engine"
 )
 
 
-@contextlib.contextmanager
-def _no_collections() -> Iterator[None]:
-    """For 10,000 OSDs they would take a third of the time, and find nothing."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.enable()
-
-
 @dataclass
 class _Preparation(Observer):
     """The clients open their data, which has its place among the readings."""
 
-    context: RunContext
-    loads: Sequence[TrialLoad]
-    repetition: int
+    agent_pool: AgentPool
 
     async def before(self, trial: ObservedTrial) -> None:
-        seed, repetition = self.context.measurement.seed, self.repetition
-        orders = {agent: step for load in self.loads for agent, step in load.preparations(seed, repetition).items()}
-        await self.context.agent_pool.request_all(orders, steps.Done)
+        seed, repetition = trial.prepared.measurement.seed, trial.due.repetition
+        orders = {agent: step for load in trial.loads for agent, step in load.preparations(seed, repetition).items()}
+        await self.agent_pool.request_all(orders, steps.Done)
 
 
 @dataclass
 class Attempt:
-    context: RunContext
-    due: DueTrial
-    profiling: Profiling | None = None
+    trial: ObservedTrial
+    agent_pool: AgentPool
+    # These two observers serve the whole run.
+    meters: Meters
+    epochs: Epochs
+    profiling: Profiling | None
     injected: InjectedFault | None = None
-    _window_run: WindowRun | None = None
 
-    @property
-    def indices(self) -> list[int]:
-        """The point's index, and that of any point that runs alongside."""
-        beside = self.context.measurement.points[self.due.point].alongside
-        return [self.due.point] if beside is None else [self.due.point, beside]
-
-    def _observers(self, loads: Sequence[TrialLoad], wait: Wait) -> list[Observer]:
+    def _observers(self, wait: Wait) -> list[Observer]:
         """`before` runs from the top down and `after` from the bottom up, so each spans all that stand below it."""
-        context = self.context
+        trial = self.trial
         listed = [
             # Its questions go to clean PGs, and disturb no other reading.
-            PgEvents(context.epochs, {load.data[0].pool for load in loads}, may_move=self._moves_data),
+            PgEvents(self.epochs),
             ColdCaches(),
-            WrittenBytes(context.meters) if self._only_writer(loads) else None,
+            WrittenBytes(self.meters) if trial.only_writer else None,
             # What the clients read as they open their data is no part of Ceph's count.
-            _Preparation(context, loads, self.due.repetition),
+            _Preparation(self.agent_pool),
             # Ceph's count is whole only once every OSD is back.
             ServedWork(),
             # All below it see the cluster as the window left it.
             FaultRecovery(self.injected, wait) if self.injected else None,
-            context.meters,
-            MdsUsage() if any(KINDS[load.point.key.engine].daemon == "mds" for load in loads) else None,
-            context.epochs,
-            OsdCounters(context.prepared.ceph, context.osds),
+            self.meters,
+            MdsUsage() if any(KINDS[load.point.key.engine].daemon == "mds" for load in trial.loads) else None,
+            self.epochs,
+            OsdCounters(trial.prepared.ceph, trial.prepared.watched_osds),
             self.profiling,
         ]
         return [observer for observer in listed if observer]
 
     async def measure(self, loads: Sequence[TrialLoad], wait: Wait) -> list[TrialRecord]:
         """Returns a record for each load. Afterwards the cluster has healed from any fault."""
-        context, points = self.context, [load.point for load in loads]
-        interval = osd_interval(len(context.osds), points[0].duration_seconds)
-        trial = ObservedTrial(context.prepared, points, self.injected.osds if self.injected else (), interval)
-        self._window_run = WindowRun(context.agent_pool, loads, self.injected, self._observers(loads, wait), trial)
-        samples = await self._window_run.run(self.due.repetition, wait)
+        trial = self.trial
+        trial.loads, trial.harmed = loads, self.injected.osds if self.injected else ()
+        observers = self._observers(wait)
+        for observer in observers:
+            await observer.before(trial)
+        log.info("Starting point %d, repetition %d", trial.due.point, trial.due.repetition)
+        by_agent = await self._load(observers, wait)
+        for observer in reversed(observers):
+            await observer.after(trial)
+        samples = [[by_agent[agent] for agent in load.agents] for load in loads]
         if (window := shared_window(trial.window, samples[0])) is None:
-            return self.void(AttemptVoid("TrialFailed", _NO_SHARED_WINDOW, Finding.NO_SHARED_WINDOW))
-        with _no_collections():
-            return self._reduce(self._window_run, window, samples)
-
-    def _reduce(self, window_run: WindowRun, window: Window, samples: Sequence[Sequence[Sample]]) -> list[TrialRecord]:
-        context, trial, loads = self.context, window_run.trial, window_run.loads
-        writer = self._only_writer(loads)
-        works = [total_work(window, each) for each in samples]
-        observed = self._observations(window_run, window, works)
-        # The meters and the counters followed the planned window.
-        aligned = window.opens_at == trial.window.opens_at
-        slow = [osd.id for osd in observed.slow_osds]
-        series = osd_series(observed.osds, window.seconds, trial.interval_seconds, first=slow) if aligned else None
-        records = []
-        for turn, load in enumerate(loads):
-            together = load.counted_with(loads[1 - turn], self.context.prepared) if len(loads) > 1 else False
-            evidence = FindingInputs(
-                point=load.point,
-                samples=samples[turn],
-                work=works[turn],
-                observed=observed,
-                served=Served() if together is None else trial.served[turn],
-                counted_with=samples[1 - turn] if together else (),
-                started_warm=not trial.cold or (load.cached_before and not context.prepared.ours),
-                agents=load.agents,
-                loading=context.loading(load.pool, load.pool.layout.shares),
-                leading=context.loading(load.pool, load.pool.primaries),
-            )
-            writes = (
-                device_writes(evidence, trial.written_bytes, trial.written_series * aligned) if load is writer else None
-            )
-            blank = self._blank(load.index, window.closes_at).replace(ended_at=wall_time(window.closes_at))
-            records.append(load.record(blank, evidence).replace(osd_series=series, device_writes=writes))
-        return records
-
-    def void(self, problem: RunFailed) -> list[TrialRecord]:
-        window_run, finding = self._window_run, problem.finding
-        until = min(time.monotonic(), window_run.trial.window.closes_at) if window_run and window_run.starts_at else 0
-        return [
-            self._blank(index, until).replace(
-                void_reason=truncate(problem),
-                findings=[finding] if finding else [],
-                evidence=finding and {finding: str(problem)[:MAX_EVIDENCE_LENGTH]},
-            )
-            for index in self.indices
-        ]
+            return void_records(trial, AttemptVoid("TrialFailed", _NO_SHARED_WINDOW, Finding.NO_SHARED_WINDOW))
+        # For 10,000 OSDs, collections would take a third of the time and find nothing.
+        gc.disable()
+        try:
+            return measured_records(trial, window, samples)
+        finally:
+            gc.enable()
 
     @property
-    def _moves_data(self) -> bool:
-        cluster = self.context.measurement.cluster
-        return bool((self.injected and self.injected.fault.osd_down) or (cluster and cluster.balancer == "Always"))
+    def _agents(self) -> list[str]:
+        return [agent for load in self.trial.loads for agent in load.agents]
 
-    def _only_writer(self, loads: Sequence[TrialLoad]) -> TrialLoad | None:
-        """The load to which all that the devices write is due, if there is one."""
-        writers = [load for load in loads if load.point.key.read_share < 1]
-        recovers = self.injected and self.injected.fault.osd_down
-        return writers[0] if len(writers) == 1 and writers[0].point.key.only_writes and not recovers else None
+    async def _load(self, observers: Sequence[Observer], wait: Wait) -> dict[str, Sample]:
+        trial, agent_pool, steady = self.trial, self.agent_pool, self.trial.point.steady_state
+        if self.injected:
+            await self.injected.before_load(wait)
+        starts_at = trial.starts_at = common_start(len(self._agents))
+        warmup = steady.give_up_after if steady else trial.point.warmup_seconds
+        # It is the latest possible, until the rate has settled.
+        window = trial.window = Window(starts_at + warmup, trial.point.duration_seconds)
+        start = steps.Start(at=starts_at, warmup_seconds=warmup, duration_seconds=window.seconds, movable=bool(steady))
+        orders = {agent: step for load in trial.loads for agent, step in load.starts(start).items()}
+        agent_pool.underway = Underway(trial.due.point, list(trial.loads[0].agents), starts_at, window)
+        asking = asyncio.ensure_future(agent_pool.request_all(orders, Sample, busy_until=window.closes_at))
+        try:
+            if steady:
+                await with_watchdog(self._await_steady(steady, starts_at), asyncio.shield(asking))
+            await self._follow(observers, asking, wait)
+            return dict(zip(orders, asking.result(), strict=True))
+        finally:
+            asking.cancel()
+            agent_pool.underway = None
 
-    def _observations(self, window_run: WindowRun, window: Window, works: Sequence[Work]) -> ClusterObservations:
-        trial = window_run.trial
-        return ClusterObservations(
-            seconds=window.seconds,
-            opens=window.opens_at - trial.window.opens_at,
-            ours=self.context.prepared.ours,
-            osds={
-                number: replace(self.context.places[number], track=track, process=trial.osd_processes.get(number))
-                for number, track in sorted(trial.osd_counters.items())
-            },
-            hosts=trial.hosts,
-            servers=trial.servers,
-            client_cpu_limit=self.context.measurement.client_cpu_limit,
-            ops_per_second=sum(work.ops_per_second for work in works),
-            bytes_per_second=sum(work.bytes_per_second for work in works),
-            moves_data=self._moves_data,
-            harm=self.injected.harm if self.injected else None,
-            recovered_in_window=self.injected.recovered_in_window if self.injected else None,
-            settled=window_run.settled,
-            mds=trial.mds,
-            events=trial.events,
-        )
+    async def _await_steady(self, steady: SteadyState, starts_at: float) -> None:
+        """Moves the window forward once the rate of all the first load's clients together has settled."""
+        trial, latest = self.trial, self.trial.window
+        start, samples_of = ProgressSample(at=starts_at, ops=0, latency_seconds=0), self.agent_pool.progress_samples
+        # All clients' operations so far, at each second since the start.
+        totals, trial.settled = [0.0], False
+        while latest.opens_at - time.monotonic() > _POLL_SECONDS:
+            logs = [[start, *(s for s in samples_of(agent) if s.at > starts_at)] for agent in trial.loads[0].agents]
+            while (moment := starts_at + len(totals)) <= min(samples[-1].at for samples in logs):
+                totals.append(sum(totals_at(samples, moment)[0] for samples in logs))
+            opens_at = time.monotonic() + _NOTICE_SECONDS
+            warm = opens_at >= min(starts_at + trial.point.warmup_seconds, latest.opens_at)
+            if warm and has_settled(totals, steady.window, steady.tolerance_percent):
+                trial.settled = True
+                if opens_at < latest.opens_at:
+                    trial.window = Window(opens_at, latest.seconds)
+                    self.agent_pool.move(self._agents, trial.window)
+                return
+            await asyncio.sleep(_POLL_SECONDS / 2)
 
-    def _blank(self, index: int, until: float) -> TrialRecord:
-        starts_at = self._window_run.starts_at if self._window_run else None
-        return TrialRecord(
-            at=now(),
-            point=index,
-            key=self.context.measurement.points[index].key,
-            repetition=self.due.repetition,
-            attempt=self.due.attempt,
-            measuring_seconds=0 if starts_at is None else round(max(until - starts_at, 0), 6),
-            started_at=None if starts_at is None else wall_time(starts_at),
-        )
+    async def _follow(self, observers: Sequence[Observer], asking: asyncio.Future[list[Sample]], wait: Wait) -> None:
+        window = self.trial.window
+        watching = [asyncio.ensure_future(observer.during(self.trial)) for observer in observers]
+
+        async def answers() -> None:
+            for agent, sample in zip(self._agents, await asking, strict=True):
+                if problem := voiding.out_of_step(window, agent, sample):
+                    raise problem
+            # A tool that ran out of data ends early, and the window is not waited for.
+            if time.monotonic() >= window.closes_at:
+                for observer, task in zip(observers, watching, strict=True):
+                    with contextlib.suppress(TimeoutError):
+                        await asyncio.wait_for(task, observer.straggler_seconds)
+
+        try:
+            await gather_or_cancel([answers(), *([self.injected.during(self.trial, wait)] if self.injected else [])])
+        finally:
+            for task in watching:
+                task.cancel()

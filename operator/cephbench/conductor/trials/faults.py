@@ -1,23 +1,20 @@
-"""Causes a fault through Ceph alone, and undoes it. Only on a cluster that was built for the run."""
+"""Causes a fault through Ceph alone, and undoes it. The cluster must have been built for the run."""
 
 import asyncio
 import logging
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Self
 
-from cephbench.analysis.measure.window import Window
 from cephbench.api.base import Json
 from cephbench.api.refusal import listing
 from cephbench.api.spec.conditions import Fault
-from cephbench.api.status.diagnosis import Harm
-from cephbench.conductor.ceph import pgs, placement
+from cephbench.conductor.ceph import pgs
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.observers.base import ObservedTrial, Observer
-from cephbench.conductor.runtime.concurrency import gather_or_cancel
 from cephbench.conductor.runtime.errors import fault_refused
-from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.plan import fault_targets
 from cephbench.plan.fault_targets import PoolMap
 
@@ -33,19 +30,17 @@ class InjectedFault:
     prepared: PreparedCluster
     fault: Fault
     osds: list[int]
-    # As they were before, by their names in Ceph.
+    # The pools as they were before, by their names in Ceph.
     pools: dict[str, PoolMap]
     loaded_pools: Sequence[str]
     upmaps: list[Json]
     applied: bool = False
-    recovery_seconds: float | None = None
-    recovered_in_window: bool | None = None
-    _reverted: bool = field(default=False, init=False)
+    _reverted: bool = False
 
     @classmethod
-    async def plan(cls, prepared: PreparedCluster, fault: Fault, seed: int, loaded_pools: Sequence[str]) -> Self:
+    async def plan(cls, prepared: PreparedCluster, fault: Fault, loaded_pools: Sequence[str]) -> Self:
         """Changes nothing. The targets hold the first of `loaded_pools`."""
-        if not prepared.ours:
+        if not prepared.built_for_run:
             raise fault_refused(fault, "a cluster that is not ours is never harmed")
         dump = await prepared.ceph.mon("osd dump")
         labels = {pool.name: name for name, pool in (prepared.pools | prepared.side_pools).items()}
@@ -55,14 +50,10 @@ class InjectedFault:
         }
         holders = {osd for osds in pools[loaded_pools[0]].pgs.values() for osd in osds}
         try:
-            chosen = fault_targets.choose(fault, seed, holders, list(pools.values()))
+            chosen = fault_targets.choose(fault, prepared.measurement.seed, holders, list(pools.values()))
         except fault_targets.Unsafe as problem:
             raise fault_refused(fault, problem) from None
         return cls(prepared, fault, chosen, pools, loaded_pools, dump["pg_upmap_items"])
-
-    @property
-    def harm(self) -> Harm:
-        return Harm(osds=self.osds, recovery_seconds=self.recovery_seconds)
 
     @property
     def _names(self) -> list[str]:
@@ -74,17 +65,12 @@ class InjectedFault:
 
     @property
     def _survivors(self) -> list[int]:
-        return [
-            number for number, osd in self.prepared.pool_factory.osds.items() if osd.serving and number not in self.osds
-        ]
+        return [number for number in self.prepared.serving_osds if number not in self.osds]
 
     @property
     def _flags(self) -> str:
         # A slow OSD's heartbeats are slow too.
         return "noup,noout" if self.fault.osd_down else "nodown"
-
-    def _held(self, pools: Sequence[str]) -> list[str]:
-        return [pg for name in pools for pg, osds in self.pools[name].pgs.items() if set(osds) & set(self.osds)]
 
     async def before_load(self, wait: Wait) -> None:
         self.applied = True
@@ -92,7 +78,7 @@ class InjectedFault:
         if self.fault.slow_osd:
             await self._set(f"{_DELAY}_duration", self.fault.slow_osd.delay)
             # A slow OSD is slow to take a map in, too.
-            await placement.hand_out_map(self.prepared.ceph, [*self.osds, *self._survivors])
+            await pgs.hand_out_map(self.prepared.ceph, self.prepared.serving_osds)
         else:
             # Or the OSD would end itself once it had been marked down five times in ten minutes.
             await self._set("osd_max_markdown_count", 10**6)
@@ -100,12 +86,13 @@ class InjectedFault:
             await self._inject()
             if self.fault.osd_down:
                 what = "the pools to serve without " + listing(self._names)
-                held = self._held(list(self.pools))
+                harmed = set(self.osds)
+                held = [pg for pool in self.pools.values() for pg, osds in pool.pgs.items() if harmed & set(osds)]
                 await pgs.await_each(self.prepared.ceph, held, pgs.is_active, what, self._survivors, wait)
 
-    async def during(self, window: Window, wait: Wait) -> None:
+    async def during(self, trial: ObservedTrial, wait: Wait) -> None:
         """Returns when the window has closed and any recovery has ended."""
-        await asyncio.sleep(window.opens_at + self.fault.after - time.monotonic())
+        await asyncio.sleep(trial.window.opens_at + self.fault.after - time.monotonic())
         if self.fault.after:
             await self._inject()
         if self.fault.osd_down and self.fault.osd_down.recover:
@@ -113,11 +100,11 @@ class InjectedFault:
             began, what = time.monotonic(), "the pool to recover from the loss of " + listing(self._names)
             loaded = [pg for name in self.loaded_pools for pg in self.pools[name].pgs]
             await pgs.await_each(self.prepared.ceph, loaded, pgs.is_clean, what, self._survivors, wait)
-            self.recovery_seconds = round(time.monotonic() - began, 2)
-            self.recovered_in_window = time.monotonic() <= window.closes_at
-        await asyncio.sleep(window.closes_at - time.monotonic())
+            trial.recovery_seconds = round(time.monotonic() - began, 2)
+            trial.recovered_in_window = time.monotonic() <= trial.window.closes_at
+        await asyncio.sleep(trial.window.closes_at - time.monotonic())
         if self.fault.slow_osd:
-            # So that the drain is quick.
+            # The drain is quicker without the fault.
             await self.revert(wait)
 
     async def revert(self, wait: Wait) -> None:
@@ -158,14 +145,14 @@ class InjectedFault:
             return None
 
         await wait.until(what, pending_reason)
-        everyone = [*self.osds, *self._survivors]
+        everyone = list(self.prepared.serving_osds)
         # A pool with too few OSDs for its copies was never clean.
         whole = [pg for pool in self.pools.values() for pg, osds in pool.pgs.items() if len(osds) == pool.size]
         await pgs.await_each(ceph, whole, pgs.is_clean, "the cluster to be whole again", everyone, wait)
-        await placement.await_no_strays(ceph, everyone, wait)
+        await pgs.await_no_strays(ceph, everyone, wait)
 
     async def _inject(self) -> None:
-        log.info("Fault %s strikes %s", self.fault.name, listing(self._names))
+        log.info("Injecting fault %s into %s", self.fault.name, listing(self._names))
         if self.fault.slow_osd:
             await self._set(f"{_DELAY}_probability", 1)
         else:

@@ -2,51 +2,46 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
 
 from cephbench.api.refusal import listing
 from cephbench.conductor.observers.base import ObservedTrial, Observer
+from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.publishing import now
-from cephbench.conductor.trials.context import RunContext
 from cephbench.protocol.measurement import profiler_id
 from cephbench.protocol.profiles import FOLDING_SECONDS, Profiled, TakeProfile
 from cephbench.protocol.records import ProfileRecord, TrialRecord
 
 
 class Profiling(Observer):
-    def __init__(self, context: RunContext, index: int) -> None:
-        self._context = context
-        self._index = index
-        self._point = context.measurement.points[index]
+    def __init__(self, agent_pool: AgentPool) -> None:
+        self._agent_pool = agent_pool
         self._asked: list[str] = []
         self._answers: asyncio.Future[dict[str, Profiled]] | None = None
 
     async def during(self, trial: ObservedTrial) -> None:
         """Only gives the order. The profilers fold their stacks while the other observers finish."""
-        context, point, window = self._context, self._point, trial.window
+        prepared, point, window = trial.prepared, trial.point, trial.window
         assert point.profile
-        osd, self._asked = None, context.measurement.profilers
+        osd, self._asked = None, prepared.measurement.profilers
         if point.profile.daemon == "osd":
-            shares = context.prepared.pools[point.key.pool].layout.shares
+            shares = prepared.pools[point.key.pool].layout.shares
             osd = max(sorted(shares), key=lambda number: (number not in trial.harmed, shares[number]))
-            self._asked = [profiler_id(context.places[osd].node or "")]
+            self._asked = [profiler_id(prepared.locations[osd].node or "")]
         starts_at = window.opens_at + (point.fault.after if point.fault else 0)
         step = TakeProfile(
-            fsid=context.fsid,
+            fsid=prepared.fsid,
             daemon=point.profile.daemon,
             osd=osd,
             opens_in_seconds=starts_at - time.monotonic(),
             duration_seconds=point.profile_seconds,
         )
-        orders = dict.fromkeys(self._asked, step)
-        self._answers = asyncio.ensure_future(
-            context.agent_pool.request_best_effort(orders, Profiled, window.closes_at + FOLDING_SECONDS)
-        )
+        orders, until = dict.fromkeys(self._asked, step), window.closes_at + FOLDING_SECONDS
+        self._answers = asyncio.ensure_future(self._agent_pool.request_best_effort(orders, Profiled, until))
 
-    async def record(self, trial: Sequence[TrialRecord]) -> ProfileRecord:
+    async def record(self, trial: TrialRecord) -> ProfileRecord:
         answers = await self._answers if self._answers else {}
-        blank = ProfileRecord(at=now(), point=self._index, key=self._point.key)
-        if trouble := trial[0].void_reason or trial[0].first_error:
+        blank = ProfileRecord(at=now(), point=trial.point, key=trial.key)
+        if trouble := trial.void_reason or trial.first_error:
             return blank.replace(problem=f"its trial went wrong: {trouble}"[:1000])
         if silent := [agent for agent in self._asked if agent not in answers]:
             return blank.replace(problem=f"no answer came from {listing(silent)}"[:1000])

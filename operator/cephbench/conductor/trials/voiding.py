@@ -21,10 +21,10 @@ def out_of_step(window: Window, agent: str, sample: Sample) -> AttemptVoid | Non
     return None
 
 
-def data_moved(records: Sequence[TrialRecord], *, ours: bool) -> AttemptVoid | None:
+def data_moved(records: Sequence[TrialRecord], *, built_for_run: bool) -> AttemptVoid | None:
     """An existing cluster's balancer and autoscaler go on, and one move would void the row. The last attempt stays."""
     for record in records:
         for finding in (Finding.PGS_CHANGED, Finding.RECOVERY):
-            if finding in record.findings and not ours and record.attempt + 1 < MOST_ATTEMPTS:
+            if finding in record.findings and not built_for_run and record.attempt + 1 < MOST_ATTEMPTS:
                 return AttemptVoid("TrialFailed", (record.evidence or {}).get(finding, finding.meaning), finding)
     return None
