@@ -20,7 +20,7 @@ _RELEASE_TRIES = 10
 
 def carry_out(order: MediaOrder) -> MediaReport:
     if order.action == "inspect":
-        ports = find_ports() if order.finds_rdma_ports else []
+        ports = list(find_ports()) if order.finds_rdma_ports else []
         return MediaReport(devices=inspect(order), lacks=find_lacks(order.needs), rdma_ports=ports)
     return {"prepare": _prepare, "link": _link, "linkBlank": _link, "release": _release}[order.action](order)
 

@@ -11,16 +11,7 @@ from cephbench.protocol.node.needs import MODULES_DIR, Lack, Need, NeedKind
 
 SYS_MODULE = Path("/sys/module")
 DRIVERS = Path("/proc/devices")
-_CAPABILITY_BITS = {
-    "CAP_NET_ADMIN": 12,
-    "CAP_IPC_LOCK": 14,
-    "CAP_SYS_MODULE": 16,
-    "CAP_SYS_PTRACE": 19,
-    "CAP_SYS_ADMIN": 21,
-    "CAP_SYS_NICE": 23,
-    "CAP_SYS_RESOURCE": 24,
-    "CAP_PERFMON": 38,
-}
+_CAPABILITY_BITS = {"CAP_IPC_LOCK": 14, "CAP_SYS_MODULE": 16}
 
 
 def _index(name: str) -> str:

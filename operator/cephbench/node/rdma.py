@@ -11,21 +11,17 @@ from cephbench.protocol.node.rdma import RdmaPort
 SYS_RDMA = Path("/sys/class/infiniband")
 
 
-def find_ports() -> list[RdmaPort]:
-    ports = []
+def find_ports() -> Iterator[RdmaPort]:
     for folder in sorted(SYS_RDMA.glob("*/ports/*")):
         # An admin can give a device a name that Ceph's options could not carry.
         with contextlib.suppress(ValueError):
-            ports.append(
-                RdmaPort(
-                    device=folder.parents[1].name,
-                    number=int(folder.name),
-                    active=read_attribute(folder / "state").endswith(": ACTIVE"),
-                    link_layer=read_attribute(folder / "link_layer"),
-                    gids=dict(sorted(_routable_gids(folder))),
-                )
+            yield RdmaPort(
+                device=folder.parents[1].name,
+                number=int(folder.name),
+                active=read_attribute(folder / "state").endswith(": ACTIVE"),
+                link_layer=read_attribute(folder / "link_layer"),
+                gids=dict(sorted(_routable_gids(folder))),
             )
-    return ports
 
 
 def _routable_gids(port: Path) -> Iterator[tuple[int, IPv4Address]]:

@@ -3,6 +3,7 @@
 import base64
 import gzip
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from cephbench.api.base import Json
 from cephbench.api.spec.scheduling import Resources, Scheduled
@@ -15,10 +16,26 @@ _UNPRIVILEGED_USER = 65532
 _MOST_TEXT_BYTES = 2**20
 
 
+class Volume(NamedTuple):
+    """A volume of a pod, with the path at which a container mounts it and the options of that mount."""
+
+    name: str
+    path: str
+    source: Json = {"emptyDir": {}}
+    options: Json = {}
+
+
+def host_path(path: str) -> Json:
+    return {"hostPath": {"path": path, "type": "Directory"}}
+
+
+DEV, SYS = Volume("dev", "/dev", host_path("/dev")), Volume("sys", "/sys", host_path("/sys"))
+_TMP = Volume("tmp", "/tmp")
+
+
 def labels(plan: RunPlan, role: str = "") -> dict[str, str]:
-    return {"app.kubernetes.io/managed-by": "cephbench", OWNER_LABEL: plan.owner.uid} | (
-        {ROLE_LABEL: role} if role else {}
-    )
+    common = {"app.kubernetes.io/managed-by": "cephbench", OWNER_LABEL: plan.owner.uid}
+    return common | {ROLE_LABEL: role} if role else common
 
 
 def namespaced(plan: RunPlan, api_version: str, kind: str, name: str, role: str = "", **fields: object) -> Json:
@@ -43,10 +60,6 @@ def secret_value(found: Json, key: str) -> str:
     return base64.b64decode(found.get("data", {}).get(key, "")).decode(errors="replace").strip()
 
 
-def secret_variable(variable: str, name: str, key: str) -> Json:
-    return {"name": variable, "valueFrom": {"secretKeyRef": {"name": name, "key": key}}}
-
-
 def service(plan: RunPlan, name: str, port: int, selector: Mapping[str, str]) -> Json:
     spec = {"selector": dict(selector), "ports": [{"port": port}], "publishNotReadyAddresses": True}
     return namespaced(plan, "v1", "Service", name, spec=spec)
@@ -58,15 +71,10 @@ def service_account(plan: RunPlan, name: str) -> Json:
 
 def role_binding(plan: RunPlan, cluster_role: str, accounts: Sequence[str], namespace: str = "") -> Json:
     """Grants a role that the chart or Rook defined, inside the run namespace only."""
-    home = namespace or plan.owner.run_namespace
-    return namespaced(
-        plan,
-        RBAC,
-        "RoleBinding",
-        cluster_role,
-        roleRef={"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role},
-        subjects=[{"kind": "ServiceAccount", "name": account, "namespace": home} for account in accounts],
-    )
+    namespace = namespace or plan.owner.run_namespace
+    role = {"apiGroup": "rbac.authorization.k8s.io", "kind": "ClusterRole", "name": cluster_role}
+    subjects = [{"kind": "ServiceAccount", "name": account, "namespace": namespace} for account in accounts]
+    return namespaced(plan, RBAC, "RoleBinding", cluster_role, roleRef=role, subjects=subjects)
 
 
 def on_nodes(nodes: Sequence[str]) -> Json:
@@ -76,7 +84,7 @@ def on_nodes(nodes: Sequence[str]) -> Json:
 
 
 def nodes_of(pod: Json) -> list[str]:
-    """Those that `on_nodes` gave a pod's spec."""
+    """The nodes that `on_nodes` gave a pod's spec."""
     terms = pod["affinity"]["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"]["nodeSelectorTerms"]
     return [term["matchFields"][0]["values"][0] for term in terms]
 
@@ -95,27 +103,20 @@ def _verbatim(text: str) -> str:
 
 
 def container(
-    plan: RunPlan,
-    name: str,
-    command: Sequence[str],
-    *,
-    image: str | None = None,
-    env: Mapping[str, str] | None = None,
-    mounts: Mapping[str, str] | None = None,
-    privileged: bool = False,
+    plan: RunPlan, name: str, command: list[str], volumes: Sequence[Volume], *, privileged: bool = False, **env: str
 ) -> Json:
-    """`mounts` maps a volume's name to its path. NODE_NAME and POD_IP are always set."""
+    """A container of the client image. The variables NODE_NAME and POD_IP are always set."""
     confined = {"allowPrivilegeEscalation": False, "capabilities": {"drop": ["ALL"]}}
     root = {"privileged": True, "runAsNonRoot": False, "runAsUser": 0, "runAsGroup": 0}
     own = {"NODE_NAME": "spec.nodeName", "POD_IP": "status.podIP"}
     return {
         "name": name,
-        "image": image or plan.runtime.client_image,
+        "image": plan.runtime.client_image,
         "imagePullPolicy": plan.runtime.image_pull_policy,
         "command": list(command),
         "env": [{"name": key, "valueFrom": {"fieldRef": {"fieldPath": path}}} for key, path in own.items()]
-        + [{"name": key, "value": _verbatim(value)} for key, value in (env or {}).items()],
-        "volumeMounts": [{"name": key, "mountPath": path} for key, path in {"tmp": "/tmp", **(mounts or {})}.items()],
+        + [{"name": key, "value": _verbatim(value)} for key, value in env.items()],
+        "volumeMounts": [{"name": each.name, "mountPath": each.path, **each.options} for each in (_TMP, *volumes)],
         "securityContext": {"readOnlyRootFilesystem": True} | (root if privileged else confined),
         "terminationMessagePolicy": "FallbackToLogsOnError",
     }
@@ -126,10 +127,10 @@ def shell(script: str) -> list[str]:
     return ["bash", "-euo", "pipefail", "-c", _verbatim(script)]
 
 
-def pod_spec(main: Json, volumes: Mapping[str, Json], **fields: object) -> Json:
+def pod_spec(main: Json, volumes: Sequence[Volume], **fields: object) -> Json:
     return {
         "containers": [main],
-        "volumes": [{"name": name, **source} for name, source in {"tmp": {"emptyDir": {}}, **volumes}.items()],
+        "volumes": [{"name": each.name, **each.source} for each in (_TMP, *volumes)],
         # A daemon that came back would be a different cluster, and a client that came back a different load.
         "restartPolicy": "Never",
         "automountServiceAccountToken": False,
@@ -153,6 +154,11 @@ def placed(plan: RunPlan, part: Scheduled, nodes: Sequence[str]) -> Json:
         "tolerations": tolerations(part),
         "hostNetwork": plan.spec.cluster.network.host_network,
     }
+
+
+def pinned(node: str) -> Json:
+    """The fields that pass the scheduler by, so that a node that was cordoned or tainted since can still be cleaned."""
+    return {"nodeName": node, "tolerations": [{"operator": "Exists"}]}
 
 
 def job(plan: RunPlan, name: str, role: str, pod: Json, **fields: object) -> Json:

@@ -11,6 +11,7 @@ from cephbench.plan.pools import MAX_PGS_PER_OSD
 from cephbench.plan.run import DAEMON_NAMES, RunPlan
 
 CONF_DIR = "/etc/ceph"
+_CLIENT_SECTIONS = ("global", "client")
 _LOCKED_BY_MCLOCK = ("osd_max_backfills", "osd_recovery_max_active")
 # FileStore does not start without these.
 _FOR_FILE_SYSTEM = {
@@ -42,7 +43,7 @@ def daemon_defaults(plan: RunPlan) -> ResolvedOptions:
     """What both provisioners start from. All is in [global], so that the user's value wins in any section."""
     options = {
         "osd_pool_default_pg_autoscale_mode": "off",
-        # For the mgr's own pool, which has to go clean on however few hosts.
+        # The mgr's own pool has to go clean on however few hosts.
         "osd_pool_default_size": str(min(3, len(plan.placement.osd))),
         "mon_max_pg_per_osd": str(4 * MAX_PGS_PER_OSD),
         "mon_data_avail_crit": "1",
@@ -71,7 +72,7 @@ def daemon_defaults(plan: RunPlan) -> ResolvedOptions:
 
 
 def own_daemon_options(plan: RunPlan) -> dict[str, str]:
-    """For [global], where we start the daemons ourselves."""
+    """The options for [global], where we start the daemons ourselves."""
     return {
         "fsid": plan.owner.derived_id("fsid"),
         "err_to_stderr": "true",
@@ -90,7 +91,7 @@ def named(nodes: list[str]) -> dict[str, str]:
 
 
 def entities(plan: RunPlan) -> dict[str, dict[str, str]]:
-    """Each that needs a key → its capabilities."""
+    """Each entity that needs a key → its capabilities."""
     everything = dict.fromkeys(("mon", "mgr", "osd", "mds"), "allow *")
 
     def profile(kind: str) -> dict[str, str]:
@@ -101,16 +102,14 @@ def entities(plan: RunPlan) -> dict[str, dict[str, str]]:
         "client.admin": everything,
         **{f"mgr.{name}": everything for name in named(plan.placement.mgr)},
         **{f"mds.{name}": profile("mds") | {"mds": "allow"} for name in named(plan.placement.mds)},
-        # Known to the mons from the start: `osd new` can return before the key that it adds has been committed.
+        # The mons know the OSDs from the start: `osd new` can return before the key that it adds is committed.
         **{f"osd.{osd.id}": profile("osd") for osd in plan.layout.osds},
     }
 
 
 def client_files(plan: RunPlan, credentials: CephAccess) -> dict[str, str]:
     own = {"global": {"mon_host": credentials.mon_host, "keyring": f"{CONF_DIR}/keyring"}}
-    asked: ResolvedOptions = {
-        section: plan.options[section] for section in ("global", "client") if section in plan.options
-    }
+    asked = {section: written for section, written in plan.options.items() if section in _CLIENT_SECTIONS}
     return {"ceph.conf": render(asked, own), "keyring": keyring_entry(f"client.{credentials.user}", credentials.key)}
 
 

@@ -1,19 +1,21 @@
 """The conductor and its agents."""
 
-from collections import defaultdict
+from collections.abc import Iterator
 
-from cephbench.api.base import Json
+from cephbench.api.base import Json, grouped
 from cephbench.api.spec.scheduling import Scheduled
 from cephbench.objects import builders, ceph_conf, conductor_access, media, rdma, s3_gateways
-from cephbench.objects.conductor_access import CONDUCTOR
+from cephbench.objects.builders import Volume
+from cephbench.objects.conductor_access import CONDUCTOR, TOKEN_VOLUME
 from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import HOSTNAME_LABEL
+from cephbench.plan.features.profiles import profiled_nodes
 from cephbench.plan.memory import conductor_need
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.names import READ_AHEAD_DIR
 
-CLEANUP = "cleanup"
+CLEANUP, PROFILER = "cleanup", "profiler"
 _SECRET = "clients"
 _MEASUREMENT = "measurement"
 _CONF_ARGUMENT = ["--ceph-conf", f"{ceph_conf.CONF_DIR}/ceph.conf", "--ceph-user", "$(CEPH_USER)"]
@@ -37,47 +39,38 @@ def inputs(plan: RunPlan, credentials: ceph_conf.CephAccess, ready_timeout: floa
 
 
 def client_objects(plan: RunPlan, conductor_address: str, first_record: int = 0) -> list[Json]:
-    agent = conductor_access.agent_command("cephbench.agent", conductor_address)
+    agent = conductor_access.agent_command(conductor_address)
     conductor = _conductor_pod(plan, plan.placement.client[-1:], ["--first-record", str(first_record)])
     made = conductor_access.conductor_objects(plan, CONDUCTOR, conductor, conductor_need(plan))
     for rank, nodes in _by_rank(plan.placement.agent_slots).items():
-        pod = _pod(plan, "agent", [*agent, "--rank", str(rank)], nodes, privileged=plan.clients_mount)
+        command = [*agent, "--rank", str(rank)]
+        pod = _pod(plan, "agent", command, plan.spec.clients, nodes, privileged=plan.clients_mount)
         pod["containers"][0]["resources"] = builders.resources(plan.spec.clients)
         made += _one_on_each_node(plan, f"clients-{rank}", "client", pod, nodes)
     for role in plan.placement.extra:
         _, extra = scheduled_parts(plan.spec)[role]
         for rank, nodes in _by_rank(plan.placement.extra_slots(role)).items():
             command = [*agent, "--rank", str(rank), "--extra", role, "$(POD_IP)"]
-            pod = _pod(plan, role, command, nodes, privileged=True, part=extra)
+            pod = _pod(plan, role, command, extra, nodes, privileged=True)
             pod["containers"][0]["resources"] = builders.resources(extra)
             made += _one_on_each_node(plan, f"{role}-{rank}", role, pod, nodes)
     if plan.on_block_devices:
-        pod = _meter_pod(plan, agent, plan.spec.cluster.osd_spec, plan.placement.osd)
-        made += _one_on_each_node(plan, "meters", "meter", pod, plan.placement.osd)
+        made += _meter_jobs(plan, "meters", agent, plan.spec.cluster.osd_spec, plan.placement.osd)
     for kind, part in (("mds", plan.spec.mds), ("rgw", plan.spec.rgw)):
         # A meter of one daemon is in that daemon's pod.
         if part and (nodes := [node for node, watched in plan.metered_servers if watched == kind]):
-            pod = _meter_pod(plan, [*agent, "--server", kind], part, nodes)
-            made += _one_on_each_node(plan, f"{kind}-meters", "meter", pod, nodes)
+            made += _meter_jobs(plan, f"{kind}-meters", [*agent, "--server", kind], part, nodes)
     return rdma.equipped(plan, made)
 
 
 def _by_rank(slots: list[tuple[str, int]]) -> dict[int, list[str]]:
-    nodes_of_rank: defaultdict[int, list[str]] = defaultdict(list)
-    for node, rank in slots:
-        nodes_of_rank[rank].append(node)
-    return nodes_of_rank
+    return {rank: [node for node, _ in own] for rank, own in grouped(slots, lambda slot: slot[1]).items()}
 
 
 def _pod(
-    plan: RunPlan,
-    name: str,
-    command: list[str],
-    nodes: list[str],
-    *,
-    privileged: bool = False,
-    part: Scheduled | None = None,
+    plan: RunPlan, name: str, command: list[str], part: Scheduled, nodes: list[str], *more: Volume, privileged: bool
 ) -> Json:
+    """The pod of a program that talks to Ceph."""
     # On an existing cluster the conductor gives the agents a key of their own.
     keyring = ["keyring"] if name == CONDUCTOR or plan.spec.builds_cluster else []
     files = {_SECRET: ["ceph.conf", *keyring]} | ({s3_gateways.SECRET: [S3_KEYS_FILE]} if plan.placement.rgw else {})
@@ -85,59 +78,55 @@ def _pod(
         {"secret": {"name": secret, "items": [{"key": key, "path": key} for key in keys]}}
         for secret, keys in files.items()
     ]
-    mounts = conductor_access.TOKEN_MOUNT | {"conf": ceph_conf.CONF_DIR}
-    main = builders.container(plan, name, [*command, *_CONF_ARGUMENT], mounts=mounts, privileged=privileged)
-    main["env"].append(builders.secret_variable("CEPH_USER", _SECRET, "user"))
-    volumes = conductor_access.TOKEN_VOLUME | {"conf": {"projected": {"sources": sources}}}
+    volumes = [TOKEN_VOLUME, Volume("conf", ceph_conf.CONF_DIR, {"projected": {"sources": sources}}), *more]
     if privileged and any(need.name == READ_AHEAD_DIR for need in plan.needs):
-        volumes["read-ahead"] = media.host_path(READ_AHEAD_DIR)
-        main["volumeMounts"].append({"name": "read-ahead", "mountPath": READ_AHEAD_DIR})
-    return builders.pod_spec(
-        main, volumes, **builders.placed(plan, part or plan.spec.clients, nodes), **_name_lookup(plan)
-    )
+        volumes.append(Volume("read-ahead", READ_AHEAD_DIR, builders.host_path(READ_AHEAD_DIR)))
+    main = builders.container(plan, name, [*command, *_CONF_ARGUMENT], volumes, privileged=privileged)
+    main["env"].append({"name": "CEPH_USER", "valueFrom": {"secretKeyRef": {"name": _SECRET, "key": "user"}}})
+    pod = builders.pod_spec(main, volumes, **builders.placed(plan, part, nodes))
+    # Mons and gateways may be named by a Service, which pods on the host's network would not find.
+    return pod | {"dnsPolicy": "ClusterFirstWithHostNet"} if pod["hostNetwork"] else pod
 
 
-def _meter_pod(plan: RunPlan, agent: list[str], part: Scheduled, nodes: list[str]) -> Json:
-    """With no privilege, but it sees its node's processes and cgroups, to count the daemons' CPU."""
-    command = [*agent, "--meter", "--cgroups", "/cgroups"]
-    main = builders.container(plan, "agent", command, mounts=conductor_access.TOKEN_MOUNT)
-    main["volumeMounts"].append({"name": "cgroups", "mountPath": "/cgroups", "readOnly": True})
+def _meter_jobs(plan: RunPlan, name: str, agent: list[str], part: Scheduled, nodes: list[str]) -> Iterator[Json]:
+    """A meter has no privilege, but sees its node's processes and cgroups, to count the daemons' CPU."""
+    volumes = [TOKEN_VOLUME, Volume("cgroups", "/cgroups", builders.host_path("/sys/fs/cgroup"), {"readOnly": True})]
+    main = builders.container(plan, "agent", [*agent, "--meter", "--cgroups", "/cgroups"], volumes)
     main["securityContext"] |= {"runAsUser": _METER_USER, "runAsGroup": _METER_USER}
-    volumes = conductor_access.TOKEN_VOLUME | {"cgroups": media.host_path("/sys/fs/cgroup")}
-    placed = builders.placed(plan, part, nodes)
-    return builders.pod_spec(main, volumes, hostPID=True, **placed)
+    pod = builders.pod_spec(main, volumes, hostPID=True, **builders.placed(plan, part, nodes))
+    return _one_on_each_node(plan, name, "meter", pod, nodes)
 
 
-def _name_lookup(plan: RunPlan) -> Json:
-    """Mons and gateways may be named by a Service, which pods on the host's network would not find."""
-    return {"dnsPolicy": "ClusterFirstWithHostNet"} if plan.spec.cluster.network.host_network else {}
-
-
-def _one_on_each_node(plan: RunPlan, name: str, role: str, pod: Json, nodes: list[str]) -> list[Json]:
-    return [
-        _spread(plan, f"{name}-{first}" if first else name, role, pod, nodes[first : first + _NODES_OF_A_JOB])
-        for first in range(0, len(nodes), _NODES_OF_A_JOB)
-    ]
-
-
-def _spread(plan: RunPlan, name: str, role: str, pod: Json, nodes: list[str]) -> Json:
-    apart = {"labelSelector": {"matchLabels": {"batch.kubernetes.io/job-name": name}}, "topologyKey": HOSTNAME_LABEL}
-    affinity = {
-        "nodeAffinity": builders.on_nodes(nodes),
-        "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]},
-    }
-    indexed = {"completionMode": "Indexed", "completions": len(nodes), "parallelism": len(nodes)}
-    return builders.job(plan, name, role, pod | {"affinity": affinity}, backoffLimit=_REPLACEMENTS, **indexed)
+def _one_on_each_node(plan: RunPlan, name: str, role: str, pod: Json, nodes: list[str]) -> Iterator[Json]:
+    for first in range(0, len(nodes), _NODES_OF_A_JOB):
+        job, own = f"{name}-{first}" if first else name, nodes[first : first + _NODES_OF_A_JOB]
+        apart = {"labelSelector": {"matchLabels": {"batch.kubernetes.io/job-name": job}}, "topologyKey": HOSTNAME_LABEL}
+        affinity = {
+            "nodeAffinity": builders.on_nodes(own),
+            "podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [apart]},
+        }
+        indexed = {"completionMode": "Indexed", "completions": len(own), "parallelism": len(own)}
+        yield builders.job(plan, job, role, pod | {"affinity": affinity}, backoffLimit=_REPLACEMENTS, **indexed)
 
 
 def _conductor_pod(plan: RunPlan, nodes: list[str], arguments: list[str]) -> Json:
     command = ["python", "-m", "cephbench.conductor", "--measurement", "/plan/measurement.json", *arguments]
-    pod = _pod(plan, CONDUCTOR, command, nodes)
-    pod["volumes"].append({"name": "plan", "configMap": {"name": _MEASUREMENT}})
-    pod["containers"][0]["volumeMounts"].append({"name": "plan", "mountPath": "/plan"})
-    return pod
+    orders = Volume("plan", "/plan", {"configMap": {"name": _MEASUREMENT}})
+    return _pod(plan, CONDUCTOR, command, plan.spec.clients, nodes, orders, privileged=False)
 
 
 def cleanup_job(plan: RunPlan) -> Json:
     """Takes the run's pools out of an existing cluster, however the conductor ended."""
     return builders.job(plan, CLEANUP, CLEANUP, _conductor_pod(plan, plan.placement.client, ["--cleanup"]))
+
+
+def profiler_jobs(plan: RunPlan, conductor_address: str) -> list[Json]:
+    """An agent that runs perf, on each node whose daemon may be chosen. It costs next to nothing until it is asked."""
+    command = [*conductor_access.agent_command(conductor_address), "--profiler"]
+    main = builders.container(plan, PROFILER, command, [TOKEN_VOLUME], privileged=True)
+    parts, made = scheduled_parts(plan.spec), []
+    for node in profiled_nodes(plan.spec, plan.placement):
+        part = next(part for role, (_, part) in parts.items() if node in plan.placement.by_role[role])
+        pod = builders.pod_spec(main, [TOKEN_VOLUME], hostPID=True, **builders.placed(plan, part, [node]))
+        made.append(builders.job(plan, media.job_name(plan, PROFILER, node), PROFILER, pod, backoffLimit=2))
+    return made

@@ -10,9 +10,8 @@ from cephbench.plan.run import RunPlan
 CONDUCTOR = "conductor"
 PORT = 8470
 TOKEN = "token"
-TOKEN_VOLUME: dict[str, Json] = {TOKEN: {"secret": {"secretName": TOKEN}}}
-TOKEN_MOUNT = {TOKEN: "/run/cephbench"}
-_TOKEN_ARGUMENT = ["--token-file", f"{TOKEN_MOUNT[TOKEN]}/{TOKEN}"]
+TOKEN_VOLUME = builders.Volume(TOKEN, "/run/cephbench", {"secret": {"secretName": TOKEN}})
+_TOKEN_ARGUMENT = ["--token-file", f"{TOKEN_VOLUME.path}/{TOKEN}"]
 
 
 def service(plan: RunPlan) -> Json:
@@ -20,11 +19,11 @@ def service(plan: RunPlan) -> Json:
 
 
 def token(plan: RunPlan, entropy: bytes) -> Json:
-    """Whichever step needs it first makes it."""
+    """The Secret that agents prove themselves with. Whichever step needs it first makes it."""
     return builders.secret(plan, TOKEN, {TOKEN: hashlib.sha256(entropy + b"token").hexdigest()})
 
 
-def agent_command(module: str, address: str) -> list[str]:
+def agent_command(address: str, module: str = "cephbench.agent") -> list[str]:
     link = ["--conductor", f"http://{address}:{PORT}", "--node", "$(NODE_NAME)", *_TOKEN_ARGUMENT]
     return ["python", "-m", module, *link]
 

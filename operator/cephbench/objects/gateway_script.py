@@ -11,7 +11,7 @@ It finds ceph.conf as Ceph's tools do, in /etc/ceph or by CEPH_CONF, and reads:
     DATA_DIR      a folder that it may write to
 """
 
-# For [global] of ceph.conf, on any cluster that has a gateway or an MDS.
+# The options for [global] of ceph.conf, on any cluster that has a gateway or an MDS.
 OPTIONS = {
     # Clients remove the tails of their own objects, and none of this should start in the middle of a trial.
     "rgw_enable_gc_threads": "false",

@@ -44,7 +44,7 @@ def network_policy(plan: RunPlan, *also: Json) -> Json:
 
 
 def owner_of(namespace: Json) -> Owner | None:
-    """None unless its name, label and annotation all agree that it is a run's."""
+    """The benchmark of a namespace whose name, label and annotation all agree that it is a run's."""
     metadata = namespace["metadata"]
     namespace_name, _, name = metadata.get("annotations", {}).get(_BENCHMARK_ANNOTATION, "").partition("/")
     owner = Owner(namespace=namespace_name, name=name, uid=metadata.get("labels", {}).get(builders.OWNER_LABEL, ""))

@@ -25,7 +25,7 @@ def shared_options(plan: RunPlan) -> ResolvedOptions:
 
 
 def _own_options(plan: RunPlan, node: str) -> dict[str, str]:
-    """By index: Ceph reads ms_async_rdma_local_gid only if it was built on a vendor's experimental verbs."""
+    """The GID goes by index: Ceph reads ms_async_rdma_local_gid only if built on a vendor's experimental verbs."""
     found = plan.rdma_attachments[node]
     values = {"device_name": found.device, "port_num": found.port, "gid_idx": found.gid_index}
     return {f"ms_async_rdma_{name}": str(value) for name, value in values.items()}
@@ -81,7 +81,7 @@ def _give_device(rdma: Rdma, container: Json) -> None:
 
 def _configure_daemon(plan: RunPlan, rdma: Rdma, spec: Json) -> None:
     (node,) = builders.nodes_of(spec)
-    # So the tools that its script runs get them too.
+    # In the environment, the options also reach the tools that its script runs.
     variables = {"CEPH_ARGS": " ".join(f"--{name}={value}" for name, value in _own_options(plan, node).items())}
     if rdma.scope == "All":
         variables["MON_ON_RDMA"] = "true"

@@ -11,7 +11,7 @@ from cephbench.protocol.names import Names
 SECRET = "s3"
 ACCESS_KEY, SECRET_KEY = "access", "secret"
 PORT = 8471
-# Rook derives it from the store's name, and ours goes by the same.
+# Rook derives its Service's name from the store's, and the direct provisioner uses the same.
 STORE = "bench"
 SERVICE = f"rook-ceph-rgw-{STORE}"
 
@@ -23,9 +23,8 @@ def endpoint(plan: RunPlan) -> str | None:
 def keys(plan: RunPlan, entropy: bytes) -> Json:
     access, secret = (hashlib.sha256(entropy + use).hexdigest() for use in (b"s3 access", b"s3 secret"))
     access, secret = access[:20].upper(), secret[:40]
-    return builders.secret(
-        plan, SECRET, {ACCESS_KEY: access, SECRET_KEY: secret, S3_KEYS_FILE: f"{access}\n{secret}\n"}
-    )
+    files = {ACCESS_KEY: access, SECRET_KEY: secret, S3_KEYS_FILE: f"{access}\n{secret}\n"}
+    return builders.secret(plan, SECRET, files)
 
 
 def placements(plan: RunPlan) -> dict[str, str]:
@@ -35,7 +34,7 @@ def placements(plan: RunPlan) -> dict[str, str]:
 
 
 def script_variables(plan: RunPlan) -> dict[str, str]:
-    """Those of gateway_script that do not depend on where it runs."""
+    """The variables of gateway_script that do not depend on where it runs."""
     return {
         "GATEWAY_POOL": Names(plan.owner.run_id).gateway_pool(),
         "PLACEMENTS": " ".join(f"{target}={pool}" for target, pool in placements(plan).items()),

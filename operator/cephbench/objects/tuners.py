@@ -3,37 +3,29 @@
 from collections.abc import Sequence
 
 from cephbench.api.base import Json
-from cephbench.objects import builders, conductor_access, media, profilers
+from cephbench.objects import builders, clients, conductor_access, media
 from cephbench.plan.features.tuning import pod_settings, settings_on
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.node.tuning import Setting, TuningOrder, TuningReport
 
 READER, TUNER, RESTORER = "read-tuning", "tuner", "restore-tuning"
 _PROGRAM = ["python", "-m", "cephbench.node.tuning"]
-# They carry none of the load.
-_BYSTANDERS = (conductor_access.CONDUCTOR, "meter", profilers.ROLE)
+# These pods carry none of the load.
+_BYSTANDERS = (conductor_access.CONDUCTOR, "meter", clients.PROFILER)
 
 
 def asked_on(plan: RunPlan, node: str) -> list[Setting]:
     return settings_on(plan.spec, plan.layout.media_on(node))
 
 
-def _container(plan: RunPlan, order: TuningOrder, mounts: dict[str, str]) -> Json:
-    env = {"ORDER": order.model_dump_json(exclude_defaults=True)}
-    return builders.container(plan, "tune", _PROGRAM, env=env, mounts=mounts, privileged=True)
+def _container(plan: RunPlan, order: TuningOrder, volumes: list[builders.Volume]) -> Json:
+    text = order.model_dump_json(exclude_defaults=True)
+    return builders.container(plan, "tune", _PROGRAM, volumes, privileged=True, ORDER=text)
 
 
-def _pod_spec(plan: RunPlan, node: str, order: TuningOrder, **fields: object) -> Json:
-    mounts = {"dev": "/dev", "sys": "/sys"}
-    return builders.pod_spec(
-        _container(plan, order, mounts),
-        {name: media.host_path(path) for name, path in mounts.items()},
-        hostNetwork=plan.spec.cluster.network.host_network,
-        # Past the scheduler, so that a node that was cordoned or tainted since can still be restored.
-        nodeName=node,
-        tolerations=[{"operator": "Exists"}],
-        **fields,
-    )
+def _pod_spec(plan: RunPlan, node: str, order: TuningOrder) -> Json:
+    volumes, on_host = [builders.DEV, builders.SYS], plan.spec.cluster.network.host_network
+    return builders.pod_spec(_container(plan, order, volumes), volumes, hostNetwork=on_host, **builders.pinned(node))
 
 
 def _job(plan: RunPlan, role: str, node: str, order: TuningOrder) -> Json:
@@ -45,9 +37,9 @@ def reader(plan: RunPlan, node: str) -> Json:
 
 
 def tuner(plan: RunPlan, node: str) -> Json:
-    """Under the writers' account, so that none can start once the old values are back."""
+    """A tuner runs under the writers' account, so that none can start once the old values are back."""
     order = TuningOrder(action="hold", settings=[each for each in asked_on(plan, node) if not each.in_pod])
-    spec = _pod_spec(plan, node, order, serviceAccountName=media.WRITER_ACCOUNT)
+    spec = _pod_spec(plan, node, order) | {"serviceAccountName": media.WRITER_ACCOUNT}
     return builders.namespaced(plan, "v1", "Pod", media.job_name(plan, TUNER, node), TUNER, spec=spec)
 
 
@@ -61,7 +53,7 @@ def with_tuned_networks(plan: RunPlan, bodies: Sequence[Json]) -> list[Json]:
 
     def tuned(pod: Json) -> Json:
         # With the same resources, the pod keeps its class of service and asks for no more.
-        first = _container(plan, order, {}) | {"resources": pod["containers"][0].get("resources", {})}
+        first = _container(plan, order, []) | {"resources": pod["containers"][0].get("resources", {})}
         return pod | {"initContainers": [first, *pod.get("initContainers", ())]}
 
     def changed(body: Json) -> Json:

@@ -13,7 +13,7 @@ from cephbench.plan.run import RunPlan
 from cephbench.protocol.baseline.plan import MOST_AT_ONE_NODE, BaselinePlan, Disk, Extent, NodePair, PlannedOsd
 from cephbench.protocol.node.media import Medium, MediumPart
 
-# Beyond a drive's own cache. RAM has none.
+# A test reaches beyond a drive's own cache. RAM has none.
 _TEST_BYTES, _TEST_BYTES_IN_RAM = 16 * GIB, 256 * MIB
 _SECONDS_AROUND_A_TEST = 2
 _SLOW_DISK_BYTES_PER_SECOND = 10 * MIB
@@ -39,7 +39,7 @@ def check(spec: BenchmarkSpec, placement: Placement) -> None:
 
 
 def _partners(senders: Sequence[str], receivers: Sequence[str]) -> list[tuple[str, str]]:
-    """Each node at least once, so that the time grows with the nodes and not with their square."""
+    """Pairs that hold each node at least once, so that the time grows with the nodes and not with their square."""
     found = []
     for turn in range(max(len(senders), len(receivers)) if senders else 0):
         sender = senders[turn % len(senders)]

@@ -38,7 +38,7 @@ def _with_at_most(most: int, plan: RunPlan) -> RunPlan:
 
 
 def _cores_for_each(plan: RunPlan) -> int:
-    """On the most crowded host, so that all clients are alike. There an OSD has the same claim as a client."""
+    """A client's cores on the most crowded host, so that all are alike. An OSD has the same claim as a client."""
     nodes = {node.name: node for node in plan.nodes}
     clients = [nodes[name] for name, _ in plan.placement.agent_slots]
     crowd = Counter(node.host for node in [*clients, *(nodes[osd.node] for osd in plan.layout.osds)])

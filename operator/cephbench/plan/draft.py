@@ -29,15 +29,13 @@ def draft(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings, p
     options = read_options(cluster, policy)
     release = permissions.ceph_release(image or "")
     check_effects(spec, options, release)
-    permissions.check_rdma(cluster, policy)
-    rdma.check_spec(spec, options)
+    rdma.check_spec(spec, options, policy)
     pools.check_codes(spec, release)
     _check_names(spec, facts)
     _check_use(spec)
     placed = placement.place(spec, facts.nodes, policy)
     limits.check_placement(placed)
-    starts_osds = spec.builds_cluster and spec.workloads
-    for index, pool in enumerate(spec.pools or () if starts_osds else ()):
+    for index, pool in enumerate(spec.pools or () if spec.builds_cluster else ()):
         pools.check_hosts(pool, len(placed.osd), f"spec.pools[{index}]")
     used = {name for names in placed.by_role.values() for name in names}
     plan = RunPlan(
@@ -52,12 +50,13 @@ def draft(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings, p
         placement=placed,
         options=options,
         points=points.expand(spec, len(placed.client), options),
-        osd_memory_target=memory.osd_memory_target(cluster, options) if starts_osds else None,
+        osd_memory_target=memory.osd_memory_target(spec, options),
         needs=needs_of(spec),
     )
     check_rules(plan)
     check_profiles(spec, plan.points, policy)
-    permissions.check_inspection(plan.needs, policy)
+    if plan.needs:
+        permissions.require_privilege(policy, plan.needs[0].field)
     if plan.old_kernels and not policy.privileged:
         problem = (
             f"before Linux 6.6, as on {listing(plan.old_kernels)}, an OSD in RAM needs a loop device: have the admin"

@@ -1,13 +1,49 @@
 """What planning needs to know of the Kubernetes cluster, read out of its objects."""
 
 import re
+from collections.abc import Sequence
 
 from cephbench.api.base import Json, Model
 from cephbench.api.spec.media import SCRATCH_ANNOTATION
 from cephbench.api.units import parse_quantity
-from cephbench.plan.media.disk_selection import DiskSelection
 
 HOSTNAME_LABEL = "kubernetes.io/hostname"
+# Rook takes loop devices and logical volumes only by their exact names, and a mapped RBD image never.
+_ONLY_BY_NAME = re.compile(r"loop[0-9]+|dm-[0-9]+")
+_NEVER = re.compile(r"rbd[0-9]+(p[0-9]+)?")
+
+
+class DiskSelection(Model):
+    """What one CephCluster's `spec.storage` comes to on one node."""
+
+    # The CephCluster, as NAMESPACE/NAME.
+    cluster: str
+    names: list[str] = []
+    device_filter: str = ""
+    device_path_filter: str = ""
+    use_all_devices: bool = False
+
+    def taken_by(self, kernel_name: str, paths: Sequence[str]) -> str | None:
+        """The field that selects this disk or partition, if any does."""
+        if _NEVER.fullmatch(kernel_name):
+            return None
+        if {kernel_name, *paths} & set(self.names):
+            return "its list of devices"
+        if _ONLY_BY_NAME.fullmatch(kernel_name):
+            return None
+        if self.device_filter and _may_match(self.device_filter, [kernel_name]):
+            return "deviceFilter"
+        if self.device_path_filter and _may_match(self.device_path_filter, paths):
+            return "devicePathFilter"
+        return "useAllDevices" if self.use_all_devices else None
+
+
+def _may_match(pattern: str, texts: Sequence[str]) -> bool:
+    """Rook's patterns are Go's. One that Python would read otherwise is taken to match."""
+    try:
+        return "[:" in pattern or any(re.search(pattern, text) for text in texts)
+    except re.error:
+        return True
 
 
 class Taint(Model):
@@ -31,7 +67,7 @@ class Node(Model):
     scratch_devices: list[str] = []
     # What device plugins offer.
     extended_resources: dict[str, int] = {}
-    # Those of other CephClusters that may put OSDs here.
+    # The disks that other CephClusters would take here.
     disk_selections: list[DiskSelection] = []
 
     @property
@@ -48,7 +84,7 @@ class Rook(Model):
     running: bool
     allows_loop_devices: bool
     watches_all_namespaces: bool
-    # From the tag of its operator's image.
+    # The release in the tag of its operator's image.
     release: tuple[int, int, int] | None = None
     on_host_network: bool = False
     enforces_host_network: bool = False

@@ -1,4 +1,4 @@
-"""Chooses the OSDs that a fault strikes, and refuses one that would lose data or stop a pool."""
+"""Chooses the OSDs that a fault is applied to, and refuses one that would lose data or stop a pool."""
 
 import random
 from collections import Counter, defaultdict
@@ -10,7 +10,7 @@ from cephbench.protocol.measurement import PoolPlan
 
 
 class Unsafe(Exception):
-    pass
+    """No choice of OSDs would let the pools survive the fault."""
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class PoolMap:
 
 
 def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[PoolMap]) -> list[int]:
-    """The same for the same seed and fault, wherever the map allows."""
+    """The choice is the same for the same seed and fault, wherever the map allows."""
     candidates = sorted(holders, key=lambda osd: random.Random(f"{seed}/{fault.name}/{osd}").random())
     if fault.slow_osd:
         if fault.slow_osd.count > len(candidates):
@@ -38,7 +38,8 @@ def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[Pool
             for osd in osds:
                 held[osd].append((each, osds))
     for candidate in candidates:
-        if pool := _first_stopped(held[candidate], chosen | {candidate}):
+        down = chosen | {candidate}
+        if pool := next((pool for pool, osds in held[candidate] if len(set(osds) - down) < pool.min_size), None):
             stopped = pool
             continue
         chosen.add(candidate)
@@ -46,10 +47,6 @@ def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[Pool
             return sorted(chosen)
     why = f"would stop pool {stopped.label}, which needs {stopped.min_size} of {stopped.size}" if stopped else "is all"
     raise Unsafe(f"more than {len(chosen)} OSDs down {why}: lower osdDown.count, or give the pool more copies")
-
-
-def _first_stopped(pgs: Iterable[tuple[PoolMap, Sequence[int]]], down: set[int]) -> PoolMap | None:
-    return next((pool for pool, osds in pgs if len(set(osds) - down) < pool.min_size), None)
 
 
 def growth_on_survivors(plan: PoolPlan, hosts: Mapping[int, str | None], count: int) -> float | None:

@@ -7,7 +7,7 @@ from itertools import repeat
 
 from cephbench.api.base import grouped
 from cephbench.api.refusal import Refusal, listing
-from cephbench.api.spec.cluster import Cluster
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.media import RAM_KINDS
 from cephbench.api.spec.scheduling import Amounts, Resources, Scheduled
 from cephbench.api.status.benchmark import Role
@@ -32,12 +32,14 @@ _MDS = _GATEWAY = 512 * MIB
 CONDUCTOR_ALONE = 128 * MIB
 # What the conductor holds until a trial is reduced.
 _FOR_AN_OSD, _FOR_A_CLIENT, _FOR_A_CLIENTS_INTERVAL = 32 * KIB, 256 * KIB, 256
-# Nobody has counted an existing cluster's yet.
+# Nobody has counted an existing cluster's OSDs yet.
 _UNKNOWN_OSDS = 1000
 
 
-def osd_memory_target(cluster: Cluster, options: ResolvedOptions) -> int:
-    on_real_disks = cluster.osd_spec.kind in ("device", "volume")
+def osd_memory_target(spec: BenchmarkSpec, options: ResolvedOptions) -> int | None:
+    if not (spec.builds_cluster and spec.workloads):
+        return None
+    on_real_disks = spec.cluster.osd_spec.kind in ("device", "volume")
     return osd_size_option(options, "osd_memory_target", FULL_OSD if on_real_disks else SMALL_OSD, SMALL_OSD)
 
 
@@ -82,12 +84,6 @@ def _rdma_buffers(plan: RunPlan) -> Iterator[tuple[str, int]]:
     yield from zip((node for node, _ in placement.agent_slots), repeat(_agent_buffers(plan)))
 
 
-def _probe_need(plan: RunPlan) -> int:
-    """On each medium. It is free again before the OSDs start, and counted all the same."""
-    disks = plan.spec.baseline and plan.spec.baseline.disks
-    return max(test.block_size * test.concurrency for test in disks.tests) if disks else 0
-
-
 def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     """Host → what → bytes."""
     placement, parts = plan.placement, scheduled_parts(plan.spec)
@@ -95,7 +91,9 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
     least |= _extra_needs(plan)
     osd = max(plan.osd_memory_target or 0, _reserved(parts["osd"][1]))
     agent = max(_agent_need(plan), _reserved(plan.spec.clients))
-    probe = _probe_need(plan)
+    # A baseline's buffers are free again before the OSDs start, and are counted all the same.
+    disks = plan.spec.baseline and plan.spec.baseline.disks
+    probe = max(test.block_size * test.concurrency for test in disks.tests) if disks else 0
     items = [
         *((m.node, "RAM disks", m.size) for m in plan.layout.media if m.kind in RAM_KINDS),
         *((o.node, "OSDs", osd) for o in plan.layout.osds if plan.points),
@@ -122,10 +120,8 @@ def _needs(plan: RunPlan) -> dict[str, Counter[str]]:
 
 
 def _sum(needs: Counter[str]) -> str:
-    return (
-        " + ".join(f"{format_size(size)} of {what}" for what, size in needs.items())
-        + f" = {format_size(needs.total())}"
-    )
+    terms = (f"{format_size(size)} of {what}" for what, size in needs.items())
+    return f"{' + '.join(terms)} = {format_size(needs.total())}"
 
 
 def budget(plan: RunPlan, policy_limit: int) -> int:
@@ -157,20 +153,17 @@ def _too_much(needs: Counter[str], problem: str) -> Refusal:
 
 
 def _check_limits(plan: RunPlan) -> None:
-    osds = plan.spec.cluster.osd_spec
     # Pages of tmpfs count against whoever writes them.
-    disk = max((osd.size for osd in plan.layout.osds), default=0) if osds.kind == "tmpfs" else 0
-    pinned = {"spec.cluster.osds": pinned_bytes(plan, "osd"), "spec.clients": _agent_buffers(plan)}
-    for path, part, need, what in (
-        ("spec.cluster.osds", osds, (plan.osd_memory_target or 0) + disk, "osd_memory_target and any RAM disk"),
-        ("spec.clients", plan.spec.clients, _agent_need(plan), "the operations in flight"),
-        *(
-            (*scheduled_parts(plan.spec)[role], size, "a mount and the streams")
-            for role, size in _extra_needs(plan).items()
-        ),
-    ):
+    disk = max((osd.size for osd in plan.layout.osds), default=0) if plan.spec.cluster.osd_spec.kind == "tmpfs" else 0
+    needs: dict[Role, tuple[int, int, str]] = {
+        "osd": ((plan.osd_memory_target or 0) + disk, pinned_bytes(plan, "osd"), "osd_memory_target and any RAM disk"),
+        "client": (_agent_need(plan), _agent_buffers(plan), "the operations in flight"),
+        **{role: (size, 0, "a mount and the streams") for role, size in _extra_needs(plan).items()},
+    }
+    for role, (need, buffers, what) in needs.items():
+        path, part = scheduled_parts(plan.spec)[role]
         limit = ((part.resources or Resources()).limits or Amounts()).memory
-        if buffers := pinned.get(path):
+        if buffers:
             need, what = need + buffers, f"RDMA buffers, {what}"
         if limit and limit < need:
             problem = f"the pods would be killed: {what} take {format_size(need)}, so raise it to that or more"

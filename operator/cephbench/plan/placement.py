@@ -56,7 +56,7 @@ class Placement(Model):
         return [(self.client[index % len(self.client)], index // len(self.client)) for index in range(self.agents)]
 
     def extra_slots(self, role: Role) -> list[tuple[str, int]]:
-        """The same for the extra agents of a role."""
+        """The node and the rank of each extra agent of a role."""
         nodes = self.extra[role]
         return [(node, nodes[:index].count(node)) for index, node in enumerate(nodes)]
 
@@ -129,7 +129,7 @@ def place(spec: BenchmarkSpec, nodes: list[Node], policy: Policy) -> Placement:
 
 
 def _most_clients(spec: BenchmarkSpec, default: int) -> int:
-    """At any one time, those of a background load included."""
+    """The most clients at any one time, those of a background load included."""
     most = {workload.name: max(workload.clients or [default]) for workload in spec.workloads}
     return max((most[each.name] + most.get(each.alongside or "", 0) for each in spec.workloads), default=0)
 
@@ -187,9 +187,8 @@ def check_requests(spec: BenchmarkSpec, placement: Placement, osds_on: Counter[s
         resources = part.resources or Resources()
         reserved, limits = resources.reserved, resources.limits or Amounts()
         if (limits.cpu and reserved.cores > limits.cores) or (limits.memory and (reserved.memory or 0) > limits.memory):
-            raise Refusal(
-                "InvalidSpec", f"{path}.resources", "a request is above its limit: lower it, or raise the limit"
-            )
+            problem = "a request is above its limit: lower it, or raise the limit"
+            raise Refusal("InvalidSpec", f"{path}.resources", problem)
         for name, count in pods_on[role].items():
             cores[name] += count * reserved.cores
             memory[name] += count * (reserved.memory or 0)

@@ -51,7 +51,7 @@ def _keys(spec: BenchmarkSpec, workload: Workload, client_nodes: int) -> list[Po
 
 
 def expand(spec: BenchmarkSpec, client_nodes: int, options: ResolvedOptions) -> list[Point]:
-    # Counted before anything is expanded, so that a huge sweep is refused at once.
+    # The points are counted before any is expanded, so that a huge sweep is refused at once.
     counts = [_count(spec, workload) * (2 if workload.alongside else 1) for workload in spec.workloads]
     trials = sum(count * workload.repetitions for count, workload in zip(counts, spec.workloads, strict=True))
     if sum(counts) > MAX_POINTS or trials > MAX_TRIALS:
@@ -69,7 +69,11 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: ResolvedOptions) -> 
         for key in _keys(spec, workload, client_nodes):
             point = point_of(workload, key)
             _check_data_set(point, path)
-            points += [point.replace(alongside=len(points) + 1), _beside(background, point)] if background else [point]
+            if background:
+                beside = background.key.replace(beside=describe(key), fill_percent=key.fill_percent, fault=key.fault)
+                points += [point.replace(alongside=len(points) + 1), _in_step(background.replace(key=beside), point)]
+            else:
+                points.append(point)
     return points
 
 
@@ -96,19 +100,13 @@ def _background(spec: BenchmarkSpec, workload: Workload, path: str, client_nodes
     elif (count := _count(spec, other)) != 1:
         problem = f"workload {other.name} has {count} points: give each of its lists, and its pools, one value"
     elif other.alongside or other.faults or other.fill_percent or other.steady_state:
-        problem = (
-            f"this one sets the conditions: remove alongside, faults, fillPercent and steadyState from {other.name}"
-        )
+        remedy = f"remove alongside, faults, fillPercent and steadyState from {other.name}"
+        problem = f"this one sets the conditions: {remedy}"
     elif tools := [kind for each in (workload, other) if not (kind := KINDS[each.engine]).times_operations]:
         problem = f"{tools[0].title} cannot be held to another load's window: use the default engine in both"
     else:
         return point_of(other, _keys(spec, other, client_nodes)[0])
     raise Refusal("InvalidSpec", f"{path}.alongside", problem)
-
-
-def _beside(background: Point, point: Point) -> Point:
-    key = background.key.replace(beside=describe(point.key), fill_percent=point.key.fill_percent, fault=point.key.fault)
-    return _in_step(background.replace(key=key), point)
 
 
 def _in_step(background: Point, point: Point) -> Point:

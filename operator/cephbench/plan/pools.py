@@ -3,7 +3,6 @@
 import math
 from collections import Counter
 
-from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.spec.benchmark import DEFAULT_POOL, BenchmarkSpec
 from cephbench.api.spec.cluster import MetadataPools
@@ -16,7 +15,6 @@ from cephbench.workloads.registry import kinds_in
 
 MAX_PGS_PER_OSD = 500
 FIRST_RELEASE_WITH_EC_OPTIMIZATIONS = 20
-_METADATA_POOL = "metadata"
 
 
 def check_codes(spec: BenchmarkSpec, release: int | None) -> None:
@@ -47,22 +45,19 @@ def stripe_unit_step(code: ErasureCoded) -> int:
 
 def _plan(pool: Pool, pgs: int | None) -> PoolPlan:
     code = pool.erasure_coded
+    shared = code.model_dump(by_alias=False, exclude={"stripe_unit"}) if code else {}
     return PoolPlan(
         name=pool.name,
         size=pool.size,
-        erasure_code=code and ErasureCode(stripe_unit_bytes=code.stripe_unit, **_shared_fields(code)),
+        erasure_code=code and ErasureCode(stripe_unit_bytes=code.stripe_unit, **shared),
         failure_domain=pool.failure_domain,
         device_class=pool.device_class,
         pgs=pgs,
     )
 
 
-def _shared_fields(code: ErasureCoded) -> Json:
-    return code.model_dump(by_alias=False, exclude={"stripe_unit"})
-
-
 def plan_existing_pools(spec: BenchmarkSpec) -> list[PoolPlan]:
-    """For an existing cluster, whose OSDs only the conductor can count."""
+    """The pools in an existing cluster, whose OSDs only the conductor can count."""
     return [_plan(pool, pool.pgs) for pool in spec.pools or [Pool(name=DEFAULT_POOL, replicated=Replicated())]]
 
 
@@ -70,7 +65,7 @@ def plan_pools(spec: BenchmarkSpec, layout: OsdLayout, points: list[Point]) -> l
     plans, load = [], Counter[int]()
     for index, pool in enumerate(spec.pools or [_default_pool(layout)]):
         path = f"spec.pools[{index}]"
-        osds = [osd for osd in layout.osds if pool.device_class in (None, osd.device_class)]
+        osds = layout.osds_in(pool.device_class)
         _check_width(pool, osds, path)
         pgs = pool.pgs or _default_pgs(pool, osds)
         load.update({osd.id: math.ceil(pgs * pool.size / len(osds)) for osd in osds})
@@ -82,27 +77,23 @@ def plan_pools(spec: BenchmarkSpec, layout: OsdLayout, points: list[Point]) -> l
     return plans
 
 
-def _needs_metadata_pools(spec: BenchmarkSpec) -> bool:
-    return any(kind.side_pools(coded=bool(spec.coded_pools(workload))) for _, workload, kind in kinds_in(spec))
-
-
 def plan_metadata_pools(spec: BenchmarkSpec, layout: OsdLayout | None) -> PoolPlan | None:
-    """With no layout, for an existing cluster."""
-    if not _needs_metadata_pools(spec):
+    """The replicated pools that some workloads need beside those under test. An existing cluster has no layout."""
+    if not any(kind.side_pools(coded=bool(spec.coded_pools(workload))) for _, workload, kind in kinds_in(spec)):
         return None
     asked, path = spec.cluster.metadata_pools or MetadataPools(), "spec.cluster.metadataPools"
-    pool = Pool(name=_METADATA_POOL, replicated=Replicated())
+    pool = Pool(name=DEFAULT_POOL, replicated=Replicated())
     if layout:
-        osds = [osd for osd in layout.osds if asked.device_class in (None, osd.device_class)]
-        if not osds:
+        if not (osds := layout.osds_in(asked.device_class)):
             problem = f"{asked.device_class} is not a class in spec.cluster.osds.devices: name one, or remove it"
             raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
-        pool = _default_pool(layout.replace(osds=osds)).replace(name=_METADATA_POOL)
-    pool = pool.replace(replicated=Replicated(size=asked.size or pool.size), device_class=asked.device_class)
+        pool = _default_pool(layout.replace(osds=osds))
+    copies = Replicated(size=asked.size or pool.size)
+    pool = pool.replace(name="metadata", replicated=copies, device_class=asked.device_class)
     if not layout:
         return _plan(pool, None)
     _check_width(pool, osds, path)
-    # Little data, but every create and put goes through it.
+    # These pools hold little data, but every create and put goes through them.
     return _plan(pool, max(_default_pgs(pool, osds) // 4, 8))
 
 
@@ -141,14 +132,14 @@ def _check_width(pool: Pool, osds: list[OsdPlan], path: str) -> None:
 
 
 def _check_data(spec: BenchmarkSpec, pool: Pool, osds: list[OsdPlan], points: list[Point]) -> None:
-    """By raw sizes only. The conductor checks again with Ceph's own figures."""
+    """This goes by raw sizes only. The conductor checks again with Ceph's own figures."""
     overhead = pool.size / (pool.erasure_coded.k if pool.erasure_coded else 1)
     room = FILL_LIMIT * sum(usable_size(spec.cluster, osd) for osd in osds) / overhead
     for point in points:
         key = point.key
         each = point.data_set_bytes or least_data(point)
         if key.pool == pool.name and each * key.clients > room:
-            index = [workload.name for workload in spec.workloads].index(key.workload)
+            index = spec.workload_names.index(key.workload)
             problem = (
                 f"{key.clients} clients with {format_size(each)} each need {format_size(each * key.clients)}, and pool"
                 f" {pool.name} has room for {format_size(room)} at {FILL_LIMIT:.0%} full: lower it, or use larger OSDs"

@@ -14,23 +14,18 @@ from cephbench.protocol.samples import MAX_OSD_CELLS
 
 _SMALL_RECORD = 4 * KIB
 _BASELINE_ENTRY = 400
-# For attempts that are thrown away near the end, when no later trial can give way.
+# The room for attempts that are thrown away near the end, when no later trial can give way.
 _SPARE_SHARE = 1 / 32
 
 
 def _baseline_bytes(plan: RunPlan) -> int:
     if not plan.spec.baseline:
         return 0
-    baseline_plan = baseline.baseline_plan(plan)
-    # Each medium, each node's media of one use, and all of one use.
-    sums = len({(disk.node, disk.use) for disk in baseline_plan.disks}) + len(
-        {disk.use for disk in baseline_plan.disks}
-    )
-    devices = (len(baseline_plan.disks) + sums) * len(baseline_plan.disk.tests) if baseline_plan.disk else 0
-    return (
-        3 * _SMALL_RECORD
-        + (devices + len(baseline_plan.pairs) + len(baseline_plan.fans) + len(baseline_plan.points)) * _BASELINE_ENTRY
-    )
+    asked = baseline.baseline_plan(plan)
+    # There is an entry for each medium, for each node's media of one use, and for all of one use.
+    sums = len({(disk.node, disk.use) for disk in asked.disks}) + len({disk.use for disk in asked.disks})
+    devices = (len(asked.disks) + sums) * len(asked.disk.tests) if asked.disk else 0
+    return 3 * _SMALL_RECORD + (devices + len(asked.pairs) + len(asked.fans) + len(asked.points)) * _BASELINE_ENTRY
 
 
 def record_budget(plan: RunPlan, limit: int) -> RecordBudget:
@@ -45,7 +40,7 @@ def record_budget(plan: RunPlan, limit: int) -> RecordBudget:
             f" {math.ceil(needed / MIB)}Mi"
         )
         raise Refusal("TooLarge", "spec.workloads" if plan.points else "spec.baseline", problem)
-    # Of an existing cluster, or of devices that are yet to be inspected, the number is not known.
+    # The number of OSDs is not known for an existing cluster, nor for devices that are yet to be inspected.
     osds = len(plan.layout.osds) or MAX_OSD_CELLS
     return RecordBudget(
         limit=limit,

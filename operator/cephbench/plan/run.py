@@ -31,9 +31,9 @@ from cephbench.protocol.node.needs import Need
 from cephbench.protocol.node.rdma import Attachment
 from cephbench.workloads.registry import KINDS
 
-# Each polls the conductor, which has its agents to serve as well.
+# Each meter polls the conductor, which has its agents to serve as well.
 MOST_METERS_IN_PODS = 2000
-# Of monitors, managers and metadata servers.
+# The names of monitors, managers and metadata servers.
 DAEMON_NAMES = "abcde"
 
 
@@ -61,7 +61,7 @@ class Owner(Model):
 
 
 class RecordBudget(Model):
-    """Bytes in etcd, of the copies that stay beside the benchmark."""
+    """The bytes in etcd for the copies of the records that stay beside the benchmark."""
 
     limit: int
     for_trials: int
@@ -94,7 +94,7 @@ class RunPlan(Indexed):
     memory_bytes: int | None = None
     record_budget: RecordBudget | None = None
     needs: list[Need] = []
-    # By node, once they have been inspected.
+    # A node → where it joins the fabric, once it has been inspected.
     rdma_attachments: dict[str, Attachment] = {}
 
     @property
@@ -103,7 +103,7 @@ class RunPlan(Indexed):
 
     @cached_property
     def on_block_devices(self) -> bool:
-        """False if the OSDs are files in their own pods' RAM, which takes no privilege."""
+        """Whether the OSDs are more than files in their own pods' RAM, which take no privilege."""
         return self.delegates_daemons or bool(needs_block_devices(self.spec) or self.old_kernels)
 
     @property
@@ -128,8 +128,8 @@ class RunPlan(Indexed):
 
     @property
     def nodes_to_inspect(self) -> list[str]:
-        lending = set(self.placement.osd if self.attaches_media else ())
-        return [node.name for node in self.nodes if node.name in lending or self.needs_on(node.name)]
+        with_media = set(self.placement.osd if self.attaches_media else ())
+        return [node.name for node in self.nodes if node.name in with_media or self.needs_on(node.name)]
 
     def needs_on(self, node: str) -> list[Need]:
         return [need for need in self.needs if any(node in self.placement.by_role[role] for role in need.roles)]
@@ -144,7 +144,7 @@ class RunPlan(Indexed):
         return any(KINDS[point.key.engine].speaks_msgr1(point) for point in self.points)
 
     def meters_on(self, node: str) -> list[str]:
-        """One for the node where the run has privilege anyway, and else one inside each OSD's pod."""
+        """The meters of a node's OSDs: one where the run has privilege anyway, and else one in each OSD's pod."""
         if not self.points:
             return []
         if self.on_block_devices:

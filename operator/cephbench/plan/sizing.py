@@ -29,21 +29,16 @@ class Inspection(NamedTuple):
     claimed: Set[str]
 
 
-def _default_osd_sizes(plan: RunPlan, smallest: int) -> range:
-    """Best first. A load of large objects that stops at the end of its data gets the RAM that there is."""
-    keys = (point.key for point in plan.points if KINDS[point.key.engine].walk == "once")
-    hungry = any(key.effect.order == "sequential" and key.object_size_bytes > 16 * KIB for key in keys)
-    return range(LARGEST_DEFAULT_OSD_SIZE if hungry else smallest, smallest - 1, -GIB)
-
-
 def fitted(
     plan: RunPlan, policy: Policy, inspection: Inspection | None, least_osd_size: int = DEFAULT_OSD_SIZE
 ) -> RunPlan:
-    *larger, smallest = _default_osd_sizes(plan, least_osd_size)
-    for size in larger:
+    # A load of large objects that stops at the end of its data gets the RAM that there is.
+    keys = (point.key for point in plan.points if KINDS[point.key.engine].walk == "once")
+    needs_room = any(key.effect.order == "sequential" and key.object_size_bytes > 16 * KIB for key in keys)
+    for size in range(LARGEST_DEFAULT_OSD_SIZE, least_osd_size, -GIB) if needs_room else ():
         with contextlib.suppress(Refusal):
             return _sized(plan, policy, size, inspection)
-    return _sized(plan, policy, smallest, inspection)
+    return _sized(plan, policy, least_osd_size, inspection)
 
 
 def _sized(plan: RunPlan, policy: Policy, default_size: int, inspection: Inspection | None) -> RunPlan:

@@ -1,6 +1,6 @@
 """Another CephCluster may name a logical volume by a path that only the node's list has."""
 
-from cephbench.plan.media.disk_selection import DiskSelection
+from cephbench.plan.facts import DiskSelection
 from cephbench.plan.media.other_clusters import refuse_claimed
 from cephbench.protocol.node.media import Device
 from tests.support.specs import nodes

@@ -4,6 +4,7 @@ import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import GIB
+from cephbench.objects.ceph_conf import daemon_defaults
 from cephbench.protocol.node.media import Device
 from cephbench.provisioners.resolve import with_inspection
 from cephbench.provisioners.rook import objects as rook
@@ -97,6 +98,17 @@ def test_an_unlisted_device_is_refused_by_name():
 def test_small_devices_turn_auto_from_rook_to_direct():
     plan = inspected(osds(devices={"c": {}}), [disk("a", size=2 * GIB)], rook=ROOK)
     assert (plan.provisioner, plan.reason) == ("direct", "Rook needs 5Gi for each OSD, and these have 2Gi")
+
+
+def test_the_memory_target_that_rook_would_derive_does_not_outlive_the_turn_to_direct():
+    def plan_on(size):
+        fields = osds(devices={"c": {}}, resources={"requests": {"memory": "2Gi"}})
+        return inspected(fields, [disk("a", paths=["/dev/disk/by-id/wwn-1"], size=size)], rook=ROOK)
+
+    on_rook, on_direct = plan_on(100 * GIB), plan_on(2 * GIB)
+    assert (on_rook.provisioner, on_rook.osd_memory_target) == ("rook", 2 * GIB)
+    assert (on_direct.provisioner, on_direct.osd_memory_target) == ("direct", 4 * GIB)
+    assert daemon_defaults(on_direct)["global"]["osd_memory_target"] == str(4 * GIB)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.controller.decide.benchmark.status import planned as status_of
-from cephbench.objects import clients, profilers, tuners
+from cephbench.objects import clients, tuners
 from cephbench.protocol.node.tuning import TuningOrder
 from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import ROOK, nodes, planned, workload
@@ -113,7 +113,7 @@ def test_every_node_is_asked_for_the_device_and_only_the_daemons_for_perf():
     needs = {node.name: {need.name for need in plan.needs_on(node.name)} for node in plan.nodes}
     assert all("/dev/cpu_dma_latency" in names for names in needs.values())
     assert [node for node, names in needs.items() if "cpu-clock" in names] == plan.placement.osd != list(needs)
-    assert len(profilers.profiler_jobs(plan, "10.1.0.2")) == len(plan.measurement(1).profilers) == 3
+    assert len(clients.profiler_jobs(plan, "10.1.0.2")) == len(plan.measurement(1).profilers) == 3
 
 
 def test_a_profile_adds_time_but_no_trial():

@@ -28,7 +28,7 @@ EXCEPTIONS = [
         r".* .*",
         "Advice names what to use instead.",
     ),
-    ("provisioners/rook/limits.py|plan/media/disk_selection.py", r"^rbd", "The kernel names a device rbd0."),
+    ("provisioners/rook/limits.py|plan/facts.py", r"^rbd", "The kernel names a device rbd0."),
     ("controller/metrics/series/", r".* .*", "A metric's help says which rows have it."),
     ("cli/local/processes.py", r"^RBD_$", "Ceph's own environment variables start so."),
     ("conductor/ceph/filesystem.py", r"^cephfs$", "This is Ceph's name for the application of a file system's pools."),

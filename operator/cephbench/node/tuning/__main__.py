@@ -16,7 +16,7 @@ def _carry_out(order: TuningOrder) -> TuningReport:
         return (actions.read if order.action == "read" else actions.restore)(order)
     held = actions.apply(order.settings)
     if order.action == "hold":
-        # As short as can be, since a later failure is quoted from the end of this log.
+        # The report is as short as can be, since a later failure is quoted from the end of this log.
         print(TuningReport().model_dump_json(exclude_defaults=True), flush=True)
         while True:
             time.sleep(_WATCH_SECONDS)

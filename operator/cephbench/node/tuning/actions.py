@@ -23,7 +23,7 @@ Held = list[tuple[Setting, Knob]]
 
 
 class TuningError(Exception):
-    pass
+    """A setting cannot be read or written, or does not hold."""
 
 
 @contextlib.contextmanager
@@ -71,7 +71,7 @@ def check(held: Held, verb: str) -> None:
 
 
 def restore(order: TuningOrder) -> TuningReport:
-    """Each setting that can be, whatever becomes of the others."""
+    """Restores each setting that can be, whatever becomes of the others."""
     if order.boot_id != read_attribute(_BOOT_ID):
         return TuningReport()
     held: Held = []

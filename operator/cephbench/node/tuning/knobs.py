@@ -4,7 +4,6 @@ import os
 import struct
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 from cephbench.api.tuning import CPU_LATENCY
 from cephbench.node.media.attached import check_identity
@@ -14,12 +13,6 @@ from cephbench.protocol.node.tuning import Setting, sysctl_path
 
 _LATENCY_DEVICE = "/dev/cpu_dma_latency"
 _MICROSECONDS = struct.Struct("i")
-
-
-class Knob(Protocol):
-    def read(self) -> str: ...
-
-    def write(self, value: str) -> None: ...
 
 
 @dataclass(frozen=True)
@@ -46,8 +39,11 @@ class CpuLatency:
         os.write(self._descriptor, _MICROSECONDS.pack(int(value)))
 
 
+Knob = KernelFile | CpuLatency
+
+
 def _read_aheads(medium: Medium) -> list[Knob]:
-    """The disk's, which its partitions share, and then those of the logical volumes on it, which have their own."""
+    """The disk's read-ahead, which its partitions share, and then that of each logical volume on it."""
     with opened(str(medium.path), exclusive=False) as device:
         check_identity(device, medium)
         volumes = [holder for part in (device.sysfs, *device.partitions) for holder in part.glob("holders/*")]

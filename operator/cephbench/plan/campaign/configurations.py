@@ -27,7 +27,7 @@ class Configuration:
 
     variant: str | None
     values: dict[str, object]
-    # As written, with no default filled in.
+    # The spec as it was written, with no default filled in.
     written: Json
 
     @property
@@ -58,15 +58,8 @@ class CampaignPlan:
 
     @property
     def recipe(self) -> str:
-        return digest(
-            [
-                self.spec.builds,
-                [
-                    (configuration.variant, configuration.values, configuration.written)
-                    for configuration in self.configurations
-                ],
-            ]
-        )
+        configurations = [(each.variant, each.values, each.written) for each in self.configurations]
+        return digest([self.spec.builds, configurations])
 
     def follows(self, recipe: str) -> bool:
         """Whether a stored recipe is this one, perhaps with the default that applying the manifest again removed."""
@@ -74,16 +67,12 @@ class CampaignPlan:
             return True
         template, variants = self.spec.template.spec, {variant.name: variant for variant in self.spec.variants or ()}
         workloads = [{"duration": STORED_DEFAULT_DURATION} | own for own in template.get("workloads", ())]
+        template = template | {"workloads": workloads}
         try:
-            configurations = [
-                _configuration(
-                    template | {"workloads": workloads}, variants.get(configuration.variant or ""), configuration.values
-                )
-                for configuration in self.configurations
-            ]
+            stored = [_configuration(template, variants.get(c.variant or ""), c.values) for c in self.configurations]
         except Refusal:
             return False
-        return recipe == replace(self, configurations=configurations).recipe
+        return recipe == replace(self, configurations=stored).recipe
 
     @property
     def rules(self) -> str:
@@ -169,11 +158,8 @@ def _configuration(template: Json, variant: Variant | None, values: dict[str, ob
 def _pairs(spec: CampaignSpec, configurations: list[Configuration]) -> list[ComparedPair]:
     names = [variant.name for variant in spec.variants or ()]
     if len(names) < 2:
-        return [
-            ComparedPair(index, 0, _growth(configuration, configurations[0]))
-            for index, configuration in enumerate(configurations)
-            if index
-        ]
+        first, *others = configurations
+        return [ComparedPair(index, 0, _growth(each, first)) for index, each in enumerate(others, start=1)]
     offset = names.index(spec.reference or names[0])
     pairs = (ComparedPair(index, index - index % len(names) + offset) for index in range(len(configurations)))
     return [pair for pair in pairs if pair.configuration != pair.reference]
@@ -183,9 +169,9 @@ def _growth(configuration: Configuration, reference: Configuration) -> float | N
     differing = [path for path, value in configuration.values.items() if value != reference.values[path]]
     if len(differing) != 1 or not _COUNT.fullmatch(differing[0]):
         return None
-    match [side.values[differing[0]] for side in (configuration, reference)]:
-        case [int(ours) | [int(ours)], int(theirs) | [int(theirs)]]:
-            return ours / theirs
+    match [each.values[differing[0]] for each in (configuration, reference)]:
+        case [int(count) | [int(count)], int(reference_count) | [int(reference_count)]]:
+            return count / reference_count
     return None
 
 

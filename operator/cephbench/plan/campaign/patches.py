@@ -13,11 +13,7 @@ _ONE_OF = {
     ("cluster", "osds"): {"memory", "file", "volumes", "devices"},
     ("pools",): {"replicated", "erasureCoded"},
 }
-
-
-@cache
-def _schema() -> Json:
-    return structural_schema(BenchmarkSpec)
+_schema = cache(structural_schema)
 
 
 def _is_named_list(schema: Json) -> bool:
@@ -29,7 +25,7 @@ def merge(base: Json, patch: Json, *, strict: bool = True) -> Json:
 
     `kubectl apply` drops a null in silence, so a variant that relied on one would measure the template.
     """
-    merged: Json = _merge(base, patch, _schema(), (), strict)
+    merged: Json = _merge(base, patch, _schema(BenchmarkSpec), (), strict)
     return merged
 
 
@@ -62,7 +58,7 @@ def _all_named(items: Any) -> bool:
 
 def patch_for(path: str, value: object, spec: Json) -> Json:
     """The patch that sets a path such as workloads.w.concurrency. Raises ValueError for a path to nothing."""
-    patch: Json = _nest(path, value, _schema(), spec)
+    patch: Json = _nest(path, value, _schema(BenchmarkSpec), spec)
     return patch
 
 

@@ -9,7 +9,7 @@ from cronsim import CronSim, CronSimError
 
 from cephbench.api.refusal import Refusal
 
-# Any later, and a nightly round would measure the day's load.
+# A nightly round that started any later would measure the day's load.
 LATEST_START = timedelta(hours=1)
 _NAMED = {"@hourly": "0 * * * *", "@daily": "0 0 * * *", "@weekly": "0 0 * * 0", "@monthly": "0 0 1 * *"}
 _CRON_HELP = 'write minute, hour, day, month and weekday, as in "0 2 * * *"'

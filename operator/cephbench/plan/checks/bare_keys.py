@@ -21,7 +21,7 @@ _schema = cache(benchmark_schema)
 
 
 def check_bare_keys(resource: Json) -> None:
-    """For a benchmark or a campaign, before anything is planned for it."""
+    """Checks a benchmark or a campaign, before anything is planned for it."""
     spec = resource.get("spec")
     # A key that has been given a value by other means since then is no longer bare.
     dropped = (path for path in _nulls(_last_applied(resource)) if _value_at(spec, path) is None)

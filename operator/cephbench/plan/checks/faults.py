@@ -14,8 +14,7 @@ def check_faults(spec: BenchmarkSpec, layout: OsdLayout, pools: list[PoolPlan]) 
         loaded = [pool for pool in pools if pool.name in (workload.pools or spec.pool_names)]
         for number, fault in enumerate(workload.faults or ()):
             for pool in loaded:
-                osds = [osd for osd in layout.osds if pool.device_class in (None, osd.device_class)]
-                _check(fault, pool, osds, f"spec.workloads[{index}].faults[{number}]")
+                _check(fault, pool, layout.osds_in(pool.device_class), f"spec.workloads[{index}].faults[{number}]")
 
 
 def _check(fault: Fault, pool: PoolPlan, osds: list[OsdPlan], path: str) -> None:
@@ -43,7 +42,7 @@ def _per_host(pool: PoolPlan) -> int:
 
 
 def _survivable(pool: PoolPlan, osds: list[OsdPlan]) -> int:
-    """By Ceph's default min_size, and with the OSDs that are down gathered on the fewest hosts."""
+    """How many OSDs may be down, by Ceph's default min_size, if they are gathered on the fewest hosts."""
     code = pool.erasure_code
     spare = code.m - min(1, code.m - 1) if code else pool.size // 2
     whole_hosts = spare // _per_host(pool) if pool.failure_domain == "host" else 0

@@ -11,18 +11,18 @@ from cephbench.api.units import KIB, format_size
 from cephbench.plan.placement import Placement
 from cephbench.plan.run import RunPlan
 
-# It shares one object with a status of up to 1 MiB, and with kubectl's copy of itself.
+# The spec shares one object with a status of up to 1 MiB, and with kubectl's copy of itself.
 MAX_SPEC_BYTES = 128 * KIB
-# Compressed. The rest of a ConfigMap's 1 MiB is for what a run adds to its state, such as the media that it has wiped.
+# The compressed size. The rest of a ConfigMap's 1 MiB is for what a run adds to its state, such as the wiped media.
 MAX_STORED_BYTES = 900 * KIB
-# They take turns.
+# Media that are tested alone take turns.
 MAX_MEDIA_TESTED_ALONE = 2000
-# In one namespace. Each new one reads all the others.
+# The benchmarks that may wait in one namespace. Each new one reads all the others.
 MAX_QUEUED = 500
 
 
 def packed(value: Model) -> bytes:
-    """As the operator stores it."""
+    """The bytes that the operator stores for it."""
     return gzip.compress(value.model_dump_json(exclude_none=True).encode(), compresslevel=6)
 
 

@@ -9,7 +9,6 @@ from cephbench.api.spec.scheduling import Scheduled
 from cephbench.api.status.benchmark import Role
 from cephbench.api.units import format_size
 from cephbench.plan.settings import ExistingCluster, Policy, Settings
-from cephbench.protocol.node.needs import Need
 from cephbench.workloads.registry import EXTRA_AGENTS, kinds_in
 
 LAST_FILESTORE_RELEASE = 17
@@ -51,54 +50,39 @@ def needs_block_devices(spec: BenchmarkSpec) -> str | None:
 def check_policy(spec: BenchmarkSpec, policy: Policy) -> None:
     cluster, osds = spec.cluster, spec.cluster.osd_spec
     for path, part in scheduled_parts(spec).values():
-        for toleration in part.tolerations or ():
-            if toleration.key not in policy.tolerations:
-                raise _not_allowed(f"{path}.tolerations", f"tolerating {toleration.key!r}", "tolerations")
-    if cluster.network.host_network and not policy.host_network:
-        raise _not_allowed("spec.cluster.network.hostNetwork", "the host's network", "hostNetwork")
+        for key in (toleration.key for toleration in part.tolerations or ()):
+            require(key in policy.tolerations, f"{path}.tolerations", f"tolerating {key!r}", "tolerations")
+    if cluster.network.host_network:
+        require(policy.host_network, "spec.cluster.network.hostNetwork", "the host's network", "hostNetwork")
     mounting = (f"{path}.{workload.layer_name}" for path, workload, kind in kinds_in(spec) if kind.mounts)
-    if (field := needs_block_devices(spec) or next(mounting, None)) and not policy.privileged:
-        raise _not_allowed(field, "the privileged pods that this needs", "privileged")
-    if osds.volumes and osds.volumes.storage_class_name not in policy.storage_classes:
-        what = f"{osds.volumes.storage_class_name!r} (it lists {listing(policy.storage_classes)})"
-        raise _not_allowed("spec.cluster.osds.volumes.storageClassName", what, "storageClasses")
-    if osds.file and (size := osds.file.size * (osds.per_node or 1)) > policy.max_file_size_per_node:
-        what = f"{format_size(size)} of files on a node (the limit is {format_size(policy.max_file_size_per_node)})"
-        raise _not_allowed("spec.cluster.osds.file.size", what, "maxFileSizePerNode")
-
-
-def check_rdma(cluster: Cluster, policy: Policy) -> None:
-    if not (rdma := cluster.network.active_rdma):
-        return
-    if not policy.rdma:
-        raise _not_allowed("spec.cluster.network.messenger", "RDMA", "rdma")
-    if rdma.resource and rdma.resource not in policy.rdma_resources:
-        what = f"{rdma.resource!r} (it lists {listing(policy.rdma_resources)})"
-        raise _not_allowed("spec.cluster.network.rdma.resource", what, "rdmaResources")
-
-
-def check_inspection(needs: list[Need], policy: Policy) -> None:
-    if needs and not policy.privileged:
-        raise _not_allowed(needs[0].field, "the privileged pods that this needs", "privileged")
+    if field := needs_block_devices(spec) or next(mounting, None):
+        require_privilege(policy, field)
+    if osds.volumes:
+        name, listed = osds.volumes.storage_class_name, policy.storage_classes
+        what = f"{name!r} (it lists {listing(listed)})"
+        require(name in listed, "spec.cluster.osds.volumes.storageClassName", what, "storageClasses")
+    if osds.file:
+        size, most = osds.file.size * (osds.per_node or 1), policy.max_file_size_per_node
+        what = f"{format_size(size)} of files on a node (the limit is {format_size(most)})"
+        require(size <= most, "spec.cluster.osds.file.size", what, "maxFileSizePerNode")
 
 
 def require(allowed: bool, field: str, what: str, setting: str) -> None:
     if not allowed:
-        raise _not_allowed(field, what, setting)
+        remedy = f"do without, or have the admin change policy.{setting} in the chart"
+        raise Refusal("NotAllowed", field, f"the policy does not allow {what}: {remedy}")
 
 
-def _not_allowed(field: str, what: str, setting: str) -> Refusal:
-    remedy = f"do without, or have the admin change policy.{setting} in the chart"
-    return Refusal("NotAllowed", field, f"the policy does not allow {what}: {remedy}")
+def require_privilege(policy: Policy, field: str) -> None:
+    require(policy.privileged, field, "the privileged pods that this needs", "privileged")
 
 
 def allowed_existing(name: str, namespace: str, policy: Policy) -> ExistingCluster:
     # Clusters that this namespace may not load are not even named to it.
-    ours = {key: known for key, known in policy.existing_clusters.items() if namespace in known.namespaces}
-    if name not in ours:
-        what = f"namespace {namespace} to load a cluster named {name} (it may load: {listing(ours)})"
-        raise _not_allowed("spec.cluster.existing.name", what, "existingClusters")
-    return ours[name]
+    allowed = {key: known for key, known in policy.existing_clusters.items() if namespace in known.namespaces}
+    what = f"namespace {namespace} to load a cluster named {name} (it may load: {listing(allowed)})"
+    require(name in allowed, "spec.cluster.existing.name", what, "existingClusters")
+    return allowed[name]
 
 
 def allowed_image(cluster: Cluster, settings: Settings) -> str:
@@ -112,10 +96,8 @@ def allowed_image(cluster: Cluster, settings: Settings) -> str:
         )
         raise Refusal("NotAllowed", "spec.cluster.image", problem)
     if cluster.store == "filestore" and (release := ceph_release(image) or 0) > LAST_FILESTORE_RELEASE:
-        problem = (
-            f"Ceph {release} has no FileStore: use Ceph {LAST_FILESTORE_RELEASE} or older, such as image filestore"
-        )
-        raise Refusal("InvalidSpec", "spec.cluster.image", problem)
+        remedy = f"use Ceph {LAST_FILESTORE_RELEASE} or older, such as image filestore"
+        raise Refusal("InvalidSpec", "spec.cluster.image", f"Ceph {release} has no FileStore: {remedy}")
     return image
 
 

@@ -1,5 +1,6 @@
 """Refuses a rule of spec.expect or spec.compare that matches nothing, before the run and not after it."""
 
+import itertools
 from collections.abc import Iterator
 
 from cephbench.analysis.compare.expectations import chosen
@@ -54,16 +55,10 @@ def _no_hardware(rule: Expect, plan: RunPlan) -> str | None:
 def _tests(rule: Expect, baseline: Baseline) -> Iterator[DeviceResult | LinkResult]:
     """The results to come, with only what `where` can choose them by."""
     if rule.of == "devices" and (disks := baseline.disks):
-        for scope in disks.scopes:
-            for test in disks.tests:
-                known = {
-                    "operation": test.operation,
-                    "block_size_bytes": test.block_size,
-                    "concurrency": test.concurrency,
-                }
-                yield DeviceResult.model_validate(
-                    {"scope": scope, "use": "", "bytes_per_second": 0, "ops_per_second": 0, **known}
-                )
+        unmeasured = {"use": "", "bytes_per_second": 0, "ops_per_second": 0}
+        for scope, test in itertools.product(disks.scopes, disks.tests):
+            load = {"operation": test.operation, "block_size_bytes": test.block_size, "concurrency": test.concurrency}
+            yield DeviceResult.model_validate({"scope": scope, **load, **unmeasured})
     if rule.of == "links" and baseline.links:
         kind = (rule.where and rule.where.kind) or "ClientToOsd"
         for together in ("Pair", "Node", "All"):

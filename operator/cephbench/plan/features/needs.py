@@ -1,7 +1,7 @@
 """What a spec needs of its nodes, and the refusal when one of them lacks it."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.spec.benchmark import BenchmarkSpec
@@ -28,22 +28,13 @@ def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
         yield need("filestore.fileSystem", "fileSystem", file_system, "select other nodes, or use another")
 
 
-# Each of these features needs policy.privileged, and so does the inspection.
-_FEATURES: list[Callable[[BenchmarkSpec], Iterable[Need]]] = [
-    rdma_needs,
-    _of_media,
-    workload_needs,
-    tuning_needs,
-    profile_needs,
-]
-
-
 def needs_of(spec: BenchmarkSpec) -> list[Need]:
-    return [need for feature in _FEATURES for need in feature(spec)]
+    """Each of these features needs policy.privileged, and so does the inspection."""
+    return [*rdma_needs(spec), *_of_media(spec), *workload_needs(spec), *tuning_needs(spec), *profile_needs(spec)]
 
 
 def check_met(lacks: Mapping[str, list[Lack]]) -> None:
-    """By node. Nodes that lack the same are named together."""
+    """Refuses the run if any node lacks something. Nodes that lack the same are named together."""
     nodes: defaultdict[tuple[str, str, str], list[str]] = defaultdict(list)
     for node, own in lacks.items():
         for field, what, remedy in dict.fromkeys((lack.need.field, lack.what, lack.need.remedy) for lack in own):

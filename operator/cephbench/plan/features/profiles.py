@@ -51,6 +51,5 @@ def profiled_nodes(spec: BenchmarkSpec, placement: Placement) -> list[str]:
 
 def profile_needs(spec: BenchmarkSpec) -> Iterator[Need]:
     for daemon, field in {profile.daemon: field for field, _, profile in _profiled(spec)}.items():
-        yield Need(
-            field=field, roles=[daemon], kind="perf", name="cpu-clock", remedy="select other nodes, or remove it"
-        )
+        remedy = "select other nodes, or remove it"
+        yield Need(field=field, roles=[daemon], kind="perf", name="cpu-clock", remedy=remedy)

@@ -10,8 +10,10 @@ from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.rdma import Rdma
 from cephbench.api.status.benchmark import Role
 from cephbench.api.units import KIB
+from cephbench.plan.checks.permissions import require
 from cephbench.plan.options.allowed import ResolvedOptions, osd_size_option
 from cephbench.plan.run import RunPlan
+from cephbench.plan.settings import Policy
 from cephbench.protocol.node.needs import Lack, Need, NeedKind
 from cephbench.protocol.node.rdma import Attachment, RdmaPort
 from cephbench.workloads.registry import kernel_needs
@@ -19,26 +21,29 @@ from cephbench.workloads.registry import kernel_needs
 FIELD = "spec.cluster.network.rdma"
 _PREFIX = "ms_async_rdma_"
 # Each node has values of its own for these, or they follow from the type.
-_OURS = [_PREFIX + name for name in ("device_name", "port_num", "gid_idx", "local_gid", "roce_ver", "cm")]
+_PER_NODE = [_PREFIX + name for name in ("device_name", "port_num", "gid_idx", "local_gid", "roce_ver", "cm")]
 # Ceph's defaults.
 _BUFFERS = {"buffer_size": 128 * KIB, "send_buffers": 1024, "receive_buffers": 32768, "receive_queue_len": 4096}
 _LINK_LAYERS = {"ib": "InfiniBand", "roce": "Ethernet"}
 
 
 def roles(rdma: Rdma | None) -> list[Role]:
-    """Those whose pods use it."""
+    """The roles whose pods use RDMA."""
     return [] if not rdma else list(get_args(Role)) if rdma.scope == "All" else ["osd"]
 
 
-def check_spec(spec: BenchmarkSpec, options: ResolvedOptions) -> None:
+def check_spec(spec: BenchmarkSpec, options: ResolvedOptions, policy: Policy) -> None:
     network = spec.cluster.network
     if not (rdma := network.active_rdma):
         return
+    require(policy.rdma, "spec.cluster.network.messenger", "RDMA", "rdma")
+    what = f"{rdma.resource!r} (it lists {listing(policy.rdma_resources)})"
+    require(not rdma.resource or rdma.resource in policy.rdma_resources, f"{FIELD}.resource", what, "rdmaResources")
     if not spec.workloads:
         problem = "a baseline alone builds no cluster, and measures links over TCP: remove it, or add a workload"
         raise Refusal("InvalidSpec", "spec.cluster.network.messenger", problem)
     for section, names in options.items():
-        if name := next((name for name in names if name in _OURS), None):
+        if name := next((name for name in names if name in _PER_NODE), None):
             problem = f"one value cannot fit all nodes, so cephbench sets it on each: remove it, and use {FIELD}"
             raise Refusal("NotAllowed", f"spec.cluster.config.{section}.{name}", problem)
     if rdma.scope == "Cluster":
@@ -104,7 +109,7 @@ def pinned_bytes(plan: RunPlan, role: Role) -> int:
 
 
 class _NoPort(Exception):
-    """With what the node lacks, and the mend."""
+    """A node has no port that fits. The arguments are what it lacks, and the remedy."""
 
 
 def attach(plan: RunPlan, found: Mapping[str, list[RdmaPort]]) -> tuple[RunPlan, dict[str, list[Lack]]]:

@@ -19,7 +19,7 @@ from cephbench.protocol.node.tuning import Setting, sysctl_path
 FIELD = "spec.cluster.tuning"
 _NAME = re.compile(r"[a-z][a-z0-9_]{0,20}(\.[A-Za-z0-9_-]{1,60}){1,5}")
 _VALUE = re.compile(r"[A-Za-z0-9_,-][A-Za-z0-9_, -]{0,99}")
-# Whatever the policy lists.
+# Why a sysctl is refused whatever the policy lists → its patterns.
 _NEVER = {
     "it names a program for the kernel to run": (
         "kernel.core_pattern kernel.hotplug kernel.modprobe kernel.poweroff_cmd kernel.usermodehelper.*"
@@ -95,15 +95,13 @@ def settings_on(spec: BenchmarkSpec, media: list[Medium]) -> list[Setting]:
 
 
 def tuning_needs(spec: BenchmarkSpec) -> Iterator[Need]:
-    every: list[Role] = list(get_args(Role))
+    def writable(field: str, path: str, remedy: str) -> Need:
+        return Need(field=f"{FIELD}.{field}", roles=list(get_args(Role)), kind="writable", name=path, remedy=remedy)
+
     if _asked(spec).cpu_latency is not None:
         remedy = "select nodes whose kernel has CONFIG_CPU_IDLE, or remove it"
-        yield Need(
-            field=f"{FIELD}.cpuLatency", roles=every, kind="writable", name="/dev/cpu_dma_latency", remedy=remedy
-        )
+        yield writable("cpuLatency", "/dev/cpu_dma_latency", remedy)
     for setting in _sysctls(spec):
-        remedy = "check its name against that kernel" + (
-            ", or set network.hostNetwork if pods have none of their own" if setting.in_pod else ", or remove it"
-        )
-        field = f"{FIELD}.sysctls.{setting.name}"
-        yield Need(field=field, roles=every, kind="writable", name=sysctl_path(setting.name), remedy=remedy)
+        otherwise = "set network.hostNetwork if pods have none of their own" if setting.in_pod else "remove it"
+        remedy = f"check its name against that kernel, or {otherwise}"
+        yield writable(f"sysctls.{setting.name}", sysctl_path(setting.name), remedy)

@@ -35,7 +35,7 @@ def _mismatch(device: Device, match: DeviceMatch) -> str | None:
 class _Chooser:
     def __init__(self, found: Mapping[str, list[Device]], claimed: Set[str]) -> None:
         self._found = found
-        # By identity, so that a disk that is listed twice, or that two nodes see, is used once.
+        # Disks are known by identity, so that one that is listed twice, or that two nodes see, is used once.
         self._taken = dict.fromkeys(claimed, "it is claimed until an earlier benchmark's wipe is verified")
         self.media: list[Medium] = []
 

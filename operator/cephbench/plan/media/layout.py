@@ -14,7 +14,7 @@ MAX_OSDS = 10_000
 MAX_PARTITIONS = 128
 SMALLEST_OSD = 500 * MIB
 METADATA = "metadata"
-# For one run; they need differ only within a kernel. With room for partitions, a kernel has only 16,384.
+# The loop numbers of one run need differ only within a kernel. With room for partitions, a kernel has 16,384.
 _LOOP_NUMBERS = 3000
 
 
@@ -35,6 +35,9 @@ class OsdLayout(Indexed):
     def osds_on(self) -> Counter[str]:
         return Counter(osd.node for osd in self.osds)
 
+    def osds_in(self, device_class: str | None) -> list[OsdPlan]:
+        return [osd for osd in self.osds if device_class in (None, osd.device_class)]
+
     def media_on(self, node: str) -> list[Medium]:
         return list(self._media_by_node.get(node, ()))
 
@@ -50,18 +53,14 @@ class OsdLayout(Indexed):
         return grouped(self.osds, lambda osd: osd.node)
 
 
-def size_for(osd_size: int, osds: Osds) -> int:
-    """The smallest medium that gives each of its OSDs `osd_size`."""
-    return osd_size * osds.per_device + (2 * MIB if osds.divided else 0)
-
-
 def ordered_media(osds: Osds, nodes: list[str], default_osd_size: int, run_id: str) -> list[Medium]:
     """The media that are made or claimed for the run, as opposed to chosen among a node's devices."""
     source = osds.volumes or osds.file or osds.memory
-    size = (source.size if source else None) or size_for(default_osd_size, osds)
+    default_size = default_osd_size * osds.per_device + (2 * MIB if osds.divided else 0)
+    size = (source.size if source else None) or default_size
     count = len(nodes) * (osds.per_node or 1)
     _check_count(count * osds.per_device)
-    # Far from the low numbers that other programs are handed, so a name of ours never comes to mean their disk.
+    # Other programs are handed low numbers. Far from those, a name of the run's never comes to mean their disk.
     first_loop = 1024 + int(run_id, 16) % 12_000
     return [
         Medium(
@@ -81,9 +80,8 @@ def least_of_devices(cluster: Cluster, nodes: list[str]) -> OsdLayout:
     counts = (g.total or (g.per_node or spec.per_node or 1) * len(nodes) for g in (spec.devices or {}).values())
     count = sum(counts) * spec.per_device
     _check_count(count)
-    return OsdLayout(
-        osds=[OsdPlan(id=n, node=nodes[n % len(nodes)], size=0, data=MediumPart(medium="")) for n in range(count)]
-    )
+    osds = [OsdPlan(id=n, node=nodes[n % len(nodes)], size=0, data=MediumPart(medium="")) for n in range(count)]
+    return OsdLayout(osds=osds)
 
 
 def lay_out(cluster: Cluster, media: list[Medium]) -> OsdLayout:

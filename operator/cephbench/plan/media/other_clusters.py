@@ -1,6 +1,6 @@
-"""The CephClusters that are not ours, and the disks that they would take.
+"""The CephClusters that belong to no run, and the disks that they would take.
 
-Rook looks for blank disks whenever any CephCluster is made or deleted. Ours are blank before a run and after its wipe.
+Rook looks for blank disks whenever any CephCluster is made or deleted. A run's are blank before and after it.
 """
 
 from collections.abc import Iterator, Sequence
@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 from cephbench.api import GROUP
 from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal
-from cephbench.plan.facts import Facts, Node
-from cephbench.plan.media.disk_selection import DiskSelection
+from cephbench.plan.facts import DiskSelection, Facts, Node
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.node.media import Device, Medium, partition_path
 
@@ -24,12 +23,10 @@ def with_ceph_clusters(facts: Facts, clusters: Sequence[Json]) -> Facts:
         for cluster in clusters
         if f"{GROUP}/benchmark-uid" not in cluster["metadata"].get("labels", {})
     }
-    nodes = [
-        node.replace(
-            disk_selections=[found for name, spec in others.items() if (found := _selection(name, spec, node))]
-        )
-        for node in facts.nodes
-    ]
+    nodes = []
+    for node in facts.nodes:
+        selections = (_selection(name, spec, node) for name, spec in others.items())
+        nodes.append(node.replace(disk_selections=list(filter(None, selections))))
     return facts.replace(nodes=nodes, rook=facts.rook and facts.rook.replace(other_clusters=sorted(others)))
 
 
@@ -88,7 +85,7 @@ def refuse_claimed(node: Node, devices: Sequence[Device]) -> list[Device]:
 
 
 def _block_devices(medium: Medium, position: int) -> Iterator[tuple[str, list[str]]]:
-    """Each that the medium is or holds, with its paths. One that is yet to be made goes by the name it should get."""
+    """The devices that a medium is or holds, with their paths. One that is yet to be made goes by its future name."""
     expected = f"loop{medium.loop_index}" if medium.loop_index else None
     expected = {"brd": f"ram{position}", "zram": f"zram{position}"}.get(medium.kind, expected)
     if not (name := medium.kernel_name or expected):

@@ -136,7 +136,7 @@ def limits_wal(options: ResolvedOptions) -> bool:
 
 
 def with_wal_limit(options: ResolvedOptions) -> ResolvedOptions:
-    """The user's annex would replace ours, so it takes ours in, and is read back as one."""
+    """The user's annex would replace the default one, so it takes the limit in, and is read back as one."""
     if limits_wal(options):
         return options
     return {

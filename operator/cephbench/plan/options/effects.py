@@ -9,6 +9,8 @@ from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.plan.options.allowed import ResolvedOptions, osd_option
 
 _Entry = TypeVar("_Entry")
+# Why an option has no effect, and the remedy.
+_Problem = tuple[str, str]
 _FIRST_RELEASE_WITH_MCLOCK = 17
 _CANNOT_COMPRESS = (
     "compression cannot be measured, since the engines write random data and radosBench one repeated letter"
@@ -32,8 +34,6 @@ _READERS = {
     "rbd_* rgw_* fuse_* client_oc* client_cache_*": ("client",),
 }
 # Patterns → the one value that is true to what is measured, if there is one, and why no other is.
-# Its cause, and the remedy.
-_Problem = tuple[str, str]
 _FIXED = {
     "rbd_cache": ("false", "RBD is measured with the client's cache off"),
     "rbd_cache_* rbd_readahead_*": (None, "it does nothing, since RBD is measured with the client's cache off"),
@@ -70,16 +70,13 @@ def check_effects(spec: BenchmarkSpec, options: ResolvedOptions, release: int | 
 
 
 def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iterator[tuple[str, str, _Problem]]:
-    """Each with its section, its name, and what is wrong with it."""
+    """The section and the name of each option that has no effect, and what is wrong with it."""
     queue = osd_option(options, "osd_op_queue")
     mclock = queue[1] == "mclock_scheduler" if queue else mclock_by_default
     for section, written in options.items():
         for name, value in written.items():
-            if (
-                problem := _fixed(name, value)
-                or _misplaced(options, section, name)
-                or _scheduled(options, name, value, mclock)
-            ):
+            problem = _fixed(name, value) or _misplaced(options, section, name)
+            if problem := problem or _scheduled(options, name, value, mclock):
                 yield section, name, problem
 
 
@@ -103,10 +100,8 @@ def _misplaced(options: ResolvedOptions, section: str, name: str) -> _Problem | 
 
 def _scheduled(options: ResolvedOptions, name: str, value: str, mclock: bool) -> _Problem | None:
     if mclock and _matches(name, _ZEROED_BY_MCLOCK) and value.strip("0."):
-        return (
-            "mClock, which is the default scheduler from Ceph 17 on, sets it to 0",
-            "add osd_op_queue: wpq, or remove it",
-        )
+        cause = "mClock, which is the default scheduler from Ceph 17 on, sets it to 0"
+        return cause, "add osd_op_queue: wpq, or remove it"
     if not mclock and name.startswith("osd_mclock_") and name != "osd_mclock_skip_benchmark":
         return "these OSDs do not schedule with mClock", "set osd_op_queue: mclock_scheduler, or remove it"
     profile = osd_option(options, "osd_mclock_profile")

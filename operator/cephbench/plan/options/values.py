@@ -33,20 +33,20 @@ _CEPH_SIZE = re.compile(r"([0-9]+)(?:([KMGTP])[iB]?|B)?")
 
 
 def ceph_size(value: str) -> int | None:
-    """As Ceph reads an option of the type `size`."""
+    """The bytes that Ceph reads from an option of the type `size`."""
     if not (match := _CEPH_SIZE.fullmatch(value)):
         return None
     return int(match[1]) << 10 * (_PREFIXES.index(match[2]) + 1 if match[2] else 0)
 
 
 def read_value(name: str, value: str, field: str) -> str:
-    """In a form that Ceph reads as it was meant."""
+    """The value in a form that Ceph reads as it was meant."""
     # YAML turns a long run of digits into a float.
     numbers = (*map(int, re.findall("[0-9]+", value.partition(".")[0])), ceph_size(value) or 0)
     if max(numbers) > _LARGEST or re.fullmatch(r"-?[0-9.]+e\+[0-9]+", value):
         raise Refusal("InvalidSpec", field, "this number is too large for Ceph, which keeps 64 bits: lower it")
     is_size = any(fnmatchcase(name, pattern) for pattern in SIZE_OPTIONS)
-    # Of an option that holds a time, 5m is five minutes.
+    # In an option that holds a time, 5m is five minutes.
     if not (match := _WITH_UNIT.fullmatch(value)) or (value.endswith("m") and not (is_size or "size" in name)):
         return value
     if name == "osd_max_write_size":
@@ -61,8 +61,7 @@ def read_value(name: str, value: str, field: str) -> str:
     binary, decimal = (round(float(match[1]) * base**power) for base in (1024, 1000))
     if is_size or match[3]:
         whole = next((f"{binary // scale}{unit}" for unit, scale in _UNITS.items() if not binary % scale), binary)
-        raise Refusal(
-            "InvalidSpec", field, f"Ceph cannot read {value!r} as a size: write a whole number, as in {whole}"
-        )
+        problem = f"Ceph cannot read {value!r} as a size: write a whole number, as in {whole}"
+        raise Refusal("InvalidSpec", field, problem)
     problem = f"{value} is ambiguous, since Ceph reads a unit such as K as 1000 in some options and as 1024 in others"
     raise Refusal("InvalidSpec", field, f"{problem}: write {binary} or {decimal}")

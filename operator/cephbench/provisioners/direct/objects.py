@@ -1,27 +1,30 @@
 """Ceph as plain pods. Fsid, keys and mon addresses are fixed beforehand, so all daemons start at once."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from cephbench.api.base import Json
-from cephbench.api.spec.scheduling import Scheduled
+from cephbench.api.status.benchmark import Role
 from cephbench.api.units import MIB
 from cephbench.objects import builders, ceph_conf, conductor_access, media, rdma, s3_gateways
+from cephbench.objects.builders import Volume
 from cephbench.objects.ceph_conf import named
+from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.media.file_systems import mount_options
 from cephbench.plan.media.layout import OsdPlan, journal_size
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
-from cephbench.protocol.node.media import LINKS_DIR
 from cephbench.provisioners.direct import scripts
 
 SECRET = "ceph"
-# Not Ceph's usual port, which a production mon on the host's network may hold.
+# This is not Ceph's usual port, which a production mon on the host's network may hold.
 MON_PORT = 3330
 _MSGR1_PORT = 3331
 # Behind a Service, a mon takes two protocols only on these.
 _USUAL_PORTS = {"v2": 3300, "v1": 6789}
 _DAEMON_LABEL = "cephbench.io/daemon"
+_SCRIPTS = {"mon": scripts.MON, "mgr": scripts.MGR, "osd": scripts.OSD, "mds": scripts.MDS, "rgw": scripts.RGW}
+_CONF, _DATA = Volume("conf", ceph_conf.CONF_DIR, {"secret": {"secretName": SECRET}}), Volume("data", "/data")
 
 
 def mon_services(plan: RunPlan) -> list[Json]:
@@ -52,10 +55,6 @@ def _vector(plan: RunPlan, address: str) -> str:
     return "[" + ",".join(f"{protocol}:{address}:{port}" for protocol, port in _mon_ports(plan).items()) + "]"
 
 
-def credentials(found: Json) -> ceph_conf.CephAccess:
-    return ceph_conf.CephAccess(builders.secret_value(found, "mon-host"), builders.secret_value(found, "admin-key"))
-
-
 def daemon_names(plan: RunPlan) -> list[str]:
     return [
         *(f"mon-{name}" for name in named(plan.placement.mon)),
@@ -68,27 +67,20 @@ def daemon_names(plan: RunPlan) -> list[str]:
 
 def daemon_objects(plan: RunPlan, service_addresses: Mapping[str, str], entropy: bytes) -> list[Json]:
     mons = _mon_addresses(plan, service_addresses)
-    daemons = plan.spec.cluster.daemon_spec
     shared = {"MON_ADDRESS": mons["a"], "MON_PORT": str(_mon_ports(plan)["v2"]), "FSID": plan.owner.derived_id("fsid")}
     monmap = {"MONS": " ".join(f"{name}={_vector(plan, address)}" for name, address in mons.items())}
     monmap["OSDS"] = str(len(plan.layout.osds))
     if plan.speaks_msgr1:
         monmap["MSGR1"] = "host" if plan.spec.cluster.network.host_network else "pod"
-    conductor = service_addresses[conductor_access.CONDUCTOR]
+    pods = _DaemonPods(plan, shared, service_addresses[conductor_access.CONDUCTOR])
     made = [
         _secret(plan, ",".join(_vector(plan, address) for address in mons.values()), entropy),
-        *(
-            _pod(plan, "mon", name, node, daemons.mon, scripts.MON, shared | monmap)
-            for name, node in named(plan.placement.mon).items()
-        ),
-        *(
-            _pod(plan, "mgr", name, node, daemons.mgr, scripts.MGR, shared)
-            for name, node in named(plan.placement.mgr).items()
-        ),
+        *(pods.daemon("mon", name, node, monmap) for name, node in named(plan.placement.mon).items()),
+        *(pods.daemon("mgr", name, node, {}) for name, node in named(plan.placement.mgr).items()),
         conductor_access.token(plan, entropy),
-        *(_osd_pod(plan, osd, shared, conductor) for osd in plan.layout.osds),
-        *(_mds_pod(plan, name, node, shared, conductor) for name, node in named(plan.placement.mds).items()),
-        *(_gateway_objects(plan, shared, entropy, conductor) if plan.placement.rgw else ()),
+        *map(pods.osd, plan.layout.osds),
+        *(pods.server("mds", name, node, {}) for name, node in named(plan.placement.mds).items()),
+        *(_gateway_objects(plan, pods, entropy) if plan.placement.rgw else ()),
     ]
     return rdma.equipped(plan, made)
 
@@ -117,10 +109,9 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
         for entity, grants in ceph_conf.entities(plan).items()
         if not entity.startswith("osd.")
     ]
+    layers = ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, rdma.shared_options(plan), plan.options
     files = {
-        "ceph.conf": ceph_conf.render(
-            ceph_conf.daemon_defaults(plan), {"global": own}, for_osds, rdma.shared_options(plan), plan.options
-        ),
+        "ceph.conf": ceph_conf.render(*layers),
         "keyring": "".join(keyring),
         "osd-key": key("osd"),
         "admin-key": key("client.admin"),
@@ -129,99 +120,66 @@ def _secret(plan: RunPlan, mon_host: str, entropy: bytes) -> Json:
     return builders.secret(plan, SECRET, files)
 
 
-def _pod(
-    plan: RunPlan,
-    role: str,
-    identity: str,
-    node: str,
-    part: Scheduled,
-    script: str,
-    env: Mapping[str, str],
-    *,
-    data: Json | None = None,
-    link: Json | None = None,
-) -> Json:
-    volumes = {"conf": {"secret": {"secretName": SECRET}}, "data": {"emptyDir": data or {}}}
-    mounts = {"conf": ceph_conf.CONF_DIR, "data": "/data"}
-    if link:
-        volumes |= {"dev": media.host_path("/dev"), "links": {"emptyDir": {}}}
-        mounts |= {"dev": "/dev", "links": LINKS_DIR}
-    main = builders.container(
-        plan,
-        role,
-        builders.shell(script),
-        image=plan.image,
-        env={"ID": identity, **env},
-        mounts=mounts,
-        privileged=bool(link),
-    )
-    spec = builders.pod_spec(
-        main | {"resources": builders.resources(part)},
-        volumes,
-        initContainers=[link] if link else [],
-        serviceAccountName=media.WRITER_ACCOUNT,
-        **builders.placed(plan, part, [node]),
-    )
-    pod = builders.namespaced(plan, "v1", "Pod", f"{role}-{identity}", role, spec=spec)
-    pod["metadata"]["labels"][_DAEMON_LABEL] = f"{role}-{identity}"
-    return pod
+class _DaemonPods:
+    """Makes the daemons' pods. `shared` holds the variables that every script reads."""
+
+    def __init__(self, plan: RunPlan, shared: Json, conductor_address: str) -> None:
+        self._plan, self._shared, self._parts = plan, shared, scheduled_parts(plan.spec)
+        self._meter = [*conductor_access.agent_command(conductor_address), "--meter"]
+
+    def daemon(
+        self, role: Role, name: str, node: str, env: Json, own: Sequence[Volume] = (_DATA,), link: Json | None = None
+    ) -> Json:
+        plan, (_, part), volumes = self._plan, self._parts[role], [_CONF, *own]
+        script, env = builders.shell(_SCRIPTS[role]), {"ID": name} | self._shared | env
+        main = builders.container(plan, role, script, volumes, privileged=bool(link), **env)
+        main |= {"image": plan.image, "resources": builders.resources(part)}
+        spec = builders.pod_spec(main, volumes, **builders.placed(plan, part, [node]))
+        spec |= {"initContainers": [link] if link else [], "serviceAccountName": media.WRITER_ACCOUNT}
+        pod = builders.namespaced(plan, "v1", "Pod", f"{role}-{name}", role, spec=spec)
+        pod["metadata"]["labels"][_DAEMON_LABEL] = f"{role}-{name}"
+        return pod
+
+    def server(self, role: Role, name: str, node: str, env: Json, *more: Volume) -> Json:
+        return self._metered(self.daemon(role, name, node, env, [_DATA, *more]), "--server", f"{role}.{name}")
+
+    def osd(self, osd: OsdPlan) -> Json:
+        plan, cluster = self._plan, self._plan.spec.cluster
+        env = {
+            "OSD_UUID": media.osd_uuid(plan, osd),
+            "STORE": cluster.store,
+            "SIZE": str(osd.size),
+            "CLASS": osd.device_class or ("" if plan.on_block_devices else "ssd"),
+            "PUBLIC_CIDR": cluster.network.public_cidr or "",
+            # Zero means all of the journal's own partition.
+            "JOURNAL_MIB": str(journal_size(cluster, osd) // MIB),
+            "MOUNT_OPTIONS": mount_options(cluster),
+            "FILE_SYSTEM": cluster.file_system or "",
+        }
+        if plan.on_block_devices:
+            link = media.link_container(plan, osd)
+            return self.daemon("osd", str(osd.id), osd.node, env, [_DATA, *media.LINKED], link)
+        in_ram = _DATA._replace(source={"emptyDir": {"medium": "Memory", "sizeLimit": osd.size + 16 * MIB}})
+        pod = self.daemon("osd", str(osd.id), osd.node, env, [in_ram])
+        return self._metered(pod, "--osd", str(osd.id)) if plan.has_meters_in_pods else pod
+
+    def _metered(self, pod: Json, *watched: str) -> Json:
+        """With no privilege, only a process in its own pod can see a daemon's CPU."""
+        spec, token = pod["spec"], conductor_access.TOKEN_VOLUME
+        meter = builders.container(self._plan, "meter", [*self._meter, *watched], [token])
+        if "limits" in spec["containers"][0]["resources"]:
+            # Without limits of its own it would take the pod out of the class Guaranteed.
+            meter["resources"] = {"limits": {"cpu": "500m", "memory": "128Mi"}, "requests": {"cpu": "500m"}}
+        spec["containers"].append(meter)
+        spec["volumes"].append({"name": token.name, **token.source})
+        spec["shareProcessNamespace"] = True
+        return pod
 
 
-def _mds_pod(plan: RunPlan, name: str, node: str, shared: Mapping[str, str], conductor_address: str) -> Json:
-    part = plan.spec.cluster.daemon_spec.mds or Scheduled()
-    pod = _pod(plan, "mds", name, node, part, scripts.MDS, shared)
-    _add_meter(plan, pod["spec"], part, ["--server", f"mds.{name}"], conductor_address)
-    return pod
-
-
-def _gateway_objects(plan: RunPlan, shared: Mapping[str, str], entropy: bytes, conductor_address: str) -> list[Json]:
-    env = {
-        **shared,
-        **s3_gateways.script_variables(plan),
-        "KEYS_FILE": f"/s3/{S3_KEYS_FILE}",
-        "PORT": str(s3_gateways.PORT),
-        "DATA_DIR": "/data",
-    }
-    part, made = plan.spec.cluster.daemon_spec.rgw or Scheduled(), []
-    for number, node in enumerate(plan.placement.rgw):
-        pod = _pod(plan, "rgw", str(number), node, part, scripts.RGW, env)
-        pod["spec"]["volumes"].append({"name": "s3", "secret": {"secretName": s3_gateways.SECRET}})
-        pod["spec"]["containers"][0]["volumeMounts"].append({"name": "s3", "mountPath": "/s3"})
-        _add_meter(plan, pod["spec"], part, ["--server", f"rgw.{number}"], conductor_address)
-        made.append(pod)
+def _gateway_objects(plan: RunPlan, pods: _DaemonPods, entropy: bytes) -> list[Json]:
+    keys = Volume("s3", "/s3", {"secret": {"secretName": s3_gateways.SECRET}})
+    env = s3_gateways.script_variables(plan)
+    env |= {"KEYS_FILE": f"{keys.path}/{S3_KEYS_FILE}", "PORT": str(s3_gateways.PORT), "DATA_DIR": _DATA.path}
+    made = [pods.server("rgw", str(number), node, env, keys) for number, node in enumerate(plan.placement.rgw)]
     service = builders.service(plan, s3_gateways.SERVICE, s3_gateways.PORT, {builders.ROLE_LABEL: "rgw"})
     return [s3_gateways.keys(plan, entropy), service, *made]
-
-
-def _osd_pod(plan: RunPlan, osd: OsdPlan, shared: Mapping[str, str], conductor_address: str) -> Json:
-    cluster = plan.spec.cluster
-    env = {
-        **shared,
-        "OSD_UUID": media.osd_uuid(plan, osd),
-        "STORE": cluster.store,
-        "SIZE": str(osd.size),
-        "CLASS": osd.device_class or ("" if plan.on_block_devices else "ssd"),
-        "PUBLIC_CIDR": cluster.network.public_cidr or "",
-        # Zero means all of the journal's own partition.
-        "JOURNAL_MIB": str(journal_size(cluster, osd) // MIB),
-        "MOUNT_OPTIONS": mount_options(cluster),
-        "FILE_SYSTEM": cluster.file_system or "",
-    }
-    link = media.link_container(plan, osd) if plan.on_block_devices else None
-    in_ram = None if link else {"medium": "Memory", "sizeLimit": osd.size + 16 * MIB}
-    pod = _pod(plan, "osd", str(osd.id), osd.node, cluster.osd_spec, scripts.OSD, env, data=in_ram, link=link)
-    if plan.has_meters_in_pods:
-        _add_meter(plan, pod["spec"], cluster.osd_spec, ["--osd", str(osd.id)], conductor_address)
-    return pod
-
-
-def _add_meter(plan: RunPlan, spec: Json, part: Scheduled, watched: list[str], conductor_address: str) -> None:
-    """With no privilege, only a process in its own pod can see a daemon's CPU."""
-    command = [*conductor_access.agent_command("cephbench.agent", conductor_address), "--meter", *watched]
-    meter = builders.container(plan, "meter", command, mounts=conductor_access.TOKEN_MOUNT)
-    if "limits" in builders.resources(part):
-        # Without limits of its own it would take the pod out of the class Guaranteed.
-        meter["resources"] = {"limits": {"cpu": "500m", "memory": "128Mi"}, "requests": {"cpu": "500m"}}
-    spec["containers"].append(meter)
-    spec["volumes"] += [{"name": name, **source} for name, source in conductor_access.TOKEN_VOLUME.items()]
-    spec["shareProcessNamespace"] = True

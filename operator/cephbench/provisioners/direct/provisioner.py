@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
-from cephbench.objects import conductor_access
+from cephbench.objects import builders, conductor_access
 from cephbench.objects.ceph_conf import CephAccess
-from cephbench.plan import sizing
+from cephbench.plan import memory, sizing
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Policy
 from cephbench.provisioners.base import Provisioned, Provisioner
@@ -17,7 +17,9 @@ class DirectProvisioner(Provisioner):
     name = "direct"
 
     def completed(self, policy: Policy, inspection: sizing.Inspection | None) -> RunPlan:
-        return sizing.fitted(self.adopted(), policy, inspection)
+        # A plan that inspection has taken from Rook still holds the target that Rook would have derived.
+        target = memory.osd_memory_target(self.plan.spec, self.plan.options)
+        return sizing.fitted(self.adopted().replace(osd_memory_target=target), policy, inspection)
 
     def services(self) -> list[Json]:
         return [*objects.mon_services(self.plan), conductor_access.service(self.plan)]
@@ -29,7 +31,9 @@ class DirectProvisioner(Provisioner):
         return [Ref("v1", "Secret", self.plan.owner.run_namespace, objects.SECRET)]
 
     def credentials(self, found: Provisioned) -> CephAccess | None:
-        return next((objects.credentials(found[ref]) for ref in self.secrets() if ref in found), None)
+        if not (secret := found.get(self.secrets()[0])):
+            return None
+        return CephAccess(builders.secret_value(secret, "mon-host"), builders.secret_value(secret, "admin-key"))
 
     def vital_pods(self) -> list[str]:
         return objects.daemon_names(self.plan)

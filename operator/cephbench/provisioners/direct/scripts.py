@@ -8,7 +8,7 @@ _AWAIT_MON = """
 until [[ ${MON_ON_RDMA:-} ]] || timeout 1 bash -c ': <"/dev/tcp/$MON_ADDRESS/$MON_PORT"' 2>/dev/null; do sleep 0.2; done
 """
 
-# Writes the map of $MONS, which are words of NAME=ADDRESSES, to the file $MONMAP.
+# This writes the map of $MONS, which are words of NAME=ADDRESSES, to the file $MONMAP.
 MAKE_MONMAP = """
 map=(--create --fsid "$FSID")
 for mon in $MONS; do map+=(--addv "${mon%%=*}" "${mon#*=}"); done
@@ -38,24 +38,11 @@ esac
 exec ceph-mon -i "$ID" --mon-data /data/mon -f ${bind:+--public-bind-addr "$bind"}
 """
 
-MGR = (
-    _AWAIT_MON
-    + """
-exec ceph-mgr -i "$ID" --mgr-data /data -f --public-addr "$POD_IP"
-"""
-)
-
-MDS = (
-    _AWAIT_MON
-    + """
-exec ceph-mds -i "$ID" --mds-data /data -f --fsid "$FSID" --public-addr "$POD_IP"
-"""
-)
-
+MGR = _AWAIT_MON + 'exec ceph-mgr -i "$ID" --mgr-data /data -f --public-addr "$POD_IP"'
+MDS = _AWAIT_MON + 'exec ceph-mds -i "$ID" --mds-data /data -f --fsid "$FSID" --public-addr "$POD_IP"'
 RGW = _AWAIT_MON + 'ENDPOINT="$POD_IP:$PORT"' + gateway_script.SCRIPT
 
-OSD = (
-    """
+_MAKE_OSD = """
 mkdir /data/osd
 args=(-i "$ID" --osd-data /data/osd --osd-objectstore "$STORE")
 if [[ $STORE == filestore ]]; then
@@ -72,12 +59,11 @@ else
 fi
 ceph-osd "${args[@]}" --mkfs --no-mon-config --osd-uuid "$OSD_UUID"
 """
-    + _AWAIT_MON
-    + """
+_START_OSD = """
 printf '{"cephx_secret": "%s"%s}' "$(</etc/ceph/osd-key)" "${CLASS:+, \\"crush_device_class\\": \\"$CLASS\\"}" >/tmp/new
 printf '[osd.%s]\\nkey = %s\\n' "$ID" "$(</etc/ceph/osd-key)" >/tmp/keyring
 until timeout 180 ceph osd new "$OSD_UUID" "$ID" -i /tmp/new >/dev/null; do sleep 1; done
 if [[ -z $PUBLIC_CIDR ]]; then args+=(--public-addr "$POD_IP"); fi
 exec ceph-osd "${args[@]}" -f --fsid "$FSID" --keyring /tmp/keyring --crush-location "root=default host=$NODE_NAME"
 """
-)
+OSD = _MAKE_OSD + _AWAIT_MON + _START_OSD

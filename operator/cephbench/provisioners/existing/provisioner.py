@@ -1,18 +1,22 @@
 """A cluster that the admin's policy opens. The run adds pools of its own to it, and nothing else."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 
 from cephbench.api.base import Json
 from cephbench.api.reference import Ref
+from cephbench.api.refusal import Refusal, listing
+from cephbench.api.units import format_duration, format_size
 from cephbench.objects import builders
 from cephbench.objects.ceph_conf import CephAccess
 from cephbench.plan import pools, sizing
 from cephbench.plan.checks.permissions import allowed_existing
+from cephbench.plan.points import estimate_seconds, least_data
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import ExistingCluster, Policy
+from cephbench.protocol.measurement import Point, PoolPlan
 from cephbench.provisioners.base import BadCredentials, Provisioned, Provisioner
-from cephbench.provisioners.existing.limits import check_limits
 from cephbench.provisioners.rook import objects as rook
 
 
@@ -28,7 +32,9 @@ class ExistingProvisioner(Provisioner):
             pools=pools.plan_existing_pools(spec),
             metadata_pools=pools.plan_metadata_pools(spec, None),
         )
-        check_limits(plan, cluster)
+        for field, problem, setting in _beyond_limits(plan, cluster):
+            where = f"policy.existingClusters.{spec.cluster.existing.name}.{setting}"
+            raise Refusal("NotAllowed", field, f"{problem}, or have the admin change {where}")
         return sizing.budgeted(plan, policy)
 
     @staticmethod
@@ -64,3 +70,36 @@ class ExistingProvisioner(Provisioner):
         # The run's pools take room from other people's data.
         allowed = admitted_at + timedelta(seconds=self._cluster.max_duration)
         return None if reason in ("HealthLost", "OsdFull", "TimeLimitReached") else min(wanted, allowed)
+
+
+def _beyond_limits(plan: RunPlan, limits: ExistingCluster) -> Iterator[tuple[str, str, str]]:
+    """Each field that the spec already shows to break a limit, with the problem and the limit's name in the policy."""
+    by_path = {f"spec.pools[{index}]": pool for index, pool in enumerate(plan.pools)}
+    for path, pool in (by_path | {"spec.cluster.metadataPools": plan.metadata_pools}).items():
+        if pool and limits.device_classes and pool.device_class not in (None, *limits.device_classes):
+            problem = f"the policy does not allow {pool.device_class}: use {listing(limits.device_classes)}"
+            yield f"{path}.deviceClass", problem, "deviceClasses"
+    by_name = {pool.name: pool for pool in plan.pools}
+    for point in plan.points:
+        path = f"spec.workloads[{plan.spec.workload_names.index(point.key.workload)}]"
+        loads = [point] if point.alongside is None else [point, plan.points[point.alongside]]
+        who = "all clients" if point.alongside is None else "all clients, with those alongside,"
+        if (depth := sum(load.key.clients * load.key.concurrency for load in loads)) > limits.max_in_flight:
+            problem = f"{who} would have {depth} operations in flight, and the limit is {limits.max_in_flight}"
+            yield f"{path}.concurrency", f"{problem}: lower it or clients", "maxInFlight"
+        if (size := sum(_raw_bytes(load, by_name[load.key.pool]) for load in loads)) > limits.max_bytes:
+            field = "dataSet" if point.data_set_bytes else "concurrency"
+            limit = format_size(limits.max_bytes)
+            problem = f"{who} would store {format_size(size)} with Ceph's redundancy, and the limit is {limit}"
+            yield f"{path}.{field}", f"{problem}: lower it", "maxBytes"
+    if (seconds := estimate_seconds(plan.points)) > limits.max_duration:
+        problem = (
+            f"the trials alone take {format_duration(seconds)}, and the limit is"
+            f" {format_duration(limits.max_duration)}: lower duration or repetitions, shorten a list"
+        )
+        yield "spec.workloads", problem, "maxDuration"
+
+
+def _raw_bytes(point: Point, pool: PoolPlan) -> float:
+    stored = point.key.clients * (point.data_set_bytes or least_data(point))
+    return stored * pool.size / (pool.erasure_code.k if pool.erasure_code else 1)

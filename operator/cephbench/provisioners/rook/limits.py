@@ -5,17 +5,20 @@ from cephbench.api.spec.media import Osds
 from cephbench.api.spec.scheduling import Resources
 from cephbench.api.units import GIB, format_size
 from cephbench.plan.checks.permissions import ceph_release
+from cephbench.plan.facts import Rook
 from cephbench.plan.features.tuning import pod_settings
 from cephbench.plan.options.allowed import osd_option
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Policy
-from cephbench.provisioners.rook.sharing import check_sharing
 from cephbench.workloads.registry import kernel_needs
 
 SMALLEST_ROOK_OSD = 5 * GIB
 OLDEST_ROOK_RELEASE = 19
 # The CephCluster names every device, and Kubernetes has to store it.
 MAX_ROOK_OSDS = 5000
+# Before 1.20, Rook sets the shared CSI drivers up from whichever CephCluster it lists first, and so restarts them.
+# Before 1.20.5 it cannot use Ceph 20's keys. Later minor releases have not been read.
+SAFE_MINOR_RELEASE, OLDEST_SAFE_PATCH = (1, 20), 5
 _PROVISIONER = "spec.cluster.provisioner"
 _OSDS = "spec.cluster.osds"
 
@@ -38,7 +41,7 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
         raise _unable(_PROVISIONER, "Rook watches only its own namespace (currentNamespaceOnly in its chart)")
     if not policy.privileged:
         raise _unable(_PROVISIONER, "Rook's pods are privileged, and policy.privileged is off")
-    check_sharing(plan, plan.rook, policy)
+    _check_sharing(plan, plan.rook, policy)
     if (release := ceph_release(plan.image or "")) and release < OLDEST_ROOK_RELEASE:
         raise _unable("spec.cluster.image", f"Rook needs Ceph {OLDEST_ROOK_RELEASE} or newer, not {release}")
     _check_layout(osds)
@@ -50,6 +53,43 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
         problem = "without hostNetwork each pod has its own net.* sysctls, and Rook cannot set them in its pods"
         raise _unable("spec.cluster.tuning.sysctls", problem)
     _check_media(plan)
+
+
+def _check_sharing(plan: RunPlan, rook: Rook, policy: Policy) -> None:
+    """Refuses a run that would disturb what else that Rook serves."""
+    from_chart = plan.runtime.installs_rook
+    shared = not from_chart or bool(rook.other_clusters)
+    if shared and not policy.shared_rook:
+        why = f"also serves {listing(rook.other_clusters)}" if from_chart else "is not from cephbench's chart"
+        raise _unable(_PROVISIONER, f"the Rook in {rook.namespace} {why}, and policy.sharedRook is off")
+    safe = rook.release and rook.release[:2] == SAFE_MINOR_RELEASE and rook.release[2] >= OLDEST_SAFE_PATCH
+    if shared and not safe:
+        major, minor = SAFE_MINOR_RELEASE
+        found = f"is {'.'.join(map(str, rook.release))}" if rook.release else "has no release in its image's tag"
+        problem = (
+            f"the Rook in {rook.namespace} {found}, and only {major}.{minor}.{OLDEST_SAFE_PATCH} and later releases"
+            f" of {major}.{minor} are known to leave its other clusters alone"
+        )
+        raise _unable(_PROVISIONER, problem)
+    _check_network(plan, rook, shared)
+
+
+def _check_network(plan: RunPlan, rook: Rook, shared: bool) -> None:
+    cluster = plan.spec.cluster
+    if cluster.network.host_network:
+        # A Ceph outside Kubernetes may have mons on these nodes too, so only a spec that names Rook gets it.
+        if shared or cluster.provisioner == "auto":
+            problem = "on the nodes' network Rook's mons take the ports 3300 and 6789, which another Ceph may need"
+            raise _unable("spec.cluster.network.hostNetwork", problem)
+    elif rook.enforces_host_network:
+        problem = "Rook would put the daemons on the nodes' network unasked (enforceHostNetwork in its chart)"
+        raise _unable(_PROVISIONER, problem)
+    elif rook.on_host_network:
+        problem = (
+            "Rook's operator is on its node's network (useOperatorHostNetwork in its chart), from where the run's"
+            " NetworkPolicy may not let it reach the mons"
+        )
+        raise _unable(_PROVISIONER, problem)
 
 
 def _check_layout(osds: Osds) -> None:

@@ -10,7 +10,6 @@ from cephbench.api.spec.cluster import Gateways
 from cephbench.api.spec.scheduling import Scheduled
 from cephbench.objects import builders, ceph_conf, gateway_script, s3_gateways
 from cephbench.plan.facts import HOSTNAME_LABEL
-from cephbench.plan.media.layout import OsdPlan
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.names import FILESYSTEM, Names
 from cephbench.protocol.node.media import host_folder, partition_path
@@ -32,9 +31,8 @@ def secrets(namespace: str) -> list[Ref]:
 
 def credentials(mon_secret: Json, config_secret: Json) -> ceph_conf.CephAccess:
     user = builders.secret_value(mon_secret, "ceph-username").removeprefix("client.")
-    return ceph_conf.CephAccess(
-        builders.secret_value(config_secret, "mon_host"), builders.secret_value(mon_secret, "ceph-secret"), user
-    )
+    mon_host, key = builders.secret_value(config_secret, "mon_host"), builders.secret_value(mon_secret, "ceph-secret")
+    return ceph_conf.CephAccess(mon_host, key, user)
 
 
 def cluster_objects(plan: RunPlan, rook_namespace: str, entropy: bytes) -> list[Json]:
@@ -54,25 +52,19 @@ def cluster_objects(plan: RunPlan, rook_namespace: str, entropy: bytes) -> list[
 
 def dependents(plan: RunPlan) -> list[Json]:
     """Rook runs these daemons, on pools that the conductor makes. The CephCluster cannot go before they have."""
-    specs: dict[str, Json] = {}
+    made = []
     if mds := plan.spec.mds:
         server = {"activeCount": mds.count, **_scheduled(plan, mds, plan.placement.mds)}
-        specs["CephFilesystem"] = {"metadataServer": server, "metadataPool": {}, "dataPools": []}
+        file_system = {"metadataServer": server, "metadataPool": {}, "dataPools": []}
+        made.append(builders.namespaced(plan, API_VERSION, "CephFilesystem", FILESYSTEM, spec=file_system))
     if rgw := plan.spec.rgw:
-        specs["CephObjectStore"] = _store_spec(plan, rgw)
+        store = s3_gateways.STORE
         keys = {"accessKeyRef": s3_gateways.ACCESS_KEY, "secretKeyRef": s3_gateways.SECRET_KEY}
         references = {field: {"name": s3_gateways.SECRET, "key": key} for field, key in keys.items()}
-        specs["CephObjectStoreUser"] = {
-            "store": s3_gateways.STORE,
-            "keys": [references],
-            "quotas": {"maxBuckets": 0},
-            "capabilities": {"buckets": "read"},
-        }
-    names = {"CephFilesystem": FILESYSTEM}
-    return [
-        builders.namespaced(plan, API_VERSION, kind, names.get(kind, s3_gateways.STORE), spec=spec)
-        for kind, spec in specs.items()
-    ]
+        user = {"store": store, "keys": [references], "quotas": {"maxBuckets": 0}, "capabilities": {"buckets": "read"}}
+        made.append(builders.namespaced(plan, API_VERSION, "CephObjectStore", store, spec=_store_spec(plan, rgw)))
+        made.append(builders.namespaced(plan, API_VERSION, "CephObjectStoreUser", store, spec=user))
+    return made
 
 
 def _scheduled(plan: RunPlan, part: Scheduled, nodes: list[str]) -> Json:
@@ -109,13 +101,7 @@ def _cluster_spec(plan: RunPlan) -> Json:
         "osd": (cluster.osd_spec, placement.osd),
     }
     placements = {name: _placement(plan, part, nodes) for name, (part, nodes) in parts.items()}
-    nodes = [
-        {
-            "name": plan.node(node).hostname,
-            "devices": [_device(plan, osd) for osd in plan.layout.osds_of(node)],
-        }
-        for node in placement.osd
-    ]
+    nodes = [{"name": plan.node(node).hostname, "devices": _devices(plan, node)} for node in placement.osd]
     spec = {
         "cephVersion": {"image": plan.image, "imagePullPolicy": plan.runtime.image_pull_policy},
         "dataDirHostPath": host_folder(plan.owner.run_id),
@@ -147,17 +133,18 @@ def _without_empty(fields: Json) -> Json:
     return {name: value for name, value in fields.items() if value not in ([], {})}
 
 
-def _device(plan: RunPlan, osd: OsdPlan) -> Json:
-    path = next(str(medium.path) for medium in plan.layout.media_on(osd.node) if medium.name == osd.data.medium)
-    name = partition_path(path, osd.data.partition) if osd.data.partition else path
-    return {"name": name} | ({"config": {"deviceClass": osd.device_class}} if osd.device_class else {})
+def _devices(plan: RunPlan, node: str) -> list[Json]:
+    paths, devices = {medium.name: str(medium.path) for medium in plan.layout.media_on(node)}, []
+    for osd in plan.layout.osds_of(node):
+        path = paths[osd.data.medium]
+        name = partition_path(path, osd.data.partition) if osd.data.partition else path
+        devices.append({"name": name} | ({"config": {"deviceClass": osd.device_class}} if osd.device_class else {}))
+    return devices
 
 
 def _network(plan: RunPlan) -> Json:
     network = plan.spec.cluster.network
     if not network.host_network:
         return {}
-    ranges = {
-        name: [cidr] for name, cidr in (("public", network.public_cidr), ("cluster", network.cluster_cidr)) if cidr
-    }
-    return {"provider": "host"} | ({"addressRanges": ranges} if ranges else {})
+    cidrs = {"public": network.public_cidr, "cluster": network.cluster_cidr}
+    return _without_empty({"provider": "host", "addressRanges": {name: [cidr] for name, cidr in cidrs.items() if cidr}})

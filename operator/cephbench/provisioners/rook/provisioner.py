@@ -24,7 +24,7 @@ class RookProvisioner(Provisioner):
 
     def completed(self, policy: Policy, inspection: sizing.Inspection | None) -> RunPlan:
         plan = self.adopted().replace(osd_memory_target=self._memory_target())
-        # Before sizing as well: there is no point in hearing that Rook's disks do not fit if there is no Rook.
+        # The check comes before sizing too: it is no use to hear that Rook's disks do not fit if there is no Rook.
         check_rook(plan, policy)
         plan = sizing.fitted(plan, policy, inspection, SMALLEST_ROOK_OSD)
         check_rook(plan, policy)

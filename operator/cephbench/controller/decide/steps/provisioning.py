@@ -8,7 +8,6 @@ from cephbench.controller.decide.snapshot import NamespaceContents, SaveLedger, 
 from cephbench.controller.decide.state import Claim, RunState, RunStep
 from cephbench.controller.decide.steps import baseline, node_jobs, tuning
 from cephbench.objects import builders, clients, conductor_access, media
-from cephbench.objects.profilers import profiler_jobs
 from cephbench.objects.tuners import with_tuned_networks
 from cephbench.plan.checks.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.features import rdma
@@ -101,7 +100,7 @@ def _start_clients(seen: Snapshot, state: RunState, contents: NamespaceContents)
     timeout = plan.spec.timeouts.provision + 60
     made = clients.inputs(plan, credentials, timeout, seen.entropy)
     made += clients.client_objects(plan, address, seen.log.count if seen.log else 0)
-    made += profiler_jobs(plan, address)
+    made += clients.profiler_jobs(plan, address)
     return StepResult(create(with_tuned_networks(plan, made)), state.at("Measure", seen.now))
 
 
