@@ -21,9 +21,9 @@ def main() -> None:
     arguments = parser.parse_args()
     if arguments.meter:
         name = meter_id(arguments.node, arguments.server or arguments.osd)
-        process.run(arguments, name, Meter(arguments.osd, arguments.cgroups, arguments.server))
+        process.run(arguments, {name: Meter(arguments.osd, arguments.cgroups, arguments.server)})
     if arguments.profiler:
-        process.run(arguments, profiler_id(arguments.node), Profiler())
+        process.run(arguments, {profiler_id(arguments.node): Profiler()})
     if not arguments.ceph_conf:
         parser.error("--rank needs --ceph-conf")
     # A meter starts beside its OSD, and is spared the time and memory that the engines take to load.
@@ -35,9 +35,9 @@ def main() -> None:
     if arguments.extra:
         extra, address = arguments.extra
         name = extra_agent_id(arguments.node, extra, arguments.rank)
-        meter = {extra_meter_id(name): Meter(None, None, extra)}
-        process.run(arguments, name, EXTRA_HANDLERS[extra](credentials, address), meter)
-    process.run(arguments, agent_id(arguments.node, arguments.rank), Worker(credentials))
+        handler = EXTRA_HANDLERS[extra](credentials, address)
+        process.run(arguments, {name: handler, extra_meter_id(name): Meter(None, None, extra)})
+    process.run(arguments, {agent_id(arguments.node, arguments.rank): Worker(credentials)})
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
 import functools
 import os
 import resource
+from collections.abc import Callable
 from typing import Any
 
 from cffi import FFI
@@ -95,24 +96,14 @@ class RadosError(Exception):
         super().__init__(f"{action}: {detail or os.strerror(self.errno)}")
 
 
-@functools.cache
-def librados() -> Any:
-    return ffi.dlopen("librados.so.2")
+def _loaded_on_first_use(name: str | None) -> Callable[[], Any]:
+    return functools.cache(lambda: ffi.dlopen(name))
 
 
-@functools.cache
-def librbd() -> Any:
-    return ffi.dlopen("librbd.so.1")
-
-
-@functools.cache
-def libcephfs() -> Any:
-    return ffi.dlopen("libcephfs.so.2")
-
-
-@functools.cache
-def libc() -> Any:
-    return ffi.dlopen(None)
+librados = _loaded_on_first_use("librados.so.2")
+librbd = _loaded_on_first_use("librbd.so.1")
+libcephfs = _loaded_on_first_use("libcephfs.so.2")
+libc = _loaded_on_first_use(None)
 
 
 def checked(action: str, result: int) -> int:
@@ -128,6 +119,6 @@ def text_at(pointer: Any) -> bytes:
 
 
 def allow_many_connections() -> None:
-    """librados keeps one to each OSD, and a container may start with leave for only 1,024 files."""
+    """librados keeps a connection to each OSD, and a container may start with a limit of 1,024 files."""
     _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))

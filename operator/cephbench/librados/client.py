@@ -3,15 +3,16 @@
 import errno
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 from cephbench.librados.binding import RadosError, checked, ffi, librados, text_at
 
 # librados prints a key that it cannot parse.
 SILENT = {"log_to_stderr": "false", "err_to_stderr": "false", "log_file": "", "admin_socket": ""}
-# For I/O. Without it, an inactive placement group holds an operation for ever.
+# The timeout of I/O. Without it, an inactive placement group holds an operation for ever.
 OP_TIMEOUT_SECONDS = 300
 # On RDMA each try first opens the device and pins its buffers, and a try that is given up does it all again.
 _LEAST_RDMA_CONNECT_SECONDS = 45
@@ -31,7 +32,7 @@ class Credentials:
     user: str
 
 
-class Client:
+class Client(AbstractContextManager["Client"]):
     def __init__(self, credentials: Credentials) -> None:
         """Reads the configuration, and does not connect yet."""
         self._lib = librados()
@@ -42,9 +43,6 @@ class Client:
         if result < 0:
             self.close()
             raise RadosError(f"read {credentials.conf}", result)
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -142,13 +140,10 @@ def check_key_is_readable(credentials: Credentials) -> None:
 
 
 @dataclass(frozen=True)
-class RadosNamespace:
+class RadosNamespace(AbstractContextManager["RadosNamespace"]):
     """One RADOS namespace of one pool."""
 
     handle: int
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from cephbench.librados.binding import RadosError, ffi, librados
-from cephbench.librados.pipeline import ABORT_GRACE_SECONDS
+from cephbench.librados.pipeline import ABORT_GRACE_SECONDS, Timed
 
 log = logging.getLogger(__name__)
 
@@ -64,12 +64,7 @@ class ClosedLoop:
         self._times_pointer = ffi.from_buffer("int64_t[]", self._times)
 
     def run(
-        self,
-        aborted: threading.Event,
-        *,
-        until: Callable[[], int],
-        timed: Callable[[int, int, int], None],
-        timed_up_to: Callable[[float], None],
+        self, aborted: threading.Event, until: Callable[[], int], timed: Timed, timed_up_to: Callable[[float], None]
     ) -> None:
         """Runs as a Pipeline does. After each batch, `timed_up_to` gets the monotonic second up to which it went."""
         # The loop takes an operation that moved any other number of bytes for a mismatch.

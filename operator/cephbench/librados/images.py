@@ -25,11 +25,11 @@ def create(headers: RadosNamespace, name: str, size: int, object_bytes: int, dat
         lib.rbd_image_options_destroy(options[0])
 
 
-def remove(headers: RadosNamespace, name: str, got_on: Callable[[], None]) -> bool:
+def remove(headers: RadosNamespace, name: str, progressed: Callable[[], None]) -> bool:
     """Returns False while a client still counts as having the image open."""
 
     def progress(*_: int) -> int:
-        got_on()
+        progressed()
         return 0
 
     result = librbd().rbd_remove_with_progress(headers.handle, name.encode(), ffi.callback("progress", progress), 0)

@@ -31,9 +31,8 @@ class MdsCommands:
                 if (result := lib.ceph_mkdirs(handle, f"{folder}/pinned".encode(), 0o755)) != -errno.EEXIST:
                     checked(f"make {folder}", result)
                 value = b"%d" % rank
-                checked(
-                    f"pin {folder}", lib.ceph_setxattr(handle, folder.encode(), b"ceph.dir.pin", value, len(value), 0)
-                )
+                result = lib.ceph_setxattr(handle, folder.encode(), b"ceph.dir.pin", value, len(value), 0)
+                checked(f"pin {folder}", result)
         finally:
             lib.ceph_shutdown(handle)
 

@@ -11,6 +11,8 @@ from cephbench.librados.client import RadosNamespace
 
 Item = TypeVar("Item")
 Item_contra = TypeVar("Item_contra", contravariant=True)
+# It is given the beginning, the end and the bytes of an operation that succeeded.
+Timed = Callable[[int, int, int], None]
 
 _NEVER = 2**63
 _GLANCE_SECONDS = 0.25
@@ -58,7 +60,7 @@ class Pipeline(Generic[Item]):
         self._in_flight: dict[int, tuple[int, Item, int]] = {}
         self._items: Iterator[Item] = iter(())
         self._until = _NEVER
-        self._timed: Callable[[int, int, int], None] | None = None
+        self._timed: Timed | None = None
         self._crash: Exception | None = None
         self._pace: Pace | None = None
         # The slots that wait for an operation to fall due.
@@ -71,13 +73,13 @@ class Pipeline(Generic[Item]):
         aborted: threading.Event,
         *,
         until: Callable[[], int] = lambda: _NEVER,
-        timed: Callable[[int, int, int], None] | None = None,
+        timed: Timed | None = None,
         pace: Pace | None = None,
     ) -> None:
         """Works through `items`, submitting none after `until`, and returns once nothing is in flight.
 
-        `until` may come to give an earlier time. `timed` gets the beginning, end and bytes of each success. With a
-        `pace`, an operation begins when it falls due. Times are monotonic nanoseconds.
+        `until` may come to give an earlier time. With a `pace`, an operation begins when it falls due.
+        Times are monotonic nanoseconds.
         """
         self._items, self._until, self._timed, self._pace = items, until(), timed, pace
         self._drained.clear()

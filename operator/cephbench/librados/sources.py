@@ -61,19 +61,19 @@ def source_of(block: Any, slice_bytes: int) -> Copied | Shared:
     return Shared(block) if can_share else Copied(block)
 
 
-def _ring_of_nothing() -> Any:
+def _empty_ring() -> Any:
     made: Any = ffi.new("bufferlist *")
     made.first = made.last = made
     return made
 
 
 def _new_list() -> Any:
-    made = _ring_of_nothing()
-    # Which also sets the carriage, to a value that is private to the library.
+    made = _empty_ring()
+    # This also sets the carriage, to a value that is private to the library.
     _clear(made)
     return made
 
 
 def _clear(buffers: Any) -> None:
     """The library exports no constructor, destructor or `clear`, but taking a slice begins with the last."""
-    getattr(librados(), _SLICE)(buffers, _ring_of_nothing(), 0, 0)
+    getattr(librados(), _SLICE)(buffers, _empty_ring(), 0, 0)

@@ -48,7 +48,7 @@ class ExtraAgents:
     title: str
     programs: Mapping[str, str]
     count: Callable[[BenchmarkSpec], int]
-    # Of each one.
+    # What each of them needs.
     memory_bytes: Callable[[Sequence[Point]], int]
     connections: int
 
@@ -108,14 +108,14 @@ class WorkloadKind(ABC):
 
     @abstractmethod
     def connections(self, point: Point) -> int:
-        """How many a client has to Ceph, with those of the tools that it starts."""
+        """How many connections a client has to Ceph, with those of the tools that it starts."""
 
     def least_data(self, point: Point) -> int:
         """The smallest dataSet that a spec may give."""
         return self.least_objects(point) * self.data_form(point).object_bytes
 
     def usual_objects(self, point: Point, osds: int) -> int:
-        """How many all clients together read from, where no cache has to be outgrown."""
+        """How many objects all clients together read from, where no cache has to be outgrown."""
         return _USUAL_OBJECTS_PER_OSD * osds // self.data_form(point).pieces
 
     def keeps_data(self, key: PointKey) -> bool:

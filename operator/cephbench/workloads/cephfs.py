@@ -19,7 +19,7 @@ from cephbench.workloads.base import DataForm, ExtraAgents, Problems, WorkloadKi
 METADATA, BACKTRACES = "CephFS metadata", "CephFS backtraces"
 _LAYOUT_STEP = 64 * KIB
 _FILES_TO_STAT = 1000
-# Its inode, its place in the MDS's journal, and a backtrace in each of two data pools.
+# A file has its inode, its place in the MDS's journal, and a backtrace in each of two data pools.
 _RECORDS_OF_EMPTY_FILE = 4
 # ceph-fuse, XRootD, and XRootD's buffer for each stream.
 _FUSE_BYTES, _XROOTD_BYTES, _STREAM_BYTES = 400 * MIB, 64 * MIB, 2 * MIB
@@ -106,7 +106,7 @@ def _through_xrootd(workload: Workload) -> bool:
 
 
 def _gateway_bytes(points: Sequence[Point]) -> int:
-    """An agent, its mount and the server. All streams may be at one gateway at the same moment."""
+    """The RAM of an agent, its mount and the server. All streams may be at one gateway at the same moment."""
     streams = max((p.key.clients * p.key.concurrency for p in points if p.key.via == "xrootd"), default=0)
     return base.AGENT_BYTES + _FUSE_BYTES + _XROOTD_BYTES + streams * _STREAM_BYTES
 

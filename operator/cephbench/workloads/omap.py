@@ -1,7 +1,7 @@
 """Keys and values in the omaps of RADOS objects.
 
 The data is counted in batches: one object of its form is the keys that one operation sets or reads, and a piece of it
-is one key's value. Its parts are the RADOS objects that hold the batches.
+is one key's value. Its parts are the RADOS objects that are filled together. When they are full, as many more follow.
 """
 
 import math
@@ -22,14 +22,14 @@ _SPACE_AMPLIFICATION = 3
 _USUAL_KEYS_PER_OSD = 50_000
 
 
+def batches_per_object(keys: int, value_bytes: int) -> int:
+    return min(_MOST_KEYS, _MOST_BYTES // (value_bytes + _KEY_BYTES)) // keys
+
+
 def rados_objects(form: DataForm, batches: int) -> int:
-    """How many a client deals so many batches over: as many as were asked for, or more if they would grow large."""
-    most_in_each = min(_MOST_KEYS // form.pieces, _MOST_BYTES // _stored_bytes(form))
+    """The fewest RADOS objects that hold so many of a client's batches."""
+    most_in_each = batches_per_object(form.pieces, form.object_bytes // form.pieces)
     return max(min(form.parts, batches), math.ceil(batches / most_in_each), 1)
-
-
-def _stored_bytes(form: DataForm) -> int:
-    return form.object_bytes + form.pieces * _KEY_BYTES
 
 
 class _Omap(WorkloadKind):
@@ -49,7 +49,8 @@ class _Omap(WorkloadKind):
 
     def stored_as(self, form: DataForm, objects: int) -> tuple[int, int]:
         count = rados_objects(form, objects)
-        return math.ceil(objects * _stored_bytes(form) * _SPACE_AMPLIFICATION / count), count
+        batch_bytes = form.object_bytes + form.pieces * _KEY_BYTES
+        return math.ceil(objects * batch_bytes * _SPACE_AMPLIFICATION / count), count
 
     def tool_bytes(self, point: Point) -> int:
         return 0

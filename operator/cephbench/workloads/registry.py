@@ -33,5 +33,5 @@ def workload_needs(spec: BenchmarkSpec) -> list[Need]:
 
 
 def kernel_needs(spec: BenchmarkSpec) -> list[Need]:
-    """Those of the workloads that mount with the kernel's Ceph client."""
+    """The needs of the workloads that mount with the kernel's Ceph client."""
     return [need for need in workload_needs(spec) if (need.kind, need.name) == ("fileSystem", "ceph")]

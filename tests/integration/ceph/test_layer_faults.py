@@ -89,7 +89,7 @@ class TestInThisProcess:
     def test_an_open_loop_keeps_its_rate_in_a_window_that_moves(self, prepared, cluster):
         with contextlib.closing(s3.prepare(cluster, client_load(prepared, PUTS))) as load:
             at = time.monotonic() + 0.05
-            schedule = LoadSchedule(at, Window(at + 3600, 1), clock_offset=0, movable=True, interval=0.5, phase=0.1)
+            schedule = LoadSchedule(at, Window(at + 3600, 1), clock_offset=0, interval=0.5, phase=0.1)
             threading.Timer(0.1, schedule.move, [Window(at + 1.2, 1)]).start()
             sample = load.run(schedule, StepContext())
         assert (sample.total_ops, sample.failed_ops) == (5, 0)

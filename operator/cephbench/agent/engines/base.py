@@ -3,13 +3,14 @@
 import math
 import time
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Protocol, Self
 
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.window import Window, WindowCounter
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Sample
+from cephbench.protocol.steps import Start
 
 # A backlog of any size is counted in this many steps.
 _BACKLOG_STEPS = 10_000
@@ -17,7 +18,7 @@ _BACKLOG_STEPS = 10_000
 
 @dataclass
 class LoadSchedule:
-    """On this process's monotonic clock.
+    """When a load runs, on this process's monotonic clock.
 
     While a load waits for a steady state its window is the latest possible. It may be moved forward once, at least
     a second before it then opens. So a load reads `window` anew, and gets its counters from `counter`.
@@ -27,11 +28,15 @@ class LoadSchedule:
     window: Window
     # Add it to get the conductor's time.
     clock_offset: float
-    movable: bool = False
     # In an open loop, the time between this client's operations, and before its first.
     interval: float | None = None
     phase: float = 0
     _counters: list[WindowCounter] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, step: Start, clock_offset: float) -> Self:
+        window = Window(step.at - clock_offset + step.warmup_seconds, step.duration_seconds)
+        return cls(step.at - clock_offset, window, clock_offset, step.interval_seconds, step.phase_seconds)
 
     def counter(self) -> WindowCounter:
         self._counters.append(WindowCounter(self.window))
@@ -57,6 +62,22 @@ class LoadSchedule:
             count = min(stride, end - first)
             waited = now - first_at - (first + (count - 1) / 2) * self.interval
             counter.add_unfinished(max(round(waited * 1e9), 0), count)
+
+
+@dataclass
+class ErrorCounts:
+    failed: int = 0
+    mismatches: int = 0
+    first: str | None = None
+
+    def failed_with(self, problem: str) -> None:
+        self.failed += 1
+        self.first = self.first or problem[:500]
+
+    def mismatch(self, problem: str) -> bool:
+        self.mismatches += 1
+        self.first = self.first or problem
+        return False
 
 
 def fill_depth(data: DataSet, most: int = 32) -> int:

@@ -3,7 +3,7 @@
 from functools import cached_property
 
 from cephbench.librados.binding import allow_many_connections, libc
-from cephbench.librados.client import OP_TIMEOUT_SECONDS, Client, Credentials
+from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT, Client, Credentials
 
 _CONNECT_SECONDS = 10
 # By default librados would hold 4 MiB operations to 25 in flight, whatever depth was asked for.
@@ -31,6 +31,11 @@ class CephConnection:
             unset = (name for name, default in _DEFAULT_THROTTLES.items() if reader.option(name) == default)
             return {name: "0" for name in unset if name not in written}
 
+    def arguments(self, **more: object) -> list[str]:
+        """The words with which one of Ceph's own programs connects as this client does, with `more` options."""
+        options = {"conf": self.credentials.conf, "id": self.credentials.user, **SILENT, **self.options, **more}
+        return [word for name, value in options.items() for word in (f"--{name}", str(value))]
+
     @property
     def client(self) -> Client:
         if not self._client:
@@ -45,7 +50,7 @@ class CephConnection:
             self.client.fetch_latest_map()
 
     def key(self) -> str:
-        """The client's own, wherever its configuration keeps it."""
+        """The client's own key, wherever its configuration keeps it."""
         entity = f"client.{self.credentials.user}"
         return str(self.client.mon_command({"prefix": "auth get-key", "entity": entity})["key"])
 

@@ -3,21 +3,19 @@
 import itertools
 import os
 import random
-import time
 from collections.abc import Iterator
 from typing import Any
 
-from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.base import ErrorCounts
 from cephbench.agent.engines.connection import CephConnection
-from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.payload import Payload
-from cephbench.agent.engines.removal import remove_all
-from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.engines.pipelined import PipelinedLoad, remove_all, work_through, write_all
+from cephbench.agent.runtime.step import StepContext
 from cephbench.librados.binding import ffi, librados, text_at
 from cephbench.librados.client import RadosNamespace
-from cephbench.librados.pipeline import Pace, Pipeline
+from cephbench.librados.pipeline import Pipeline
 from cephbench.protocol.data import ClientLoad, DataSet
-from cephbench.protocol.samples import Counted, Sample
+from cephbench.workloads.omap import batches_per_object
 
 ffi.cdef("""
 void rados_write_op_omap_set(handle, char **, char **, size_t *, size_t);
@@ -39,12 +37,24 @@ class _Batches:
     def __init__(self, data: DataSet) -> None:
         assert data.piece_bytes
         self.value_bytes, self.keys = data.piece_bytes, data.object_bytes // data.piece_bytes
-        self._parts = data.parts
+        self._parts, self._count = data.parts, data.objects
+        # This many batches fill `parts` objects, and only then do others follow. On large drives a set has room for
+        # far more than a trial reaches: dealt over all its objects at once, it would make a new one for each batch.
+        self._round = data.parts * batches_per_object(self.keys, self.value_bytes)
         self._payload = Payload(data.namespace, self.value_bytes)
         self._suffixes = [b".%03d" % number for number in range(self.keys)]
 
     def holder(self, batch: int) -> bytes:
-        return b"%d" % (batch % self._parts)
+        return b"%d" % (batch // self._round * self._parts + batch % self._parts)
+
+    def joined(self, most: int) -> Iterator[range]:
+        """All batches, in groups of up to `most` that have one holder."""
+        parts = self._parts
+        for begin in range(0, self._count, self._round):
+            end = min(begin + self._round, self._count)
+            for start in range(begin, end, most * parts):
+                stop = min(start + most * parts, end)
+                yield from (range(first, stop, parts) for first in range(start, min(start + parts, end)))
 
     def prefix(self, batch: int) -> bytes:
         return b"%016x" % (batch * _SCATTER % 2**64)
@@ -103,9 +113,8 @@ class _Reader:
         self._requests[slot] = request = lib.rados_create_read_op()
         found, outcome = self._found + slot, self._results + slot
         if self._listing:
-            lib.rados_read_op_omap_get_vals2(
-                request, batches.prefix(batch), b"", batches.keys, found, ffi.NULL, outcome
-            )
+            after = batches.prefix(batch)
+            lib.rados_read_op_omap_get_vals2(request, after, b"", batches.keys, found, ffi.NULL, outcome)
         else:
             lib.rados_read_op_omap_get_vals_by_keys(request, _texts(batches.names(batch)), batches.keys, found, outcome)
         result: int = lib.rados_aio_read_op_operate(request, self._handle, completion, batches.holder(batch), 0)
@@ -142,79 +151,34 @@ class _Reader:
 
 def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
     batches, faults = _Batches(data), ErrorCounts()
-    span = data.parts * max(min(_FILL_KEYS // batches.keys, _FILL_BYTES // data.object_bytes), 1)
-    joined = (
-        range(first, min(start + span, data.objects), data.parts)
-        for start in range(0, data.objects, span)
-        for first in range(start, min(start + data.parts, data.objects))
-    )
+    joined = batches.joined(max(min(_FILL_KEYS // batches.keys, _FILL_BYTES // data.object_bytes), 1))
     with cluster.client.open(data.pool, data.namespace) as namespace:
         depth = max(min(_FILL_DEPTH, _FILL_DEPTH * _FILL_BYTES // data.object_bytes), 1)
-        pipeline = Pipeline(namespace, _Setter(namespace, batches, faults), depth)
-        task.progress = lambda: pipeline.successes
-        pipeline.run(itertools.takewhile(lambda _: not faults.failed, joined), task.aborted)
-    task.check()
-    if faults.first:
-        raise StepFailed(faults.first)
+        write_all(Pipeline(namespace, _Setter(namespace, batches, faults), depth), joined, faults, task)
 
 
 remove = remove_all
 
 
-class OmapLoad:
+class OmapLoad(PipelinedLoad[range]):
     def __init__(self, cluster: CephConnection, load: ClientLoad) -> None:
-        self._load, self._setting = load, load.operation == "set"
-        self._batches, self._faults = _Batches(load.data), ErrorCounts()
-        self._namespace = cluster.client.open(load.data.pool, load.data.namespace)
+        self._batches = _Batches(load.data)
+        super().__init__(cluster, load)
 
-    def close(self) -> None:
-        self._namespace.close()
-
-    def run(self, schedule: LoadSchedule, task: StepContext) -> Sample:
-        load, faults, counter = self._load, self._faults, schedule.counter()
-        pipeline = self._pipeline(task, setting=self._setting)
-        task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
-        pace = Pace((schedule.starts_at + schedule.phase) * 1e9, schedule.interval * 1e9) if schedule.interval else None
-        task.sleep_until(schedule.starts_at)
-        started_at, cpu_before = time.monotonic(), time.process_time()
-        pipeline.run(
-            (range(batch, batch + 1) for batch in self._order()),
-            task.aborted,
-            until=lambda: round(schedule.window.closes_at * 1e9),
-            timed=counter.add,
-            pace=pace,
-        )
-        schedule.abandon_from(pace.started if pace else 0, counter)
-        cpu_seconds = time.process_time() - cpu_before
-        # A read that brought wrong data was still served, and counted, by an OSD.
-        total_ops = pipeline.successes + faults.mismatches
-        if self._setting and load.verify and not faults.failed:
-            written = (range(batch, batch + 1) for batch in range(min(total_ops, load.data.objects)))
-            self._pipeline(task, setting=False).run(written, task.aborted)
-        task.check()
-        return Sample(
-            started_at=started_at + schedule.clock_offset,
-            progress=Counted(work=counter.work()),
-            loops=["python"],
-            total_ops=total_ops,
-            total_bytes=counter.total_bytes,
-            failed_ops=faults.failed,
-            mismatches=faults.mismatches,
-            first_error=faults.first,
-            cpu_seconds=cpu_seconds,
-        )
-
-    def _pipeline(self, task: StepContext, *, setting: bool) -> Pipeline[range]:
+    def _pipeline(self) -> Pipeline[range]:
         shared = self._namespace, self._batches, self._faults
-        operation = _Setter(*shared) if setting else _Reader(*shared, self._load)
-        pipeline = Pipeline[range](self._namespace, operation, self._load.concurrency)
-        task.progress = lambda: pipeline.successes
-        return pipeline
+        operation = _Setter(*shared) if self._writing else _Reader(*shared, self._load)
+        return Pipeline(self._namespace, operation, self._load.concurrency)
 
-    def _order(self) -> Iterator[int]:
+    def _items(self) -> Iterator[range]:
         draw, count = random.Random(self._load.seed).random, self._load.data.objects
-        return (turn % count if self._setting else int(draw() * count) for turn in itertools.count())
+        order = (turn % count if self._writing else int(draw() * count) for turn in itertools.count())
+        return (range(batch, batch + 1) for batch in order)
+
+    def _read_back(self, writes: int, task: StepContext) -> None:
+        reader = _Reader(self._namespace, self._batches, self._faults, self._load)
+        written = (range(batch, batch + 1) for batch in range(min(writes, self._load.data.objects)))
+        work_through(Pipeline(self._namespace, reader, self._load.concurrency), written, task)
 
 
-def prepare(cluster: CephConnection, load: ClientLoad) -> OmapLoad:
-    return OmapLoad(cluster, load)
+prepare = OmapLoad

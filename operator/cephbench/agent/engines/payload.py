@@ -22,7 +22,7 @@ def forget_blocks() -> None:
 
 
 class Payload:
-    """Depends only on its arguments, so a new agent can verify what an earlier one wrote."""
+    """Whole objects' contents. They depend only on the arguments, so a new agent can verify an earlier one's."""
 
     def __init__(self, namespace: str, object_bytes: int) -> None:
         self.block = _random_block(object_bytes)
@@ -44,7 +44,7 @@ class Payload:
 
 
 class Content:
-    """For objects that are moved in pieces: any piece of up to `piece_bytes`, however the object was cut before."""
+    """The contents of objects that are moved in pieces of up to `piece_bytes`, however they were cut before."""
 
     def __init__(self, namespace: str, piece_bytes: int) -> None:
         self._ring = _ring(piece_bytes)

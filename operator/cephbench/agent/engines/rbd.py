@@ -2,7 +2,6 @@
 
 import contextlib
 import math
-import time
 
 from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.connection import CephConnection
@@ -15,13 +14,6 @@ from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
 from cephbench.protocol.data import ClientLoad, DataSet, Images
 from cephbench.protocol.samples import Counted, Sample
 
-_MODES = {
-    "seqWrite": "write",
-    "seqRead": "read",
-    "randWrite": "randwrite",
-    "randRead": "randread",
-    "randMixed": "randrw",
-}
 # Each sector can be checked alone, whatever block size wrote it.
 # Without `verify_fatal`, fio reports a mismatch only if it is in the last sector of a block.
 _STAMPS: process.Job = {"verify": "crc32c", "verify_interval": 512, "do_verify": 0, "verify_fatal": 1}
@@ -41,7 +33,7 @@ def _header_pool(data: DataSet) -> str:
 
 
 def _image_bytes(data: DataSet) -> int:
-    return data.objects // len(_names(data)) * data.object_bytes
+    return data.objects // data.parts * data.object_bytes
 
 
 def environment(cluster: CephConnection) -> dict[str, str]:
@@ -82,7 +74,7 @@ def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
 def remove(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
     steps = 0
 
-    def got_on() -> None:
+    def progressed() -> None:
         nonlocal steps
         steps += 1
 
@@ -91,11 +83,8 @@ def remove(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
         cluster.client.set_option("rbd_concurrent_management_ops", data.depth(_REMOVALS_IN_FLIGHT))
     with cluster.client.open(_header_pool(data), "") as headers:
         for name in _names(data):
-            deadline = time.monotonic() + _WATCHER_SECONDS
-            while not images.remove(headers, name, got_on):
-                if time.monotonic() > deadline:
-                    raise StepFailed(f"another client keeps image {name} open")
-                task.sleep_until(time.monotonic() + 1)
+            if not any(images.remove(headers, name, progressed) for _ in task.tries(_WATCHER_SECONDS, pause=1)):
+                raise StepFailed(f"another client keeps image {name} open")
 
 
 def _skipped_bytes(load: ClientLoad) -> int:
@@ -106,17 +95,12 @@ def _skipped_bytes(load: ClientLoad) -> int:
 
 def load_jobs(cluster: CephConnection, load: ClientLoad) -> list[process.Job]:
     # A job that only reads and checks would end after one pass, so all checking waits until after the window.
-    jobs = _jobs(cluster, load.data, _MODES[load.operation], stamps=load.verify and not load.operation.endswith("Read"))
+    stamps = load.verify and not load.operation.endswith("Read")
+    jobs = _jobs(cluster, load.data, process.RW[load.operation], stamps=stamps)
     mix = {"rwmixread": load.read_percent} if load.read_percent else {}
+    common = {**mix, "offset": _skipped_bytes(load), "bs": load.block_bytes}
     return [
-        {
-            **job,
-            **mix,
-            "offset": _skipped_bytes(load),
-            "bs": load.block_bytes,
-            "iodepth": len(range(number, load.concurrency, len(jobs))),
-            "randseed": load.seed + number,
-        }
+        {**job, **common, "iodepth": len(range(number, load.concurrency, len(jobs))), "randseed": load.seed + number}
         for number, job in enumerate(jobs)
     ]
 
@@ -136,8 +120,9 @@ class RbdLoad:
         load, data = self._load, self._load.data
         assert load.block_bytes
         results = in_window.measure(self._jobs, schedule, task)
-        totals, mixed = [result.totals for result in results], load.operation == "randMixed"
+        totals = [result.totals for result in results]
         reads, writes = merged([each.reads for each in results]), merged([each.writes for each in results])
+        by_operation = {"randRead": reads, "randWrite": writes} if load.operation == "randMixed" else {}
         total_bytes = sum(each.bytes for each in totals)
         # A load alongside may be checking at the same time.
         checked = data.replace(most_in_flight=data.most_in_flight and load.concurrency)
@@ -148,9 +133,7 @@ class RbdLoad:
             total_bytes += blocks * load.block_bytes
         return Sample(
             started_at=max(result.started_at for result in results) + schedule.clock_offset,
-            progress=Counted(
-                work=merged([reads, writes]), by_operation={"randRead": reads, "randWrite": writes} if mixed else {}
-            ),
+            progress=Counted(work=merged([reads, writes]), by_operation=by_operation),
             loops=["fio"],
             total_ops=total_bytes // load.block_bytes,
             total_bytes=total_bytes,
@@ -161,5 +144,4 @@ class RbdLoad:
         )
 
 
-def prepare(cluster: CephConnection, load: ClientLoad) -> RbdLoad:
-    return RbdLoad(cluster, load)
+prepare = RbdLoad

@@ -12,7 +12,6 @@ from cephbench.protocol.baseline import probes
 
 class Probe:
     def __init__(self, arguments: argparse.Namespace, media: RawMedia) -> None:
-        self.clock_offset = 0.0
         self._arguments = arguments
         self._media = media
         self._servers = links.Servers()
@@ -28,11 +27,11 @@ class Probe:
             case probes.PrepareMedia():
                 self._media.prepare(step, task)
             case steps.Start():
-                return self._media.load(step, self.clock_offset, task)
+                return self._media.load(step, task.clock_offset, task)
             case probes.Listen():
                 return self._servers.listen(self._address(step), step.servers, task)
             case probes.Send():
-                return links.send(step, step.at - self.clock_offset, task)
+                return links.send(step, step.at - task.clock_offset, task)
             case _:
                 assert_never(step)
         return steps.Done()
@@ -51,7 +50,7 @@ def main() -> None:
     parser.add_argument("--media", type=Path, help="a folder of links to the devices, all of which are overwritten")
     arguments = parser.parse_args()
     with RawMedia(arguments.media) as media:
-        process.run(arguments, arguments.node, Probe(arguments, media))
+        process.run(arguments, {arguments.node: Probe(arguments, media)})
 
 
 if __name__ == "__main__":

@@ -3,22 +3,19 @@
 import contextlib
 import os
 from pathlib import Path
-from typing import Self
 
 from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.fio import in_window, process
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.analysis.measure.latency import latency
-from cephbench.analysis.measure.window import Window
 from cephbench.protocol.baseline.probes import UNTOUCHED_BYTES, FillMedia, PrepareMedia, ProbeRate, Rates, Region
 from cephbench.protocol.steps import Start
 from cephbench.seal import seal_file, seal_of
 
-_PATTERNS = {"seqWrite": "write", "seqRead": "read", "randWrite": "randwrite", "randRead": "randread"}
 _FILL: process.Job = {"rw": "write", "bs": 2**20, "iodepth": 8}
 
 
-class RawMedia:
+class RawMedia(contextlib.AbstractContextManager["RawMedia"]):
     """Holds each medium exclusively from the start, so that none can be mounted, or become another disk."""
 
     def __init__(self, folder: Path | None) -> None:
@@ -26,11 +23,7 @@ class RawMedia:
         self._held = {link.name: os.open(link, os.O_RDONLY | os.O_EXCL) for link in links}
         self._changed = [link.name for link in links if seal_of(self._held[link.name]) != seal_file(link).read_text()]
         self._running = contextlib.ExitStack()
-        # The jobs, and their block size.
         self._prepared: list[process.Fio] | None = None
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self._running.close()
@@ -58,7 +51,8 @@ class RawMedia:
                 raise StepFailed(f"fio wrote only {report.writes.bytes} bytes of medium {region.name}")
 
     def prepare(self, step: PrepareMedia, task: StepContext) -> None:
-        load = {"rw": _PATTERNS[step.operation], "bs": step.block_bytes, "iodepth": step.concurrency, "norandommap": 1}
+        mode = process.RW[step.operation]
+        load = {"rw": mode, "bs": step.block_bytes, "iodepth": step.concurrency, "norandommap": 1}
         jobs = [{**self._job(region), **process.ENDLESS, **load, "randseed": step.seed} for region in step.regions]
         self._running.close()
         self._prepared = self._running.enter_context(process.ready(jobs, task))
@@ -67,11 +61,10 @@ class RawMedia:
         if not self._prepared:
             raise StepFailed("no load was prepared")
         jobs, self._prepared = self._prepared, None
-        starts_at = step.at - clock_offset
-        window = Window(starts_at + step.warmup_seconds, step.duration_seconds)
+        schedule = LoadSchedule.of(step, clock_offset)
         with self._running:
-            measured = in_window.measure(jobs, LoadSchedule(starts_at, window, clock_offset), task)
-        if (late := max(each.started_at for each in measured) - window.opens_at) > 0:
+            measured = in_window.measure(jobs, schedule, task)
+        if (late := max(each.started_at for each in measured) - schedule.window.opens_at) > 0:
             raise StepFailed(f"fio started {late:.2f} s into the window")
         return Rates(rates=[_rate(each) for each in measured])
 

@@ -1,15 +1,18 @@
-"""Carries out steps, one at a time. Every call blocks."""
+"""The agent that makes load: it fills, loads and removes data with the engines."""
 
 import gc
 import logging
+import shutil
+import tempfile
 import time
+from pathlib import Path
 from typing import assert_never
 
 from cephbench.agent.engines.base import LoadSchedule, PreparedLoad
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.registry import ENGINES
 from cephbench.agent.roles import client_usage
-from cephbench.agent.runtime import login
+from cephbench.agent.runtime.process import LAST_ACTS
 from cephbench.agent.runtime.step import StepContext, StepFailed, UnknownStep
 from cephbench.agent.system import host
 from cephbench.analysis.measure.window import Window
@@ -20,9 +23,18 @@ from cephbench.protocol.samples import Sample
 log = logging.getLogger(__name__)
 
 
+def _stored(login: steps.Login, conf: Path) -> Credentials:
+    """Keeps the key and a copy of `conf` where librados and the tools find them, and no other user can."""
+    folder = Path(tempfile.mkdtemp(prefix="cephbench-login-"))
+    LAST_ACTS.add(lambda: shutil.rmtree(folder, ignore_errors=True))
+    section = f"[client.{login.user}]"
+    (folder / "keyring").write_text(f"{section}\nkey = {login.key}\n")
+    (folder / "ceph.conf").write_text(f"{conf.read_text()}\n{section}\nkeyring = {folder / 'keyring'}\n")
+    return Credentials(folder / "ceph.conf", login.user)
+
+
 class Worker:
     def __init__(self, credentials: Credentials) -> None:
-        self.clock_offset = 0.0
         self._ceph = CephConnection(credentials)
         self._prepared: PreparedLoad | None = None
 
@@ -42,7 +54,7 @@ class Worker:
                 pass
             case steps.Connect(login=given):
                 if given and given.user != self._ceph.credentials.user:
-                    self._ceph = CephConnection(login.stored(given, self._ceph.credentials.conf))
+                    self._ceph = CephConnection(_stored(given, self._ceph.credentials.conf))
                 self._ceph.refresh(connect=step.to_ceph)
             case steps.Fill(data=data):
                 ENGINES[data.engine].fill(self._cluster(), data, task)
@@ -56,32 +68,30 @@ class Worker:
             case steps.Start():
                 if prepared is None:
                     raise StepFailed("no load was prepared")
-                return self._run(prepared, step, task)
+                return _run(prepared, step, task)
             case steps.Describe():
                 return host.describe(step)
             case _:
                 assert_never(step)
         return steps.Done()
 
-    def _run(self, load: PreparedLoad, step: steps.Start, task: StepContext) -> Sample:
-        offset = self.clock_offset
-        window = Window(step.at - offset + step.warmup_seconds, step.duration_seconds)
-        schedule = LoadSchedule(
-            step.at - offset, window, offset, step.movable, step.interval_seconds, step.phase_seconds
-        )
-
-        def move(opens_at: float) -> bool:
-            if in_time := step.movable and opens_at - offset - time.monotonic() >= steps.MOVE_NOTICE_SECONDS:
-                schedule.move(Window(opens_at - offset, window.seconds))
-            return in_time
-
-        task.move = move
-        with client_usage.watching(schedule) as watched:
-            sample = load.run(schedule, task)
-        if problem := watched.exception():
-            log.warning("No figures of this client's own use", exc_info=problem)
-        return sample.replace(opened_at=schedule.window.opens_at + offset, use=None if problem else watched.result())
-
     def _cluster(self) -> CephConnection:
         self._ceph.refresh()
         return self._ceph
+
+
+def _run(load: PreparedLoad, step: steps.Start, task: StepContext) -> Sample:
+    offset = task.clock_offset
+    schedule = LoadSchedule.of(step, offset)
+
+    def move(opens_at: float) -> bool:
+        if in_time := step.movable and opens_at - offset - time.monotonic() >= steps.MOVE_NOTICE_SECONDS:
+            schedule.move(Window(opens_at - offset, step.duration_seconds))
+        return in_time
+
+    task.move = move
+    with client_usage.watching(schedule) as watched:
+        sample = load.run(schedule, task)
+    if problem := watched.exception():
+        log.warning("No figures of this client's own use", exc_info=problem)
+    return sample.replace(opened_at=schedule.window.opens_at + offset, use=None if problem else watched.result())

@@ -16,7 +16,7 @@ from cephbench.analysis.measure.counter_series import reading_moments
 from cephbench.protocol.usage import ClientUse, Counter
 
 _GLANCE_SECONDS = 0.5
-# So as not to hold up the first operations of a load with no warm-up.
+# The first reading waits this long, so as not to hold up the first operations of a load with no warm-up.
 _AFTER_START_SECONDS = 0.05
 # On a busy client the last reading can come too late to count. One this far into the window then stands in.
 _SPARE_SHARE = 0.75
@@ -24,7 +24,7 @@ _SPARE_SHARE = 0.75
 
 @contextlib.contextmanager
 def watching(schedule: LoadSchedule) -> Iterator[Future[ClientUse | None]]:
-    """Afterwards it holds the figures, or None if the load ended before its window did."""
+    """Afterwards the future holds the figures, or None if the load ended before its window did."""
     ended = threading.Event()
     with ThreadPoolExecutor(1) as thread:
         try:
@@ -42,7 +42,7 @@ def _watch(schedule: LoadSchedule, ended: threading.Event) -> ClientUse | None:
     readings = []
 
     def traffic() -> dict[Counter, float]:
-        """Since the first reading, over the connections that are still open."""
+        """The bytes since the first reading, over the connections that are still open."""
         readings.append(tcp_bytes(members))
         first, now = readings[0], readings[-1]
         if first is None or now is None:

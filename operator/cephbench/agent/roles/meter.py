@@ -19,7 +19,7 @@ from cephbench.protocol.usage import Counter
 from cephbench.workloads.registry import EXTRA_AGENTS
 
 _BLOCK_DEVICES = Path("/sys/class/block")
-# Whatever the device's own sector size.
+# The kernel's unit, whatever the device's own sector size.
 _SECTOR_BYTES = 512
 # Discards have fields of their own.
 _SECTORS_READ, _SECTORS_WRITTEN, _IN_FLIGHT = 2, 6, 8
@@ -64,7 +64,7 @@ def _device_totals(devices: Sequence[str]) -> dict[Counter, float]:
 
 
 def _find_servers(server: str, fsid: str) -> dict[str, list[Path]]:
-    """By their names in a sentence."""
+    """The processes of each server, by what a sentence calls it."""
     kind, _, identity = server.partition(".")
     if titles := [extra.title for role, extra in EXTRA_AGENTS.items() if role == kind]:
         # Such an agent is this process, with all that it has started.
@@ -79,10 +79,9 @@ class Meter:
     def __init__(self, only_osd: int | None, cgroups: Path | None, server: str | None = None) -> None:
         """`server` is a kind of daemon to watch in place of OSDs, as in `mds`, or one of them, as in `mds.a`."""
         self._server = server
-        self.clock_offset = 0.0
         self._only_osd = only_osd
         self._cgroups = cgroups
-        # Finding one can take a walk through all of the host's.
+        # Finding a process's cgroup can take a walk through all of the host's.
         self._known: dict[Path, Cgroup | None] = {}
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
@@ -102,11 +101,8 @@ class Meter:
         window = Window(time.monotonic() + step.opens_in_seconds, step.duration_seconds)
         with ThreadPoolExecutor(1) as thread:
             series = thread.submit(_device_series, step.devices, window, task)
-            found = {
-                osd: process
-                for osd, process in find_osds(step.fsid).items()
-                if osd in step.osds and self._only_osd in (None, osd)
-            }
+            wanted = {osd for osd in step.osds if self._only_osd in (None, osd)}
+            found = {osd: process for osd, process in find_osds(step.fsid).items() if osd in wanted}
             cgroups = {osd: self._cgroup(process) for osd, process in found.items()}
             servers = _find_servers(self._server, step.fsid) if self._server else {}
             limits = {name: self._cgroup(processes[0]) for name, processes in servers.items()}
@@ -116,7 +112,7 @@ class Meter:
                 osd: ProcessWatch([process], cgroups[osd], partial(_device_totals, step.osds[osd]))
                 for osd, process in found.items()
             }
-            serving = {name: ProcessWatch(processes, limits[name], dict) for name, processes in servers.items()}
+            serving = {name: ProcessWatch(processes, limits[name]) for name, processes in servers.items()}
             for moment in reading_moments(window, step.interval_seconds):
                 task.sleep_until(moment)
                 for watch in (*watches.values(), *serving.values()):

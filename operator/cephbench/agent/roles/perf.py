@@ -9,7 +9,7 @@ import subprocess
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import IO
 
@@ -32,43 +32,35 @@ def _failure(what: str, log: IO[bytes]) -> StepFailed:
     return StepFailed(f"{what}: {' '.join(log.read(4000).decode(errors='replace').split())[:400] or 'it said nothing'}")
 
 
-@contextlib.contextmanager
-def _pipe() -> Iterator[tuple[int, int]]:
-    ends = os.pipe()
-    try:
-        yield ends
-    finally:
-        for end in ends:
-            os.close(end)
-
-
 def record(processes: Sequence[Path], window: Window, hertz: int, folder: Path, task: StepContext) -> float:
-    """Returns for how many seconds. perf is slow to start, so it starts early and is told when to begin."""
+    """Returns the seconds that it sampled. perf is slow to start, so it starts early and is told when to begin."""
     command = ["perf", "record", "-e", "cpu-clock", "-F", str(hertz), "--call-graph", f"dwarf,{_STACK_BYTES}"]
     command += ["-B", "-N", "--no-bpf-event", "-m", "2M", "--max-size", _MOST_DATA, "-o", str(folder / "data")]
     command += ["-p", ",".join(process.name for process in processes), "-D", "-1"]
-    with _pipe() as (orders, order), _pipe() as (answer, answers), (folder / "record.log").open("w+b") as log:
+    with contextlib.ExitStack() as stack:
+        orders, order, answer, answers = ends = (*os.pipe(), *os.pipe())
+        for end in ends:
+            stack.callback(os.close, end)
+        log = stack.enter_context((folder / "record.log").open("w+b"))
         control = ["--control", f"fd:{orders},{answers}"]
         env = _ENVIRONMENT | {"HOME": str(folder)}
         perf = subprocess.Popen([*command, *control], pass_fds=(orders, answers), stdout=log, stderr=log, env=env)
-        try:
-            task.sleep_until(window.opens_at)
-            os.write(order, b"enable\n")
-            while not select.select([answer], [], [], 0.05)[0]:
-                task.check()
-                if perf.poll() is not None or time.monotonic() > window.closes_at:
-                    raise _failure("perf did not start in time" if perf.poll() is None else "perf failed", log)
-            began = time.monotonic()
-            while perf.poll() is None and (now := time.monotonic()) < window.closes_at:
-                task.sleep_until(min(now + 0.25, window.closes_at))
-            seconds = time.monotonic() - began
-            perf.send_signal(signal.SIGINT)
-            if perf.wait(_ANSWER_SECONDS) not in (0, -signal.SIGINT):
-                raise _failure("perf failed", log)
-            return seconds
-        finally:
-            perf.kill()
-            perf.wait()
+        stack.enter_context(perf)
+        stack.callback(perf.kill)
+        task.sleep_until(window.opens_at)
+        os.write(order, b"enable\n")
+        while not select.select([answer], [], [], 0.05)[0]:
+            task.check()
+            if perf.poll() is not None or time.monotonic() > window.closes_at:
+                raise _failure("perf did not start in time" if perf.poll() is None else "perf failed", log)
+        began = time.monotonic()
+        while perf.poll() is None and (now := time.monotonic()) < window.closes_at:
+            task.sleep_until(min(now + 0.25, window.closes_at))
+        seconds = time.monotonic() - began
+        perf.send_signal(signal.SIGINT)
+        if perf.wait(_ANSWER_SECONDS) not in (0, -signal.SIGINT):
+            raise _failure("perf failed", log)
+        return seconds
 
 
 def _mirror(root: int, folder: Path) -> None:
@@ -80,7 +72,7 @@ def _mirror(root: int, folder: Path) -> None:
 
 
 def read_back(process: Path, folder: Path, task: StepContext) -> dict[int, Counter[Frames]]:
-    """By process. The names come from the files of `process`, which another image than ours may hold.
+    """The stacks of each pid. The names come from the files of `process`, which may run from another image.
 
     Parsing takes no privilege, so it gets none. That also keeps perf from entering the daemon's mounts by itself.
     """
@@ -89,7 +81,7 @@ def read_back(process: Path, folder: Path, task: StepContext) -> dict[int, Count
         os.chown(path, _NOBODY, _NOBODY)
     counts: defaultdict[int, Counter[Frames]] = defaultdict(Counter)
     root = os.open(process / "root", os.O_RDONLY | os.O_DIRECTORY)
-    # Relative paths, since the way to the folder may be closed to that user.
+    # The paths are relative, since the way to the folder may be closed to that user.
     command = ["perf", "script", "-i", "data", "-F", SCRIPT_FIELDS, "--no-inline", "--max-stack", "256"]
     command += ["--kallsyms", "kallsyms", "--symfs", "root"]
     with contextlib.ExitStack() as stack:

@@ -14,14 +14,12 @@ from cephbench.analysis.parsers.perf_stacks import Frames, bounded, is_unresolve
 from cephbench.protocol import steps
 from cephbench.protocol.profiles import KERNEL_MARK, Profiled, TakeProfile
 
-# For each busy core, whatever the duration. That bounds the data, and gives a short profile enough.
+# The samples of each busy core, whatever the duration. That bounds the data, and gives a short profile enough.
 _SAMPLES = 3000
 _FASTEST_HERTZ = 999
 
 
 class Profiler:
-    clock_offset = 0.0
-
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
         if not isinstance(step, steps.ProfilerStep):
             raise UnknownStep("profiler", step)
@@ -36,17 +34,16 @@ class Profiler:
 def _daemons(step: TakeProfile) -> dict[Path, str]:
     if step.daemon == "osd":
         return {process: f"osd.{osd}" for osd, process in find_osds(step.fsid).items() if osd == step.osd}
-    program = {"mds": "ceph-mds", "rgw": "radosgw"}[step.daemon]
-    return {
-        process: f"mds.{name}" if step.daemon == "mds" else "rgw" for name, process in find_daemons(program, step.fsid)
-    }
+    if step.daemon == "mds":
+        return {process: f"mds.{name}" for name, process in find_daemons("ceph-mds", step.fsid)}
+    return {process: "rgw" for _, process in find_daemons("radosgw", step.fsid)}
 
 
 def take(step: TakeProfile, task: StepContext) -> Profiled:
     window = Window(time.monotonic() + step.opens_in_seconds, step.duration_seconds)
     if not (daemons := _daemons(step)):
         raise StepFailed(f"no {step.daemon} of this cluster was found among the node's processes")
-    # Odd, so as not to keep step with a timer.
+    # The rate is odd, so as not to keep step with a timer.
     hertz = min(round(_SAMPLES / window.seconds) - 1 | 1, _FASTEST_HERTZ)
     with tempfile.TemporaryDirectory(prefix="cephbench-profile-") as folder:
         seconds = perf.record(list(daemons), window, hertz, Path(folder), task)
@@ -59,7 +56,7 @@ def take(step: TakeProfile, task: StepContext) -> Profiled:
 
 
 def _check_kernel_names(counts: Mapping[Frames, int]) -> None:
-    """Without them, the kernel's networking would pass for something else."""
+    """Without names, the kernel's networking would pass for something else."""
     kernel = [frame for frames in counts for frame in frames if frame.endswith(KERNEL_MARK)]
     if kernel and all(map(is_unresolved, kernel)):
         raise StepFailed("the kernel's functions have no names: see kernel.kptr_restrict")

@@ -1,4 +1,4 @@
-"""The agent's side of the conversation with the conductor."""
+"""Polls the conductor for orders, has them carried out, and reports the answers."""
 
 import asyncio
 import logging
@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import aiohttp
 
-from cephbench.agent.runtime.step import StepContext, StepFailed, StepHandler, TimedOut
+from cephbench.agent.runtime.step import StepContext, StepFailed, StepHandler, failure
 from cephbench.api.base import Model
 from cephbench.protocol import steps
 
@@ -26,13 +26,14 @@ class Refused(Exception):
 
 
 class ConductorClient:
-    def __init__(self, session: aiohttp.ClientSession, agent: str, worker: StepHandler) -> None:
+    def __init__(self, session: aiohttp.ClientSession, agent: str, handler: StepHandler) -> None:
         self._session = session
         self._sender = {"agent": agent, "incarnation": uuid.uuid4().hex}
-        self._worker = worker
+        self._handler = handler
         # With one thread, a step begins only once the step before it has stopped.
         self._thread = ThreadPoolExecutor(1)
         self._task = StepContext()
+        self._clock_offset = 0.0
         self._obeying: asyncio.Task[None] | None = None
 
     async def serve(self) -> None:
@@ -81,18 +82,17 @@ class ConductorClient:
     async def _obey(self, order: steps.AgentOrder, task: StepContext) -> None:
         try:
             if isinstance(order.step, steps.Prepare | steps.Connect):
-                self._worker.clock_offset = await self._clock_offset()
+                self._clock_offset = await self._measure_offset()
+            task.clock_offset = self._clock_offset
             answer = await self._carry_out(order.step, task)
         except Exception as error:
             foreseen = isinstance(error, (StepFailed, OSError, *_UNREACHABLE))
             log.warning("Step %s failed: %s", order.step.kind, error, exc_info=not foreseen)
-            answer = steps.Failed(
-                reason=(str(error) or type(error).__name__)[:1000], timed_out=isinstance(error, TimedOut)
-            )
+            answer = failure(error)
         await self._report(order.tag, answer, tries=round(steps.LOST_SECONDS / _RETRY_SECONDS))
 
     async def _carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
-        work = asyncio.wrap_future(self._thread.submit(self._worker.carry_out, step, task))
+        work = asyncio.wrap_future(self._thread.submit(self._handler.carry_out, step, task))
         try:
             while not work.done():
                 before = time.monotonic()
@@ -104,8 +104,8 @@ class ConductorClient:
         finally:
             work.cancel()
 
-    async def _clock_offset(self) -> float:
-        """From the quickest exchange, which is wrong by at most half its round trip."""
+    async def _measure_offset(self) -> float:
+        """The offset by the quickest exchange, which is wrong by at most half its round trip."""
         pings: list[tuple[float, float]] = []
         while len(pings) < _MOST_PINGS:
             sent = time.monotonic()
@@ -115,7 +115,7 @@ class ConductorClient:
             if len(pings) >= _FEWEST_PINGS:
                 if min(pings)[0] <= _GOOD_ROUND_TRIP_SECONDS:
                     break
-                # Out of step with the other agents, whose pings queue with ours.
+                # The pause takes it out of step with the other agents, whose pings queue with its own.
                 await asyncio.sleep(random.uniform(0, 2 * min(pings)[0]))
         return min(pings)[1]
 

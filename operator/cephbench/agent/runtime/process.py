@@ -32,23 +32,20 @@ def parser(name: str, description: str) -> argparse.ArgumentParser:
     return made
 
 
-async def _serve(conductor: str, token: str, workers: Mapping[str, StepHandler]) -> int:
+async def _serve(conductor: str, token: str, handlers: Mapping[str, StepHandler]) -> int:
     async with aiohttp.ClientSession(conductor, headers={"Authorization": f"Bearer {token}"}) as session:
         try:
-            await asyncio.gather(*(ConductorClient(session, name, worker).serve() for name, worker in workers.items()))
+            await asyncio.gather(*(ConductorClient(session, name, each).serve() for name, each in handlers.items()))
         except Refused as refusal:
-            logging.error("The conductor refused agent %s: %s", " or ".join(workers), refusal)
+            logging.error("The conductor refused agent %s: %s", " or ".join(handlers), refusal)
             return 1
     return 0
 
 
-def run(
-    arguments: argparse.Namespace, name: str, worker: StepHandler, others: Mapping[str, StepHandler] | None = None
-) -> NoReturn:
-    """`others` are further agents that live in this process."""
-    workers = {name: worker, **(others or {})}
+def run(arguments: argparse.Namespace, handlers: Mapping[str, StepHandler]) -> NoReturn:
+    """`handlers` are the agents that live in this process, by their names."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
     # As a container's first process, it would otherwise ignore the signal.
     signal.signal(signal.SIGTERM, lambda number, _: _end(128 + number))
     # An orderly exit would wait for a thread that may be stuck in librados.
-    _end(asyncio.run(_serve(arguments.conductor, arguments.token_file.read_text().strip(), workers)))
+    _end(asyncio.run(_serve(arguments.conductor, arguments.token_file.read_text().strip(), handlers)))

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -23,19 +23,33 @@ class TimedOut(StepFailed):
     """An operation was given up because it did not end."""
 
 
+def failure(error: Exception) -> steps.Failed:
+    return steps.Failed(reason=(str(error) or type(error).__name__)[:1000], timed_out=isinstance(error, TimedOut))
+
+
 @dataclass
 class StepContext:
     """One step while it runs, shared between its thread and the agent's loop."""
 
     aborted: threading.Event = field(default_factory=threading.Event)
+    # Add it to this process's monotonic clock to get the conductor's time.
+    clock_offset: float = 0
     progress: Callable[[], int] = lambda: 0
     mark: Callable[[], ProgressSample | None] = lambda: None
-    # Is given the new opening of the window, on the conductor's clock. Returns whether that was in time.
+    # It moves the window's opening to a time on the conductor's clock, and returns whether that was in time.
     move: Callable[[float], bool] = lambda _: False
 
     def sleep_until(self, moment: float) -> None:
         self.aborted.wait(max(moment - time.monotonic(), 0))
         self.check()
+
+    def tries(self, within: float, pause: float = 0.01) -> Iterator[None]:
+        """A turn at once, and another after each pause, until the time is up."""
+        deadline = time.monotonic() + within
+        yield
+        while (now := time.monotonic()) <= deadline:
+            self.sleep_until(now + pause)
+            yield
 
     def check(self) -> None:
         if self.aborted.is_set():
@@ -44,7 +58,5 @@ class StepContext:
 
 class StepHandler(Protocol):
     """Carries out steps, one at a time. Every call blocks."""
-
-    clock_offset: float
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer: ...

@@ -29,7 +29,7 @@ class Cgroup:
         return None
 
     def periods(self) -> tuple[int, int] | None:
-        """All, and those in which the limit was hit."""
+        """All periods, and those in which the limit was hit."""
         with contextlib.suppress(OSError, KeyError, ValueError):
             stat = dict(line.split() for line in (self.folder / "cpu.stat").read_text().splitlines())
             return int(stat["nr_periods"]), int(stat["nr_throttled"])

@@ -2,11 +2,12 @@
 
 import contextlib
 import os
-import queue
 import subprocess
 import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from pathlib import Path
+from typing import Any
 
 from cephbench.librados.binding import libc
 
@@ -25,25 +26,29 @@ def start_child(
 
     The death signal comes once that thread has closed its files, which one on a hung mount would prevent.
     """
-    started = queue.SimpleQueue[subprocess.Popen[bytes] | OSError]()
+    started = Future[subprocess.Popen[bytes]]()
 
     def parent() -> None:
         try:
             with output.open("wb") as said:
                 process = subprocess.Popen(command, stdin=stdin, stdout=said, stderr=said, env=env)
         except OSError as error:
-            started.put(error)
+            started.set_exception(error)
             return
         if libc().unshare(_CLONE_FILES) == 0:
             os.closerange(3, os.sysconf("SC_OPEN_MAX"))
-        started.put(process)
+        started.set_result(process)
         with contextlib.suppress(ChildProcessError):
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
 
     threading.Thread(target=parent, daemon=True).start()
-    if isinstance(result := started.get(), OSError):
-        raise result
-    return result
+    return started.result()
+
+
+def ends_within(process: subprocess.Popen[Any], seconds: float) -> bool:
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(max(seconds, 0))
+    return process.returncode is not None
 
 
 def exit_message(output: Path) -> str:

@@ -51,7 +51,7 @@ def _versions() -> dict[str, str]:
 
 
 def _cpu_ticks() -> tuple[int, int]:
-    """All, and the idle ones."""
+    """All ticks, and the idle ones."""
     ticks = [int(word) for word in _text(Path("/proc/stat")).split(maxsplit=9)[1:9]]
     return sum(ticks), sum(ticks[3:5])
 
@@ -69,7 +69,7 @@ def _link_seconds() -> dict[tuple[str, str], float]:
 
 
 class HostWatch:
-    """Made as a window opens."""
+    """How busy the node is from the opening of a window."""
 
     def __init__(self) -> None:
         self._ticks, self._links, self._began = _cpu_ticks(), _link_seconds(), time.monotonic()

@@ -15,16 +15,12 @@ from cephbench.protocol.usage import Counter, ProcessUse, UsageTotals
 PROC = Path("/proc")
 
 
-def _stat(folder: Path | str) -> list[bytes]:
-    return named_stat(folder)[1]
-
-
 def _pids() -> Iterator[str]:
     return filter(str.isdigit, os.listdir(PROC))  # noqa: PTH208
 
 
 def find_daemons(wanted: str, fsid: str) -> list[tuple[str, Path]]:
-    """With their ids. Only those that name this cluster on their command line, and so never another's."""
+    """The id and process of each daemon that names this cluster on its command line, and so never another's."""
     found = []
     for pid in _pids():
         with contextlib.suppress(OSError):
@@ -49,7 +45,7 @@ def family() -> list[Path]:
     children: dict[str, list[str]] = {}
     for pid in _pids():
         with contextlib.suppress(OSError, IndexError):
-            children.setdefault(_stat(f"{PROC}/{pid}")[PARENT].decode(), []).append(pid)
+            children.setdefault(named_stat(f"{PROC}/{pid}")[1][PARENT].decode(), []).append(pid)
     members = [str(os.getpid())]
     for member in members:
         members.extend(children.get(member, ()))
@@ -57,9 +53,9 @@ def family() -> list[Path]:
 
 
 def cpu_seconds(processes: Sequence[Path]) -> dict[Counter, float]:
-    """With that of the children that have ended. Nothing if one of them has gone."""
+    """The CPU time of the processes and of their children that have ended. It is empty if a process has gone."""
     try:
-        stats = [_stat(process) for process in processes]
+        stats = [named_stat(process)[1] for process in processes]
         return {
             "userSeconds": sum(int(stat[USER]) + int(stat[REAPED_USER]) for stat in stats) / TICKS,
             "systemSeconds": sum(int(stat[SYSTEM]) + int(stat[REAPED_SYSTEM]) for stat in stats) / TICKS,
@@ -81,22 +77,22 @@ def own_cores() -> float:
 
 
 class ProcessWatch:
-    """Made as a window opens. The first of the processes stands for all in its limits."""
+    """What processes use from the opening of a window. The limits of the first stand for all."""
 
     def __init__(
-        self, processes: Sequence[Path], cgroup: Cgroup | None, more: Callable[[], dict[Counter, float]]
+        self, processes: Sequence[Path], cgroup: Cgroup | None, more: Callable[[], dict[Counter, float]] = dict
     ) -> None:
         self._processes = processes
         self._cgroup = cgroup
         self._more = more
-        self._track: list[UsageTotals] = []
+        self._readings: list[UsageTotals] = []
         self._threads = ThreadWatch(processes)
         self._periods = cgroup and cgroup.periods()
 
     def read(self, opens_at: float, processes: Sequence[Path] = ()) -> None:
         self._processes = processes or self._processes
         at = round(time.monotonic() - opens_at, 4)
-        self._track.append(UsageTotals(at=at, values=cpu_seconds(self._processes) | self._more()))
+        self._readings.append(UsageTotals(at=at, values=cpu_seconds(self._processes) | self._more()))
 
     def finish(self) -> ProcessUse:
         busiest, locked = self._threads.finish(self._processes)
@@ -104,7 +100,7 @@ class ProcessWatch:
         if self._cgroup and (before := self._periods) and (after := self._cgroup.periods()) and after > before:
             throttled = (after[1] - before[1]) / max(after[0] - before[0], 1)
         return ProcessUse(
-            track=self._track,
+            track=self._readings,
             allowed_cores=_allowed_cores(self._processes[0], self._cgroup),
             busiest_thread_cores=busiest,
             locked=locked,

@@ -9,7 +9,7 @@ PARENT, USER, SYSTEM, REAPED_USER, REAPED_SYSTEM = 1, 11, 12, 13, 14
 
 
 def read(path: str) -> bytes:
-    # Without pathlib and its buffers, which would cost more than the kernel's part.
+    # pathlib and its buffers would cost more than the kernel's part.
     file = os.open(path, os.O_RDONLY)
     try:
         return os.read(file, 2**14)

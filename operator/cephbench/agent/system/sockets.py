@@ -14,19 +14,19 @@ _INODE_AT, _ATTRIBUTES_AT, _BYTES_ACKED_AT = 68, 72, 120
 
 
 def tcp_bytes(processes: Sequence[Path]) -> dict[int, tuple[int, int]] | None:
-    """Received and sent, for each of their connections. None where the kernel does not tell."""
-    ours = set()
+    """The bytes received and sent on each of their connections. None where the kernel does not tell."""
+    own_files = set()
     for process in processes:
         with contextlib.suppress(OSError):
             for file in (process / "fd").iterdir():
                 with contextlib.suppress(OSError):
-                    ours.add(str(file.readlink()))
+                    own_files.add(str(file.readlink()))
     try:
         return {
             inode: (received, sent)
             for family in (socket.AF_INET, socket.AF_INET6)
             for inode, sent, received in _connections(family)
-            if f"socket:[{inode}]" in ours
+            if f"socket:[{inode}]" in own_files
         }
     except (OSError, struct.error):
         return None
@@ -43,9 +43,8 @@ def _connections(family: int) -> Iterator[tuple[int, ...]]:
                     return
                 for attribute, info in _parts(body[_ATTRIBUTES_AT:], _ATTRIBUTE):
                     if attribute == _TCP_INFO:
-                        yield struct.unpack_from("=I", body, _INODE_AT) + struct.unpack_from(
-                            "=QQ", info, _BYTES_ACKED_AT
-                        )
+                        inode = struct.unpack_from("=I", body, _INODE_AT)
+                        yield inode + struct.unpack_from("=QQ", info, _BYTES_ACKED_AT)
 
 
 def _parts(data: bytes, header: struct.Struct) -> Iterator[tuple[int, bytes]]:

@@ -11,7 +11,7 @@ from pathlib import Path
 from cephbench.agent.system.procfs import SYSTEM, TICKS, USER, named_stat
 from cephbench.protocol.usage import LockedUse
 
-# It spins whenever there is any traffic.
+# This thread spins whenever there is any traffic.
 _POLLER = "rdma-polling"
 # Each of these programs does its work under one lock, but for that of the threads named here.
 _LOCKING = ("ceph-fuse", "ceph-mds")
@@ -48,7 +48,7 @@ def _read(processes: Sequence[Path]) -> dict[Path, tuple[_Ticks, dict[int, _Tick
 
 
 class ThreadWatch:
-    """Made as a window opens."""
+    """What threads use from the opening of a window."""
 
     def __init__(self, processes: Sequence[Path]) -> None:
         self._before, self._began = _read(processes), time.monotonic()
@@ -68,10 +68,9 @@ class ThreadWatch:
                 program, free = whole.name, [ticks for ticks in grown.values() if ticks.name.startswith(_UNLOCKED)]
             else:
                 continue
-            # By subtraction, since ceph-fuse's threads come and go, and only the whole keeps their time.
+            # This subtracts, since ceph-fuse's threads come and go, and only the whole keeps their time.
             rest = whole.since(whole_before)
-            user, system = rest.user - sum(t.user for t in free), rest.system - sum(t.system for t in free)
-            locked.append(
-                LockedUse(program=program, user_cores=max(user, 0) / core, system_cores=max(system, 0) / core)
-            )
+            user = max(rest.user - sum(t.user for t in free), 0) / core
+            system = max(rest.system - sum(t.system for t in free), 0) / core
+            locked.append(LockedUse(program=program, user_cores=user, system_cores=system))
         return max(each_thread, default=None), locked

@@ -2,26 +2,19 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 
-from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.drivers.base import T
 from cephbench.conductor.drivers.counting import CountsOperations
-from cephbench.conductor.drivers.data_set import DataSetSpec
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol.data import DataSet
 from cephbench.protocol.measurement import Point
-from cephbench.workloads.omap import rados_objects
 
 _QUIET_SECONDS = 1
 
 
 class OmapDriver(CountsOperations):
-    def data_sets(self, spec: DataSetSpec, pool: CephPool, prefix: str, owner: str) -> list[DataSet]:
-        return super().data_sets(replace(spec, parts=rados_objects(spec, spec.objects)), pool, prefix, owner)
-
     async def around_trial(
         self,
         agents: AgentPool,

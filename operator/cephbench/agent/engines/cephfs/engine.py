@@ -109,9 +109,9 @@ class CephFsLoad:
         self._folders = load.data.address_as(Folders)
         self._cluster, self._load, self._block_bytes = cluster, load, load.block_bytes or 0
         read_ahead = self._folders.mounting.options.rasize if load.operation == "seqRead" else None
-        # A stream that has moved less finishes its file, so that Ceph's count can be held against ours.
+        # A stream that has moved less finishes its file, so that Ceph's count can be held against the client's.
         self._least_moved = _READ_AHEADS * (read_ahead or 0)
-        # No two streams read one file at once, or one would find the other's pages. Each with whether it has been read.
+        # No two streams read one file at once, or one would find the other's pages. The flag says if it was read.
         self._unread = deque((index, False) for index in range(load.data.objects if load.operation == "seqRead" else 0))
         self._unread.rotate(-int(load.start_share * load.data.objects))
         # For each stream, when it began and how many bytes it has moved.
@@ -153,7 +153,7 @@ class CephFsLoad:
         )
 
     def _goes_on(self, stream: int, schedule: LoadSchedule) -> bool:
-        """First waits, if the stream is ahead of its limit."""
+        """Whether the stream goes on. It first waits, if it is ahead of its limit."""
         if limit := self._load.stream_bytes_per_second:
             due = self._paced_from[stream] + self._moved[stream] / limit
             # Time that was lost is not made up for by going faster.
@@ -271,5 +271,4 @@ class CephFsLoad:
             files.workers.share(written, lambda stream, file: files.check(stream, *file), task)
 
 
-def prepare(cluster: CephConnection, load: ClientLoad) -> CephFsLoad:
-    return CephFsLoad(cluster, load)
+prepare = CephFsLoad

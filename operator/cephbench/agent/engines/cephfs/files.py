@@ -7,10 +7,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
+from cephbench.agent.engines.base import ErrorCounts
 from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS
 from cephbench.agent.engines.cephfs.mounts import mount
 from cephbench.agent.engines.connection import CephConnection
-from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.payload import Content
 from cephbench.agent.engines.worker_threads import WorkerThreads
 from cephbench.agent.runtime.step import StepContext, StepFailed
@@ -19,13 +19,13 @@ from cephbench.protocol.names import rank_folder
 
 
 class ClientFiles(ABC):
-    """Whichever way they are reached."""
+    """A client's files, whichever way they are reached."""
 
     def __init__(self, data: DataSet, streams: int, block_bytes: int, unblock: Callable[[], None]) -> None:
         self.faults = ErrorCounts()
         self._data, self._folders, self._block_bytes = data, data.address_as(Folders), block_bytes
         self._content = Content(data.namespace, block_bytes)
-        # Aligned, and backed by memory only once they are used.
+        # The buffers are aligned, and backed by memory only once they are used.
         self._buffers = [memoryview(mmap.mmap(-1, block_bytes or 1)) for _ in range(streams)]
         self.workers = WorkerThreads(streams, unblock)
 
@@ -48,7 +48,7 @@ class ClientFiles(ABC):
 
     @abstractmethod
     def cpu_seconds(self) -> float:
-        """Of any other process that does this client's work."""
+        """The CPU time of any other process that does this client's work."""
 
     def close(self) -> None:
         self.workers.close()
@@ -66,7 +66,7 @@ class ClientFiles(ABC):
         yield True
 
     def read(self, stream: int, index: int, *, verify: bool) -> Generator[bool, None, None]:
-        """Like `write`."""
+        """Reads a block for each turn, as `write` writes one."""
         with self._opened(stream, index, writing=False) as file:
             for offset, length in self._blocks():
                 if offset:
@@ -92,7 +92,7 @@ class ClientFiles(ABC):
 
 
 class MountedFiles(ClientFiles):
-    """On a mount of their own: the load's, or else a plain one."""
+    """Files on a mount of their own: the load's, or else a plain one."""
 
     def __init__(
         self,
@@ -127,7 +127,7 @@ class MountedFiles(ClientFiles):
         self.workers.share(self._folder_paths(), lambda _, path: _make_folder(path), task, MOUNT_SECONDS)
 
     def list_folders(self, task: StepContext) -> None:
-        """After which no lookup goes to the MDS."""
+        """Lists the folders, after which no lookup goes to the MDS."""
         self.workers.share(self._folder_paths(), lambda _, path: list(path.iterdir()), task, MOUNT_SECONDS)
 
     def remove(self, task: StepContext) -> None:
@@ -145,7 +145,7 @@ class MountedFiles(ClientFiles):
             os.close(file)
 
     def forget(self, index: int) -> None:
-        """So that the file is next read from the OSDs again."""
+        """Drops the file's pages, so that it is next read from the OSDs again."""
         if self._reads_ahead:
             with self._opened(0, index, writing=False) as file:
                 os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)

@@ -10,17 +10,15 @@ import shutil
 import signal
 import subprocess
 import tempfile
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
 
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed
-from cephbench.agent.system.child_process import dying_with_agent, exit_message, start_child
+from cephbench.agent.system.child_process import dying_with_agent, ends_within, exit_message, start_child
 from cephbench.agent.system.procfs import cpu_seconds_of
 from cephbench.api.units import KIB
-from cephbench.librados.client import SILENT
 from cephbench.protocol.names import FILESYSTEM, READ_AHEAD_DIR, SESSION_KEY
 
 MOUNT_SECONDS = 25
@@ -37,14 +35,9 @@ class CephFsMount(ABC):
         self._point, self._said = self._folder / "mount", self._folder / "output"
         self._point.mkdir()
 
-    def _start(
-        self,
-        command: list[str],
-        task: StepContext,
-        stdin: int = subprocess.DEVNULL,
-        env: Mapping[str, str] | None = None,
-    ) -> None:
-        self._process = start_child(command, self._said, stdin, env)
+    def _adopt(self, process: subprocess.Popen[bytes], task: StepContext) -> None:
+        """Waits until the process has mounted."""
+        self._process = process
         self._proc = Path(f"/proc/{self._process.pid}")
         self.root = f"{self._proc}/root{self._point}"
         try:
@@ -73,23 +66,19 @@ class CephFsMount(ABC):
     def close(self) -> None:
         self._process.send_signal(self._UNMOUNT)
         for _ in range(2):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(UNMOUNT_SECONDS)
+            ends_within(self._process, UNMOUNT_SECONDS)
             self.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 
     def _await_mounted(self, task: StepContext) -> str:
-        deadline = time.monotonic() + MOUNT_SECONDS
-        while True:
+        for _ in task.tries(MOUNT_SECONDS):
             self.check()
             # It cannot be read once the process has ended.
             with contextlib.suppress(OSError):
                 for entry in (self._proc / "mountinfo").read_text().splitlines():
                     if f" {self._point} " in entry:
                         return entry
-            if time.monotonic() > deadline:
-                raise StepFailed(f"{self._NAME} had not mounted after {MOUNT_SECONDS} s")
-            task.sleep_until(time.monotonic() + 0.01)
+        raise StepFailed(f"{self._NAME} had not mounted after {MOUNT_SECONDS} s")
 
 
 class FuseMount(CephFsMount):
@@ -100,20 +89,10 @@ class FuseMount(CephFsMount):
     ) -> None:
         super().__init__()
         self._read_ahead = read_ahead
-        options = {
-            **SILENT,
-            **cluster.options,
-            "client_fs": FILESYSTEM,
-            "client_metadata": f"{SESSION_KEY}={owner}",
-            "client_mount_timeout": str(MOUNT_SECONDS),
-            **options,
-        }
-        command = [
-            *dying_with_agent("unshare", "--mount", "ceph-fuse", "-f", str(self._point)),
-            *("--conf", str(cluster.credentials.conf), "--id", cluster.credentials.user),
-            *(word for name, value in options.items() for word in (f"--{name}", value)),
-        ]
-        self._start(command, task)
+        own = {"client_metadata": f"{SESSION_KEY}={owner}", "client_mount_timeout": MOUNT_SECONDS}
+        arguments = cluster.arguments(client_fs=FILESYSTEM, **own, **options)
+        command = dying_with_agent("unshare", "--mount", "ceph-fuse", "-f", str(self._point), *arguments)
+        self._adopt(start_child(command, self._said), task)
 
     def kill(self) -> None:
         self._process.kill()

@@ -1,10 +1,8 @@
 """A mount with the kernel's CephFS client."""
 
-import contextlib
 import json
 import os
 import signal
-import subprocess
 import sys
 from collections.abc import Iterator, Mapping
 
@@ -13,7 +11,7 @@ from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS, CephFsMount
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime import process
 from cephbench.agent.runtime.step import StepContext, StepFailed
-from cephbench.agent.system.child_process import dying_with_agent
+from cephbench.agent.system.child_process import dying_with_agent, ends_within, start_child
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.units import MIB
 from cephbench.protocol.names import FILESYSTEM, session_host
@@ -22,7 +20,7 @@ from cephbench.protocol.names import FILESYSTEM, session_host
 _DEFAULTS = {"rasize": str(8 * MIB), "rsize": str(64 * MIB), "wsize": str(64 * MIB), "ms_mode": "legacy"}
 # If the holder itself is killed while the OSDs are gone, nothing else would end the wait for dirty pages.
 _OSD_SECONDS = 120
-# Less than a pod has between SIGTERM and SIGKILL.
+# This is less than a pod has between SIGTERM and SIGKILL.
 _FORCE_SECONDS = 0.8
 
 
@@ -33,13 +31,13 @@ def asked_of_kernel(options: MountOptions, *, cached: bool) -> dict[str, str]:
     return {
         **{name: str(size) for name, size in sizes.items() if size is not None},
         **{name: "" for name, wanted in flags.items() if wanted},
-        # By default as Ceph's own clients do.
+        # The default is that of Ceph's own clients.
         "ms_mode": options.ms_mode or "prefer-crc",
     }
 
 
 def unhonoured(asked: Mapping[str, str], entry: str) -> Iterator[str]:
-    """What a line of mountinfo has otherwise."""
+    """How a line of mountinfo differs from what was asked."""
     kind, _, options = entry.partition(" - ")[2].split(" ")
     if kind != "ceph":
         yield f"the type {kind}"
@@ -73,9 +71,9 @@ class KernelMount(CephFsMount):
             "name": cluster.credentials.user,
             "secret": cluster.key(),
             "mds_namespace": FILESYSTEM,
-            # Or mounts on one node would share a client, and its caches.
+            # Otherwise mounts on one node would share a client, and its caches.
             "noshare": "",
-            # Or a create would end before the MDS has heard of it.
+            # Otherwise a create would end before the MDS has heard of it.
             "wsync": "",
             "mount_timeout": str(MOUNT_SECONDS - 1),
             "osd_request_timeout": str(_OSD_SECONDS),
@@ -87,8 +85,9 @@ class KernelMount(CephFsMount):
             json.dump(orders | {"options": _words(own | self._asked)}, given)
             given.seek(0)
             try:
-                # With none of our environment, by which a local run would find it and send it SIGKILL.
-                self._start(command, task, given.fileno(), {"PATH": os.environ.get("PATH", os.defpath)})
+                # It gets none of the agent's environment, by which a local run would find it and send it SIGKILL.
+                environment = {"PATH": os.environ.get("PATH", os.defpath)}
+                self._adopt(start_child(command, self._said, given.fileno(), environment), task)
             except StepFailed as problem:
                 task.check()
                 where = f"on Linux {os.uname().release}, whose log may say more"
@@ -105,8 +104,7 @@ class KernelMount(CephFsMount):
     def _force(self) -> None:
         """A container's processes are all killed as its first one ends, before the holder could act."""
         self.kill()
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_FORCE_SECONDS)
+        ends_within(self._process, _FORCE_SECONDS)
 
     def _settle(self, entry: str) -> None:
         if wrong := list(unhonoured(self._asked, entry)):

@@ -1,7 +1,7 @@
 """A program that mounts CephFS with the kernel's client, in namespaces of its own, and holds the mount.
 
 Its orders, which hold the key, come as JSON on stdin. SIGINT unmounts. SIGTERM unmounts by force: nothing else frees
-a process that waits for a dead cluster, not even SIGKILL. It imports nothing of ours, so as to start quickly.
+a process that waits for a dead cluster, not even SIGKILL. It imports nothing of cephbench, so as to start quickly.
 """
 
 import ctypes

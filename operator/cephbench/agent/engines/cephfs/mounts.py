@@ -8,7 +8,7 @@ from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext
 from cephbench.protocol.data import Mounting
 
-# Who is to read: a stream of ours, which can ask for O_DIRECT, or XRootD, which cannot.
+# Who is to read: a client's stream, which can ask for O_DIRECT, or XRootD, which cannot.
 MountReader = Literal["stream", "gateway"]
 
 

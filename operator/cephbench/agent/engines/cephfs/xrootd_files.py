@@ -26,9 +26,9 @@ _SETTINGS = {
     "XRD_STREAMERRORWINDOW": "0",
     "XRD_TIMEOUTRESOLUTION": "1",
     "XRD_REQUESTTIMEOUT": "120",
-    # Or a request that is slow would be sent again, and counted twice by Ceph.
+    # Otherwise a request that is slow would be sent again, and counted twice by Ceph.
     "XRD_STREAMTIMEOUT": "180",
-    # One would carry all the streams.
+    # A single event loop would carry all the streams.
     "XRD_PARALLELEVTLOOP": str(min(len(os.sched_getaffinity(0)), 16)),
     "XRD_WORKERTHREADS": "8",
 }
@@ -49,7 +49,7 @@ int XrdPosix_Fsync(int);
 
 
 def keytab(cluster: CephConnection) -> bytes:
-    """XRootD's shared secret. Each side derives it from the run's Ceph key, so it never travels."""
+    """XRootD's shared secret. Clients and gateways derive it from the run's Ceph key, so it never travels."""
     secret = hmac.digest(cluster.key().encode(), b"xrootd", "sha256").hex()
     # The plus lets a client's address differ from the one that the gateway sees.
     return f"0 u:cephbench g:cephbench n:cephbench+ N:1 c:1 e:0 f:0 k:{secret}\n".encode()
@@ -57,7 +57,7 @@ def keytab(cluster: CephConnection) -> bytes:
 
 @functools.cache
 def _library(keys: bytes) -> Any:
-    """It reads its settings and its keys once."""
+    """The library reads its settings and its keys once."""
     if not (name := ctypes.util.find_library(LIBRARY)):
         raise StepFailed(f"XRootD's lib{LIBRARY} is not installed")
     file = os.memfd_create("keytab")
@@ -75,8 +75,7 @@ class ServedFiles(ClientFiles):
         # Calls end when the conductor stops the gateways.
         super().__init__(data, streams, block_bytes, lambda: None)
         self._made: set[int] = set()
-        # For each open file, its gateway.
-        self._places: dict[int, str] = {}
+        self._gateway_of: dict[int, str] = {}
         try:
             self.workers.run(self._log_in, task, MOUNT_SECONDS)
         except Exception:
@@ -108,7 +107,7 @@ class ServedFiles(ClientFiles):
         file = self._lib.XrdPosix_Open(_url(stream, gateway, self._below_root(index)), flags, _ffi.cast("int", 0o644))
         if file < 0:
             raise _failure(f"open file {index}", gateway)
-        self._places[file] = gateway
+        self._gateway_of[file] = gateway
         if writing:
             self._made.add(index)
         try:
@@ -119,9 +118,8 @@ class ServedFiles(ClientFiles):
             raise _failure(f"close file {index}", gateway)
 
     def _write(self, file: int, block: memoryview, offset: int) -> int:
-        return self._checked(
-            "write", file, self._lib.XrdPosix_Pwrite(file, _ffi.from_buffer(block), len(block), offset)
-        )
+        written = self._lib.XrdPosix_Pwrite(file, _ffi.from_buffer(block), len(block), offset)
+        return self._checked("write", file, written)
 
     def _read(self, file: int, block: memoryview, offset: int) -> int:
         return self._checked("read", file, self._lib.XrdPosix_Pread(file, _ffi.from_buffer(block), len(block), offset))
@@ -131,7 +129,7 @@ class ServedFiles(ClientFiles):
 
     def _checked(self, action: str, file: int, result: int) -> int:
         if result < 0:
-            raise _failure(action, self._places[file])
+            raise _failure(action, self._gateway_of[file])
         return result
 
 

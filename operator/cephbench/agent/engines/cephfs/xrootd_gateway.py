@@ -2,26 +2,28 @@
 
 import contextlib
 import os
+import select
 import shutil
 import socket
-import subprocess
+import struct
 import tempfile
+import threading
 import time
 from pathlib import Path
 
 from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS, UNMOUNT_SECONDS
 from cephbench.agent.engines.cephfs.mounts import mount
-from cephbench.agent.engines.cephfs.page_cache import PageCacheEvictor
 from cephbench.agent.engines.cephfs.xrootd_files import keytab
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed, UnknownStep
-from cephbench.agent.system.child_process import exit_message, start_child
+from cephbench.agent.system.child_process import ends_within, exit_message, start_child
+from cephbench.librados.binding import ffi, libc
 from cephbench.librados.client import Credentials
 from cephbench.protocol import steps
 
 _NOBODY = 65534
 _GLANCE_SECONDS = 0.2
-# It gets its socket as systemd would hand it over, the only way to bind it to one address. Its user could reach
+# XRootD gets its socket as systemd would hand it over, the only way to bind it to one address. Its user could reach
 # neither the mount nor its folder by their paths, so these come as descriptors too.
 _SCRIPT = f"""
 exec 3<&0 4<"$1" 5<"$2" </dev/null
@@ -40,6 +42,46 @@ sec.protocol sss -s /proc/self/fd/5/keytab --lifetime 3600
 sec.protbind * only sss
 """
 _READY = "initialization completed"
+_FAN_CLOEXEC, _FAN_CLOSE_NOWRITE = 0x1, 0x10
+_FAN_MARK_ADD, _FAN_MARK_MOUNT, _AT_FDCWD = 0x1, 0x10, -100
+# The descriptor that comes with an event.
+_EVENT = struct.Struct("=16xi4x")
+_GLANCE_MILLISECONDS = 100
+
+
+class _PageCacheEvictor:
+    """Takes each file out of the page cache once XRootD has read it."""
+
+    def __init__(self, mount: str) -> None:
+        lib, self._closed = libc(), threading.Event()
+        self._events = lib.fanotify_init(_FAN_CLOEXEC, os.O_RDONLY | os.O_CLOEXEC)
+        marking = (_FAN_MARK_ADD | _FAN_MARK_MOUNT, _FAN_CLOSE_NOWRITE, _AT_FDCWD, os.fsencode(mount))
+        if self._events < 0 or lib.fanotify_mark(self._events, *marking) < 0:
+            problem = os.strerror(ffi.errno)
+            with contextlib.suppress(OSError):
+                os.close(self._events)
+            raise StepFailed(f"rasize on a gateway's kernel mount needs fanotify: {problem}")
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        # It may hang on a dead mount, until that is forced.
+        self._thread.join(1)
+
+    def _follow(self) -> None:
+        events = select.poll()
+        events.register(self._events, select.POLLIN)
+        while not self._closed.is_set():
+            # What is missed shows in Ceph's counters.
+            with contextlib.suppress(OSError):
+                if events.poll(_GLANCE_MILLISECONDS):
+                    (file,) = _EVENT.unpack(os.read(self._events, _EVENT.size))
+                    try:
+                        os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
+                    finally:
+                        os.close(file)
+        os.close(self._events)
 
 
 class Server:
@@ -56,7 +98,7 @@ class Server:
             self._mount = mount(cluster, order.owner, order.mounting, "gateway" if order.reading else None, task)
             undo.callback(self._mount.close)
             if order.reading and order.mounting.client == "kernel" and order.mounting.options.rasize is not None:
-                undo.callback(PageCacheEvictor(self._mount.root).close)
+                undo.callback(_PageCacheEvictor(self._mount.root).close)
             # A new port each time, so that a request left over from a void trial finds nobody.
             with socket.create_server((host, 0), backlog=4096) as listener:
                 port = listener.getsockname()[1]
@@ -73,28 +115,23 @@ class Server:
             raise StepFailed(f"xrootd ended with code {self._process.returncode}: {exit_message(self._said)}")
 
     def _await_ready(self, task: StepContext) -> None:
-        deadline = time.monotonic() + MOUNT_SECONDS
-        while not any(line.startswith("------ xrootd anon@") and _READY in line for line in self._lines()):
+        for _ in task.tries(MOUNT_SECONDS):
+            lines = self._said.read_text(errors="replace").splitlines()
+            if any(line.startswith("------ xrootd anon@") and _READY in line for line in lines):
+                return
             self.check()
-            if time.monotonic() > deadline:
-                raise StepFailed(f"xrootd had not started after {MOUNT_SECONDS} s: {exit_message(self._said)}")
-            task.sleep_until(time.monotonic() + 0.01)
-
-    def _lines(self) -> list[str]:
-        return self._said.read_text(errors="replace").splitlines()
+        raise StepFailed(f"xrootd had not started after {MOUNT_SECONDS} s: {exit_message(self._said)}")
 
     def _stop(self) -> None:
         self._process.kill()
         for _ in range(2):
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(UNMOUNT_SECONDS)
+            if ends_within(self._process, UNMOUNT_SECONDS):
                 return
             self._mount.kill()
 
 
 class Gateway:
     def __init__(self, credentials: Credentials, host: str) -> None:
-        self.clock_offset = 0.0
         self._cluster, self._host = CephConnection(credentials), host
         self._server: Server | None = None
 

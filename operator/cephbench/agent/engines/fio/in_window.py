@@ -1,6 +1,5 @@
 """Holds fio to the shared start and window, by asking it for its totals at the edge of every interval."""
 
-import threading
 import time
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -22,11 +21,11 @@ _CLEAR_OF_EDGE_SECONDS = 0.5
 class Measured:
     """What one job did."""
 
-    # On this process's monotonic clock.
+    # When it started, on this process's monotonic clock.
     started_at: float
     reads: Work
     writes: Work
-    # From first to last, warm-up and drain included.
+    # All that it did, warm-up and drain included.
     totals: FioReport
     cpu_seconds: float
 
@@ -42,11 +41,11 @@ class Measured:
 
 
 def measure(jobs: Sequence[Fio], schedule: LoadSchedule, task: StepContext) -> list[Measured]:
-    """The jobs come from `fio.ready`, and include `fio.ENDLESS`. If one fails, none has a figure."""
+    """The jobs come from `process.ready`, and include `process.ENDLESS`. If one fails, none has a figure."""
     followers = [_Follower(fio, schedule) for fio in jobs]
     task.progress = lambda: sum(fio.latest.ops for fio in jobs)
     task.mark = lambda: total_mark([follower.mark() for follower in followers])
-    shared = StepContext(threading.Event())
+    shared = StepContext()
     with ThreadPoolExecutor(len(jobs)) as threads:
         futures = [threads.submit(follower.follow, shared) for follower in followers]
         try:
@@ -105,7 +104,7 @@ class _Follower:
         return Measured(started_at, reads.work(), writes.work(), last, cpu_seconds)
 
     def _report_at(self, moment: float, task: StepContext) -> tuple[FioReport, float]:
-        """With how late it came. fio answers after its next completion, so a late report holds for that time too."""
+        """A report, and how late it came. fio answers after its next completion, so a late one is still right."""
         if moment > self.seen[1]:
             task.sleep_until(moment)
             self._fio.ask()

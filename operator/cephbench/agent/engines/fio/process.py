@@ -12,15 +12,18 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
 from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
-from cephbench.agent.system.child_process import dying_with_agent
+from cephbench.agent.system.child_process import dying_with_agent, ends_within
 from cephbench.agent.system.procfs import cpu_seconds_of
 from cephbench.analysis.parsers.fio import FioOutput, FioReport
 
 # fio's options. Give sizes as plain numbers of bytes: to fio, 4KiB is 4000. A job must name its `ioengine`.
 Job = Mapping[str, object]
+Environment = Mapping[str, str]
 
+# The option `rw` for each operation.
+RW = {"seqWrite": "write", "seqRead": "read", "randWrite": "randwrite", "randRead": "randread", "randMixed": "randrw"}
 PATIENCE_SECONDS = 300
-# For a load that `in_window.measure` ends.
+# The options of a load that `in_window.measure` ends.
 ENDLESS: Job = {"time_based": 1, "runtime": 30 * 86400}
 _COMMON: Job = {
     # A forked job would outlive a killed fio.
@@ -29,9 +32,9 @@ _COMMON: Job = {
     "lat_percentiles": 1,
     "clat_percentiles": 0,
     "disk_util": 0,
-    # Or it would write the same few buffers again and again, which an array or a drive can compress.
+    # Otherwise it would write the same few buffers again and again, which an array or a drive can compress.
     "refill_buffers": 1,
-    # Or older releases would visit the same blocks whatever `randseed` says.
+    # Otherwise older releases would visit the same blocks whatever `randseed` says.
     "randrepeat": 0,
     "verify_state_save": 0,
     "allow_file_create": 0,
@@ -45,21 +48,19 @@ _GRACE_SECONDS = 2
 class Fio:
     """A job that sets itself up at once, and makes no load until it is released."""
 
-    def __init__(self, job: Job, environment: Mapping[str, str], patience: float) -> None:
+    def __init__(self, job: Job, environment: Environment, patience: float) -> None:
         self.depth = int(str(job.get("iodepth", 1)))
         self.latest = FioReport()
         self._patience = patience
         self._output = FioOutput()
-        # Each with when it came. None follows the last.
+        # Each report, with when it came. None follows the last.
         self._reports: queue.SimpleQueue[tuple[FioReport, float] | None] = queue.SimpleQueue()
         self._stopped = False
         options = {**_COMMON, "ioengine": job["ioengine"], **job}
         self._folder = tempfile.TemporaryDirectory(prefix="fio-")
+        command = dying_with_agent("fio", "--output-format=json+", "--eta=never", f"--name={_NAME}")
         self._process = subprocess.Popen(
-            [
-                *dying_with_agent("fio", "--output-format=json+", "--eta=never", f"--name={_NAME}"),
-                *(f"--{name}={value}" for name, value in options.items()),
-            ],
+            command + [f"--{name}={value}" for name, value in options.items()],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -73,21 +74,20 @@ class Fio:
         threading.Thread(target=self._read_reports, daemon=True).start()
 
     def await_ready(self, task: StepContext) -> None:
-        deadline = time.monotonic() + self._patience
-        while not Path(self._folder.name, f"{_NAME}.prerun.txt").exists():
+        for _ in task.tries(self._patience):
+            if Path(self._folder.name, f"{_NAME}.prerun.txt").exists():
+                return
             if self._process.poll() is not None:
                 self.finish(task)
                 raise self._failure("ended before its load")
-            if time.monotonic() > deadline:
-                raise self._failure(f"was not ready after {self._patience:g} s")
-            task.sleep_until(time.monotonic() + 0.01)
+        raise self._failure(f"was not ready after {self._patience:g} s")
 
     def release(self) -> None:
         assert self._process.stdin
         self._process.stdin.close()
 
     def ask(self) -> None:
-        """For a report of the totals so far. Only of an endless job: asked while it ends, fio can crash."""
+        """Asks an endless job for its totals so far. Asked while it ends by itself, fio can crash."""
         self._process.send_signal(signal.SIGUSR1)
 
     def answer(self, seconds: float) -> tuple[FioReport, float] | None:
@@ -129,16 +129,14 @@ class Fio:
         return self.latest
 
     def cpu_seconds(self) -> float:
-        """So far, of all its threads. fio's own figure leaves out those of librbd."""
+        """The CPU time of all its threads. fio's own figure leaves out those of librbd."""
         return cpu_seconds_of(self._process.pid)
 
     def close(self, deadline: float) -> None:
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(max(deadline - time.monotonic(), 0))
+        ends_within(self._process, deadline - time.monotonic())
         self._process.kill()
         # A process that waits for a dead disk cannot be killed.
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(_GRACE_SECONDS)
+        ends_within(self._process, _GRACE_SECONDS)
         self._folder.cleanup()
 
     def _failure(self, what: str, *, hung: bool = False) -> StepFailed:
@@ -164,10 +162,7 @@ class Fio:
 
 @contextlib.contextmanager
 def ready(
-    jobs: Sequence[Job],
-    task: StepContext,
-    environment: Mapping[str, str] | None = None,
-    patience: float = PATIENCE_SECONDS,
+    jobs: Sequence[Job], task: StepContext, environment: Environment | None = None, patience: float = PATIENCE_SECONDS
 ) -> Iterator[list[Fio]]:
     """The jobs, set up and held. None outlives the block."""
     running: list[Fio] = []
@@ -187,14 +182,9 @@ def ready(
             fio.close(deadline)
 
 
-def run(
-    jobs: Sequence[Job],
-    task: StepContext,
-    environment: Mapping[str, str] | None = None,
-    patience: float = PATIENCE_SECONDS,
-) -> list[FioReport]:
+def run(jobs: Sequence[Job], task: StepContext, environment: Environment | None = None) -> list[FioReport]:
     """Runs jobs that end by themselves, side by side."""
-    with ready([{**job, "status-interval": 5} for job in jobs], task, environment, patience) as running:
+    with ready([{**job, "status-interval": 5} for job in jobs], task, environment) as running:
         task.progress = lambda: sum(fio.latest.ops for fio in running)
         for fio in running:
             fio.release()

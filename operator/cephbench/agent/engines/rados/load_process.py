@@ -1,4 +1,4 @@
-"""A process that makes one share of a client's native load. Its line to the agent is its standard input."""
+"""A process that makes one share of a client's native load. Its pipe to the agent is its standard input."""
 
 import gc
 import logging
@@ -12,10 +12,10 @@ from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.rados.multiprocess import STOP_SECONDS, Assignment, ProcessOrder, ProcessStatus
 from cephbench.agent.engines.rados.native import NativeLoad
-from cephbench.agent.runtime.step import StepContext, StepFailed
+from cephbench.agent.runtime.step import StepContext, StepFailed, failure
 from cephbench.analysis.measure.window import Window
 from cephbench.protocol.samples import ProgressSample, Sample
-from cephbench.protocol.steps import LEASE_SECONDS, Failed
+from cephbench.protocol.steps import LEASE_SECONDS
 
 
 class LoadProcess:
@@ -27,7 +27,7 @@ class LoadProcess:
         self._running: tuple[LoadSchedule, Future[Sample]] | None = None
 
     def serve(self, line: Connection) -> None:
-        """Until the agent hangs up or dies, or falls silent during a load."""
+        """Obeys until the agent hangs up or dies, or falls silent during a load."""
         while line.poll(LEASE_SECONDS if self._running else None):
             if (order := line.recv()) is None:
                 self._release()
@@ -35,7 +35,7 @@ class LoadProcess:
             try:
                 line.send(self._obey(order))
             except Exception as error:
-                line.send(Failed(reason=(str(error) or type(error).__name__)[:1000]))
+                line.send(failure(error))
 
     def stop(self) -> None:
         self._task.aborted.set()
@@ -66,7 +66,7 @@ class LoadProcess:
         return ProcessStatus(self._task.progress(), self._task.mark(), sample.result() if sample.done() else None)
 
     def _release(self) -> None:
-        """A lane may now be idle for long, while the plan gives its memory to other loads."""
+        """This process may now be idle for long, while the plan gives its memory to other loads."""
         if self._load:
             self._load.close()
             self._load, self._running, self._task = None, None, StepContext()
@@ -76,7 +76,7 @@ class LoadProcess:
 
 
 def main() -> None:
-    # Or its first use would hold up a load.
+    # Otherwise its first use would hold up a load.
     ProgressSample.model_rebuild()
     child = LoadProcess()
     try:
@@ -84,7 +84,7 @@ def main() -> None:
     except (EOFError, ConnectionError):
         pass
     except Exception:
-        logging.exception("A lane failed")
+        logging.exception("A load process failed")
     finally:
         child.stop()
         # An orderly exit would wait for a thread that may be stuck in librados.

@@ -19,17 +19,18 @@ from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system import processes
+from cephbench.agent.system.child_process import ends_within
 from cephbench.analysis.measure.window import Window, total_by_operation, total_mark, total_work
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad
 from cephbench.protocol.samples import Counted, ProgressSample, Sample
 from cephbench.protocol.steps import LONGEST_PAUSE_SECONDS, Failed
 
-# Long enough for a pipeline to call off what it has in flight.
+# The time that a pipeline gets to call off what it has in flight.
 STOP_SECONDS = 3
 _PREPARE_SECONDS = 45
 _GLANCE_SECONDS = 0.25
-# Once the window has closed, when asking disturbs nothing and waiting is lost time.
+# The pause once the window has closed, when asking disturbs nothing and waiting is lost time.
 _LAST_GLANCE_SECONDS = 0.01
 
 
@@ -37,17 +38,17 @@ _LAST_GLANCE_SECONDS = 0.01
 class Shard:
     """Slots, objects and the operations of an open loop are all dealt to the processes in turn."""
 
-    child: int = 0
-    children: int = 1
+    number: int = 0
+    shards: int = 1
 
     def of(self, count: int) -> range:
-        return range(self.child, count, self.children)
+        return range(self.number, count, self.shards)
 
     def paced(self, schedule: LoadSchedule) -> LoadSchedule:
         if schedule.interval is None:
             return schedule
-        phase = schedule.phase + self.child * schedule.interval
-        return replace(schedule, interval=schedule.interval * self.children, phase=phase)
+        phase = schedule.phase + self.number * schedule.interval
+        return replace(schedule, interval=schedule.interval * self.shards, phase=phase)
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ class ProcessStatus:
     sample: Sample | None
 
 
-# Prepare, start, say how it stands (and heed this window), let go of the load.
+# The orders to prepare, to start, to give its status (and heed this window), and to let go of the load.
 ProcessOrder = Assignment | LoadSchedule | Window | None
 
 
@@ -108,7 +109,7 @@ class _Children:
         self._children: list[_Child] = []
 
     def ask(self, orders: Sequence[ProcessOrder], task: StepContext, within: float) -> list[Any]:
-        """An order for each of the first processes. After a failure there are none left, and no load."""
+        """Gives an order to each of the first processes. After a failure there are none left, and no load."""
         try:
             task.check()
             self._children += [_Child() for _ in orders[len(self._children) :]]
@@ -130,8 +131,7 @@ class _Children:
         for child in children:
             child.line.close()
         for child in children:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                child.process.wait(max(deadline - time.monotonic(), 0))
+            ends_within(child.process, deadline - time.monotonic())
             child.process.kill()
             child.process.wait()
 
@@ -141,7 +141,7 @@ _OWN_CHILDREN = _Children()
 
 class SplitLoad:
     def __init__(self, cluster: CephConnection, load: ClientLoad, children: int) -> None:
-        self._shares = [Shard(child, children) for child in range(children)]
+        self._shares = [Shard(number, children) for number in range(children)]
         connection.release_kept_memory()
         assignments = [Assignment(cluster.credentials, load, share) for share in self._shares]
         _OWN_CHILDREN.ask(assignments, StepContext(), _PREPARE_SECONDS)
@@ -152,14 +152,14 @@ class SplitLoad:
     def run(self, schedule: LoadSchedule, task: StepContext) -> Sample:
         cpu_before = cpu_after = time.process_time()
         _OWN_CHILDREN.ask([share.paced(schedule) for share in self._shares], task, LONGEST_PAUSE_SECONDS)
-        standings: list[ProcessStatus] = []
-        task.progress = lambda: sum(status.progress for status in standings)
-        task.mark = lambda: total_mark([status.mark for status in standings])
-        while len(samples := [status.sample for status in standings if status.sample]) < len(self._shares):
+        statuses: list[ProcessStatus] = []
+        task.progress = lambda: sum(status.progress for status in statuses)
+        task.mark = lambda: total_mark([status.mark for status in statuses])
+        while len(samples := [status.sample for status in statuses if status.sample]) < len(self._shares):
             left = schedule.window.closes_at - time.monotonic()
             task.aborted.wait(min(max(left, _LAST_GLANCE_SECONDS), _GLANCE_SECONDS))
             orders = [schedule.window] * len(self._shares)
-            standings = _OWN_CHILDREN.ask(orders, task, LONGEST_PAUSE_SECONDS - _GLANCE_SECONDS)
+            statuses = _OWN_CHILDREN.ask(orders, task, LONGEST_PAUSE_SECONDS - _GLANCE_SECONDS)
             # Waiting for the processes to read their writes back is no part of the load.
             if left > 0:
                 cpu_after = time.process_time()

@@ -3,13 +3,13 @@
 import os
 from typing import Any
 
-from cephbench.agent.engines.errors import ErrorCounts
+from cephbench.agent.engines.base import ErrorCounts
 from cephbench.agent.engines.payload import Payload
 from cephbench.librados import binding
 from cephbench.librados.binding import ffi, librados
 from cephbench.librados.client import RadosNamespace
 from cephbench.librados.sources import Shared, source_of
-from cephbench.protocol.data import DataSet
+from cephbench.protocol.data import ClientLoad, DataSet
 
 _BLOCK_BYTES = 4096
 # The hints that `rados bench` gives. BlueStore answers them with larger blobs and checksums, which cost less.
@@ -60,21 +60,13 @@ class ObjectWriter:
 
 
 class ObjectReader:
-    def __init__(
-        self,
-        namespace: RadosNamespace,
-        data: DataSet,
-        faults: ErrorCounts,
-        *,
-        depth: int,
-        verify: bool,
-        bypass_cache: bool,
-    ) -> None:
+    def __init__(self, namespace: RadosNamespace, load: ClientLoad, faults: ErrorCounts, depth: int) -> None:
+        data = load.data
         self._lib = librados()
         self._handle = namespace.handle
         self._bytes = data.object_bytes
-        self._payload = Payload(data.namespace, data.object_bytes) if verify else None
-        self._flags = binding.FADVISE_DONTNEED | binding.FADVISE_NOCACHE if bypass_cache else 0
+        self._payload = Payload(data.namespace, data.object_bytes) if load.verify else None
+        self._flags = binding.FADVISE_DONTNEED | binding.FADVISE_NOCACHE if load.bypass_cache else 0
         self._faults = faults
         self._memory = ffi.from_buffer(bytearray(depth * data.object_bytes))
         self._buffers = [self._memory + slot * data.object_bytes for slot in range(depth)]

@@ -6,24 +6,25 @@ import resource
 import subprocess
 import threading
 import time
+from dataclasses import dataclass
 
 from cephbench.agent.engines.base import LoadSchedule, fill_depth
 from cephbench.agent.engines.connection import CephConnection
-from cephbench.agent.engines.removal import remove_all
+from cephbench.agent.engines.pipelined import remove_all
 from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
 from cephbench.agent.system.child_process import dying_with_agent
 from cephbench.analysis.parsers.rados_bench import BenchOutput, Row
-from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
+from cephbench.librados.client import OP_TIMEOUT_SECONDS
 from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import MAX_INTERVALS, Logged, ProgressSample, Sample
 
 _MODES = {"write": "write", "seqRead": "seq", "randRead": "rand"}
-# For runs that end when their objects do.
+# The time limit of runs that end when their objects do.
 _UNLIMITED_SECONDS = 10**6
 
 
 def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
-    output = _bench(cluster, data, task, "write", _UNLIMITED_SECONDS, fill_depth(data), verify=False)
+    output = _Bench(cluster, data, fill_depth(data), verify=False).run("write", _UNLIMITED_SECONDS, task)
     if output.total_ops != data.objects:
         raise StepFailed(f"rados bench wrote {output.total_ops} of {data.objects} objects")
 
@@ -33,7 +34,7 @@ remove = remove_all
 
 class BenchLoad:
     def __init__(self, cluster: CephConnection, load: ClientLoad) -> None:
-        self._cluster = cluster
+        self._bench = _Bench(cluster, load.data, load.concurrency, load.verify)
         self._load = load
 
     def close(self) -> None:
@@ -47,18 +48,17 @@ class BenchLoad:
         to_conductor = time.monotonic() + schedule.clock_offset - time.time()
         cpu_before = _children_cpu_seconds()
         output = BenchOutput()
-        task.mark = lambda: _marks(output.rows[-1:], to_conductor)[0] if output.rows else None
-        self._bench(task, mode, seconds, output)
+        task.mark = lambda: _mark(output.rows[-1], to_conductor) if output.rows else None
+        self._bench.run(mode, seconds, task, output)
         cpu_seconds = _children_cpu_seconds() - cpu_before
         if not output.rows or output.total_ops is None or output.op_bytes is None or output.mean_latency is None:
             raise StepFailed(f"rados bench printed no rows or no totals: {output.last_message}")
         ended_at = time.monotonic() + schedule.clock_offset
-        final = ProgressSample(
-            at=ended_at, ops=output.total_ops, latency_seconds=output.mean_latency * output.total_ops
-        )
+        latency_seconds = output.mean_latency * output.total_ops
+        final = ProgressSample(at=ended_at, ops=output.total_ops, latency_seconds=latency_seconds)
         mismatches = output.mismatches
         if mode == "write" and load.verify:
-            mismatches += self._bench(task, "seq", _UNLIMITED_SECONDS).mismatches
+            mismatches += self._bench.run("seq", _UNLIMITED_SECONDS, task).mismatches
         rows = output.rows_under_load(seconds, None if mode == "rand" else load.data.objects)
         return Sample(
             started_at=output.rows[0].time + to_conductor,
@@ -74,26 +74,18 @@ class BenchLoad:
             cpu_seconds=cpu_seconds,
         )
 
-    def _bench(self, task: StepContext, mode: str, seconds: int, into: BenchOutput | None = None) -> BenchOutput:
-        load = self._load
-        return _bench(self._cluster, load.data, task, mode, seconds, load.concurrency, verify=load.verify, into=into)
+
+prepare = BenchLoad
 
 
-def prepare(cluster: CephConnection, load: ClientLoad) -> BenchLoad:
-    return BenchLoad(cluster, load)
+def _mark(row: Row, to_conductor: float) -> ProgressSample:
+    latency = row.mean_latency * row.finished
+    return ProgressSample(at=row.time + to_conductor, ops=row.finished, latency_seconds=latency, bytes=row.bytes)
 
 
 def _marks(rows: list[Row], to_conductor: float) -> list[ProgressSample]:
     stride = math.ceil(len(rows) / MAX_INTERVALS) or 1
-    return [
-        ProgressSample(
-            at=row.time + to_conductor,
-            ops=row.finished,
-            latency_seconds=row.mean_latency * row.finished,
-            bytes=row.bytes,
-        )
-        for row in rows[:-1:stride] + rows[-1:]
-    ]
+    return [_mark(row, to_conductor) for row in rows[:-1:stride] + rows[-1:]]
 
 
 def _children_cpu_seconds() -> float:
@@ -101,50 +93,45 @@ def _children_cpu_seconds() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def _bench(
-    cluster: CephConnection,
-    data: DataSet,
-    task: StepContext,
-    mode: str,
-    seconds: int,
-    depth: int,
-    *,
-    verify: bool,
-    into: BenchOutput | None = None,
-) -> BenchOutput:
-    options = {**SILENT, **cluster.options, "rados_osd_op_timeout": OP_TIMEOUT_SECONDS}
-    command = [
-        *dying_with_agent("rados"),
-        *("--conf", str(cluster.credentials.conf), "--id", cluster.credentials.user),
-        *(word for name, value in options.items() for word in (f"--{name}", str(value))),
-        # Object names hold only part of the host name and a process id; the namespace keeps clients apart.
-        *("--pool", data.pool, "--namespace", data.namespace),
-        *("bench", str(seconds), mode, "-t", str(depth), "--show-time", "--no-cleanup"),
-    ]
-    if mode == "write":
-        command += ["-b", str(data.object_bytes), "--max-objects", str(data.objects)]
-    elif not verify:
-        command.append("--no-verify")
+@dataclass
+class _Bench:
+    cluster: CephConnection
+    data: DataSet
+    depth: int
+    verify: bool
 
-    output = into or BenchOutput()
-    task.progress = lambda: output.rows[-1].finished if output.rows else 0
-    with subprocess.Popen(
-        command,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-        env=os.environ | {"TZ": "UTC"},
-    ) as tool:
-        threading.Thread(target=_kill_when_aborted, args=(tool, task), daemon=True).start()
-        for line in tool.stdout or ():
-            output.read(line)
-    task.check()
-    if tool.returncode and not (output.mismatches and output.total_ops):
-        failure = TimedOut if "timed out" in output.last_message else StepFailed
-        raise failure(f"rados bench {mode} exited {tool.returncode}: {output.last_message}")
-    return output
+    def run(self, mode: str, seconds: int, task: StepContext, into: BenchOutput | None = None) -> BenchOutput:
+        data = self.data
+        command = [
+            *dying_with_agent("rados", *self.cluster.arguments(rados_osd_op_timeout=OP_TIMEOUT_SECONDS)),
+            # Object names hold only part of the host name and a process id; the namespace keeps clients apart.
+            *("--pool", data.pool, "--namespace", data.namespace),
+            *("bench", str(seconds), mode, "-t", str(self.depth), "--show-time", "--no-cleanup"),
+        ]
+        if mode == "write":
+            command += ["-b", str(data.object_bytes), "--max-objects", str(data.objects)]
+        elif not self.verify:
+            command.append("--no-verify")
+
+        output = into or BenchOutput()
+        task.progress = lambda: output.rows[-1].finished if output.rows else 0
+        with subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            env=os.environ | {"TZ": "UTC"},
+        ) as tool:
+            threading.Thread(target=_kill_when_aborted, args=(tool, task), daemon=True).start()
+            for line in tool.stdout or ():
+                output.read(line)
+        task.check()
+        if tool.returncode and not (output.mismatches and output.total_ops):
+            failure = TimedOut if "timed out" in output.last_message else StepFailed
+            raise failure(f"rados bench {mode} exited {tool.returncode}: {output.last_message}")
+        return output
 
 
 def _kill_when_aborted(tool: subprocess.Popen[str], task: StepContext) -> None:

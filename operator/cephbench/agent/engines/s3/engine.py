@@ -14,9 +14,9 @@ from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
 
 _REMOVALS_IN_FLIGHT = 32
-# In an open loop, the time to remove an old tail before its put falls due. Less than the notice of a moved window.
+# In an open loop, the time to remove an old tail before its put falls due. It is under a moved window's notice.
 _AHEAD_SECONDS = 0.5
-# After an error, so that a gateway that is down is not asked in a tight loop.
+# The pause after an error, so that a gateway that is down is not asked in a tight loop.
 _BACK_OFF_SECONDS = 0.05
 
 
@@ -97,7 +97,7 @@ class S3Load:
                 self._operate(stream, due, schedule, counter)
 
     def _next_object(self) -> tuple[int, bool]:
-        """And whether it has been used before."""
+        """The next object that is not in flight, and whether it has been used before."""
         with self._lock:
             while (index := self._turn % self._load.data.objects) in self._in_flight:
                 self._turn += 1
@@ -137,5 +137,4 @@ class S3Load:
                 counter.add(began, ended, moved)
 
 
-def prepare(cluster: CephConnection, load: ClientLoad) -> S3Load:
-    return S3Load(cluster, load)
+prepare = S3Load

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from urllib.parse import quote
 from xml.etree import ElementTree
 
+from cephbench.agent.engines.base import ErrorCounts
 from cephbench.agent.engines.connection import CephConnection
-from cephbench.agent.engines.errors import ErrorCounts
 from cephbench.agent.engines.payload import Content
 from cephbench.agent.engines.s3.http import PIECE_BYTES, Connection
 from cephbench.agent.engines.worker_threads import WorkerThreads
@@ -74,7 +74,7 @@ class Objects:
         return same or self.faults.mismatch(f"object {index} does not hold what was written")
 
     def drop_tail(self, stream: int, index: int) -> None:
-        """Before an object is replaced or deleted. RGW would leave all but its first stripe for hours."""
+        """Removes all stripes but the first of an object that is to be replaced or deleted. RGW would take hours."""
         if not self._pool:
             return
         marker = self._marker(stream, self._bucket(index))
@@ -88,12 +88,10 @@ class Objects:
                 return
 
     def remove(self, task: StepContext) -> None:
-        found: list[int] = []
-        self.workers.share(
-            self._buckets.names, lambda s, bucket: self.workers.drain(self._list(s, bucket, found)), task
-        )
-        self.workers.share(found, self._delete, task)
-        self.workers.share(self._buckets.names, self._remove_bucket, task)
+        workers, found = self.workers, list[int]()
+        workers.share(self._buckets.names, lambda stream, name: workers.drain(self._list(stream, name, found)), task)
+        workers.share(found, self._delete, task)
+        workers.share(self._buckets.names, self._remove_bucket, task)
 
     def _pieces(self, index: int) -> Iterator[memoryview]:
         size = self._data.object_bytes
@@ -135,7 +133,7 @@ class Objects:
         return self._markers[bucket]
 
     def _list(self, stream: int, bucket: str, into: list[int]) -> Iterator[None]:
-        """A page for each turn."""
+        """Lists a page of the objects in each turn."""
         after = ""
         with _unless(_NOT_FOUND):
             while True:
@@ -152,7 +150,7 @@ class Objects:
         self._connections[stream].call("DELETE", self._target(index))
 
     def _remove_bucket(self, stream: int, bucket: str) -> None:
-        """It goes with the last client's objects."""
+        """A bucket goes with the last client's objects."""
         with _unless(_NOT_FOUND, _CONFLICT):
             self._connections[stream].call("DELETE", f"/{bucket}")
 
