@@ -1,6 +1,7 @@
 """The rules of docs/contributing.md on folders and names."""
 
 import ast
+import re
 from collections import Counter
 
 from cephbench.api.base import grouped
@@ -29,3 +30,10 @@ def test_a_public_type_has_a_name_of_its_own():
     found = [(name, str(path.relative_to(PACKAGE))) for path in MODULES for name in public_types(path)]
     assert ("BenchmarkSpec", "api/spec/benchmark.py") in found
     assert [places for places in grouped(found, lambda each: each[0]).values() if len(places) > 1] == []
+
+
+def test_the_path_of_a_sample_names_each_of_its_folders_once():
+    path = (ROOT / "docs/architecture.md").read_text().partition("## The path of a sample")[2]
+    folders = re.findall(r"^\d+\. `([a-z/]+)`", path, re.MULTILINE)
+    assert len(set(folders)) == len(folders) > 10
+    assert [folder for folder in folders if not (PACKAGE / folder).is_dir()] == []
