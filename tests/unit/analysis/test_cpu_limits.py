@@ -25,14 +25,14 @@ CREATE = layer_point("cephfs", "create", clients=1, concurrency=[1], duration="4
 STORAGE = {"a": HostUse(boot_id="storage", cpus=64, busy_share=0.2)}
 
 
-def track(**rates):
+def readings(**rates):
     return [UsageTotals(at=at, values={name: rate * at for name, rate in rates.items()}) for at in range(5)]
 
 
 def process(cores, allowed=64, thread=0.1, locked=None, throttled=None):
     locks = [LockedUse(program="Python", user_cores=locked, system_cores=cores - locked)] if locked else []
     return ProcessUse(
-        track=track(userSeconds=cores, systemSeconds=0),
+        track=readings(userSeconds=cores, systemSeconds=0),
         allowed_cores=allowed,
         busiest_thread_cores=thread,
         locked=locks,
@@ -125,7 +125,7 @@ def test_only_a_server_that_the_load_goes_through_is_named_and_counted(asked, co
     trial = evidence(asked=asked, servers=servers)
     row = row_of(trial)
     assert (row.valid, [each for each in row.findings if each.endswith("Bound")]) == (True, [code])
-    usage = trial.observed.usage(trial.samples, WORK, servers=trial.observed.servers_of(asked.key))
+    usage = trial.observed.usage(asked.key, trial.samples, WORK)
     used = usage.gateway and usage.gateway.user_cores, usage.mds and usage.mds.user_cores
     assert used == ((3.9, None) if asked is PUT else (None, 1.1))
 
@@ -134,7 +134,7 @@ def osds(*milliseconds, ops=20_000):
     rates = (
         {"messages": ops, "messageSeconds": 0, "storeOps": ops, "storeSeconds": ops * t / 1e3} for t in milliseconds
     )
-    return {number: ObservedOsd(node="a", track=track(**each)) for number, each in enumerate(rates)}
+    return {number: ObservedOsd(node="a", readings=readings(**each)) for number, each in enumerate(rates)}
 
 
 @pytest.mark.parametrize(

@@ -30,14 +30,14 @@ WORK = Work(seconds=4, interval_seconds=1, ops=[500] * 4, op_bytes=4096, latency
 ONE = point(clients=1, concurrency=1, duration_seconds=4)
 
 
-def track(moments=range(5), **rates):
+def readings(moments=range(5), **rates):
     return [UsageTotals(at=at, values={name: rate * at for name, rate in rates.items()}) for at in moments]
 
 
 def osd(milliseconds, kind="ssd", ops=100):
     return ObservedOsd(
         device_class=kind,
-        track=track(messages=ops, messageSeconds=0, storeOps=ops, storeSeconds=ops * milliseconds / 1e3),
+        readings=readings(messages=ops, messageSeconds=0, storeOps=ops, storeSeconds=ops * milliseconds / 1e3),
     )
 
 
@@ -82,9 +82,9 @@ def test_an_osd_is_slow_only_against_enough_peers_of_its_class(osds, named):
         ({"hosts": {"a": HostUse(boot_id="theirs")}}, []),
         ({"hosts": {"a": HostUse(boot_id="ours")}}, ["SharedHost"]),
         ({"osds": {0: ObservedOsd(process=ProcessUse(track=[], busiest_thread_cores=0.99))}}, ["OsdCpuBound"]),
-        ({"osds": {0: ObservedOsd(track=track(recoveryOps=50))}}, ["Recovery"]),
-        ({"osds": {0: ObservedOsd(track=track(recoveryOps=1))}}, []),
-        ({"osds": {0: ObservedOsd(track=track(recoveryOps=50))}, "moves_data": True}, []),
+        ({"osds": {0: ObservedOsd(readings=readings(recoveryOps=50))}}, ["Recovery"]),
+        ({"osds": {0: ObservedOsd(readings=readings(recoveryOps=1))}}, []),
+        ({"osds": {0: ObservedOsd(readings=readings(recoveryOps=50))}, "moves_data": True}, []),
         ({"harm": Harm(osds=[1], recovery_seconds=9), "recovered_in_window": False}, ["NotRecovered"]),
     ],
 )
@@ -98,20 +98,26 @@ def test_what_was_seen_raises_its_finding(seen, raised):
 def test_a_counter_that_a_release_lacks_is_absent_and_so_is_a_total_with_a_part_missing():
     assert read_counters({"osd": {"recovery_ops": 3}, "bluestore": {"write_big_bytes": 7}}) == {"recoveryOps": 3}
     whole = ObservedOsd(
-        track=track(rxBytes=10, txBytes=5), process=ProcessUse(track=track(userSeconds=1, systemSeconds=1))
+        readings=readings(rxBytes=10, txBytes=5), process=ProcessUse(track=readings(userSeconds=1, systemSeconds=1))
     )
-    cost = ClusterObservations(4, osds={0: whole, 1: ObservedOsd(track=whole.track)}).usage([sample()], WORK).osd
+    cost = (
+        ClusterObservations(4, osds={0: whole, 1: ObservedOsd(readings=whole.readings)})
+        .usage(point().key, [sample()], WORK)
+        .osd
+    )
     assert cost.to_json() == {"rxBytesPerSecond": 20, "txBytesPerSecond": 10}
-    assert ClusterObservations(4, osds={0: whole}, ours=False).usage([sample()], WORK) is None
+    assert ClusterObservations(4, osds={0: whole}, built_for_run=False).usage(point().key, [sample()], WORK) is None
 
 
 def test_traffic_that_the_counters_missed_is_absent():
-    observed = ClusterObservations(4, osds={0: ObservedOsd(track=track(rxBytes=10, txBytes=5))}, bytes_per_second=10**6)
-    assert observed.usage([sample()], WORK) is None
+    observed = ClusterObservations(
+        4, osds={0: ObservedOsd(readings=readings(rxBytes=10, txBytes=5))}, bytes_per_second=10**6
+    )
+    assert observed.usage(point().key, [sample()], WORK) is None
 
 
 def test_a_reading_that_came_late_leaves_a_gap():
-    series = osd_series({7: ObservedOsd(track=track([0, 1, 2.6, 3.01, 3.95], rxBytes=10))}, 4, 1, first=[])
+    series = osd_series({7: ObservedOsd(readings=readings([0, 1, 2.6, 3.01, 3.95], rxBytes=10))}, 4, 1, first=[])
     assert (series.rx_bytes_per_second, series.millicores) == ([[10, None, None, 10]], None)
 
 
@@ -122,8 +128,8 @@ def test_a_day_of_a_mixed_load_fits_a_record_however_many_osds(count):
     moments = reading_moments(day, interval)
     traffic = dict.fromkeys(("rxBytes", "txBytes", "readBytes", "writtenBytes"), 2e10)
     seen = ObservedOsd(
-        track=track(moments, messages=1, messageSeconds=30, storeOps=1, storeSeconds=30, **traffic),
-        process=ProcessUse(track=track(moments, userSeconds=64, systemSeconds=64)),
+        readings=readings(moments, messages=1, messageSeconds=30, storeOps=1, storeSeconds=30, **traffic),
+        process=ProcessUse(track=readings(moments, userSeconds=64, systemSeconds=64)),
     )
     work = Work(
         seconds=day.seconds,

@@ -38,7 +38,7 @@ def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
     observed, read = trial.observed, trial.read_bytes_per_second
     fetched = observed.osd_rate("readBytes")
     if fetched is None:
-        fetched = total_rate([observed.inside(osd.process_track) for osd in observed.osds.values()], "readBytes")
+        fetched = total_rate([observed.inside(osd.process_readings) for osd in observed.osds.values()], "readBytes")
     if fetched is None or fetched >= read * (1 - most_share):
         return None
     return f"The OSDs fetched {fetched / read:.0%} of what clients read from their devices."

@@ -40,8 +40,8 @@ def _slow_osd(trial: FindingInputs) -> str | None:
 
 def _recovery(trial: FindingInputs) -> str | None:
     seen = trial.observed
-    objects = sum(rate(osd.track, "recoveryOps") or 0 for osd in seen.osds.values())
-    size = sum(rate(osd.track, "recoveryBytes") or 0 for osd in seen.osds.values())
+    objects = sum(rate(osd.readings, "recoveryOps") or 0 for osd in seen.osds.values())
+    size = sum(rate(osd.readings, "recoveryBytes") or 0 for osd in seen.osds.values())
     matters = objects > _RECOVERY_SHARE * seen.ops_per_second or size > _RECOVERY_SHARE * seen.bytes_per_second > 0
     if seen.moves_data or not matters:
         return None
@@ -68,7 +68,7 @@ def _uneven_primaries(trial: FindingInputs) -> str | None:
 
 
 def _nearly_full(trial: FindingInputs) -> str | None:
-    fills = ((fullness(osd.track, -1), f"osd.{n}") for n, osd in trial.observed.osds.items() if n in trial.loading)
+    fills = ((fullness(osd.readings, -1), f"osd.{n}") for n, osd in trial.observed.osds.items() if n in trial.loading)
     worst = _worst(fills, _NEARLY_FULL_PERCENT)
     return worst and f"{worst[1]} was {worst[0]:.0f}% full."
 

@@ -44,7 +44,7 @@ class ClusterObservations:
     seconds: float
     opens: float = 0
     # False where the OSDs also serve other clients.
-    ours: bool = True
+    built_for_run: bool = True
     osds: Mapping[int, ObservedOsd] = field(default_factory=dict)
     # The hosts of OSDs, by node.
     hosts: Mapping[str, HostUse] = field(default_factory=dict)
@@ -79,24 +79,20 @@ class ClusterObservations:
 
     def osd_rate(self, counter: Counter) -> float | None:
         """The rate of all OSDs together, by their own counters."""
-        return total_rate([self.inside(osd.track) for osd in self.osds.values()], counter)
+        return total_rate([self.inside(osd.readings) for osd in self.osds.values()], counter)
 
     def filled_percent(self, osds: Sequence[int]) -> float | None:
         """The mean fullness of these OSDs as the window opened."""
-        known = [full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].track, 0)) is not None]
+        known = [
+            full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].readings, 0)) is not None
+        ]
         return round(min(statistics.fmean(known), 100), 1) if known else None
 
-    def usage(
-        self,
-        samples: Sequence[Sample],
-        work: Work,
-        *,
-        clients_seen: bool = True,
-        servers: Sequence[ObservedServer] = (),
-    ) -> Usage | None:
+    def usage(self, key: PointKey, samples: Sequence[Sample], work: Work) -> Usage | None:
+        clients_seen, servers = not key.runs_in_kernel, self.servers_of(key)
         clients = [self.inside(sample.use.process.track) if sample.use and clients_seen else [] for sample in samples]
-        processes = [self.inside(osd.process_track) for osd in self.osds.values()]
-        counters = [self.inside(osd.track) for osd in self.osds.values()]
+        processes = [self.inside(osd.process_readings) for osd in self.osds.values()]
+        counters = [self.inside(osd.readings) for osd in self.osds.values()]
 
         def cost_of(*kinds: str) -> Cost | None:
             series = [self.inside(each.process.track) if each.whole else [] for each in servers if each.kind in kinds]
@@ -106,7 +102,7 @@ class ClusterObservations:
         if cpu := cost_of("mds"):
             mds = (mds or MdsCost()).replace(user_cores=cpu.user_cores, system_cores=cpu.system_cores)
         usage = Usage(
-            osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.ours else None,
+            osd=_cost(processes, counters, self.ops_per_second, self.bytes_per_second) if self.built_for_run else None,
             client=_cost(clients, clients, work.ops_per_second, work.bytes_per_second),
             client_hosts_busy_ratio=None if clients_seen else _hosts_busy(samples),
             gateway=cost_of(*GATEWAY_ROLES),

@@ -25,11 +25,11 @@ class ObservedOsd:
     device: str | None = None
     device_class: str | None = None
     # The readings from `perf dump`, and from its meter.
-    track: CounterSeries = field(default_factory=list)
+    readings: CounterSeries = field(default_factory=list)
     process: ProcessUse | None = None
 
     @property
-    def process_track(self) -> CounterSeries:
+    def process_readings(self) -> CounterSeries:
         return self.process.track if self.process else []
 
 
@@ -102,7 +102,7 @@ def slow_osds(osds: Mapping[int, ObservedOsd], blameless: Container[int] = ()) -
     """The OSDs that are much slower than the others of their class, the slowest first."""
     classes: dict[str | None, list[tuple[float, int]]] = {}
     for number, osd in osds.items():
-        if (seconds := own_seconds(osd.track)) is not None:
+        if (seconds := own_seconds(osd.readings)) is not None:
             classes.setdefault(osd.device_class, []).append((seconds, number))
     slow = []
     for members in classes.values():
@@ -113,7 +113,7 @@ def slow_osds(osds: Mapping[int, ObservedOsd], blameless: Container[int] = ()) -
         usual = statistics.median(seconds for seconds, _ in members[:-1])
         for seconds, number in members:
             osd = osds[number]
-            margin = _margin_seconds(growth(osd.track, "messages") or 0)
+            margin = _margin_seconds(growth(osd.readings, "messages") or 0)
             if usual and number not in blameless and seconds > max(_SLOW_RATIO * usual, usual + margin):
                 figures = {"latency_microseconds": round(seconds * 1e6), "ratio_to_peers": round(seconds / usual, 1)}
                 slow.append(OsdLatency.model_validate({"id": number, "node": osd.node, "device": osd.device} | figures))
@@ -123,11 +123,11 @@ def slow_osds(osds: Mapping[int, ObservedOsd], blameless: Container[int] = ()) -
 def osd_series(osds: Mapping[int, ObservedOsd], seconds: float, interval: int, *, first: Sequence[int]) -> OsdSeries:
     """If the cluster is too large for a record, the series has the OSDs in `first`, and those with the lowest ids."""
     ids = sorted(list(dict.fromkeys([*first, *sorted(osds)]))[:MAX_OSD_CELLS])
-    own = [by_interval(osds[number].track, seconds, interval) for number in ids]
-    metered = [by_interval(osds[number].process_track, seconds, interval) for number in ids]
+    own = [by_interval(osds[number].readings, seconds, interval) for number in ids]
+    metered = [by_interval(osds[number].process_readings, seconds, interval) for number in ids]
     # The kernel's count where a meter has it, or else the store's.
     at_devices = [
-        kernels if growth(osds[number].process_track, "writtenBytes") is not None else stores
+        kernels if growth(osds[number].process_readings, "writtenBytes") is not None else stores
         for number, kernels, stores in zip(ids, metered, own, strict=True)
     ]
 

@@ -92,12 +92,7 @@ def with_figures(blank: TrialRecord, inputs: FindingInputs) -> TrialRecord:
         trend=stability.trend(inputs.work),
         overwritten_percent=write_rules.overwritten_percent(inputs),
         must_reach_devices=cache_rules.must_reach_devices(inputs) or None,
-        usage=observed.usage(
-            samples,
-            inputs.work,
-            clients_seen=not key.runs_in_kernel,
-            servers=observed.servers_of(key),
-        ),
+        usage=observed.usage(key, samples, inputs.work),
         slowest_osds=observed.slow_osds or None,
         filled_percent=inputs.filled_percent,
         harm=observed.harm,
@@ -111,9 +106,9 @@ def _observations(trial: ObservedTrial, window: Window, works: Sequence[Work]) -
     return ClusterObservations(
         seconds=window.seconds,
         opens=window.opens_at - trial.window.opens_at,
-        ours=trial.prepared.built_for_run,
+        built_for_run=trial.prepared.built_for_run,
         osds={
-            number: replace(trial.prepared.locations[number], track=series, process=trial.osd_processes.get(number))
+            number: replace(trial.prepared.locations[number], readings=series, process=trial.osd_processes.get(number))
             for number, series in sorted(trial.osd_counters.items())
         },
         hosts=trial.hosts,
