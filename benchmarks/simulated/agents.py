@@ -25,8 +25,8 @@ _HOST = HostUse(boot_id="0d6a2f0e-6d3c-4a41-9c55-0f4d1f6f7a11", busy_share=0.41,
 
 def process_use(moments: list[float], **rates: float) -> ProcessUse:
     rates |= {"userSeconds": 0.31, "systemSeconds": 0.12}
-    track = [UsageTotals(at=at, values={name: 1000 + rate * at for name, rate in rates.items()}) for at in moments]
-    return ProcessUse(track=track, allowed_cores=64, busiest_thread_cores=0.2, throttled_share=0)
+    readings = [UsageTotals(at=at, values={name: 1000 + rate * at for name, rate in rates.items()}) for at in moments]
+    return ProcessUse(readings=readings, allowed_cores=64, busiest_thread_cores=0.2, throttled_share=0)
 
 
 @functools.cache

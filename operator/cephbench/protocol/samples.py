@@ -134,7 +134,7 @@ class Logged(Model):
     """The progress of a tool that only prints running totals: those that it printed under full load."""
 
     kind: Literal["logged"] = "logged"
-    marks: Annotated[list[ProgressSample], Field(max_length=2 * MAX_INTERVALS)]
+    totals: Annotated[list[ProgressSample], Field(max_length=2 * MAX_INTERVALS)]
     # The totals once all its operations had ended.
     final: ProgressSample | None = None
     # The one size of its operations, which need not be the size that it was asked for.

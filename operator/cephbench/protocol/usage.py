@@ -56,7 +56,7 @@ class LockedUse(_Timely):
 
 
 class ProcessUse(_Timely):
-    track: CounterSeries
+    readings: CounterSeries
     # The least of its CPU limit and the CPUs that it may run on.
     allowed_cores: _Share | None = None
     busiest_thread_cores: _Share | None = None

@@ -32,7 +32,7 @@ def readings(**rates):
 def process(cores, allowed=64, thread=0.1, locked=None, throttled=None):
     locks = [LockedUse(program="Python", user_cores=locked, system_cores=cores - locked)] if locked else []
     return ProcessUse(
-        track=readings(userSeconds=cores, systemSeconds=0),
+        readings=readings(userSeconds=cores, systemSeconds=0),
         allowed_cores=allowed,
         busiest_thread_cores=thread,
         locked=locks,

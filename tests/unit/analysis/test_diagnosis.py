@@ -81,7 +81,7 @@ def test_an_osd_is_slow_only_against_enough_peers_of_its_class(osds, named):
         ({"hosts": {"a": HostUse(busy_share=0.97)}}, ["HostCpuBound"]),
         ({"hosts": {"a": HostUse(boot_id="theirs")}}, []),
         ({"hosts": {"a": HostUse(boot_id="ours")}}, ["SharedHost"]),
-        ({"osds": {0: ObservedOsd(process=ProcessUse(track=[], busiest_thread_cores=0.99))}}, ["OsdCpuBound"]),
+        ({"osds": {0: ObservedOsd(process=ProcessUse(readings=[], busiest_thread_cores=0.99))}}, ["OsdCpuBound"]),
         ({"osds": {0: ObservedOsd(readings=readings(recoveryOps=50))}}, ["Recovery"]),
         ({"osds": {0: ObservedOsd(readings=readings(recoveryOps=1))}}, []),
         ({"osds": {0: ObservedOsd(readings=readings(recoveryOps=50))}, "moves_data": True}, []),
@@ -89,7 +89,7 @@ def test_an_osd_is_slow_only_against_enough_peers_of_its_class(osds, named):
     ],
 )
 def test_what_was_seen_raises_its_finding(seen, raised):
-    client = sample(ClientUse(process=ProcessUse(track=[]), host=HostUse(boot_id="ours")))
+    client = sample(ClientUse(process=ProcessUse(readings=[]), host=HostUse(boot_id="ours")))
     assert (
         list(findings(FindingInputs(ONE, [client], WORK, ClusterObservations(4, ops_per_second=500, **seen)))) == raised
     )
@@ -98,7 +98,7 @@ def test_what_was_seen_raises_its_finding(seen, raised):
 def test_a_counter_that_a_release_lacks_is_absent_and_so_is_a_total_with_a_part_missing():
     assert read_counters({"osd": {"recovery_ops": 3}, "bluestore": {"write_big_bytes": 7}}) == {"recoveryOps": 3}
     whole = ObservedOsd(
-        readings=readings(rxBytes=10, txBytes=5), process=ProcessUse(track=readings(userSeconds=1, systemSeconds=1))
+        readings=readings(rxBytes=10, txBytes=5), process=ProcessUse(readings=readings(userSeconds=1, systemSeconds=1))
     )
     cost = (
         ClusterObservations(4, osds={0: whole, 1: ObservedOsd(readings=whole.readings)})
@@ -129,7 +129,7 @@ def test_a_day_of_a_mixed_load_fits_a_record_however_many_osds(count):
     traffic = dict.fromkeys(("rxBytes", "txBytes", "readBytes", "writtenBytes"), 2e10)
     seen = ObservedOsd(
         readings=readings(moments, messages=1, messageSeconds=30, storeOps=1, storeSeconds=30, **traffic),
-        process=ProcessUse(track=readings(moments, userSeconds=64, systemSeconds=64)),
+        process=ProcessUse(readings=readings(moments, userSeconds=64, systemSeconds=64)),
     )
     work = Work(
         seconds=day.seconds,

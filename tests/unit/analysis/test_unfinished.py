@@ -66,7 +66,7 @@ def test_rados_bench_has_all_that_ended_after_the_opening_in_its_mean_and_nothin
     output.read("Average Latency(s):     0.0375\n")
     marks = [ProgressSample(at=9 + n, ops=100 * n, latency_seconds=n) for n in range(6)]
     log = Logged(
-        marks=marks, final=ProgressSample(at=23, ops=600, latency_seconds=600 * output.mean_latency), op_bytes=4096
+        totals=marks, final=ProgressSample(at=23, ops=600, latency_seconds=600 * output.mean_latency), op_bytes=4096
     )
     sample = Sample(
         started_at=9, progress=log, loops=["radosBench"], total_ops=600, total_bytes=600 * 4096, cpu_seconds=0

@@ -44,7 +44,7 @@ def counted(operations, window=WINDOW, **changes):
 
 def logged(start, seconds, rate, op_bytes=4096):
     marks = [ProgressSample(at=start + n, ops=n * rate, latency_seconds=n * 2.0) for n in range(seconds + 1)]
-    return sample(Logged(marks=marks, op_bytes=op_bytes))
+    return sample(Logged(totals=marks, op_bytes=op_bytes))
 
 
 def back_to_back(*moments):
@@ -85,7 +85,7 @@ def test_tools_share_only_the_time_in_which_all_ran():
     assert work.busy_seconds == pytest.approx(8)
 
 
-@pytest.mark.parametrize("early", [logged(9, 1, 100), sample(Logged(marks=[], op_bytes=4096))])
+@pytest.mark.parametrize("early", [logged(9, 1, 100), sample(Logged(totals=[], op_bytes=4096))])
 def test_a_tool_that_ended_in_the_warm_up_leaves_no_window(early):
     assert shared_window(WINDOW, [logged(9, 8, 100), early]) is None
 

@@ -100,7 +100,7 @@ class ProcessWatch:
         if self._cgroup and (before := self._periods) and (after := self._cgroup.periods()) and after > before:
             throttled = (after[1] - before[1]) / max(after[0] - before[0], 1)
         return ProcessUse(
-            track=self._readings,
+            readings=self._readings,
             allowed_cores=_allowed_cores(self._processes[0], self._cgroup),
             busiest_thread_cores=busiest,
             locked=locked,

@@ -26,7 +26,7 @@ class _Limit:
 
 
 def _at_allowance(name: str, use: ProcessUse) -> Iterator[_Limit]:
-    if use.allowed_cores and (used := cores(use.track)) is not None:
+    if use.allowed_cores and (used := cores(use.readings)) is not None:
         yield _Limit(used / use.allowed_cores, f"{name} used {used:.2f} of its {use.allowed_cores:g} cores")
     yield _Limit(use.throttled_share or 0, f"{name} was nearly always at its CPU limit")
 
@@ -67,7 +67,7 @@ def _limits_of_client(trial: FindingInputs, name: str, use: ClientUse) -> Iterat
     # A further client would find no CPU either, so the limit is the machine's, and HostCpuBound's to tell.
     crowded = beside_ceph and _has_no_core_to_spare(host)
 
-    allowed, used = process.allowed_cores or 0, cores(process.track)
+    allowed, used = process.allowed_cores or 0, cores(process.readings)
     capped = _reached(_at_allowance(name, process))
     asked = observed.client_cpu_limit is not None and abs(allowed - observed.client_cpu_limit) <= 0.01 * allowed
     # This happens with `run --local` in a container, whose limit holds for Ceph too.
@@ -79,7 +79,7 @@ def _limits_of_client(trial: FindingInputs, name: str, use: ClientUse) -> Iterat
     if (busy := host.busy_share or 0) > BOUND_SHARE and not beside_ceph:
         here = (each.process for each in trial.clients.values() if each.host.boot_id == host.boot_id)
         # Without meters it is not known where Ceph runs.
-        if daemons or (host.cpus and sum(cores(each.track) or 0 for each in here) > _OWN_SHARE * host.cpus):
+        if daemons or (host.cpus and sum(cores(each.readings) or 0 for each in here) > _OWN_SHARE * host.cpus):
             yield _Limit(busy, f"the CPUs of the host of {name} were {busy:.0%} busy")
 
 

@@ -90,13 +90,13 @@ class ClusterObservations:
 
     def usage(self, key: PointKey, samples: Sequence[Sample], work: Work) -> Usage | None:
         clients_seen, servers = not key.runs_in_kernel, self.servers_of(key)
-        clients = [self.inside(sample.use.process.track) if sample.use and clients_seen else [] for sample in samples]
+        clients = [self.inside(each.use.process.readings) if each.use and clients_seen else [] for each in samples]
         processes = [self.inside(osd.process_readings) for osd in self.osds.values()]
         counters = [self.inside(osd.readings) for osd in self.osds.values()]
 
         def cost_of(*kinds: str) -> Cost | None:
-            series = [self.inside(each.process.track) if each.whole else [] for each in servers if each.kind in kinds]
-            return _cost(series, [], work.ops_per_second, 0)
+            cpu = [self.inside(each.process.readings) if each.whole else [] for each in servers if each.kind in kinds]
+            return _cost(cpu, [], work.ops_per_second, 0)
 
         mds = self.mds
         if cpu := cost_of("mds"):

@@ -30,7 +30,7 @@ class ObservedOsd:
 
     @property
     def process_readings(self) -> CounterSeries:
-        return self.process.track if self.process else []
+        return self.process.readings if self.process else []
 
 
 def read_counters(dump: Json) -> dict[Counter, float]:

@@ -146,7 +146,7 @@ class WindowCounter:
 
 def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
     """The planned window, moved and cut to where every logging tool was under full load."""
-    logs = [sample.progress.marks for sample in samples if isinstance(sample.progress, Logged)]
+    logs = [sample.progress.totals for sample in samples if isinstance(sample.progress, Logged)]
     if not logs:
         return planned
     if not all(logs):
@@ -174,7 +174,7 @@ def total_of_direction(mix: Mapping[Operation, Work] | None, engine: EngineName,
     return merged(works) if works else None
 
 
-def total_mark(parts: Sequence[ProgressSample | None]) -> ProgressSample | None:
+def total_progress(parts: Sequence[ProgressSample | None]) -> ProgressSample | None:
     """The sum of running totals of nearly one moment. None if one is missing, since a part would pass for the whole."""
     known = [part for part in parts if part]
     if not known or len(known) < len(parts):
@@ -227,7 +227,7 @@ def total_unfinished(works: Sequence[Work]) -> Unfinished | None:
 
 
 def _cut(log: Logged, window: Window) -> Work:
-    totals = [totals_at(log.marks, edge)[:2] for edge in window.edges()]
+    totals = [totals_at(log.totals, edge)[:2] for edge in window.edges()]
     # A tool prints its mean with few digits, so the sum that it implies can dip.
     latencies = [max(after - before, 0) for (_, before), (_, after) in pairwise(totals)]
     return Work(

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.fio.process import Fio
 from cephbench.agent.runtime.step import StepContext
-from cephbench.analysis.measure.window import merged, total_mark
+from cephbench.analysis.measure.window import merged, total_progress
 from cephbench.analysis.parsers.fio import FioReport, FioSeries
 from cephbench.protocol.samples import ProgressSample, Work
 
@@ -44,7 +44,7 @@ def measure(jobs: Sequence[Fio], schedule: LoadSchedule, task: StepContext) -> l
     """The jobs come from `process.ready`, and include `process.ENDLESS`. If one fails, none has a figure."""
     followers = [_Follower(fio, schedule) for fio in jobs]
     task.progress = lambda: sum(fio.latest.ops for fio in jobs)
-    task.mark = lambda: total_mark([follower.mark() for follower in followers])
+    task.mark = lambda: total_progress([follower.mark() for follower in followers])
     shared = StepContext()
     with ThreadPoolExecutor(len(jobs)) as threads:
         futures = [threads.submit(follower.follow, shared) for follower in followers]

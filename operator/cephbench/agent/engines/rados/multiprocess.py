@@ -20,7 +20,7 @@ from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system import processes
 from cephbench.agent.system.child_process import ends_within
-from cephbench.analysis.measure.window import Window, total_by_operation, total_mark, total_work
+from cephbench.analysis.measure.window import Window, total_by_operation, total_progress, total_work
 from cephbench.librados.client import Credentials
 from cephbench.protocol.data import ClientLoad
 from cephbench.protocol.samples import Counted, ProgressSample, Sample
@@ -154,7 +154,7 @@ class SplitLoad:
         _OWN_CHILDREN.ask([share.paced(schedule) for share in self._shares], task, LONGEST_PAUSE_SECONDS)
         statuses: list[ProcessStatus] = []
         task.progress = lambda: sum(status.progress for status in statuses)
-        task.mark = lambda: total_mark([status.mark for status in statuses])
+        task.mark = lambda: total_progress([status.mark for status in statuses])
         while len(samples := [status.sample for status in statuses if status.sample]) < len(self._shares):
             left = schedule.window.closes_at - time.monotonic()
             task.aborted.wait(min(max(left, _LAST_GLANCE_SECONDS), _GLANCE_SECONDS))

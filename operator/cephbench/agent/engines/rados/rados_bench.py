@@ -62,7 +62,7 @@ class BenchLoad:
         rows = output.rows_under_load(seconds, None if mode == "rand" else load.data.objects)
         return Sample(
             started_at=output.rows[0].time + to_conductor,
-            progress=Logged(marks=_marks(rows, to_conductor), final=final, op_bytes=output.op_bytes),
+            progress=Logged(totals=_marks(rows, to_conductor), final=final, op_bytes=output.op_bytes),
             loops=["radosBench"],
             total_ops=output.total_ops,
             total_bytes=output.total_ops * output.op_bytes,
