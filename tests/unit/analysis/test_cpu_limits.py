@@ -119,8 +119,8 @@ def test_an_operation_that_never_ended_is_not_forgotten_when_its_trial_is_repeat
 @pytest.mark.parametrize(("asked", "code"), [(PUT, "GatewayBound"), (CREATE, "MdsBound")])
 def test_only_a_server_that_the_load_goes_through_is_named_and_counted(asked, code):
     servers = [
-        ObservedServer("rgw", "the gateway", "b", process(3.9, allowed=4), host("b")),
-        ObservedServer("mds", "mds.a", "c", process(1.1, locked=0.9), host("c")),
+        ObservedServer("rgw", "the gateway on b", "b", process(3.9, allowed=4), host("b")),
+        ObservedServer("mds", "mds.a on c", "c", process(1.1, locked=0.9), host("c")),
     ]
     trial = evidence(asked=asked, servers=servers)
     row = row_of(trial)

@@ -25,7 +25,7 @@ def status(*names, state="active+clean"):
 
 def osd(number, kind="hdd", weight=1.0, release="20.2.4"):
     metadata = {"ceph_version": f"ceph version {release} (0) name"}
-    return Osd(number, "host", "default", kind, weight, up=True, is_in=True, state={}, metadata=metadata)
+    return Osd(number, "host", "default", kind, weight, up=True, serving=True, state={}, metadata=metadata)
 
 
 def test_only_trouble_with_data_or_daemons_keeps_a_run_from_starting():

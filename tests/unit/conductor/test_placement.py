@@ -15,8 +15,9 @@ from cephbench.protocol.names import Names
 
 def cluster(*per_host, down=()):
     hosts = [f"h{number}" for number, count in enumerate(per_host) for _ in range(count)]
+    metadata = {"osd_objectstore": "bluestore"}
     return {
-        number: Osd(number, host, "default", "ssd", 1, number not in down, True, {}, {"osd_objectstore": "bluestore"})
+        number: Osd(number, host, "default", "ssd", 1, number not in down, number not in down, {}, metadata)
         for number, host in enumerate(hosts)
     }
 

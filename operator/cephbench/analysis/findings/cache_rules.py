@@ -36,7 +36,7 @@ def must_reach_devices(trial: FindingInputs) -> bool:
 
 def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
     observed, read = trial.observed, trial.read_bytes_per_second
-    fetched = observed.osd_rate("readBytes")
+    fetched = total_rate([observed.inside(osd.readings) for osd in observed.osds.values()], "readBytes")
     if fetched is None:
         fetched = total_rate([observed.inside(osd.process_readings) for osd in observed.osds.values()], "readBytes")
     if fetched is None or fetched >= read * (1 - most_share):

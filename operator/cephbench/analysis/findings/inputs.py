@@ -1,11 +1,13 @@
 """What the rules know of one load in one trial."""
 
+import statistics
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from cephbench.analysis.findings.data_use import DataUse
 from cephbench.analysis.findings.observations import ClusterObservations, ObservedServer
+from cephbench.analysis.measure.osds import fullness
 from cephbench.analysis.measure.window import total_by_operation, total_of_direction
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Sample, Served, Work
@@ -58,17 +60,6 @@ class FindingInputs:
         return sum(sample.total_ops + sample.bookkeeping_ops for sample in [*self.samples, *self.counted_with])
 
     @property
-    def counts(self) -> tuple[int, int, str] | None:
-        """Ceph's count, the clients' count, and their unit."""
-        if self.served.bytes is not None:
-            return self.served.bytes, self.client_bytes, "bytes"
-        return None if self.served.ops is None else (self.served.ops, self.client_ops, "operations")
-
-    @property
-    def errors(self) -> int:
-        return sum(sample.failed_ops + sample.mismatches for sample in self.samples)
-
-    @property
     def first_error(self) -> str | None:
         return next((sample.first_error for sample in self.samples if sample.first_error), None)
 
@@ -84,7 +75,10 @@ class FindingInputs:
 
     @property
     def filled_percent(self) -> float | None:
-        return None if self.point.key.fill_percent is None else self.observed.filled_percent(list(self.loading))
+        """The mean fullness of the pool's OSDs as the window opened, for a point that states one."""
+        fills = (fullness(osd.readings, 0) for number, osd in self.observed.osds.items() if number in self.loading)
+        known = [] if self.point.key.fill_percent is None else [fill for fill in fills if fill is not None]
+        return round(min(statistics.fmean(known), 100), 1) if known else None
 
 
 # Gives a sentence that quotes the evidence, or None if the finding does not apply.

@@ -46,10 +46,12 @@ def _mismatches(trial: FindingInputs) -> str | None:
 
 
 def _miscount(trial: FindingInputs, sign: int) -> str | None:
+    cephs, clients, unit = trial.served.bytes, trial.client_bytes, "bytes"
+    if cephs is None:
+        cephs, clients, unit = trial.served.ops, trial.client_ops, "operations"
     # Operations are sent again when an OSD goes down, and then counted twice or not at all.
-    if trial.counts is None or (trial.point.fault and trial.point.fault.osd_down):
+    if cephs is None or (trial.point.fault and trial.point.fault.osd_down):
         return None
-    cephs, clients, unit = trial.counts
     apart = sign * (cephs - clients) > COUNTER_TOLERANCE * clients
     return f"Ceph counted {cephs} {unit}, and the clients {clients}." if apart else None
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from cephbench.analysis.measure.counter_series import cores, total_rate, within
-from cephbench.analysis.measure.osds import ObservedOsd, fullness, slow_osds
+from cephbench.analysis.measure.osds import ObservedOsd, slow_osds
 from cephbench.api.status.diagnosis import Cost, Harm, MdsCost, OsdLatency, Usage
 from cephbench.api.status.results import PointKey
 from cephbench.protocol.findings import Finding
 from cephbench.protocol.samples import Sample, Work
-from cephbench.protocol.usage import Counter, CounterSeries, HostUse, ProcessUse
+from cephbench.protocol.usage import CounterSeries, HostUse, ProcessUse
 from cephbench.workloads.registry import GATEWAY_ROLES, KINDS
 
 # Connections that carried less than this share of the data are not the ones that it took, as with RDMA.
@@ -26,22 +26,19 @@ class ObservedServer:
 
     # Its role, such as mds or rgw.
     kind: str
-    daemon: str
+    # Its name in a sentence, which says its node too.
+    name: str
     node: str
     process: ProcessUse
     host: HostUse
     # Whether all others of its kind were seen too.
     whole: bool = True
 
-    @property
-    def name(self) -> str:
-        return f"{self.daemon} on {self.node}"
 
-
-@dataclass(frozen=True)
+@dataclass
 class ClusterObservations:
     # The real window. It opens later than the planned one, from which readings count, if a tool was slow to start.
-    seconds: float
+    seconds: float = 0
     opens: float = 0
     # False where the OSDs also serve other clients.
     built_for_run: bool = True
@@ -60,8 +57,8 @@ class ClusterObservations:
     recovered_in_window: bool | None = None
     settled: bool | None = None
     mds: MdsCost | None = None
-    # What the conductor found by asking Ceph.
-    events: Mapping[Finding, str] = field(default_factory=dict)
+    # What the conductor found by asking Ceph. These become findings of every load.
+    events: dict[Finding, str] = field(default_factory=dict)
 
     def inside(self, series: CounterSeries) -> CounterSeries:
         return within(series, self.opens, self.seconds)
@@ -76,17 +73,6 @@ class ClusterObservations:
     def servers_of(self, key: PointKey) -> list[ObservedServer]:
         """The servers that this point's load goes through."""
         return [server for server in self.servers if server.kind in KINDS[key.engine].servers(key)]
-
-    def osd_rate(self, counter: Counter) -> float | None:
-        """The rate of all OSDs together, by their own counters."""
-        return total_rate([self.inside(osd.readings) for osd in self.osds.values()], counter)
-
-    def filled_percent(self, osds: Sequence[int]) -> float | None:
-        """The mean fullness of these OSDs as the window opened."""
-        known = [
-            full for osd in osds if osd in self.osds and (full := fullness(self.osds[osd].readings, 0)) is not None
-        ]
-        return round(min(statistics.fmean(known), 100), 1) if known else None
 
     def usage(self, key: PointKey, samples: Sequence[Sample], work: Work) -> Usage | None:
         clients_seen, servers = not key.runs_in_kernel, self.servers_of(key)

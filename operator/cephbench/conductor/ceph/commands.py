@@ -76,9 +76,6 @@ class Ceph:
     async def tell_mon(self, name: str, prefix: str, /, **arguments: object) -> Any:
         return await _in_thread(lambda: self._client.tell_mon(name, {"prefix": prefix, **arguments}))
 
-    async def tell_osd(self, osd: int, prefix: str, /, **arguments: object) -> Any:
-        return await _in_thread(lambda: self._client.tell_osd(osd, {"prefix": prefix, **arguments}))
-
     async def tell_osds(
         self,
         osds: Iterable[int],

@@ -17,7 +17,7 @@ async def create(
 ) -> None:
     """Every file has a backtrace in the first data pool, which therefore is not one under test."""
 
-    async def uncreated() -> str | None:
+    async def make() -> None:
         try:
             # CephFS takes a pool that has another application only if it has this one too.
             for pool in loaded:
@@ -32,7 +32,6 @@ async def create(
             if error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
                 raise
             raise RunFailed("PoolRejected", f"the file system: Ceph refused {error}") from None
-        return None
 
     what = f"{servers} active metadata servers"
 
@@ -40,7 +39,7 @@ async def create(
         active = await active_servers(ceph)
         return None if len(active) >= servers else f"{what} ({len(active)} are)"
 
-    await wait.until("the file system to be created", uncreated)
+    await wait.until("the file system to be created", make)
     await wait.until(what, pending_reason)
     await _share_out(ceph, {rank_folder(rank): rank for rank in range(servers)}, wait)
 

@@ -20,14 +20,11 @@ class Osd:
     # CRUSH weight times reweight.
     weight: float
     up: bool
-    is_in: bool
+    # Whether it is both up and in.
+    serving: bool
     # Its entries in `osd dump` and `osd metadata`.
     state: Json
     metadata: Json
-
-    @property
-    def serving(self) -> bool:
-        return self.up and self.is_in
 
     @property
     def release(self) -> str:
@@ -68,7 +65,7 @@ async def read_osds(ceph: Ceph) -> dict[int, Osd]:
             device_class=node.get("device_class"),
             weight=node.get("crush_weight", 0) * state["weight"],
             up=bool(state["up"]),
-            is_in=bool(state["in"]),
+            serving=bool(state["up"] and state["in"]),
             state=state,
             metadata=described.get(number, {}),
         )

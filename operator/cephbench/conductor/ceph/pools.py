@@ -54,28 +54,28 @@ class PoolFactory:
     # Whether rules name a class. They do not where the cluster has one class, and its own rules name none.
     class_rules: bool
 
-    async def create(self, index: int, plan: PoolPlan, pgs: int, wait: Wait, name: str = "") -> CephPool:
+    async def create(self, index: int, plan: PoolPlan, wait: Wait, name: str = "") -> CephPool:
+        assert plan.pgs, "the plan gives the pool no placement groups"
         name = name or self.names.pool(index)
 
-        async def pending_reason() -> str | None:
+        async def make() -> None:
             try:
                 await crush_rules.create(self.ceph, self.names, index, self._for_rule(plan), self.root)
-                await self._create_pool(name, index, plan, pgs)
+                await self._create_pool(name, index, plan)
             except RadosError as error:
                 # Every command can be repeated. Rook removes a rule that no pool uses yet.
                 rule_gone = error.errno == errno.ENOENT and self.names.rule(index) in str(error)
                 if rule_gone or error.errno in (errno.ETIMEDOUT, errno.EAGAIN):
                     raise
                 raise rejected(plan, f"Ceph refused {error}") from None
-            return None
 
-        await wait.until(f"pool {plan.name} to be created", pending_reason)
-        return await self._settle(name, index, plan, pgs, wait)
+        await wait.until(f"pool {plan.name} to be created", make)
+        return await self._settle(name, index, plan, wait)
 
     async def create_twin(self, pool: CephPool, name: str, wait: Wait) -> CephPool:
         """An empty pool with the same rule, profile and number of PGs."""
-        await self._create_pool(name, pool.index, pool.plan, pool.observed.pgs)
-        return await self._settle(name, pool.index, pool.plan, pool.observed.pgs, wait)
+        await self._create_pool(name, pool.index, pool.plan)
+        return await self._settle(name, pool.index, pool.plan, wait)
 
     def usable(self, plan: PoolPlan) -> list[Osd]:
         return eligible(self.osds, self.root, plan.device_class)
@@ -91,9 +91,9 @@ class PoolFactory:
         overwrites = able and (plan.name in self.overwritten or plan.erasure_code.optimizations)
         return {"ec_overwrites": overwrites, "ec_optimizations": plan.erasure_code.optimizations}
 
-    async def _create_pool(self, name: str, index: int, plan: PoolPlan, pgs: int) -> None:
+    async def _create_pool(self, name: str, index: int, plan: PoolPlan) -> None:
         log.info("Creating pool %s for %s", name, plan.name)
-        mon = self.ceph.mon
+        mon, pgs = self.ceph.mon, plan.pgs
         kind: Json = {"pool_type": "replicated", "size": max(plan.size, 2)}
         if plan.erasure_code:
             kind = {"pool_type": "erasure", "erasure_code_profile": self.names.profile(index)}
@@ -108,23 +108,23 @@ class PoolFactory:
         if plan.size == 1:
             await mon("osd pool set", pool=name, var="size", val="1", yes_i_really_mean_it=True)
 
-    async def await_clean(self, name: str, plan: PoolPlan, pgs: int, wait: Wait) -> PgMap:
-        what, entry = f"pool {plan.name} to have {pgs} PGs", dict[str, int]()
+    async def await_clean(self, name: str, plan: PoolPlan, wait: Wait) -> PgMap:
+        what, entry = f"pool {plan.name} to have {plan.pgs} PGs", dict[str, int]()
 
         async def pending_reason() -> str | None:
             entry.update(await read_pool(self.ceph, name))
             counts = entry["pg_num"], entry["pg_placement_num"]
-            return None if counts == (pgs, pgs) else f"{what} (pg_num {counts[0]}, pgp_num {counts[1]})"
+            return None if counts == (plan.pgs, plan.pgs) else f"{what} (pg_num {counts[0]}, pgp_num {counts[1]})"
 
         await wait.until(what, pending_reason)
         what, osds = f"pool {plan.name} to be active+clean", [osd.id for osd in self.usable(plan)]
         return await await_each(self.ceph, names_of(entry), is_clean, what, osds, wait, gently=False)
 
-    async def _settle(self, name: str, index: int, plan: PoolPlan, pgs: int, wait: Wait) -> CephPool:
-        placed = await self.await_clean(name, plan, pgs, wait)
+    async def _settle(self, name: str, index: int, plan: PoolPlan, wait: Wait) -> CephPool:
+        placed = await self.await_clean(name, plan, wait)
         entry = await read_pool(self.ceph, name)
         if self.balance and await self._even_out(entry, plan, placed):
-            placed = await self.await_clean(name, plan, pgs, wait)
+            placed = await self.await_clean(name, plan, wait)
         rule_id, profile = await crush_rules.read_back(self.ceph, self.names, index, self._for_rule(plan), self.root)
         self._check(plan, entry, rule_id)
         observed = self._observe(plan, entry, profile, placed)

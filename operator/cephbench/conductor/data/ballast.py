@@ -68,7 +68,7 @@ class Ballast:
             await self._prepared.ceph.mon(f"osd set-{name}-ratio", ratio=ratio)
         count = min(2 ** math.ceil(math.log2(_PGS_PER_OSD * len(like.layout.shares) / like.plan.size)), MAX_POOL_PGS)
         factory = replace(self._prepared.pool_factory, balance=True)
-        return await factory.create_twin(replace(like, observed=like.observed.replace(pgs=count)), self._name, wait)
+        return await factory.create_twin(replace(like, plan=like.plan.replace(pgs=count)), self._name, wait)
 
     async def _add(self, pool: CephPool, size: float, osd_size: float) -> None:
         chunk = min(max(2 ** int(math.log2(osd_size / _OBJECTS_PER_OSD)), _SMALLEST_OBJECT), _LARGEST_OBJECT)

@@ -10,6 +10,7 @@ from cephbench.api.status.results import PointKey
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.drivers.data_set import DataSetSpec
+from cephbench.conductor.drivers.loads import TrialLoad
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol.data import DataAddress, DataSet
@@ -18,6 +19,7 @@ from cephbench.protocol.names import Names
 from cephbench.protocol.samples import Served
 
 T = TypeVar("T")
+MeasureLoad = Callable[[TrialLoad], Awaitable[T]]
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,8 @@ class Driver(ABC):
         """Returns what each client is to work on."""
         return data
 
-    async def around_trial(
-        self,
-        agents: AgentPool,
-        point: Point,
-        data: Sequence[DataSet],
-        measure: Callable[[Sequence[DataSet]], Awaitable[T]],
-    ) -> T:
-        return await measure(data)
+    async def around_trial(self, agents: AgentPool, load: TrialLoad, measure: MeasureLoad[T]) -> T:
+        return await measure(load)
 
     async def let_go(self, owner: str) -> None:
         """Frees the data from whatever a client that was killed still holds."""

@@ -2,7 +2,8 @@
 
 import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 
 from cephbench.api.base import Json
 from cephbench.api.spec.engines import CephFs
@@ -11,9 +12,10 @@ from cephbench.api.units import KIB
 from cephbench.conductor.ceph import filesystem
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.pools import CephPool
-from cephbench.conductor.drivers.base import T
+from cephbench.conductor.drivers.base import MeasureLoad, T
 from cephbench.conductor.drivers.counting import CountsBytes
 from cephbench.conductor.drivers.data_set import DataSetSpec
+from cephbench.conductor.drivers.loads import TrialLoad
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.waiting import Wait, with_watchdog
 from cephbench.protocol import steps
@@ -44,25 +46,20 @@ class CephFsDriver(CountsBytes):
         mounting = Mounting(client=key.mount or "fuse", options=cephfs.options)
         return [_with(each, fsync=cephfs.fsync, mounting=mounting) for each in data[turn : key.clients] + data[:turn]]
 
-    async def around_trial(
-        self,
-        agents: AgentPool,
-        point: Point,
-        data: Sequence[DataSet],
-        measure: Callable[[Sequence[DataSet]], Awaitable[T]],
-    ) -> T:
+    async def around_trial(self, agents: AgentPool, load: TrialLoad, measure: MeasureLoad[T]) -> T:
         """Has the XRootD gateways serve a load that wants them. Losing one voids the attempt."""
-        if point.key.via != "xrootd":
-            return await measure(data)
+        key, data = load.point.key, load.data
+        if key.via != "xrootd":
+            return await measure(load)
         gateways, folders = self.measurement.extra_agents["xrootd"], data[0].address_as(Folders)
-        order = steps.Serve(owner=folders.owner, mounting=folders.mounting, reading=point.key.read_share > 0)
+        order = steps.Serve(owner=folders.owner, mounting=folders.mounting, reading=key.read_share > 0)
         try:
             at = [each.address for each in await agents.request_all(dict.fromkeys(gateways, order), steps.Serving)]
             # Each client starts where the one before it leaves off, so that the streams of all are spread evenly.
-            turns = (client * point.key.concurrency % len(at) for client in range(len(data)))
+            turns = (client * key.concurrency % len(at) for client in range(len(data)))
             served = [_with(each, gateways=at[turn:] + at[:turn]) for each, turn in zip(data, turns, strict=True)]
             serving = agents.request_all(dict.fromkeys(gateways, steps.KeepServing()), steps.Done, busy_until=math.inf)
-            return await with_watchdog(measure(served), serving)
+            return await with_watchdog(measure(replace(load, data=served)), serving)
         finally:
             idle = dict.fromkeys(gateways, steps.Idle())
             await agents.request_best_effort(idle, steps.Done, time.monotonic() + _UNMOUNT_SECONDS)

@@ -1,33 +1,26 @@
 """Keeps the OSDs' databases, which hold the omaps, alike for every trial."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Sequence
 
-from cephbench.conductor.drivers.base import T
+from cephbench.conductor.drivers.base import MeasureLoad, T
 from cephbench.conductor.drivers.counting import CountsOperations
+from cephbench.conductor.drivers.loads import TrialLoad
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
-from cephbench.protocol.data import DataSet
-from cephbench.protocol.measurement import Point
 
 _QUIET_SECONDS = 1
 
 
 class OmapDriver(CountsOperations):
-    async def around_trial(
-        self,
-        agents: AgentPool,
-        point: Point,
-        data: Sequence[DataSet],
-        measure: Callable[[Sequence[DataSet]], Awaitable[T]],
-    ) -> T:
-        result = await measure(data)
+    async def around_trial(self, agents: AgentPool, load: TrialLoad, measure: MeasureLoad[T]) -> T:
+        result = await measure(load)
         if spilled := sum(any(counts) for counts in await self._bluefs("slow_used_bytes")):
             raise RunFailed(
                 "DataSetTooLarge",
                 f"the databases of {spilled} OSDs spilled over onto their data devices, so workload "
-                f"{point.key.workload} would measure two media at once: lower dataSet, or use larger metadata devices",
+                f"{load.point.key.workload} would measure two media at once: "
+                "lower dataSet, or use larger metadata devices",
             )
         return result
 

@@ -27,13 +27,13 @@ def side_pools(measurement: Measurement) -> dict[PoolPlan, EngineName]:
         loaded, form = measurement.pools_of(engine), measurement.metadata_pools
         for purpose in kind.side_pools(coded=any(plan.erasure_code for plan in loaded)) if loaded else ():
             assert form, "the plan gives no form for the metadata pools"
-            found[form.replace(name=purpose)] = engine
+            found[form.replace(name=purpose, pgs=form.pgs or _FEWEST_PGS)] = engine
     return found
 
 
 async def create_side_pools(factory: PoolFactory, measurement: Measurement, wait: Wait) -> dict[str, CephPool]:
     made = await gather_or_cancel(
-        factory.create(index, plan, plan.pgs or _FEWEST_PGS, wait, DRIVERS[engine].side_pool_name(factory.names))
+        factory.create(index, plan, wait, DRIVERS[engine].side_pool_name(factory.names))
         for index, (plan, engine) in enumerate(side_pools(measurement).items(), len(measurement.pools))
     )
     return {pool.plan.name: pool for pool in made}

@@ -3,16 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from cephbench.analysis.findings.observations import ObservedServer
+from cephbench.analysis.findings.observations import ClusterObservations
 from cephbench.analysis.measure.counter_series import osd_interval
 from cephbench.analysis.measure.window import Window
-from cephbench.api.status.diagnosis import MdsCost
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.drivers.loads import TrialLoad
-from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.samples import Served
-from cephbench.protocol.usage import CounterSeries, HostUse, ProcessUse
+from cephbench.protocol.usage import CounterSeries, ProcessUse
 from cephbench.scheduling.trials import DueTrial
 
 
@@ -31,23 +29,18 @@ class ObservedTrial:
     # It is final once the warm-up is known to end, and so in `during` and `after`.
     window: Window = field(init=False)
 
-    settled: bool | None = None
+    # What goes to the rules as it was found. The rest is worked out once the clients' window is known.
+    seen: ClusterObservations = field(default_factory=ClusterObservations)
     recovery_seconds: float | None = None
-    recovered_in_window: bool | None = None
     # Whether the OSDs began with none of the data in memory.
     cold: bool = False
     # Ceph's own count for each load.
     served: list[Served] = field(default_factory=list)
     osd_counters: dict[int, CounterSeries] = field(default_factory=dict)
     osd_processes: dict[int, ProcessUse] = field(default_factory=dict)
-    hosts: dict[str, HostUse] = field(default_factory=dict)
-    servers: list[ObservedServer] = field(default_factory=list)
     # What all devices wrote from quiet to quiet, and in each interval. Either is known only if every meter has it.
     written_bytes: int | None = None
     written_series: list[int] = field(default_factory=list)
-    mds: MdsCost | None = None
-    # These become findings of every load.
-    events: dict[Finding, str] = field(default_factory=dict)
 
     @property
     def point(self) -> Point:

@@ -40,9 +40,9 @@ class Epochs(Observer):
     async def after(self, trial: ObservedTrial) -> None:
         self.ended = await self._read(trial.prepared.ceph)
         if self.began.election != self.ended.election:
-            trial.events[Finding.DAEMON_RESTARTED] = "The monitors held an election."
+            trial.seen.events[Finding.DAEMON_RESTARTED] = "The monitors held an election."
         elif self.began.manager != self.ended.manager:
-            trial.events[Finding.DAEMON_RESTARTED] = "The active manager was replaced."
+            trial.seen.events[Finding.DAEMON_RESTARTED] = "The active manager was replaced."
 
     async def _read(self, ceph: Ceph) -> _Reading:
         osds, quorum, mgr = await gather_or_cancel(map(ceph.mon, ("osd stat", "quorum_status", "mgr stat")))
@@ -81,9 +81,9 @@ class PgEvents(Observer):
             )
             of_all = f"of {len(asked)} placement groups"
             if remapped and (moved := sum(since > began.osd_epoch for since, _ in asked)):
-                trial.events[Finding.PGS_CHANGED] = f"{moved} {of_all} had to peer again."
+                trial.seen.events[Finding.PGS_CHANGED] = f"{moved} {of_all} had to peer again."
             if scrubbed := sum(was for _, was in asked):
-                trial.events[Finding.SCRUB] = f"{scrubbed} {of_all} that were asked were scrubbed."
+                trial.seen.events[Finding.SCRUB] = f"{scrubbed} {of_all} that were asked were scrubbed."
 
 
 def _scrubbed(pg: Json, since: datetime) -> bool:

@@ -22,7 +22,7 @@ class MdsUsage(Observer):
     async def during(self, trial: ObservedTrial) -> None:
         # Clients give their caps back as they unmount.
         await asyncio.sleep(trial.window.closes_at - 0.25 - time.monotonic())
-        trial.mds = await mds_usage(trial.prepared)
+        trial.seen.mds = await mds_usage(trial.prepared)
 
     async def after(self, trial: ObservedTrial) -> None:
         if await _active(trial.prepared) != self._active:

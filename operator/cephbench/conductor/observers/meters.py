@@ -102,8 +102,8 @@ class Meters(Observer):
         seen = await self._agent_pool.request_best_effort(orders, steps.Watched, window.closes_at + self._patience)
         series = [written for meter in self._devices if meter in seen and (written := seen[meter].written_bytes)]
         trial.osd_processes = {osd: use for watched in seen.values() for osd, use in watched.osds.items()}
-        trial.hosts = {self._nodes[meter]: watched.host for meter, watched in seen.items() if meter in self._nodes}
-        trial.servers = self._servers(seen)
+        trial.seen.hosts = {self._nodes[meter]: watched.host for meter, watched in seen.items() if meter in self._nodes}
+        trial.seen.servers = self._servers(seen)
         if len(series) == len(self._devices):
             trial.written_series = list(map(sum, zip(*series, strict=True)))
 
@@ -119,7 +119,7 @@ class Meters(Observer):
             count = sum(len(watched.servers) for _, watched in answers)
             whole = len(answers) == len(meters) and count >= self._expected[kind]
             found += [
-                ObservedServer(kind, name, node, use, watched.host, whole)
+                ObservedServer(kind, f"{name} on {node}", node, use, watched.host, whole)
                 for node, watched in answers
                 for name, use in watched.servers.items()
             ]

@@ -80,7 +80,7 @@ class OsdWatch:
         await wait.until("the OSDs to be up and in again", pending_reason)
         factory = self._prepared.pool_factory
         pools = [*self._prepared.pools.values(), *self._prepared.side_pools.values()]
-        await gather_or_cancel(factory.await_clean(pool.name, pool.plan, pool.observed.pgs, wait) for pool in pools)
+        await gather_or_cancel(factory.await_clean(pool.name, pool.plan, wait) for pool in pools)
 
     async def _check_usage(self) -> None:
         usage = await await_usage(self._prepared.ceph, list(self._up_from), Wait(120, "ClusterLost"))

@@ -15,7 +15,7 @@ from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.conductor.setup import cluster_settings, existing, readiness, verify_options
 from cephbench.conductor.setup.cleanup import named_for_run
-from cephbench.protocol.measurement import FILL_LIMIT, ExpectedCluster, Measurement, PoolPlan
+from cephbench.protocol.measurement import FILL_LIMIT, ExpectedCluster, Measurement
 from cephbench.protocol.names import Names
 
 # Where an admin has lowered the nearfull ratio, our limit falls with it.
@@ -44,8 +44,7 @@ async def prepare_cluster(ceph: Ceph, measurement: Measurement, wait: Wait) -> P
         raise RunFailed("PoolRejected", f"the cluster already has {listing(taken)}, and nothing is adopted")
     in_use = {osd.id: osd for plan in measurement.pools for osd in factory.usable(plan)}
 
-    plans = enumerate(measurement.pools)
-    pools = await gather_or_cancel(factory.create(index, plan, _pgs(plan), wait) for index, plan in plans)
+    pools = await gather_or_cancel(factory.create(index, plan, wait) for index, plan in enumerate(measurement.pools))
     await readiness.await_mgr(ceph, wait)
     by_name, side = {pool.plan.name: pool for pool in pools}, await create_side_pools(factory, measurement, wait)
     engines = filter(measurement.pools_of, DRIVERS)
@@ -76,11 +75,6 @@ async def prepare_cluster(ceph: Ceph, measurement: Measurement, wait: Wait) -> P
         room=room if cluster else existing.within_max_bytes(room, in_use, measurement.limits),
         swaps_pools=cluster is not None and await _may_swap(ceph, cluster),
     )
-
-
-def _pgs(plan: PoolPlan) -> int:
-    assert plan.pgs, "the plan gives the pool no placement groups"
-    return plan.pgs
 
 
 async def _may_swap(ceph: Ceph, cluster: ExpectedCluster) -> bool:

@@ -84,8 +84,7 @@ def _devices(osds: Iterable[Osd]) -> list[str]:
 async def _options(prepared: PreparedCluster) -> dict[str, dict[str, str]]:
     ceph, measurement, found = prepared.ceph, prepared.measurement, dict[str, list[dict[str, str]]]()
     with contextlib.suppress(RadosError):
-        diffs = await gather_or_cancel(ceph.tell_osd(osd, "config diff") for osd in list(prepared.osds)[:_MOST_ASKED])
-        found["osd"] = list(map(_changed, diffs))
+        found["osd"] = await ceph.tell_osds(list(prepared.osds)[:_MOST_ASKED], "config diff", _changed)
     with contextlib.suppress(RadosError):
         mons = (await ceph.mon("quorum_status"))["quorum_names"]
         found["mon"] = [_changed(await ceph.tell_mon(mon, "config diff")) for mon in mons]

@@ -138,7 +138,7 @@ class Attempt:
         trial, latest = self.trial, self.trial.window
         start, samples_of = ProgressSample(at=starts_at, ops=0, latency_seconds=0), self.agent_pool.progress_samples
         # All clients' operations so far, at each second since the start.
-        totals, trial.settled = [0.0], False
+        totals, trial.seen.settled = [0.0], False
         while latest.opens_at - time.monotonic() > _POLL_SECONDS:
             logs = [[start, *(s for s in samples_of(agent) if s.at > starts_at)] for agent in trial.loads[0].agents]
             while (moment := starts_at + len(totals)) <= min(samples[-1].at for samples in logs):
@@ -146,7 +146,7 @@ class Attempt:
             opens_at = time.monotonic() + _NOTICE_SECONDS
             warm = opens_at >= min(starts_at + trial.point.warmup_seconds, latest.opens_at)
             if warm and has_settled(totals, steady.window, steady.tolerance_percent):
-                trial.settled = True
+                trial.seen.settled = True
                 if opens_at < latest.opens_at:
                     trial.window = Window(opens_at, latest.seconds)
                     self.agent_pool.move(self._agents, trial.window)

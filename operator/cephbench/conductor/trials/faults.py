@@ -14,7 +14,7 @@ from cephbench.conductor.ceph import pgs
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.runtime.errors import fault_refused
-from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
+from cephbench.conductor.runtime.waiting import Wait
 from cephbench.plan import fault_targets
 from cephbench.plan.fault_targets import PoolMap
 
@@ -101,7 +101,7 @@ class InjectedFault:
             loaded = [pg for name in self.loaded_pools for pg in self.pools[name].pgs]
             await pgs.await_each(self.prepared.ceph, loaded, pgs.is_clean, what, self._survivors, wait)
             trial.recovery_seconds = round(time.monotonic() - began, 2)
-            trial.recovered_in_window = time.monotonic() <= trial.window.closes_at
+            trial.seen.recovered_in_window = time.monotonic() <= trial.window.closes_at
         await asyncio.sleep(trial.window.closes_at - time.monotonic())
         if self.fault.slow_osd:
             # The drain is quicker without the fault.
@@ -111,16 +111,15 @@ class InjectedFault:
         """Undoes the cause, and does not wait for the cluster to heal."""
         ceph = self.prepared.ceph
 
-        async def pending_reason() -> str | None:
+        async def undo() -> None:
             if self.fault.slow_osd:
                 await self._set(f"{_DELAY}_probability", 0)
             await ceph.mon("osd unset-group", flags=self._flags, who=self._names)
             if self.fault.osd_down:
                 await ceph.mon("osd in", ids=self._ids)
-            return None
 
         if self.applied and not self._reverted:
-            await wait.until(f"fault {self.fault.name} to be undone", pending_reason)
+            await wait.until(f"fault {self.fault.name} to be undone", undo)
             self._reverted = True
 
     async def await_recovery(self, wait: Wait) -> None:
@@ -159,9 +158,7 @@ class InjectedFault:
             await self.prepared.ceph.mon("osd down", ids=self._ids, definitely_dead=True)
 
     async def _set(self, option: str, value: float) -> None:
-        await gather_or_cancel(
-            self.prepared.ceph.tell_osd(osd, "config set", var=option, val=[str(value)]) for osd in self.osds
-        )
+        await self.prepared.ceph.tell_osds(self.osds, "config set", var=option, val=[str(value)])
 
 
 @dataclass

@@ -72,14 +72,13 @@ def with_figures(blank: TrialRecord, inputs: FindingInputs) -> TrialRecord:
     key, warmup = inputs.point.key, max(blank.measuring_seconds - inputs.work.seconds, 0)
     inputs = replace(inputs, data=replace(inputs.data, warmup_seconds=warmup))
     samples, observed, raised = inputs.samples, inputs.observed, findings(inputs)
-    parts = [sample.progress for sample in samples if isinstance(sample.progress, Counted)]
     return blank.replace(
         work=inputs.work,
         by_operation=total_by_operation(samples) or None,
-        files=total_files([counted.files for counted in parts]),
+        files=total_files([sample.progress.files for sample in samples if isinstance(sample.progress, Counted)]),
         loops=sorted({loop for sample in samples for loop in sample.loops}),
         data_set_bytes=inputs.data.set_bytes or None,
-        errors=inputs.errors,
+        errors=sum(sample.failed_ops + sample.mismatches for sample in samples),
         first_error=inputs.first_error,
         start_skew_seconds=inputs.start_skew_seconds,
         client_ops=inputs.client_ops,
@@ -103,7 +102,8 @@ def with_figures(blank: TrialRecord, inputs: FindingInputs) -> TrialRecord:
 
 
 def _observations(trial: ObservedTrial, window: Window, works: Sequence[Work]) -> ClusterObservations:
-    return ClusterObservations(
+    return replace(
+        trial.seen,
         seconds=window.seconds,
         opens=window.opens_at - trial.window.opens_at,
         built_for_run=trial.prepared.built_for_run,
@@ -111,17 +111,11 @@ def _observations(trial: ObservedTrial, window: Window, works: Sequence[Work]) -
             number: replace(trial.prepared.locations[number], readings=series, process=trial.osd_processes.get(number))
             for number, series in sorted(trial.osd_counters.items())
         },
-        hosts=trial.hosts,
-        servers=trial.servers,
         client_cpu_limit=trial.prepared.measurement.client_cpu_limit,
         ops_per_second=sum(work.ops_per_second for work in works),
         bytes_per_second=sum(work.bytes_per_second for work in works),
         moves_data=trial.moves_data,
         harm=Harm(osds=list(trial.harmed), recovery_seconds=trial.recovery_seconds) if trial.harmed else None,
-        recovered_in_window=trial.recovered_in_window,
-        settled=trial.settled,
-        mds=trial.mds,
-        events=trial.events,
     )
 
 

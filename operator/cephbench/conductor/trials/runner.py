@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
 from functools import partial
 
 from cephbench.api.status.results import describe
@@ -194,12 +193,8 @@ class TrialRunner:
         """Measures inside what each load's driver does around a trial."""
         if not rest:
             return await attempt.measure(ready, wait=self._recovery_wait())
-        load = rest[0]
-        return await self._prepared.drivers[load.point.key.engine].around_trial(
-            self._agent_pool,
-            load.point,
-            load.data,
-            lambda data: self._measure(attempt, [*ready, replace(load, data=data)], rest[1:]),
+        return await self._prepared.drivers[rest[0].point.key.engine].around_trial(
+            self._agent_pool, rest[0], lambda load: self._measure(attempt, [*ready, load], rest[1:])
         )
 
     async def _recover(self, clients: int | None = None) -> None:
