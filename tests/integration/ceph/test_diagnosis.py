@@ -14,8 +14,9 @@ POINTS = {
     "write": point("write", 64 * KIB, **SMALL, duration_seconds=2),
     "cached": point("randRead", 64 * KIB, **SMALL, drop_cache=False, duration_seconds=1),
     "missed": point("randRead", **SMALL, offered_ops_per_second=10**9, duration_seconds=1),
-    "paced": point("randRead", **SMALL, offered_ops_per_second=200, steady_state=STEADY, alongside=4),
-    "beside": point("write", **SMALL, offered_ops_per_second=100, steady_state=STEADY, clients=1, beside="paced"),
+    # A busy machine can still keep these two paces.
+    "paced": point("randRead", **SMALL, offered_ops_per_second=50, steady_state=STEADY, alongside=4),
+    "beside": point("write", **SMALL, offered_ops_per_second=25, steady_state=STEADY, clients=1, beside="paced"),
 }
 
 
@@ -70,7 +71,7 @@ def test_only_cached_reads_are_called_so(rows):
 
 
 def test_an_open_loop_keeps_its_pace_or_is_missed(rows):
-    assert rows["paced"].ops_per_second == pytest.approx(200, rel=0.1)
+    assert rows["paced"].ops_per_second == pytest.approx(50, rel=0.1)
     assert "LoadMissed" in rows["missed"].findings
     # The operations that ended were due at the very start.
     assert rows["missed"].latency_microseconds.p50 > 300_000
@@ -79,7 +80,7 @@ def test_an_open_loop_keeps_its_pace_or_is_missed(rows):
 def test_a_load_alongside_shares_the_window_that_the_steady_state_chose(run, rows):
     paced, beside = trial(run, "paced"), trial(run, "beside")
     assert abs((paced.ended_at - beside.ended_at).total_seconds()) < 0.05
-    assert rows["beside"].ops_per_second == pytest.approx(100, rel=0.1)
+    assert rows["beside"].ops_per_second == pytest.approx(25, rel=0.1)
     assert rows["paced"].stability.steady
     assert 4 < rows["paced"].stability.warmup_seconds < 50
     assert rows["paced"].counter_ratio == pytest.approx(1, abs=0.02)

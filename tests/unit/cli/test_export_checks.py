@@ -95,7 +95,7 @@ def test_the_digests_show_any_other_change(fresh):
 
 def test_a_release_that_works_figures_out_otherwise_goes_by_the_digests(fresh, monkeypatch):
     before = succeeding("results", "-", stdin=packed(fresh))
-    monkeypatch.setattr(rows, "_whole", lambda value: round(value) + 1)
+    monkeypatch.setattr(rows, "whole", lambda value: round(value) + 1)
     assert (
         succeeding("results", "-", stdin=packed(edited(fresh, "writtenBy", lambda _: "9.9", "export.json"))) == before
     )
