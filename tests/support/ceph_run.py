@@ -22,18 +22,8 @@ from cephbench.conductor.setup.cleanup import clean_up
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Client, Credentials
 from cephbench.protocol.live import LIVE_PATH, Reading
-from cephbench.protocol.measurement import (
-    ErasureCode,
-    ExpectedCluster,
-    ExpectedHost,
-    Measurement,
-    Point,
-    PoolPlan,
-    agent_id,
-    meter_arguments,
-    meter_id,
-)
-from cephbench.protocol.names import Names
+from cephbench.protocol.measurement import ErasureCode, ExpectedCluster, ExpectedHost, Measurement, Point, PoolPlan
+from cephbench.protocol.names import Names, agent_id, meter_arguments, meter_id
 from cephbench.protocol.records import OutcomeRecord, ReadyRecord, Record, TrialRecord, parse_record
 from tests.support.ceph import THREE_HOSTS, Osd, free_port, wait_until
 

@@ -20,7 +20,8 @@ from cephbench.conductor.setup.prepare import prepare_cluster
 from cephbench.librados.client import Credentials
 from cephbench.plan.points import point_of
 from cephbench.protocol.data import ClientLoad
-from cephbench.protocol.measurement import Measurement, Point, PoolPlan, extra_agent_id
+from cephbench.protocol.measurement import Measurement, Point, PoolPlan
+from cephbench.protocol.names import extra_agent_id
 from tests.support.ceph import LoopbackCeph
 from tests.support.ceph_run import EC21, R2, measurement
 

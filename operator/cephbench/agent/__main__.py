@@ -3,7 +3,7 @@ from pathlib import Path
 from cephbench.agent.roles.meter import Meter
 from cephbench.agent.roles.profiler import Profiler
 from cephbench.agent.runtime import process
-from cephbench.protocol.measurement import agent_id, extra_agent_id, extra_meter_id, meter_id, profiler_id
+from cephbench.protocol.names import agent_id, extra_agent_id, extra_meter_id, meter_id, profiler_id
 
 
 def main() -> None:

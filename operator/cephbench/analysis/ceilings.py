@@ -62,15 +62,14 @@ class _Traffic:
 
     @property
     def one_on_each_host(self) -> bool:
-        code = self.pool.erasure_code
-        return self.pool.failure_domain == "host" and not (code and code.chunks_per_host > 1)
+        return self.pool.failure_domain == "host" and self.pool.chunks_per_host == 1
 
 
 def _shares(pool: PoolPlan, osds: Sequence[PlannedOsd]) -> list[tuple[PlannedOsd, float]]:
     """Shares the data out by capacity, except that no host or OSD gets more of an object than its part."""
     by_host = pool.failure_domain == "host"
     domains = [osd.node if by_host else number for number, osd in enumerate(osds)]
-    most = (pool.erasure_code.chunks_per_host if by_host and pool.erasure_code else 1) / pool.size
+    most = (pool.chunks_per_host if by_host else 1) / pool.size
     sizes = Counter[object]()
     for domain, osd in zip(domains, osds, strict=True):
         sizes[domain] += osd.size

@@ -25,18 +25,6 @@ void {_WRITE_FULL}(write_operation *, const bufferlist *);
 """)
 
 
-class Copied:
-    def __init__(self, block: Any) -> None:
-        self._lib = librados()
-        self._block = block
-
-    def write_full(self, request: int, offset: int, length: int) -> None:
-        self._lib.rados_write_op_write_full(request, self._block + offset, length)
-
-    def close(self) -> None:
-        """It holds nothing of librados'."""
-
-
 class Shared:
     """A source for one thread at a time. librados owns the one copy of the block, which outlives a cancelled write."""
 
@@ -56,9 +44,9 @@ class Shared:
         _clear(self._whole)
 
 
-def source_of(block: Any, slice_bytes: int) -> Copied | Shared:
-    can_share = slice_bytes > COPIED_BYTES and all(hasattr(librados(), name) for name in (_APPEND, _SLICE, _WRITE_FULL))
-    return Shared(block) if can_share else Copied(block)
+def worth_sharing(slice_bytes: int) -> bool:
+    """Whether such slices are large enough to share, and the library can share them."""
+    return slice_bytes > COPIED_BYTES and all(hasattr(librados(), name) for name in (_APPEND, _SLICE, _WRITE_FULL))
 
 
 def _empty_ring() -> Any:

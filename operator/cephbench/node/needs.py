@@ -1,12 +1,13 @@
-"""Says which of the plan's needs this node does not meet. It loads nothing and writes nothing."""
+"""Says which of the plan's needs this node does not meet. It loads nothing and changes nothing."""
 
 import os
 import re
+import subprocess
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 from cephbench.node.media.blockdev import read_attribute
-from cephbench.node.perf import perf_lack
 from cephbench.protocol.node.needs import MODULES_DIR, Lack, Need, NeedKind
 
 SYS_MODULE = Path("/sys/module")
@@ -83,6 +84,27 @@ def _free_brd(name: str) -> str | None:
     if any(SYS_MODULE.glob("*/initstate")) and not any(SYS_MODULE.glob("*/refcnt")):
         return f"the means to unload {name}, which alone frees its RAM"
     return _module(name) or _capability("CAP_SYS_MODULE")
+
+
+def perf_lack(event: str) -> str | None:
+    """What keeps perf from profiling a daemon, in words that follow "the node lacks"."""
+    with tempfile.TemporaryDirectory() as folder:
+        command = ["perf", "record", "-e", event, "--call-graph", "dwarf", "-B", "-N", "--no-bpf-event"]
+        try:
+            done = subprocess.run(
+                [*command, "-o", f"{folder}/data", "true"], capture_output=True, text=True, errors="replace", timeout=60
+            )
+        except (OSError, subprocess.TimeoutExpired) as error:
+            return f"a perf that runs ({error})"
+    if done.returncode:
+        return f"perf_event_open with {event} (perf says: {' '.join(done.stderr.split())[:200]})"
+    try:
+        with Path("/proc/kallsyms").open() as symbols:
+            # Some processors' first symbols are offsets, which begin at zero.
+            shown = any(int(line.split()[0], 16) for line in symbols if " T " in line)
+    except OSError:
+        shown = False
+    return None if shown else "the kernel's symbols (/proc/kallsyms gives no addresses; see kernel.kptr_restrict)"
 
 
 _CHECKS: dict[NeedKind, Callable[[str], str | None]] = {

@@ -6,7 +6,7 @@ from ipaddress import IPv4Address, IPv6Address
 from pathlib import Path
 
 from cephbench.node.media.blockdev import read_attribute
-from cephbench.protocol.node.rdma import RdmaPort
+from cephbench.protocol.node.needs import RdmaPort
 
 SYS_RDMA = Path("/sys/class/infiniband")
 

@@ -10,7 +10,8 @@ from cephbench.api.spec.media import RAM_KINDS
 from cephbench.api.units import GIB, KIB, MIB
 from cephbench.plan.placement import Placement
 from cephbench.plan.run import RunPlan
-from cephbench.protocol.baseline.plan import MOST_AT_ONE_NODE, BaselinePlan, Disk, Extent, NodePair, PlannedOsd
+from cephbench.protocol.baseline.plan import MOST_AT_ONE_NODE, BaselinePlan, Disk, NodePair, PlannedOsd
+from cephbench.protocol.baseline.probes import Region
 from cephbench.protocol.node.media import Medium, MediumPart
 
 # A test reaches beyond a drive's own cache. RAM has none.
@@ -83,7 +84,7 @@ def _disk(medium: Medium) -> Disk:
         node=medium.node,
         device=medium.path or medium.name,
         use=medium.use,
-        extents=[Extent(name=name, size=size) for name, (_, size) in extents(medium).items()],
+        extents=[Region(name=name, size=size) for name, (_, size) in extents(medium).items()],
         test_bytes=_TEST_BYTES_IN_RAM if medium.kind in RAM_KINDS else _TEST_BYTES,
     )
 

@@ -52,11 +52,10 @@ def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[Pool
 def growth_on_survivors(plan: PoolPlan, hosts: Mapping[int, str | None], count: int) -> float | None:
     """By what factor a survivor's data may grow as `count` OSDs are rebuilt. None if there is nowhere to rebuild."""
     sizes = list(Counter(hosts.values()).values())
-    chunks = plan.erasure_code.chunks_per_host if plan.erasure_code else 1
-    spare_host = chunks == 1 and len(sizes) - max(count // min(sizes), 1) >= plan.size
+    spare_host = plan.chunks_per_host == 1 and len(sizes) - max(count // min(sizes), 1) >= plan.size
     if plan.failure_domain == "osd" or spare_host:
         group, needed = len(hosts), plan.size
     else:
         # No other host may take a host's share, so it stays among that host's OSDs.
-        group, needed = min(sizes), chunks
+        group, needed = min(sizes), plan.chunks_per_host
     return group / (group - count) if group - count >= needed else None

@@ -14,7 +14,7 @@ from cephbench.plan.checks.workloads import check_workload
 from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.profiles import FOLDING_SECONDS
-from cephbench.workloads.registry import KINDS
+from cephbench.workloads.registry import KINDS, kinds_in
 
 MAX_POINTS = 1000
 MAX_TRIALS = 5000
@@ -62,8 +62,7 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: ResolvedOptions) -> 
         raise Refusal("TooLarge", "spec.workloads", problem)
 
     points: list[Point] = []
-    for index, workload in enumerate(spec.workloads):
-        path = f"spec.workloads[{index}]"
+    for path, workload, _ in kinds_in(spec):
         check_workload(spec, workload, path, options)
         background = _background(spec, workload, path, client_nodes)
         for key in _keys(spec, workload, client_nodes):

@@ -12,6 +12,7 @@ from cephbench.api.spec.engines import Layer, layer_of
 from cephbench.api.spec.rdma import RdmaScope
 from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
 from cephbench.protocol.limits import Limits
+from cephbench.protocol.names import extra_meter_id
 
 # Our data stays under this share of the fullest OSD.
 FILL_LIMIT = 0.6
@@ -71,6 +72,10 @@ class PoolPlan(Model):
     device_class: str | None = None
     # None only on an existing cluster, whose OSDs the conductor has to count.
     pgs: int | None = None
+
+    @property
+    def chunks_per_host(self) -> int:
+        return self.erasure_code.chunks_per_host if self.erasure_code else 1
 
 
 class Point(Model):
@@ -169,33 +174,3 @@ class Measurement(Model):
         """The pools that the engine loads."""
         names = {point.key.pool for point in self.points if point.key.engine == engine}
         return [plan for plan in self.pools if plan.name in names]
-
-
-def agent_id(node: str, rank: int) -> str:
-    """Names the load agent that is the `rank`-th on its node."""
-    return f"{node}/{rank}"
-
-
-def extra_agent_id(node: str, role: str, rank: int) -> str:
-    """Names the agent that is the `rank`-th of this role on its node."""
-    return f"{node}/{role}/{rank}"
-
-
-def meter_id(node: str, watched: int | str | None = None) -> str:
-    """Names an agent that makes no load. It watches a node's OSDs, one OSD, or servers such as `mds` or `mds.a`."""
-    return f"{node}/meter" if watched is None else f"{node}/meter/{watched}"
-
-
-def extra_meter_id(agent: str) -> str:
-    node, role, rank = agent.split("/")
-    return meter_id(node, f"{role}.{rank}")
-
-
-def meter_arguments(meter: str) -> list[str]:
-    """What an agent is told, beside its node, to be that meter."""
-    _, _, *watched = meter.split("/")
-    return ["--meter", *(["--osd" if watched[0].isdecimal() else "--server", *watched] if watched else [])]
-
-
-def profiler_id(node: str) -> str:
-    return f"{node}/profiler"

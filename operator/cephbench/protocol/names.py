@@ -1,4 +1,4 @@
-"""The names of all that a run makes in Ceph. They hold the run's id and a number, never the user's text."""
+"""The names of a run's agents, and of all that it makes in Ceph. They never hold text from the spec."""
 
 import re
 from dataclasses import dataclass
@@ -58,3 +58,33 @@ class Names:
     def includes(self, name: str) -> bool:
         pattern = rf"{APPLICATION}-{re.escape(self.run_id)}\.(rgw|\d+(\.(scratch\d+|rule|profile|steps))?)"
         return re.fullmatch(pattern, name) is not None
+
+
+def agent_id(node: str, rank: int) -> str:
+    """Names the load agent that is the `rank`-th on its node."""
+    return f"{node}/{rank}"
+
+
+def extra_agent_id(node: str, role: str, rank: int) -> str:
+    """Names the agent that is the `rank`-th of this role on its node."""
+    return f"{node}/{role}/{rank}"
+
+
+def meter_id(node: str, watched: int | str | None = None) -> str:
+    """Names an agent that makes no load. It watches a node's OSDs, one OSD, or servers such as `mds` or `mds.a`."""
+    return f"{node}/meter" if watched is None else f"{node}/meter/{watched}"
+
+
+def extra_meter_id(agent: str) -> str:
+    node, role, rank = agent.split("/")
+    return meter_id(node, f"{role}.{rank}")
+
+
+def meter_arguments(meter: str) -> list[str]:
+    """What an agent is told, beside its node, to be that meter."""
+    _, _, *watched = meter.split("/")
+    return ["--meter", *(["--osd" if watched[0].isdecimal() else "--server", *watched] if watched else [])]
+
+
+def profiler_id(node: str) -> str:
+    return f"{node}/profiler"

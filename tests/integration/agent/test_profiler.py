@@ -14,7 +14,7 @@ from cephbench.agent.roles.profiler import Profiler
 from cephbench.agent.runtime.step import StepContext
 from cephbench.agent.system.processes import cpu_seconds
 from cephbench.analysis.parsers.perf_stacks import unpacked
-from cephbench.node.perf import perf_lack
+from cephbench.node.needs import perf_lack
 from cephbench.protocol.profiles import TakeProfile
 
 pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="perf needs root to sample the kernel")

@@ -4,7 +4,7 @@ import contextlib
 
 import pytest
 
-from cephbench.protocol.measurement import meter_id
+from cephbench.protocol.names import meter_id
 from tests.support.ceph import THREE_HOSTS, Osd, ceph_release, loopback_ceph
 from tests.support.ceph_devices import loop_device, needs_loop_devices, xfs_on
 from tests.support.ceph_run import EC21, KIB, MIB, R2, conduct, expected, measurement, point

@@ -88,15 +88,14 @@ def test_writes_leave_each_object_with_its_own_content(ceph, cluster, processes,
     assert work.busy_seconds <= OBJECTS * work.seconds
 
 
-@pytest.mark.parametrize("source", [sources.Shared, sources.Copied])
-def test_large_writes_are_the_same_with_and_without_a_copy(ceph, cluster, source, monkeypatch, tmp_path):
+@pytest.mark.parametrize("shared", [True, False])
+def test_large_writes_are_the_same_with_and_without_a_copy(ceph, cluster, shared, monkeypatch, tmp_path):
     data = data_set(200_001)
-    if source is sources.Copied:
+    if not shared:
         monkeypatch.setattr(sources, "_WRITE_FULL", "a_name_that_the_library_lacks")
-    with contextlib.closing(sources.source_of(Payload("", data.object_bytes).block, data.object_bytes)) as chosen:
-        assert isinstance(chosen, source)
+    assert sources.worth_sharing(data.object_bytes) == shared
     sample = run(cluster, load_of(data, "write"))
-    assert (sample.first_error, sample.loops) == (None, ["pythonZeroCopy" if source is sources.Shared else "python"])
+    assert (sample.first_error, sample.loops) == (None, ["pythonZeroCopy" if shared else "python"])
     assert_written(ceph, cluster, data, tmp_path)
 
 

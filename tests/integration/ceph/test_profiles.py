@@ -6,7 +6,7 @@ import pytest
 
 from cephbench.analysis.parsers.perf_stacks import shares
 from cephbench.api.profiles import Profile
-from cephbench.protocol.measurement import profiler_id
+from cephbench.protocol.names import profiler_id
 from cephbench.protocol.records import ProfileRecord
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import expected, measurement, point

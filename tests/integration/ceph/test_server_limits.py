@@ -6,7 +6,8 @@ import os
 import pytest
 
 from cephbench.agent.system.processes import find_daemons
-from cephbench.protocol.measurement import PoolPlan, meter_id
+from cephbench.protocol.measurement import PoolPlan
+from cephbench.protocol.names import meter_id
 from tests.support.ceph_run import KIB, MIB, R2, conduct, measurement, point
 from tests.support.cgroups import cgroup_around, needs_cgroups
 from tests.support.layers import layer_point, needs_fuse, needs_xrootd, served_by

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from cephbench.agent.system.processes import family
-from cephbench.agent.system.threads import ThreadWatch
+from cephbench.agent.system.processes import ThreadWatch, family
 
 # A program of the given name, with a thread of each further name. Each uses 0.3 s of CPU when told to.
 NAMED = """

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from cephbench.agent.engines.cephfs.kernel_mount import asked_of_kernel, unhonoured
+from cephbench.agent.engines.cephfs.mounts import asked_of_kernel, unhonoured
 from cephbench.analysis.compare.along_axis import MeasuredPoint, contrasts_along
 from cephbench.analysis.compare.expectations import judge
 from cephbench.api.refusal import Refusal

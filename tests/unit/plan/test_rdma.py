@@ -6,7 +6,7 @@ from cephbench.objects import builders, clients
 from cephbench.objects.ceph_conf import CephAccess
 from cephbench.plan.features import rdma
 from cephbench.plan.features.needs import check_met
-from cephbench.protocol.node.rdma import RdmaPort
+from cephbench.protocol.node.needs import RdmaPort
 from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import ROOK, merged, nodes, planned, workload
 

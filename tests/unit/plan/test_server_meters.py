@@ -1,7 +1,7 @@
 import pytest
 
 from cephbench.objects import clients
-from cephbench.protocol.measurement import meter_arguments
+from cephbench.protocol.names import meter_arguments
 from cephbench.provisioners.direct import objects as direct
 from tests.support.specs import ROOK, planned
 

@@ -33,7 +33,7 @@ EXCEPTIONS = [
     ("cli/local/processes.py", r"^RBD_$", "Ceph's own environment variables start so."),
     ("conductor/ceph/filesystem.py", r"^cephfs$", "This is Ceph's name for the application of a file system's pools."),
     ("conductor/data/ballast.py", r"^native$", "Ballast is written by that engine, whatever the run measures."),
-    ("agent/system/threads.py", r"^native_id$", "This is Python's name for the kernel's id of a thread."),
+    ("agent/system/processes.py", r"^native_id$", "This is Python's name for the kernel's id of a thread."),
 ]
 
 

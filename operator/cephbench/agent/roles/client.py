@@ -1,5 +1,6 @@
 """The agent that makes load: it fills, loads and removes data with the engines."""
 
+import contextlib
 import gc
 import logging
 import shutil
@@ -42,11 +43,8 @@ class Worker:
         if not isinstance(step, steps.ClientStep):
             raise UnknownStep("client", step)
         prepared, self._prepared = self._prepared, None
-        try:
+        with contextlib.closing(prepared) if prepared else contextlib.nullcontext():
             return self._dispatch(step, task, prepared)
-        finally:
-            if prepared:
-                prepared.close()
 
     def _dispatch(self, step: steps.ClientStep, task: StepContext, prepared: PreparedLoad | None) -> steps.Answer:
         match step:

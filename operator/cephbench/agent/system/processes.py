@@ -1,18 +1,104 @@
-"""Finds processes, and reads their CPU time. It needs no privilege."""
+"""Finds processes in /proc, and reads their CPU time and that of their threads. It needs no privilege."""
 
 import contextlib
 import os
+import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 
 from cephbench.agent.system.cgroups import OWN_MOUNT, Cgroup, cgroup_of
-from cephbench.agent.system.procfs import PARENT, REAPED_SYSTEM, REAPED_USER, SYSTEM, TICKS, USER, named_stat, read
-from cephbench.agent.system.threads import ThreadWatch
-from cephbench.protocol.usage import Counter, ProcessUse, UsageTotals
+from cephbench.protocol.usage import Counter, LockedUse, ProcessUse, UsageTotals
 
+_TICKS = os.sysconf("SC_CLK_TCK")
+# Fields of `stat`, counted from the one after the name.
+_PARENT, _USER, _SYSTEM, _REAPED_USER, _REAPED_SYSTEM = 1, 11, 12, 13, 14
+# This thread spins whenever there is any traffic.
+_POLLER = "rdma-polling"
+# Each of these programs does its work under one lock, but for that of the threads named here.
+_LOCKING = ("ceph-fuse", "ceph-mds")
+_UNLOCKED = ("msgr-worker", "log", "md_submit", "mds-log-submit", _POLLER)
 PROC = Path("/proc")
+
+
+def _read(path: str) -> bytes:
+    # Every thread's file is read inside a window. pathlib and its buffers would cost more than the kernel's part.
+    file = os.open(path, os.O_RDONLY)
+    try:
+        return os.read(file, 2**14)
+    finally:
+        os.close(file)
+
+
+def _named_stat(folder: Path | str) -> tuple[str, list[bytes]]:
+    """The name of a process or a thread, and the fields that follow it."""
+    start, _, fields = _read(f"{folder}/stat").rpartition(b")")
+    return start.partition(b"(")[2].decode(errors="replace"), fields.split()
+
+
+def cpu_seconds_of(pid: int) -> float:
+    _, fields = _named_stat(f"/proc/{pid}")
+    return (int(fields[_USER]) + int(fields[_SYSTEM])) / _TICKS
+
+
+@dataclass(frozen=True)
+class _Ticks:
+    name: str = ""
+    user: int = 0
+    system: int = 0
+
+    def since(self, before: "_Ticks") -> "_Ticks":
+        return _Ticks(self.name, self.user - before.user, self.system - before.system)
+
+
+def _ticks(folder: Path | str) -> _Ticks:
+    name, stat = _named_stat(folder)
+    return _Ticks(name, int(stat[_USER]), int(stat[_SYSTEM]))
+
+
+def _ticks_by_thread(processes: Sequence[Path]) -> dict[Path, tuple[_Ticks, dict[int, _Ticks]]]:
+    """Each process as a whole, and its threads."""
+    found = {}
+    for process in processes:
+        threads = {}
+        with contextlib.suppress(OSError, IndexError):
+            whole = _ticks(process)
+            for thread in os.listdir(process / "task"):  # noqa: PTH208
+                with contextlib.suppress(OSError, IndexError):
+                    threads[int(thread)] = _ticks(f"{process}/task/{thread}")
+            found[process] = whole, threads
+    return found
+
+
+class ThreadWatch:
+    """What single threads, and those that take turns at one lock, use from the opening of a window."""
+
+    def __init__(self, processes: Sequence[Path]) -> None:
+        self._before, self._began = _ticks_by_thread(processes), time.monotonic()
+
+    def finish(self, processes: Sequence[Path]) -> tuple[float | None, list[LockedUse]]:
+        """The cores that the busiest thread used, and those used under each lock."""
+        after, core = _ticks_by_thread(processes), _TICKS * (time.monotonic() - self._began)
+        each_thread, locked = [], []
+        for process, (whole, threads) in after.items():
+            whole_before, threads_before = self._before.get(process, (_Ticks(), {}))
+            grown = {number: ticks.since(threads_before.get(number, _Ticks())) for number, ticks in threads.items()}
+            each_thread += [max(t.user + t.system, 0) / core for t in grown.values() if t.name != _POLLER]
+            if process.name == str(os.getpid()):
+                python = {thread.native_id for thread in threading.enumerate()}
+                program, free = "Python", [ticks for number, ticks in grown.items() if number not in python]
+            elif whole.name in _LOCKING:
+                program, free = whole.name, [ticks for ticks in grown.values() if ticks.name.startswith(_UNLOCKED)]
+            else:
+                continue
+            # This subtracts, since ceph-fuse's threads come and go, and only the whole keeps their time.
+            rest = whole.since(whole_before)
+            user = max(rest.user - sum(t.user for t in free), 0) / core
+            system = max(rest.system - sum(t.system for t in free), 0) / core
+            locked.append(LockedUse(program=program, user_cores=user, system_cores=system))
+        return max(each_thread, default=None), locked
 
 
 def _pids() -> Iterator[str]:
@@ -24,7 +110,7 @@ def find_daemons(wanted: str, fsid: str) -> list[tuple[str, Path]]:
     found = []
     for pid in _pids():
         with contextlib.suppress(OSError):
-            program, *arguments = read(f"{PROC}/{pid}/cmdline").decode(errors="replace").split("\0")
+            program, *arguments = _read(f"{PROC}/{pid}/cmdline").decode(errors="replace").split("\0")
             if program.rpartition("/")[2] == wanted:
                 given = dict(pairwise(word for argument in arguments for word in argument.split("=", 1)))
                 if given.get("--fsid") == fsid:
@@ -45,7 +131,7 @@ def family() -> list[Path]:
     children: dict[str, list[str]] = {}
     for pid in _pids():
         with contextlib.suppress(OSError, IndexError):
-            children.setdefault(named_stat(f"{PROC}/{pid}")[1][PARENT].decode(), []).append(pid)
+            children.setdefault(_named_stat(f"{PROC}/{pid}")[1][_PARENT].decode(), []).append(pid)
     members = [str(os.getpid())]
     for member in members:
         members.extend(children.get(member, ()))
@@ -55,10 +141,10 @@ def family() -> list[Path]:
 def cpu_seconds(processes: Sequence[Path]) -> dict[Counter, float]:
     """The CPU time of the processes and of their children that have ended. It is empty if a process has gone."""
     try:
-        stats = [named_stat(process)[1] for process in processes]
+        stats = [_named_stat(process)[1] for process in processes]
         return {
-            "userSeconds": sum(int(stat[USER]) + int(stat[REAPED_USER]) for stat in stats) / TICKS,
-            "systemSeconds": sum(int(stat[SYSTEM]) + int(stat[REAPED_SYSTEM]) for stat in stats) / TICKS,
+            "userSeconds": sum(int(stat[_USER]) + int(stat[_REAPED_USER]) for stat in stats) / _TICKS,
+            "systemSeconds": sum(int(stat[_SYSTEM]) + int(stat[_REAPED_SYSTEM]) for stat in stats) / _TICKS,
         }
     except (OSError, IndexError):
         return {}

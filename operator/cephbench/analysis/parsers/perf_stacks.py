@@ -8,18 +8,9 @@ from itertools import chain
 from cephbench.analysis.rows import with_finding
 from cephbench.api.profiles import ProfileShares
 from cephbench.api.status.results import Result
+from cephbench.protocol import profiles
 from cephbench.protocol.findings import Finding
-from cephbench.protocol.profiles import (
-    FEWEST_SAMPLES,
-    KERNEL_MARK,
-    MAX_DEPTH,
-    MAX_NAME,
-    MAX_STACK_BYTES,
-    MAX_STACKS,
-    CpuShareKind,
-    Stack,
-    Stacks,
-)
+from cephbench.protocol.profiles import KERNEL_MARK, CpuShareKind, Stack, Stacks
 from cephbench.protocol.records import ProfileRecord
 
 # The frames from the thread to the function that was running.
@@ -42,11 +33,11 @@ def _frame(address: int, symbol: str, file: str) -> str:
     """A frame with no name goes by its file, in brackets."""
     mark = KERNEL_MARK if address >= _KERNEL_START else ""
     if symbol == "[unknown]":
-        return f"[{file.rpartition('/')[2].strip('[]')[: MAX_NAME // 2]}]{mark}"
+        return f"[{file.rpartition('/')[2].strip('[]')[: profiles.MAX_NAME // 2]}]{mark}"
     # The arguments of templates and functions would make most names too long to read.
     while (shorter := _ARGUMENTS.sub("", symbol)) != symbol:
         symbol = shorter
-    return (symbol.strip()[: MAX_NAME - len(KERNEL_MARK)] or "[unknown]") + mark
+    return (symbol.strip()[: profiles.MAX_NAME - len(KERNEL_MARK)] or "[unknown]") + mark
 
 
 def is_unresolved(frame: str) -> bool:
@@ -64,7 +55,7 @@ def read_samples(lines: Iterable[str]) -> Iterator[tuple[int, Frames]]:
                 frames.append(frame)
             continue
         if thread:
-            yield process, (thread, *reversed(frames[: MAX_DEPTH - 1] or ["[unknown]"]))
+            yield process, (thread, *reversed(frames[: profiles.MAX_DEPTH - 1] or ["[unknown]"]))
         header = _HEADER.fullmatch(line)
         process, thread = (int(header[2]), header[1][:32].rstrip("0123456789-_:") or "thread") if header else (0, "")
         frames = []
@@ -100,7 +91,7 @@ def bounded(counts: Mapping[Frames, int]) -> Stacks:
 
 def _packed(kept: Mapping[tuple[Frames, CpuShareKind], int], unresolved: int) -> Stacks | None:
     names = sorted({frame for frames, _ in kept for frame in frames})
-    if len(kept) > MAX_STACKS or len(names) > MAX_STACKS:
+    if len(kept) > profiles.MAX_STACKS or len(names) > profiles.MAX_STACKS:
         return None
     index = {name: number for number, name in enumerate(names)}
     stacks = [
@@ -108,7 +99,7 @@ def _packed(kept: Mapping[tuple[Frames, CpuShareKind], int], unresolved: int) ->
         for (frames, part), samples in sorted(kept.items())
     ]
     packed = Stacks(names=names, stacks=stacks, unresolved_samples=unresolved)
-    return packed if len(packed.model_dump_json().encode()) <= MAX_STACK_BYTES else None
+    return packed if len(packed.model_dump_json().encode()) <= profiles.MAX_STACK_BYTES else None
 
 
 def unpacked(stacks: Stacks) -> Iterator[tuple[Frames, Stack]]:
@@ -125,7 +116,7 @@ def folded(stacks: Stacks) -> str:
 
 def shares(record: ProfileRecord) -> ProfileShares | None:
     stacks = record.stacks
-    if not stacks or (total := stacks.samples) < FEWEST_SAMPLES:
+    if not stacks or (total := stacks.samples) < profiles.FEWEST_SAMPLES:
         return None
     by_part: Counter[CpuShareKind] = Counter()
     for stack in stacks.stacks:
@@ -145,5 +136,5 @@ def with_profile(row: Result, record: ProfileRecord) -> Result:
     if found := shares(record):
         return row.replace(profile=found)
     samples = record.stacks.samples if record.stacks else 0
-    few = f"{record.daemon} was on a CPU for {samples} samples, and a profile needs {FEWEST_SAMPLES}"
+    few = f"{record.daemon} was on a CPU for {samples} samples, and a profile needs {profiles.FEWEST_SAMPLES}"
     return with_finding(row, Finding.PROFILE_FAILED, record.problem or few)

@@ -27,7 +27,7 @@ from cephbench.controller.metrics.live import ask
 from cephbench.plan.points import count_trials
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.live import LIVE_PATH
-from cephbench.protocol.measurement import meter_arguments
+from cephbench.protocol.names import meter_arguments
 from cephbench.protocol.records import record_name
 from cephbench.results import judgement
 from cephbench.results.outcome import Outcome, recorded_outcome

@@ -17,8 +17,7 @@ from cephbench.api.units import PIB, format_size
 from cephbench.cli.errors import Unavailable
 from cephbench.cli.input.manifests import Manifest
 from cephbench.controller.decide.campaign.feasibility import check_round
-from cephbench.node.needs import find_lacks
-from cephbench.node.perf import perf_lack
+from cephbench.node.needs import find_lacks, perf_lack
 from cephbench.plan.campaign.configurations import blamed_on
 from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import Facts, Node

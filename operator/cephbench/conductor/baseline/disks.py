@@ -13,12 +13,12 @@ from cephbench.conductor.baseline.probing import Probing
 from cephbench.conductor.runtime.errors import retried
 from cephbench.protocol import steps
 from cephbench.protocol.baseline import probes
-from cephbench.protocol.baseline.plan import Disk, Extent
+from cephbench.protocol.baseline.plan import Disk
 
 _WARMUP_SECONDS = 0.5
 
 
-def _whole(extent: Extent) -> probes.Region:
+def _whole(extent: probes.Region) -> probes.Region:
     return probes.Region(name=extent.name, size=(extent.size - 2 * probes.UNTOUCHED_BYTES) // MIB * MIB)
 
 

@@ -7,7 +7,7 @@ from cephbench.api.refusal import listing
 from cephbench.conductor.observers.base import ObservedTrial, Observer
 from cephbench.conductor.runtime.agent_pool import AgentPool
 from cephbench.conductor.runtime.publishing import now
-from cephbench.protocol.measurement import profiler_id
+from cephbench.protocol.names import profiler_id
 from cephbench.protocol.profiles import FOLDING_SECONDS, Profiled, TakeProfile
 from cephbench.protocol.records import ProfileRecord, TrialRecord
 

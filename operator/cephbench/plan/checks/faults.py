@@ -7,14 +7,15 @@ from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.conditions import Fault, OsdDown
 from cephbench.plan.media.layout import OsdLayout, OsdPlan
 from cephbench.protocol.measurement import PoolPlan
+from cephbench.workloads.registry import kinds_in
 
 
 def check_faults(spec: BenchmarkSpec, layout: OsdLayout, pools: list[PoolPlan]) -> None:
-    for index, workload in enumerate(spec.workloads):
+    for path, workload, _ in kinds_in(spec):
         loaded = [pool for pool in pools if pool.name in (workload.pools or spec.pool_names)]
         for number, fault in enumerate(workload.faults or ()):
             for pool in loaded:
-                _check(fault, pool, layout.osds_in(pool.device_class), f"spec.workloads[{index}].faults[{number}]")
+                _check(fault, pool, layout.osds_in(pool.device_class), f"{path}.faults[{number}]")
 
 
 def _check(fault: Fault, pool: PoolPlan, osds: list[OsdPlan], path: str) -> None:
@@ -37,15 +38,11 @@ def _check(fault: Fault, pool: PoolPlan, osds: list[OsdPlan], path: str) -> None
         raise Refusal("PoolInfeasible", f"{path}.osdDown.recover", problem)
 
 
-def _per_host(pool: PoolPlan) -> int:
-    return pool.erasure_code.chunks_per_host if pool.erasure_code else 1
-
-
 def _survivable(pool: PoolPlan, osds: list[OsdPlan]) -> int:
     """How many OSDs may be down, by Ceph's default min_size, if they are gathered on the fewest hosts."""
     code = pool.erasure_code
     spare = code.m - min(1, code.m - 1) if code else pool.size // 2
-    whole_hosts = spare // _per_host(pool) if pool.failure_domain == "host" else 0
+    whole_hosts = spare // pool.chunks_per_host if pool.failure_domain == "host" else 0
     largest = sorted(Counter(osd.node for osd in osds).values(), reverse=True)
     return max(spare, sum(largest[:whole_hosts]))
 
@@ -54,6 +51,6 @@ def _has_spare(pool: PoolPlan, osds: list[OsdPlan], down: OsdDown) -> bool:
     if pool.failure_domain == "osd":
         return len(osds) - down.count >= pool.size
     sizes = sorted(Counter(osd.node for osd in osds).values(), reverse=True)
-    needed = -(-pool.size // _per_host(pool))
-    surplus = sum(size - _per_host(pool) for size in sizes[:needed]) + sum(sizes[needed:])
+    needed = -(-pool.size // pool.chunks_per_host)
+    surplus = sum(size - pool.chunks_per_host for size in sizes[:needed]) + sum(sizes[needed:])
     return surplus >= down.count

@@ -12,15 +12,15 @@ from cephbench.plan.placement import Placement
 from cephbench.plan.settings import Policy
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.node.needs import Need
-from cephbench.workloads.registry import KINDS
+from cephbench.workloads.registry import KINDS, kinds_in
 
 MAX_PROFILES = 32
 
 
 def _profiled(spec: BenchmarkSpec) -> Iterator[tuple[str, Workload, Profile]]:
-    for index, workload in enumerate(spec.workloads):
+    for path, workload, _ in kinds_in(spec):
         if workload.profile:
-            yield f"spec.workloads[{index}].profile", workload, workload.profile
+            yield f"{path}.profile", workload, workload.profile
 
 
 def check_profiles(spec: BenchmarkSpec, points: Sequence[Point], policy: Policy) -> None:

@@ -14,8 +14,7 @@ from cephbench.plan.checks.permissions import require
 from cephbench.plan.options.allowed import ResolvedOptions, osd_size_option
 from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import Policy
-from cephbench.protocol.node.needs import Lack, Need, NeedKind
-from cephbench.protocol.node.rdma import Attachment, RdmaPort
+from cephbench.protocol.node.needs import Attachment, Lack, Need, NeedKind, RdmaPort
 from cephbench.workloads.registry import kernel_needs
 
 FIELD = "spec.cluster.network.rdma"

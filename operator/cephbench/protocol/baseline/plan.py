@@ -3,18 +3,11 @@
 from cephbench.api.base import Model
 from cephbench.api.baseline import DiskBaseline, LinkKind, NetworkBaseline
 from cephbench.api.status.results import PointKey
+from cephbench.protocol.baseline.probes import Region
 from cephbench.protocol.measurement import PoolPlan
 
 # So many links fill any node's, and each takes a process at both ends.
 MOST_AT_ONE_NODE = 16
-
-
-class Extent(Model):
-    """A medium, or a partition of it, that one OSD will get."""
-
-    # The name of its link in the probe's pod.
-    name: str
-    size: int
 
 
 class Disk(Model):
@@ -23,7 +16,8 @@ class Disk(Model):
     device: str
     # A CRUSH class, "data" or "metadata".
     use: str
-    extents: list[Extent]
+    # What each of its OSDs will get.
+    extents: list[Region]
     # How much of the first extent the tests work within, unless all of it has been written.
     test_bytes: int
 

@@ -16,7 +16,7 @@ TcpPort = Annotated[int, Field(ge=1024, le=65535)]
 
 
 class Region(Model):
-    """A part of what one OSD will get."""
+    """The medium or the partition that one OSD will get, or a part of it."""
 
     # The name of its link in the probe's folder.
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]*$")]

@@ -4,8 +4,7 @@ from typing import Literal
 
 from cephbench.api.base import Model
 from cephbench.api.status.results import FileSystem
-from cephbench.protocol.node.needs import Lack, Need
-from cephbench.protocol.node.rdma import RdmaPort
+from cephbench.protocol.node.needs import Lack, Need, RdmaPort
 
 MediumKind = Literal["tmpfs", "brd", "zram", "file", "volume", "device"]
 MediaAction = Literal["inspect", "prepare", "link", "linkBlank", "release"]

@@ -1,10 +1,12 @@
-"""What a feature needs of a node. The plan lists it, and the node's inspection says what is missing."""
+"""What a feature needs of a node, and what the node's inspection finds: what is missing, and its RDMA ports."""
 
+from ipaddress import IPv4Address
 from typing import Literal
 
 from pydantic import Field
 
 from cephbench.api.base import Model
+from cephbench.api.spec.rdma import RdmaDevice
 from cephbench.api.status.benchmark import Role
 
 # The node's own modules, in an inspection's pod.
@@ -45,3 +47,21 @@ class Lack(Model):
     need: Need
     # What follows "the node lacks".
     what: str
+
+
+class RdmaPort(Model):
+    device: RdmaDevice
+    number: int
+    active: bool
+    # As the kernel says it: InfiniBand or Ethernet.
+    link_layer: str
+    # The address of each RoCE v2 GID, by its index.
+    gids: dict[int, IPv4Address] = {}
+
+
+class Attachment(Model):
+    """Where one node's daemons and clients join the fabric."""
+
+    device: RdmaDevice
+    port: int
+    gid_index: int

@@ -8,8 +8,7 @@ from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 
 from cephbench.agent.engines.base import ErrorCounts
-from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS
-from cephbench.agent.engines.cephfs.mounts import mount
+from cephbench.agent.engines.cephfs.mounts import MOUNT_SECONDS, mount
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.payload import Content
 from cephbench.agent.engines.worker_threads import WorkerThreads

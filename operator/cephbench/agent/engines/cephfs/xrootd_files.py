@@ -12,7 +12,7 @@ from typing import Any
 from cffi import FFI
 
 from cephbench.agent.engines.cephfs.files import ClientFiles
-from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS
+from cephbench.agent.engines.cephfs.mounts import MOUNT_SECONDS
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
 from cephbench.protocol.data import DataSet

@@ -11,8 +11,7 @@ import threading
 import time
 from pathlib import Path
 
-from cephbench.agent.engines.cephfs.fuse_mount import MOUNT_SECONDS, UNMOUNT_SECONDS
-from cephbench.agent.engines.cephfs.mounts import mount
+from cephbench.agent.engines.cephfs.mounts import MOUNT_SECONDS, UNMOUNT_SECONDS, mount
 from cephbench.agent.engines.cephfs.xrootd_files import keytab
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed, UnknownStep

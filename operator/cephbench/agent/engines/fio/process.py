@@ -13,7 +13,7 @@ from pathlib import Path
 
 from cephbench.agent.runtime.step import StepContext, StepFailed, TimedOut
 from cephbench.agent.system.child_process import dying_with_agent, ends_within
-from cephbench.agent.system.procfs import cpu_seconds_of
+from cephbench.agent.system.processes import cpu_seconds_of
 from cephbench.analysis.parsers.fio import FioOutput, FioReport
 
 # fio's options. Give sizes as plain numbers of bytes: to fio, 4KiB is 4000. A job must name its `ioengine`.

@@ -46,7 +46,7 @@ class NativeLoad(PipelinedLoad[int]):
         self._objects = (Shard() if load.operation == "randRead" else share).of(load.data.objects)
         self._skipped = int(load.start_share * len(self._objects))
         self._operation = ObjectWriter(self._namespace, load.data, self._faults) if self._writing else self._reader()
-        if isinstance(self._operation, ObjectWriter) and self._operation.zero_copy:
+        if isinstance(self._operation, ObjectWriter) and self._operation.shared:
             self._loop = "pythonZeroCopy"
         # Beside a larger operation Python costs nothing, and only it can write without a copy.
         is_small = load.data.object_bytes <= COPIED_BYTES

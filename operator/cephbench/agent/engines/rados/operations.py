@@ -8,7 +8,7 @@ from cephbench.agent.engines.payload import Payload
 from cephbench.librados import binding
 from cephbench.librados.binding import ffi, librados
 from cephbench.librados.client import RadosNamespace
-from cephbench.librados.sources import Shared, source_of
+from cephbench.librados.sources import Shared, worth_sharing
 from cephbench.protocol.data import ClientLoad, DataSet
 
 _BLOCK_BYTES = 4096
@@ -24,8 +24,7 @@ class ObjectWriter:
         self._handle = namespace.handle
         self._bytes = data.object_bytes
         self._payload = Payload(data.namespace, data.object_bytes)
-        self._source = source_of(self._payload.block, data.object_bytes)
-        self.zero_copy = isinstance(self._source, Shared)
+        self.shared = Shared(self._payload.block) if worth_sharing(data.object_bytes) else None
         # Hints change nothing for a single block, where their four extra calls would weigh most.
         self._hints = _WHOLE_OBJECTS if data.object_bytes > _BLOCK_BYTES else 0
         self._faults = faults
@@ -35,7 +34,8 @@ class ObjectWriter:
         return {"writing": True, "advice": self._hints, **self._payload.job()}
 
     def close(self) -> None:
-        self._source.close()
+        if self.shared:
+            self.shared.close()
 
     def submit(self, slot: int, index: int, completion: int) -> int:
         lib, name = self._lib, b"%d" % index
@@ -44,7 +44,10 @@ class ObjectWriter:
         request = lib.rados_create_write_op()
         lib.rados_write_op_set_alloc_hint2(request, self._bytes, self._bytes, self._hints)
         # Unlike a write at an offset, this also works on erasure-coded pools without overwrites.
-        self._source.write_full(request, self._payload.offset(index), self._bytes)
+        if self.shared:
+            self.shared.write_full(request, self._payload.offset(index), self._bytes)
+        else:
+            lib.rados_write_op_write_full(request, self._payload.of(index), self._bytes)
         result: int = lib.rados_aio_write_op_operate(request, self._handle, completion, name, 0, 0)
         lib.rados_release_write_op(request)
         return result

@@ -36,7 +36,7 @@ class S3Load:
         self._load, self._putting = load, load.operation == "put"
         self._objects = Objects(cluster, load.data, load.concurrency)
         self._lock = threading.Lock()
-        self._started = self._served = self._served_bytes = 0
+        self._started = self._served = 0
         self._started_at = float("inf")
         # Two puts of one object at once would leave a tail behind.
         self._in_flight: set[int] = set()
@@ -69,7 +69,7 @@ class S3Load:
             progress=Counted(work=counter.work()),
             loops=["threads"],
             total_ops=self._served,
-            total_bytes=self._served_bytes,
+            total_bytes=self._served * load.data.object_bytes,
             failed_ops=objects.faults.failed,
             mismatches=objects.faults.mismatches,
             first_error=objects.faults.first,
@@ -129,12 +129,10 @@ class S3Load:
             return
         with self._lock:
             self._in_flight.remove(index)
-            # A get of another length is not good.
-            moved = self._load.data.object_bytes
             self._served += 1
-            self._served_bytes += moved
+            # A get of another length is not good.
             if good:
-                counter.add(began, ended, moved)
+                counter.add(began, ended, self._load.data.object_bytes)
 
 
 prepare = S3Load
