@@ -90,10 +90,9 @@ def perf_lack(event: str) -> str | None:
     """What keeps perf from profiling a daemon, in words that follow "the node lacks"."""
     with tempfile.TemporaryDirectory() as folder:
         command = ["perf", "record", "-e", event, "--call-graph", "dwarf", "-B", "-N", "--no-bpf-event"]
+        command += ["-o", f"{folder}/data", "true"]
         try:
-            done = subprocess.run(
-                [*command, "-o", f"{folder}/data", "true"], capture_output=True, text=True, errors="replace", timeout=60
-            )
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=60)
         except (OSError, subprocess.TimeoutExpired) as error:
             return f"a perf that runs ({error})"
     if done.returncode:

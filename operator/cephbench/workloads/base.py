@@ -148,8 +148,5 @@ def in_pieces(form: DataForm, objects: int) -> tuple[int, int]:
 
 def oversized(field: str, size: int, largest_write: int) -> Iterator[tuple[str, str]]:
     if size > largest_write:
-        yield (
-            field,
-            f"OSDs refuse a write of {format_size(size)}: use at most {format_size(largest_write)}, or raise"
-            " osd_max_write_size (in MiB) under spec.cluster.config.global",
-        )
+        remedy = "or raise osd_max_write_size (in MiB) under spec.cluster.config.global"
+        yield field, f"OSDs refuse a write of {format_size(size)}: use at most {format_size(largest_write)}, {remedy}"

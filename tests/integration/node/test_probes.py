@@ -5,6 +5,7 @@ import os
 import socket
 import subprocess
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -71,12 +72,9 @@ def send(peers, **options):
 
 
 def test_each_peer_gets_a_server_and_a_server_that_is_gone_gives_no_rate():
-    servers = links.Servers()
-    try:
-        peers = servers.listen(links.own_address("127.0.0.0/8"), 2, StepContext()).servers
+    with ExitStack() as servers:
+        peers = links.listen(servers, links.own_address("127.0.0.0/8"), 2, StepContext()).servers
         assert [rate.bytes_per_second > 0 for rate in send(peers).rates] == [True, True]
-    finally:
-        servers.stop()
     with pytest.raises(StepFailed, match=r"iperf3 to 127\.0\.0\.1 failed: .*(refused|Bad file)"):
         send(peers[:1])
 

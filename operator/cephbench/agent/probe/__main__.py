@@ -1,4 +1,5 @@
 import argparse
+from contextlib import ExitStack
 from pathlib import Path
 from typing import assert_never
 
@@ -14,7 +15,7 @@ class Probe:
     def __init__(self, arguments: argparse.Namespace, media: RawMedia) -> None:
         self._arguments = arguments
         self._media = media
-        self._servers = links.Servers()
+        self._servers = ExitStack()
 
     def carry_out(self, step: steps.Step, task: StepContext) -> steps.Answer:
         if not isinstance(step, steps.BaselineStep):
@@ -29,7 +30,8 @@ class Probe:
             case steps.Start():
                 return self._media.load(step, task.clock_offset, task)
             case probes.Listen():
-                return self._servers.listen(self._address(step), step.servers, task)
+                self._servers.close()
+                return links.listen(self._servers, self._address(step), step.servers, task)
             case probes.Send():
                 return links.send(step, step.at - task.clock_offset, task)
             case _:

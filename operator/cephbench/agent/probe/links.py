@@ -44,24 +44,17 @@ def _iperf(held: contextlib.ExitStack, *options: object, output: IO[str] | None 
     return process
 
 
-class Servers:
-    def __init__(self) -> None:
-        self._held = contextlib.ExitStack()
-
-    def listen(self, address: str, count: int, task: StepContext) -> Listening:
-        self.stop()
-        with contextlib.ExitStack() as held:
-            ports = [held.enter_context(socket.create_server((address, 0))).getsockname()[1] for _ in range(count)]
-        servers = [_iperf(self._held, "--server", "--one-off", "-4", "--bind", address, "--port", n) for n in ports]
-        for _ in task.tries(_PATIENCE_SECONDS, pause=0.02):
-            if _listening_ports() >= set(ports):
-                return Listening(servers=[Peer(address=address, port=port) for port in ports])
-            if any(server.poll() is not None for server in servers):
-                break
-        raise StepFailed(f"iperf3 could not listen on {address}")
-
-    def stop(self) -> None:
-        self._held.close()
+def listen(held: contextlib.ExitStack, address: str, count: int, task: StepContext) -> Listening:
+    """Starts servers that are killed when `held` closes."""
+    with contextlib.ExitStack() as bound:
+        ports = [bound.enter_context(socket.create_server((address, 0))).getsockname()[1] for _ in range(count)]
+    servers = [_iperf(held, "--server", "--one-off", "-4", "--bind", address, "--port", port) for port in ports]
+    for _ in task.tries(_PATIENCE_SECONDS, pause=0.02):
+        if _listening_ports() >= set(ports):
+            return Listening(servers=[Peer(address=address, port=port) for port in ports])
+        if any(server.poll() is not None for server in servers):
+            break
+    raise StepFailed(f"iperf3 could not listen on {address}")
 
 
 def send(step: Send, starts_at: float, task: StepContext, patience: float = _PATIENCE_SECONDS) -> Rates:

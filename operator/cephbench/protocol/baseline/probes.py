@@ -11,9 +11,6 @@ from cephbench.protocol.samples import MAX_TALLY, Seconds, Tally
 # What is left alone at each end of a medium or partition, where random bytes could pass for a label or a table.
 UNTOUCHED_BYTES = 8 * 2**20
 
-Address = Annotated[str, Field(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){3}$")]
-TcpPort = Annotated[int, Field(ge=1024, le=65535)]
-
 
 class Region(Model):
     """The medium or the partition that one OSD will get, or a part of it."""
@@ -51,8 +48,8 @@ class Listen(Model):
 
 
 class Peer(Model):
-    address: Address
-    port: TcpPort
+    address: Annotated[str, Field(pattern=r"^[0-9]{1,3}(\.[0-9]{1,3}){3}$")]
+    port: Annotated[int, Field(ge=1024, le=65535)]
 
 
 class Send(Model):
