@@ -15,8 +15,7 @@ from cephbench.plan.media.layout import OsdLayout
 from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.plan.placement import Placement
 from cephbench.plan.settings import ExistingCluster, Runtime
-from cephbench.protocol.limits import Limits
-from cephbench.protocol.measurement import ExpectedCluster, ExpectedHost, Measurement, Point, PoolPlan
+from cephbench.protocol.measurement import ExpectedCluster, ExpectedHost, Limits, Measurement, Point, PoolPlan
 from cephbench.protocol.names import agent_id, extra_agent_id, meter_id, profiler_id
 from cephbench.protocol.node.needs import Attachment, Need
 from cephbench.workloads.registry import KINDS

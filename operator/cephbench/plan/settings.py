@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from cephbench.api.base import Input
 from cephbench.api.units import MIB, Size
-from cephbench.protocol.limits import Limits
+from cephbench.protocol.measurement import Limits
 
 
 class SecretReference(Input):

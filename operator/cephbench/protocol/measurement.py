@@ -1,17 +1,17 @@
 """The operator's orders to the conductor: which cluster to wait for, and what to measure on it."""
 
-from typing import Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
-from cephbench.api.base import Model
+from cephbench.api.base import Count, Input, Model, Name, written
 from cephbench.api.operations import EngineName
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
 from cephbench.api.spec.engines import Layer, layer_of
 from cephbench.api.spec.rdma import RdmaScope
 from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
-from cephbench.protocol.limits import Limits
+from cephbench.api.units import TIB, Duration, Size
 from cephbench.protocol.names import extra_meter_id
 
 # Our data stays under this share of the fullest OSD.
@@ -20,6 +20,19 @@ FILL_LIMIT = 0.6
 MAX_POOL_PGS = 65_536
 _USUAL_PROFILE_SECONDS = 30
 _Layer = TypeVar("_Layer", bound=Layer)
+
+
+class Limits(Input):
+    """What one run may ask of a cluster that was already there."""
+
+    # The operations of all clients together.
+    max_in_flight: Annotated[Count, Field(ge=1)] = 128
+    # The data held at one time, with all copies and coding chunks.
+    max_bytes: Annotated[int, Size("1Mi")] = TIB
+    # The time from the first look at the cluster to the end of the last trial.
+    max_duration: Annotated[float, Duration("1s", "8760h")] = written("1h")
+    # The first is for a pool that names none. With no list, only the class with the most capacity is open.
+    device_classes: list[Name] = []
 
 
 class ExpectedHost(Model):

@@ -7,8 +7,7 @@ from itertools import accumulate
 
 import pytest
 
-from cephbench.protocol.limits import Limits
-from cephbench.protocol.measurement import ErasureCode, PoolPlan
+from cephbench.protocol.measurement import ErasureCode, Limits, PoolPlan
 from tests.support.ceph import Osd, ceph_release, loopback_ceph, wait_until
 from tests.support.ceph_run import EC21, KIB, MIB, R2, conduct, measurement, point
 from tests.support.layers import METADATA, layer_point

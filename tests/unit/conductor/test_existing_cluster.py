@@ -7,8 +7,7 @@ from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.setup import existing
 from cephbench.conductor.setup.pg_budget import Autoscaler, PgBudget
-from cephbench.protocol.limits import Limits
-from cephbench.protocol.measurement import PoolPlan
+from cephbench.protocol.measurement import Limits, PoolPlan
 
 POOL = PoolPlan(name="p", size=3)
 # What a sound cluster of Rook's on Ceph 20 can show for months.

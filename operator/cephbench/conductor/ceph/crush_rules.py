@@ -5,7 +5,7 @@ import math
 
 from cephbench.api.base import Json
 from cephbench.conductor.ceph.commands import Ceph
-from cephbench.conductor.ceph.pool_checks import chunks_per_host, rejected
+from cephbench.conductor.ceph.pool_checks import rejected
 from cephbench.protocol.measurement import ErasureCode, PoolPlan
 from cephbench.protocol.names import Names
 
@@ -26,7 +26,7 @@ def _profile(plan: PoolPlan, code: ErasureCode, root: str) -> dict[str, str]:
 
 def _steps(plan: PoolPlan) -> list[tuple[str, int]]:
     """What the rule must choose, and how many; 0 stands for the pool's size."""
-    share = chunks_per_host(plan)
+    share = plan.chunks_per_host
     if share > 1 and plan.failure_domain == "host":
         return [("host", math.ceil(plan.size / share)), ("osd", share)]
     return [(plan.failure_domain, 0)]

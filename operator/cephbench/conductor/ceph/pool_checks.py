@@ -13,10 +13,6 @@ def rejected(plan: PoolPlan, problem: object) -> RunFailed:
     return RunFailed("PoolRejected", f"pool {plan.name}: {problem}")
 
 
-def chunks_per_host(plan: PoolPlan) -> int:
-    return plan.erasure_code.chunks_per_host if plan.erasure_code else 1
-
-
 def crush_root(osds: dict[int, Osd]) -> str:
     roots = sorted({osd.root for osd in osds.values() if osd.root and osd.weight > 0})
     if "default" in roots:
@@ -36,7 +32,7 @@ def check(plan: PoolPlan, osds: dict[int, Osd], root: str) -> None:
         raise rejected(plan, f"it needs {plan.size} {kind} and the cluster has {len(usable)}: make it narrower")
     if plan.failure_domain == "osd":
         return
-    share = chunks_per_host(plan)
+    share = plan.chunks_per_host
     hosts, needed = Counter(osd.host for osd in usable if osd.host), math.ceil(plan.size / share)
     if len(hosts) < needed:
         remedy = "make it narrower, or set failureDomain: osd"

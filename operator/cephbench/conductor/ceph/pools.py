@@ -11,7 +11,7 @@ from cephbench.conductor.ceph import crush_rules
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, eligible
 from cephbench.conductor.ceph.pgs import await_each, is_clean, names_of, read_pool
-from cephbench.conductor.ceph.pool_checks import chunks_per_host, rejected
+from cephbench.conductor.ceph.pool_checks import rejected
 from cephbench.conductor.ceph.pool_layout import PgMap, PoolLayout, host_spread, shares
 from cephbench.conductor.ceph.upmap import balanced
 from cephbench.conductor.runtime.waiting import Wait
@@ -128,7 +128,7 @@ class PoolFactory:
         rule_id, profile = await crush_rules.read_back(self.ceph, self.names, index, self._for_rule(plan), self.root)
         self._check(plan, entry, rule_id)
         observed = self._observe(plan, entry, profile, placed)
-        if plan.failure_domain == "host" and observed.most_on_one_host > chunks_per_host(plan):
+        if plan.failure_domain == "host" and observed.most_on_one_host > plan.chunks_per_host:
             raise rejected(plan, f"Ceph put {observed.most_on_one_host} chunks of one PG on one host")
         held = shares(placed)
         layout = PoolLayout(
@@ -140,7 +140,7 @@ class PoolFactory:
         return CephPool(name, entry["pool"], index, plan, layout, observed, shares([pg[:1] for pg in placed]))
 
     async def _even_out(self, entry: Json, plan: PoolPlan, placed: PgMap) -> bool:
-        per_host = chunks_per_host(plan) if plan.failure_domain == "host" else None
+        per_host = plan.chunks_per_host if plan.failure_domain == "host" else None
         evened, moves = balanced(placed, self.usable(plan), per_host), []
         for pg, before, after in zip(names_of(entry), placed, evened, strict=True):
             if pairs := [osd for old, new in zip(before, after, strict=True) if old != new for osd in (old, new)]:

@@ -17,8 +17,7 @@ from cephbench.conductor.drivers.registry import side_pools
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.conductor.setup.pg_budget import Autoscaler, PgBudget
-from cephbench.protocol.limits import Limits
-from cephbench.protocol.measurement import Measurement, PoolPlan
+from cephbench.protocol.measurement import Limits, Measurement, PoolPlan
 from cephbench.protocol.names import Names
 
 # Our data ends this far below the cluster's nearfull ratio.
