@@ -6,7 +6,7 @@ from typing import get_args
 import pytest
 
 from cephbench.api.spec.cluster import ProvisionerName
-from cephbench.provisioners.registry import PROVISIONERS
+from cephbench.provisioners.resolve import PROVISIONERS
 from tests.support.specs import ROOT
 
 PACKAGE = ROOT / "operator/cephbench"

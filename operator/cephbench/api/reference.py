@@ -1,4 +1,4 @@
-"""The address of a Kubernetes object."""
+"""The address of a Kubernetes object, and whether it is on its way out."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -26,3 +26,7 @@ class Ref:
 
     def __str__(self) -> str:
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+
+def is_deleting(body: Json) -> bool:
+    return "deletionTimestamp" in body["metadata"]

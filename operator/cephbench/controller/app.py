@@ -55,7 +55,7 @@ def _is_at_rest(body: kopf.Body) -> bool:
     settled = _has_ended(body) and current and not unsure and FINALIZER not in body.metadata.get("finalizers", ())
     metadata = dict(body.metadata)
     own = body.status.get("runNamespace") in (None, Owner.model_validate(metadata).run_namespace)
-    return settled and own and restores.is_marked(metadata) and not restores.restored_from(metadata)
+    return settled and own and restores.first_uid(metadata) == metadata["uid"]
 
 
 def _campaign_is_at_rest(body: kopf.Body) -> bool:
@@ -85,12 +85,9 @@ class Operator:
             return kopf.login_with_service_account(**kwargs) or kopf.login_with_kubeconfig(**kwargs)
 
         @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
-        async def benchmark_changed(body: kopf.Body, **_: Any) -> None:
+        async def benchmark_changed(event: kopf.RawEvent, body: kopf.Body, **_: Any) -> None:
             if not _is_at_rest(body):
                 self._queue.add(Owner.model_validate(dict(body.metadata)))
-
-        @kopf.on.event(GROUP, VERSION, PLURAL, registry=registry)
-        async def build_ended(event: kopf.RawEvent, body: kopf.Body, **_: Any) -> None:
             # A listing has no type. It shows nothing that the campaign's own first pass will not see.
             ended = event["type"] == "DELETED" or (event["type"] and _has_ended(body))
             if ended and (campaign := campaign_of(dict(body.metadata))):

@@ -5,7 +5,7 @@ Its generated models cost about 90 MiB and know no custom kind, so only its logi
 
 import json
 import os
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -22,7 +22,7 @@ _TIMEOUT_SECONDS = 30.0
 _PAGE = 200
 _FIELD_MANAGER = "cephbench"
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
-_METADATA_ONLY = "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"
+_METADATA_ONLY = {"Accept": "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1"}
 
 
 class ApiError(Exception):
@@ -79,19 +79,13 @@ class Kube:
         await self._client.close()
 
     async def _send(
-        self,
-        method: str,
-        path: str,
-        query: Mapping[str, object] | None = None,
-        body: object = None,
-        content_type: str = "application/json",
-        accept: str = "application/json, */*",
+        self, method: str, path: str, query: Json | None = None, body: object = None, headers: Json | None = None
     ) -> bytes:
         request = await self._client.param_serialize(
             method,
             path,
             query_params=[(key, value) for key, value in (query or {}).items() if value],
-            header_params={"Content-Type": content_type, "Accept": accept},
+            header_params={"Content-Type": "application/json", "Accept": "application/json, */*"} | (headers or {}),
             body=body,
             auth_settings=["BearerToken"],
         )
@@ -117,10 +111,10 @@ class Kube:
                 return None
             raise
 
-    async def _items(self, ref: Ref, query: Json, **keywords: str) -> AsyncIterator[Json]:
+    async def _items(self, ref: Ref, query: Json, headers: Json | None = None) -> AsyncIterator[Json]:
         while True:
             try:
-                page = await self._json("GET", _path(ref), query | {"limit": _PAGE}, **keywords)
+                page = await self._json("GET", _path(ref), query | {"limit": _PAGE}, headers=headers)
             except ApiError as error:
                 if error.status == 404 and "continue" not in query:
                     return
@@ -139,7 +133,7 @@ class Kube:
         return [{"apiVersion": ref.api_version, "kind": ref.kind} | keep(item) async for item in items]
 
     async def uids(self, ref: Ref) -> set[str]:
-        return {item["metadata"]["uid"] async for item in self._items(ref, {}, accept=_METADATA_ONLY)}
+        return {item["metadata"]["uid"] async for item in self._items(ref, {}, _METADATA_ONLY)}
 
     async def create(self, body: Json) -> Json:
         # The validation is strict, or an older CRD would drop a field in silence.
@@ -163,7 +157,8 @@ class Kube:
     async def apply(self, body: Json) -> Json:
         """Applies the object as `kubectl apply --server-side --force-conflicts` does."""
         query = {"fieldManager": _FIELD_MANAGER, "fieldValidation": "Strict", "force": "true"}
-        return await self._json("PATCH", _path(Ref.of(body)), query, body, "application/apply-patch+yaml")
+        headers = {"Content-Type": "application/apply-patch+yaml"}
+        return await self._json("PATCH", _path(Ref.of(body)), query, body, headers)
 
     async def replace(self, body: Json, subresource: str = "") -> Json:
         """Fails with a conflict unless the body's resourceVersion is the stored one."""
@@ -171,7 +166,7 @@ class Kube:
 
     async def merge(self, ref: Ref, patch: Json) -> Json:
         query = {"fieldManager": _FIELD_MANAGER}
-        return await self._json("PATCH", _path(ref), query, patch, "application/merge-patch+json")
+        return await self._json("PATCH", _path(ref), query, patch, {"Content-Type": "application/merge-patch+json"})
 
     async def delete(self, ref: Ref, *, labels: str = "") -> None:
         """Deletes one object, or with no name all that match. A Job's pods go with it."""
@@ -189,4 +184,4 @@ class Kube:
     async def proxied(self, pod: Ref, port: int, page: str) -> str:
         """A page that a pod serves over HTTPS, by way of the API server."""
         path = _path(replace(pod, name=f"https:{pod.name}:{port}"), f"proxy/{page}")
-        return (await self._send("GET", path, accept="*/*")).decode(errors="replace")
+        return (await self._send("GET", path, headers={"Accept": "*/*"})).decode(errors="replace")

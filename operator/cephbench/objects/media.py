@@ -7,15 +7,7 @@ from cephbench.objects import builders
 from cephbench.objects.builders import Volume
 from cephbench.plan.media.layout import OsdPlan
 from cephbench.plan.run import RunPlan
-from cephbench.protocol.node.media import (
-    HOST_ROOT,
-    LINKS_DIR,
-    VOLUMES_DIR,
-    Format,
-    MediaAction,
-    MediaOrder,
-    MediumPart,
-)
+from cephbench.protocol.node.media import HOST_ROOT, LINKS_DIR, VOLUMES_DIR, Format, MediaAction, MediaOrder, MediumPart
 from cephbench.protocol.node.needs import MODULES_DIR
 
 HOLDER_ROLE = "volumes"

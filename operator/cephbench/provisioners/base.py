@@ -31,7 +31,7 @@ class Removal(NamedTuple):
     going: Sequence[Json] = ()
     # These lose their finalizers at once.
     overdue: Sequence[Json] = ()
-    again_in: float | None = None
+    again_in: float = 0.5
 
 
 class Leftover(NamedTuple):

@@ -1,4 +1,4 @@
-"""Resolves a spec into a plan, or raises the Refusal that says why it cannot work. It chooses the provisioner."""
+"""Chooses a run's provisioner, which resolves the spec into a plan or raises the Refusal that says why it cannot."""
 
 from collections.abc import Iterable, Mapping, Set
 from typing import Literal
@@ -6,6 +6,7 @@ from typing import Literal
 from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal
 from cephbench.api.spec.benchmark import BenchmarkSpec
+from cephbench.api.spec.cluster import ProvisionerName
 from cephbench.plan.draft import draft, without_a_cluster
 from cephbench.plan.facts import Facts
 from cephbench.plan.media.other_clusters import refuse_claimed
@@ -13,9 +14,14 @@ from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Policy, Settings
 from cephbench.plan.sizing import Inspection
 from cephbench.protocol.node.media import Device
+from cephbench.provisioners.base import Provisioner
 from cephbench.provisioners.direct.provisioner import DirectProvisioner
 from cephbench.provisioners.existing.provisioner import ExistingProvisioner
 from cephbench.provisioners.rook.provisioner import RookProvisioner
+
+PROVISIONERS: dict[ProvisionerName, type[Provisioner]] = {
+    each.name: each for each in (DirectProvisioner, RookProvisioner, ExistingProvisioner)
+}
 
 
 def resolve(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings) -> RunPlan:

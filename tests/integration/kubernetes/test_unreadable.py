@@ -74,7 +74,7 @@ def broken(*_):
 
 @pytest.fixture
 def _impatient(monkeypatch):
-    monkeypatch.setattr("cephbench.controller.runtime.failed_passes.GIVE_UP_SECONDS", 0)
+    monkeypatch.setattr("cephbench.controller.runtime.work_queue.GIVE_UP_SECONDS", 0)
 
 
 def test_an_unreadable_state_or_claim_stops_nothing_else_and_may_pass(kubectl, operator):

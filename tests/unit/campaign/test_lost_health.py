@@ -9,7 +9,7 @@ from cephbench.api.status.campaign import CampaignStatus, Round
 from cephbench.cli.input.loaded import Stored, subject_of
 from cephbench.controller.campaign.reconcile import CampaignReconciler
 from cephbench.controller.decide import restores
-from cephbench.controller.decide.campaign import builds
+from cephbench.controller.decide.campaign import rounds
 from cephbench.plan.campaign.configurations import plan_campaign
 from tests.support.campaigns import NOON, campaign, variants
 from tests.support.specs import OWNER, settings
@@ -28,7 +28,7 @@ class Server:
         self.name = f"{OWNER.short_name}-{OWNER.run_id}-1-001"
         ended = {"type": "Finished", "status": "True", "reason": reason, "message": "", "observedGeneration": 1}
         status = {"phase": "Failed", "conditions": [ended | {"lastTransitionTime": NOON.isoformat()}]}
-        self.build = builds.manifest(OWNER, round_, self.name, plan, 0) | {"status": status}
+        self.build = rounds.manifest(OWNER, round_, self.name, plan, 0) | {"status": status}
         self.made = []
 
     async def get(self, ref):

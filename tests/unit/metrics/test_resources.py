@@ -4,9 +4,8 @@ import re
 import pytest
 
 from cephbench.api.reference import Ref
-from cephbench.controller.metrics import mirror
 from cephbench.controller.metrics.gauge import render
-from cephbench.controller.metrics.resources import ResourceTable, exported, past_the_bound
+from cephbench.controller.metrics.resources import Mirror, ResourceTable, exported, past_the_bound
 from cephbench.controller.metrics.series import benchmarks, campaigns
 from tests.support.metrics import Series, alert_rules
 
@@ -155,11 +154,11 @@ class Listing:
 
 
 def test_a_mirror_waits_for_the_whole_and_drops_what_went_while_the_watch_was_down(monkeypatch):
-    monkeypatch.setattr(mirror, "_SETTLE_SECONDS", 0.001)
+    monkeypatch.setattr("cephbench.controller.metrics.resources._SETTLE_SECONDS", 0.001)
 
     async def scenario():
         server, table = Listing("1", "2", "3"), table_of()
-        own = mirror.Mirror(server, Ref("v", "Kind"), table)
+        own = Mirror(server, Ref("v", "Kind"), table)
         running = asyncio.create_task(own.run())
         for uid in "12":
             own.on_event(None, body(uid, uid))

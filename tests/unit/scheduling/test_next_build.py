@@ -3,7 +3,7 @@
 import pytest
 
 from cephbench.api.status.campaign import Round
-from cephbench.controller.decide.campaign.builds import manifest
+from cephbench.controller.decide.campaign.rounds import manifest
 from cephbench.plan.campaign.configurations import plan_campaign
 from cephbench.results.builds import INDEX_ANNOTATION, configuration_of
 from cephbench.results.judge_round import assess

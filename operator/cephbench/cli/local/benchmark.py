@@ -24,7 +24,6 @@ from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import running
 from cephbench.controller.metrics.live import ask
-from cephbench.plan.points import count_trials
 from cephbench.plan.run import RunPlan
 from cephbench.protocol.live import LIVE_PATH
 from cephbench.protocol.names import meter_arguments
@@ -130,7 +129,8 @@ class LocalRun:
             return Outcome(reason="BadRecord", message=log.problem)
         if log.outcome and not log.outcome.failure:
             return recorded_outcome(log)
-        return self._failure(processes, ended) or self._overdue()
+        overdue = running.overdue(self._seen(), self._state)
+        return self._failure(processes, ended) or (overdue.outcome if overdue else None)
 
     def _failure(self, processes: Processes, ended: dict[str, int]) -> Outcome | None:
         """Nothing restarts a daemon or an agent, and its end says more than what the conductor made of it."""
@@ -141,15 +141,11 @@ class LocalRun:
                 return Outcome(reason="DaemonLost", message=message)
             if code and not last:
                 return Outcome(reason="ConductorLost" if name == _CONDUCTOR else "ClientsLost", message=message)
-        return Outcome(reason=last.failure, message=last.message) if last and last.failure else None
+        return recorded_outcome(self._log) if last else None
 
     def _stopped(self, stop: Stop) -> Outcome | None:
-        done = f"{self._log.done} of {count_trials(self._plan.points)} trials"
+        done = f"{self._log.done} of {self._log.history.total} trials"
         return Outcome(reason="Interrupted", message=f"{stop.by.name} stopped it after {done}") if stop.by else None
-
-    def _overdue(self) -> Outcome | None:
-        move = running.overdue(self._seen(), self._state)
-        return move.outcome if move else None
 
     def _waiting_for(self) -> str:
         log = self._log

@@ -70,10 +70,10 @@ class _LocalCampaign:
                 self._made.append(await run.run(display, stop, self._name, decision.status))
             except (Refusal, OSError) as error:
                 # The disk may have filled since the start. The builds so far are kept.
-                return await self._ended(f"the next build could not start ({error})")
-        return await self._ended(f"{stop.by.name} stopped it" if stop.by else None)
+                return self._ended(f"the next build could not start ({error})")
+        return self._ended(f"{stop.by.name} stopped it" if stop.by else None)
 
-    async def _ended(self, interruption: str | None) -> Stored:
+    def _ended(self, interruption: str | None) -> Stored:
         seen, ran = self._seen(), benchmarks_of(subject_of(Stored(self._resource, benchmarks=self._made)))
         round_, made = seen.rounds[0], [read_build(each.resource, each.status, failure(each.status)) for each in ran]
         total = round_.builds

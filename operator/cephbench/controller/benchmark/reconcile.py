@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 
 from cephbench.api import API_VERSION, FINALIZER
 from cephbench.api.base import Json
-from cephbench.api.reference import Ref
+from cephbench.api.reference import Ref, is_deleting
 from cephbench.api.spec.benchmark import KIND
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.controller.benchmark import observe, records
@@ -21,20 +21,11 @@ from cephbench.controller.decide.benchmark.admission import plainly_blocked
 from cephbench.controller.decide.benchmark.decision import decide, finalizers
 from cephbench.controller.decide.events import events_between
 from cephbench.controller.decide.fitting import waits_for_nodes
-from cephbench.controller.decide.snapshot import (
-    Action,
-    Create,
-    Delete,
-    SaveLedger,
-    SaveState,
-    SetFinalizers,
-    Snapshot,
-    is_deleting,
-)
+from cephbench.controller.decide.snapshot import Action, Create, Delete, SaveLedger, SaveState, SetFinalizers, Snapshot
 from cephbench.controller.decide.state import Ledger, RunState
 from cephbench.controller.runtime import store
-from cephbench.controller.runtime.failed_passes import FailedPasses, say_retrying
-from cephbench.controller.runtime.status_writer import write_status
+from cephbench.controller.runtime.status_writer import say_retrying, write_status
+from cephbench.controller.runtime.work_queue import FailedPasses
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.objects.builders import OWNER_LABEL
@@ -116,7 +107,7 @@ class Reconciler:
         claims = await store.load_ledger(self._kube, self._settings.runtime, ledger)
         seen = await self._observe(owner, benchmark, await state.load(), claims)
         self._on_pass(seen)
-        if benchmark and not (seen.state or seen.deleted or restores.is_marked(benchmark["metadata"])):
+        if benchmark and not (seen.state or seen.deleted or restores.first_uid(benchmark["metadata"])):
             await self._kube.merge(Ref.of(benchmark), restores.marking(benchmark["metadata"]))
             return 0
         seen = await records.with_judgement(self._kube, await records.with_copies(self._kube, seen))

@@ -3,12 +3,12 @@
 import logging
 from dataclasses import replace
 
-from cephbench.api.reference import Ref
+from cephbench.api.reference import Ref, is_deleting
 from cephbench.controller.benchmark import observe
 from cephbench.controller.decide.benchmark.decision import without_status
-from cephbench.controller.decide.snapshot import Decision, SaveLedger, SaveState, Snapshot, is_deleting
+from cephbench.controller.decide.snapshot import Decision, SaveLedger, SaveState, Snapshot
 from cephbench.controller.decide.state import RunState
-from cephbench.controller.runtime.failed_passes import described, say_failed
+from cephbench.controller.runtime.status_writer import described, say_failed
 from cephbench.controller.runtime.store import StoredModel
 from cephbench.kube.client import ApiError, Kube
 from cephbench.objects.namespace import owner_of

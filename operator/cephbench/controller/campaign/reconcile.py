@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from cephbench.analysis.compare.across_builds import Build
 from cephbench.api import API_VERSION
 from cephbench.api.base import Json
-from cephbench.api.reference import Ref
+from cephbench.api.reference import Ref, is_deleting
 from cephbench.api.refusal import Refusal
 from cephbench.api.spec import benchmark
 from cephbench.api.status.benchmark import BenchmarkStatus
@@ -15,12 +15,11 @@ from cephbench.api.status.campaign import KIND, CampaignStatus, Round
 from cephbench.controller.benchmark.records import RecordsLost, read_copies
 from cephbench.controller.decide import restores
 from cephbench.controller.decide.campaign import rounds
-from cephbench.controller.decide.campaign.builds import build_state
 from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, baseline, expired
 from cephbench.controller.decide.campaign.status import events_between
-from cephbench.controller.decide.snapshot import Create, is_deleting
-from cephbench.controller.runtime.failed_passes import FailedPasses, described, say_failed, say_retrying
-from cephbench.controller.runtime.status_writer import write_status
+from cephbench.controller.decide.snapshot import Create
+from cephbench.controller.runtime.status_writer import described, say_failed, say_retrying, write_status
+from cephbench.controller.runtime.work_queue import FailedPasses
 from cephbench.kube.client import ApiError, Kube
 from cephbench.kube.facts import read_facts
 from cephbench.plan.campaign.configurations import CampaignPlan
@@ -55,7 +54,7 @@ class CampaignReconciler:
         return again_in
 
     async def _pass(self, campaign: Json) -> float | None:
-        if not restores.is_marked(campaign["metadata"]):
+        if not restores.first_uid(campaign["metadata"]):
             # The change brings another pass if there is work.
             await self._kube.merge(Ref.of(campaign), restores.marking(campaign["metadata"]))
             return None
@@ -85,7 +84,7 @@ class CampaignReconciler:
         for round_ in of_interest:
             for name in seen.names(round_):
                 if child := await self._child(seen, name):
-                    children[name] = build_state(seen.owner, round_, child)
+                    children[name] = rounds.build_state(seen.owner, round_, child)
                     stated[name] = None if children[name] == "Foreign" else configuration_of(child)
         seen = replace(seen, children=children, stated=stated)
         if ended := seen.to_assess(plan):
@@ -99,7 +98,7 @@ class CampaignReconciler:
         for name in seen.names(round_):
             if not (child := await self._child(seen, name)):
                 made.append(Build(name, "NotStarted", met_expectations=None) if stopped else Build(name, "Deleted"))
-            elif build_state(seen.owner, round_, child) == "Foreign":
+            elif rounds.build_state(seen.owner, round_, child) == "Foreign":
                 made.append(Build(name, "NameTaken"))
             else:
                 made.append(await self._build(child))

@@ -1,8 +1,11 @@
 """Conditions by the rules of kstatus: Ready is always there, and Reconciling and Stalled only while true."""
 
+from collections.abc import Iterator
 from datetime import datetime
+from typing import TypeVar
 
 from cephbench.api.status.benchmark import BenchmarkStatus, Condition, Conditioned, Phase
+from cephbench.api.status.campaign import CampaignStatus
 from cephbench.controller.decide.restores import restored_from
 from cephbench.results import judgement
 from cephbench.results.outcome import Outcome
@@ -11,6 +14,11 @@ from cephbench.results.view import BenchmarkView
 _MAX_MESSAGE = 4000
 # A condition's type → whether it holds, its reason and its message.
 Statements = dict[str, tuple[bool, str, str]]
+_Status = TypeVar("_Status", BenchmarkStatus, CampaignStatus)
+
+
+def waiting(status: _Status, waiting_for: str | None) -> _Status:
+    return status.replace(progress=status.progress and status.progress.replace(waiting_for=waiting_for))
 
 
 def working(phase: str, reason: str, message: str, unfinished: str) -> Statements:
@@ -65,22 +73,19 @@ def restamped(seen: BenchmarkView) -> BenchmarkStatus:
 
 def _stamped(seen: BenchmarkView, status: BenchmarkStatus, facts: Statements) -> BenchmarkStatus:
     generation = seen.benchmark["metadata"]["generation"] if seen.benchmark else -1
-    return status.replace(observed_generation=generation, conditions=stamp(facts, seen.status, generation, seen.now))
+    conditions = list(stamp(facts, seen.status, generation, seen.now))
+    return status.replace(observed_generation=generation, conditions=conditions)
 
 
-def stamp(facts: Statements, before: Conditioned, generation: int, now: datetime) -> list[Condition]:
-    conditions = []
+def stamp(facts: Statements, before: Conditioned, generation: int, now: datetime) -> Iterator[Condition]:
     for kind, (holds, reason, message) in facts.items():
         was = before.condition(kind)
         since = was.last_transition_time if was and before.holds(kind) == holds else now.replace(microsecond=0)
-        conditions.append(
-            Condition(
-                type=kind,
-                status="True" if holds else "False",
-                reason=reason,
-                message=message[:_MAX_MESSAGE],
-                last_transition_time=since,
-                observed_generation=generation,
-            )
+        yield Condition(
+            type=kind,
+            status="True" if holds else "False",
+            reason=reason,
+            message=message[:_MAX_MESSAGE],
+            last_transition_time=since,
+            observed_generation=generation,
         )
-    return conditions

@@ -6,18 +6,14 @@ from cephbench.api.base import Json
 IDENTITY_ANNOTATION = f"{GROUP}/identity"
 
 
-def _marked(metadata: Json) -> str | None:
+def first_uid(metadata: Json) -> str | None:
     """The UID that the resource was first seen with. A copy under another name is a new resource, and has none."""
     name, _, uid = metadata.get("annotations", {}).get(IDENTITY_ANNOTATION, "").partition("/")
     return uid if uid and name == metadata["name"] else None
 
 
-def is_marked(metadata: Json) -> bool:
-    return _marked(metadata) is not None
-
-
 def restored_from(metadata: Json) -> str | None:
-    return uid if (uid := _marked(metadata)) != metadata["uid"] else None
+    return uid if (uid := first_uid(metadata)) != metadata["uid"] else None
 
 
 def marking(metadata: Json) -> Json:

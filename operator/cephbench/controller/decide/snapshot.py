@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import TypeVar
 
 from cephbench.api.base import Json, grouped
-from cephbench.api.reference import Ref
+from cephbench.api.reference import Ref, is_deleting
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.controller.decide.pods import job_of
 from cephbench.controller.decide.state import Ledger, RunState
@@ -88,10 +88,6 @@ class Snapshot(BenchmarkView):
     @property
     def deleted(self) -> bool:
         return self.benchmark is None or is_deleting(self.benchmark)
-
-
-def is_deleting(body: Json) -> bool:
-    return "deletionTimestamp" in body["metadata"]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from cephbench.api.base import Model
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.protocol.node.tuning import TuningReport
 from cephbench.provisioners.base import Provisioner
-from cephbench.provisioners.registry import provisioner_of
+from cephbench.provisioners.resolve import PROVISIONERS
 from cephbench.results.outcome import Outcome
 
 RunStep = Literal[
@@ -74,11 +74,11 @@ class RunState(Model):
     @classmethod
     def _migrated(cls, plan: RunPlan) -> RunPlan:
         """The first release stored the provisioner's name, and not what follows from it."""
-        return plan if "delegates_daemons" in plan.model_fields_set else provisioner_of(plan).adopted()
+        return plan if "delegates_daemons" in plan.model_fields_set else PROVISIONERS[plan.provisioner](plan).adopted()
 
     @property
     def provisioner(self) -> Provisioner:
-        return provisioner_of(self.plan)
+        return PROVISIONERS[self.plan.provisioner](self.plan)
 
     def is_overdue(self, now: datetime) -> bool:
         """Whether the teardown is past its deadline."""

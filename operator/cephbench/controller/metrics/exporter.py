@@ -16,8 +16,7 @@ from cephbench.controller.decide.snapshot import Snapshot
 from cephbench.controller.metrics.gauge import render
 from cephbench.controller.metrics.health import Health
 from cephbench.controller.metrics.live import Live
-from cephbench.controller.metrics.mirror import Mirror
-from cephbench.controller.metrics.resources import ExportedResource, ResourceTable, exported, past_the_bound
+from cephbench.controller.metrics.resources import ExportedResource, Mirror, ResourceTable, exported, past_the_bound
 from cephbench.controller.metrics.series import benchmarks, campaigns
 from cephbench.controller.metrics.series.claims import Claims
 from cephbench.kube.client import Kube

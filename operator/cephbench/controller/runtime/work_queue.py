@@ -14,6 +14,7 @@ logger = logging.getLogger(__name__)
 # A pass returns the seconds until the next one, or None if only an event calls for one.
 Pass = Callable[[Owner], Awaitable[float | None]]
 _MAX_BACKOFF_SECONDS = 10
+GIVE_UP_SECONDS = 60
 
 
 class WorkQueue:
@@ -69,3 +70,18 @@ class WorkQueue:
             return again_in
         self._failures[key] += 1
         return min(_MAX_BACKOFF_SECONDS, 0.05 * (1 << min(self._failures[key], 10)))
+
+
+class FailedPasses:
+    """Since when each resource's passes have failed. An error may pass, so nothing is given up for it at once."""
+
+    def __init__(self) -> None:
+        self._since: dict[Owner, float] = {}
+
+    def has_lasted(self, owner: Owner) -> bool:
+        """Notes a pass that failed, and says whether it is time to give up."""
+        now = time.monotonic()
+        return now - self._since.setdefault(owner, now) > GIVE_UP_SECONDS
+
+    def forget(self, owner: Owner) -> None:
+        self._since.pop(owner, None)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from cephbench.api import FINALIZER
 from cephbench.api.base import Json
-from cephbench.api.reference import Ref
+from cephbench.api.reference import Ref, is_deleting
 from cephbench.api.spec.scheduling import Amounts, Resources
 from cephbench.objects import builders, namespace
 from cephbench.objects.ceph_conf import CephAccess
@@ -110,7 +110,7 @@ class RookProvisioner(Provisioner):
         if not (cluster := found.get(self._cluster)):
             return None
         waiting_for = f"Rook to let go of the CephCluster, or else {_GRACE_SECONDS} s to pass"
-        if "deletionTimestamp" not in cluster["metadata"]:
+        if not is_deleting(cluster):
             return Removal(waiting_for, going=[cluster])
         return Removal(waiting_for, overdue=_with_finalizers(found, self._held()) if seconds > _GRACE_SECONDS else [])
 

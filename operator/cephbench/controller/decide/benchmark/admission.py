@@ -5,20 +5,21 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from cephbench.api.base import Json
+from cephbench.api.reference import is_deleting
 from cephbench.api.refusal import Refusal, listing, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.units import format_duration
-from cephbench.controller.decide import restores
+from cephbench.controller.decide import conditions, restores
 from cephbench.controller.decide.benchmark import status
 from cephbench.controller.decide.fitting import WAITING_FOR_NODES, Fit, fit, waits_for_nodes
-from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot, is_deleting
+from cephbench.controller.decide.snapshot import SOON, Action, Decision, SaveLedger, SaveState, Snapshot
 from cephbench.controller.decide.state import Claim, Ledger, RunState
 from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.checks.limits import MAX_QUEUED
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner, RunPlan
-from cephbench.provisioners.registry import PROVISIONERS
+from cephbench.provisioners.resolve import PROVISIONERS
 from cephbench.results.outcome import Outcome
 
 # A release wakes the queue; this only covers what that misses.
@@ -101,7 +102,8 @@ def unclaim(seen: Snapshot) -> list[Action]:
 
 
 def _ended(seen: Snapshot, outcome: Outcome) -> Decision:
-    return Decision(status=status.ended_unstarted(seen, outcome), again_in=0)
+    final = conditions.waiting(seen.status, None).replace(finished_at=seen.now.replace(microsecond=0))
+    return Decision(status=conditions.finished(seen, final, outcome, conditions.validity_so_far(final)), again_in=0)
 
 
 def _seconds_queued(seen: Snapshot) -> float:

@@ -2,20 +2,26 @@
 
 from dataclasses import dataclass, field
 
-from cephbench.api import API_VERSION
-from cephbench.api.reference import Ref
+from cephbench.api import API_VERSION, GROUP
+from cephbench.api.base import Json
+from cephbench.api.reference import Ref, is_deleting
 from cephbench.api.refusal import Refusal
 from cephbench.api.spec.benchmark import KIND
+from cephbench.api.status import campaign
 from cephbench.api.status.campaign import CampaignProgress, CampaignStatus, Round
 from cephbench.api.status.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES
-from cephbench.controller.decide.campaign import builds, verdict
-from cephbench.controller.decide.campaign.feasibility import planned_round
+from cephbench.controller.decide.campaign.feasibility import pinned, planned_round
 from cephbench.controller.decide.campaign.snapshot import BuildState, CampaignSnapshot, expired, own_rounds, running
-from cephbench.controller.decide.campaign.status import concluded, refused, restored, waiting
+from cephbench.controller.decide.campaign.status import concluded, refused, restored
+from cephbench.controller.decide.campaign.verdict import MAX_MESSAGE, judged
+from cephbench.controller.decide.conditions import waiting
+from cephbench.controller.decide.fitting import NODES_ANNOTATION, Promise
 from cephbench.controller.decide.snapshot import Create, Delete
 from cephbench.plan.campaign.configurations import CampaignPlan
 from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.facts import Facts
+from cephbench.plan.run import Owner
+from cephbench.results import builds
 from cephbench.results.judge_round import Assessment
 from cephbench.scheduling.builds import configurations_of
 
@@ -24,6 +30,7 @@ _POLL_SECONDS = 300.0
 # Nodes and policy change with no edit of the campaign.
 _RECHECK_SECONDS = 60.0
 _RESUMING = "spec.suspend to be set to false"
+_RECIPE_ANNOTATION = f"{GROUP}/recipe"
 
 
 @dataclass(frozen=True)
@@ -92,7 +99,7 @@ def _next_build(
         return [], progress.replace(waiting_for=_RESUMING)
     name = busy or next(name for name in names if name not in seen.children)
     *_, index = configurations_of(plan, current.seed, map(seen.stated.get, names[: names.index(name) + 1]))
-    made = [] if busy else [builds.manifest(seen.owner, current, name, plan, index)]
+    made = [] if busy else [manifest(seen.owner, current, name, plan, index)]
     waiting_for = f"benchmark {name} ({plan.configurations[index].label})"
     return list(map(Create, made)), progress.replace(waiting_for=waiting_for, benchmark=name)
 
@@ -114,7 +121,7 @@ def _start(seen: CampaignSnapshot, plan: CampaignPlan, facts: Facts) -> Campaign
     except Refusal as refusal:
         if new.trigger == "Spec":
             return CampaignDecision(refused(seen, refusal), again_in=_RECHECK_SECONDS)
-        new = new.replace(builds=0, finished_at=now, reason=refusal.reason, message=str(refusal)[: verdict.MAX_MESSAGE])
+        new = new.replace(builds=0, finished_at=now, reason=refusal.reason, message=str(refusal)[:MAX_MESSAGE])
 
     status = _on_schedule(seen, plan, seen.status).replace(progress=CampaignProgress(done=0, total=new.builds))
     if plan.spec.suspend:
@@ -127,13 +134,12 @@ def _start(seen: CampaignSnapshot, plan: CampaignPlan, facts: Facts) -> Campaign
             actions += _deletions(seen, round_, "Unfinished")
             message = f"the spec was edited after {seen.done(round_)} of {round_.builds} builds"
             rounds.append(round_.replace(finished_at=now, reason="Superseded", message=message))
-    return CampaignDecision(
-        concluded(seen, plan, waiting(status, "the first build").replace(rounds=rounds)), actions, 0
-    )
+    status = waiting(status.replace(rounds=rounds), "the first build")
+    return CampaignDecision(concluded(seen, plan, status), actions, 0)
 
 
 def _end(seen: CampaignSnapshot, plan: CampaignPlan, found: Assessment) -> CampaignDecision:
-    rounds = [verdict.judged(r, plan, found, seen.now) if r.number == found.number else r for r in seen.rounds]
+    rounds = [judged(r, plan, found, seen.now) if r.number == found.number else r for r in seen.rounds]
     status = seen.status.replace(
         rounds=rounds,
         comparisons=found.comparisons[:MAX_COMPARISONS] or None,
@@ -143,3 +149,42 @@ def _end(seen: CampaignSnapshot, plan: CampaignPlan, found: Assessment) -> Campa
     if rounds[0].finished_at:
         status = status.replace(progress=CampaignProgress(done=rounds[0].builds, total=rounds[0].builds))
     return CampaignDecision(concluded(seen, plan, status), again_in=0)
+
+
+def _recipe(round_: Round) -> str:
+    return f"{round_.recipe}/{round_.seed}"
+
+
+def manifest(owner: Owner, round_: Round, name: str, plan: CampaignPlan, index: int) -> Json:
+    """The benchmark that builds configuration number `index` for a round."""
+    configuration = plan.configurations[index]
+    annotations = {builds.CONFIGURATION_ANNOTATION: configuration.label, builds.INDEX_ANNOTATION: str(index)}
+    annotations[_RECIPE_ANNOTATION] = _recipe(round_)
+    if round_.node_counts:
+        annotations[NODES_ANNOTATION] = Promise(**dict(round_.node_counts[index]), among=round_.nodes).model_dump_json()
+    variant = {builds.VARIANT_LABEL: configuration.variant} if configuration.variant else {}
+    parent = {"apiVersion": API_VERSION, "kind": campaign.KIND, "name": owner.name, "uid": owner.uid}
+    return {
+        "apiVersion": API_VERSION,
+        "kind": KIND,
+        "metadata": {
+            "name": name,
+            "namespace": owner.namespace,
+            "labels": {builds.CAMPAIGN_LABEL: owner.uid, builds.ROUND_LABEL: str(round_.number), **variant},
+            "annotations": annotations,
+            "ownerReferences": [parent | {"controller": True}],
+        },
+        "spec": pinned(configuration, round_.provisioner),
+    }
+
+
+def build_state(owner: Owner, round_: Round, child: Json) -> BuildState:
+    # A campaign whose status was replaced counts its rounds anew, and may meet builds of an earlier spec.
+    recipe = child["metadata"].get("annotations", {}).get(_RECIPE_ANNOTATION)
+    if builds.campaign_of(child["metadata"]) != owner or recipe not in (None, _recipe(round_)):
+        return "Foreign"
+    if is_deleting(child):
+        return "Deleting"
+    if child.get("status", {}).get("phase") not in ("Succeeded", "Failed"):
+        return "Unfinished"
+    return "Harmful" if builds.did_harm(child) else "Finished"

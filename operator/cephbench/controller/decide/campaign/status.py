@@ -11,10 +11,6 @@ from cephbench.controller.decide.restores import IDENTITY_ANNOTATION
 from cephbench.plan.campaign.configurations import CampaignPlan
 
 
-def waiting(status: CampaignStatus, waiting_for: str | None) -> CampaignStatus:
-    return status.replace(progress=status.progress and status.progress.replace(waiting_for=waiting_for))
-
-
 def refused(seen: CampaignSnapshot, refusal: Refusal) -> CampaignStatus:
     status = _without_comparisons(seen.status).replace(progress=None, next_round_at=None)
     return _stamped(seen, status, "Failed", ended(refusal.reason, str(refusal)))
@@ -63,7 +59,7 @@ def _with_verdict(seen: CampaignSnapshot, status: CampaignStatus, last: Round, m
 
 def _stamped(seen: CampaignSnapshot, status: CampaignStatus, phase: CampaignPhase, facts: Statements) -> CampaignStatus:
     generation = seen.campaign["metadata"]["generation"]
-    conditions = stamp(facts, seen.status, generation, seen.now)
+    conditions = list(stamp(facts, seen.status, generation, seen.now))
     uid = seen.restored_from or seen.owner.uid
     return status.replace(uid=uid, phase=phase, observed_generation=generation, conditions=conditions)
 

@@ -1,10 +1,11 @@
 """Watches a run until it has an outcome. Failure is looked for before success."""
 
+from cephbench.api.reference import is_deleting
 from cephbench.api.refusal import listing
 from cephbench.api.status.benchmark import awaited_trial
 from cephbench.api.units import format_duration
 from cephbench.controller.decide import pods
-from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, StepResult, create, fail, is_deleting
+from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, StepResult, create, fail
 from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import provisioning, tuning
 from cephbench.objects import conductor_access

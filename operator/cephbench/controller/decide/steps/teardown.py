@@ -4,21 +4,11 @@ from dataclasses import replace
 from datetime import datetime, timedelta
 
 from cephbench.api import GROUP
-from cephbench.api.reference import Ref
+from cephbench.api.reference import Ref, is_deleting
 from cephbench.api.refusal import listing
 from cephbench.api.spec.benchmark import KeepCluster
 from cephbench.controller.decide import pods
-from cephbench.controller.decide.snapshot import (
-    SOON,
-    Action,
-    Delete,
-    SaveLedger,
-    SetFinalizers,
-    Snapshot,
-    StepResult,
-    create,
-    is_deleting,
-)
+from cephbench.controller.decide.snapshot import Action, Delete, SaveLedger, SetFinalizers, Snapshot, StepResult, create
 from cephbench.controller.decide.state import RunState
 from cephbench.controller.decide.steps import release, tuning
 from cephbench.objects import conductor_access, media
@@ -120,7 +110,7 @@ def _stop(seen: Snapshot, state: RunState) -> StepResult:
     if removal := state.provisioner.removal(contents.provisioned, seen.seconds_since(state.stepped_at)):
         going = [SetFinalizers(body, []) if is_deleting(body) else Delete(Ref.of(body)) for body in removal.going]
         lifted = [SetFinalizers(body, []) for body in removal.overdue]
-        return StepResult([*going, *lifted], waiting_for=removal.waiting_for, again_in=removal.again_in or SOON)
+        return StepResult([*going, *lifted], waiting_for=removal.waiting_for, again_in=removal.again_in)
     running = [pod for pod in contents.pods if pods.role(pod) != media.HOLDER_ROLE]
     sources = state.provisioner.pod_sources()
     more_may_come = contents.jobs or any(ref.collection in sources for ref in contents.provisioned)

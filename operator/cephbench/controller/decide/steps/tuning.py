@@ -9,16 +9,16 @@ from collections.abc import Iterable
 from functools import partial
 
 from cephbench.api.base import Json
+from cephbench.api.reference import is_deleting
 from cephbench.api.refusal import listing
 from cephbench.api.status.benchmark import MAX_LISTED
 from cephbench.api.tuning import CPU_LATENCY, Tuned
 from cephbench.controller.decide import pods
-from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, StepResult, create, fail, is_deleting
+from cephbench.controller.decide.snapshot import NamespaceContents, Snapshot, StepResult, create, fail
 from cephbench.controller.decide.state import NodeTuning, RunState
 from cephbench.controller.decide.steps import node_jobs
 from cephbench.objects import media, tuners
 from cephbench.plan.checks.limits import MAX_STORED_BYTES, packed
-from cephbench.plan.run import RunPlan
 from cephbench.protocol.node.tuning import TuningReport
 
 # The state has to fit its ConfigMap even if every node has something to say.
@@ -28,10 +28,6 @@ _MOST_EXPLAINED = 20
 def _problems(jobs: node_jobs.NodeJobs[TuningReport]) -> dict[str, str]:
     """Each node's problem, with the node's name, which a report lacks."""
     return {node: f"on {node}, {why}" if node in jobs.reports else why for node, why in jobs.problems.items()}
-
-
-def _nodes(plan: RunPlan) -> list[str]:
-    return [node.name for node in plan.nodes if tuners.asked_on(plan, node.name)]
 
 
 def _tuners(state: RunState, contents: NamespaceContents) -> dict[str, Json | None]:
@@ -49,8 +45,9 @@ def _failure(problems: Iterable[str]) -> StepResult:
 def advance(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
     plan = state.plan
     if not state.tuning:
+        nodes = [node.name for node in plan.nodes if tuners.asked_on(plan, node.name)]
         reports = contents.tuning_reports
-        jobs = node_jobs.run(plan, contents, tuners.READER, _nodes(plan), reports, partial(tuners.reader, plan))
+        jobs = node_jobs.run(plan, contents, tuners.READER, nodes, reports, partial(tuners.reader, plan))
         if jobs.problems:
             return _failure(_problems(jobs).values())
         if jobs.pending:

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import get_args
 
 from cephbench.api.base import Json
-from cephbench.api.status.campaign import CampaignPhase, CampaignStatus, Round
+from cephbench.api.status.campaign import CampaignPhase, CampaignStatus
 from cephbench.api.status.verdicts import Verdict
-from cephbench.controller.metrics.gauge import Gauge, GaugeSample, Labels
+from cephbench.controller.metrics.gauge import Gauge, GaugeSample
 from cephbench.controller.metrics.series import verdicts
 
 INFO = Gauge("cephbench_campaign_info", "1 for each campaign. reason says how its last round ended.", ("reason",))
@@ -37,15 +37,12 @@ def samples(body: Json) -> Iterator[GaugeSample]:
         yield PLANNED.of(status.progress.total, labels)
         yield DONE.of(status.progress.done, labels)
     for past in status.rounds or ():
-        yield from _round_samples(past, {**labels, "round": str(past.number)})
+        own = {**labels, "round": str(past.number)}
+        yield ROUND_STARTED.of(past.started_at, own)
+        yield ROUND_FINISHED.of(past.finished_at, own)
+        yield ROUND_FAILED_BUILDS.of(past.failed_builds, own)
+        if past.verdicts:
+            for verdict in get_args(Verdict):
+                yield ROUND_COMPARISONS.of(past.verdicts.get(verdict, 0), own, verdict=verdict)
     for comparison in status.comparisons or ():
         yield from verdicts.comparison_samples(comparison, labels)
-
-
-def _round_samples(past: Round, labels: Labels) -> Iterator[GaugeSample]:
-    yield ROUND_STARTED.of(past.started_at, labels)
-    yield ROUND_FINISHED.of(past.finished_at, labels)
-    yield ROUND_FAILED_BUILDS.of(past.failed_builds, labels)
-    if past.verdicts:
-        for verdict in get_args(Verdict):
-            yield ROUND_COMPARISONS.of(past.verdicts.get(verdict, 0), labels, verdict=verdict)

@@ -82,17 +82,6 @@ def samples(row: Result, benchmark: Labels) -> Iterator[GaugeSample]:
         yield SPREAD.of(row.spread.high, labels, bound="high")
         yield CONFIDENCE.of(row.spread.confidence, labels)
     yield from _latencies(LATENCY, row.latency_microseconds, labels)
-    yield from _layer_samples(row, labels)
-    yield from _diagnosis_samples(row, labels)
-
-
-def _latencies(gauge: Gauge, latency: Latency | None, labels: Labels, **own: str) -> Iterator[GaugeSample]:
-    for statistic, microseconds in latency or ():
-        if microseconds is not None:
-            yield gauge.of(microseconds / 1e6, labels, statistic=statistic, **own)
-
-
-def _layer_samples(row: Result, labels: Labels) -> Iterator[GaugeSample]:
     if row.efficiency:
         yield EFFICIENCY.of(row.efficiency.ratio, labels, ceiling=row.efficiency.ceiling)
     for direction, part in (("read", row.read), ("write", row.write)):
@@ -101,6 +90,13 @@ def _layer_samples(row: Result, labels: Labels) -> Iterator[GaugeSample]:
             yield from _latencies(PART_LATENCY, part.latency_microseconds, labels, direction=direction)
     for statistic, seconds in row.files.seconds if row.files else ():
         yield FILE_TIME.of(seconds, labels, statistic=statistic)
+    yield from _diagnosis_samples(row, labels)
+
+
+def _latencies(gauge: Gauge, latency: Latency | None, labels: Labels, **own: str) -> Iterator[GaugeSample]:
+    for statistic, microseconds in latency or ():
+        if microseconds is not None:
+            yield gauge.of(microseconds / 1e6, labels, statistic=statistic, **own)
 
 
 def _diagnosis_samples(row: Result, labels: Labels) -> Iterator[GaugeSample]:
