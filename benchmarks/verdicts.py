@@ -14,7 +14,6 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from cephbench.analysis.compare.metrics import key_of
 from cephbench.analysis.compare.statistics import Contrast, Estimate, conclude, prediction, welch
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.results import PointKey, describe
@@ -95,7 +94,7 @@ def _record() -> None:
     for benchmark in json.load(sys.stdin)["items"]:
         for row in BenchmarkStatus.model_validate(benchmark["status"]).results or ():
             if row.valid and row.bytes_per_second:
-                rates[describe(key_of(row))].append(row.bytes_per_second)
+                rates[describe(row.key)].append(row.bytes_per_second)
     NOISE.write_text(json.dumps(rates, indent=1) + "\n")
 
 

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 
 from cephbench.analysis.compare.across_builds import Build, ConfigurationResults
-from cephbench.analysis.compare.metrics import key_of
 from cephbench.analysis.compare.statistics import conclude
 from cephbench.api.status.results import PointKey, Result
 from cephbench.api.units import MIB
@@ -46,7 +45,7 @@ def row(rate=10**8, **fields):
 
 
 def build(*rows, name="build", **fields):
-    return Build(name, rows={key_of(one): one for one in rows}, **fields)
+    return Build(name, rows={one.key: one for one in rows}, **fields)
 
 
 def side(name, *builds):

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from cephbench.analysis.compare.metrics import key_of
 from cephbench.api.base import grouped
 from cephbench.api.spec.conditions import LatencyTarget
 from cephbench.api.spec.workloads import Workload
@@ -14,7 +13,7 @@ def capacities(workloads: Sequence[Workload], rows: Sequence[Result]) -> list[Ca
     """A capacity for each combination of the other axes, of each workload that has a target."""
     targets = {workload.name: workload.latency_target for workload in workloads if workload.latency_target}
     offered = (row for row in rows if row.workload in targets and row.offered_ops_per_second)
-    groups = grouped(offered, lambda row: key_of(row).replace(offered_ops_per_second=None))
+    groups = grouped(offered, lambda row: row.key.replace(offered_ops_per_second=None))
     return [_capacity(key, group, targets[key.workload]) for key, group in groups.items()]
 
 

@@ -9,14 +9,15 @@ from typing import TypeVar
 from cephbench.analysis.measure import histogram, stability
 from cephbench.analysis.measure.latency import latency, whole
 from cephbench.analysis.measure.window import total_files, total_of_direction
-from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Cost, Harm, MdsCost, OsdLatency, Stability, Usage
+from cephbench.api.base import Model
+from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability
 from cephbench.api.status.results import Direction, Files, FileSeconds, Result, Spread
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import FileTimes
 
-Part = TypeVar("Part", Cost, MdsCost)
+Part = TypeVar("Part", bound=Model)
 
 _NOISY_SHARE = 0.1
 _FEWEST_SAMPLES = 1000
@@ -62,7 +63,7 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
         write_amplification=_write_amplification(counted),
         overwritten_percent=round(statistics.fmean(overwritten), 1) if overwritten else None,
         stability=_stability(counted),
-        usage=_usage([record.usage for record in counted if record.usage]),
+        usage=_medians(record.usage for record in counted),
         slowest_osds=_slowest(osd for record in counted for osd in record.slowest_osds or ()),
         filled_percent=max(fills, key=lambda fill: abs(fill - (point.key.fill_percent or 0)), default=None),
         harm=_harm([record.harm for record in counted if record.harm]),
@@ -186,25 +187,16 @@ def _stability(counted: Sequence[TrialRecord]) -> Stability | None:
 
 
 def _medians(parts: Iterable[Part | None]) -> Part | None:
+    """Each figure's median, in the nested parts too. Whole numbers stay whole."""
     if not (known := [part for part in parts if part]):
         return None
-    medians = {}
+    medians: dict[str, object] = {}
     for name in type(known[0]).model_fields:
         column = [getattr(part, name) for part in known]
-        medians[name] = _median(column, 3 if any(isinstance(value, float) for value in column) else None)
+        digits = 3 if any(isinstance(value, float) for value in column) else None
+        is_nested = any(isinstance(value, Model) for value in column)
+        medians[name] = _medians(column) if is_nested else _median(column, digits)
     return known[0].replace(**medians)
-
-
-def _usage(usages: Sequence[Usage]) -> Usage | None:
-    if not usages:
-        return None
-    return Usage(
-        osd=_medians(usage.osd for usage in usages),
-        client=_medians(usage.client for usage in usages),
-        gateway=_medians(usage.gateway for usage in usages),
-        client_hosts_busy_ratio=_median((usage.client_hosts_busy_ratio for usage in usages), 3),
-        mds=_medians(usage.mds for usage in usages),
-    )
 
 
 def _slowest(named: Iterable[OsdLatency]) -> list[OsdLatency] | None:

@@ -72,6 +72,13 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:12]
 
 
+def without_nulls(value: Any, depth: int = 100) -> Any:
+    """The API server drops a field that has no value, and then fills in its default."""
+    if isinstance(value, dict) and depth:
+        return {key: without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
+    return [without_nulls(item, depth) for item in value] if isinstance(value, list) else value
+
+
 def written(default: object, alias: str | None = None) -> Any:
     """A default in the form that people type, such as "30s", which is also how the CRD shows it."""
     return Field(default=default, alias=alias)
@@ -97,12 +104,13 @@ class Check:
 
 
 def at_most_one(message: str, *fields: str) -> Check:
-    return Check(
-        "",
-        message,
-        f"[{', '.join(f'has(self.{to_camel(field)})' for field in fields)}].filter(x, x).size() <= 1",
-        lambda model: sum(getattr(model, field) is not None for field in fields) <= 1,
-    )
+    cel = f"[{', '.join(f'has(self.{to_camel(field)})' for field in fields)}].filter(x, x).size() <= 1"
+    return Check("", message, cel, lambda model: sum(getattr(model, field) is not None for field in fields) <= 1)
+
+
+def at_least_one(message: str, *fields: str) -> Check:
+    cel = " || ".join(f"has(self.{to_camel(field)})" for field in fields)
+    return Check("", message, cel, lambda model: any(getattr(model, field) is not None for field in fields))
 
 
 class Input(Model):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pydantic import BaseModel
 
 from cephbench.api import GROUP, VERSION
-from cephbench.api.base import Json, rule
+from cephbench.api.base import Json, rule, without_nulls
 from cephbench.api.spec import benchmark
 from cephbench.api.spec.campaign import CampaignSpec
 from cephbench.api.spec.workloads import STORED_DEFAULT_DURATION
@@ -75,7 +75,7 @@ def _convert(schema: Json, definitions: Json) -> Json:
             converted["additionalProperties"] = _convert(values, definitions)
             _add_rules(converted, rule(f"self.all(key, key.matches('{pattern}'))", f"names must match {pattern}"))
         elif key == "default":
-            converted[key] = _without_nulls(value)
+            converted[key] = without_nulls(value)
         elif key == "description":
             converted[key] = " ".join(value.split())
         elif key == "const":
@@ -87,12 +87,6 @@ def _convert(schema: Json, definitions: Json) -> Json:
     if converted.get("type") == "integer":
         converted["format"] = "int64"
     return converted
-
-
-def _without_nulls(value: object) -> object:
-    if isinstance(value, dict):
-        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return value
 
 
 def _add_rules(schema: Json, *validations: Json) -> None:

@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from cephbench.analysis.compare.across_builds import Build
 from cephbench.analysis.compare.differences import facts_of
-from cephbench.analysis.compare.metrics import key_of
 from cephbench.api import API_VERSION, GROUP
 from cephbench.api.base import Json
 from cephbench.api.status import campaign
@@ -51,5 +50,5 @@ def read_build(resource: Json, status: BenchmarkStatus, left_out: str | None) ->
         return bare
     cluster, pools = status.cluster, tuple((pool.name, pool.size) for pool in status.pools or ())
     layout = cluster and (cluster.provisioner, cluster.object_store, cluster.osds, pools)
-    rows, release = {key_of(row): row for row in status.results or ()}, cluster.ceph_version if cluster else None
+    rows, release = {row.key: row for row in status.results or ()}, cluster.ceph_version if cluster else None
     return replace(bare, rows=rows, release=release, layout=layout, provenance=facts_of(status))

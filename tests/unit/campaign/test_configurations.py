@@ -24,7 +24,7 @@ def outlined(template=None, **fields):
 
 def checked(plan, rook=None):
     policy = settings(privileged=True, maxFileSizePerNode="24Gi")
-    return check_round(OWNER, plan, Facts(nodes=nodes(), rook=rook), policy)
+    return check_round(OWNER, plan, Facts(nodes=nodes(), rook=rook), policy)[0]
 
 
 @pytest.mark.parametrize(

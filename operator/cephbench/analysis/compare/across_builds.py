@@ -7,8 +7,8 @@ from functools import cached_property
 from statistics import geometric_mean
 
 from cephbench.analysis.compare.differences import RunFacts, between
-from cephbench.analysis.compare.metrics import applies, figure
-from cephbench.analysis.compare.statistics import Contrast, prediction, welch, with_means
+from cephbench.analysis.compare.metrics import applies, figure, valid_figure
+from cephbench.analysis.compare.statistics import Contrast, draft_of, prediction, welch, with_means
 from cephbench.analysis.findings.write_rules import mean_overwritten, unlike_overwrites
 from cephbench.api.refusal import listing
 from cephbench.api.status.results import PointKey, Result
@@ -70,8 +70,7 @@ class ConfigurationResults:
         """There are none if a build may lack the figure for being slow, since the rest would flatter this side."""
         if not point or any(_may_be_slow(build, point, metric) for build in self.builds):
             return []
-        rows = (build.rows.get(point) for build in self.builds)
-        return [value for row in rows if row and row.valid and (value := figure(row, metric))]
+        return [value for build in self.builds if (value := valid_figure(build.rows.get(point), metric))]
 
     def overwritten(self, point: PointKey | None) -> float | None:
         return mean_overwritten(build.rows.get(point) for build in self.builds if point)
@@ -82,7 +81,7 @@ class ConfigurationResults:
         reasons: Counter[str] = Counter()
         for build in self.builds:
             row = build.rows.get(point) if point else None
-            if not (row and row.valid and figure(row, metric)):
+            if not valid_figure(row, metric):
                 reasons[build.failure or ("not measured" if row and row.valid else "void")] += 1
         why = listing((f"{count} {reason}" for reason, count in reasons.items()), 3)
         told = f"{self.label} lacks {reasons.total()} of {len(self.builds)} builds ({why})"
@@ -90,16 +89,8 @@ class ConfigurationResults:
             return f"{told}, which may be its slowest, so the rest are not compared"
         return told if reasons else None
 
-    def draft(self, point: PointKey, metric: Metric, ours: Sequence[float], theirs: Sequence[float]) -> Comparison:
-        return Comparison(
-            variant=self.variant,
-            cell=self.cell,
-            point=point,
-            metric=metric,
-            samples=len(ours),
-            reference_samples=len(theirs),
-            verdict="Inconclusive",
-        )
+    def draft(self, point: PointKey, metric: Metric) -> Comparison:
+        return draft_of(point, metric).replace(variant=self.variant, cell=self.cell)
 
 
 def _may_be_slow(build: Build, point: PointKey, metric: Metric) -> bool:
@@ -156,7 +147,7 @@ def against_reference(
             unlike = unlike_overwrites(side.overwritten(own), reference.overwritten(other))
             lacks = "; ".join(filter(None, (side.lacks(own, metric), reference.lacks(other, metric), unlike)))
             estimate = None if unlike else welch(metric, ours, theirs)
-            draft = side.draft(point, metric, ours, theirs).replace(
+            draft = side.draft(point, metric).replace(
                 reference=reference.variant if reference.variant != side.variant else reference.label,
                 reference_point=other if other != point else None,
                 lacks=lacks or (None if estimate else "an interval needs two builds a side"),
@@ -196,6 +187,6 @@ def against_history(
             # A change of speed also changes the share, so such a history must not look like one that is still young.
             theirs = alike if len(alike) > 1 else [mean for mean, _ in known]
             told = "; ".join(filter(None, lacks)) or None
-            draft = side.draft(point, metric, ours, theirs).replace(against="History", lacks=told)
+            draft = side.draft(point, metric).replace(against="History", lacks=told)
             estimate = prediction(metric, ours, alike, len(side.builds))
             yield Contrast(with_means(draft, ours, theirs, None), margin_percent, estimate)

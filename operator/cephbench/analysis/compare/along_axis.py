@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cephbench.analysis.compare.metrics import applies, figure, key_of
-from cephbench.analysis.compare.statistics import Contrast, Estimate, judged_at, welch, with_values
+from cephbench.analysis.compare.metrics import applies, figure, valid_figure
+from cephbench.analysis.compare.statistics import Contrast, Estimate, draft_of, judged_at, welch, with_values
 from cephbench.analysis.findings.write_rules import mean_overwritten, unlike_overwrites
 from cephbench.api.axes import AXES
 from cephbench.api.spec.rules import Compare
@@ -23,10 +23,6 @@ class MeasuredPoint:
         """The figures of every trial or of none. Those that lack a figure, for want of operations, are the slowest."""
         values = [value for trial in self.trials if (value := figure(trial, metric))]
         return values if self.row.valid and len(values) == len(self.trials) else []
-
-
-def _value(row: Result | None, metric: Metric) -> float | None:
-    return figure(row, metric) if row and row.valid else None
 
 
 def contrasts_along(rule: Compare, points: Sequence[MeasuredPoint]) -> Iterator[Contrast]:
@@ -50,15 +46,7 @@ def contrasts_along(rule: Compare, points: Sequence[MeasuredPoint]) -> Iterator[
 
 
 def _draft(rule: Compare, metric: Metric, row: Result) -> Comparison:
-    return Comparison(
-        axis=rule.axis,
-        reference=str(rule.reference),
-        point=key_of(row),
-        metric=metric,
-        samples=0,
-        reference_samples=0,
-        verdict="Inconclusive",
-    )
+    return draft_of(row.key, metric).replace(axis=rule.axis, reference=str(rule.reference))
 
 
 def _contrast(rule: Compare, metric: Metric, point: MeasuredPoint, reference: MeasuredPoint | None) -> Contrast:
@@ -66,12 +54,12 @@ def _contrast(rule: Compare, metric: Metric, point: MeasuredPoint, reference: Me
     axis = AXES[rule.axis]
     growth = getattr(point.row, axis.field) / int(rule.reference) if axis.scales else None
     draft = _draft(rule, metric, point.row).replace(
-        reference_point=reference and key_of(reference.row),
+        reference_point=reference and reference.row.key,
         samples=len(point.trials) if point.row.valid else 0,
         reference_samples=len(reference.trials) if reference and reference.row.valid else 0,
         lacks=(reference and _lacks(metric, "this row", point)) or _lacks(metric, "the reference", reference),
     )
-    values = _value(point.row, metric), _value(reference.row if reference else None, metric)
+    values = valid_figure(point.row, metric), valid_figure(reference.row if reference else None, metric)
     if reference and (unlike := unlike_overwrites(mean_overwritten([point.row]), mean_overwritten([reference.row]))):
         return Contrast(with_values(draft.replace(lacks=unlike), *values, growth), rule.margin_percent)
     return Contrast(with_values(draft, *values, growth), rule.margin_percent, welch(metric, ours, theirs))
@@ -89,11 +77,11 @@ def _lacks(metric: Metric, side: str, point: MeasuredPoint | None) -> str | None
 
 def in_step_with(rows: Sequence[Result], stored: Sequence[Comparison], rules: Sequence[Compare]) -> list[Comparison]:
     """Stored comparisons with their rows' own figures. Some hold the geometric mean of the trials that had one."""
-    by_key = {key_of(row): row for row in rows}
+    by_key = {row.key: row for row in rows}
 
     def restated(old: Comparison) -> Comparison:
         ours, theirs = by_key.get(old.point), by_key.get(old.reference_point) if old.reference_point else None
-        values = _value(ours, old.metric), _value(theirs, old.metric)
+        values = valid_figure(ours, old.metric), valid_figure(theirs, old.metric)
         if not (ours and theirs) or values == (old.value, old.reference_value):
             return old
         growth = old.ratio / old.scaling if old.ratio and old.scaling else None

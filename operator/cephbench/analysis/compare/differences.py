@@ -23,10 +23,6 @@ def facts_of(status: BenchmarkStatus) -> RunFacts:
     return {fact: str(value) for fact, value in facts.items() if value not in (None, "")}
 
 
-def differences(ours: BenchmarkStatus, theirs: BenchmarkStatus) -> list[str]:
-    return between(facts_of(ours), facts_of(theirs))
-
-
 def between(ours: RunFacts, theirs: RunFacts) -> list[str]:
     """A line for each, as in `Ceph version: 20.2.4, against 18.2.7`."""
 

@@ -17,12 +17,16 @@ def field_of(name: str) -> str:
     return re.sub("[A-Z]", lambda capital: f"_{capital[0].lower()}", name)
 
 
-def figure(row: Result, metric: Metric) -> float | None:
+def figure(row: Result, metric: str) -> float | None:
     value: Any = row
     for name in metric.split("."):
         value = value and getattr(value, field_of(name))
     found: float | None = value
     return found
+
+
+def valid_figure(row: Result | None, metric: str) -> float | None:
+    return figure(row, metric) if row and row.valid else None
 
 
 def is_rate(metric: Metric) -> bool:
@@ -50,7 +54,3 @@ def resolution(metric: Metric, value: float) -> float:
     part = metric.partition(".")[0]
     step = value / 1000 if part == "efficiency" else _STEPS.get(part, 1)
     return max(step / value, _HISTOGRAM_STEP if needs_histogram(metric) else 0)
-
-
-def key_of(row: PointKey) -> PointKey:
-    return PointKey(**{name: getattr(row, name) for name in PointKey.model_fields})

@@ -7,6 +7,7 @@ from statistics import fmean, geometric_mean
 from typing import get_args
 
 from cephbench.analysis.compare.metrics import is_rate, more_is_better, resolution
+from cephbench.api.status.results import PointKey
 from cephbench.api.status.verdicts import Comparison, Metric, Verdict
 
 # The chance that any one interval of a round, or of a benchmark, misses its true ratio if the noise is normal.
@@ -33,6 +34,10 @@ class Contrast:
     draft: Comparison
     margin_percent: float
     estimate: Estimate | None = None
+
+
+def draft_of(point: PointKey, metric: Metric) -> Comparison:
+    return Comparison(point=point, metric=metric, samples=0, reference_samples=0, verdict="Inconclusive")
 
 
 def _variance(metric: Metric, values: Sequence[float]) -> float:
@@ -89,7 +94,7 @@ def with_means(draft: Comparison, ours: Sequence[float], theirs: Sequence[float]
     value, reference = (
         _short(geometric_mean(side)) if len(side) > 1 else next(iter(side), None) for side in (ours, theirs)
     )
-    return with_values(draft, value, reference, growth)
+    return with_values(draft.replace(samples=len(ours), reference_samples=len(theirs)), value, reference, growth)
 
 
 def _quantile(estimate: Estimate, comparisons: int) -> float:

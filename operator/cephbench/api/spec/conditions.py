@@ -4,7 +4,7 @@ from typing import Annotated
 
 from pydantic import Field
 
-from cephbench.api.base import Check, Count, Flag, Input, Name, at_most_one, written
+from cephbench.api.base import Count, Flag, Input, Name, at_least_one, at_most_one, written
 from cephbench.api.units import Duration
 
 _OsdCount = Annotated[Count, Field(ge=1, le=64)]
@@ -71,11 +71,4 @@ class LatencyTarget(Input):
     p999: _Latency | None = None
     """A limit on the 99.9th percentile."""
 
-    checks = (
-        Check(
-            "",
-            "give mean, p50, p99 or p999",
-            "has(self.mean) || has(self.p50) || has(self.p99) || has(self.p999)",
-            lambda self: any(limit for _, limit in self),
-        ),
-    )
+    checks = (at_least_one("give mean, p50, p99 or p999", "mean", "p50", "p99", "p999"),)

@@ -8,7 +8,7 @@ from pydantic import Field, PlainValidator, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
 from cephbench.api.axes import AXES
-from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, rule, rules
+from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, at_least_one, rule, rules
 from cephbench.api.baseline import LinkKind
 from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.engines import BlockSize, KeyCount, S3ObjectSize, ValueSize
@@ -185,12 +185,7 @@ class Expect(Input):
     """The upper limit, written alike."""
 
     checks = (
-        Check(
-            "",
-            "give atLeast, atMost or both",
-            "has(self.atLeast) || has(self.atMost)",
-            lambda self: self.at_least is not None or self.at_most is not None,
-        ),
+        at_least_one("give atLeast, atMost or both", "at_least", "at_most"),
         *map(_is_a_metric_of, _METRICS),
         Check(
             "relativeTo",

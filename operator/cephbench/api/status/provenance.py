@@ -2,22 +2,11 @@
 
 from typing import Annotated
 
-from pydantic import AfterValidator, Field
+from pydantic import Field
 
 from cephbench.api.base import Model
 
-_LONGEST = 300
-
-
-def _short(name: str) -> str:
-    """A CRD's schema cannot limit the keys of a map."""
-    if len(name) > _LONGEST:
-        raise ValueError(f"a name has at most {_LONGEST} characters")
-    return name
-
-
-Text = Annotated[str, Field(max_length=_LONGEST)]
-_Name = Annotated[str, AfterValidator(_short)]
+Text = Annotated[str, Field(max_length=300)]
 
 
 class Host(Model):
@@ -40,7 +29,7 @@ class Provenance(Model):
 
     client_image_digest: Text | None = None
     """The image that made the load."""
-    tools: Annotated[dict[_Name, Text], Field(max_length=16)] = {}
+    tools: Annotated[dict[Text, Text], Field(max_length=16)] = {}
     """The version of cephbench and of each tool and library that made load."""
-    options: Annotated[dict[_Name, Annotated[dict[_Name, Text], Field(max_length=200)]], Field(max_length=8)] = {}
+    options: Annotated[dict[Text, Annotated[dict[Text, Text], Field(max_length=200)]], Field(max_length=8)] = {}
     """For each kind of daemon, the options that differ from their defaults, but for paths, addresses and keys."""

@@ -68,6 +68,11 @@ class PointKey(Model):
         return self
 
     @property
+    def key(self) -> "PointKey":
+        """The point alone, without the figures of a row."""
+        return PointKey(**{name: getattr(self, name) for name in PointKey.model_fields})
+
+    @property
     def effect(self) -> Effect:
         return OPERATIONS[self.engine][self.operation]
 

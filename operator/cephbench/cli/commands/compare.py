@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from cephbench.analysis.compare.across_builds import ConfigurationResults, against_reference
-from cephbench.analysis.compare.differences import differences
-from cephbench.analysis.compare.metrics import key_of
+from cephbench.analysis.compare.differences import between, facts_of
 from cephbench.analysis.compare.statistics import Contrast, conclude, welch
 from cephbench.analysis.findings.write_rules import unlike_overwrites
 from cephbench.api.base import Input, Json, grouped
@@ -66,7 +65,7 @@ def _results(name: str, label: str, group: Sequence[Benchmark]) -> Configuration
 
 
 def _over_trials(judged: Benchmark, reference: Benchmark, contrasts: Sequence[Contrast]) -> Iterator[Contrast]:
-    points, references = ({key_of(p.row): p for p in replay(each).measured()} for each in (judged, reference))
+    points, references = ({p.row.key: p for p in replay(each).measured()} for each in (judged, reference))
     for contrast in contrasts:
         draft = contrast.draft
         own, other = points.get(draft.point), references.get(draft.reference_point or draft.point)
@@ -103,18 +102,17 @@ def compared(reference: Subject, subject: Subject, asked: Rules) -> tuple[list[C
         across += (found := list(against_reference(*pair, asked.metric, asked.margin_percent)))
         if len(b[label]) == len(a[label]) == 1:
             over_trials += _over_trials(b[label][0], a[label][0], found)
-        told = differences(b[label][0].status, a[label][0].status)
-        told += _spec_differences(b[label][0], a[label][0])
-        differed += [f"{label}: {line}" if label else line for line in told]
+        differed += [f"{label}: {line}" if label else line for line in _differences(b[label][0], a[label][0])]
     return _judged(across, over_trials), differed
 
 
-def _spec_differences(judged: Benchmark, reference: Benchmark) -> list[str]:
+def _differences(judged: Benchmark, reference: Benchmark) -> list[str]:
     parts = {"cluster", "pools", "clients", "workloads"}
     specs = (each.spec.model_dump(mode="json", include=parts, exclude_none=True) for each in (reference, judged))
     a, b = map(tidy.flattened, specs)
     fields = (field for field in a | b if a.get(field) != b.get(field))
-    return [f"spec.{field}: {b.get(field, 'unset')}, against {a.get(field, 'unset')}" for field in fields]
+    in_spec = [f"spec.{field}: {b.get(field, 'unset')}, against {a.get(field, 'unset')}" for field in fields]
+    return between(facts_of(judged.status), facts_of(reference.status)) + in_spec
 
 
 def _cells(entry: Compared) -> table.Cells:

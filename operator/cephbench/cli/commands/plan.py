@@ -5,8 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cephbench.api.reference import Ref
-from cephbench.api.refusal import parse
-from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.units import MIB
 from cephbench.cli.arguments import KubeOptions, OutputFormat
 from cephbench.cli.errors import BadInput, Unavailable
@@ -16,7 +14,7 @@ from cephbench.cli.input.settings import CONFIG_MAP, read_settings, settings_of
 from cephbench.cli.local import machine
 from cephbench.cli.output import plan_view, tidy
 from cephbench.cli.output.streams import name_of, note
-from cephbench.controller.decide.campaign.feasibility import check_round, pinned
+from cephbench.controller.decide.campaign.feasibility import check_round
 from cephbench.plan.facts import Facts, read_node, read_rook
 from cephbench.plan.media.other_clusters import with_ceph_clusters
 from cephbench.plan.run import RunPlan
@@ -89,9 +87,8 @@ def _resolved(manifest: Manifest, namespace: str, facts: Facts, settings: Settin
     if not manifest.is_campaign:
         return {manifest.name: resolve(owner, manifest.spec(), facts, settings)}
     campaign_plan = manifest.campaign_plan()
-    chosen = check_round(owner, campaign_plan, facts, settings)
-    specs = {each.label: parse(BenchmarkSpec, pinned(each, chosen)) for each in campaign_plan.configurations}
-    return {label: resolve(owner, spec, facts, settings) for label, spec in specs.items()}
+    _, plans = check_round(owner, campaign_plan, facts, settings)
+    return {each.label: plan for each, plan in zip(campaign_plan.configurations, plans, strict=True)}
 
 
 def plan(files: Sequence[str], form: OutputFormat, target: PlanTarget) -> None:

@@ -75,8 +75,9 @@ def read_archive(data: bytes, source: str) -> Stored:
             files = _read_files(archive, min(MAX_UNPACKED_BYTES, _FREELY_UNPACKED_BYTES + _MOST_PACKING * len(data)))
         stored, digests = _stored(files), index.get("sha256")
         # Another release may work a figure out otherwise, and then its digests have to do.
-        if not digests or index["writtenBy"] == __version__:
-            _check_figures(stored)
+        audited = not digests or index["writtenBy"] == __version__
+        if audited and (found := next(contradictions(subject_of(stored)), None)):
+            raise BadInput(f"its figures were changed, and are not shown: {found}")
         if digests:
             _check_digests(files, dict(digests))
         return stored
@@ -120,11 +121,6 @@ def _stored(files: dict[str, bytes]) -> Stored:
 
     owned = [name for name in files if name != _RESOURCE and not _is_record(name)]
     return at("", [at(name.removesuffix(_RESOURCE), []) for name in owned])
-
-
-def _check_figures(stored: Stored) -> None:
-    if found := next(contradictions(subject_of(stored)), None):
-        raise BadInput(f"its figures were changed, and are not shown: {found}")
 
 
 def _check_digests(files: dict[str, bytes], digests: dict[str, str]) -> None:

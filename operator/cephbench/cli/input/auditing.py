@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Sequence
 from statistics import geometric_mean
 
-from cephbench.analysis.compare.metrics import figure, key_of, more_is_better
+from cephbench.analysis.compare.metrics import figure, more_is_better
 from cephbench.api.base import Json, grouped
 from cephbench.api.status.results import PointKey, Result, describe
 from cephbench.api.status.verdicts import Comparison
@@ -50,9 +50,9 @@ def _measured(row: Result) -> Json:
 
 def _against_records(benchmark: Benchmark) -> Iterator[str]:
     log, status = replay(benchmark), benchmark.status
-    recorded = {key_of(row): _measured(row) for row in log.rows if row.trials}
+    recorded = {row.key: _measured(row) for row in log.rows if row.trials}
     for row in (row for row in status.results or () if row.trials or row.ops_per_second):
-        if (due := recorded.pop(key_of(row), None)) is None:
+        if (due := recorded.pop(row.key, None)) is None:
             yield f"no record is of {describe(row)}"
             continue
         for name, value in _measured(row).items():
@@ -83,7 +83,8 @@ def _rows_of_configurations(campaign: Campaign) -> list[dict[PointKey, list[Resu
     if campaign.missing_builds or any(build.status.results_omitted for build in campaign.benchmarks):
         return []
     alike = grouped(campaign.benchmarks, lambda build: (build.round, build.configuration)).values()
-    return [grouped((row for b in builds for row in b.status.results or () if row.valid), key_of) for builds in alike]
+    rows = ([row for build in builds for row in build.status.results or () if row.valid] for builds in alike)
+    return [grouped(own, lambda row: row.key) for own in rows]
 
 
 def _agrees_with_builds(found: Comparison, configurations: Sequence[dict[PointKey, list[Result]]]) -> bool:

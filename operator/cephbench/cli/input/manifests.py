@@ -6,12 +6,12 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
 from cephbench.api import API_VERSION
-from cephbench.api.base import Input, Json
+from cephbench.api.base import Input, Json, without_nulls
 from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status import campaign
@@ -116,16 +116,9 @@ def objects_in(documents: Sequence[Document]) -> Iterator[tuple[Document, str, J
             yield document, prefix, item
 
 
-def _without_nulls(value: Any, depth: int) -> Any:
-    """The API server drops a field that has no value, and then fills in its default."""
-    if isinstance(value, dict) and depth:
-        return {key: _without_nulls(item, depth - 1) for key, item in value.items() if item is not None}
-    return [_without_nulls(item, depth) for item in value] if isinstance(value, list) else value
-
-
 def _checked(document: Document, prefix: str, written: Json) -> Manifest:
     # A null inside a campaign's template or patches is refused, and so has to stay.
-    body = _without_nulls(written, 2 if written.get("kind") == campaign.KIND else 100)
+    body = without_nulls(written, depth=2) if written.get("kind") == campaign.KIND else without_nulls(written)
     body.pop("status", None)
     if isinstance(body.get("metadata"), dict):
         body["metadata"] = {key: value for key, value in body["metadata"].items() if key not in _SET_BY_SERVER}

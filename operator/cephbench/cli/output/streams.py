@@ -5,7 +5,7 @@ import io
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TextIO
 
@@ -41,24 +41,19 @@ class Stderr:
         self._stream = sys.stderr
         self.encoding, self.isatty = self._stream.encoding, self._stream.isatty
 
-    @contextlib.contextmanager
-    def _if_possible(self) -> Iterator[None]:
+    def write(self, text: str) -> None:
         try:
-            yield
+            self._stream.write(text)
+            self._stream.flush()
         except OSError:
             give_up(self._stream)
 
-    def write(self, text: str) -> None:
-        with self._if_possible():
-            self._stream.write(text)
-
     def flush(self) -> None:
-        with self._if_possible():
-            self._stream.flush()
+        """Every write is flushed already."""
 
 
 def note(line: str) -> None:
-    print(printable(line), file=Stderr(), flush=True)
+    Stderr().write(printable(line) + "\n")
 
 
 class _Dumper(yaml.SafeDumper):

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from cephbench.analysis.compare.metrics import key_of
 from cephbench.api.axes import AXES
 from cephbench.api.base import grouped
 from cephbench.api.status.results import PointKey, Result
@@ -57,7 +56,7 @@ class NumberedRow:
 
     @property
     def trials(self) -> list[TrialRecord]:
-        return self.run.trials.get(key_of(self.row), [])
+        return self.run.trials.get(self.row.key, [])
 
     def named(self, axes: Iterable[str]) -> str:
         wanted = set(axes)

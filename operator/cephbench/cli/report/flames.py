@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from cephbench.analysis.compare.metrics import key_of
 from cephbench.analysis.parsers.perf_stacks import RARE, Frames, is_messenger, is_unresolved, unpacked
 from cephbench.api.base import grouped
 from cephbench.api.profiles import ProfileShares
@@ -91,7 +90,7 @@ def profiles(entries: Sequence[NumberedRow]) -> Iterator[Section]:
         (entry, entry.row.profile, record, record.stacks)
         for entry in asked
         for record in entry.run.benchmark.records
-        if entry.row.profile and isinstance(record, ProfileRecord) and record.stacks and record.key == key_of(entry.row)
+        if entry.row.profile and isinstance(record, ProfileRecord) and record.stacks and record.key == entry.row.key
     ]
     more = len(drawable) - _MOST_GRAPHS
     left_out = f" {more} more graphs are left out; an export has the stacks of all." if more > 0 else ""

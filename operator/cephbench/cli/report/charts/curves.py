@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from cephbench.analysis.compare.metrics import valid_figure
 from cephbench.api.axes import AXES
 from cephbench.api.base import grouped
 from cephbench.api.units import MIB, format_size
@@ -11,7 +12,6 @@ from cephbench.cli.report.charts.facets import Marks, Panel, RateUnit, lines_alo
 from cephbench.cli.report.data import NumberedRow
 from cephbench.cli.report.document import ChartAxis, ChartMark, Lines, Section
 
-_Figure = Callable[[NumberedRow, str], float | None]
 _TITLES = {
     "size": "bytes in each operation",
     "layout": "bytes in each object of the layout",
@@ -96,17 +96,13 @@ def latency_against_rate(entries: Sequence[NumberedRow]) -> list[Section]:
     return section("knee", "Latency against throughput", about, charts)
 
 
-def _latency(entry: NumberedRow, name: str) -> float | None:
-    microseconds = getattr(entry.row.latency_microseconds, name, None)
-    return microseconds / 1000 if microseconds and entry.row.valid else None
-
-
-def _distribution(panel: Panel, title: str, y: ChartAxis, ticks: dict[str, str], figure: _Figure) -> Lines:
-    """A line for each row, through those of the figures that some row has. `ticks` has their names and texts."""
-    names = [name for name in ticks if any(figure(entry, name) for entry in panel.entries)]
+def _distribution(panel: Panel, title: str, y: ChartAxis, of: str, ticks: dict[str, str], per: int = 1) -> Lines:
+    """A line for each row, through the figures in its field `of` that some row has. `ticks` has names and texts."""
+    names = [name for name in ticks if any(valid_figure(entry.row, f"{of}.{name}") for entry in panel.entries)]
 
     def mark(x: int, entry: NumberedRow) -> ChartMark:
-        return ChartMark(x, figure(entry, names[x]), row=entry.number)
+        value = valid_figure(entry.row, f"{of}.{names[x]}")
+        return ChartMark(x, value / per if value else None, row=entry.number)
 
     x = ChartAxis(title, ticks={x: ticks[name] for x, name in enumerate(names)})
     return panel.chart(x, y, lambda line: through(((x, line) for x in range(len(names))), mark))
@@ -116,24 +112,20 @@ def percentiles(entries: Sequence[NumberedRow]) -> list[Section]:
     timed = [entry for entry in entries if getattr(entry.row.latency_microseconds, "p50", None)]
     found = panels(lines_along(timed, ["build"]), ["build"], ["operation", "size"])
     y = ChartAxis("ms, log scale", log=True)
-    charts = [_distribution(panel, "percentile", y, _PERCENTILES, _latency) for panel in found]
+    charts = [_distribution(panel, "percentile", y, "latencyMicroseconds", _PERCENTILES, per=1000) for panel in found]
     about = "Over all clients and trials. A percentile is left out where too few operations ended to give it."
     return section("percentiles", "Latency percentiles", about, charts)
 
 
 def stream_rates(entries: Sequence[NumberedRow]) -> list[Section]:
     def mark(x: int, entry: NumberedRow) -> ChartMark:
-        files = entry.row.files
-        return ChartMark(x, files.bytes_per_second / MIB if files and entry.row.valid else None, row=entry.number)
+        rate = valid_figure(entry.row, "files.bytesPerSecond")
+        return ChartMark(x, rate and rate / MIB, row=entry.number)
 
     streams = [entry for entry in entries if entry.row.files and entry.row.op_bytes]
     found = panels(sweeps_along(streams, "layout"), ["layout", "build"], ["operation"])
     charts = [swept_chart(panel, "layout", ChartAxis("MiB/s of one stream"), mark) for panel in found]
     return section("streams", "Rate of one stream", "A file's size over the mean time for it.", charts)
-
-
-def _file_seconds(entry: NumberedRow, name: str) -> float | None:
-    return getattr(entry.row.files.seconds, name) or None if entry.row.files and entry.row.valid else None
 
 
 def file_times(entries: Sequence[NumberedRow]) -> list[Section]:
@@ -142,7 +134,7 @@ def file_times(entries: Sequence[NumberedRow]) -> list[Section]:
     by_layout = {entry for line in sweeps_along(timed, "layout") for entry in line}
     timed.sort(key=lambda entry: entry not in by_layout)
     found = panels(lines_along(timed, ["build"]), ["build"], ["operation", "workload"])
-    charts = [_distribution(panel, "of all files", ChartAxis("seconds"), _FILE_TIMES, _file_seconds) for panel in found]
+    charts = [_distribution(each, "of all files", ChartAxis("seconds"), "files.seconds", _FILE_TIMES) for each in found]
     about = "From opening a file to the end of its close. A steep line is a long tail. p99 needs 100 files."
     return section("files", "Time for a file", about, charts)
 

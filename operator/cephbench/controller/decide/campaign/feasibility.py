@@ -28,24 +28,19 @@ def pinned(configuration: Configuration, provisioner: Chosen) -> Json:
     return merge(configuration.written, {"cluster": {"provisioner": provisioner}}) if pin else configuration.written
 
 
-def check_round(owner: Owner, campaign: CampaignPlan, facts: Facts, settings: Settings) -> Chosen:
-    """Returns what auto comes to."""
-    return _plans(owner, campaign, facts, settings)[0]
-
-
 def planned_round(
     owner: Owner, campaign: CampaignPlan, facts: Facts, settings: Settings, new: Round, last: Round | None
 ) -> Round:
     """Settles the provisioner and the nodes for all its builds, which wait for any node that is away."""
     try:
-        planned = _on_nodes(new, *_plans(owner, campaign, facts, settings))
+        planned = _on_nodes(new, *check_round(owner, campaign, facts, settings))
     except Refusal:
         there = {node.name for node in facts.nodes} - set(fitting.away(facts))
         if last and not there.issuperset(last.nodes or ()):
             return _like(new, last)
         if not fitting.away(facts):
             raise
-        planned = _on_nodes(new, *_plans(owner, campaign, fitting.all_back(facts), settings))
+        planned = _on_nodes(new, *check_round(owner, campaign, fitting.all_back(facts), settings))
     # It is compared with the rounds before it, so it must not be smaller.
     if last and not all(map(fitting.covers, planned.node_counts or (), last.node_counts or ())):
         return _like(new, last)
@@ -61,7 +56,9 @@ def _on_nodes(new: Round, chosen: Chosen, plans: list[RunPlan]) -> Round:
     return new.replace(provisioner=chosen, nodes=nodes, node_counts=[fitting.counts(plan.placement) for plan in plans])
 
 
-def _plans(owner: Owner, campaign: CampaignPlan, facts: Facts, settings: Settings) -> tuple[Chosen, list[RunPlan]]:
+def check_round(owner: Owner, campaign: CampaignPlan, facts: Facts, settings: Settings) -> tuple[Chosen, list[RunPlan]]:
+    """Returns what auto comes to, and the plan of each variant and cell."""
+
     def plan(configuration: Configuration, provisioner: Chosen) -> RunPlan:
         with blamed_on(configuration):
             return resolve(owner, parse(BenchmarkSpec, pinned(configuration, provisioner), new=True), facts, settings)
