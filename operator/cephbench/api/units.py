@@ -25,6 +25,8 @@ BINARY_SIZE_HELP = (
     "write bytes (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads"
     " it as 4000000, and rados bench and fio as 4Mi"
 )
+# The pattern and the same for people, by whether the size must be binary.
+_SIZE_FORMS = {True: (BINARY_SIZE_PATTERN, BINARY_SIZE_HELP), False: (SIZE_PATTERN, _SIZE_HELP)}
 
 _SECONDS: dict[str, int | Decimal] = {"us": Decimal("0.000001"), "ms": Decimal("0.001"), "s": 1, "m": 60, "h": 3600}
 _DURATION = "^([0-9]{1,7}([.][0-9]+)?(us|ms|s|m|h))+$"
@@ -43,13 +45,8 @@ def parse_quantity(value: int | str) -> Decimal:
     return Decimal(match[1]) * _QUANTITY_SCALE.get(match[2], 1)
 
 
-def _size_form(binary: bool) -> tuple[str, str]:
-    """The pattern, and the same for people."""
-    return (BINARY_SIZE_PATTERN, BINARY_SIZE_HELP) if binary else (SIZE_PATTERN, _SIZE_HELP)
-
-
 def parse_size(value: object, *, binary: bool = False) -> int:
-    text, (pattern, form) = str(value), _size_form(binary)
+    text, (pattern, form) = str(value), _SIZE_FORMS[binary]
     if type(value) not in (int, str) or len(text) > MAX_TEXT or not re.fullmatch(pattern, text):
         raise ValueError(f"{text[:MAX_TEXT]!r} is not a size: {form}")
     return math.ceil(parse_quantity(text))
@@ -106,7 +103,7 @@ class Size:
         return core_schema.with_info_plain_validator_function(self._read)
 
     def __get_pydantic_json_schema__(self, schema: CoreSchema, handler: GetJsonSchemaHandler) -> JsonSchemaValue:
-        pattern, form = _size_form(self.binary)
+        pattern, form = _SIZE_FORMS[self.binary]
         return int_or_string(
             f"type(self) == int ? self >= {parse_size(self.least)} && self <= {parse_size(self.most)}"
             f" : self.matches('{pattern}') && !quantity(self).isLessThan(quantity('{self.least}'))"

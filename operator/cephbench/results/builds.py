@@ -3,8 +3,7 @@
 import re
 from dataclasses import replace
 
-from cephbench.analysis.compare.across_builds import Build
-from cephbench.analysis.compare.differences import facts_of
+from cephbench.analysis.compare.across_builds import Build, facts_of
 from cephbench.api import API_VERSION, GROUP
 from cephbench.api.base import Json
 from cephbench.api.status import campaign

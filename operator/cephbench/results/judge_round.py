@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cephbench.analysis.compare import across_builds
-from cephbench.analysis.compare.across_builds import Build, ConfigurationResults, Means
-from cephbench.analysis.compare.differences import RunFacts
+from cephbench.analysis.compare.across_builds import Build, ConfigurationResults, Means, RunFacts
 from cephbench.analysis.compare.statistics import Contrast, conclude
 from cephbench.api.base import grouped
 from cephbench.api.status.campaign import Round

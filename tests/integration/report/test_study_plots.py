@@ -8,7 +8,7 @@ import pytest
 from cephbench.api.units import MIB
 from cephbench.cli import report
 from cephbench.cli.report.charts.growth import by_osds
-from cephbench.cli.report.charts.osd_activity import at_the_osds
+from cephbench.cli.report.charts.resource_use import at_the_osds
 from cephbench.cli.report.data import ReportData
 from tests.support.browser import charts, chromium, opened
 from tests.support.reports import exported, with_status

@@ -1,12 +1,12 @@
 """What a comparison says of a fact that only one of two runs recorded."""
 
-from cephbench.analysis.compare.differences import between, facts_of
+from cephbench.analysis.compare.across_builds import differences_between, facts_of
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.provenance import Provenance
 
 
 def differences(ours, theirs):
-    return between(facts_of(ours), facts_of(theirs))
+    return differences_between(facts_of(ours), facts_of(theirs))
 
 
 def run(**provenance):

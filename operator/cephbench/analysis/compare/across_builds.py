@@ -5,12 +5,13 @@ from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import geometric_mean
+from typing import NamedTuple
 
-from cephbench.analysis.compare.differences import RunFacts, between
 from cephbench.analysis.compare.metrics import applies, figure, valid_figure
 from cephbench.analysis.compare.statistics import Contrast, draft_of, prediction, welch, with_means
 from cephbench.analysis.findings.write_rules import mean_overwritten, unlike_overwrites
 from cephbench.api.refusal import listing
+from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.results import PointKey, Result
 from cephbench.api.status.verdicts import MAX_DIFFERENCES, Comparison, Differences, Metric
 from cephbench.protocol.findings import Finding
@@ -18,6 +19,15 @@ from cephbench.protocol.findings import Finding
 # How a build ends, and why a row is void, when the cluster is slow enough.
 _SLOW_FAILURES = ("RunTimeout", "TimeLimitReached", "TrialFailed", "HealthLost")
 _SLOW_FINDINGS = (Finding.NO_OPERATIONS, Finding.NEVER_ENDED)
+
+
+class _Fact(NamedTuple):
+    name: str
+    # A run records only the options that differ from their defaults.
+    is_option: bool = False
+
+
+RunFacts = dict[_Fact, str]
 
 
 @dataclass(frozen=True)
@@ -118,9 +128,51 @@ def pair_points(
     return [(left.get(where), right.get(where)) for where in left | right]
 
 
+def facts_of(status: BenchmarkStatus) -> RunFacts:
+    facts = {_Fact(name): value for name, value in _general_facts(status)}
+    for daemon, options in status.provenance.options.items() if status.provenance else ():
+        facts |= {_Fact(f"option {daemon}/{name}", is_option=True): value for name, value in options.items()}
+    return {fact: str(value) for fact, value in facts.items() if value not in (None, "")}
+
+
+def differences_between(ours: RunFacts, theirs: RunFacts) -> list[str]:
+    """A line for each, as in `Ceph version: 20.2.4, against 18.2.7`."""
+
+    def shown(facts: RunFacts, fact: _Fact) -> str:
+        is_default = fact.is_option and any(other.is_option for other in facts)
+        return facts.get(fact, "the default" if is_default else "none recorded")
+
+    differing = [fact for fact in ours | theirs if ours.get(fact) != theirs.get(fact)]
+    return [f"{fact.name}: {shown(ours, fact)}, against {shown(theirs, fact)}" for fact in differing]
+
+
+def _general_facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
+    if cluster := status.cluster:
+        yield "provisioner", cluster.provisioner
+        yield "Ceph version", cluster.ceph_version
+        yield "Ceph image", cluster.image_digest
+        yield "object store", cluster.object_store
+        yield "file system", cluster.file_system
+        yield "messenger", cluster.transport
+        yield "OSDs", cluster.osds
+    for pool in status.pools or ():
+        settings = pool.model_dump(include={"size", "failure_domain", "device_class", "pgs"})
+        for name, value in (settings | (pool.erasure_coded.to_json() if pool.erasure_coded else {})).items():
+            yield f"pool {pool.name}, {name}", value
+    for role in ("osd", "client"):
+        nodes = [node for node in status.nodes or () if role in node.roles]
+        yield f"{role} nodes", listing(node.name for node in nodes) if nodes else None
+        for name in ("kernel", "cpu", "governor", "mitigations"):
+            yield f"{role} nodes, {name}", "; ".join(sorted({getattr(node, name) or "" for node in nodes} - {""}))
+    yield "devices", "; ".join(sorted({device for node in status.nodes or () for device in node.devices or ()}))
+    if provenance := status.provenance:
+        yield "client image", provenance.client_image_digest
+        yield from provenance.tools.items()
+
+
 def what_differed(side: ConfigurationResults, other: RunFacts, reference: str) -> Differences | None:
     """How a side's typical build differs from another's, the intended change included."""
-    if not (side.typical.provenance and other and (lines := between(side.typical.provenance, other))):
+    if not (side.typical.provenance and other and (lines := differences_between(side.typical.provenance, other))):
         return None
     return Differences(
         variant=side.variant,

@@ -40,7 +40,8 @@ def convert(plan: object, name: str, read_beside: Callable[[str], str | None]) -
         raise top.refuse("benchmarks", "; ".join([f"it has no load of {', '.join(_READERS)} to import", *why]))
     workloads = fold(parts, cluster.repetitions())
     shared = {"cluster": cluster.build(loads), "pools": cluster.pools.all, "clients": cluster.clients()}
-    cluster.pools.note_unused()
+    cluster.keys.section("pool_profiles").note_unused()
+    cluster.keys.section("erasure_profiles").note_unused()
     top.section("client_endpoints").note_unused()
 
     batches = _batches(shared, workloads)

@@ -109,7 +109,3 @@ class Pools:
             if pgs != asked:
                 profile.note("pg_size", f"{asked} is not a power of two; guessed {pgs}")
             pool["pgs"] = pgs
-
-    def note_unused(self) -> None:
-        for kind in ("pool_profiles", "erasure_profiles"):
-            self._cluster.section(kind).note_unused()

@@ -3,8 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cephbench.analysis.compare.across_builds import ConfigurationResults, against_reference
-from cephbench.analysis.compare.differences import between, facts_of
+from cephbench.analysis.compare.across_builds import (
+    ConfigurationResults,
+    against_reference,
+    differences_between,
+    facts_of,
+)
 from cephbench.analysis.compare.statistics import Contrast, conclude, welch
 from cephbench.analysis.findings.write_rules import unlike_overwrites
 from cephbench.api.base import Input, Json, grouped
@@ -112,7 +116,7 @@ def _differences(judged: Benchmark, reference: Benchmark) -> list[str]:
     a, b = map(tidy.flattened, specs)
     fields = (field for field in a | b if a.get(field) != b.get(field))
     in_spec = [f"spec.{field}: {b.get(field, 'unset')}, against {a.get(field, 'unset')}" for field in fields]
-    return between(facts_of(judged.status), facts_of(reference.status)) + in_spec
+    return differences_between(facts_of(judged.status), facts_of(reference.status)) + in_spec
 
 
 def _cells(entry: Compared) -> table.Cells:

@@ -9,7 +9,7 @@ from markupsafe import Markup
 from cephbench.cli.input.loaded import Subject
 from cephbench.cli.report import as_markdown, tables
 from cephbench.cli.report.answer import answer
-from cephbench.cli.report.charts import bars, cpu, curves, growth, osd_activity
+from cephbench.cli.report.charts import bars, curves, growth, resource_use
 from cephbench.cli.report.data import ReportData
 from cephbench.cli.report.document import Section
 from cephbench.cli.report.findings import findings
@@ -30,11 +30,11 @@ def _sections(report: ReportData) -> list[Section]:
         *curves.file_times(entries),
         *bars.ceilings(entries),
         *bars.amplification(entries),
-        *cpu.cost(report),
+        *resource_use.cpu(report),
         *curves.latency_against_rate(entries),
         *curves.percentiles(entries),
         *curves.over_time(entries),
-        *osd_activity.at_the_osds(entries),
+        *resource_use.at_the_osds(entries),
         *profiles(entries),
         *tables.targets(report),
         *findings(report),

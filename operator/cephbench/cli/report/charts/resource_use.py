@@ -1,17 +1,62 @@
-"""What the OSDs did over time, beside what the clients wrote."""
+"""What the load took: the CPU of OSDs and clients, and the OSDs' devices and network over time."""
 
 import statistics
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
+from cephbench.analysis.compare.metrics import valid_figure
 from cephbench.api.base import grouped
 from cephbench.api.units import MIB
+from cephbench.cli.report.charts.bars import of_rows
+from cephbench.cli.report.charts.curves import sweep_panels, swept_chart, unswept
 from cephbench.cli.report.charts.facets import section
-from cephbench.cli.report.data import NumberedRow
-from cephbench.cli.report.document import ChartAxis, ChartMark, ChartSeries, Lines, Section
+from cephbench.cli.report.data import NumberedRow, ReportData
+from cephbench.cli.report.document import Bar, Chart, ChartAxis, ChartMark, ChartSeries, Lines, Section
+from cephbench.cli.report.words import joined, number
 from cephbench.protocol.samples import OsdSeries, Work
 
+_ROLES = {"osd": "OSDs", "client": "Clients"}
+_PER_OP = "cpuMicrosecondsPerOp"
+_FIGURES = {
+    "userCores": "cores in user space",
+    "systemCores": "cores in the kernel",
+    _PER_OP: "CPU \N{MICRO SIGN}s for each operation",
+}
 _Rows = list[list[int | None]] | None
 _MOST_MARKS = 40
+
+
+def _cpu_along(entries: Sequence[NumberedRow], role: str, axis: str) -> Iterator[Chart]:
+    for panel in sweep_panels(entries, axis):
+        for name, unit in _FIGURES.items():
+
+            def mark(x: int, entry: NumberedRow, name: str = name) -> ChartMark:
+                return ChartMark(x, valid_figure(entry.row, f"usage.{role}.{name}"), row=entry.number)
+
+            chart = swept_chart(panel, axis, ChartAxis(unit), mark)
+            yield replace(chart, title=joined(f"{_ROLES[role]}: {unit}", chart.title))
+
+
+def _cpu_bars(entries: Sequence[NumberedRow], role: str) -> Iterator[Chart]:
+    def bar(entry: NumberedRow, label: str) -> Bar:
+        value = valid_figure(entry.row, f"usage.{role}.{_PER_OP}")
+        return Bar(label, f"{number(value)} \N{MICRO SIGN}s", value, row=entry.number)
+
+    for chart in of_rows(entries, ChartAxis(_FIGURES[_PER_OP]), bar):
+        yield replace(chart, title=f"{_ROLES[role]}: {chart.title}")
+
+
+def cpu(report: ReportData) -> list[Section]:
+    """The CPU is charted where a comparison asks about it. The tables always have it."""
+    charts: list[Chart] = []
+    for role in _ROLES:
+        asking = (p for p in report.parts if any(c.metric.startswith(f"usage.{role}.") for c in p.comparisons))
+        left = [e for part in asking for e in part.entries if valid_figure(e.row, f"usage.{role}.{_PER_OP}")]
+        for axis in ("concurrency", "clients"):
+            charts += _cpu_along(left, role, axis)
+            left = unswept(left, [axis])
+        charts += _cpu_bars(left, role) if left else ()
+    return section("cpu", "CPU", "What all OSDs, or all clients, used together during the window.", charts)
 
 
 def _written(work: Work, start: float, end: float) -> float:
@@ -31,7 +76,7 @@ def _spans(work: Work, osds: OsdSeries) -> list[tuple[float, float]]:
     return [(start, min(start + step, work.seconds)) for start in starts if start < work.seconds]
 
 
-def _charts(entry: NumberedRow) -> Iterator[Lines]:
+def _osd_charts(entry: NumberedRow) -> Iterator[Lines]:
     work, osds, cluster = entry.trials[0].work, entry.trials[0].osd_series, entry.run.benchmark.status.cluster
     # A part of the OSDs would pass for all.
     if not (work and osds and cluster and len(osds.ids) == cluster.osds and len(spans := _spans(work, osds)) > 2):
@@ -80,4 +125,6 @@ def at_the_osds(entries: Sequence[NumberedRow]) -> list[Section]:
         "The longest row that writes, of each variant and fault. The gap between clients and devices is the write"
         " amplification. An OSD's own time leaves out its wait for other OSDs."
     )
-    return section("inside", "At the OSDs over time", about, [chart for entry in chosen for chart in _charts(entry)])
+    return section(
+        "inside", "At the OSDs over time", about, [chart for entry in chosen for chart in _osd_charts(entry)]
+    )
