@@ -3,9 +3,8 @@
 from collections.abc import Sequence
 
 from cephbench.analysis.compare.along_axis import contrasts_along
-from cephbench.analysis.compare.expectations import judge, unmet
+from cephbench.analysis.compare.expectations import capacities, judge, unmet
 from cephbench.analysis.compare.statistics import conclude
-from cephbench.analysis.load_capacity import capacities
 from cephbench.api.base import digest
 from cephbench.api.refusal import listing, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec

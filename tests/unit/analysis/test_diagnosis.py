@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from cephbench.agent.engines.base import LoadSchedule
+from cephbench.analysis.compare.expectations import capacities
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.findings.load_rules import findings
 from cephbench.analysis.findings.observations import ClusterObservations
-from cephbench.analysis.load_capacity import capacities
 from cephbench.analysis.measure.counter_series import osd_interval, reading_moments
 from cephbench.analysis.measure.osds import ObservedOsd, osd_series, read_counters, slow_osds
 from cephbench.analysis.measure.stability import has_settled

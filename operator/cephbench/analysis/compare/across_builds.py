@@ -135,7 +135,7 @@ def facts_of(status: BenchmarkStatus) -> RunFacts:
     return {fact: str(value) for fact, value in facts.items() if value not in (None, "")}
 
 
-def differences_between(ours: RunFacts, theirs: RunFacts) -> list[str]:
+def differences(ours: RunFacts, theirs: RunFacts) -> list[str]:
     """A line for each, as in `Ceph version: 20.2.4, against 18.2.7`."""
 
     def shown(facts: RunFacts, fact: _Fact) -> str:
@@ -172,7 +172,7 @@ def _general_facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
 
 def what_differed(side: ConfigurationResults, other: RunFacts, reference: str) -> Differences | None:
     """How a side's typical build differs from another's, the intended change included."""
-    if not (side.typical.provenance and other and (lines := differences_between(side.typical.provenance, other))):
+    if not (side.typical.provenance and other and (lines := differences(side.typical.provenance, other))):
         return None
     return Differences(
         variant=side.variant,

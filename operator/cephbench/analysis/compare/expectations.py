@@ -1,4 +1,4 @@
-"""Holds rows, devices, links and capacities to the rules of spec.expect."""
+"""Holds results to the spec's targets: the rules of spec.expect, and each workload's latencyTarget."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -7,11 +7,15 @@ from dataclasses import dataclass
 from cephbench.analysis.baseline import Hardware
 from cephbench.analysis.compare.metrics import applies, field_of, figure
 from cephbench.api.axes import AXES
+from cephbench.api.base import grouped
 from cephbench.api.baseline import DeviceResult, LinkResult
+from cephbench.api.spec.conditions import LatencyTarget
 from cephbench.api.spec.rules import Expect, Where, limit_value
+from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.results import Capacity, PointKey, Result, describe
 from cephbench.api.status.verdicts import Expectation
 from cephbench.api.units import format_size
+from cephbench.protocol.findings import Finding
 
 _Entry = Result | Capacity | DeviceResult | LinkResult
 # The fields that are not named after their metric.
@@ -55,16 +59,14 @@ def _described(entry: _Entry) -> str:
     return describe(entry)
 
 
-def _matches(
-    rule: Expect, rows: Sequence[Result], hardware: Hardware, capacities: Sequence[Capacity]
-) -> Iterator[_Match]:
+def _matches(rule: Expect, rows: Sequence[Result], hardware: Hardware, reached: Sequence[Capacity]) -> Iterator[_Match]:
     where = rule.where or Where()
     if rule.of == "results":
         for row in rows:
             if chosen(where, row) and applies(rule.metric, row):
                 yield _Match(_described(row), figure(row, rule.metric), row.valid)
         return
-    subjects = dict[str, Sequence[_Entry]](devices=hardware.devices, links=hardware.links, capacity=capacities)
+    subjects = dict[str, Sequence[_Entry]](devices=hardware.devices, links=hardware.links, capacity=reached)
     where = where.replace(scope=where.scope or {"devices": "Device", "links": "Pair"}.get(rule.of))
     name = "ratio_to_peers" if rule.relative_to else _FIELDS.get((rule.of, rule.metric), field_of(rule.metric))
     yield from (_Match(_described(each), getattr(each, name)) for each in subjects[rule.of] if chosen(where, each))
@@ -80,9 +82,9 @@ def _room(rule: Expect, value: float | None) -> float:
 
 
 def judge(
-    rule: Expect, rows: Sequence[Result], hardware: Hardware | None = None, capacities: Sequence[Capacity] = ()
+    rule: Expect, rows: Sequence[Result], hardware: Hardware | None = None, reached: Sequence[Capacity] = ()
 ) -> Expectation:
-    matched = list(_matches(rule, rows, hardware or Hardware(), capacities))
+    matched = list(_matches(rule, rows, hardware or Hardware(), reached))
     valid = [match for match in matched if match.valid]
     noun = {"results": "row", "devices": "device", "links": "link", "capacity": "capacity row"}[rule.of]
     if not valid:
@@ -103,3 +105,44 @@ def judge(
     return Expectation(
         name=rule.name, met=not failed, matched=len(matched), failed=failed, worst=worst.value, message=message
     )
+
+
+def capacities(workloads: Sequence[Workload], rows: Sequence[Result]) -> list[Capacity]:
+    """The highest offered load that kept to a workload's target, for each combination of its other axes."""
+    targets = {workload.name: workload.latency_target for workload in workloads if workload.latency_target}
+    offered = (row for row in rows if row.workload in targets and row.offered_ops_per_second)
+    groups = grouped(offered, lambda row: row.key.replace(offered_ops_per_second=None))
+    return [_capacity(key, group, targets[key.workload]) for key, group in groups.items()]
+
+
+def _capacity(key: PointKey, rows: Sequence[Result], target: LatencyTarget) -> Capacity:
+    steps = [(row, _shortfall(row, target)) for row in sorted(rows, key=lambda row: row.offered_ops_per_second or 0)]
+    met = [number for number, (_, shortfall) in enumerate(steps) if shortfall is None]
+    if not met:
+        return Capacity(**dict(key), message=f"No load met the target: {steps[0][1]}.")
+    best = steps[met[-1]][0]
+    words = [f"{best.offered_ops_per_second} op/s met the target"]
+    words.append(steps[met[-1] + 1][1] or "" if met[-1] + 1 < len(steps) else "no higher load was measured")
+    if lower := next((shortfall for _, shortfall in steps[: met[-1]] if shortfall), None):
+        words.append(f"but {lower}")
+    return Capacity(
+        **dict(key.replace(offered_ops_per_second=best.offered_ops_per_second)),
+        ops_per_second=best.ops_per_second,
+        p99_microseconds=best.latency_microseconds and best.latency_microseconds.p99,
+        message="; ".join(words) + ".",
+    )
+
+
+def _shortfall(row: Result, target: LatencyTarget) -> str | None:
+    load = f"at {row.offered_ops_per_second} op/s"
+    if not row.valid or row.latency_microseconds is None:
+        return f"{load} there is no valid figure"
+    if Finding.LOAD_MISSED in row.findings:
+        return f"{load} the load was missed, with {row.ops_per_second:g} op/s reached"
+    for name, limit in target:
+        microseconds = getattr(row.latency_microseconds, name)
+        if limit and microseconds is None:
+            return f"{load} too few operations ended for a {name}"
+        if limit and microseconds > round(limit * 1e6):
+            return f"{load} {name} was {microseconds / 1e3:g} ms, over {limit * 1e3:g} ms"
+    return None

@@ -3,12 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from cephbench.analysis.compare.across_builds import (
-    ConfigurationResults,
-    against_reference,
-    differences_between,
-    facts_of,
-)
+from cephbench.analysis.compare.across_builds import ConfigurationResults, against_reference, differences, facts_of
 from cephbench.analysis.compare.statistics import Contrast, conclude, welch
 from cephbench.analysis.findings.write_rules import unlike_overwrites
 from cephbench.api.base import Input, Json, grouped
@@ -106,17 +101,17 @@ def compared(reference: Subject, subject: Subject, asked: Rules) -> tuple[list[C
         across += (found := list(against_reference(*pair, asked.metric, asked.margin_percent)))
         if len(b[label]) == len(a[label]) == 1:
             over_trials += _over_trials(b[label][0], a[label][0], found)
-        differed += [f"{label}: {line}" if label else line for line in _differences(b[label][0], a[label][0])]
+        differed += [f"{label}: {line}" if label else line for line in _all_differences(b[label][0], a[label][0])]
     return _judged(across, over_trials), differed
 
 
-def _differences(judged: Benchmark, reference: Benchmark) -> list[str]:
+def _all_differences(judged: Benchmark, reference: Benchmark) -> list[str]:
     parts = {"cluster", "pools", "clients", "workloads"}
     specs = (each.spec.model_dump(mode="json", include=parts, exclude_none=True) for each in (reference, judged))
     a, b = map(tidy.flattened, specs)
     fields = (field for field in a | b if a.get(field) != b.get(field))
     in_spec = [f"spec.{field}: {b.get(field, 'unset')}, against {a.get(field, 'unset')}" for field in fields]
-    return differences_between(facts_of(judged.status), facts_of(reference.status)) + in_spec
+    return differences(facts_of(judged.status), facts_of(reference.status)) + in_spec
 
 
 def _cells(entry: Compared) -> table.Cells:

@@ -125,6 +125,4 @@ def at_the_osds(entries: Sequence[NumberedRow]) -> list[Section]:
         "The longest row that writes, of each variant and fault. The gap between clients and devices is the write"
         " amplification. An OSD's own time leaves out its wait for other OSDs."
     )
-    return section(
-        "inside", "At the OSDs over time", about, [chart for entry in chosen for chart in _osd_charts(entry)]
-    )
+    return section("inside", "At the OSDs over time", about, [chart for each in chosen for chart in _osd_charts(each)])

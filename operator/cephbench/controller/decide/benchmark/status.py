@@ -4,7 +4,7 @@ import hashlib
 from datetime import datetime, timedelta
 from itertools import accumulate
 
-from cephbench.analysis.load_capacity import capacities
+from cephbench.analysis.compare.expectations import capacities
 from cephbench.api.refusal import listing
 from cephbench.api.status.benchmark import (
     MAX_LISTED,
