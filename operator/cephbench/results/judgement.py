@@ -1,21 +1,47 @@
 """What spec.expect and spec.compare do to a benchmark's status. Both follow the live spec, during the run and after."""
 
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from datetime import datetime
+from functools import cached_property
 
 from cephbench.analysis.compare.along_axis import contrasts_along
 from cephbench.analysis.compare.expectations import capacities, judge, unmet
 from cephbench.analysis.compare.statistics import conclude
-from cephbench.api.base import digest
+from cephbench.api.base import Json, digest
 from cephbench.api.refusal import listing, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status.benchmark import BenchmarkStatus, Judged
 from cephbench.api.status.verdicts import MAX_COMPARISONS, Expectation
+from cephbench.plan.run import Owner
 from cephbench.results.outcome import Outcome, success
 from cephbench.results.record_log import RecordLog, seal
-from cephbench.results.view import BenchmarkView
 
 _FIELDS = ("judged", "expectations", "comparisons", "comparisons_omitted")
 _MEASURED_WELL = ("Succeeded", "ExpectationsNotMet", "NotJudged")
+
+
+@dataclass(frozen=True)
+class BenchmarkView:
+    """A benchmark at one moment, wherever it runs: all that judging it and stating its conditions need."""
+
+    owner: Owner
+    now: datetime
+    benchmark: Json | None
+    _: KW_ONLY
+    log: RecordLog | None = None
+    # This has only what spec.expect and spec.compare come to, and only in a pass that has judged them afresh.
+    judgement: BenchmarkStatus | None = None
+
+    @cached_property
+    def status(self) -> BenchmarkStatus:
+        return BenchmarkStatus.model_validate((self.benchmark or {}).get("status", {}))
+
+    def is_anothers(self, status: BenchmarkStatus) -> bool:
+        return status.run_namespace not in (None, self.owner.run_namespace)
+
+    def seconds_since(self, moment: datetime) -> float:
+        return (self.now - moment).total_seconds()
 
 
 def _written(seen: BenchmarkView, field: str) -> list[dict[str, str]]:

@@ -29,9 +29,9 @@ from cephbench.protocol.live import LIVE_PATH
 from cephbench.protocol.names import meter_arguments
 from cephbench.protocol.records import record_name
 from cephbench.results import judgement
+from cephbench.results.judgement import BenchmarkView
 from cephbench.results.outcome import Outcome, recorded_outcome
 from cephbench.results.record_log import RecordLog
-from cephbench.results.view import BenchmarkView
 
 _POLL_SECONDS = 0.5
 _CONDUCTOR = "conductor"

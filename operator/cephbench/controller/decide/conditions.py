@@ -8,8 +8,8 @@ from cephbench.api.status.benchmark import BenchmarkStatus, Condition, Condition
 from cephbench.api.status.campaign import CampaignStatus
 from cephbench.controller.decide.restores import restored_from
 from cephbench.results import judgement
+from cephbench.results.judgement import BenchmarkView
 from cephbench.results.outcome import Outcome
-from cephbench.results.view import BenchmarkView
 
 _MAX_MESSAGE = 4000
 # A condition's type → whether it holds, its reason and its message.

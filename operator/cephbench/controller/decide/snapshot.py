@@ -14,8 +14,8 @@ from cephbench.plan.settings import Settings
 from cephbench.protocol.node.media import MediaReport
 from cephbench.protocol.node.tuning import TuningReport
 from cephbench.provisioners.base import Provisioned
+from cephbench.results.judgement import BenchmarkView
 from cephbench.results.outcome import Outcome, Reason
-from cephbench.results.view import BenchmarkView
 
 SOON = 0.5
 NodeReport = TypeVar("NodeReport", MediaReport, TuningReport)

@@ -30,9 +30,9 @@ from cephbench.plan import baseline
 from cephbench.plan.points import count_trials, estimate_seconds
 from cephbench.plan.run import RunPlan
 from cephbench.results import judgement
+from cephbench.results.judgement import BenchmarkView
 from cephbench.results.outcome import Outcome
 from cephbench.results.record_log import RecordLog
-from cephbench.results.view import BenchmarkView
 
 
 def planned(plan: RunPlan) -> BenchmarkStatus:
@@ -71,19 +71,8 @@ def planned(plan: RunPlan) -> BenchmarkStatus:
     )
 
 
-def _waiting(status: BenchmarkStatus, waiting_for: str | None) -> BenchmarkStatus:
-    return status.replace(progress=status.progress and status.progress.replace(waiting_for=waiting_for))
-
-
-def pending(
-    seen: Snapshot, status: BenchmarkStatus, phase: Phase, waiting_for: str, reason: str = ""
-) -> BenchmarkStatus:
-    return conditions.at_work(seen, _waiting(status, waiting_for), phase, f"waiting for {waiting_for}", {}, reason)
-
-
-def ended_unstarted(seen: Snapshot, outcome: Outcome) -> BenchmarkStatus:
-    status = _waiting(seen.status, None).replace(finished_at=_whole(seen.now))
-    return conditions.finished(seen, status, outcome, conditions.validity_so_far(seen.status))
+def pending(seen: Snapshot, status: BenchmarkStatus, phase: Phase, awaited: str, reason: str = "") -> BenchmarkStatus:
+    return conditions.at_work(seen, conditions.waiting(status, awaited), phase, f"waiting for {awaited}", {}, reason)
 
 
 def hindered(seen: Snapshot, status: BenchmarkStatus, error: str) -> BenchmarkStatus:
@@ -92,7 +81,7 @@ def hindered(seen: Snapshot, status: BenchmarkStatus, error: str) -> BenchmarkSt
     if status.phase and not status.holds("Finished"):
         valid = conditions.validity_so_far(status)
         status = conditions.at_work(seen, status, status.phase, f"waiting for {waiting_for}", valid)
-    return _waiting(status, waiting_for)
+    return conditions.waiting(status, waiting_for)
 
 
 def _whole(moment: datetime | None) -> datetime | None:
@@ -162,7 +151,7 @@ def measured(
         teardown_seconds=_between(state.teardown_at, state.stepped_at) if state.step == "Done" else None,
     )
     restored = len(state.tuning.restored) if state.tuning else None
-    status = _waiting(status, waiting_for).replace(
+    status = conditions.waiting(status, waiting_for).replace(
         started_at=_whole(state.admitted_at),
         finished_at=_whole(state.finished_at),
         tuning=tuning.shown(state),

@@ -13,7 +13,6 @@ from cephbench.api.status.verdicts import MAX_COMPARISONS, MAX_DIFFERENCES
 from cephbench.controller.decide.campaign.feasibility import pinned, planned_round
 from cephbench.controller.decide.campaign.snapshot import BuildState, CampaignSnapshot, expired, own_rounds, running
 from cephbench.controller.decide.campaign.status import concluded, refused, restored
-from cephbench.controller.decide.campaign.verdict import MAX_MESSAGE, judged
 from cephbench.controller.decide.conditions import waiting
 from cephbench.controller.decide.fitting import NODES_ANNOTATION, Promise
 from cephbench.controller.decide.snapshot import Create, Delete
@@ -22,7 +21,7 @@ from cephbench.plan.checks.bare_keys import check_bare_keys
 from cephbench.plan.facts import Facts
 from cephbench.plan.run import Owner
 from cephbench.results import builds
-from cephbench.results.judge_round import Assessment
+from cephbench.results.judge_round import MAX_MESSAGE, Assessment, judged
 from cephbench.scheduling.builds import configurations_of
 
 # A benchmark that ends wakes its campaign. This covers what that misses, and a wall clock that has jumped.

@@ -11,9 +11,9 @@ from cephbench.controller.decide.steps import provisioning, tuning
 from cephbench.objects import conductor_access
 from cephbench.plan import baseline
 from cephbench.plan.points import default_run_timeout
+from cephbench.results.judgement import BenchmarkView
 from cephbench.results.outcome import recorded_outcome
 from cephbench.results.record_log import RecordLog
-from cephbench.results.view import BenchmarkView
 from cephbench.workloads.registry import EXTRA_AGENTS
 
 # Passes are seldom, so that on a small machine the operator does not show in the figures.
