@@ -18,7 +18,7 @@ with contextlib.suppress(ImportError):
     settings.load_profile("steady")
 
 # Under xdist each of these groups stays on one worker, since its tests share a Ceph, an API server or the loop devices.
-LONG_GROUPS = ("ceph", "kubernetes", "devices")
+LONG_GROUPS = ("ceph", "kubernetes-1", "kubernetes-2", "devices")
 
 
 def _group(item):
@@ -26,7 +26,8 @@ def _group(item):
     folder = item.path.parent
     if folder.parent.name == "integration":
         if folder.name == "kubernetes":
-            return "kubernetes"
+            # They mostly wait, and would outlast all others on one worker.
+            return "kubernetes-1" if item.path.stem < "test_operator" else "kubernetes-2"
         if folder.name in ("node", "agent") or item.path.stem == "test_amplification":
             return "devices"
         if "ceph" in item.fixturenames:

@@ -17,7 +17,9 @@ from tests.support.specs import benchmark, osds
 def spawned(*words, before=None, **streams):
     streams = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE} | streams
     command = [*COMMAND, *map(str, words)]
-    return subprocess.run(command, text=True, timeout=120, check=False, preexec_fn=before, **streams)
+    # A limit on the size of files would leave cut bytecode behind.
+    env = os.environ | {"PYTHONDONTWRITEBYTECODE": "1"}
+    return subprocess.run(command, text=True, timeout=120, check=False, preexec_fn=before, env=env, **streams)
 
 
 def limited(what, amount):

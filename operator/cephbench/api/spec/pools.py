@@ -11,14 +11,19 @@ from cephbench.api.units import Size
 
 _BIT_MATRIX_TECHNIQUES = ["liberation", "blaum_roth", "liber8tion"]
 _RAID6_TECHNIQUES = ["reed_sol_r6_op", *_BIT_MATRIX_TECHNIQUES]
+TECHNIQUES = {
+    "jerasure": ["reed_sol_van", "reed_sol_r6_op", "cauchy_orig", "cauchy_good", *_BIT_MATRIX_TECHNIQUES],
+    "isa": ["reed_sol_van", "cauchy"],
+    "clay": ["reed_sol_van"],
+}
 _PG_COUNTS = [2**power for power in range(17)]
 
 
-def _takes(plugin: str, *techniques: str) -> Check:
+def _takes(plugin: str, techniques: list[str]) -> Check:
     return Check(
         "technique",
         f"plugin {plugin} takes one of: {', '.join(techniques)}",
-        f"self.plugin != '{plugin}' || self.technique in {list(techniques)}",
+        f"self.plugin != '{plugin}' || self.technique in {techniques}",
         lambda self: self.plugin != plugin or self.technique in techniques,
     )
 
@@ -49,9 +54,7 @@ class ErasureCoded(Input):
     """Turn on the optimizations of Ceph 20 (allow_ec_optimizations)."""
 
     checks = (
-        _takes("jerasure", "reed_sol_van", "reed_sol_r6_op", "cauchy_orig", "cauchy_good", *_BIT_MATRIX_TECHNIQUES),
-        _takes("isa", "reed_sol_van", "cauchy"),
-        _takes("clay", "reed_sol_van"),
+        *(_takes(plugin, techniques) for plugin, techniques in TECHNIQUES.items()),
         Check(
             "m",
             f"the techniques {', '.join(_RAID6_TECHNIQUES)} need m: 2",
