@@ -3,6 +3,7 @@ import logging
 from functools import partial
 from pathlib import Path
 
+from cephbench.api.base import Model
 from cephbench.conductor.ceph.commands import connect
 from cephbench.conductor.run import measure
 from cephbench.conductor.runtime import process
@@ -18,8 +19,15 @@ log = logging.getLogger("cephbench.conductor")
 _LONGEST_CLEANUP_SECONDS = 120
 
 
+class _CleanupOrders(Model):
+    """All that a clean-up reads of a measurement, so that it can follow a run of any release."""
+
+    run_id: str
+    ready_timeout_seconds: float
+
+
 async def _clean_up(arguments: argparse.Namespace) -> int:
-    measurement = Measurement.model_validate_json(process.read_orders(arguments.measurement))
+    measurement = _CleanupOrders.model_validate_json(process.read_orders(arguments.measurement))
     wait = Wait(min(measurement.ready_timeout_seconds, _LONGEST_CLEANUP_SECONDS), "ClusterLost")
     try:
         ceph = await connect(Credentials(arguments.ceph_conf, arguments.ceph_user), wait)

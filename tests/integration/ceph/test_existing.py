@@ -1,6 +1,7 @@
 """A cluster that is not ours comes to no harm, and is as it was afterwards."""
 
 import contextlib
+import json
 import subprocess
 from collections import Counter
 from itertools import accumulate
@@ -118,6 +119,9 @@ def test_a_run_that_was_killed_leaves_nothing(theirs, tmp_path, moment):
     with conduct(tmp_path, theirs.conf, plan(point(duration_seconds=60), pools=[R2, WIDE]), clean_up=False) as run:
         wait_until(lambda: moment in run.log(), moment)
         run.stop()
+        # After an upgrade, the orders are those of another release.
+        orders = run.folder / "measurement.json"
+        orders.write_text(json.dumps(json.loads(orders.read_text()) | {"version": 1}))
         assert run.clean_up() == 0
     assert state(theirs) == before
 
