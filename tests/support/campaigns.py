@@ -80,8 +80,10 @@ def records(trials):
         )
         for point, key, repetition, ops in trials
     ]
-    ready = ReadyRecord(at=NOON, fsid="f", ceph_version="20.2.4", object_store="bluestore", osds=3, pools=[])
-    return [record.model_dump_json() for record in (ready, *measured, OutcomeRecord(at=NOON))]
+    # An operator counts its timeouts, and the time for which it keeps a cluster, from these two.
+    now = datetime.now(UTC)
+    ready = ReadyRecord(at=now, fsid="f", ceph_version="20.2.4", object_store="bluestore", osds=3, pools=[])
+    return [record.model_dump_json() for record in (ready, *measured, OutcomeRecord(at=now))]
 
 
 def config_map(name, text):
