@@ -76,4 +76,5 @@ def thousand_rows(benchmark):
         for clients in range(1, 6)
         for depth in range(5)
     ]
+    rows = [row.replace(ops_per_second=row.bytes_per_second / row.op_bytes) for row in rows]
     return with_void(with_status(benchmark, results=rows), 999)
