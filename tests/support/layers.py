@@ -93,5 +93,7 @@ def client_load(prepared: PreparedCluster, point: Point) -> ClientLoad:
         bypass_cache=point.drop_cache,
         seed=1,
         block_bytes=key.block_size_bytes,
+        block_mix=point.block_mix,
+        skew=key.skew if key.is_skewed else None,
         read_percent=key.read_percent,
     )

@@ -33,7 +33,7 @@ def test_an_axis_that_not_every_point_has_is_named_and_has_a_column():
 @pytest.mark.parametrize("name", DETAILS)
 def test_points_that_differ_on_one_axis_are_told_apart_everywhere(name):
     key, field = planned().points[0].key, AXES[name].field
-    first, second = (1024, 2048) if name not in ("fault", "storageClass") else ("a", "b")
+    first, second = (1024, 2048) if AXES[name].values != "name" else ("a", "b")
     one, other = key.replace(**{field: first}), key.replace(**{field: second})
     for shown in (describe, point_cells, labels, point_labels):
         assert shown(one) != shown(other), shown

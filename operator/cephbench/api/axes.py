@@ -65,6 +65,8 @@ AXES = {
     "syncEvery": PointAxis("sync_every", "count", "every", "every {} writes", usual=1, optional=True),
     "io": PointAxis("io", "name", "I/O", "{}", optional=True, compared=False),
     "loadsAtOnce": PointAxis("loads_at_once", "count", "at once", "one of {} loads", optional=True, compared=False),
+    "blockSizeMix": PointAxis("block_size_mix", "name", "sizes", "sizes {}", optional=True, compared=False),
+    "skew": PointAxis("skew", "name", "skew", "{} access", optional=True),
 }
 # The axes that a point's name gives after its core.
 DETAILS = {name: axis for name, axis in AXES.items() if axis.phrase}

@@ -21,7 +21,7 @@ def spread_clients(plan: RunPlan, policy_limit: int) -> RunPlan:
         plan, policy_limit
     ):
         # The loads with the most bytes in flight give way first.
-        worst = max(p.depth * p.key.op_bytes for p in deep)
+        worst = max(p.depth * p.largest_op_bytes for p in deep)
         plan = plan.replace(points=[_shallower(point, worst) for point in plan.points])
     most = max((_useful(point) for point in plan.points), default=1)
     most = min(most, _cores_for_each(plan)) if most > 1 else 1
@@ -39,7 +39,7 @@ def _fits(plan: RunPlan, policy_limit: int) -> bool:
 
 
 def _shallower(point: Point, bytes_in_flight: int) -> Point:
-    gives_way = point.most_concurrency > USUAL_CONCURRENCY and point.depth * point.key.op_bytes >= bytes_in_flight
+    gives_way = point.most_concurrency > USUAL_CONCURRENCY and point.depth * point.largest_op_bytes >= bytes_in_flight
     return point.replace(most_concurrency=max(point.most_concurrency // 2, USUAL_CONCURRENCY)) if gives_way else point
 
 

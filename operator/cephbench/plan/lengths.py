@@ -71,7 +71,7 @@ def depths(workload: Workload, *, in_ram: bool, in_background: bool) -> list[int
 def with_most_concurrency(point: Point) -> Point:
     """The deepest that the engine, the client's memory and a stated dataSet allow."""
     kind = KINDS[point.key.engine]
-    most = min(kind.most_concurrency, max(_MOST_BYTES_IN_FLIGHT // max(point.key.op_bytes, 1), 2))
+    most = min(kind.most_concurrency, max(_MOST_BYTES_IN_FLIGHT // max(point.largest_op_bytes, 1), 2))
     while most > 1 and kind.least_data(point.at_depth(most)) > (point.data_set_bytes or math.inf):
         most //= 2
     return point.replace(most_concurrency=most)

@@ -56,7 +56,7 @@ def _agent_need(plan: RunPlan) -> int:
     # The processes of a split load stay beside the agent for the whole run, and each has its own payload.
     processes = max((p.processes * (AGENT_BYTES + p.key.op_bytes) for p in plan.points if p.processes > 1), default=0)
     # librados copies what is in flight.
-    load = max((2 * p.depth * p.key.op_bytes + KINDS[p.key.engine].tool_bytes(p) for p in plan.points), default=0)
+    load = max((2 * p.depth * p.largest_op_bytes + KINDS[p.key.engine].tool_bytes(p) for p in plan.points), default=0)
     return AGENT_BYTES + processes + load
 
 

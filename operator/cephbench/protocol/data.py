@@ -118,6 +118,10 @@ class ClientLoad(Model):
     # The most processes that the load is split over.
     processes: int = 1
     block_bytes: int | None = None
+    # Bytes → percent of the operations. `block_bytes` is then their mean.
+    block_mix: dict[int, int] | None = None
+    # None for uniform access.
+    skew: str | None = None
     read_percent: int | None = None
     stream_bytes_per_second: int | None = None
     flush: Flush | None = None

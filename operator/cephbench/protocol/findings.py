@@ -122,6 +122,11 @@ class Finding(StrEnum):
         "To measure the disks, give a larger dataSet and room for it. To measure the caches, write cache: Keep.",
         _MAY_VOID,
     )
+    HOT_DATA = (
+        "HotData",
+        "The OSDs' caches served over a third of a skewed load's reads, as they would in service.",
+        "To see the disks alone, add uniform to skews.",
+    )
     PAGE_CACHE = (
         "PageCache",
         "A volume ignored direct I/O, so the node's memory took the load. It voids a row without cache: Keep.",

@@ -8,7 +8,7 @@ from cephbench.api.base import Count, Input, Model, Name, written
 from cephbench.api.operations import EngineName
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
-from cephbench.api.spec.engines import Layer, layer_of
+from cephbench.api.spec.engines import Layer, Pvc, Rbd, layer_of
 from cephbench.api.spec.rdma import RdmaScope
 from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
 from cephbench.api.units import TIB, Duration, Size
@@ -156,6 +156,14 @@ class Point(Model):
     def depth(self) -> int:
         """The most operations that a client has in flight."""
         return self.key.concurrency or self.most_concurrency
+
+    @property
+    def block_mix(self) -> dict[int, int] | None:
+        return self.layer.block_size_mix if isinstance(self.layer, Pvc | Rbd) else None
+
+    @property
+    def largest_op_bytes(self) -> int:
+        return max(self.block_mix or [self.key.op_bytes])
 
     @property
     def loads(self) -> int:

@@ -11,9 +11,8 @@ WRAPPING_BYTES = 1000
 _FIGURES, _KNEE = 1700, 1200
 # A histogram of latencies that span four decades, with millions of operations.
 _PACKED_HISTOGRAM, _PLAIN_HISTOGRAM = 2300, 10_000
-# One interval of the clients' series, of the devices', and of one OSD's. The operations of a point all have one
-# size, so the clients' work has `op_bytes` and no series of bytes.
-_CLIENTS_INTERVAL, _DEVICES_INTERVAL, _OSD_INTERVAL = 18, 12, 54
+# One interval of the clients' series, of the devices', and of one OSD's. Only a mix of sizes has a series of bytes.
+_CLIENTS_INTERVAL, _DEVICES_INTERVAL, _OSD_INTERVAL, _BYTES_INTERVAL = 18, 12, 54, 13
 
 
 def _works(point: Point) -> int:
@@ -33,7 +32,7 @@ def _intervals(point: Point) -> int:
 
 def thinned_bytes(point: Point) -> int:
     """The size of a record with only what its row is worked out from."""
-    series = _works(point) * _intervals(point) * _CLIENTS_INTERVAL
+    series = _works(point) * _intervals(point) * (_CLIENTS_INTERVAL + _BYTES_INTERVAL * bool(point.block_mix))
     return (
         WRAPPING_BYTES
         + _FIGURES

@@ -38,6 +38,7 @@ def problems(workload: Workload) -> Problems:
         "alongside": workload.alongside,
     }
     others |= {"pvc.together": isinstance(layer, Pvc) and layer.together, "verify": workload.verify}
+    others |= {f"{workload.layer_name}.blockSizeMix": layer.block_size_mix, f"{workload.layer_name}.skews": layer.skews}
     for field in (field for field, given in others.items() if given):
         yield field, "the layers below would not get the same load: remove it, or ladder"
     if "randMixed" in layer.operations:

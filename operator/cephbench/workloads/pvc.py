@@ -9,8 +9,8 @@ from cephbench.api.units import MIB
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.volumes import PIECE_BYTES, VolumeClaim
 from cephbench.workloads.base import FIO_BYTES, DataForm, Problems, WorkloadKind, flush_problems, in_pieces
+from cephbench.workloads.blocks import SECTOR, access_problems
 
-_SECTOR = 512
 # With more than this between two flushes, a short window would show the page cache's rate.
 _MOST_UNFLUSHED_BYTES = 16 * MIB
 _MOST_AT_ONCE = 8
@@ -21,6 +21,7 @@ class _Pvc(WorkloadKind):
         pvc = workload.pvc
         assert pvc
         yield from flush_problems(workload)
+        yield from access_problems(workload)
         yield from _mode_problems(pvc, verify=workload.verify)
         for_pools = {
             "pools": workload.pools,
@@ -72,13 +73,13 @@ def _loads(point: Point) -> int:
 
 
 def _largest_block(point: Point) -> int:
-    return max(point.layer_as(Pvc).block_sizes) if point.key.loads_at_once else point.key.op_bytes
+    return max(point.layer_as(Pvc).block_sizes) if point.key.loads_at_once else point.largest_op_bytes
 
 
 def _mode_problems(pvc: Pvc, *, verify: bool) -> Problems:
     only_writes = all(name.endswith("Write") for name in pvc.operations)
-    if pvc.direct and (odd := [size for size in pvc.block_sizes if size % _SECTOR]):
-        remedy = f"use a multiple of {_SECTOR}, as in 4Ki, or for writes with sync write direct: false"
+    if pvc.direct and (odd := [size for size in pvc.block_sizes if size % SECTOR]):
+        remedy = f"use a multiple of {SECTOR}, as in 4Ki, or for writes with sync write direct: false"
         yield "pvc.blockSizes", f"{odd[0]} is not whole sectors: {remedy}"
     if not (pvc.direct or (pvc.sync and only_writes)):
         yield "pvc.direct", "the page cache would pass for the volume: use only writes with sync, or remove it"
@@ -98,6 +99,10 @@ def _mode_problems(pvc: Pvc, *, verify: bool) -> Problems:
             "pvc.together",
             f"it needs 2 to {_MOST_AT_ONCE} pairs of an operation and a block size: change those lists",
         )
+    if pvc.block_size_mix and (pvc.together or not pvc.direct):
+        yield "pvc.blockSizeMix", "it cannot be joined with together or direct: false: remove one or the other"
+    if pvc.together and pvc.skews:
+        yield "pvc.skews", "it cannot be joined with together: remove one or the other"
     if pvc.together and (pvc.sync or pvc.new_file or "randMixed" in pvc.operations):
         yield "pvc.together", "it cannot be joined with sync, newFile or randMixed: remove one or the other"
 

@@ -9,9 +9,9 @@ from cephbench.api.spec.workloads import Workload
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.node.needs import Need
 from cephbench.workloads.base import FIO_BYTES, DataForm, Problems, WorkloadKind, flush_problems, in_pieces
+from cephbench.workloads.blocks import SECTOR, access_problems
 
 HEADERS = "RBD headers"
-_SECTOR = 512
 
 
 class _Rbd(WorkloadKind):
@@ -19,6 +19,7 @@ class _Rbd(WorkloadKind):
         rbd = workload.rbd
         assert rbd
         yield from flush_problems(workload)
+        yield from access_problems(workload)
         if _maps(workload) and spec.joins_cluster:
             yield "rbd.mounts", "an existing cluster's images are never mapped: use a pvc workload on its storage class"
         if _maps(workload) and workload.ladder:
@@ -26,8 +27,8 @@ class _Rbd(WorkloadKind):
         if rbd.sync and workload.concurrency not in (None, [rbd.images]):
             problem = "fio flushes too often where an image has several writes in flight"
             yield "concurrency", f"{problem}: remove it, and set rbd.images to the number of writers"
-        if odd := [size for size in rbd.block_sizes if size % _SECTOR]:
-            yield "rbd.blockSizes", f"{odd[0]} is not whole sectors: use a multiple of {_SECTOR}, as in 4Ki"
+        if odd := [size for size in rbd.block_sizes if size % SECTOR]:
+            yield "rbd.blockSizes", f"{odd[0]} is not whole sectors: use a multiple of {SECTOR}, as in 4Ki"
         if rbd.object_size.bit_count() != 1:
             yield "rbd.objectSize", f"RBD cannot make objects of {rbd.object_size} bytes: use a power of two, as in 4Mi"
         if isinstance(workload.concurrency, list) and (depth := min(workload.concurrency)) < rbd.images:
@@ -38,7 +39,7 @@ class _Rbd(WorkloadKind):
 
     def least_objects(self, point: Point) -> int:
         blocks = math.ceil(point.depth / _images(point))
-        return _images(point) * math.ceil(blocks * point.key.op_bytes / point.key.object_size_bytes)
+        return _images(point) * math.ceil(blocks * point.largest_op_bytes / point.key.object_size_bytes)
 
     def least_concurrency(self, point: Point) -> int:
         return _images(point)
@@ -49,7 +50,7 @@ class _Rbd(WorkloadKind):
 
     def least_data(self, point: Point) -> int:
         """The conductor rounds it up to images of one size."""
-        return max(point.depth * point.key.op_bytes, _images(point) * point.key.object_size_bytes)
+        return max(point.depth * point.largest_op_bytes, _images(point) * point.key.object_size_bytes)
 
     def stored_as(self, form: DataForm, objects: int) -> tuple[int, int]:
         return in_pieces(form, objects)

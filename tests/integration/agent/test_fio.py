@@ -1,5 +1,6 @@
 """The fio runner, against the real fio on files of the test's own."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -10,12 +11,13 @@ import time
 import pytest
 
 from cephbench.agent.engines.base import LoadSchedule
-from cephbench.agent.engines.fio import in_window, process
+from cephbench.agent.engines.fio import blocks, in_window, process
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.findings.load_rules import findings
 from cephbench.analysis.findings.observations import ClusterObservations
 from cephbench.analysis.measure.window import Window
+from cephbench.protocol.data import ClientLoad, DataSet
 from cephbench.protocol.samples import Counted, Sample
 from tests.support.ceph import wait_until
 from tests.support.ceph_run import point
@@ -52,6 +54,26 @@ def test_only_the_window_counts_and_it_can_be_moved():
         assert (result.work.op_bytes, result.work.bytes) == (4096, None)
         assert result.totals.ops == pytest.approx(2700, abs=400)
     assert 4000 < task.mark().ops <= task.progress()
+
+
+def sample_of(job, **fields):
+    data = DataSet(pool="", namespace="", engine="pvc", object_bytes=MIB, objects=4)
+    common = {"operation": "randWrite", "concurrency": 1, "verify": False, "bypass_cache": False, "seed": 1}
+    load = ClientLoad(data=data, **common | fields)
+    jobs = blocks.load_jobs(lambda _: [job], load)
+    with contextlib.closing(blocks.BlockLoad(lambda _: [job], load, {}, jobs)) as ready:
+        return ready.run(soon(warmup=0, seconds=0.3), StepContext())
+
+
+def test_a_mix_of_sizes_keeps_its_shares_over_many_passes_and_a_skew_its_zone(job):
+    mix = {"block_bytes": 22528, "block_mix": {4096: 70, 65536: 30}}
+    sample_of(job, **mix, skew="zoned:100/25:0/75")
+    written = job["filename"].read_bytes()
+    assert [any(written[n * MIB + 65536 : (n + 1) * MIB]) for n in range(4)] == [True, False, False, False]
+    sample = sample_of(job, **mix)
+    work = sample.progress.work
+    assert sample.total_bytes / sample.total_ops == pytest.approx(22528, rel=0.15)
+    assert work.bytes_per_second / work.ops_per_second == pytest.approx(22528, rel=0.15)
 
 
 def test_a_synchronous_engine_shows_its_real_depth(job):

@@ -34,6 +34,7 @@ FLASH = PoolMedia(osds=1, osd_cache_bytes=4 * GIB)
 SPINDLE = PoolMedia(osds=1, osd_cache_bytes=4 * GIB, spindles=True)
 FILESTORE = PoolMedia(osds=1, osd_cache_bytes=64 * GIB, in_page_cache=True)
 RBD = layer_point("rbd", "randRead", clients=1, spec={"blockSizes": ["1Mi"]})
+RBD_SKEWED = RBD.replace(key=RBD.key.replace(skew="zipf:1.2"))
 RBD_IN_ORDER = RBD.replace(key=RBD.key.replace(operation="seqRead"))
 BENCH = point("randRead", MIB, clients=1, engine="radosBench")
 
@@ -84,6 +85,8 @@ def row(load, rates, **how):
         (RBD, 10**4, {"media": FLASH, "set_bytes": 17 * GIB}, None),
         (RBD, 10, {"media": FLASH, "set_bytes": GIB, "warm": True, "earlier_passes": 1}, "read 1.1 times"),
         (RBD_IN_ORDER, 10, {"media": FLASH, "set_bytes": GIB, "warm": True, "earlier_passes": 0.2}, None),
+        (RBD_SKEWED, 500, {"media": FLASH, "set_bytes": GIB}, None),
+        (RBD_SKEWED, 50, {"media": FLASH, "set_bytes": 4 * MIB}, "Use a dataSet of 1024Mi"),
         (RBD_IN_ORDER, 80, {"media": FLASH, "set_bytes": GIB}, None),
         (RBD_IN_ORDER, 80, {"media": FLASH, "set_bytes": GIB, "earlier_passes": 0.5}, "56% of the reads"),
         (BENCH, 100, {"media": FLASH, "set_bytes": GIB}, "read 1.2 times"),

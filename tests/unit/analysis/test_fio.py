@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from dataclasses import replace
 
 import pytest
 
@@ -43,6 +44,15 @@ def test_the_warm_up_is_in_neither_histogram_nor_maximum():
     work = series.work()
     assert (work.ops, work.latency_seconds, work.max_latency_seconds) == ([2, 1], [0.002, 0.002], 0.002)
     assert work.histogram == {histogram.bucket_of(MS): 2, histogram.bucket_of(2 * MS): 1}
+
+
+def test_each_interval_of_a_mix_of_sizes_has_the_bytes_that_fio_counted_in_it():
+    series = FioSeries(Window(0, 3), replace(totals(MS), bytes=7), depth=1)
+    for interval, (ops, moved) in enumerate([(3, 1007), (3, 1007), (5, 1207)]):
+        series.add(interval, replace(totals(*[MS] * ops), bytes=moved))
+    series.drain(replace(totals(*[MS] * 6), bytes=10**6))
+    work = series.work(one_size=False)
+    assert (work.ops, work.moved) == ([2, 0, 2], [1000, 0, 200])
 
 
 def test_operations_that_waited_out_a_stall_count_where_they_ended_and_keep_their_length():

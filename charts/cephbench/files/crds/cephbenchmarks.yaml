@@ -1847,6 +1847,30 @@ spec:
                           description: With sync, how many writes each writer makes before it flushes. By default
                             1.
                           format: int64
+                        blockSizeMix:
+                          additionalProperties:
+                            maximum: 99
+                            minimum: 1
+                            type: integer
+                            format: int64
+                            nullable: true
+                          maxProperties: 16
+                          minProperties: 2
+                          type: object
+                          description: 'In place of blockSizes, sizes to mix, each with its percent of the operations:
+                            {4Ki: 70, 64Ki: 30}.'
+                          nullable: true
+                        skews:
+                          items:
+                            maxLength: 80
+                            pattern: ^(uniform|(zipf|pareto):[0-9]([.][0-9]{1,4})?|zoned(:[0-9]{1,3}/[0-9]{1,3}){2,8})$
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: 'Where random operations land, in fio''s words: uniform, which is the default,
+                            zipf:1.2, pareto:0.2, or zoned:80/20:20/80 for 80% of them on the first 20% of the data.'
                         operations:
                           default:
                           - randWrite
@@ -2215,6 +2239,30 @@ spec:
                           description: With sync, how many writes each writer makes before it flushes. By default
                             1.
                           format: int64
+                        blockSizeMix:
+                          additionalProperties:
+                            maximum: 99
+                            minimum: 1
+                            type: integer
+                            format: int64
+                            nullable: true
+                          maxProperties: 16
+                          minProperties: 2
+                          type: object
+                          description: 'In place of blockSizes, sizes to mix, each with its percent of the operations:
+                            {4Ki: 70, 64Ki: 30}.'
+                          nullable: true
+                        skews:
+                          items:
+                            maxLength: 80
+                            pattern: ^(uniform|(zipf|pareto):[0-9]([.][0-9]{1,4})?|zoned(:[0-9]{1,3}/[0-9]{1,3}){2,8})$
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: 'Where random operations land, in fio''s words: uniform, which is the default,
+                            zipf:1.2, pareto:0.2, or zoned:80/20:20/80 for 80% of them on the first 20% of the data.'
                         storageClasses:
                           items:
                             maxLength: 253
@@ -2807,6 +2855,7 @@ spec:
                       - volumeMode
                       - sync
                       - syncEvery
+                      - skew
                       type: string
                     reference:
                       description: 'One of its values: a name, an operation, a size or a count.'
@@ -2901,7 +2950,7 @@ spec:
                     message: 'on the axis sync it must be one of: fsync, fdatasync'
                     rule: self.axis != 'sync' || (type(self.reference) == string && self.reference in ['fsync',
                       'fdatasync'])
-                maxItems: 20
+                maxItems: 21
                 type: array
                 x-kubernetes-list-map-keys:
                 - axis
@@ -3111,6 +3160,16 @@ spec:
                           type: integer
                           description: With pvc.together, how many loads ran at the same time.
                           format: int64
+                        blockSizeMix:
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                          description: A mix of block sizes as its rows give it, such as 4Ki/70:64Ki/30.
+                        skew:
+                          maxLength: 80
+                          pattern: ^(uniform|(zipf|pareto):[0-9]([.][0-9]{1,4})?|zoned(:[0-9]{1,3}/[0-9]{1,3}){2,8})$
+                          type: string
+                          description: Where random operations landed.
                         scope:
                           enum:
                           - Device
@@ -4184,6 +4243,13 @@ spec:
                       description: With pvc.together, how many loads each client made at the same time. The row
                         has the figures of one.
                       format: int64
+                    blockSizeMix:
+                      type: string
+                      description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
+                        is then their mean.
+                    skew:
+                      type: string
+                      description: Where random operations landed, if the workload says.
                     trials:
                       description: The trials that the figures rest on. One that turned out to be a part of the
                         warm-up is not among them.
@@ -4961,6 +5027,13 @@ spec:
                           description: With pvc.together, how many loads each client made at the same time. The
                             row has the figures of one.
                           format: int64
+                        blockSizeMix:
+                          type: string
+                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
+                            is then their mean.
+                        skew:
+                          type: string
+                          description: Where random operations landed, if the workload says.
                       required:
                       - workload
                       - pool
@@ -5238,6 +5311,13 @@ spec:
                       description: With pvc.together, how many loads each client made at the same time. The row
                         has the figures of one.
                       format: int64
+                    blockSizeMix:
+                      type: string
+                      description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
+                        is then their mean.
+                    skew:
+                      type: string
+                      description: Where random operations landed, if the workload says.
                     opsPerSecond:
                       type: number
                       description: The rate that was measured at that load.
@@ -5398,6 +5478,7 @@ spec:
                       - volumeMode
                       - sync
                       - syncEvery
+                      - skew
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -5539,6 +5620,13 @@ spec:
                           description: With pvc.together, how many loads each client made at the same time. The
                             row has the figures of one.
                           format: int64
+                        blockSizeMix:
+                          type: string
+                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
+                            is then their mean.
+                        skew:
+                          type: string
+                          description: Where random operations landed, if the workload says.
                       required:
                       - workload
                       - pool
@@ -5675,6 +5763,13 @@ spec:
                           description: With pvc.together, how many loads each client made at the same time. The
                             row has the figures of one.
                           format: int64
+                        blockSizeMix:
+                          type: string
+                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
+                            is then their mean.
+                        skew:
+                          type: string
+                          description: Where random operations landed, if the workload says.
                       required:
                       - workload
                       - pool

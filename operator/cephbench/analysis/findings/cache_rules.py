@@ -24,14 +24,27 @@ def served_from_cache(trial: FindingInputs) -> str | None:
     media = trial.data.media
     if not trial.read_bytes_per_second or trial.point.key.on_volumes:
         return None
+    if trial.point.key.is_skewed:
+        # Its hot blocks are meant to be cached, and the rest is not.
+        return _by_size(trial, media) if media else None
     if not media:
         return _by_counters(trial, _MOST_CACHED_SHARE_IN_RAM)
     counted = _by_counters(trial, MOST_CACHED_SHARE)
     return counted or _by_size(trial, media) or _by_passes(trial, media) or _by_rate(trial, media)
 
 
-def must_reach_devices(trial: FindingInputs) -> bool:
+def hot_data(trial: FindingInputs) -> str | None:
+    if not (trial.point.key.is_skewed and trial.read_bytes_per_second) or trial.point.key.on_volumes:
+        return None
+    return _by_counters(trial, MOST_CACHED_SHARE)
+
+
+def is_about_devices(trial: FindingInputs) -> bool:
     return bool(trial.data.media and trial.point.drop_cache and trial.point.key.read_share)
+
+
+def must_reach_devices(trial: FindingInputs) -> bool:
+    return is_about_devices(trial) and not trial.point.key.is_skewed
 
 
 def _by_counters(trial: FindingInputs, most_share: float) -> str | None:
@@ -84,7 +97,7 @@ def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:
         # At the end of an image, fio goes back only to where it started.
         start = earlier or (data.earlier_passes % 1 if walk == "passes" else 0)
         share = held * _part_over(1, start + warmup, window)
-    elif walk == "passes":
+    elif walk == "passes" and not key.block_size_mix:
         # fio reads no block twice in one pass.
         share = min(1 - math.exp(-earlier) * (1 - _part_over(1, warmup, window)), held)
     else:

@@ -183,7 +183,7 @@ def _cache_not_dropped(trial: FindingInputs) -> str | None:
 
 VOIDS: dict[Finding, Callable[[FindingInputs], bool]] = {
     Finding.CLIENT_BOUND: cpu_rules.limited_by_client,
-    Finding.SERVED_FROM_CACHE: cache_rules.must_reach_devices,
+    Finding.SERVED_FROM_CACHE: cache_rules.is_about_devices,
     Finding.PAGE_CACHE: lambda trial: trial.point.drop_cache,
     Finding.NOT_STEADY: _never_settled,
     Finding.WRITE_BURST: lambda trial: not trial.point.length_stated,
@@ -204,6 +204,7 @@ _RULES: dict[Finding, Rule] = {
     Finding.NOT_STEADY: _not_steady,
     Finding.COARSE_SERIES: _coarse_series,
     Finding.SERVED_FROM_CACHE: cache_rules.served_from_cache,
+    Finding.HOT_DATA: cache_rules.hot_data,
     Finding.PAGE_CACHE: lambda trial: next((each.page_cache for each in trial.samples if each.page_cache), None),
     Finding.WRITE_BURST: write_rules.burst,
     Finding.OVERWROTE: write_rules.overwrote,

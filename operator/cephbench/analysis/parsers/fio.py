@@ -104,6 +104,10 @@ class FioSeries:
         self._depth = depth
         self._last = before
         self._counter = WindowCounter(window)
+        self._bytes: Counter[int] = Counter()
+        # The mean size of the operations between the last two reports.
+        self._size = 0.0
+        self._bytes_shared_out = before.bytes
 
     def move(self, window: Window) -> None:
         """The window has the same opening, and may close earlier."""
@@ -136,6 +140,9 @@ class FioSeries:
     def _since_last(self, totals: FioTotals) -> tuple[Counter[int], float]:
         before, self._last = self._last, totals
         bins = totals.bins - before.bins
+        if bins:
+            self._size = max(totals.bytes - self._bytes_shared_out, 0) / bins.total()
+            self._bytes_shared_out = totals.bytes
         latency = max(totals.latency - before.latency, 0) if bins else 0
         bins = _beyond_last_bin(bins, latency, totals.slowest)
         if totals.slowest > before.slowest and bins:
@@ -148,18 +155,22 @@ class FioSeries:
             self._count_unfinished(bins)
         elif bins:
             self._counter.add_batch(interval, bins, round(latency))
+            self._bytes[interval] += round(self._size * bins.total())
 
     def _count_unfinished(self, bins: Counter[int]) -> None:
         for latency, count in bins.items():
             self._counter.add_unfinished(latency, count)
 
-    def work(self) -> Work:
+    def work(self, *, one_size: bool = True) -> Work:
         """The work inside the window, which is exact after `drain`.
 
-        While fio runs, it reads its bytes and its operations at different moments. So the bytes that it has counted
-        in the end are shared out over the intervals by their operations.
+        While fio runs, it reads its bytes and its operations at different moments, a few operations apart. With
+        `one_size`, the bytes that it has counted in the end are therefore shared out by the intervals' operations.
+        Otherwise each interval has the bytes by which fio's count grew.
         """
         work = self._counter.work()
+        if not one_size:
+            return work.with_bytes([self._bytes[interval] for interval in range(len(work.ops))])
         return work.with_bytes([ops and ops * self._last.bytes // self._last.ops for ops in work.ops])
 
 

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import Field
 
+from cephbench.api.access import SizeMix, Skews, mean_size, mix_name
 from cephbench.api.base import Count, Distinct, Flag, Input, unstated, written
 from cephbench.api.flushing import Flushing
 from cephbench.api.operations import EngineName
@@ -47,7 +48,23 @@ class Rados(Input):
         return {"object_size_bytes": self.object_sizes}
 
 
-class Rbd(Flushing):
+class _Blocks(Flushing):
+    block_size_mix: SizeMix | None = None
+    """In place of blockSizes, sizes to mix, each with its percent of the operations: {4Ki: 70, 64Ki: 30}."""
+    skews: Skews | None = None
+    """Where random operations land, in fio's words: uniform, which is the default, zipf:1.2, pareto:0.2, or
+    zoned:80/20:20/80 for 80% of them on the first 20% of the data."""
+
+    def access_axes(self, operation: str, sizes: Sequence[int]) -> Axes:
+        mix = self.block_size_mix
+        return {
+            "block_size_bytes": [mean_size(mix)] if mix else sizes,
+            "block_size_mix": [mix_name(mix) if mix else None],
+            "skew": self.skews if self.skews and operation.startswith("rand") else [None],
+        }
+
+
+class Rbd(_Blocks):
     """Block images, through fio with no cache in the client. Images are written whole beforehand."""
 
     operations: Annotated[list[_BlockOperation], AXIS, Distinct()] = ["randWrite"]
@@ -66,7 +83,7 @@ class Rbd(Flushing):
     def axes(self, operation: str) -> Axes:
         mixed = {"read_percent": self.read_percent} if operation == "randMixed" else {}
         flushes = self.flush_axes(writes=operation.endswith("Write"))
-        sizes = {"object_size_bytes": [self.object_size], "block_size_bytes": self.block_sizes}
+        sizes = {"object_size_bytes": [self.object_size], **self.access_axes(operation, self.block_sizes)}
         return {**sizes, "mount": self.mounts or [None], **mixed, **flushes}
 
 
@@ -147,7 +164,7 @@ class Omap(Input):
         return {"object_size_bytes": [0], "value_size_bytes": self.value_sizes, "keys_per_operation": keys}
 
 
-class Pvc(Flushing):
+class Pvc(_Blocks):
     """PersistentVolumes, through fio with direct I/O. They are claimed for the run, and written before any trial."""
 
     storage_classes: Annotated[list[StorageClassName], Field(min_length=1, max_length=8), Distinct()] | None = None
@@ -182,7 +199,7 @@ class Pvc(Flushing):
             "object_size_bytes": [0],
             "storage_class": self.storage_classes or [OWN_CLASS],
             "volume_mode": self.volume_modes,
-            "block_size_bytes": self.block_sizes,
+            **self.access_axes(operation, self.block_sizes),
             "read_percent": self.read_percent if operation == "randMixed" else [None],
             "io": [None if self.direct else "buffered"],
             "loads_at_once": [len(self.loads) if self.together else None],

@@ -7,6 +7,7 @@ from typing import Annotated, Literal, get_args
 from pydantic import Field, PlainValidator, WithJsonSchema
 from pydantic.alias_generators import to_camel
 
+from cephbench.api.access import Skew
 from cephbench.api.axes import AXES
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, at_least_one
 from cephbench.api.baseline import LinkKind
@@ -185,6 +186,10 @@ class Where(Input):
     """Whether writes went through the page cache."""
     loads_at_once: Annotated[Count, Field(ge=1)] | None = None
     """With pvc.together, how many loads ran at the same time."""
+    block_size_mix: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """A mix of block sizes as its rows give it, such as 4Ki/70:64Ki/30."""
+    skew: Skew | None = None
+    """Where random operations landed."""
     scope: Literal["Device", "Node", "Cluster", "Pair", "All"] | None = None
     """Of devices and links, what was loaded at once. By default Device, or Pair."""
     node: Annotated[str, Field(min_length=1, max_length=253)] | None = None

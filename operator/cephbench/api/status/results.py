@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from cephbench.api.access import UNIFORM
 from cephbench.api.axes import DETAILS
 from cephbench.api.base import Model
 from cephbench.api.flushing import SyncCall
@@ -75,6 +76,10 @@ class PointKey(Model):
     """With pvc.direct set to false, that writes went through the page cache. Only their flushes are then timed."""
     loads_at_once: int | None = None
     """With pvc.together, how many loads each client made at the same time. The row has the figures of one."""
+    block_size_mix: str | None = None
+    """The sizes that the load mixed, each with its percent of the operations. blockSizeBytes is then their mean."""
+    skew: str | None = None
+    """Where random operations landed, if the workload says."""
 
     @model_validator(mode="after")
     def _check_operation(self) -> Self:
@@ -99,6 +104,10 @@ class PointKey(Model):
     def only_writes(self) -> bool:
         """Whether it writes data and reads none."""
         return self.effect.direction == "write" and self.op_bytes > 0
+
+    @property
+    def is_skewed(self) -> bool:
+        return self.skew not in (None, UNIFORM)
 
     @property
     def on_volumes(self) -> bool:

@@ -51,6 +51,7 @@ Axis = Literal[
     "volumeMode",
     "sync",
     "syncEvery",
+    "skew",
 ]
 # Worst first.
 Verdict = Literal["Worse", "Inconclusive", "Better", "Same"]

@@ -36,6 +36,8 @@ class AgentsLoad:
                     start_share=self.use.earlier_passes % 1,
                     processes=point.processes,
                     block_bytes=point.key.block_size_bytes,
+                    block_mix=point.block_mix,
+                    skew=point.key.skew if point.key.is_skewed else None,
                     read_percent=point.key.read_percent,
                     stream_bytes_per_second=point.key.stream_bytes_per_second,
                     flush=point.key.sync and Flush(call=point.key.sync, every=point.key.sync_every or 1),

@@ -21,6 +21,9 @@ class RbdDriver(CountsBytes):
         return [each.replace(address=each.address_as(Images).replace(**way)) for each in data]
 
     def counted_kib(self, key: PointKey) -> float | None:
+        if key.block_size_mix:
+            sizes = next(point.block_mix for point in self.measurement.points if point.key.workload == key.workload)
+            return None if any(size % KIB for size in sizes or ()) else key.op_bytes / KIB
         # librbd joins some neighbouring writes, and the kernel reads too, so how many Ceph rounds up is not known.
         may_join = key.operation == "seqWrite" or key.runs_in_kernel
         return None if may_join and key.op_bytes % KIB else super().counted_kib(key)

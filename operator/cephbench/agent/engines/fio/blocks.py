@@ -41,9 +41,24 @@ def sweep(
 
 
 def _skipped_bytes(load: ClientLoad) -> int:
+    size = max(_sizes(load))
+    blocks = part_bytes(load.data) // size if load.operation == "seqRead" else 0
+    return int(load.start_share * blocks) * size
+
+
+def _sizes(load: ClientLoad) -> dict[int, int]:
     assert load.block_bytes
-    blocks = part_bytes(load.data) // load.block_bytes if load.operation == "seqRead" else 0
-    return int(load.start_share * blocks) * load.block_bytes
+    return load.block_mix or {load.block_bytes: 100}
+
+
+def _access(load: ClientLoad) -> process.Job:
+    job: dict[str, object] = {"bs": max(_sizes(load))}
+    if load.block_mix:
+        # To visit each block once, fio would cut large operations down to the gaps that small ones have left.
+        job |= {"bssplit": ":".join(f"{size}/{share}" for size, share in load.block_mix.items()), "norandommap": 1}
+    if load.skew:
+        job |= {"random_distribution": load.skew, "norandommap": 1}
+    return job
 
 
 def load_jobs(parts: Parts, load: ClientLoad) -> list[process.Job]:
@@ -52,7 +67,7 @@ def load_jobs(parts: Parts, load: ClientLoad) -> list[process.Job]:
     mix = {"rwmixread": load.read_percent} if load.read_percent else {}
     jobs, common = (
         parts(_skipped_bytes(load)),
-        {"rw": process.RW[load.operation], **stamps, **mix, "bs": load.block_bytes},
+        {"rw": process.RW[load.operation], **stamps, **mix, **_access(load)},
     )
     return [
         {**job, **common, "iodepth": len(range(number, load.concurrency, len(jobs))), "randseed": load.seed + number}
@@ -89,11 +104,11 @@ class BlockLoad:
     def run(self, schedule: LoadSchedule, task: StepContext) -> Sample:
         load, data = self._load, self._load.data
         assert load.block_bytes
-        results = in_window.measure(self._jobs, schedule, task, self._beside)
+        results = in_window.measure(self._jobs, schedule, task, self._beside, one_size=not load.block_mix)
         totals = [result.totals for result in results]
         reads, writes = merged([each.reads for each in results]), merged([each.writes for each in results])
         by_operation = {"randRead": reads, "randWrite": writes} if load.operation == "randMixed" else {}
-        total_bytes = sum(each.bytes for each in totals)
+        total_ops, total_bytes = sum(each.ops for each in totals), sum(each.bytes for each in totals)
         if load.flush:
             _check_flushes(totals, load.flush.every, load.concurrency)
         flushes = merged([each.flushes for each in results]) if load.flush else None
@@ -102,16 +117,17 @@ class BlockLoad:
         mismatches = sweep(self._parts, checked, "read", task, self._environment, stamped=True) if load.verify else 0
         if load.verify and not load.operation.endswith("Write"):
             # Ceph's count of this load takes in all reads, and is of whole KiB for each.
-            blocks = data.objects * data.object_bytes // (math.ceil(load.block_bytes / KIB) * KIB)
-            total_bytes += blocks * load.block_bytes
+            size = KIB if load.block_mix else load.block_bytes
+            total_bytes += data.objects * data.object_bytes // (math.ceil(size / KIB) * KIB) * size
         return Sample(
             started_at=max(result.started_at for result in results) + schedule.clock_offset,
             progress=Counted(work=merged([reads, writes]), by_operation=by_operation, flushes=flushes),
             loops=["fio"],
-            total_ops=total_bytes // load.block_bytes,
+            total_ops=total_ops if load.block_mix else total_bytes // load.block_bytes,
             total_bytes=total_bytes,
             mismatches=mismatches,
             first_error="the data is not what was written" if mismatches else None,
-            rereads_cache=any(each.reads.bytes > part_bytes(data) - _skipped_bytes(load) for each in totals),
+            rereads_cache=not load.skew
+            and any(each.reads.bytes > part_bytes(data) - _skipped_bytes(load) for each in totals),
             cpu_seconds=sum(result.cpu_seconds for result in results),
         )

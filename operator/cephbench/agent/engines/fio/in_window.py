@@ -42,13 +42,13 @@ class Measured:
 
 
 def measure(
-    jobs: Sequence[Fio], schedule: LoadSchedule, task: StepContext, beside: Sequence[Fio] = ()
+    jobs: Sequence[Fio], schedule: LoadSchedule, task: StepContext, beside: Sequence[Fio] = (), *, one_size: bool = True
 ) -> list[Measured]:
     """The jobs come from `process.ready`, and include `process.ENDLESS`. If one fails, none has a figure.
 
     Those `beside` run as long, and are not counted.
     """
-    followers = [_Follower(fio, schedule) for fio in (*jobs, *beside)]
+    followers = [_Follower(fio, schedule, one_size=one_size) for fio in (*jobs, *beside)]
     task.progress = lambda: sum(fio.latest.ops for fio in jobs)
     task.mark = lambda: total_progress([follower.mark() for follower in followers[: len(jobs)]])
     shared = StepContext()
@@ -67,7 +67,8 @@ def measure(
 
 
 class _Follower:
-    def __init__(self, fio: Fio, schedule: LoadSchedule) -> None:
+    def __init__(self, fio: Fio, schedule: LoadSchedule, *, one_size: bool) -> None:
+        self._one_size = one_size
         self._fio = fio
         self._schedule = schedule
         # The newest report, and until when it is known to hold.
@@ -110,7 +111,7 @@ class _Follower:
         last = fio.finish(task)
         for own, totals in zip(series, last.parts, strict=True):
             own.drain(totals)
-        reads, writes, flushes = (own.work() for own in series)
+        reads, writes, flushes = (own.work(one_size=self._one_size) for own in series)
         return Measured(started_at, reads, writes, flushes, last, cpu_seconds)
 
     def _report_at(self, moment: float, task: StepContext) -> tuple[FioReport, float]:
