@@ -8,7 +8,7 @@ from cephbench.api.base import Count, Input, Model, Name, written
 from cephbench.api.operations import EngineName
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
-from cephbench.api.spec.engines import Layer, Pvc, Rbd, layer_of
+from cephbench.api.spec.engines import Blocks, Layer, layer_of
 from cephbench.api.spec.rdma import RdmaScope
 from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
 from cephbench.api.units import TIB, Duration, Size
@@ -159,7 +159,7 @@ class Point(Model):
 
     @property
     def block_mix(self) -> dict[int, int] | None:
-        return self.layer.block_size_mix if isinstance(self.layer, Pvc | Rbd) else None
+        return self.layer.block_size_mix if isinstance(self.layer, Blocks) else None
 
     @property
     def largest_op_bytes(self) -> int:

@@ -1,6 +1,6 @@
 """What the kinds share that load blocks: images and volumes."""
 
-from cephbench.api.spec.engines import Pvc, Rbd
+from cephbench.api.spec.engines import Blocks
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.units import KIB, MIB, format_size
 from cephbench.workloads.base import Problems
@@ -11,7 +11,7 @@ _LARGEST_BLOCK = 128 * MIB
 
 def access_problems(workload: Workload) -> Problems:
     layer, name = workload.layer, workload.layer_name
-    assert isinstance(layer, Pvc | Rbd)
+    assert isinstance(layer, Blocks)
     if layer.skews and not any(operation.startswith("rand") for operation in layer.operations):
         yield f"{name}.skews", "only random operations are skewed: add one, or remove it"
     if not (mix := layer.block_size_mix):

@@ -48,7 +48,7 @@ class Rados(Input):
         return {"object_size_bytes": self.object_sizes}
 
 
-class _Blocks(Flushing):
+class Blocks(Flushing):
     block_size_mix: SizeMix | None = None
     """In place of blockSizes, sizes to mix, each with its percent of the operations: {4Ki: 70, 64Ki: 30}."""
     skews: Skews | None = None
@@ -64,7 +64,7 @@ class _Blocks(Flushing):
         }
 
 
-class Rbd(_Blocks):
+class Rbd(Blocks):
     """Block images, through fio with no cache in the client. Images are written whole beforehand."""
 
     operations: Annotated[list[_BlockOperation], AXIS, Distinct()] = ["randWrite"]
@@ -164,7 +164,7 @@ class Omap(Input):
         return {"object_size_bytes": [0], "value_size_bytes": self.value_sizes, "keys_per_operation": keys}
 
 
-class Pvc(_Blocks):
+class Pvc(Blocks):
     """PersistentVolumes, through fio with direct I/O. They are claimed for the run, and written before any trial."""
 
     storage_classes: Annotated[list[StorageClassName], Field(min_length=1, max_length=8), Distinct()] | None = None
