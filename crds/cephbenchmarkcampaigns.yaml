@@ -2756,6 +2756,8 @@ spec:
                                   - stat
                                   - set
                                   - list
+                                  - delete
+                                  - mixed
                                   type: string
                                   description: What the clients did.
                                 engine:
@@ -2996,6 +2998,25 @@ spec:
                               - files.seconds.p99
                               - files.seconds.max
                               type: string
+                            part:
+                              enum:
+                              - write
+                              - seqRead
+                              - randRead
+                              - seqWrite
+                              - randWrite
+                              - randMixed
+                              - put
+                              - get
+                              - create
+                              - stat
+                              - set
+                              - list
+                              - delete
+                              - mixed
+                              type: string
+                              description: Holds one operation of mixed loads to the limits, by its rates or its
+                                latency. By default the whole row.
                             relativeTo:
                               enum:
                               - Peers
@@ -3612,6 +3633,8 @@ spec:
                           - stat
                           - set
                           - list
+                          - delete
+                          - mixed
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -3645,7 +3668,7 @@ spec:
                           format: int64
                         readPercent:
                           type: integer
-                          description: The share of reads in a mixed load.
+                          description: The share of reads among the operations of a mixed load that move data.
                           format: int64
                         mount:
                           enum:
@@ -3755,6 +3778,8 @@ spec:
                           - stat
                           - set
                           - list
+                          - delete
+                          - mixed
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -3788,7 +3813,7 @@ spec:
                           format: int64
                         readPercent:
                           type: integer
-                          description: The share of reads in a mixed load.
+                          description: The share of reads among the operations of a mixed load that move data.
                           format: int64
                         mount:
                           enum:

@@ -11,11 +11,11 @@ from cephbench.analysis.measure.latency import latency, whole
 from cephbench.analysis.measure.window import total_files, total_of_direction
 from cephbench.api.base import Model
 from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, OsdLatency, Stability
-from cephbench.api.status.results import Direction, Files, FileSeconds, Interval, Result, Spread
+from cephbench.api.status.results import Direction, Files, FileSeconds, Interval, MixPart, Result, Spread
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.records import TrialRecord
-from cephbench.protocol.samples import FileTimes
+from cephbench.protocol.samples import FileTimes, Work
 
 Part = TypeVar("Part", bound=Model)
 
@@ -68,6 +68,7 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
         sync_latency_microseconds=latency(flushes) if any(any(work.ops) for work in flushes) else None,
         read=_direction(counted, "read"),
         write=_direction(counted, "write"),
+        by_operation=_by_operation(counted) if point.key.operation == "mixed" else None,
         files=_files(total_files([record.files for record in counted])),
         start_skew_milliseconds=round(max(skews) * 1e3, 2) if skews else None,
         window_seconds=round(min(work.seconds for work in works), 3),
@@ -123,7 +124,21 @@ def median_interval(values: Sequence[float]) -> Spread | None:
 
 
 def _direction(records: Sequence[TrialRecord], direction: str) -> Direction | None:
-    parts = [total_of_direction(record.by_operation, record.key.engine, direction) for record in records]
+    return _part(records, [total_of_direction(record.by_operation, record.key.engine, direction) for record in records])
+
+
+def _by_operation(records: Sequence[TrialRecord]) -> dict[str, MixPart] | None:
+    mixes, found = [record.by_operation or {} for record in records], dict[str, MixPart]()
+    total = sum(sum(work.ops) for mix in mixes for work in mix.values())
+    for name in dict.fromkeys(name for mix in mixes for name in mix):
+        works = [mix.get(name) for mix in mixes]
+        if part := _part(records, works):
+            ops = sum(sum(work.ops) for work in works if work)
+            found[name] = MixPart(**dict(part), percent=round(100 * ops / total, 2))
+    return found or None
+
+
+def _part(records: Sequence[TrialRecord], parts: Sequence[Work | None]) -> Direction | None:
     works = [part for part in parts if part]
     if not any(any(work.ops) for work in works):
         return None

@@ -4,7 +4,20 @@ from dataclasses import dataclass
 from typing import Literal
 
 Operation = Literal[
-    "write", "seqRead", "randRead", "seqWrite", "randWrite", "randMixed", "put", "get", "create", "stat", "set", "list"
+    "write",
+    "seqRead",
+    "randRead",
+    "seqWrite",
+    "randWrite",
+    "randMixed",
+    "put",
+    "get",
+    "create",
+    "stat",
+    "set",
+    "list",
+    "delete",
+    "mixed",
 ]
 EngineName = Literal["native", "radosBench", "rbd", "cephfs", "s3", "omap", "pvc"]
 

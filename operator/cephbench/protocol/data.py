@@ -123,6 +123,8 @@ class ClientLoad(Model):
     # None for uniform access.
     skew: str | None = None
     read_percent: int | None = None
+    # For the operation `mixed`: operation → percent.
+    mix: dict[Operation, int] = {}
     stream_bytes_per_second: int | None = None
     flush: Flush | None = None
     # Whether writes go through the page cache on their way to the flush.

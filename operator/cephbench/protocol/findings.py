@@ -69,6 +69,12 @@ class Finding(StrEnum):
         "Use larger OSDs, or a smaller dataSet.",
         _VOIDS,
     )
+    MIX_MISSED = (
+        "MixMissed",
+        "An operation's share of a mixed load was over 2 points from what was asked.",
+        "Raise dataSet or duration.",
+        _VOIDS,
+    )
     OWN_DELETES = (
         "OwnDeletes",
         "S3 puts of over 4Mi used up their data, so their client had to remove old objects inside the window.",

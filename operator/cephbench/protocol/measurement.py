@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, model_validator
 
 from cephbench.api.base import Count, Input, Model, Name, written
-from cephbench.api.operations import EngineName
+from cephbench.api.mixes import Mixing
+from cephbench.api.operations import EngineName, Operation
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
 from cephbench.api.spec.engines import Blocks, Layer, layer_of
@@ -156,6 +157,11 @@ class Point(Model):
     def depth(self) -> int:
         """The most operations that a client has in flight."""
         return self.key.concurrency or self.most_concurrency
+
+    @property
+    def mix(self) -> dict[Operation, int]:
+        """Operation → percent. It is empty unless the operation is `mixed`."""
+        return self.layer.shares if self.key.operation == "mixed" and isinstance(self.layer, Mixing) else {}
 
     @property
     def block_mix(self) -> dict[int, int] | None:

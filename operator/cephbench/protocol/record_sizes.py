@@ -9,15 +9,18 @@ from cephbench.protocol.samples import MAX_INTERVALS, MAX_OSD_CELLS
 WRAPPING_BYTES = 1000
 # The point, the counts, the usage, and a few findings with their evidence.
 _FIGURES, _KNEE = 1700, 1200
+# What the work of one operation of a mix has beside its series and its histogram.
+_PART = 400
 # A histogram of latencies that span four decades, with millions of operations.
 _PACKED_HISTOGRAM, _PLAIN_HISTOGRAM = 2300, 10_000
-# One interval of the clients' series, of the devices', and of one OSD's. Only a mix of sizes has a series of bytes.
+# One interval of the clients' series, of the devices', and of one OSD's. Only operations of differing sizes have a
+# series of bytes.
 _CLIENTS_INTERVAL, _DEVICES_INTERVAL, _OSD_INTERVAL, _BYTES_INTERVAL = 18, 12, 54, 13
 
 
 def _works(point: Point) -> int:
-    """The only mix has two operations, and its record keeps the work of each beside their sum."""
-    return (3 if 0 < point.key.read_share < 1 else 1) + bool(point.key.sync)
+    """The record of a mix keeps the work of each operation beside their sum."""
+    return 1 + (len(point.mix) or 2 * (point.key.effect.direction == "mixed")) + bool(point.key.sync)
 
 
 def _histograms(point: Point) -> int:
@@ -32,12 +35,14 @@ def _intervals(point: Point) -> int:
 
 def thinned_bytes(point: Point) -> int:
     """The size of a record with only what its row is worked out from."""
-    series = _works(point) * _intervals(point) * (_CLIENTS_INTERVAL + _BYTES_INTERVAL * bool(point.block_mix))
+    sizes_differ = bool(point.block_mix or point.mix)
+    series = _works(point) * _intervals(point) * (_CLIENTS_INTERVAL + _BYTES_INTERVAL * sizes_differ)
     return (
         WRAPPING_BYTES
         + _FIGURES
         + (0 if point.key.concurrency else _KNEE)
         + _histograms(point) * _PACKED_HISTOGRAM
+        + len(point.mix) * _PART
         + series
     )
 

@@ -12,7 +12,7 @@ from cephbench.agent.engines.base import LoadSchedule
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.payload import Payload
 from cephbench.agent.engines.rados import native
-from cephbench.agent.engines.rados.multiprocess import processes_for
+from cephbench.agent.engines.split.multiprocess import processes_for
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system.processes import own_cores
 from cephbench.analysis.measure.window import Window

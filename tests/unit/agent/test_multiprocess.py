@@ -1,7 +1,7 @@
 import pytest
 
 from cephbench.agent.engines.base import LoadSchedule
-from cephbench.agent.engines.rados.multiprocess import Shard
+from cephbench.agent.engines.split.multiprocess import Shard
 from cephbench.analysis.measure.window import Window
 
 

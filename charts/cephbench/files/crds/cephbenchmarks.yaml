@@ -2931,10 +2931,10 @@ spec:
                       || self.reference.endsWith(''7'') || self.reference.endsWith(''8'') || self.reference.endsWith(''9''))'
                   - fieldPath: .reference
                     message: 'on the axis operation it must be one of: write, seqRead, randRead, seqWrite, randWrite,
-                      randMixed, put, get, create, stat, set, list'
+                      randMixed, put, get, create, stat, set, list, delete, mixed'
                     rule: self.axis != 'operation' || (type(self.reference) == string && self.reference in ['write',
                       'seqRead', 'randRead', 'seqWrite', 'randWrite', 'randMixed', 'put', 'get', 'create', 'stat',
-                      'set', 'list'])
+                      'set', 'list', 'delete', 'mixed'])
                   - fieldPath: .reference
                     message: 'on the axis mount it must be one of: fuse, kernel, librbd'
                     rule: self.axis != 'mount' || (type(self.reference) == string && self.reference in ['fuse',
@@ -3007,6 +3007,8 @@ spec:
                           - stat
                           - set
                           - list
+                          - delete
+                          - mixed
                           type: string
                           description: What the clients did.
                         engine:
@@ -3242,6 +3244,25 @@ spec:
                       - files.seconds.p99
                       - files.seconds.max
                       type: string
+                    part:
+                      enum:
+                      - write
+                      - seqRead
+                      - randRead
+                      - seqWrite
+                      - randWrite
+                      - randMixed
+                      - put
+                      - get
+                      - create
+                      - stat
+                      - set
+                      - list
+                      - delete
+                      - mixed
+                      type: string
+                      description: Holds one operation of mixed loads to the limits, by its rates or its latency.
+                        By default the whole row.
                     relativeTo:
                       enum:
                       - Peers
@@ -3302,6 +3323,11 @@ spec:
                     message: 'only the bytesPerSecond of devices and links have peers: set of and metric so, or
                       remove it'
                     rule: '!has(self.relativeTo) || (self.of in [''devices'', ''links''] && self.metric == ''bytesPerSecond'')'
+                  - fieldPath: .part
+                    message: 'an operation of a mix has only the rates and the latency of results: set of and metric
+                      so, or remove it'
+                    rule: '!has(self.part) || (self.of == ''results'' && (self.metric.endsWith(''PerSecond'') ||
+                      self.metric.startsWith(''latency'')))'
                   - fieldPath: .atLeast
                     message: 'a size goes only with bytesPerSecond and no relativeTo, and a time only with a latency:
                       write a plain number'
@@ -4139,6 +4165,8 @@ spec:
                       - stat
                       - set
                       - list
+                      - delete
+                      - mixed
                       type: string
                     engine:
                       description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -4172,7 +4200,7 @@ spec:
                       format: int64
                     readPercent:
                       type: integer
-                      description: The share of reads in a mixed load.
+                      description: The share of reads among the operations of a mixed load that move data.
                       format: int64
                     mount:
                       enum:
@@ -4514,6 +4542,55 @@ spec:
                       - opsPerSecond
                       - latencyMicroseconds
                       type: object
+                    byOperation:
+                      additionalProperties:
+                        description: One operation of a mixed load.
+                        properties:
+                          bytesPerSecond:
+                            description: Their rate, worked out as the row's is.
+                            type: integer
+                            format: int64
+                          opsPerSecond:
+                            description: The same, in operations.
+                            type: number
+                          latencyMicroseconds:
+                            description: Microseconds from submission to completion, over all clients and trials.
+                              radosBench has no percentiles.
+                            properties:
+                              mean:
+                                description: The arithmetic mean.
+                                type: integer
+                                format: int64
+                              p50:
+                                type: integer
+                                description: The median.
+                                format: int64
+                              p99:
+                                type: integer
+                                description: The 99th percentile.
+                                format: int64
+                              p999:
+                                type: integer
+                                description: The 99.9th percentile.
+                                format: int64
+                              max:
+                                type: integer
+                                description: The slowest operation.
+                                format: int64
+                            required:
+                            - mean
+                            type: object
+                          percent:
+                            description: Its share of all operations in the windows.
+                            type: number
+                        required:
+                        - bytesPerSecond
+                        - opsPerSecond
+                        - latencyMicroseconds
+                        - percent
+                        type: object
+                      type: object
+                      description: Of the operation mixed, the figures of each operation in it.
                     files:
                       description: Whole files, as one CephFS stream saw them.
                       properties:
@@ -4923,6 +5000,8 @@ spec:
                           - stat
                           - set
                           - list
+                          - delete
+                          - mixed
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -4956,7 +5035,7 @@ spec:
                           format: int64
                         readPercent:
                           type: integer
-                          description: The share of reads in a mixed load.
+                          description: The share of reads among the operations of a mixed load that move data.
                           format: int64
                         mount:
                           enum:
@@ -5207,6 +5286,8 @@ spec:
                       - stat
                       - set
                       - list
+                      - delete
+                      - mixed
                       type: string
                     engine:
                       description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -5240,7 +5321,7 @@ spec:
                       format: int64
                     readPercent:
                       type: integer
-                      description: The share of reads in a mixed load.
+                      description: The share of reads among the operations of a mixed load that move data.
                       format: int64
                     mount:
                       enum:
@@ -5516,6 +5597,8 @@ spec:
                           - stat
                           - set
                           - list
+                          - delete
+                          - mixed
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -5549,7 +5632,7 @@ spec:
                           format: int64
                         readPercent:
                           type: integer
-                          description: The share of reads in a mixed load.
+                          description: The share of reads among the operations of a mixed load that move data.
                           format: int64
                         mount:
                           enum:
@@ -5659,6 +5742,8 @@ spec:
                           - stat
                           - set
                           - list
+                          - delete
+                          - mixed
                           type: string
                         engine:
                           description: 'What made the load: native and radosBench for RADOS, or else the layer.'
@@ -5692,7 +5777,7 @@ spec:
                           format: int64
                         readPercent:
                           type: integer
-                          description: The share of reads in a mixed load.
+                          description: The share of reads among the operations of a mixed load that move data.
                           format: int64
                         mount:
                           enum:

@@ -66,8 +66,12 @@ def _matches(rule: Expect, rows: Sequence[Result], hardware: Hardware, reached: 
     where = rule.where or Where()
     if rule.of == "results":
         for row in rows:
-            if chosen(where, row) and applies(rule.metric, row):
+            if not (chosen(where, row) and applies(rule.metric, row)):
+                continue
+            if not rule.part:
                 yield _Match(_described(row), figure(row, rule.metric), row.valid)
+            elif part := (row.by_operation or {}).get(rule.part):
+                yield _Match(f"{rule.part} in {_described(row)}", figure(part, rule.metric), row.valid)
         return
     subjects = dict[str, Sequence[_Entry]](devices=hardware.devices, links=hardware.links, capacity=reached)
     where = where.replace(scope=where.scope or {"devices": "Device", "links": "Pair"}.get(rule.of))

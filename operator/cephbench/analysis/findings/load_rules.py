@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from cephbench.analysis.findings import cache_rules, cluster_rules, cpu_rules, write_rules
 from cephbench.analysis.findings.inputs import FindingInputs, Rule
 from cephbench.analysis.measure import stability
-from cephbench.analysis.measure.window import Window, total_flushes
+from cephbench.analysis.measure.window import Window, total_by_operation, total_flushes
 from cephbench.api.units import MIB, format_size
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.samples import Counted, Logged, Sample
@@ -17,6 +17,7 @@ LATE_START_SECONDS = 0.02
 MISSED_WINDOW_SHARE = 0.01
 DEPTH_SHARE = 0.9
 REACHED_SHARE = 0.97
+_MIX_POINTS = 2
 # The operations in flight that keep one OSD busy: a spindle, or with large operations any; and flash with small ones.
 _ENOUGH_FOR_AN_OSD, _ENOUGH_SMALL_ONES, _LARGE_BYTES = 2, 8, MIB
 _LIMITS = (
@@ -125,6 +126,19 @@ def _underloaded(trial: FindingInputs) -> str | None:
     return f"{asked} operations were in flight for {osds} OSDs, which take about {enough} to keep busy."
 
 
+def _mix_missed(trial: FindingInputs) -> str | None:
+    if not (trial.point.mix and (total := sum(trial.work.ops))):
+        return None
+    parts = total_by_operation(trial.samples)
+    # The window's edges cut through a round of each process, and through what is in flight.
+    edges = trial.point.loads * trial.point.depth + 100 * sum(sample.processes or 1 for sample in trial.samples)
+    for name, asked in trial.point.mix.items():
+        found = 100 * sum(parts[name].ops) / total if name in parts else 0
+        if abs(found - asked) > max(_MIX_POINTS, 25 * edges / total):
+            return f"{name} was {found:.1f}% of {total} operations, not {asked}%."
+    return None
+
+
 def _own_deletes(trial: FindingInputs) -> str | None:
     removals = sum(sample.removals for sample in trial.samples)
     return f"The clients removed {removals} objects inside the window." if removals else None
@@ -198,6 +212,7 @@ _RULES: dict[Finding, Rule] = {
     Finding.LATE_START: _late_start,
     Finding.SHORT_WINDOW: _short_window,
     Finding.DEPTH_NOT_REACHED: _depth_not_reached,
+    Finding.MIX_MISSED: _mix_missed,
     Finding.OWN_DELETES: _own_deletes,
     Finding.LOAD_MISSED: _load_missed,
     Finding.STALLED: _stalled,

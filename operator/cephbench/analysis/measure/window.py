@@ -184,8 +184,9 @@ def total_flushes(samples: Sequence[Sample]) -> Work | None:
 
 
 def total_of_direction(mix: Mapping[Operation, Work] | None, engine: EngineName, direction: str) -> Work | None:
-    """The operations of a mix that read, or those that write, together."""
-    works = [work for name, work in (mix or {}).items() if OPERATIONS[engine][name].direction == direction]
+    """The operations of a mix that read data, or those that write it, together."""
+    effects = ((OPERATIONS[engine][name], work) for name, work in (mix or {}).items())
+    works = [work for effect, work in effects if effect.direction == direction and effect.moves != "nothing"]
     return merged(works) if works else None
 
 

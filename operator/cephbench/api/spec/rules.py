@@ -214,6 +214,8 @@ class Expect(Input):
     where: Where | None = None
     metric: Metric
     """The figure. writeAmplification applies to writes only."""
+    part: Operation | None = None
+    """Holds one operation of mixed loads to the limits, by its rates or its latency. By default the whole row."""
     relative_to: Literal["Peers"] | None = None
     """For devices and links: the limits are shares of the median of the others, as in "0.9"."""
     at_least: Limit | None = None
@@ -229,6 +231,16 @@ class Expect(Input):
             "only the bytesPerSecond of devices and links have peers: set of and metric so, or remove it",
             "!has(self.relativeTo) || (self.of in ['devices', 'links'] && self.metric == 'bytesPerSecond')",
             lambda self: not self.relative_to or (self.of in ("devices", "links") and self.metric == "bytesPerSecond"),
+        ),
+        Check(
+            "part",
+            "an operation of a mix has only the rates and the latency of results: set of and metric so, or remove it",
+            "!has(self.part) || (self.of == 'results'"
+            " && (self.metric.endsWith('PerSecond') || self.metric.startsWith('latency')))",
+            lambda self: (
+                not self.part
+                or (self.of == "results" and (self.metric.endswith("PerSecond") or self.metric.startswith("latency")))
+            ),
         ),
         _unit_fits("at_least"),
         _unit_fits("at_most"),

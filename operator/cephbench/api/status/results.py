@@ -45,7 +45,7 @@ class PointKey(Model):
     block_size_bytes: int | None = None
     """On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an operation is a whole object."""
     read_percent: int | None = None
-    """The share of reads in a mixed load."""
+    """The share of reads among the operations of a mixed load that move data."""
     mount: Mount | None = None
     """The client of CephFS, or that of RBD if the workload says."""
     via: Via | None = None
@@ -196,6 +196,13 @@ class Direction(Model):
     latency_microseconds: Latency
 
 
+class MixPart(Direction):
+    """One operation of a mixed load."""
+
+    percent: float
+    """Its share of all operations in the windows."""
+
+
 class FileSeconds(Model):
     """The time for one file, from its opening to the end of its close."""
 
@@ -255,6 +262,8 @@ class Result(PointKey):
     """Of a mixed load, the reads alone."""
     write: Direction | None = None
     """Of a mixed load, the writes alone."""
+    by_operation: dict[str, MixPart] | None = None
+    """Of the operation mixed, the figures of each operation in it."""
     files: Files | None = None
     loops: list[LoadLoop] | None = None
     """What issued the operations. Loops differ in the CPU that they take; docs/method.md describes each."""

@@ -86,6 +86,7 @@ def result_cells(row: Result) -> Cells:
         "sync p99": figure(flush.p99 if (flush := row.sync_latency_microseconds) else None, 1000),
         "read p99": _p99(row.read),
         "write p99": _p99(row.write),
+        "p99 of each": " ".join(f"{name}={_p99(part)}" for name, part in (row.by_operation or {}).items()) or ABSENT,
         "s a file": figure(row.files.seconds.mean if row.files else None),
         "amplif.": figure(row.write_amplification),
         "of ceiling": f"{efficiency.ratio:.0%} {efficiency.ceiling}" if efficiency else ABSENT,

@@ -90,6 +90,24 @@ def _mixed(row: Result) -> _Cells:
     return cells
 
 
+def _by_operation(report: ReportData) -> list[Table]:
+    parts = [(entry, name, part) for entry in report.entries for name, part in (entry.row.by_operation or {}).items()]
+    rows = [
+        {
+            "row": str(entry.number),
+            "point": "VOID: " * (not entry.row.valid) + entry.named(report.axes),
+            "operation": name,
+            "% of the operations": number(part.percent),
+            "op/s": number(part.ops_per_second),
+            "MiB/s": number(part.bytes_per_second or None, MIB),
+            **_milliseconds(part.latency_microseconds, "mean", "p50", "p99", "p999", "max"),
+        }
+        for entry, name, part in parts
+    ]
+    void = [index for index, (entry, _, _) in enumerate(parts) if not entry.row.valid]
+    return table(rows, ("point", "operation"), void, "Each operation of a mix")
+
+
 def _flushes(row: Result) -> _Cells:
     return _milliseconds(row.sync_latency_microseconds, "mean", "p50", "p99", "p999", "max")
 
@@ -129,6 +147,7 @@ def results(report: ReportData) -> Iterator[Section]:
     more = [
         *_by_row(report, _flushes, "Flushes"),
         *_by_row(report, _mixed, "Mixed loads"),
+        *_by_operation(report),
         *_by_row(report, _files, "Whole files"),
         *_by_row(report, _against_hardware, "Against the hardware"),
         *_by_row(report, _steadiness, "Steadiness"),

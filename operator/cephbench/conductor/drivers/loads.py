@@ -39,6 +39,7 @@ class AgentsLoad:
                     block_mix=point.block_mix,
                     skew=point.key.skew if point.key.is_skewed else None,
                     read_percent=point.key.read_percent,
+                    mix=point.mix,
                     stream_bytes_per_second=point.key.stream_bytes_per_second,
                     flush=point.key.sync and Flush(call=point.key.sync, every=point.key.sync_every or 1),
                     buffered=point.key.io == "buffered",

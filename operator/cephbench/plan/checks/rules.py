@@ -49,6 +49,8 @@ def _no_point(rule: Expect, plan: RunPlan) -> str | None:
     if not matched:
         points = listing(map(describe, keys), 4, "; ")
         return f"it matches no point: correct its where, or remove it. The points are {points}"
+    if rule.part and not any(rule.part in point.mix for point in plan.points if point.key in matched):
+        return f"no point that it matches mixes in {rule.part}: correct its part, or add that to the mix"
     if not any(applies(rule.metric, key) for key in matched):
         return f"no point that it matches has the figure {rule.metric}: choose another metric, or other points"
     return None

@@ -11,8 +11,8 @@ from typing import Any
 from cephbench.agent.engines.base import ErrorCounts, LoadSchedule, fill_depth
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.pipelined import Drive, PipelinedLoad, closes_at_ns, remove_all, work_through, write_all
-from cephbench.agent.engines.rados.multiprocess import Shard, SplitLoad, processes_for
 from cephbench.agent.engines.rados.operations import ObjectReader, ObjectWriter
+from cephbench.agent.engines.split.multiprocess import Shard, SplitLoad, processes_for
 from cephbench.agent.runtime.step import StepContext
 from cephbench.analysis.measure.window import WindowCounter
 from cephbench.api.status.results import LoadLoop
@@ -123,4 +123,4 @@ class NativeLoad(PipelinedLoad[int]):
 
 def prepare(cluster: CephConnection, load: ClientLoad) -> NativeLoad | SplitLoad:
     children = processes_for(cluster, load)
-    return SplitLoad(cluster, load, children) if children > 1 else NativeLoad(cluster, load, Shard())
+    return SplitLoad(cluster, load, children, NativeLoad) if children > 1 else NativeLoad(cluster, load, Shard())

@@ -42,6 +42,10 @@ PART_THROUGHPUT = Gauge(
     "cephbench_result_mixed_bytes_per_second", "The read or write part of a mixed load.", ("direction",)
 )
 PART_LATENCY = Gauge("cephbench_result_mixed_latency_seconds", "Its latency.", ("direction", "statistic"))
+MIX_OPERATIONS = Gauge(
+    "cephbench_result_part_operations_per_second", "The rate of one operation in the operation mixed.", ("part",)
+)
+MIX_LATENCY = Gauge("cephbench_result_part_latency_seconds", "That operation's latency.", ("part", "statistic"))
 FILE_TIME = Gauge(
     "cephbench_result_file_seconds", "The mean, stddev, p99 and max of the time for a file.", ("statistic",)
 )
@@ -98,6 +102,9 @@ def samples(row: Result, benchmark: Labels) -> Iterator[GaugeSample]:
         if part:
             yield PART_THROUGHPUT.of(part.bytes_per_second, labels, direction=direction)
             yield from _latencies(PART_LATENCY, part.latency_microseconds, labels, direction=direction)
+    for name, own in (row.by_operation or {}).items():
+        yield MIX_OPERATIONS.of(own.ops_per_second, labels, part=name)
+        yield from _latencies(MIX_LATENCY, own.latency_microseconds, labels, part=name)
     for statistic, seconds in row.files.seconds if row.files else ():
         yield FILE_TIME.of(seconds, labels, statistic=statistic)
     yield from _diagnosis_samples(row, labels)

@@ -1,4 +1,4 @@
-"""A process that makes one share of a client's native load. Its pipe to the agent is its standard input."""
+"""A process that makes one share of a client's load. Its pipe to the agent is its standard input."""
 
 import gc
 import logging
@@ -8,10 +8,9 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from multiprocessing.connection import Connection
 
 from cephbench.agent.engines import connection, payload
-from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.base import LoadSchedule, PreparedLoad
 from cephbench.agent.engines.connection import CephConnection
-from cephbench.agent.engines.rados.multiprocess import STOP_SECONDS, Assignment, ProcessOrder, ProcessStatus
-from cephbench.agent.engines.rados.native import NativeLoad
+from cephbench.agent.engines.split.multiprocess import STOP_SECONDS, Assignment, ProcessOrder, ProcessStatus
 from cephbench.agent.runtime.step import StepContext, StepFailed, failure
 from cephbench.analysis.measure.window import Window
 from cephbench.protocol.samples import ProgressSample, Sample
@@ -23,7 +22,7 @@ class LoadProcess:
         self._thread = ThreadPoolExecutor(1)
         self._task = StepContext()
         self._cluster: CephConnection | None = None
-        self._load: NativeLoad | None = None
+        self._load: PreparedLoad | None = None
         self._running: tuple[LoadSchedule, Future[Sample]] | None = None
 
     def serve(self, line: Connection) -> None:
@@ -47,7 +46,7 @@ class LoadProcess:
             case Assignment():
                 self._cluster = self._cluster or CephConnection(order.credentials)
                 self._cluster.refresh()
-                self._load = NativeLoad(self._cluster, order.load, order.share)
+                self._load = order.make(self._cluster, order.load, order.share)
             case LoadSchedule():
                 assert self._load
                 self._task = StepContext()

@@ -1,6 +1,6 @@
 """One client's load, split over processes, since one Python process keeps only one core busy.
 
-Each process has a connection of its own. The agent then makes no load: it asks the processes in rounds, and adds up
+Each process has connections of its own. The agent then makes no load: it asks the processes in rounds, and adds up
 their answers. They stay from trial to trial.
 """
 
@@ -9,13 +9,13 @@ import math
 import subprocess
 import sys
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from multiprocessing import Pipe
 from typing import Any
 
 from cephbench.agent.engines import connection
-from cephbench.agent.engines.base import LoadSchedule
+from cephbench.agent.engines.base import LoadSchedule, PreparedLoad
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.agent.system import processes
@@ -51,8 +51,13 @@ class Shard:
         return replace(schedule, interval=schedule.interval * self.shards, phase=phase)
 
 
+# It goes through a pipe, and so must be a module's own class or function.
+MakeLoad = Callable[[CephConnection, ClientLoad, Shard], PreparedLoad]
+
+
 @dataclass(frozen=True)
 class Assignment:
+    make: MakeLoad
     credentials: Credentials
     load: ClientLoad
     share: Shard
@@ -74,6 +79,10 @@ def processes_for(cluster: CephConnection, load: ClientLoad) -> int:
     # Each process would have the whole of a throttle to itself.
     if wanted == 1 or connection.is_throttled(cluster):
         return 1
+    return within_cores(wanted)
+
+
+def within_cores(wanted: int) -> int:
     return max(min(wanted, math.floor(processes.own_cores())), 1)
 
 
@@ -82,7 +91,7 @@ class _Child:
         self.line, theirs = Pipe()
         with theirs:
             self.process = subprocess.Popen(
-                [sys.executable, "-m", "cephbench.agent.engines.rados.load_process"], stdin=theirs.fileno()
+                [sys.executable, "-m", "cephbench.agent.engines.split.load_process"], stdin=theirs.fileno()
             )
 
     def tell(self, order: ProcessOrder) -> None:
@@ -140,10 +149,10 @@ _OWN_CHILDREN = _Children()
 
 
 class SplitLoad:
-    def __init__(self, cluster: CephConnection, load: ClientLoad, children: int) -> None:
+    def __init__(self, cluster: CephConnection, load: ClientLoad, children: int, make: MakeLoad) -> None:
         self._shares = [Shard(number, children) for number in range(children)]
         connection.release_kept_memory()
-        assignments = [Assignment(cluster.credentials, load, share) for share in self._shares]
+        assignments = [Assignment(make, cluster.credentials, load, share) for share in self._shares]
         _OWN_CHILDREN.ask(assignments, StepContext(), _PREPARE_SECONDS)
 
     def close(self) -> None:
@@ -177,6 +186,8 @@ def _total(window: Window, samples: Sequence[Sample], own_cpu_seconds: float) ->
         failed_ops=sum(sample.failed_ops for sample in samples),
         mismatches=sum(sample.mismatches for sample in samples),
         first_error=next((sample.first_error for sample in samples if sample.first_error), None),
+        rereads_cache=any(sample.rereads_cache for sample in samples),
+        removals=sum(sample.removals for sample in samples),
         cpu_seconds=own_cpu_seconds + sum(sample.cpu_seconds for sample in samples),
         processes=len(samples),
     )
