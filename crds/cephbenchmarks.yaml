@@ -2575,6 +2575,13 @@ spec:
                           || self.endsWith(''8'') || self.endsWith(''9''))'
                       description: How much data each client works within. By default it follows from the capacity
                         and the caches.
+                    compressiblePercent:
+                      maximum: 99
+                      minimum: 0
+                      type: integer
+                      description: The share of the data that compression can save. Once it is stated, even as 0,
+                        no 4Ki of the data are like any other. By default the data is random.
+                      format: int64
                     cache:
                       default: Drop
                       description: Whether reads start with empty OSD caches and stay out of them. Keep allows reads
@@ -6124,6 +6131,13 @@ spec:
             && has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(c, c.reason == ''InvalidSpec'')'
           message: 'dataSet cannot be edited, since a benchmark runs once: apply it under a new name, or delete
             it first'
+          fieldPath: .spec.workloads
+        - rule: 'self.spec.workloads.all(w, oldSelf.spec.workloads.all(o, o.name != w.name || (has(w.compressiblePercent)
+            ? has(o.compressiblePercent) && [w.compressiblePercent] == [o.compressiblePercent] : !has(o.compressiblePercent))))
+            || !has(oldSelf.status.startedAt) && has(oldSelf.status.conditions) && oldSelf.status.conditions.exists(c,
+            c.reason == ''InvalidSpec'')'
+          message: 'compressiblePercent cannot be edited, since a benchmark runs once: apply it under a new name,
+            or delete it first'
           fieldPath: .spec.workloads
         - rule: 'self.spec.workloads.all(w, oldSelf.spec.workloads.all(o, o.name != w.name || (has(w.cache) ? has(o.cache)
             && [w.cache] == [o.cache] : !has(o.cache)))) || !has(oldSelf.status.startedAt) && has(oldSelf.status.conditions)

@@ -152,6 +152,7 @@ def point_of(workload: Workload, key: PointKey, *, in_ram: bool) -> Point:
         data_set_bytes=workload.data_set,
         drop_cache=workload.cache == "Drop",
         verify=workload.verify,
+        compressible_percent=workload.compressible_percent,
         warmup_seconds=0,
         duration_seconds=0,
         length_stated=bool(workload.duration or workload.steady_state),

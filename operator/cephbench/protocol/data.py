@@ -91,6 +91,7 @@ class DataSet(Model):
     prefilled: bool = False
     # On an existing cluster, this client's part of the policy's limit, for filling, checking and removing the data.
     most_in_flight: int | None = None
+    compressible_percent: int | None = None
 
     def address_as(self, model: type[_Address]) -> _Address:
         assert isinstance(self.address, model)

@@ -121,6 +121,7 @@ class Point(Model):
     data_set_bytes: int | None = None
     drop_cache: bool = True
     verify: bool = False
+    compressible_percent: int | None = None
     warmup_seconds: float
     duration_seconds: float
     # Whether the spec says how long a trial is, by duration or by steadyState.

@@ -25,6 +25,7 @@ class VolumeClaim(Model):
     # Whether the data carries checksums.
     stamped: bool
     new_file: bool
+    compressible_percent: int | None = None
 
     @property
     def name(self) -> str:

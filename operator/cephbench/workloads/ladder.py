@@ -15,7 +15,7 @@ from cephbench.workloads.base import Problems
 _PAGE = 4 * KIB
 _ON_RADOS = {"seqWrite": "write", "randWrite": "write", "seqRead": "seqRead", "randRead": "randRead"}
 _SHARED = {"pools", "clients", "concurrency", "data_set", "cache", "warmup", "duration", "repetitions"}
-_SHARED |= {"precision_percent", "max_duration", "steady_state"}
+_SHARED |= {"precision_percent", "max_duration", "steady_state", "compressible_percent"}
 _LONGEST_NAME = 63 - len(".rados")
 BLOCK_DRIVER = "rbd.csi.ceph.com"
 # By the end of a driver's name: the layers under its volumes that can be loaded in an existing cluster.

@@ -50,6 +50,7 @@ class _Pvc(WorkloadKind):
             data_set_bytes=point.data_set_bytes,
             stamped=point.verify,
             new_file=pvc.new_file,
+            compressible_percent=point.compressible_percent,
         )
 
     def data_form(self, point: Point) -> DataForm:

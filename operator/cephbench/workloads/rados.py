@@ -34,6 +34,8 @@ class _RadosBench(_Native):
         if spec.cluster.osd_spec.kind == "zram":
             remedy = "use engine native, or another driver"
             yield "rados.engine", f"it writes one repeated letter, which zram does not store: {remedy}"
+        if workload.compressible_percent is not None:
+            yield "compressiblePercent", "rados bench writes one repeated letter: use engine native, or remove it"
         yield from super().problems(spec, workload, largest_write)
 
     def connections(self, point: Point) -> int:
@@ -47,7 +49,7 @@ class _RadosBench(_Native):
 
 NATIVE = _Native(
     title="RADOS",
-    method="RADOS load comes from cephbench's own loop over librados, with data that does not compress.",
+    method="RADOS load comes from cephbench's own loop over librados.",
     programs={},
     daemon=None,
     mounts=False,

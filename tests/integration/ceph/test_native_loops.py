@@ -65,7 +65,7 @@ def run(cluster, load, seconds=None, task=None):
 
 
 def content(data, index):
-    return ffi.buffer(Payload(data.namespace, data.object_bytes).of(index), data.object_bytes)[:]
+    return ffi.buffer(Payload(data.namespace, data.object_bytes, None).of(index), data.object_bytes)[:]
 
 
 def assert_written(ceph, cluster, data, tmp_path):

@@ -2414,6 +2414,13 @@ spec:
                                   || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
                               description: How much data each client works within. By default it follows from the
                                 capacity and the caches.
+                            compressiblePercent:
+                              maximum: 99
+                              minimum: 0
+                              type: integer
+                              description: The share of the data that compression can save. Once it is stated, even
+                                as 0, no 4Ki of the data are like any other. By default the data is random.
+                              format: int64
                             cache:
                               description: Whether reads start with empty OSD caches and stay out of them. Keep
                                 allows reads that a cache served.

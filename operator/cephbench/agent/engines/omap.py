@@ -41,7 +41,7 @@ class _Batches:
         # This many batches fill `parts` objects, and only then do others follow. On large drives a set has room for
         # far more than a trial reaches: dealt over all its objects at once, it would make a new one for each batch.
         self._round = data.parts * batches_per_object(self.keys, self.value_bytes)
-        self._payload = Payload(data.namespace, self.value_bytes)
+        self._payload = Payload(data.namespace, self.value_bytes, data.compressible_percent)
         self._suffixes = [b".%03d" % number for number in range(self.keys)]
 
     def holder(self, batch: int) -> bytes:

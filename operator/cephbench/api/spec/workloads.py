@@ -91,6 +91,9 @@ class Workload(Input):
     """A workload of one point that runs in the background, on clients of its own, and gets a row for each time."""
     data_set: Annotated[int, Size("512")] | None = None
     """How much data each client works within. By default it follows from the capacity and the caches."""
+    compressible_percent: Annotated[Count, Field(ge=0, le=99)] | None = None
+    """The share of the data that compression can save. Once it is stated, even as 0, no 4Ki of the data are like any
+    other. By default the data is random."""
     cache: Literal["Drop", "Keep"] = "Drop"
     """Whether reads start with empty OSD caches and stay out of them. Keep allows reads that a cache served."""
     verify: Flag = False

@@ -171,8 +171,8 @@ def is_kept(point: Point) -> bool:
 
 def _form(point: Point) -> DataSetSpec:
     """What the point's data looks like, whatever its amount."""
-    key = point.key
-    return DataSetSpec(pool=key.pool, engine=key.engine, **asdict(KINDS[key.engine].data_form(point)))
+    key, form = point.key, asdict(KINDS[point.key.engine].data_form(point))
+    return DataSetSpec(pool=key.pool, engine=key.engine, compressible_percent=point.compressible_percent, **form)
 
 
 def _family(point: Point) -> object:

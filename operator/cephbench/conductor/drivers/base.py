@@ -93,6 +93,7 @@ class Driver(ABC):
                 address=self.address(spec, pool, prefix, client, owner),
                 prefilled=spec.prefilled,
                 most_in_flight=share,
+                compressible_percent=spec.compressible_percent,
             )
             for client in range(spec.clients)
         ]

@@ -21,6 +21,7 @@ class DataSetSpec(DataForm):
     writer: int | None = None
     # Whether a set that a trial only writes is written beforehand too, so that the trial only overwrites.
     prefilled: bool = False
+    compressible_percent: int | None = None
 
     @property
     def nominal_bytes(self) -> int:

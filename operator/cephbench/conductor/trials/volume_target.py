@@ -47,6 +47,7 @@ class VolumeTarget(Target[Trial]):
                     objects=pieces,
                     address=self._address(claim, number, pieces * PIECE_BYTES),
                     most_in_flight=max(self._measurement.volume_limits.max_in_flight // clients, 1),
+                    compressible_percent=claim.compressible_percent,
                 )
                 for number, agent in enumerate(self._measurement.agents[:clients])
             }

@@ -2,6 +2,7 @@
 
 from itertools import chain
 
+from cephbench.api.operations import OPERATIONS
 from cephbench.api.refusal import Refusal
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.workloads import Workload
@@ -14,10 +15,15 @@ from cephbench.workloads.registry import KINDS
 
 def check_workload(spec: BenchmarkSpec, workload: Workload, path: str, options: ResolvedOptions) -> None:
     kind, largest_write = KINDS[workload.engine], osd_size_option(options, "osd_max_write_size", 90, least=4) * MIB
-    for field, problem in chain(
-        _against_cluster(spec, workload, kind), kind.problems(spec, workload, largest_write), _times(spec, workload)
-    ):
+    own = kind.problems(spec, workload, largest_write)
+    for field, problem in chain(_against_cluster(spec, workload, kind), own, _times(spec, workload), _data(workload)):
         raise Refusal("InvalidSpec", f"{path}.{field}", problem)
+
+
+def _data(workload: Workload) -> Problems:
+    effects = (OPERATIONS[workload.engine][name] for name in workload.layer.operations)
+    if workload.compressible_percent is not None and all(effect.moves == "nothing" for effect in effects):
+        yield "compressiblePercent", "none of its operations moves data: remove it"
 
 
 def _against_cluster(spec: BenchmarkSpec, workload: Workload, kind: WorkloadKind) -> Problems:

@@ -23,7 +23,7 @@ class ClientFiles(ABC):
     def __init__(self, data: DataSet, streams: int, block_bytes: int, unblock: Callable[[], None]) -> None:
         self.faults = ErrorCounts()
         self._data, self._folders, self._block_bytes = data, data.address_as(Folders), block_bytes
-        self._content = Content(data.namespace, block_bytes)
+        self._content = Content(data.namespace, block_bytes, data.compressible_percent)
         # The buffers are aligned, and backed by memory only once they are used.
         self._buffers = [memoryview(mmap.mmap(-1, block_bytes or 1)) for _ in range(streams)]
         self.workers = WorkerThreads(streams, unblock)

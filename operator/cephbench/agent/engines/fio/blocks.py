@@ -26,12 +26,17 @@ def part_bytes(data: DataSet) -> int:
     return data.objects // data.parts * data.object_bytes
 
 
+def _contents(data: DataSet) -> process.Job:
+    percent = data.compressible_percent
+    return {"buffer_compress_percentage": percent, "buffer_compress_chunk": 512} if percent else {}
+
+
 def sweep(
     parts: Parts, data: DataSet, mode: str, task: StepContext, environment: process.Environment, *, stamped: bool
 ) -> int:
     """Goes once through all of the data, and returns the mismatches."""
     depth = max(data.depth(min(_SWEEP_BYTES_IN_FLIGHT // data.object_bytes, 32 * data.parts)) // data.parts, 1)
-    whole = {"rw": mode, **(_STAMPS if stamped else {}), "bs": data.object_bytes, "iodepth": depth}
+    whole = {"rw": mode, **_contents(data), **(_STAMPS if stamped else {}), "bs": data.object_bytes, "iodepth": depth}
     reports = process.run([{**job, **whole} for job in parts(0)], task, environment)
     mismatches = sum(report.mismatches for report in reports)
     moved, wanted = sum(each.bytes for each in reports), data.objects * data.object_bytes
@@ -67,7 +72,7 @@ def load_jobs(parts: Parts, load: ClientLoad) -> list[process.Job]:
     mix = {"rwmixread": load.read_percent} if load.read_percent else {}
     jobs, common = (
         parts(_skipped_bytes(load)),
-        {"rw": process.RW[load.operation], **stamps, **mix, **_access(load)},
+        {"rw": process.RW[load.operation], **_contents(load.data), **stamps, **mix, **_access(load)},
     )
     return [
         {**job, **common, "iodepth": len(range(number, load.concurrency, len(jobs))), "randseed": load.seed + number}

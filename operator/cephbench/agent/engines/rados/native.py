@@ -60,7 +60,9 @@ class NativeLoad(PipelinedLoad[int]):
             self._loop = "pythonZeroCopy"
         # Beside a larger operation Python costs nothing, and only it can write without a copy.
         is_small = load.data.object_bytes <= COPIED_BYTES
-        self._closed_loop = ClosedLoop(self._job()) if is_small and compiled() else None
+        # The loop in C knows only contents that are slices of one block.
+        is_plain = load.data.compressible_percent is None or not (self._writing or load.verify)
+        self._closed_loop = ClosedLoop(self._job()) if is_small and is_plain and compiled() else None
 
     def close(self) -> None:
         if isinstance(self._operation, ObjectWriter):

@@ -23,8 +23,9 @@ class ObjectWriter:
         self._lib = librados()
         self._handle = namespace.handle
         self._bytes = data.object_bytes
-        self._payload = Payload(data.namespace, data.object_bytes)
-        self.shared = Shared(self._payload.block) if worth_sharing(data.object_bytes) else None
+        self._payload = Payload(data.namespace, data.object_bytes, data.compressible_percent)
+        shares = self._payload.is_sliced and worth_sharing(data.object_bytes)
+        self.shared = Shared(self._payload.block) if shares else None
         # Hints change nothing for a single block, where their four extra calls would weigh most.
         self._hints = _WHOLE_OBJECTS if data.object_bytes > _BLOCK_BYTES else 0
         self._faults = faults
@@ -68,7 +69,7 @@ class ObjectReader:
         self._lib = librados()
         self._handle = namespace.handle
         self._bytes = data.object_bytes
-        self._payload = Payload(data.namespace, data.object_bytes) if load.verify else None
+        self._payload = Payload(data.namespace, data.object_bytes, data.compressible_percent) if load.verify else None
         self._flags = binding.FADVISE_DONTNEED | binding.FADVISE_NOCACHE if load.bypass_cache else 0
         self._faults = faults
         self._memory = ffi.from_buffer(bytearray(depth * data.object_bytes))

@@ -28,7 +28,7 @@ class Objects:
     def __init__(self, cluster: CephConnection, data: DataSet, streams: int) -> None:
         self.faults = ErrorCounts()
         self._data, self._buckets = data, data.address_as(Buckets)
-        self._content = Content(data.namespace, PIECE_BYTES)
+        self._content = Content(data.namespace, PIECE_BYTES, data.compressible_percent)
         self._folder = quote(data.namespace, safe="")
         self.has_tails = data.object_bytes > self._buckets.head_bytes
         self._markers: dict[str, str] = {}
