@@ -3,4 +3,3 @@ policy:
   privileged: true
   hostNetwork: true
   maxMemory: 1400Gi
-  extraCephOptions: [mds_recall_max_caps]

@@ -17,8 +17,9 @@ from cephbench.plan.features.tuning import check_tuning
 from cephbench.plan.features.volume_life import life_cases
 from cephbench.plan.media import devices, layout, volumes
 from cephbench.plan.media.file_systems import check_mount_options
-from cephbench.plan.options.allowed import read_options
-from cephbench.plan.options.effects import check_effects
+from cephbench.plan.options.allowed import refuse_all, sort_options
+from cephbench.plan.options.effects import effect_refusals
+from cephbench.plan.options.schema import schema_of
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
 
@@ -32,9 +33,9 @@ def draft(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings, p
     permissions.check_policy(spec, policy)
     image = permissions.allowed_image(cluster, settings) if spec.builds_cluster else None
     _check_sections(spec)
-    options = read_options(cluster, policy)
+    options, refusals = sort_options(cluster, policy, schema_of(image))
     release = permissions.ceph_release(image or "")
-    check_effects(spec, options, release)
+    refuse_all([*refusals, *effect_refusals(spec, options, release)])
     rdma.check_spec(spec, options, policy)
     pools.check_codes(spec, release)
     _check_names(spec, facts)

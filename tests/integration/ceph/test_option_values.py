@@ -1,17 +1,15 @@
 """The user's options, as the real librados and real OSDs take them."""
 
-from fnmatch import fnmatchcase
-
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.librados.client import Client, Credentials
-from cephbench.plan.options.allowed import SIZE_OPTIONS, read_value
+from cephbench.plan.options.schema import schemas
+from cephbench.plan.options.values import read_value
 from tests.support.ceph_run import expected, measurement, point
-from tests.support.specs import settings
 
 
 def test_a_size_that_passes_the_plan_is_read_in_powers_of_1024(ceph):
-    listed = settings().policy.ceph_options
-    sizes = [name for name in listed if any(fnmatchcase(name, pattern) for pattern in SIZE_OPTIONS)]
+    of_each = [{name for name, option in each.options.items() if option.type == "size"} for each in schemas().values()]
+    sizes = sorted(set.intersection(*of_each) - {"osd_max_write_size"})
     assert len(sizes) > 20
     with Client(Credentials(ceph.conf, "admin")) as client:
         for name, value in [*((name, "1G") for name in sizes), ("bluestore_min_alloc_size", "1Gi")]:

@@ -23,17 +23,15 @@ def test_ours_and_the_users_all_take_effect(tmp_path):
         "cluster": {"osds": {"nodes": 1}, "config": {"osd": asked}},
         "workloads": [workload(rados={"objectSizes": ["4Ki"]}, warmup="0s", duration="1s", repetitions=1)],
     }
-    policy = {"extraCephOptions": [ANNEX]}
     (tmp_path / "manifest.json").write_text(json.dumps(benchmark("options", **fields)))
-    (tmp_path / "values.json").write_text(json.dumps({"policy": policy}))
-    words = ("-f", tmp_path / "manifest.json", "--settings", tmp_path / "values.json", "-o", "json")
+    words = ("-f", tmp_path / "manifest.json", "-o", "json")
     with started("run", "--local", *words) as process:
         out, err = process.communicate(timeout=300)
     assert process.returncode == 0, out + err
     running = json.loads(out)["status"]["provenance"]["options"]
 
     theirs = {ANNEX: "max_total_wal_size=33554432,max_background_jobs=3", "bluestore_min_alloc_size": "8192"}
-    ours = daemon_defaults(planned(fields, policy=policy))["global"]
+    ours = daemon_defaults(planned(fields))["global"]
     # Ceph 16 has no such lock.
     assert ours.pop("osd_mclock_override_recovery_settings") == "true"
     assert (ours | theirs | {"osd_max_backfills": "4"}).items() <= running["osd"].items()

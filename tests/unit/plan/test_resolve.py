@@ -1,12 +1,10 @@
 import pytest
 
 from cephbench.api.refusal import Refusal
-from cephbench.api.spec.cluster import Cluster
 from cephbench.api.units import GIB, MIB
 from cephbench.plan.facts import Taint, read_scratch_list
-from cephbench.plan.options.allowed import read_options
 from cephbench.plan.run import RunPlan
-from tests.support.specs import ROOK, erasure, merged, nodes, osds, planned, settings, workload
+from tests.support.specs import ROOK, erasure, merged, nodes, osds, planned, workload
 
 OPEN = {"privileged": True, "maxMemory": "1Pi", "maxFileSizePerNode": "1Ti", "storageClasses": ["fast", "gone"]}
 TAINTED = [Taint(key="dedicated", value="db", effect="NoSchedule")]
@@ -231,9 +229,3 @@ def test_cerns_codes_fit_eight_hosts():
 )
 def test_the_annotation_as_people_write_it(text):
     assert read_scratch_list(text) == ["/dev/a", "/dev/b"]
-
-
-def test_every_option_that_the_chart_lists_may_be_set():
-    policy = settings().policy
-    for name in policy.ceph_options:
-        assert read_options(Cluster(config={"osd": {name: "1"}}), policy) == {"osd": {name: "1"}}

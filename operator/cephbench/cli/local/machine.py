@@ -5,9 +5,11 @@ import os
 import platform
 import re
 import shutil
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 from cephbench.api.refusal import Refusal, listing, parse
@@ -23,9 +25,11 @@ from cephbench.plan.checks.permissions import scheduled_parts
 from cephbench.plan.facts import Facts, Node
 from cephbench.plan.features.needs import check_met
 from cephbench.plan.features.tuning import is_tuned
+from cephbench.plan.options.allowed import refuse_all
 from cephbench.plan.placement import DEFAULT_NODES
 from cephbench.plan.run import Owner, RunPlan
 from cephbench.plan.settings import Settings
+from cephbench.provisioners import option_check
 from cephbench.provisioners.resolve import allows_direct, resolve
 from cephbench.workloads.registry import EXTRA_AGENTS, KINDS, kernel_needs
 
@@ -97,10 +101,34 @@ def facts(specs: list[BenchmarkSpec]) -> Facts:
     return Facts(nodes=[own.replace(name=name, hostname=name) for name in names])
 
 
+@cache
+def _installed_version() -> str:
+    """Empty where there is no Ceph, which `plan --local` does without."""
+    if not shutil.which("ceph-conf"):
+        return ""
+    return subprocess.run(["ceph-conf", "--version"], capture_output=True, text=True, check=True).stdout.split()[2]
+
+
+@cache
+def refused_here(options: str) -> list[Refusal]:
+    with tempfile.TemporaryDirectory() as folder:
+        report = Path(folder, "report")
+        env = os.environ | {"OPTIONS": options, "FOLDER": folder, "REPORT": str(report)}
+        command = ["bash", "-euo", "pipefail", "-c", option_check.SCRIPT]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, errors="replace")
+        if done.returncode not in (0, option_check.REFUSED):
+            raise Unavailable(f"the Ceph that is installed here could not check the options: {done.stderr[-300:]}")
+        said = report.read_text(errors="replace").splitlines() if done.returncode else []
+    return [Refusal("InvalidSpec", *line.split(": ", 1)) for line in said]
+
+
 def opened(settings: Settings) -> Settings:
     """The machine is the user's own. Only the list of Ceph options stays, since some options run a program."""
     limits = {"max_memory": PIB, "max_file_size_per_node": PIB, "max_record_size_per_run": PIB}
-    return settings.replace(policy=settings.policy.replace(node_selector={}, privileged=True, profiles=True, **limits))
+    policy = settings.policy.replace(node_selector={}, privileged=True, profiles=True, **limits)
+    # The plan tells the release from an image's tag.
+    installed = f"installed:v{version}" if (version := _installed_version()) else "installed"
+    return settings.replace(policy=policy, images=settings.images | {"default": installed})
 
 
 def parent_folder(plan: RunPlan) -> Path:
@@ -111,6 +139,8 @@ def plan_locally(owner: Owner, spec: BenchmarkSpec, settings: Settings) -> RunPl
     plan = resolve(owner, spec, facts([spec]), opened(settings)).replace(reason=REASON, image=None, record_budget=None)
     for need in kernel_needs(spec) if plan.maps_images else ():
         _refuse_if(need.field.removeprefix("spec."), need.kind == "loadedModule", "a crash would leave images mapped")
+    if (options := option_check.lines(plan, with_clients=True)) and all(map(shutil.which, _ALWAYS)):
+        refuse_all(refused_here(options))
     check_met({"this machine": find_lacks(kernel_needs(spec))})
     parent, needed = parent_folder(plan), sum(osd.size for osd in plan.layout.osds)
     if odd := _NOT_IN_PATHS.search(str(parent.resolve())):

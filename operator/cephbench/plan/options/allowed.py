@@ -1,12 +1,17 @@
 """The user's Ceph options. Some run a program or open a path, so only listed ones pass."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from cephbench.api.base import grouped
 from cephbench.api.refusal import Refusal, did_you_mean
 from cephbench.api.spec.cluster import Cluster, Config
-from cephbench.api.units import GIB, KIB, MIB, format_size
+from cephbench.api.units import GIB, MIB, format_size
+from cephbench.plan.options.harmless import harm_of
+from cephbench.plan.options.rocksdb import is_rocksdb_string, rocksdb_refusals
+from cephbench.plan.options.schema import OptionSchema, client_schema, known_names, schemas, types_of
+from cephbench.plan.options.values import ceph_size, read_value, value_problem
 from cephbench.plan.settings import Policy
 
 ResolvedOptions = dict[str, dict[str, str]]
@@ -58,75 +63,114 @@ _RESERVED = (
     "osd_debug_inject_dispatch_delay_*",
     "osd_max_markdown_count",
 )
-# It only looks like a daemon's data folder.
-_NOT_RESERVED = ("ms_crc_data",)
+# These only look like paths.
+_NOT_RESERVED = ("ms_crc_data", "bluestore_allocation_from_file", "mds_max_snaps_per_dir")
 # Nothing that ceph.conf would read as a comment, a quote, an escape, a variable or a new line.
 _VALUE = re.compile(r"[A-Za-z0-9_.,:=+/()-]([A-Za-z0-9_.,:=+/() -]{0,1022}[A-Za-z0-9_.,:=+/()-])?")
 ROCKSDB_ANNEX = "bluestore_rocksdb_options_annex"
 # RocksDB lets its log grow to 1 GiB, which would fill a small OSD by itself.
 WAL_LIMIT = f"max_total_wal_size={32 * MIB}"
-# Options of Ceph's type `size`, in which K is 1024 and not 1000. Not every option that holds bytes has that type.
-SIZE_OPTIONS = (
-    "bluestore_cache_size*",
-    "bluestore_max_blob_size*",
-    "bluestore_min_alloc_size_*",
-    "bluestore_prefer_deferred_size*",
-    "bluestore_throttle*_bytes",
-    "filestore_queue_max_bytes",
-    "journal_max_write_bytes",
-    "mds_cache_memory_limit",
-    "ms_async_rdma_buffer_size",
-    "ms_dispatch_throttle_bytes",
-    "ms_tcp_rcvbuf",
-    "objecter_inflight_op_bytes",
-    "osd_client_message_size_cap",
-    "osd_max_object_size",
-    "osd_memory_cache_min",
-    "osd_memory_target",
-)
-_PREFIXES = "KMGTP"
-_UNITS = {"Gi": GIB, "Mi": MIB, "Ki": KIB}
-_LARGEST = 2**64 - 1
-_WITH_UNIT = re.compile(r"([0-9]+(?:\.[0-9]+)?) ?([KMGTP])(i?)(B?)", re.IGNORECASE)
-_CEPH_SIZE = re.compile(r"([0-9]+)(?:([KMGTP])[iB]?|B)?")
 
 
-def read_options(cluster: Cluster, policy: Policy) -> ResolvedOptions:
+def read_options(cluster: Cluster, policy: Policy, schema: OptionSchema | None = None) -> ResolvedOptions:
+    """`schema` is that of the cluster's release, where it is known."""
+    options, refusals = sort_options(cluster, policy, schema)
+    refuse_all(refusals)
+    return options
+
+
+def sort_options(
+    cluster: Cluster, policy: Policy, schema: OptionSchema | None
+) -> tuple[ResolvedOptions, list[Refusal]]:
+    """The options that pass, and the refusals of all others."""
     options: ResolvedOptions = {}
+    refusals: list[Refusal] = []
     for section, written in (cluster.config or Config()).to_json().items():
         for key, value in written.items():
             field = f"spec.cluster.config.{section}[{key[:100]!r}]"
-            name = _allowed_name(key, policy, field)
-            if not _VALUE.fullmatch(value):
-                problem = "a value is one line of at most 1024 letters, digits, inner spaces and _.,:=+/()-"
-                raise Refusal("InvalidSpec", field, problem)
-            if name in options.setdefault(section, {}):
-                raise Refusal("InvalidSpec", field, f"this is a second spelling of {name}: remove one")
-            options[section][name] = read_value(name, value, f"spec.cluster.config.{section}.{name}")
-    return options
+            try:
+                name = _plain_name(key, field)
+                own = _schema_for(section, name, schema, on_existing=bool(cluster.existing))
+                _check_name(name, field, policy, own, on_existing=bool(cluster.existing))
+                if not _VALUE.fullmatch(value):
+                    problem = "a value is one line of at most 1024 letters, digits, inner spaces and _.,:=+/()-"
+                    raise Refusal("InvalidSpec", field, problem)
+                if name in options.setdefault(section, {}):
+                    raise Refusal("InvalidSpec", field, f"this is a second spelling of {name}: remove one")
+                field = f"spec.cluster.config.{section}.{name}"
+                options[section][name] = _checked_value(name, value, field, own)
+                refusals += rocksdb_refusals(value, field, own) if is_rocksdb_string(name) else []
+            except Refusal as refusal:
+                refusals.append(refusal)
+    return options, refusals
+
+
+def refuse_all(refusals: Sequence[Refusal]) -> None:
+    """Raises one Refusal with a line for each problem, which names every field that has it."""
+    if not refusals:
+        return
+    first = refusals[0]
+    others = grouped(refusals[1:], lambda refusal: refusal.problem)
+    lines = [f"{', '.join(each.field for each in alike)}: {problem}" for problem, alike in others.items()]
+    raise Refusal(first.reason, first.field, "\n".join([first.problem, *lines]))
 
 
 def is_reserved(name: str) -> bool:
     return name not in _NOT_RESERVED and any(fnmatchcase(name, pattern) for pattern in _RESERVED)
 
 
-def is_allowed(name: str, policy: Policy) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in (*policy.ceph_options, *policy.extra_ceph_options))
+def is_allowed(name: str, policy: Policy, *, on_existing: bool = False) -> bool:
+    if name in policy.ceph_options or any(fnmatchcase(name, pattern) for pattern in policy.extra_ceph_options):
+        return True
+    listed = any(fnmatchcase(name, pattern) for pattern in policy.ceph_options)
+    return listed and not harm_of(name, on_existing=on_existing)
 
 
-def _allowed_name(key: str, policy: Policy, field: str) -> str:
-    allowed = [*policy.ceph_options, *policy.extra_ceph_options]
+def _plain_name(key: str, field: str) -> str:
     # Ceph reads spaces and dashes in a name as underscores.
     name = re.sub("[ -]+", "_", key.strip(" "))
     if not re.fullmatch("[a-z][a-z0-9_]{0,99}", name):
         problem = "an option's name is lower-case letters, digits and underscores."
-        raise Refusal("InvalidSpec", field, problem + did_you_mean(name.lower()[:100], allowed))
+        raise Refusal("InvalidSpec", field, problem + _nearest(name.lower(), known_names()))
+    return name
+
+
+def _schema_for(section: str, name: str, schema: OptionSchema | None, *, on_existing: bool) -> OptionSchema | None:
+    """The clients bring their own libraries, and only the gateways come from the cluster's image."""
+    for_clients = section == "client" and not name.startswith("rgw_") and name in client_schema().options
+    return client_schema() if on_existing or for_clients else schema
+
+
+def _check_name(name: str, field: str, policy: Policy, schema: OptionSchema | None, *, on_existing: bool) -> None:
     if is_reserved(name):
         raise Refusal("NotAllowed", field, "cephbench keeps this option to itself: remove it")
-    if not is_allowed(name, policy):
-        problem = "the policy does not allow this option: remove it, or have it added to policy.extraCephOptions."
-        raise Refusal("NotAllowed", field, problem + did_you_mean(name, allowed))
-    return name
+    if on_existing and name.startswith("rgw_"):
+        raise Refusal("InvalidSpec", field, "the gateways of an existing cluster are measured as they are: remove it")
+    if schema and name not in schema.options:
+        others = [version for version, other in schemas().items() if name in other.options]
+        hint = f" It is in Ceph {' and '.join(others)}." if others else _nearest(name, schema.options)
+        raise Refusal("InvalidSpec", field, f"Ceph {schema.version} has no such option: correct or remove it.{hint}")
+    if not is_allowed(name, policy, on_existing=on_existing):
+        why = f", since {harm}" if (harm := harm_of(name, on_existing=on_existing)) else ""
+        problem = f"the policy does not allow this option{why}: remove it, or have it added to policy.extraCephOptions."
+        raise Refusal("NotAllowed", field, problem + ("" if types_of(name) else _nearest(name, known_names())))
+
+
+def _nearest(name: str, names: Iterable[str]) -> str:
+    # Hundreds of unknown names, each compared with all of Ceph's, would hold the operator up.
+    near = (
+        each for each in names if abs(len(each) - len(name)) < 5 and (each[:6] == name[:6] or each[-9:] == name[-9:])
+    )
+    return did_you_mean(name, sorted(near))
+
+
+def _checked_value(name: str, written: str, field: str, schema: OptionSchema | None) -> str:
+    value = read_value(name, written, field)
+    problems = [value_problem(name, value, each) for each in ([schema.options[name]] if schema else types_of(name))]
+    # Of an unknown release only the image can tell, unless no known release would take the value.
+    if problems and all(problems):
+        raise Refusal("InvalidSpec", field, str(problems[-1]))
+    return value
 
 
 def osd_option(options: ResolvedOptions, name: str) -> tuple[str, str] | None:
@@ -166,38 +210,3 @@ def with_wal_limit(options: ResolvedOptions) -> ResolvedOptions:
         section: {name: f"{WAL_LIMIT},{value}" if name == ROCKSDB_ANNEX else value for name, value in written.items()}
         for section, written in options.items()
     }
-
-
-def ceph_size(value: str) -> int | None:
-    """The bytes that Ceph reads from an option of the type `size`."""
-    if not (match := _CEPH_SIZE.fullmatch(value)):
-        return None
-    return int(match[1]) << 10 * (_PREFIXES.index(match[2]) + 1 if match[2] else 0)
-
-
-def read_value(name: str, value: str, field: str) -> str:
-    """The value in a form that Ceph reads as it was meant."""
-    # YAML turns a long run of digits into a float.
-    numbers = (*map(int, re.findall("[0-9]+", value.partition(".")[0])), ceph_size(value) or 0)
-    if max(numbers) > _LARGEST or re.fullmatch(r"-?[0-9.]+e\+[0-9]+", value):
-        raise Refusal("InvalidSpec", field, "this number is too large for Ceph, which keeps 64 bits: lower it")
-    is_size = any(fnmatchcase(name, pattern) for pattern in SIZE_OPTIONS)
-    # In an option that holds a time, 5m is five minutes.
-    if not (match := _WITH_UNIT.fullmatch(value)) or (value.endswith("m") and not (is_size or "size" in name)):
-        return value
-    if name == "osd_max_write_size":
-        raise Refusal("InvalidSpec", field, "this option counts in MiB: write a number with no unit, as in 128")
-    size = ceph_size(value)
-    if size is not None and is_size:
-        return value
-    if size is not None and match[3]:
-        # Every option takes a plain number, and only sizes take Ki.
-        return str(size)
-    power = _PREFIXES.index(match[2].upper()) + 1
-    binary, decimal = (round(float(match[1]) * base**power) for base in (1024, 1000))
-    if is_size or match[3]:
-        whole = next((f"{binary // scale}{unit}" for unit, scale in _UNITS.items() if not binary % scale), binary)
-        problem = f"Ceph cannot read {value!r} as a size: write a whole number, as in {whole}"
-        raise Refusal("InvalidSpec", field, problem)
-    problem = f"{value} is ambiguous, since Ceph reads a unit such as K as 1000 in some options and as 1024 in others"
-    raise Refusal("InvalidSpec", field, f"{problem}: write {binary} or {decimal}")

@@ -1,12 +1,12 @@
 """Refuses a Ceph option that every daemon would report as set, and that would still not be what is measured."""
 
 from collections.abc import Iterator, Mapping
-from fnmatch import fnmatchcase
 from typing import TypeVar
 
 from cephbench.api.refusal import Refusal
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.plan.options.allowed import ResolvedOptions, osd_option
+from cephbench.plan.options.harmless import matches
 
 _Entry = TypeVar("_Entry")
 # Why an option has no effect, and the remedy.
@@ -20,7 +20,7 @@ _CANNOT_COMPRESS = (
 _READERS = {
     "osd_heartbeat_grace": ("osd", "mon"),
     "osd_max_write_size": ("osd", "mds", "client"),
-    "osd_pool_default_* osd_pool_erasure_code_* mon_osd_down_out_* paxos_* debug_mon": ("mon",),
+    "osd_pool_default_* osd_pool_erasure_code_* mon_osd_down_out_* paxos_* debug_mon mon_rocksdb_*": ("mon",),
     (
         "bluestore_* bluefs_* bdev_* filestore_* journal_* osd_op_* osd_mclock_* osd_memory_* osd_client_*"
         " osd_recovery_* osd_max_backfills osd_scrub_sleep osd_scrub_load_threshold osd_delete_* osd_snap_trim_*"
@@ -31,7 +31,9 @@ _READERS = {
     "debug_mgr": ("mgr",),
     "mds_cache_* mds_recall_* mds_log_* mds_max_caps_per_client": ("mds",),
     "objecter_*": ("client", "mds"),
-    "rbd_* rgw_* fuse_* client_oc* client_cache_*": ("client",),
+    "rbd_* rgw_* fuse_* client_* rados_* librados_*": ("client",),
+    "osd_*": ("osd", "mon", "mgr"),
+    "mds_*": ("mds", "mon"),
 }
 # Patterns → the one value that is true to what is measured, if there is one, and why no other is.
 _FIXED = {
@@ -52,21 +54,17 @@ _FIXED = {
 _ZEROED_BY_MCLOCK = "osd_recovery_sleep* osd_scrub_sleep osd_delete_sleep* osd_snap_trim_sleep*"
 
 
-def _matches(name: str, patterns: str) -> bool:
-    return any(fnmatchcase(name, pattern) for pattern in patterns.split())
-
-
 def _entry(table: Mapping[str, _Entry], name: str) -> _Entry | None:
-    return next((entry for patterns, entry in table.items() if _matches(name, patterns)), None)
+    return next((entry for patterns, entry in table.items() if matches(name, patterns)), None)
 
 
-def check_effects(spec: BenchmarkSpec, options: ResolvedOptions, release: int | None) -> None:
+def effect_refusals(spec: BenchmarkSpec, options: ResolvedOptions, release: int | None) -> Iterator[Refusal]:
     cluster = spec.cluster
     old = cluster.store == "filestore" or (release is not None and release < _FIRST_RELEASE_WITH_MCLOCK)
     for section, name, (cause, remedy) in without_effect(options, mclock_by_default=not old):
-        raise Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", f"{cause}: {remedy}")
+        yield Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", f"{cause}: {remedy}")
     if cluster.filestore and "compress" in (cluster.filestore.mount_options or ""):
-        raise Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", f"{_CANNOT_COMPRESS}: remove compress")
+        yield Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", f"{_CANNOT_COMPRESS}: remove compress")
 
 
 def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iterator[tuple[str, str, _Problem]]:
@@ -99,7 +97,7 @@ def _misplaced(options: ResolvedOptions, section: str, name: str) -> _Problem | 
 
 
 def _scheduled(options: ResolvedOptions, name: str, value: str, mclock: bool) -> _Problem | None:
-    if mclock and _matches(name, _ZEROED_BY_MCLOCK) and value.strip("0."):
+    if mclock and matches(name, _ZEROED_BY_MCLOCK) and value.strip("0."):
         cause = "mClock, which is the default scheduler from Ceph 17 on, sets it to 0"
         return cause, "add osd_op_queue: wpq, or remove it"
     if not mclock and name.startswith("osd_mclock_") and name != "osd_mclock_skip_benchmark":

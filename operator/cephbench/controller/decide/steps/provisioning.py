@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from cephbench.api.refusal import Refusal, listing
+from cephbench.api.text import printable
 from cephbench.controller.decide import images, pods, volumes
 from cephbench.controller.decide.snapshot import NamespaceContents, SaveLedger, Snapshot, StepResult, create, fail
 from cephbench.controller.decide.state import Claim, RunState, RunStep
@@ -13,6 +14,8 @@ from cephbench.plan.checks.limits import MAX_STORED_BYTES, packed
 from cephbench.plan.features import rdma
 from cephbench.plan.features.needs import check_met
 from cephbench.plan.features.tuning import is_tuned
+from cephbench.plan.run import RunPlan
+from cephbench.provisioners import option_check
 from cephbench.provisioners.base import BadCredentials
 from cephbench.provisioners.resolve import with_inspection
 
@@ -22,7 +25,7 @@ def open_namespace(seen: Snapshot, state: RunState) -> StepResult:
     guards = provisioner.network_policy(), builders.service_account(plan, media.WRITER_ACCOUNT)
     actions = create([*provisioner.namespace_objects(), *guards, conductor_access.service(plan)])
     actions += [*images.copy_secrets(seen, plan, {}), *create(media.volume_objects(plan))]
-    step: RunStep = "Inspect" if plan.nodes_to_inspect else _after_inspection(state)
+    step: RunStep = "Inspect" if plan.nodes_to_inspect or option_check.is_needed(plan) else _after_inspection(state)
     return StepResult(actions, state.at(step, seen.now))
 
 
@@ -38,8 +41,24 @@ def _after_media(state: RunState) -> RunStep:
     return "Baseline" if state.plan.spec.baseline else "Daemons"
 
 
+def _check_options(plan: RunPlan, contents: NamespaceContents) -> StepResult | None:
+    """None once the image has taken them all."""
+    job, own = contents.jobs.get(option_check.JOB), contents.pods_of(option_check.JOB)
+    if not option_check.is_needed(plan) or (job and job.get("status", {}).get("succeeded")):
+        return None
+    if refused := next((pod for pod in own if pods.exit_code(pod) == option_check.REFUSED), None):
+        said = pods.container_statuses(refused)[0]["state"]["terminated"].get("message", "")
+        return fail("InvalidSpec", printable(said).strip())
+    if job and pods.job_failed(job):
+        return fail("OptionNotApplied", f"the image could not check the options: {pods.exit_message(own)}")
+    waiting_for = pods.blocked_reason(own) or "the Ceph image to check the options"
+    return StepResult(create([] if job else [option_check.job(plan)]), waiting_for=waiting_for)
+
+
 def _inspect(seen: Snapshot, state: RunState, contents: NamespaceContents) -> StepResult:
     plan = state.plan
+    if unchecked := _check_options(plan, contents):
+        return unchecked
     holders = [pod for pod in contents.pods if pods.role(pod) == media.HOLDER_ROLE]
     if any(pods.phase(pod) != "Running" for pod in holders):
         return StepResult(waiting_for=pods.blocked_reason(holders) or "the volumes to be attached")
