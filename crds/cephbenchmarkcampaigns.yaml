@@ -1780,6 +1780,8 @@ spec:
                                   x-kubernetes-list-type: set
                                 images:
                                   description: Images for each client. They share its dataSet and its concurrency.
+                                    If dataSet is stated, a concurrency below this number loads only so many of
+                                    them.
                                   maximum: 64
                                   minimum: 1
                                   type: integer

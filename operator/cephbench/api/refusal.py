@@ -24,6 +24,22 @@ RefusalReason = Literal[
 ]
 _Parsed = TypeVar("_Parsed", bound=BaseModel)
 _QUOTED = "'([^']+)'"
+# What people who know fio write for a field or a value, and what it is called here.
+_FIO_WORDS = {
+    "rw": "operations",
+    "bs": "blockSizes",
+    "bssplit": "blockSizeMix",
+    "rwmixread": "readPercent",
+    "random_distribution": "skews",
+    "iodepth": "concurrency",
+    "numjobs": "concurrency",
+    "rate_iops": "offeredOpsPerSecond",
+    "runtime": "duration",
+    "ramp_time": "warmup",
+    "randrw": "randMixed",
+    "read": "seqRead",
+    "write": "seqWrite",
+}
 _TOO_LARGE = "this number is too large for Kubernetes and Ceph: write one of at most 18 digits"
 
 
@@ -48,13 +64,16 @@ def parse(model: type[_Parsed], data: object, root: str = "spec", *, new: bool =
 def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
     kind, typed, message = error["type"], error["input"], error["msg"].removeprefix("Value error, ")
     if kind == "extra_forbidden":
-        known = _keys_at(model, error["loc"][:-1])
-        return f"there is no such field.{did_you_mean(str(error['loc'][-1]), known) or f' Use {listing(known, 24)}'}"
+        key, known = str(error["loc"][-1]), _keys_at(model, error["loc"][:-1])
+        close = did_you_mean(key, known) or ("workloads" in error["loc"] and _hint_for_fio(key, typed, known))
+        return f"there is no such field.{close or f' Use {listing(known, 24)}'}"
     if kind in ("int_type", "float_type") and re.fullmatch(r"-?([0-9]{19,}|[0-9.]+e\+[0-9]+)", str(typed)):
         return _TOO_LARGE
     if kind == "literal_error" and isinstance(typed, str):
         quoted = " Remove the quotes." if typed.isdigit() else ""
-        return f"{message}.{quoted or did_you_mean(typed, re.findall(_QUOTED, message))}"
+        choices = re.findall(_QUOTED, message)
+        ours = _FIO_WORDS.get(typed, "")
+        return f"{message}.{quoted or did_you_mean(ours if ours in choices else typed, choices)}"
     if kind in ("int_type", "float_type", "bool_type") and isinstance(typed, str):
         return f"{message}, with no quotes and no unit"
     if kind == "string_type" and isinstance(typed, int | float):
@@ -62,6 +81,16 @@ def _problem(model: type[BaseModel], error: ErrorDetails) -> str:
     if kind == "list_type" and isinstance(typed, str | int):
         return f"{message}, as in [{str(typed)[:60]}]"
     return "this must be a mapping of fields, indented below it" if kind == "model_type" else message
+
+
+def _hint_for_fio(key: str, value: object, known: Sequence[str]) -> str:
+    if key == "fio":
+        return " Turn a job file into workloads with `cephbench import fio FILE`"
+    if not (ours := _FIO_WORDS.get(key)):
+        return ""
+    example = f", as in concurrency: [{value}]" if ours == "concurrency" and type(value) is int else ""
+    elsewhere = " of the workload itself" if "operations" in known else " under rbd or pvc"
+    return f" For fio's {key}, use the field {ours}{'' if ours in known else elsewhere}{example}"
 
 
 def _models_in(annotation: object) -> Iterator[type[BaseModel]]:

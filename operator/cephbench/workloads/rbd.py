@@ -31,7 +31,8 @@ class _Rbd(WorkloadKind):
             yield "rbd.blockSizes", f"{odd[0]} is not whole sectors: use a multiple of {SECTOR}, as in 4Ki"
         if rbd.object_size.bit_count() != 1:
             yield "rbd.objectSize", f"RBD cannot make objects of {rbd.object_size} bytes: use a power of two, as in 4Mi"
-        if isinstance(workload.concurrency, list) and (depth := min(workload.concurrency)) < rbd.images:
+        may_idle = workload.data_set and not workload.offered_ops_per_second
+        if isinstance(workload.concurrency, list) and (depth := min(workload.concurrency)) < rbd.images and not may_idle:
             yield "concurrency", f"{depth} cannot keep {rbd.images} images busy: raise it, or lower rbd.images"
 
     def data_form(self, point: Point) -> DataForm:
@@ -42,7 +43,8 @@ class _Rbd(WorkloadKind):
         return _images(point) * math.ceil(blocks * point.largest_op_bytes / point.key.object_size_bytes)
 
     def least_concurrency(self, point: Point) -> int:
-        return _images(point)
+        """A stated depth may leave images idle, unless the run sized the data so that no cache holds all of it."""
+        return 1 if point.key.concurrency and point.data_set_bytes else _images(point)
 
     def fewest_writers(self, workload: Workload) -> int:
         assert workload.rbd

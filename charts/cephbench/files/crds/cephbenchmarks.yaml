@@ -1922,7 +1922,8 @@ spec:
                           x-kubernetes-list-type: set
                         images:
                           default: 1
-                          description: Images for each client. They share its dataSet and its concurrency.
+                          description: Images for each client. They share its dataSet and its concurrency. If dataSet
+                            is stated, a concurrency below this number loads only so many of them.
                           maximum: 64
                           minimum: 1
                           type: integer

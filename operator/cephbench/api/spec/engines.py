@@ -74,7 +74,8 @@ class Rbd(Blocks):
     read_percent: _ReadPercents = [70]
     """The share of reads in randMixed."""
     images: Annotated[Count, Field(ge=1, le=64)] = 1
-    """Images for each client. They share its dataSet and its concurrency."""
+    """Images for each client. They share its dataSet and its concurrency. If dataSet is stated, a concurrency below
+    this number loads only so many of them."""
     object_size: Annotated[int, Size("4Ki", "32Mi", "RBD's limits", binary=True)] = written("4Mi")
     """The size of an image's objects: a power of two."""
     mounts: Annotated[list[Literal["librbd", "kernel"]], AXIS, Distinct()] | None = None

@@ -71,7 +71,7 @@ def load_jobs(parts: Parts, load: ClientLoad) -> list[process.Job]:
     stamps = _STAMPS if load.verify and not load.operation.endswith("Read") else {}
     mix = {"rwmixread": load.read_percent} if load.read_percent else {}
     jobs, common = (
-        parts(_skipped_bytes(load)),
+        parts(_skipped_bytes(load))[: load.concurrency],
         {"rw": process.RW[load.operation], **_contents(load.data), **stamps, **mix, **_access(load)},
     )
     return [
