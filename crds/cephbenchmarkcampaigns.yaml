@@ -291,7 +291,8 @@ spec:
                                         || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
                                         || self.endsWith(''9''))'
                                     description: The size of each medium. By default 1Gi for each OSD, 5Gi on Rook,
-                                      and for radosBench with large objects as much as fits, up to 8Gi.
+                                      and for multipart uploads or radosBench with large objects as much as fits,
+                                      up to 8Gi.
                                   driver:
                                     description: A file in tmpfs, a disk of the brd module, or a zram block device.
                                     enum:
@@ -992,7 +993,7 @@ spec:
                                         type: object
                                     type: object
                                   count:
-                                    description: How many.
+                                    description: How many. There are more if a workload's s3.gateways needs them.
                                     maximum: 64
                                     minimum: 1
                                     type: integer
@@ -1962,21 +1963,63 @@ spec:
                               type: object
                               nullable: true
                             s3:
-                              description: Whole objects, through RGW over HTTP.
+                              description: Objects, through RGW.
                               properties:
                                 operations:
-                                  description: What to do. get has data of its own, written beforehand and not measured.
+                                  description: What to do. All but put have data that is written beforehand and
+                                    not measured.
                                   items:
                                     enum:
                                     - put
                                     - get
+                                    - stat
+                                    - list
+                                    - delete
+                                    - mixed
                                     type: string
                                   maxItems: 32
                                   minItems: 1
                                   type: array
                                   x-kubernetes-list-type: set
+                                mix:
+                                  description: Each operation's whole percent of mixed, which add up to 100. By
+                                    default 45 get, 30 stat, 15 put, 10 delete.
+                                  properties:
+                                    get:
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                      description: Reads of a whole object.
+                                      format: int64
+                                    stat:
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                      description: Reads of an object's size and attributes.
+                                      format: int64
+                                    put:
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                      description: Each makes a deleted object again, or else replaces one.
+                                      format: int64
+                                    delete:
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                      description: At most as many as put.
+                                      format: int64
+                                    list:
+                                      maximum: 100
+                                      minimum: 0
+                                      type: integer
+                                      description: Listings of keysPerListing keys.
+                                      format: int64
+                                  type: object
+                                  nullable: true
                                 objectSizes:
-                                  description: The size of each object, and so of each request.
+                                  description: The size of each object. list and delete always work on objects of
+                                    4Ki.
                                   items:
                                     maxLength: 24
                                     x-kubernetes-int-or-string: true
@@ -1994,12 +2037,94 @@ spec:
                                   minItems: 1
                                   type: array
                                   x-kubernetes-list-type: set
+                                objectSizeMix:
+                                  additionalProperties:
+                                    maximum: 99
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                    nullable: true
+                                  maxProperties: 16
+                                  minProperties: 2
+                                  type: object
+                                  description: 'In place of objectSizes, sizes that one load mixes, each with its
+                                    percent of the requests: {4Ki: 90, 8Mi: 10}.'
+                                  nullable: true
+                                partSize:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a size from 5Mi to 1Gi (S3''s smallest part): write bytes
+                                      (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous,
+                                      since Kubernetes reads it as 4000000, and rados bench and fio as 4Mi'
+                                    rule: 'type(self) in [int] ? self >= 5242880 && self <= 1073741824 : (self.endsWith(''Ki'')
+                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
+                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
+                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
+                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
+                                      self.endsWith(''9''))'
+                                  description: A larger object is uploaded in parts of this size, one after another.
+                                    By default a put is one request.
+                                rangeSizes:
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
+                                        Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                        reads it as 4000000, and rados bench and fio as 4Mi'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
+                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
+                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
+                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
+                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
+                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: The operation get then reads only so much of an object. Rows call
+                                    it blockSize.
+                                keysPerListing:
+                                  items:
+                                    maximum: 1000
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: The keys in one list, by default 1000. Rows call it keysPerOperation.
                                 buckets:
-                                  description: The buckets that all clients spread their objects over.
+                                  description: How many buckets all clients spread their objects over, from 1 to
+                                    256. A list makes it an axis.
+                                  items:
+                                    maximum: 256
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                  maxItems: 32
                                   maximum: 256
+                                  minItems: 1
                                   minimum: 1
-                                  type: integer
-                                  format: int64
+                                  x-kubernetes-preserve-unknown-fields: true
+                                gateways:
+                                  items:
+                                    maximum: 64
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: How many gateways the connections are dealt over. The run starts
+                                    enough of them. By default all are used.
+                                tls:
+                                  type: boolean
+                                  description: Whether requests go over HTTPS. By default they do not, but on an
+                                    existing cluster they follow its endpoint.
                               type: object
                               nullable: true
                             omap:
@@ -2667,6 +2792,8 @@ spec:
                               - volumeMode
                               - sync
                               - syncEvery
+                              - buckets
+                              - gateways
                               - skew
                               type: string
                             reference:
@@ -2709,7 +2836,7 @@ spec:
                           type: object
                           required:
                           - axis
-                        maxItems: 21
+                        maxItems: 23
                         type: array
                         x-kubernetes-list-map-keys:
                         - axis
@@ -2817,7 +2944,8 @@ spec:
                                       self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
                                       || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
                                       self.endsWith(''9''))'
-                                  description: The size of each operation on RBD, CephFS, a volume or a medium.
+                                  description: The size of each operation on RBD, CephFS, a volume or a medium,
+                                    or of a ranged get.
                                 readPercent:
                                   maximum: 99
                                   minimum: 1
@@ -2889,7 +3017,7 @@ spec:
                                   maximum: 1000
                                   minimum: 1
                                   type: integer
-                                  description: The omap keys in each operation.
+                                  description: The omap keys in each operation, or the keys in each S3 listing.
                                   format: int64
                                 storageClass:
                                   maxLength: 253
@@ -2913,6 +3041,21 @@ spec:
                                   minimum: 1
                                   type: integer
                                   description: How many writes each flush followed.
+                                  format: int64
+                                objectSizeMix:
+                                  maxLength: 200
+                                  minLength: 1
+                                  type: string
+                                  description: A mix of S3 objects' sizes as its rows give it, such as 4Ki/90:8Mi/10.
+                                buckets:
+                                  minimum: 1
+                                  type: integer
+                                  description: A count from the list s3.buckets.
+                                  format: int64
+                                gateways:
+                                  minimum: 1
+                                  type: integer
+                                  description: A count from s3.gateways.
                                   format: int64
                                 io:
                                   enum:
@@ -3604,6 +3747,8 @@ spec:
                       - volumeMode
                       - sync
                       - syncEvery
+                      - buckets
+                      - gateways
                       - skew
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
@@ -3672,8 +3817,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an
-                            operation is a whole object.
+                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
+                            ranged get.
                           format: int64
                         readPercent:
                           type: integer
@@ -3716,7 +3861,7 @@ spec:
                           format: int64
                         keysPerOperation:
                           type: integer
-                          description: The omap keys in each operation.
+                          description: The omap keys in each operation, or the keys in each S3 listing.
                           format: int64
                         storageClass:
                           type: string
@@ -3736,6 +3881,18 @@ spec:
                         syncEvery:
                           type: integer
                           description: How many writes each flush followed.
+                          format: int64
+                        objectSizeMix:
+                          type: string
+                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
+                            is then their mean.
+                        buckets:
+                          type: integer
+                          description: How many buckets held the objects, if the workload gives a list.
+                          format: int64
+                        gateways:
+                          type: integer
+                          description: How many S3 gateways took the load, if the workload says.
                           format: int64
                         io:
                           enum:
@@ -3817,8 +3974,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an
-                            operation is a whole object.
+                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
+                            ranged get.
                           format: int64
                         readPercent:
                           type: integer
@@ -3861,7 +4018,7 @@ spec:
                           format: int64
                         keysPerOperation:
                           type: integer
-                          description: The omap keys in each operation.
+                          description: The omap keys in each operation, or the keys in each S3 listing.
                           format: int64
                         storageClass:
                           type: string
@@ -3881,6 +4038,18 @@ spec:
                         syncEvery:
                           type: integer
                           description: How many writes each flush followed.
+                          format: int64
+                        objectSizeMix:
+                          type: string
+                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
+                            is then their mean.
+                        buckets:
+                          type: integer
+                          description: How many buckets held the objects, if the workload gives a list.
+                          format: int64
+                        gateways:
+                          type: integer
+                          description: How many S3 gateways took the load, if the workload says.
                           format: int64
                         io:
                           enum:

@@ -286,7 +286,7 @@ spec:
                                 || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
                                 || self.endsWith(''8'') || self.endsWith(''9''))'
                             description: The size of each medium. By default 1Gi for each OSD, 5Gi on Rook, and
-                              for radosBench with large objects as much as fits, up to 8Gi.
+                              for multipart uploads or radosBench with large objects as much as fits, up to 8Gi.
                           driver:
                             default: tmpfs
                             description: A file in tmpfs, a disk of the brd module, or a zram block device.
@@ -1007,7 +1007,7 @@ spec:
                             type: object
                           count:
                             default: 1
-                            description: How many.
+                            description: How many. There are more if a workload's s3.gateways needs them.
                             maximum: 64
                             minimum: 1
                             type: integer
@@ -2106,25 +2106,75 @@ spec:
                       type: object
                       nullable: true
                     s3:
-                      description: Whole objects, through RGW over HTTP.
+                      description: Objects, through RGW.
                       properties:
                         operations:
                           default:
                           - put
-                          description: What to do. get has data of its own, written beforehand and not measured.
+                          description: What to do. All but put have data that is written beforehand and not measured.
                           items:
                             enum:
                             - put
                             - get
+                            - stat
+                            - list
+                            - delete
+                            - mixed
                             type: string
                           maxItems: 32
                           minItems: 1
                           type: array
                           x-kubernetes-list-type: set
+                        mix:
+                          description: Each operation's whole percent of mixed, which add up to 100. By default
+                            45 get, 30 stat, 15 put, 10 delete.
+                          properties:
+                            get:
+                              maximum: 100
+                              minimum: 0
+                              type: integer
+                              description: Reads of a whole object.
+                              format: int64
+                            stat:
+                              maximum: 100
+                              minimum: 0
+                              type: integer
+                              description: Reads of an object's size and attributes.
+                              format: int64
+                            put:
+                              maximum: 100
+                              minimum: 0
+                              type: integer
+                              description: Each makes a deleted object again, or else replaces one.
+                              format: int64
+                            delete:
+                              maximum: 100
+                              minimum: 0
+                              type: integer
+                              description: At most as many as put.
+                              format: int64
+                            list:
+                              maximum: 100
+                              minimum: 0
+                              type: integer
+                              description: Listings of keysPerListing keys.
+                              format: int64
+                          type: object
+                          x-kubernetes-validations:
+                          - message: the shares must add up to 100
+                            rule: '(has(self.get) ? self.get : 0) + (has(self.stat) ? self.stat : 0) + (has(self.put)
+                              ? self.put : 0) + (has(self.delete) ? self.delete : 0) + (has(self.list) ? self.list
+                              : 0) == 100'
+                          - fieldPath: .delete
+                            message: 'the objects would run out: give put at least the same share'
+                            rule: '!has(self.delete) || self.delete <= (has(self.put) ? self.put : 0)'
+                          - message: 'a mix has to move data: give get or put a share'
+                            rule: (has(self.get) && self.get > 0) || (has(self.put) && self.put > 0)
+                          nullable: true
                         objectSizes:
                           default:
                           - 1Mi
-                          description: The size of each object, and so of each request.
+                          description: The size of each object. list and delete always work on objects of 4Ki.
                           items:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
@@ -2141,13 +2191,92 @@ spec:
                           minItems: 1
                           type: array
                           x-kubernetes-list-type: set
+                        objectSizeMix:
+                          additionalProperties:
+                            maximum: 99
+                            minimum: 1
+                            type: integer
+                            format: int64
+                            nullable: true
+                          maxProperties: 16
+                          minProperties: 2
+                          type: object
+                          description: 'In place of objectSizes, sizes that one load mixes, each with its percent
+                            of the requests: {4Ki: 90, 8Mi: 10}.'
+                          nullable: true
+                        partSize:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 5Mi to 1Gi (S3''s smallest part): write bytes (4096),
+                              or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                              reads it as 4000000, and rados bench and fio as 4Mi'
+                            rule: 'type(self) in [int] ? self >= 5242880 && self <= 1073741824 : (self.endsWith(''Ki'')
+                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
+                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
+                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
+                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                          description: A larger object is uploaded in parts of this size, one after another. By
+                            default a put is one request.
+                        rangeSizes:
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
+                                as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                                and rados bench and fio as 4Mi'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
+                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
+                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
+                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
+                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: The operation get then reads only so much of an object. Rows call it blockSize.
+                        keysPerListing:
+                          items:
+                            maximum: 1000
+                            minimum: 1
+                            type: integer
+                            format: int64
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: The keys in one list, by default 1000. Rows call it keysPerOperation.
                         buckets:
                           default: 1
-                          description: The buckets that all clients spread their objects over.
+                          description: How many buckets all clients spread their objects over, from 1 to 256. A
+                            list makes it an axis.
+                          items:
+                            maximum: 256
+                            minimum: 1
+                            type: integer
+                            format: int64
+                          maxItems: 32
                           maximum: 256
+                          minItems: 1
                           minimum: 1
-                          type: integer
-                          format: int64
+                          x-kubernetes-preserve-unknown-fields: true
+                        gateways:
+                          items:
+                            maximum: 64
+                            minimum: 1
+                            type: integer
+                            format: int64
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: How many gateways the connections are dealt over. The run starts enough of
+                            them. By default all are used.
+                        tls:
+                          type: boolean
+                          description: Whether requests go over HTTPS. By default they do not, but on an existing
+                            cluster they follow its endpoint.
                       type: object
                       nullable: true
                     omap:
@@ -2863,6 +2992,8 @@ spec:
                       - volumeMode
                       - sync
                       - syncEvery
+                      - buckets
+                      - gateways
                       - skew
                       type: string
                     reference:
@@ -2912,10 +3043,10 @@ spec:
                   x-kubernetes-validations:
                   - fieldPath: .reference
                     message: on the axes clients, concurrency, readPercent, offeredOpsPerSecond, fillPercent, keysPerOperation,
-                      syncEvery and loadsAtOnce it must be a count, with no quotes
+                      syncEvery, buckets, gateways and loadsAtOnce it must be a count, with no quotes
                     rule: '!(self.axis in [''clients'', ''concurrency'', ''readPercent'', ''offeredOpsPerSecond'',
-                      ''fillPercent'', ''keysPerOperation'', ''syncEvery'', ''loadsAtOnce'']) || (type(self.reference)
-                      == int && self.reference >= (self.axis == ''fillPercent'' ? 0 : 1))'
+                      ''fillPercent'', ''keysPerOperation'', ''syncEvery'', ''buckets'', ''gateways'', ''loadsAtOnce''])
+                      || (type(self.reference) == int && self.reference >= (self.axis == ''fillPercent'' ? 0 : 1))'
                   - fieldPath: .reference
                     message: on the axes objectSize, blockSize, streamBytesPerSecond, valueSize it must be a size,
                       as in 4096, 4Ki or 4Mi
@@ -2958,7 +3089,7 @@ spec:
                     message: 'on the axis sync it must be one of: fsync, fdatasync'
                     rule: self.axis != 'sync' || (type(self.reference) == string && self.reference in ['fsync',
                       'fdatasync'])
-                maxItems: 21
+                maxItems: 23
                 type: array
                 x-kubernetes-list-map-keys:
                 - axis
@@ -3065,7 +3196,8 @@ spec:
                               || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
                               || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
                               || self.endsWith(''8'') || self.endsWith(''9''))'
-                          description: The size of each operation on RBD, CephFS, a volume or a medium.
+                          description: The size of each operation on RBD, CephFS, a volume or a medium, or of a
+                            ranged get.
                         readPercent:
                           maximum: 99
                           minimum: 1
@@ -3135,7 +3267,7 @@ spec:
                           maximum: 1000
                           minimum: 1
                           type: integer
-                          description: The omap keys in each operation.
+                          description: The omap keys in each operation, or the keys in each S3 listing.
                           format: int64
                         storageClass:
                           maxLength: 253
@@ -3159,6 +3291,21 @@ spec:
                           minimum: 1
                           type: integer
                           description: How many writes each flush followed.
+                          format: int64
+                        objectSizeMix:
+                          maxLength: 200
+                          minLength: 1
+                          type: string
+                          description: A mix of S3 objects' sizes as its rows give it, such as 4Ki/90:8Mi/10.
+                        buckets:
+                          minimum: 1
+                          type: integer
+                          description: A count from the list s3.buckets.
+                          format: int64
+                        gateways:
+                          minimum: 1
+                          type: integer
+                          description: A count from s3.gateways.
                           format: int64
                         io:
                           enum:
@@ -4203,8 +4350,8 @@ spec:
                       format: int64
                     blockSizeBytes:
                       type: integer
-                      description: On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an operation
-                        is a whole object.
+                      description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a ranged
+                        get.
                       format: int64
                     readPercent:
                       type: integer
@@ -4247,7 +4394,7 @@ spec:
                       format: int64
                     keysPerOperation:
                       type: integer
-                      description: The omap keys in each operation.
+                      description: The omap keys in each operation, or the keys in each S3 listing.
                       format: int64
                     storageClass:
                       type: string
@@ -4267,6 +4414,18 @@ spec:
                     syncEvery:
                       type: integer
                       description: How many writes each flush followed.
+                      format: int64
+                    objectSizeMix:
+                      type: string
+                      description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
+                        is then their mean.
+                    buckets:
+                      type: integer
+                      description: How many buckets held the objects, if the workload gives a list.
+                      format: int64
+                    gateways:
+                      type: integer
+                      description: How many S3 gateways took the load, if the workload says.
                       format: int64
                     io:
                       enum:
@@ -5038,8 +5197,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an
-                            operation is a whole object.
+                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
+                            ranged get.
                           format: int64
                         readPercent:
                           type: integer
@@ -5082,7 +5241,7 @@ spec:
                           format: int64
                         keysPerOperation:
                           type: integer
-                          description: The omap keys in each operation.
+                          description: The omap keys in each operation, or the keys in each S3 listing.
                           format: int64
                         storageClass:
                           type: string
@@ -5102,6 +5261,18 @@ spec:
                         syncEvery:
                           type: integer
                           description: How many writes each flush followed.
+                          format: int64
+                        objectSizeMix:
+                          type: string
+                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
+                            is then their mean.
+                        buckets:
+                          type: integer
+                          description: How many buckets held the objects, if the workload gives a list.
+                          format: int64
+                        gateways:
+                          type: integer
+                          description: How many S3 gateways took the load, if the workload says.
                           format: int64
                         io:
                           enum:
@@ -5324,8 +5495,8 @@ spec:
                       format: int64
                     blockSizeBytes:
                       type: integer
-                      description: On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an operation
-                        is a whole object.
+                      description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a ranged
+                        get.
                       format: int64
                     readPercent:
                       type: integer
@@ -5368,7 +5539,7 @@ spec:
                       format: int64
                     keysPerOperation:
                       type: integer
-                      description: The omap keys in each operation.
+                      description: The omap keys in each operation, or the keys in each S3 listing.
                       format: int64
                     storageClass:
                       type: string
@@ -5388,6 +5559,18 @@ spec:
                     syncEvery:
                       type: integer
                       description: How many writes each flush followed.
+                      format: int64
+                    objectSizeMix:
+                      type: string
+                      description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
+                        is then their mean.
+                    buckets:
+                      type: integer
+                      description: How many buckets held the objects, if the workload gives a list.
+                      format: int64
+                    gateways:
+                      type: integer
+                      description: How many S3 gateways took the load, if the workload says.
                       format: int64
                     io:
                       enum:
@@ -5567,6 +5750,8 @@ spec:
                       - volumeMode
                       - sync
                       - syncEvery
+                      - buckets
+                      - gateways
                       - skew
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
@@ -5635,8 +5820,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an
-                            operation is a whole object.
+                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
+                            ranged get.
                           format: int64
                         readPercent:
                           type: integer
@@ -5679,7 +5864,7 @@ spec:
                           format: int64
                         keysPerOperation:
                           type: integer
-                          description: The omap keys in each operation.
+                          description: The omap keys in each operation, or the keys in each S3 listing.
                           format: int64
                         storageClass:
                           type: string
@@ -5699,6 +5884,18 @@ spec:
                         syncEvery:
                           type: integer
                           description: How many writes each flush followed.
+                          format: int64
+                        objectSizeMix:
+                          type: string
+                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
+                            is then their mean.
+                        buckets:
+                          type: integer
+                          description: How many buckets held the objects, if the workload gives a list.
+                          format: int64
+                        gateways:
+                          type: integer
+                          description: How many S3 gateways took the load, if the workload says.
                           format: int64
                         io:
                           enum:
@@ -5780,8 +5977,8 @@ spec:
                           format: int64
                         blockSizeBytes:
                           type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an
-                            operation is a whole object.
+                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
+                            ranged get.
                           format: int64
                         readPercent:
                           type: integer
@@ -5824,7 +6021,7 @@ spec:
                           format: int64
                         keysPerOperation:
                           type: integer
-                          description: The omap keys in each operation.
+                          description: The omap keys in each operation, or the keys in each S3 listing.
                           format: int64
                         storageClass:
                           type: string
@@ -5844,6 +6041,18 @@ spec:
                         syncEvery:
                           type: integer
                           description: How many writes each flush followed.
+                          format: int64
+                        objectSizeMix:
+                          type: string
+                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
+                            is then their mean.
+                        buckets:
+                          type: integer
+                          description: How many buckets held the objects, if the workload gives a list.
+                          format: int64
+                        gateways:
+                          type: integer
+                          description: How many S3 gateways took the load, if the workload says.
                           format: int64
                         io:
                           enum:

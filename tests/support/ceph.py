@@ -172,7 +172,7 @@ class LoopbackCeph:
             self.start_daemon(f"mds.{name}")
 
     @contextlib.contextmanager
-    def gateway(self, run_id: str, pools: int) -> Iterator[str]:
+    def gateway(self, run_id: str, pools: int, *, tls: bool = False) -> Iterator[str]:
         """Yields its endpoint at once. It answers when that run has made its pools."""
         names, address = Names(run_id), f"127.0.0.1:{free_port()}"
         folder = Path(tempfile.mkdtemp(prefix="rgw-", dir=self.folder))
@@ -182,6 +182,7 @@ class LoopbackCeph:
             "PLACEMENTS": " ".join(f"{names.placement(index)}={names.pool(index)}" for index in range(pools)),
             "KEYS_FILE": str(self.folder / S3_KEYS_FILE),
             "ENDPOINT": address,
+            "TLS_ENDPOINT": f"127.0.0.1:{free_port()}" if tls else "",
             "CEPH_USER": "admin",
             "DATA_DIR": str(folder),
             "FSID": self.fsid,

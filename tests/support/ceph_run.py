@@ -21,6 +21,7 @@ from cephbench.conductor.runtime.waiting import Wait
 from cephbench.conductor.setup.cleanup import clean_up
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Client, Credentials
+from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.live import LIVE_PATH, Reading
 from cephbench.protocol.measurement import ErasureCode, ExpectedCluster, ExpectedHost, Measurement, Point, PoolPlan
 from cephbench.protocol.names import NOTES_NAMESPACE, Names, agent_id, meter_arguments, meter_id
@@ -91,6 +92,7 @@ class Run:
             # As in their pods, the agents of an existing cluster find no keyring.
             keyless = re.sub("keyring = .*", f"keyring = {folder}/keyring", ceph_conf.read_text())
             (folder / "ceph.conf").write_text(keyless)
+            (folder / S3_KEYS_FILE).symlink_to(ceph_conf.with_name(S3_KEYS_FILE))
             self._clients_ceph = ("--ceph-conf", folder / "ceph.conf")
         (folder / "token").write_text(uuid.uuid4().hex)
         (folder / "measurement.json").write_text(plan.model_dump_json())

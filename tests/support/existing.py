@@ -18,13 +18,14 @@ _POOLS = [{"name": "r2", "replicated": {"size": 2}}, {"name": "ec21", "erasureCo
 
 
 class ExistingCluster:
-    def __init__(self, lab, host):
-        """`host` is the ended benchmark that keeps the cluster."""
+    def __init__(self, lab, host, **opened):
+        """`host` is the ended benchmark that keeps the cluster, and `opened` is added to its policy."""
         self._lab, self._host = lab, host
         self.fsid = host["status"]["cluster"]["fsid"]
         # To the operator it becomes someone else's cluster, on nodes that no benchmark holds.
         lab.forget_claims()
-        lab.undo.enter_context(policy("existingClusters.production", {"namespaces": ["default"], **self._way_in()}))
+        entry = {"namespaces": ["default"], **self._way_in(), **opened}
+        lab.undo.enter_context(policy("existingClusters.production", entry))
         self._before = self._state()
 
     def run(self, name, workload):

@@ -70,7 +70,10 @@ def served_by(ceph: LoopbackCeph, *points: Point, daemons: int = 1, **changes: A
                 extra_agents={"xrootd": [extra_agent_id("gateway", "xrootd", rank) for rank in range(2)]}
             )
         if any(point.key.engine == "s3" for point in points):
-            endpoints = [gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools))) for _ in range(daemons)]
+            tls = any(point.key.engine == "s3" and point.layer.tls for point in points)
+            endpoints = [
+                gateways.enter_context(ceph.gateway(plan.run_id, len(plan.pools), tls=tls)) for _ in range(daemons)
+            ]
             plan = plan.replace(gateways=daemons, s3_endpoint=endpoints[-1])
         yield plan
 
@@ -96,4 +99,6 @@ def client_load(prepared: PreparedCluster, point: Point) -> ClientLoad:
         block_mix=point.block_mix,
         skew=key.skew if key.is_skewed else None,
         read_percent=key.read_percent,
+        mix=point.mix,
+        keys_per_operation=key.keys_per_operation,
     )

@@ -179,4 +179,27 @@ metadata:
   labels: {{- include "cephbench.labels" $ | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $role }}}
 subjects: {{- include "cephbench.operatorAccount" $ | nindent 2 }}
+{{- with $cluster.s3 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $role }}-s3
+  namespace: {{ .secret.namespace | quote }}
+  labels: {{- include "cephbench.labels" $ | nindent 4 }}
+rules:
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ .secret.name | quote }}]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $role }}-s3
+  namespace: {{ .secret.namespace | quote }}
+  labels: {{- include "cephbench.labels" $ | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $role }}-s3}
+subjects: {{- include "cephbench.operatorAccount" $ | nindent 2 }}
+{{- end }}
 {{- end }}

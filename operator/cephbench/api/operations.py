@@ -57,7 +57,14 @@ OPERATIONS: dict[EngineName, dict[Operation, Effect]] = {
         "create": Effect("write", "sequential", "nothing", "file creation"),
         "stat": Effect("read", "sequential", "nothing", "stat calls"),
     },
-    "s3": {"put": Effect("write", "sequential", "data", "PUTs"), "get": Effect("read", "sequential", "data", "GETs")},
+    "s3": {
+        "put": Effect("write", "sequential", "data", "PUTs"),
+        "get": Effect("read", "sequential", "data", "GETs"),
+        "stat": Effect("read", "sequential", "nothing", "HEADs"),
+        "list": Effect("read", "random", "nothing", "listings"),
+        "delete": Effect("write", "sequential", "nothing", "DELETEs"),
+        "mixed": Effect("mixed", "sequential", "data", "mixed requests"),
+    },
     "omap": {
         "set": Effect("write", "random", "data", "sets"),
         "get": Effect("read", "random", "data", "gets"),

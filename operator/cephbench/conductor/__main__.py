@@ -4,9 +4,10 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from cephbench.api.base import Model
+from cephbench.api.base import Json, Model
 from cephbench.conductor.ceph import lease
 from cephbench.conductor.ceph.commands import connect
+from cephbench.conductor.drivers.gateways import GatewayClient, remove_buckets
 from cephbench.conductor.run import measure
 from cephbench.conductor.runtime import process
 from cephbench.conductor.runtime.errors import RunFailed
@@ -26,18 +27,31 @@ class _CleanupOrders(Model):
 
     run_id: str
     ready_timeout_seconds: float
+    s3_endpoint: str | None = None
+    # None unless the gateway is an existing cluster's.
+    gateway_authorities: str | None = None
+    limits: Json = {}
 
 
 async def _clean_up(arguments: argparse.Namespace) -> int:
     measurement = _CleanupOrders.model_validate_json(process.read_orders(arguments.measurement))
     wait = Wait(min(measurement.ready_timeout_seconds, _LONGEST_CLEANUP_SECONDS), "ClusterLost")
-    names = Names(measurement.run_id)
+    names, failures = Names(measurement.run_id), list[str]()
     try:
         ceph = await connect(Credentials(arguments.ceph_conf, arguments.ceph_user), wait)
         await wait.until("the conductors' key to go", lambda: lease.remove(ceph, names))
         await clean_up(ceph, names, wait)
     except RunFailed as failure:
-        log.error("Could not clean up: %s", failure)
+        failures.append(str(failure))
+    # The buckets go even if a pool cannot.
+    if measurement.s3_endpoint and measurement.gateway_authorities is not None:
+        gateway = GatewayClient(measurement.s3_endpoint, arguments.ceph_conf, measurement.gateway_authorities)
+        try:
+            await remove_buckets(gateway, names, measurement.limits["maxInFlight"])
+        except RunFailed as failure:
+            failures.append(str(failure))
+    if failures:
+        log.error("Could not clean up: %s", "; ".join(failures))
         return 1
     log.info("Nothing of run %s is left", measurement.run_id)
     return 0

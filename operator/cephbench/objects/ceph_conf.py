@@ -25,6 +25,8 @@ class CephAccess:
     mon_host: str
     key: str
     user: str = "admin"
+    # For an existing cluster's gateway: the text of the file of its keys.
+    gateway_keys: str = ""
 
 
 def render(*layers: ResolvedOptions) -> str:

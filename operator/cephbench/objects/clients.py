@@ -35,7 +35,8 @@ def inputs(plan: RunPlan, credentials: ceph_conf.CephAccess | None, ready_timeou
     made = [conductor_access.token(plan, entropy)]
     if credentials:
         files = ceph_conf.client_files(plan, credentials)
-        made.append(builders.secret(plan, _SECRET, files | {"user": credentials.user}))
+        keys = {S3_KEYS_FILE: credentials.gateway_keys} if plan.existing_gateway else {}
+        made.append(builders.secret(plan, _SECRET, files | keys | {"user": credentials.user}))
         made += rdma.client_confs(plan, files["ceph.conf"])
     return [*made, builders.orders(plan, _MEASUREMENT, "measurement.json", text)]
 
@@ -88,6 +89,7 @@ def _pod(
     # On an existing cluster the conductor gives the agents a key of their own.
     keyring = ["keyring"] if name == CONDUCTOR or plan.spec.builds_cluster else []
     files = {_SECRET: ["ceph.conf", *keyring]} | ({s3_gateways.SECRET: [S3_KEYS_FILE]} if plan.placement.rgw else {})
+    files[_SECRET] += [S3_KEYS_FILE] if plan.existing_gateway else []
     items = {secret: [{"key": key, "path": key} for key in keys] for secret, keys in files.items()}
     sources = [{"secret": {"name": secret, "items": own}} for secret, own in items.items()]
     volumes = [TOKEN_VOLUME, Volume("conf", ceph_conf.CONF_DIR, {"projected": {"sources": sources}}), *more]

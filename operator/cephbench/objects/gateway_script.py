@@ -6,6 +6,7 @@ It finds ceph.conf as Ceph's tools do, in /etc/ceph or by CEPH_CONF, and reads:
     PLACEMENTS    TARGET=POOL for each pool under test, with spaces between
     KEYS_FILE     the access key and the secret key, a line each
     ENDPOINT      the ADDRESS:PORT to listen on
+    TLS_ENDPOINT  if set, the same for HTTPS, with a certificate that it signs itself
     CEPH_USER     whose key to use, without `client.`
     FSID          if set, the cluster's, by which a profiler knows the gateway
     DATA_DIR      a folder that it may write to
@@ -75,6 +76,10 @@ configure() {
 for try in 1 2 3 4 5; do
   if configure; then break; elif ((try == 5)); then exit 1; else sleep "0.$RANDOM"; fi
 done
-exec radosgw "${args[@]}" -f ${FSID:+--fsid "$FSID"} --rgw-data "$DATA_DIR" \
-  --rgw-frontends "FRONTEND endpoint=$ENDPOINT"
+frontend="FRONTEND endpoint=$ENDPOINT"
+if [[ ${TLS_ENDPOINT:-} ]]; then
+  openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=cephbench -keyout "$DATA_DIR/tls.key" -out "$DATA_DIR/tls.crt"
+  frontend+=" ssl_endpoint=$TLS_ENDPOINT ssl_certificate=$DATA_DIR/tls.crt ssl_private_key=$DATA_DIR/tls.key"
+fi
+exec radosgw "${args[@]}" -f ${FSID:+--fsid "$FSID"} --rgw-data "$DATA_DIR" --rgw-frontends "$frontend"
 """.replace("FRONTEND", FRONTEND)

@@ -10,13 +10,19 @@ from cephbench.protocol.names import Names
 
 SECRET = "s3"
 ACCESS_KEY, SECRET_KEY = "access", "secret"
-PORT = 8471
+PORT, TLS_PORT = 8471, 8473
 # Rook derives its Service's name from the store's, and the direct provisioner uses the same.
 STORE = "bench"
 SERVICE = f"rook-ceph-rgw-{STORE}"
 
 
+def serve_tls(plan: RunPlan) -> bool:
+    return any(plan.spec.tls_stated.values())
+
+
 def endpoint(plan: RunPlan) -> str | None:
+    if plan.existing_gateway:
+        return plan.existing_gateway.endpoint
     return f"http://{SERVICE}.{plan.owner.run_namespace}.svc:{PORT}" if plan.placement.rgw else None
 
 

@@ -30,6 +30,8 @@ class _Defaults(NamedTuple):
 
 # RAM has no burst to leave. On real media, flash takes the first writes into a cache, and an OSD's logs start empty.
 _IN_RAM, _ON_MEDIA = _Defaults(2, 2, 6, 10, 0, 12, 1, 3), _Defaults(60, 30, 20, 60, 1800, 600, 1.5, 6)
+# The warm-up and the window of a load that uses up its data, which has to be written for each second of them.
+_USING_UP = 1, 10
 
 
 def _is_in_ram(workload: Workload, osds_in_ram: bool) -> bool:
@@ -53,6 +55,8 @@ def why_no_search(workload: Workload, *, in_background: bool) -> str | None:
     limits = (workload.layer.axes(each).get("stream_bytes_per_second", ()) for each in workload.layer.operations)
     if workload.offered_ops_per_second or any(map(any, limits)):
         return "a load with a limited rate has no knee"
+    if "delete" in workload.layer.operations:
+        return "the search would use up the objects that are to be deleted"
     if workload.faults or workload.alongside or in_background:
         return "rows under faults or beside another load are compared at one depth"
     return None if kind.times_operations else f"{kind.title} cannot be held to a short window"
@@ -68,6 +72,15 @@ def depths(workload: Workload, *, in_ram: bool, in_background: bool) -> list[int
     return [None] if workload.concurrency or not is_fixed else [USUAL_CONCURRENCY]
 
 
+def with_usual_depth(point: Point, workload: Workload) -> Point:
+    """Objects that are sent in parts are large, and the usual depth of them would not fit into OSDs in RAM."""
+    if workload.concurrency or not point.key.concurrency:
+        return point
+    form = KINDS[point.key.engine].data_form(point)
+    most = max(_MOST_BYTES_IN_FLIGHT // form.object_bytes, 2) if form.upload_part_bytes else point.depth
+    return point.at_depth(min(point.depth, most))
+
+
 def with_most_concurrency(point: Point) -> Point:
     """The deepest that the engine, the client's memory and a stated dataSet allow."""
     kind = KINDS[point.key.engine]
@@ -79,7 +92,10 @@ def with_most_concurrency(point: Point) -> Point:
 
 def with_lengths(point: Point, workload: Workload, *, in_ram: bool) -> Point:
     in_ram = _is_in_ram(workload, in_ram)
-    usual, steerable = _IN_RAM if in_ram else _ON_MEDIA, KINDS[workload.engine].times_operations
+    kind = KINDS[workload.engine]
+    usual, steerable = _IN_RAM if in_ram else _ON_MEDIA, kind.times_operations
+    if kind.uses_up_data(point.key):
+        usual, steerable = usual._replace(write_warmup=_USING_UP[0], fixed_window=_USING_UP[1]), False
     warmup = usual.write_warmup if point.key.read_share < 1 else usual.read_warmup
     open_window = workload.duration is None and steerable and not workload.faults and not workload.profile
     stopping = Stopping(
@@ -93,7 +109,7 @@ def with_lengths(point: Point, workload: Workload, *, in_ram: bool) -> Point:
         warmup_seconds=(_IN_RAM.write_warmup if workload.steady_state else warmup)
         if workload.warmup is None
         else workload.warmup,
-        duration_seconds=usual.window if open_window else fixed_window(workload, in_ram=in_ram),
+        duration_seconds=usual.window if open_window else workload.duration or usual.fixed_window,
         repetitions=workload.repetitions or REPETITIONS,
     )
     if not (stopping.open_warmup or stopping.open_window or stopping.open_repetitions):

@@ -70,11 +70,13 @@ def expand(spec: BenchmarkSpec, client_nodes: int, options: ResolvedOptions) -> 
         check_workload(spec, workload, path, options)
         background = _background(spec, workload, path, client_nodes)
         for key in _keys(spec, workload, client_nodes):
-            point = point_of(workload, key, in_ram=spec.in_ram)
+            point = lengths.with_usual_depth(point_of(workload, key, in_ram=spec.in_ram), workload)
             _check_data_set(point, path)
             _check_lengths(workload, point, path)
             if background:
-                beside = background.key.replace(beside=describe(key), fill_percent=key.fill_percent, fault=key.fault)
+                beside = background.key.replace(
+                    beside=describe(point.key), fill_percent=key.fill_percent, fault=key.fault
+                )
                 points += [point.replace(alongside=len(points) + 1), _in_step(background.replace(key=beside), point)]
             else:
                 points.append(point)

@@ -79,7 +79,8 @@ def plan_pools(spec: BenchmarkSpec, layout: OsdLayout, points: list[Point]) -> l
 
 def plan_metadata_pools(spec: BenchmarkSpec, layout: OsdLayout | None) -> PoolPlan | None:
     """The replicated pools that some workloads need beside those under test. An existing cluster has no layout."""
-    if not any(kind.side_pools(coded=bool(spec.coded_pools(workload))) for _, workload, kind in kinds_in(spec)):
+    own = ((workload, kind) for _, workload, kind in kinds_in(spec) if spec.builds_cluster or not kind.daemon)
+    if not any(kind.side_pools(coded=bool(spec.coded_pools(workload))) for workload, kind in own):
         return None
     asked, path = spec.cluster.metadata_pools or MetadataPools(), "spec.cluster.metadataPools"
     pool = Pool(name=DEFAULT_POOL, replicated=Replicated())

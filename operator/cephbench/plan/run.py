@@ -14,7 +14,7 @@ from cephbench.plan.features.profiles import profiled_nodes
 from cephbench.plan.media.layout import OsdLayout
 from cephbench.plan.options.allowed import ResolvedOptions
 from cephbench.plan.placement import Placement
-from cephbench.plan.settings import ExistingCluster, Runtime
+from cephbench.plan.settings import ExistingCluster, ExistingGateway, Runtime
 from cephbench.protocol.measurement import (
     ExpectedCluster,
     ExpectedHost,
@@ -199,6 +199,11 @@ class RunPlan(Indexed):
     def node(self, name: str) -> Node:
         return self.nodes[self.node_numbers[name]]
 
+    @property
+    def existing_gateway(self) -> ExistingGateway | None:
+        """The gateway of an existing cluster, if the run loads it."""
+        return self.existing.gateway if self.existing and self.spec.through_gateway else None
+
     def measurement(self, ready_timeout_seconds: float, s3_endpoint: str | None = None) -> Measurement:
         osds, built = self.spec.cluster.osd_spec, self.spec.builds_cluster
         limits = self.spec.clients.resources and self.spec.clients.resources.limits
@@ -219,6 +224,7 @@ class RunPlan(Indexed):
             metadata_servers=len(self.placement.mds),
             gateways=len(self.placement.rgw),
             s3_endpoint=s3_endpoint,
+            gateway_authorities=self.existing_gateway.ca_bundle if self.existing_gateway else None,
             extra_agents={
                 role: [extra_agent_id(node, role, rank) for node, rank in self.placement.extra_slots(role)]
                 for role in self.placement.extra

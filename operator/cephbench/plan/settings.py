@@ -2,6 +2,8 @@
 
 from typing import Annotated, Literal
 
+from pydantic import Field
+
 from cephbench.api.base import Input
 from cephbench.api.units import MIB, Size
 from cephbench.protocol.measurement import Limits, LoadLimits
@@ -16,11 +18,22 @@ class RookReference(Input):
     namespace: str
 
 
+class ExistingGateway(Input):
+    # With no path, as in https://s3.example.com:8443.
+    endpoint: Annotated[str, Field(pattern=r"^https?://[^/\s@?#]+$")]
+    secret: SecretReference
+    # Where the gateway keeps the objects of that user's new buckets.
+    data_pool: str
+    # In PEM. With none, the usual public authorities are trusted.
+    ca_bundle: str = ""
+
+
 class ExistingCluster(Limits):
     # The namespaces whose benchmarks may load it.
     namespaces: list[str]
     rook: RookReference | None = None
     secret: SecretReference | None = None
+    gateway: ExistingGateway | None = Field(default=None, alias="s3")
 
 
 class Policy(Input):

@@ -32,9 +32,10 @@ class Inspection(NamedTuple):
 def fitted(
     plan: RunPlan, policy: Policy, inspection: Inspection | None, least_osd_size: int = DEFAULT_OSD_SIZE
 ) -> RunPlan:
-    # A load of large objects that stops at the end of its data gets the RAM that there is.
+    # A load of large objects that stops at the end of its data, or sends them in parts, gets the RAM that there is.
     keys = (point.key for point in plan.points if KINDS[point.key.engine].walk == "once")
     needs_room = any(key.effect.order == "sequential" and key.object_size_bytes > 16 * KIB for key in keys)
+    needs_room |= any(KINDS[point.key.engine].data_form(point).upload_part_bytes for point in plan.points)
     for size in range(LARGEST_DEFAULT_OSD_SIZE, least_osd_size, -GIB) if needs_room else ():
         with contextlib.suppress(Refusal):
             return _sized(plan, policy, size, inspection)

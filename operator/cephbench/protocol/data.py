@@ -52,10 +52,18 @@ class Buckets(Model):
 
     kind: Literal["buckets"] = "buckets"
     names: list[str]
-    endpoint: str
-    placement: str
+    # A client's connections are dealt over these.
+    endpoints: list[str]
+    # As `Measurement.gateway_authorities`.
+    authorities: str | None = None
+    # The next two are None on an existing cluster, which places its buckets and collects its garbage itself.
+    placement: str | None
     # What a gateway keeps of an object beyond this lies in tail objects.
-    head_bytes: int
+    head_bytes: int | None
+    # A larger object is uploaded in parts.
+    part_bytes: int | None = None
+    # Bytes → percent of the objects. `object_bytes` is then their mean.
+    size_mix: dict[int, int] = {}
 
 
 class OnVolume(Model):
@@ -126,6 +134,7 @@ class ClientLoad(Model):
     read_percent: int | None = None
     # For the operation `mixed`: operation → percent.
     mix: dict[Operation, int] = {}
+    keys_per_operation: int | None = None
     stream_bytes_per_second: int | None = None
     flush: Flush | None = None
     # Whether writes go through the page cache on their way to the flush.

@@ -41,8 +41,8 @@ class Finding(StrEnum):
     )
     NO_SHARED_WINDOW = (
         "NoSharedWindow",
-        "rados bench ran out of data before all clients shared a window.",
-        "Raise dataSet, or use the native engine.",
+        "rados bench, or a load of deletes, ran out of data before all clients shared a window.",
+        "Raise dataSet. In place of rados bench, use the native engine.",
         _VOIDS,
     )
     SIZE_ROUNDED = (
@@ -203,7 +203,11 @@ class Finding(StrEnum):
         "Raise duration or repetitions before trusting a percentile.",
     )
     LATE_START = "LateStart", "The clients started over 20 ms apart.", "Give the clients more CPU."
-    SHORT_WINDOW = "ShortWindow", "rados bench ran out of data. The figure is for windowSeconds.", "Raise dataSet."
+    SHORT_WINDOW = (
+        "ShortWindow",
+        "rados bench, or a load of deletes, ran out of data. The figure is for windowSeconds.",
+        "Raise dataSet.",
+    )
     DEPTH_NOT_REACHED = (
         "DepthNotReached",
         "On average under 90% of the asked operations were in flight.",

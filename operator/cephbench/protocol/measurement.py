@@ -254,7 +254,8 @@ class Measurement(Model):
     volume_limits: LoadLimits = LoadLimits()
     volume_life: LifeOrders | None = None
     claims_dir: str = CLAIMS_DIR
-    # A pool under test → the pool of the existing cluster that it has to be like, since a ladder compares the two.
+    # A pool under test → the pool of the existing cluster that it has to be like, since a ladder compares the two,
+    # or the cluster's own gateway keeps the data there.
     class_pools: dict[str, str] = {}
     # What the OSDs are on. Volumes, and the media of a cluster that was already there, count as devices.
     media: Literal["ram", "files", "devices"] = "ram"
@@ -269,6 +270,9 @@ class Measurement(Model):
     metadata_servers: int = 0
     gateways: int = 0
     s3_endpoint: str | None = None
+    # The certificates that an existing cluster's gateway is checked against, or none for the system's. It is None
+    # for the run's own gateways.
+    gateway_authorities: str | None = None
     # The agents that a kind of workload has asked for beside its clients, by their role.
     extra_agents: dict[str, list[str]] = {}
     profilers: list[str] = []

@@ -45,6 +45,16 @@ class Names:
         """RGW's placement target that keeps data in the pool under test with this index."""
         return f"pool-{index}"
 
+    def bucket_prefix(self) -> str:
+        return f"{APPLICATION}-{self.run_id}-"
+
+    def bucket(self, stem: str, number: int) -> str:
+        """`stem` is 12 hexadecimal digits."""
+        return f"{self.bucket_prefix()}{stem}-{number}"
+
+    def includes_bucket(self, name: str) -> bool:
+        return re.fullmatch(rf"{re.escape(self.bucket_prefix())}[0-9a-f]{{12}}-\d+", name) is not None
+
     def scratch_pool(self, index: int, serial: int) -> str:
         return f"{self.pool(index)}.scratch{serial}"
 

@@ -35,7 +35,7 @@ def _intervals(point: Point) -> int:
 
 def thinned_bytes(point: Point) -> int:
     """The size of a record with only what its row is worked out from."""
-    sizes_differ = bool(point.block_mix or point.mix)
+    sizes_differ = bool(point.block_mix or point.mix or point.key.object_size_mix)
     series = _works(point) * _intervals(point) * (_CLIENTS_INTERVAL + _BYTES_INTERVAL * sizes_differ)
     return (
         WRAPPING_BYTES

@@ -148,7 +148,7 @@ class TrialRecord(_Record):
     client_bytes: Tally | None = None
     osd_bytes: Tally | None = None
     client_cpu_seconds: Seconds | None = None
-    # The processes of all native clients together. Each has its own connection to Ceph.
+    # The processes of all clients together, if their load can be split. Each has its own connections.
     client_processes: Tally | None = None
     device_writes: DeviceWrites | None = None
     # Whether the warm-up ended because the rate had settled. Absent if it had a fixed length.

@@ -1,6 +1,8 @@
 """The run's S3 keys, which sign requests by version 4 with the payload left out, and the gateway's refusals."""
 
 import functools
+import ssl
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -9,6 +11,9 @@ from xml.etree import ElementTree
 from awscrt import auth, http
 
 from cephbench.protocol.data import S3_KEYS_FILE
+
+# The keys in one answer, and in one request to delete several.
+MOST_LISTED = 1000
 
 
 @dataclass(frozen=True)
@@ -23,9 +28,11 @@ class Keys:
             raise OSError(f"{S3_KEYS_FILE} must hold an access key and a secret key, a line each")
         return cls(*words)
 
-    def headers(self, method: str, host: str, target: str, now: float) -> list[tuple[str, str]]:
+    def headers(
+        self, method: str, host: str, target: str, now: float, more: Sequence[tuple[str, str]] = ()
+    ) -> list[tuple[str, str]]:
         """`target` is an escaped path with its query, and `now` is the time of day."""
-        request = http.HttpRequest(method, target, http.HttpHeaders([("Host", host)]))
+        request = http.HttpRequest(method, target, http.HttpHeaders([("Host", host), *more]))
         auth.aws_sign_request(request, _signing(self.access, self.secret, int(now))).result()
         return list(request.headers)
 
@@ -43,6 +50,16 @@ def _signing(access: str, secret: str, second: int) -> auth.AwsSigningConfig:
         signed_body_value=auth.AwsSignedBodyValue.UNSIGNED_PAYLOAD,
         signed_body_header_type=auth.AwsSignedBodyHeaderType.X_AMZ_CONTENT_SHA_256,
     )
+
+
+@functools.cache
+def tls_context(authorities: str | None) -> ssl.SSLContext:
+    """Trusts these certificates, or the system's if there are none. None is for the run's own gateways."""
+    context = ssl.create_default_context(cadata=authorities or None)
+    if authorities is None:
+        # Each has signed its own, and the same keys reach it over plain HTTP.
+        context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    return context
 
 
 class S3Refusal(OSError):

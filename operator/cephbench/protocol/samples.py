@@ -167,8 +167,10 @@ class Sample(Model):
     blur_seconds: Seconds = 0
     # The old objects that the client had to remove inside the window, to keep the OSDs from filling.
     removals: Tally = 0
+    # When a load that uses up its data had none left, on the conductor's clock.
+    ran_out_at: float | None = None
     cpu_seconds: Seconds
-    # How many processes made a native load.
+    # How many processes made the load, if it can be split.
     processes: Tally | None = None
     # The agent adds these to what an engine gives. The window's opening is on the conductor's clock.
     opened_at: float | None = None

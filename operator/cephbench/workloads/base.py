@@ -36,6 +36,12 @@ class DataForm:
     piece_bytes: int | None = None
     # Whether it is written with checksums.
     stamped: bool = False
+    # Pairs of bytes and percent, if the objects differ in size. `object_bytes` is then their mean.
+    size_mix: tuple[tuple[int, int], ...] = ()
+    # The size of the parts in which a client sends an object.
+    upload_part_bytes: int | None = None
+    # Whether a trial removes it, so that each needs a set of its own.
+    used_up: bool = False
 
     @property
     def pieces(self) -> int:
@@ -133,6 +139,10 @@ class WorkloadKind(ABC):
     def keeps_data(self, key: PointKey) -> bool:
         """Whether the point's data is written beforehand, and stays from trial to trial."""
         return self.preallocated or key.read_share > 0
+
+    def uses_up_data(self, key: PointKey) -> bool:
+        """Whether the load removes what was written beforehand, and ends early if none is left."""
+        return False
 
     def may_overwrite(self, key: PointKey) -> bool:
         """Whether a load that would run out of new objects may be given old ones to replace."""

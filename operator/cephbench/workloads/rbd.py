@@ -32,7 +32,11 @@ class _Rbd(WorkloadKind):
         if rbd.object_size.bit_count() != 1:
             yield "rbd.objectSize", f"RBD cannot make objects of {rbd.object_size} bytes: use a power of two, as in 4Mi"
         may_idle = workload.data_set and not workload.offered_ops_per_second
-        if isinstance(workload.concurrency, list) and (depth := min(workload.concurrency)) < rbd.images and not may_idle:
+        if (
+            isinstance(workload.concurrency, list)
+            and (depth := min(workload.concurrency)) < rbd.images
+            and not may_idle
+        ):
             yield "concurrency", f"{depth} cannot keep {rbd.images} images busy: raise it, or lower rbd.images"
 
     def data_form(self, point: Point) -> DataForm:

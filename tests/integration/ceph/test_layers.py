@@ -63,7 +63,7 @@ def test_each_layer_agrees_with_ceph_and_finds_one_corrupted_object(ceph, tmp_pa
         for namespace, name in [
             next(each for each in found if each[1].startswith("rbd_data.")),
             next(each for each in found if each[0]),
-            next(each for each in found if each[1].endswith("/1")),
+            next(each for each in found if each[1].endswith("/0000000001")),
         ]:
             ceph.rados("-p", pool, "-N", namespace, "get", name, content)
             assert len(zlib.compress(content.read_bytes())) > 0.9 * content.stat().st_size >= 0.9 * 512 * KIB

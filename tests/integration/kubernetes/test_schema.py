@@ -35,6 +35,11 @@ REFUSED = [
     (load(rbd={"blockSizes": ["8M"]}), "blockSizes", "ambiguous"),
     (load(cephfs={"fileSize": "1G"}), "fileSize", "ambiguous"),
     (load(s3={"objectSizes": ["1G"]}), "objectSizes", "ambiguous"),
+    (load(s3={"mix": {"get": 50, "list": 40}}), "s3.mix", "add up to 100"),
+    (load(s3={"mix": {"get": 90, "delete": 10}}), "s3.mix.delete", "would run out"),
+    (load(s3={"mix": {"stat": 100}}), "s3.mix", "move data"),
+    (load(s3={"buckets": [1, 257]}), "s3.buckets", "256"),
+    ({"expect": [{"name": "e", "part": "get", "metric": "efficiency.ratio", "atLeast": 1}]}, "part", "rates"),
     ({"baseline": {"disk": {"tests": [{"operation": "seqRead", "blockSize": "4M"}]}}}, "blockSize", "ambiguous"),
     ({"compare": [{"axis": "blockSize", "reference": "4M"}]}, "reference", "ambiguous"),
     (
@@ -176,6 +181,14 @@ def test_concurrency_cannot_be_edited_though_it_has_no_type(kubectl, before, aft
     assert kubectl.apply(merged(held, {"spec": {"keepCluster": {"when": "Always"}}}))["metadata"]["generation"] == 2
     with pytest.raises(KubectlError, match="under a new name"):
         kubectl.apply(benchmark("held", suspend=True, **load(**{"concurrency": after} if after else {})))
+
+
+def test_s3_buckets_cannot_be_edited_though_they_have_no_type(kubectl):
+    held = benchmark("held", suspend=True, **load(s3={"buckets": [1, 2]}))
+    kubectl.apply(held)
+    assert kubectl.apply(merged(held, {"spec": {"keepCluster": {"when": "Always"}}}))["metadata"]["generation"] == 2
+    with pytest.raises(KubectlError, match="under a new name"):
+        kubectl.apply(benchmark("held", suspend=True, **load(s3={"buckets": 2})))
 
 
 def test_applying_again_changes_nothing_and_keep_cluster_may_be_edited(kubectl):

@@ -2,12 +2,14 @@
 
 import contextlib
 import socket
+import ssl
+import subprocess
 import threading
 
 import pytest
 
 from cephbench.agent.engines.s3.http import Connection
-from cephbench.protocol.s3 import Keys
+from cephbench.protocol.s3 import Keys, tls_context
 
 KEYS = Keys("THEACCESSKEY", "the-secret-key")
 
@@ -57,3 +59,25 @@ def test_a_query_is_signed_alike_however_it_is_written():
         return dict(KEYS.headers("POST", "gateway", f"/bucket/key?{query}", 1.7e9))["Authorization"]
 
     assert signature("uploads&a=1") == signature("a=1&uploads=") != signature("a=1")
+
+
+def test_a_certificate_is_trusted_only_by_the_given_authorities(tmp_path):
+    key, certificate = tmp_path / "key", tmp_path / "certificate"
+    request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    subprocess.run([*request.split(), "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate], check=True)
+    served = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    served.load_cert_chain(certificate, key)
+    with socket.create_server(("127.0.0.1", 0)) as server:
+
+        def serve():
+            for _ in range(2):
+                with contextlib.suppress(OSError), served.wrap_socket(server.accept()[0], server_side=True) as peer:
+                    peer.recv(65536)
+                    peer.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 50000\r\n\r\n" + bytes(50000))
+
+        threading.Thread(target=serve, daemon=True).start()
+        endpoint = f"https://127.0.0.1:{server.getsockname()[1]}"
+        with pytest.raises(ssl.SSLCertVerificationError):
+            Connection(endpoint, KEYS, tls_context("")).call("GET", "/")
+        with contextlib.closing(Connection(endpoint, KEYS, tls_context(certificate.read_text()))) as connection:
+            assert connection.call("GET", "/") == bytes(50000)

@@ -57,7 +57,7 @@ def down(**fields):
         ),
         ({"baseline": {}, "workloads": []} | erasure(2, 1), "pools", "add a workload"),
         (load(cephfs={}) | EXISTING, "cephfs", "build a cluster"),
-        (load(s3={}) | EXISTING, "s3", "build a cluster"),
+        (load(s3={}) | EXISTING, "s3", "have the admin add it"),
         (load(fillPercent=[50]) | EXISTING, "fillPercent", "never filled"),
         (down() | EXISTING, "faults", "never harmed"),
         (down(count=2), "osdDown.count", "more than 1"),

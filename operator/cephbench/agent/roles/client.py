@@ -19,6 +19,7 @@ from cephbench.agent.system import host
 from cephbench.analysis.measure.window import Window
 from cephbench.librados.client import Credentials
 from cephbench.protocol import steps
+from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.protocol.samples import Sample
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,7 @@ def _stored(login: steps.Login, conf: Path) -> Credentials:
     section = f"[client.{login.user}]"
     (folder / "keyring").write_text(f"{section}\nkey = {login.key}\n")
     (folder / "ceph.conf").write_text(f"{conf.read_text()}\n{section}\nkeyring = {folder / 'keyring'}\n")
+    (folder / S3_KEYS_FILE).symlink_to(conf.with_name(S3_KEYS_FILE).absolute())
     return Credentials(folder / "ceph.conf", login.user)
 
 

@@ -68,6 +68,9 @@ def _find_servers(server: str, fsid: str) -> dict[str, list[Path]]:
     if kind == "mds":
         return {f"mds.{name}": [pid] for name, pid in find_daemons("ceph-mds", fsid) if identity in ("", name)}
     found = [pid for _, pid in find_daemons("radosgw", fsid)]
+    if identity and found[1:]:
+        # With `run --local`, the meter of each gateway sees them all.
+        return {f"gateway {identity}": sorted(found)[int(identity) :][:1] or found[:1]}
     return {f"gateway {number}" if found[1:] else "the gateway": [pid] for number, pid in enumerate(found, 1)}
 
 

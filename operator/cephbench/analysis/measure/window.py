@@ -154,6 +154,11 @@ class WindowCounter:
 
 def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
     """The planned window, moved and cut to where every logging tool was under full load."""
+    if ends := [sample.ran_out_at for sample in samples if sample.ran_out_at]:
+        # Only the intervals before the first client ran out of data count.
+        intervals = math.floor((min(ends) - planned.opens_at) / planned.interval_seconds)
+        seconds = min(intervals * planned.interval_seconds, planned.seconds)
+        return Window(planned.opens_at, seconds) if intervals > 0 else None
     logs = [sample.progress.totals for sample in samples if isinstance(sample.progress, Logged)]
     if not logs:
         return planned
@@ -166,7 +171,19 @@ def shared_window(planned: Window, samples: Sequence[Sample]) -> Window | None:
 
 def total_work(window: Window, samples: Sequence[Sample]) -> Work:
     parts = [sample.progress for sample in samples]
-    return merged([part.work if isinstance(part, Counted) else _cut(part, window) for part in parts])
+    whole = merged([part.work if isinstance(part, Counted) else _cut(part, window) for part in parts])
+    return _first_of(whole, window.seconds) if any(sample.ran_out_at for sample in samples) else whole
+
+
+def _first_of(work: Work, seconds: float) -> Work:
+    """The histogram cannot be cut, and keeps the later operations."""
+    if seconds >= work.seconds:
+        return work
+    kept = round(seconds / work.interval_seconds)
+    latencies, moved = work.latency_seconds[:kept], work.bytes and work.bytes[:kept]
+    return work.replace(
+        seconds=seconds, ops=work.ops[:kept], bytes=moved, latency_seconds=latencies, busy_seconds=sum(latencies)
+    )
 
 
 def total_by_operation(samples: Sequence[Sample]) -> dict[Operation, Work]:

@@ -186,8 +186,25 @@ class BenchmarkSpec(Input):
 
     @property
     def rgw(self) -> Gateways | None:
-        needed = any(workload.s3 for workload in self.workloads)
-        return (self.cluster.daemon_spec.rgw or Gateways()) if needed else None
+        counts = [max(workload.s3.gateways or [1]) for workload in self.workloads if workload.s3]
+        stated = self.cluster.daemon_spec.rgw or Gateways()
+        return stated.replace(count=max(stated.count, *counts)) if counts and self.builds_cluster else None
+
+    @property
+    def through_gateway(self) -> dict[str, Workload]:
+        """The S3 workloads, by their paths."""
+        return {f"spec.workloads[{index}].s3": each for index, each in enumerate(self.workloads) if each.s3}
+
+    @property
+    def tls_stated(self) -> dict[str, bool]:
+        """What workloads say of TLS, by the paths of their fields."""
+        layers = ((path, each.s3) for path, each in self.through_gateway.items())
+        return {f"{path}.tls": layer.tls for path, layer in layers if layer and layer.tls is not None}
+
+    @property
+    def chooses_gateways(self) -> bool:
+        """Whether every load on the gateways goes to them by their own addresses, and so needs no Service."""
+        return all(each.s3.gateways or each.s3.tls for each in self.workloads if each.s3)
 
     @property
     def xrootd(self) -> XrootdGateways | None:

@@ -90,7 +90,7 @@ class Gateways(Scheduled):
     """The S3 gateways, dealt over the nodes in turn. Only an s3 workload starts them."""
 
     count: Annotated[Count, Field(ge=1, le=64)] = 1
-    """How many."""
+    """How many. There are more if a workload's s3.gateways needs them."""
 
 
 class XrootdGateways(Scheduled):

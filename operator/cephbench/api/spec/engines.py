@@ -1,14 +1,15 @@
 """The layers that a workload can load. Each model names its operations and its axes."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
 from cephbench.api.access import SizeMix, Skews, mean_size, mix_name
-from cephbench.api.base import Count, Distinct, Flag, Input, unstated, written
+from cephbench.api.base import Check, Count, Distinct, Flag, Input, unstated, written
 from cephbench.api.flushing import Flushing
-from cephbench.api.operations import EngineName
+from cephbench.api.mixes import Mix, Mixing, Percent, adds_up
+from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.cluster import Options
 from cephbench.api.spec.media import StorageClassName
 from cephbench.api.spec.mount_options import MountOptions
@@ -32,6 +33,39 @@ ValueSize = Annotated[int, Size("16", "64Ki", binary=True)]
 # An OSD returns at most 1,024 at once.
 KeyCount = Annotated[Count, Field(ge=1, le=1000)]
 _ReadPercents = Annotated[list[Annotated[Count, Field(ge=1, le=99)]], AXIS, Distinct()]
+
+_WARP_MIX: dict[Operation, int] = {"get": 45, "stat": 30, "put": 15, "delete": 10}
+_SMALL_OBJECT_BYTES = 4096
+
+
+def _read_buckets(value: object, as_list: ValidatorFunctionWrapHandler) -> object:
+    if isinstance(value, list):
+        return as_list(value)
+    if type(value) is not int or not 1 <= value <= 256:
+        raise ValueError("must be a number from 1 to 256, or a list of them, as in [1, 16]")
+    return value
+
+
+# A CRD cannot have two types for a field. With none, each of these keywords holds for the type that it is meant for.
+_BUCKET_COUNT = {"minimum": 1, "maximum": 256}
+_BUCKETS_SCHEMA = {
+    "x-kubernetes-preserve-unknown-fields": True,
+    **_BUCKET_COUNT,
+    "minItems": 1,
+    "maxItems": 32,
+    "items": {"type": "integer", **_BUCKET_COUNT},
+}
+if TYPE_CHECKING:
+    _Buckets = int | list[int]
+else:
+    _Buckets = Annotated[
+        list[Annotated[Count, Field(ge=1, le=256)]],
+        AXIS,
+        Distinct(),
+        WrapValidator(_read_buckets),
+        PlainSerializer(lambda value: value),
+        WithJsonSchema(_BUCKETS_SCHEMA),
+    ]
 
 
 class Rados(Input):
@@ -129,18 +163,87 @@ class CephFs(Flushing):
         }
 
 
-class S3(Input):
-    """Whole objects, through RGW over HTTP."""
+class S3Mix(Mix):
+    """Each operation's whole percent of mixed, which add up to 100. By default 45 get, 30 stat, 15 put, 10 delete."""
 
-    operations: Annotated[list[Literal["put", "get"]], AXIS, Distinct()] = ["put"]
-    """What to do. get has data of its own, written beforehand and not measured."""
+    get: Percent | None = None
+    """Reads of a whole object."""
+    stat: Percent | None = None
+    """Reads of an object's size and attributes."""
+    put: Percent | None = None
+    """Each makes a deleted object again, or else replaces one."""
+    delete: Percent | None = None
+    """At most as many as put."""
+    list: Percent | None = None
+    """Listings of keysPerListing keys."""
+
+    checks = (
+        adds_up("get", "stat", "put", "delete", "list"),
+        Check(
+            "delete",
+            "the objects would run out: give put at least the same share",
+            "!has(self.delete) || self.delete <= (has(self.put) ? self.put : 0)",
+            lambda self: (self.delete or 0) <= (self.put or 0),
+        ),
+        Check(
+            "",
+            "a mix has to move data: give get or put a share",
+            "(has(self.get) && self.get > 0) || (has(self.put) && self.put > 0)",
+            lambda self: self.get or self.put,
+        ),
+    )
+
+
+class S3(Mixing):
+    """Objects, through RGW."""
+
+    operations: Annotated[list[Literal["put", "get", "stat", "list", "delete", "mixed"]], AXIS, Distinct()] = ["put"]
+    """What to do. All but put have data that is written beforehand and not measured."""
+    mix: S3Mix | None = None
     object_sizes: Annotated[list[S3ObjectSize], AXIS, Distinct()] = written(["1Mi"])
-    """The size of each object, and so of each request."""
-    buckets: Annotated[Count, Field(ge=1, le=256)] = 1
-    """The buckets that all clients spread their objects over."""
+    """The size of each object. list and delete always work on objects of 4Ki."""
+    object_size_mix: SizeMix | None = None
+    """In place of objectSizes, sizes that one load mixes, each with its percent of the requests: {4Ki: 90, 8Mi: 10}."""
+    part_size: Annotated[int, Size("5Mi", "1Gi", "S3's smallest part", binary=True)] | None = None
+    """A larger object is uploaded in parts of this size, one after another. By default a put is one request."""
+    range_sizes: Annotated[list[BlockSize], AXIS, Distinct()] | None = None
+    """The operation get then reads only so much of an object. Rows call it blockSize."""
+    keys_per_listing: Annotated[list[KeyCount], AXIS, Distinct()] | None = None
+    """The keys in one list, by default 1000. Rows call it keysPerOperation."""
+    buckets: _Buckets = 1
+    """How many buckets all clients spread their objects over, from 1 to 256. A list makes it an axis."""
+    gateways: Annotated[list[Annotated[Count, Field(ge=1, le=64)]], AXIS, Distinct()] | None = None
+    """How many gateways the connections are dealt over. The run starts enough of them. By default all are used."""
+    tls: Flag | None = None
+    """Whether requests go over HTTPS. By default they do not, but on an existing cluster they follow its endpoint."""
+
+    @property
+    def shares(self) -> dict[Operation, int]:
+        return self.mix.shares if self.mix else _WARP_MIX
+
+    @property
+    def sizes(self) -> list[int]:
+        return list(self.object_size_mix or self.object_sizes)
+
+    def buckets_of(self, on_axis: int | None) -> int:
+        return self.buckets if isinstance(self.buckets, int) else on_axis or self.buckets[0]
 
     def axes(self, operation: str) -> Axes:
-        return {"object_size_bytes": self.object_sizes}
+        mix, shares = self.object_size_mix, self.shares if operation == "mixed" else {}
+        found: dict[str, Sequence[object]] = {"object_size_bytes": self.object_sizes}
+        if operation in ("list", "delete"):
+            found = {"object_size_bytes": [_SMALL_OBJECT_BYTES]}
+        elif mix:
+            found = {"object_size_bytes": [mean_size(mix)], "object_size_mix": [mix_name(mix)]}
+        if operation == "get" and self.range_sizes:
+            found["block_size_bytes"] = self.range_sizes
+        if operation == "list" or "list" in shares:
+            found["keys_per_operation"] = self.keys_per_listing or [1000]
+        if shares:
+            gets = shares.get("get", 0)
+            found["read_percent"] = [round(100 * gets / (gets + shares.get("put", 0)))]
+        buckets: Sequence[object] = self.buckets if isinstance(self.buckets, list) else [None]
+        return found | {"buckets": buckets, "gateways": self.gateways or [None]}
 
 
 class Omap(Input):

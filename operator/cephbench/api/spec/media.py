@@ -22,8 +22,8 @@ class Memory(Input):
     """Media in RAM, which is the default. They measure Ceph's software, not a disk."""
 
     size: MediumSize | None = None
-    """The size of each medium. By default 1Gi for each OSD, 5Gi on Rook, and for radosBench with large
-    objects as much as fits, up to 8Gi."""
+    """The size of each medium. By default 1Gi for each OSD, 5Gi on Rook, and for multipart uploads or radosBench
+    with large objects as much as fits, up to 8Gi."""
     driver: Literal["tmpfs", "brd", "zram"] = "tmpfs"
     """A file in tmpfs, a disk of the brd module, or a zram block device."""
 

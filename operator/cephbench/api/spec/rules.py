@@ -153,7 +153,7 @@ class Where(Input):
     concurrency: Annotated[Count, Field(ge=1)] | None = None
     """Operations in flight, for each client or medium."""
     block_size: BlockSize | None = None
-    """The size of each operation on RBD, CephFS, a volume or a medium."""
+    """The size of each operation on RBD, CephFS, a volume or a medium, or of a ranged get."""
     read_percent: Annotated[Count, Field(ge=1, le=99)] | None = None
     """The share of reads in a mixed load."""
     mount: Mount | None = None
@@ -173,7 +173,7 @@ class Where(Input):
     value_size: ValueSize | None = None
     """The size of each omap value."""
     keys_per_operation: KeyCount | None = None
-    """The omap keys in each operation."""
+    """The omap keys in each operation, or the keys in each S3 listing."""
     storage_class: StorageClassName | None = None
     """The class that the volumes were claimed from."""
     volume_mode: VolumeMode | None = None
@@ -182,6 +182,12 @@ class Where(Input):
     """The call with which writes were flushed."""
     sync_every: SyncEvery | None = None
     """How many writes each flush followed."""
+    object_size_mix: Annotated[str, Field(min_length=1, max_length=200)] | None = None
+    """A mix of S3 objects' sizes as its rows give it, such as 4Ki/90:8Mi/10."""
+    buckets: Annotated[Count, Field(ge=1)] | None = None
+    """A count from the list s3.buckets."""
+    gateways: Annotated[Count, Field(ge=1)] | None = None
+    """A count from s3.gateways."""
     io: Literal["buffered"] | None = None
     """Whether writes went through the page cache."""
     loads_at_once: Annotated[Count, Field(ge=1)] | None = None

@@ -43,7 +43,7 @@ class PointKey(Model):
     concurrency: int | None = None
     """Operations in flight, for each client. It is absent for Auto, and a row then has it in knee."""
     block_size_bytes: int | None = None
-    """On RBD, CephFS and volumes, the size of each operation. On RADOS and S3 an operation is a whole object."""
+    """On RBD, CephFS and volumes, the size of each operation. On S3, that of a ranged get."""
     read_percent: int | None = None
     """The share of reads among the operations of a mixed load that move data."""
     mount: Mount | None = None
@@ -63,7 +63,7 @@ class PointKey(Model):
     value_size_bytes: int | None = None
     """The size of each omap value."""
     keys_per_operation: int | None = None
-    """The omap keys in each operation."""
+    """The omap keys in each operation, or the keys in each S3 listing."""
     storage_class: str | None = None
     """The class that the volumes were claimed from."""
     volume_mode: VolumeMode | None = None
@@ -72,6 +72,12 @@ class PointKey(Model):
     """The call with which writes were flushed."""
     sync_every: int | None = None
     """How many writes each flush followed."""
+    object_size_mix: str | None = None
+    """The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes is then their mean."""
+    buckets: int | None = None
+    """How many buckets held the objects, if the workload gives a list."""
+    gateways: int | None = None
+    """How many S3 gateways took the load, if the workload says."""
     io: Literal["buffered"] | None = None
     """With pvc.direct set to false, that writes went through the page cache. Only their flushes are then timed."""
     loads_at_once: int | None = None

@@ -51,6 +51,8 @@ Axis = Literal[
     "volumeMode",
     "sync",
     "syncEvery",
+    "buckets",
+    "gateways",
     "skew",
 ]
 # Worst first.

@@ -21,8 +21,8 @@ class LocalCeph:
         self._mons = {name: free_port() for name in ceph_conf.named(plan.placement.mon)}
         self._legacy_ports = {port: free_port() for port in self._mons.values() if plan.speaks_msgr1}
         self._mgrs, self._metadata_servers = ceph_conf.named(plan.placement.mgr), ceph_conf.named(plan.placement.mds)
-        self._gateway = f"127.0.0.1:{free_port()}" if plan.placement.rgw else None
-        self.s3_endpoint = self._gateway and f"http://{self._gateway}"
+        self._gateways = [f"127.0.0.1:{free_port()}" for _ in plan.placement.rgw]
+        self.s3_endpoint = f"http://{self._gateways[0]}" if self._gateways else None
         self.client_conf, self._conf = self._folder / "client.conf", self._folder / "ceph.conf"
         caps = ceph_conf.entities(plan)
         self._keys = {entity: ceph_conf.cephx_key(os.urandom(16)) for entity in caps}
@@ -61,8 +61,10 @@ class LocalCeph:
                     tasks.create_task(self._start_after_mons(kind, name))
             for osd in self._plan.layout.osds:
                 tasks.create_task(self._start_osd(osd))
-        if self._gateway:
-            self._start_gateway(self._gateway)
+        if self._gateways:
+            (self._folder / S3_KEYS_FILE).write_text(f"{secrets.token_hex(10).upper()}\n{secrets.token_hex(20)}\n")
+        for number, address in enumerate(self._gateways):
+            self._start_gateway(f"rgw.{number}" if number else "rgw", address)
 
     def _command(self, kind: str, identity: object) -> tuple[object, ...]:
         # The meters know this cluster's daemons by the fsid on their command lines.
@@ -93,20 +95,20 @@ class LocalCeph:
         await self._await_mons()
         self._processes.start(f"{kind}.{name}", *self._command(kind, name), "-f")
 
-    def _start_gateway(self, address: str) -> None:
+    def _start_gateway(self, name: str, address: str) -> None:
         """It answers once the conductor has made the pools."""
-        keys, data = self._folder / S3_KEYS_FILE, self._folder / "rgw"
-        keys.write_text(f"{secrets.token_hex(10).upper()}\n{secrets.token_hex(20)}\n")
+        keys, data = self._folder / S3_KEYS_FILE, self._folder / name
         data.mkdir()
         env = {
             "CEPH_CONF": str(self._conf),
             **s3_gateways.script_variables(self._plan),
             "KEYS_FILE": str(keys),
             "ENDPOINT": address,
+            "TLS_ENDPOINT": f"127.0.0.1:{free_port()}" if s3_gateways.serve_tls(self._plan) else "",
             "DATA_DIR": str(data),
             "FSID": self._fsid,
         }
-        self._processes.start("rgw", "bash", "-c", gateway_script.SCRIPT, env=env)
+        self._processes.start(name, "bash", "-c", gateway_script.SCRIPT, env=env)
 
     async def _start_osd(self, osd: OsdPlan) -> None:
         name, uuid = f"osd.{osd.id}", media.osd_uuid(self._plan, osd)

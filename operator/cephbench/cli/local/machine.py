@@ -64,7 +64,8 @@ def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
     yield "cluster.network.messenger", cluster.network.active_rdma, "all traffic stays on loopback"
     yield "cluster.network.hostNetwork", cluster.network.host_network, "all traffic stays on loopback"
     gateways = cluster.daemon_spec.rgw
-    yield "cluster.daemons.rgw.count", gateways and gateways.count > 1, "it has no Service to spread the load"
+    needs_service = gateways and gateways.count > 1 and not spec.chooses_gateways
+    yield "cluster.daemons.rgw.count", needs_service, "it has no Service to spread the load"
     yield "cluster.tuning", is_tuned(spec), "it changes no setting of this machine"
     yield "baseline", spec.baseline, "it has no disks or links of its own to measure"
     yield "cluster.osds.nodes", osds.nodes == "All", "its nodes are only names, and need a number"

@@ -125,6 +125,8 @@ class DataSetManager:
         )
         load = TrialLoad(index, point, agents[: point.key.clients], data, use, placed.cached, placed.pool)
         placed.cached |= not (point.drop_cache and KINDS[spec.engine].bypasses_cache)
+        if spec.used_up:
+            self.discard(spec)
         return load
 
     def count_passes(self, record: TrialRecord) -> None:

@@ -30,7 +30,7 @@ def _fills(manager: DataSetManager, points: Sequence[Point]) -> Iterator[tuple[D
     rest = left(manager.prepared.room, (footprints[spec] for spec in kept))
     tightest = [rest, *(left(rest, [footprints[spec]]) for spec in footprints.keys() - kept)]
     take_turns = any(space < 0 for room in tightest for space in room.values())
-    return ((spec, count if take_turns or spec.prefilled else 1) for spec, count in runs.items())
+    return ((spec, count if take_turns or spec.prefilled or spec.used_up else 1) for spec, count in runs.items())
 
 
 def _all_fills(levels: Sequence[FillLevel], points: Sequence[Point]) -> list[tuple[DataSetSpec, int]]:

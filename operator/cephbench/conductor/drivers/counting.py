@@ -17,16 +17,12 @@ class CountsOperations(Driver):
     async def served(self, key: PointKey) -> Served:
         # Idle gateways and metadata servers poll their own pools, and an OSD's counter cannot tell pools apart.
         if not key.only_writes and (self.measurement.metadata_servers or self.measurement.gateways):
-            sums = await _pool_sums(self)
+            sums = await pool_sums(self)
             return Served(ops=sum(sums[pool.id]["num_read"] for pool in self.pools.values()))
         return await self._by_osds(key)
 
     async def _by_osds(self, key: PointKey) -> Served:
-        counter = "op_w" if key.only_writes else "op_r"
-        counts = await self.ceph.tell_osds(
-            self.osds, "perf dump", lambda dump: dump.get("osd", {}).get(counter), logger="osd", counter=counter
-        )
-        return Served(ops=None if None in counts else sum(counts))
+        return await osd_operations(self, "op_w" if key.only_writes else "op_r")
 
     def counts_together(self, key: PointKey, other: PointKey) -> bool | None:
         return key.read_share == other.read_share
@@ -42,7 +38,7 @@ class CountsBytes(Driver):
     async def served(self, key: PointKey) -> Served:
         if not (each := self.counted_kib(key)):
             return Served()
-        sums = (await _pool_sums(self))[self.pools[key.pool].id]
+        sums = (await pool_sums(self))[self.pools[key.pool].id]
         kib = sums["num_read_kb"] * (key.read_share > 0) + sums["num_write_kb"] * (key.read_share < 1)
         return Served(bytes=round(int(kib) * key.op_bytes / each))
 
@@ -52,7 +48,14 @@ class CountsBytes(Driver):
         return True if (key.read_share, key.op_bytes) == (other.read_share, other.op_bytes) else None
 
 
-async def _pool_sums(driver: Driver) -> dict[int, dict[str, int]]:
+async def osd_operations(driver: Driver, counter: str) -> Served:
+    counts = await driver.ceph.tell_osds(
+        driver.osds, "perf dump", lambda dump: dump.get("osd", {}).get(counter), logger="osd", counter=counter
+    )
+    return Served(ops=None if None in counts else sum(counts))
+
+
+async def pool_sums(driver: Driver) -> dict[int, dict[str, int]]:
     """The statistics of each pool's placement groups, by the pool's id."""
     ceph, what = driver.ceph, "the manager to hold the OSDs' newest statistics"
     up = [osd["osd"] for osd in (await ceph.mon("osd dump"))["osds"] if osd["up"] and osd["osd"] in driver.osds]

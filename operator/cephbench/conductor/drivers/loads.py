@@ -40,6 +40,7 @@ class AgentsLoad:
                     skew=point.key.skew if point.key.is_skewed else None,
                     read_percent=point.key.read_percent,
                     mix=point.mix,
+                    keys_per_operation=point.key.keys_per_operation,
                     stream_bytes_per_second=point.key.stream_bytes_per_second,
                     flush=point.key.sync and Flush(call=point.key.sync, every=point.key.sync_every or 1),
                     buffered=point.key.io == "buffered",

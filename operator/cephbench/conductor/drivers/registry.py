@@ -26,7 +26,9 @@ def side_pools(measurement: Measurement) -> dict[PoolPlan, EngineName]:
     found = {}
     for engine, kind in KINDS.items():
         loaded, form = measurement.pools_of(engine), measurement.metadata_pools
-        for purpose in kind.side_pools(coded=any(plan.erasure_code for plan in loaded)) if loaded else ():
+        # The daemons of an existing cluster have theirs.
+        needed = loaded and (measurement.cluster or not kind.daemon)
+        for purpose in kind.side_pools(coded=any(plan.erasure_code for plan in loaded)) if needed else ():
             assert form, "the plan gives no form for the metadata pools"
             found[form.replace(name=purpose, pgs=form.pgs or _FEWEST_PGS)] = engine
     return found

@@ -151,15 +151,17 @@ async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> tuple[Meas
 
 
 def _check_alike(plan: PoolPlan, osds: set[int], name: str, pools: list[Json], autoscaler: Autoscaler) -> None:
-    """A ladder would blame the volume for any difference between the two pools."""
+    """A ladder would blame the volume for any difference between the two. For a gateway's pool, ours stands in."""
     if not (theirs := next((pool for pool in pools if pool["pool_name"] == name), None)):
-        raise RunFailed("ClusterMismatch", f"the storage class uses the pool {name}, which this cluster does not have")
+        raise RunFailed("ClusterMismatch", f"the load goes to the pool {name}, which this cluster does not have")
     is_coded, root = theirs["type"] == _ERASURE_CODED, autoscaler.roots[name]
     if (theirs["size"], is_coded) != (plan.size, bool(plan.erasure_code)):
         form = f"an erasure code with {theirs['size']} chunks" if is_coded else f"{theirs['size']} copies"
-        raise rejected(plan, f"the storage class's pool {name} has {form}: give spec.pools one pool of that form")
+        raise rejected(
+            plan, f"the load goes to the pool {name}, which has {form}: give spec.pools one pool of that form"
+        )
     if not osds <= autoscaler.osds[root] or len(osds) < _SAME_OSDS_SHARE * len(autoscaler.osds[root]):
-        raise rejected(plan, f"the storage class's pool {name} lies on other OSDs, those of {root}: set deviceClass")
+        raise rejected(plan, f"the load goes to the pool {name}, on the OSDs of {root}: set deviceClass")
 
 
 def with_class(plan: PoolPlan, osds: Collection[Osd], limits: Limits) -> PoolPlan:

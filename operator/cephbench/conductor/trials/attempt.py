@@ -33,6 +33,7 @@ from cephbench.protocol.samples import Sample
 from cephbench.scheduling.lengths import Allowance
 from cephbench.workloads.registry import KINDS
 
+_RAN_OUT = "a client had deleted all its objects within the window's first second: raise dataSet, or shorten warmup"
 _NO_SHARED_WINDOW = (
     "rados bench reached the end of its data set before all clients had shared a window: "
     "raise dataSet, shorten warmup, or use the native engine"
@@ -93,7 +94,8 @@ class Attempt:
         for observer in reversed(observers):
             await observer.after(trial)
         if (window := shared_window(trial.window, samples[0])) is None:
-            return void_records(trial, AttemptVoid("TrialFailed", _NO_SHARED_WINDOW, Finding.NO_SHARED_WINDOW))
+            problem = _RAN_OUT if any(sample.ran_out_at for sample in samples[0]) else _NO_SHARED_WINDOW
+            return void_records(trial, AttemptVoid("TrialFailed", problem, Finding.NO_SHARED_WINDOW))
         # For 10,000 OSDs, collections would take a third of the time and find nothing.
         gc.disable()
         try:

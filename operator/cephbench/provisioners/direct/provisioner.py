@@ -224,6 +224,7 @@ def _gateway_objects(plan: RunPlan, pods: _DaemonPods, any_service_address: str,
     keys = Volume("s3", "/s3", {"secret": {"secretName": s3_gateways.SECRET}})
     env = s3_gateways.script_variables(plan) | {"SERVICE_ADDRESS": any_service_address}
     env |= {"KEYS_FILE": f"{keys.path}/{S3_KEYS_FILE}", "PORT": str(s3_gateways.PORT), "DATA_DIR": _DATA.path}
+    env |= {"TLS_PORT": str(s3_gateways.TLS_PORT)} if s3_gateways.serve_tls(plan) else {}
     made = [pods.server("rgw", str(number), node, env, keys) for number, node in enumerate(plan.placement.rgw)]
     service = builders.service(plan, s3_gateways.SERVICE, s3_gateways.PORT, {builders.ROLE_LABEL: "rgw"})
     return [s3_gateways.keys(plan, entropy), service, *made]

@@ -60,7 +60,8 @@ exec ceph-mon -i "$ID" --mon-data /data/mon -f ${bind:+--public-bind-addr "$bind
 MGR = _BEGIN + _AWAIT_MON + 'exec ceph-mgr -i "$ID" --mgr-data /data -f --public-addr "$ADDRESS"'
 MDS = _BEGIN + _AWAIT_MON + 'exec ceph-mds -i "$ID" --mds-data /data -f --fsid "$FSID" --public-addr "$ADDRESS"'
 # Clients reach a gateway through a Service, whose family need not be Ceph's.
-RGW = _BEGIN + _AWAIT_MON + 'address_like "$SERVICE_ADDRESS"; ENDPOINT="$HOST:$PORT"' + gateway_script.SCRIPT
+_LISTEN = 'address_like "$SERVICE_ADDRESS"; ENDPOINT="$HOST:$PORT" TLS_ENDPOINT="${TLS_PORT:+$HOST:$TLS_PORT}"'
+RGW = _BEGIN + _AWAIT_MON + _LISTEN + gateway_script.SCRIPT
 
 _MAKE_OSD = """
 mkdir /data/osd

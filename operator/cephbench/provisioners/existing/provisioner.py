@@ -1,7 +1,8 @@
-"""A cluster that the admin's policy opens. The run adds pools of its own to it, and nothing else."""
+"""A cluster that the admin's policy opens. The run adds only what is its own to it, and removes that again."""
 
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import datetime, timedelta
 
 from cephbench.api.base import Json
@@ -18,6 +19,7 @@ from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import ExistingCluster, Policy
 from cephbench.protocol.measurement import Point, PoolPlan
 from cephbench.provisioners.base import BadCredentials, Provisioned, Provisioner
+from cephbench.provisioners.existing import gateway
 from cephbench.provisioners.rook import objects as rook
 
 
@@ -38,7 +40,7 @@ class ExistingProvisioner(Provisioner):
         for field, problem, setting in _beyond_limits(plan, cluster):
             where = f"policy.existingClusters.{spec.cluster.existing.name}.{setting}"
             raise Refusal("NotAllowed", field, f"{problem}, or have the admin change {where}")
-        return sizing.budgeted(plan, policy)
+        return sizing.budgeted(gateway.checked(plan), policy)
 
     def most_seconds(self, unbounded: int) -> int:
         return min(unbounded, round(self._cluster.max_duration))
@@ -53,12 +55,15 @@ class ExistingProvisioner(Provisioner):
         return self.plan.existing
 
     def secrets(self) -> list[Ref]:
+        return [*self._ceph_secrets(), *gateway.secrets(self.plan)]
+
+    def _ceph_secrets(self) -> list[Ref]:
         if self._cluster.rook:
             return rook.secrets(self._cluster.rook.namespace)
         return [Ref("v1", "Secret", secret.namespace, secret.name)] if (secret := self._cluster.secret) else []
 
     def credentials(self, found: Provisioned) -> CephAccess:
-        secrets = [found.get(ref, {}) for ref in self.secrets()] or [{}]
+        secrets = [found.get(ref, {}) for ref in self._ceph_secrets()] or [{}]
         if self._cluster.rook:
             access = rook.credentials(*secrets)
         else:
@@ -67,8 +72,8 @@ class ExistingProvisioner(Provisioner):
         # Each has to be fit for a line of ceph.conf or of a keyring.
         patterns = ((access.mon_host, r"[\w.:,/\[\] -]+"), (access.key, r"[\w+/=]+"), (access.user, r"\w[\w.-]*"))
         if all(re.fullmatch(pattern, value) for value, pattern in patterns):
-            return access
-        names = " and ".join(f"{ref.namespace}/{ref.name}" for ref in self.secrets())
+            return replace(access, gateway_keys=gateway.keys(self.plan, found))
+        names = " and ".join(f"{ref.namespace}/{ref.name}" for ref in self._ceph_secrets())
         problem = f"the Secret {names} is missing, or lacks the mons' addresses or the key: have the admin mend it"
         raise BadCredentials(f"spec.cluster.existing.name: {problem}")
 

@@ -35,6 +35,8 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
         raise _unable("spec.cluster.objectStore", "Rook cannot make FileStore OSDs")
     if cluster.network.active_rdma:
         raise _unable("spec.cluster.network.messenger", "Rook has no RDMA")
+    if field := next((path for path, tls in plan.spec.tls_stated.items() if tls), None):
+        raise _unable(field, "Rook's gateways cannot sign a certificate of their own")
     if not plan.rook:
         raise _unable(_PROVISIONER, "Rook is not installed (the chart's rook.install adds it)")
     if not plan.rook.running:

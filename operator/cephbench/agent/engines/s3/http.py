@@ -3,6 +3,7 @@
 import contextlib
 import re
 import socket
+import ssl
 import struct
 import time
 from collections.abc import Iterable, Iterator
@@ -24,9 +25,11 @@ _CHUNK = re.compile(rb"([0-9a-fA-F]+)\r\n")
 class Connection:
     """A connection that is made anew after an error."""
 
-    def __init__(self, endpoint: str, keys: Keys) -> None:
+    def __init__(self, endpoint: str, keys: Keys, tls: ssl.SSLContext | None = None) -> None:
         self._address = urlsplit(endpoint)
-        self._keys = keys
+        self._keys, self._tls = keys, tls
+        # The head of the last answer, in lower case.
+        self._answer = b""
         self._socket: socket.socket | None = None
         self._used_at = 0.0
         self._buffer: memoryview | None = None
@@ -39,14 +42,23 @@ class Connection:
             self.close()
         self._used_at = now
         if self._socket is None:
-            made = socket.create_connection((self._address.hostname, self._address.port or 80), _CONNECT_SECONDS)
-            made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            # The kernel's timeouts: with Python's, every call is two.
-            made.settimeout(None)
-            for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
-                made.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", OP_TIMEOUT_SECONDS, 0))
-            self._socket = made
+            self._socket = self._connect()
         return self._socket
+
+    def _connect(self) -> socket.socket:
+        host, port = self._address.hostname, self._address.port or (443 if self._tls else 80)
+        made = socket.create_connection((host, port), _CONNECT_SECONDS)
+        made.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if self._tls:
+            made = self._tls.wrap_socket(made, server_hostname=host)
+            # Python's TLS would try again after each of the kernel's timeouts.
+            made.settimeout(OP_TIMEOUT_SECONDS)
+            return made
+        # The kernel's timeouts: with Python's, every call is two.
+        made.settimeout(None)
+        for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
+            made.setsockopt(socket.SOL_SOCKET, option, struct.pack("ll", OP_TIMEOUT_SECONDS, 0))
+        return made
 
     def close(self) -> None:
         if self._socket:
@@ -57,32 +69,41 @@ class Connection:
         """Another thread calls this to end a request that hangs."""
         if current := self._socket:
             with contextlib.suppress(OSError):
-                current.shutdown(socket.SHUT_RDWR)
+                # A TLS socket's own method would leave the other thread to go on in plain text.
+                socket.socket.shutdown(current, socket.SHUT_RDWR)
 
-    def head(self, method: str, target: str, length: int = 0) -> bytes:
-        """A signed request, up to its body."""
-        headers = self._keys.headers(method, self._address.netloc, target, time.time())
+    def head(self, method: str, target: str, length: int = 0, span: range | None = None) -> bytes:
+        """A signed request, up to its body. `span` asks for those bytes alone."""
+        more = [("Range", f"bytes={span.start}-{span.stop - 1}")] if span else []
+        headers = self._keys.headers(method, self._address.netloc, target, time.time(), more)
         lines = "".join([f"{name}: {value}\r\n" for name, value in headers])
         return f"{method} {target} HTTP/1.1\r\n{lines}Content-Length: {length}\r\n\r\n".encode()
 
     def call(self, method: str, target: str, body: bytes = b"") -> bytes:
-        pieces = [memoryview(body)] if body else ()
-        return b"".join(map(bytes, self.exchange(self.head(method, target, len(body)), pieces)))
+        return self.answer_to(self.head(method, target, len(body)), body)
+
+    def answer_to(self, head: bytes, body: bytes = b"") -> bytes:
+        return b"".join(map(bytes, self.exchange(head, [memoryview(body)] if body else ())))
+
+    def header(self, name: str) -> str:
+        """Of the last answer. Names and values are in lower case."""
+        return self._answer.partition(f"\r\n{name}:".encode())[2].partition(b"\r")[0].strip().decode("latin-1")
 
     def exchange(self, head: bytes, pieces: Iterable[memoryview] = ()) -> Iterator[memoryview]:
         """The answer's body, in pieces that last until the next. A refusal raises S3Refusal."""
         reusable = False
         try:
             peer = self.open()
-            peer.sendall(head, socket.MSG_MORE if pieces else 0)
+            peer.sendall(head, socket.MSG_MORE if pieces and not self._tls else 0)
             for piece in pieces:
                 peer.sendall(piece)
             answer = self._until(peer, b"\r\n\r\n")
             if not (status := _STATUS.match(answer)):
                 raise OSError("the answer is not HTTP")
             code, answer = int(status[1]), answer.lower()
-            body = self._body(peer, answer) if code != 204 else iter(())
-            if code not in (200, 204):
+            self._answer = answer
+            body = iter(()) if code == 204 or head.startswith(b"HEAD") else self._body(peer, answer)
+            if code not in (200, 204, 206):
                 raise S3Refusal(code, b"".join(map(bytes, body)))
             yield from body
             reusable = b"\r\nconnection: close" not in answer
@@ -122,7 +143,10 @@ class Connection:
         while length:
             if self._buffer is None or len(self._buffer) < min(length, PIECE_BYTES):
                 self._buffer = memoryview(bytearray(min(length, PIECE_BYTES)))
-            if not (got := peer.recv_into(self._buffer, min(length, PIECE_BYTES), socket.MSG_WAITALL)):
-                raise OSError("the gateway closed the connection")
-            length -= got
-            yield self._buffer[:got]
+            piece, filled = self._buffer[: min(length, PIECE_BYTES)], 0
+            while filled < len(piece):
+                if not (got := peer.recv_into(piece[filled:], 0, 0 if self._tls else socket.MSG_WAITALL)):
+                    raise OSError("the gateway closed the connection")
+                filled += got
+            length -= filled
+            yield piece

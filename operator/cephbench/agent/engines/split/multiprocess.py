@@ -188,6 +188,7 @@ def _total(window: Window, samples: Sequence[Sample], own_cpu_seconds: float) ->
         first_error=next((sample.first_error for sample in samples if sample.first_error), None),
         rereads_cache=any(sample.rereads_cache for sample in samples),
         removals=sum(sample.removals for sample in samples),
+        ran_out_at=min((sample.ran_out_at for sample in samples if sample.ran_out_at), default=None),
         cpu_seconds=own_cpu_seconds + sum(sample.cpu_seconds for sample in samples),
         processes=len(samples),
     )
