@@ -251,6 +251,13 @@ spec:
                                   rule: 'type(self) in [int] ? self >= 1 && self <= 1000 : self == ''All'''
                                 description: How many nodes get OSDs, or All. By default three, or as many as there
                                   are.
+                              rackLabel:
+                                maxLength: 317
+                                pattern: ^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                                type: string
+                                description: The node label whose value is a node's rack, such as topology.kubernetes.io/zone.
+                                  Nodes are then taken from each rack in turn, and a pool may have failureDomain
+                                  rack.
                               perNode:
                                 maximum: 100
                                 minimum: 1
@@ -1376,10 +1383,12 @@ spec:
                               type: object
                               nullable: true
                             failureDomain:
-                              description: What the copies or chunks are spread over.
+                              description: What the copies or chunks are spread over. rack needs osds.rackLabel,
+                                or an existing cluster with racks.
                               enum:
                               - host
                               - osd
+                              - rack
                               type: string
                             pgs:
                               type: integer

@@ -248,6 +248,12 @@ spec:
                         - message: must be All, or a number from 1 to 1000 with no quotes
                           rule: 'type(self) in [int] ? self >= 1 && self <= 1000 : self == ''All'''
                         description: How many nodes get OSDs, or All. By default three, or as many as there are.
+                      rackLabel:
+                        maxLength: 317
+                        pattern: ^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$
+                        type: string
+                        description: The node label whose value is a node's rack, such as topology.kubernetes.io/zone.
+                          Nodes are then taken from each rack in turn, and a pool may have failureDomain rack.
                       perNode:
                         maximum: 100
                         minimum: 1
@@ -1481,10 +1487,12 @@ spec:
                       nullable: true
                     failureDomain:
                       default: host
-                      description: What the copies or chunks are spread over.
+                      description: What the copies or chunks are spread over. rack needs osds.rackLabel, or an existing
+                        cluster with racks.
                       enum:
                       - host
                       - osd
+                      - rack
                       type: string
                     pgs:
                       type: integer
@@ -4023,6 +4031,7 @@ spec:
                       enum:
                       - host
                       - osd
+                      - rack
                       type: string
                     deviceClass:
                       maxLength: 300
@@ -4051,6 +4060,12 @@ spec:
                       maximum: 2147483647
                       minimum: 0
                       type: integer
+                      format: int64
+                    survivesRacks:
+                      maximum: 2147483647
+                      minimum: 0
+                      type: integer
+                      description: The same for racks, where Ceph's CRUSH map has every OSD of the pool in one.
                       format: int64
                   required:
                   - name

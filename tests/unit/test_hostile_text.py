@@ -43,7 +43,7 @@ MATCH = {"path": "/dev/*", "model": "*", "transport": "pcie"}
 COMMON = {
     "cluster": {
         "image": "default",
-        "osds": SCHEDULED,
+        "osds": SCHEDULED | {"rackLabel": "rack"},
         "daemons": dict.fromkeys(("mon", "mgr", "mds", "rgw", "xrootd"), SCHEDULED),
         "network": {"hostNetwork": True, "publicCIDR": "10.0.0.0/16", "clusterCIDR": "10.1.0.0/16"},
         "config": {section: {"debug_ms": "0"} for section in ("global", "mon", "mgr", "osd", "mds", "client")},

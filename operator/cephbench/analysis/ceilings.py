@@ -57,10 +57,9 @@ class _Traffic:
 
 
 def _shares(pool: PoolPlan, osds: Sequence[PlannedOsd]) -> list[tuple[PlannedOsd, float]]:
-    """Shares the data out by capacity, except that no host or OSD gets more of an object than its part."""
-    by_host = pool.failure_domain == "host"
-    domains = [osd.node if by_host else number for number, osd in enumerate(osds)]
-    most = (pool.chunks_per_host if by_host else 1) / pool.size
+    """Shares the data out by capacity, except that no rack, host or OSD gets more of an object than its part."""
+    domains = [{"rack": osd.rack, "host": osd.node, "osd": n}[pool.failure_domain] for n, osd in enumerate(osds)]
+    most = pool.chunks_per_host / pool.size
     sizes = Counter[object]()
     for domain, osd in zip(domains, osds, strict=True):
         sizes[domain] += osd.size
@@ -175,7 +174,7 @@ def _flows(traffic: _Traffic) -> dict[LinkKind, dict[tuple[str, bool], float]]:
     # What a client exchanges with its own node's OSDs crosses no link.
     at_clients = {node: share * (1 - held.get(node, 0)) for node, share in loading.items()}
     at_osds = {node: share * (1 - loading.get(node, 0)) for node, share in held.items()}
-    one_on_each_host = traffic.pool.failure_domain == "host" and traffic.pool.chunks_per_host == 1
+    one_on_each_host = traffic.pool.failure_domain != "osd" and traffic.pool.chunks_per_host == 1
     among = {node: share * (1 if one_on_each_host else 1 - share) for node, share in held.items()}
 
     def flow(senders: dict[str, float], receivers: dict[str, float], scale: float) -> dict[tuple[str, bool], float]:

@@ -108,6 +108,7 @@ def baseline_plan(plan: RunPlan, ready_timeout_seconds: float = 0) -> BaselinePl
         osds=[
             PlannedOsd(
                 node=osd.node,
+                rack=osd.rack,
                 size=osd.size,
                 device_class=osd.device_class,
                 disk=index.get(osd.data.medium),

@@ -45,6 +45,9 @@ def draft(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings, p
     check_architecture(spec, placed, facts.nodes)
     for index, pool in enumerate(spec.pools or () if spec.builds_cluster else ()):
         pools.check_hosts(pool, len(placed.osd), f"spec.pools[{index}]")
+        pools.check_racks(
+            pool, {rack for node in placed.osd if (rack := placed.racks.get(node))}, f"spec.pools[{index}]"
+        )
     used = {name for names in placed.by_role.values() for name in names}
     nodes = [addressed(node, cluster.network) for node in facts.nodes if node.name in used]
     plan = RunPlan(

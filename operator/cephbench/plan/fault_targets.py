@@ -50,7 +50,10 @@ def choose(fault: Fault, seed: int, holders: Iterable[int], pools: Sequence[Pool
 
 
 def growth_on_survivors(plan: PoolPlan, hosts: Mapping[int, str | None], count: int) -> float | None:
-    """By what factor a survivor's data may grow as `count` OSDs are rebuilt. None if there is nowhere to rebuild."""
+    """By what factor a survivor's data may grow as `count` OSDs are rebuilt. None if there is nowhere to rebuild.
+
+    For a pool that is spread over racks, `hosts` gives each OSD's rack.
+    """
     sizes = list(Counter(hosts.values()).values())
     spare_host = plan.chunks_per_host == 1 and len(sizes) - max(count // min(sizes), 1) >= plan.size
     if plan.failure_domain == "osd" or spare_host:

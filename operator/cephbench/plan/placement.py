@@ -1,10 +1,11 @@
 """Which node runs what. Nodes are taken in the order of their names, so that a rerun lands on the same ones."""
 
 from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from pydantic import model_validator
 
-from cephbench.api.base import Json, Model
+from cephbench.api.base import Json, Model, grouped
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.media import SCRATCH_ANNOTATION
@@ -32,6 +33,8 @@ class Placement(Model):
     client: list[str]
     # Clients in all, dealt over the client nodes in turn.
     agents: int
+    # The node of an OSD or a monitor → its rack, if the spec names a label for that.
+    racks: dict[str, str] = {}
 
     @model_validator(mode="before")
     @classmethod
@@ -76,6 +79,12 @@ class _Candidates:
     def prefer(self, names: set[str]) -> None:
         self.names.sort(key=lambda name: name not in names)
 
+    def alternate(self, racks: Mapping[str, str]) -> None:
+        """Orders them so that each rack gives its first node before any gives its second."""
+        by_rack = grouped((name for name in self.names if name in racks), racks.__getitem__)
+        turns = {name: turn for names in by_rack.values() for turn, name in enumerate(names)}
+        self.names.sort(key=lambda name: turns.get(name, len(turns)))
+
     def take(self, count: int, field: str) -> list[str]:
         if not 0 < count <= len(self.names):
             why = "; ".join(f"{listing(names, 4)}: {reason}" for reason, names in self._passed_over.items())
@@ -107,9 +116,12 @@ def place(spec: BenchmarkSpec, nodes: list[Node], policy: Policy) -> Placement:
     fit = {role: _Candidates(path, part, nodes, policy) for role, (path, part) in scheduled_parts(spec).items()}
     placed = Placement(osd=[], mon=[], mgr=[], client=[], agents=0)
     if spec.builds_cluster:
-        placed = placed.replace(osd=_place_osds(spec, fit["osd"], nodes))
+        label = spec.cluster.osd_spec.rack_label or ""
+        racks = {node.name: rack for node in nodes if (rack := node.labels.get(label))}
+        placed = placed.replace(osd=_place_osds(spec, fit["osd"], nodes, racks), racks=racks)
         if spec.workloads:
             placed = _place_daemons(spec, fit, placed)
+        placed = placed.replace(racks={name: racks[name] for name in (*placed.osd, *placed.mon) if name in racks})
     if not (spec.workloads or spec.volume_life or (spec.baseline and spec.baseline.links)):
         return placed
     client_nodes = _place_clients(spec, fit["client"], set(placed.osd))
@@ -123,17 +135,22 @@ def _most_clients(spec: BenchmarkSpec, default: int) -> int:
     return max((most[each.name] + most.get(each.alongside or "", 0) for each in spec.workloads), default=0)
 
 
-def _place_osds(spec: BenchmarkSpec, candidates: _Candidates, nodes: list[Node]) -> list[str]:
+def _place_osds(spec: BenchmarkSpec, candidates: _Candidates, nodes: list[Node], racks: dict[str, str]) -> list[str]:
     if spec.cluster.osd_spec.uses_scratch_devices:
         unlisted = {node.name for node in nodes if not node.scratch_devices}
         candidates.drop(unlisted, f"no device is listed in the annotation {SCRATCH_ANNOTATION}")
+    if label := spec.cluster.osd_spec.rack_label:
+        candidates.drop(set(candidates.names) - racks.keys(), f"no label {label}, which rackLabel asks for")
+        candidates.alternate(racks)
     asked = spec.cluster.osd_spec.nodes or min(DEFAULT_NODES, len(candidates.names))
-    return candidates.take(len(candidates.names) if asked == "All" else asked, "nodes")
+    return sorted(candidates.take(len(candidates.names) if asked == "All" else asked, "nodes"))
 
 
 def _place_daemons(spec: BenchmarkSpec, fit: dict[Role, _Candidates], placed: Placement) -> Placement:
     def nodes_for(role: Role, count: int, *, may_share: bool = False) -> list[str]:
         fit[role].prefer(set(placed.osd))
+        if role == "mon":
+            fit[role].alternate(placed.racks)
         taken = fit[role].take(min(count, len(fit[role].names)) if may_share else count, "count")
         return [taken[turn % len(taken)] for turn in range(count)]
 

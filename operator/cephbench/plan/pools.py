@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 
 from cephbench.api.refusal import Refusal, listing
 from cephbench.api.spec.benchmark import DEFAULT_POOL, BenchmarkSpec
@@ -15,6 +16,9 @@ from cephbench.workloads.registry import bytes_in_own_class, kinds_in
 
 MAX_PGS_PER_OSD = 500
 FIRST_RELEASE_WITH_EC_OPTIMIZATIONS = 20
+# CRUSH's draws for one copy or chunk, in the rules that Ceph makes.
+_REPLICATED_TRIES, _CODED_TRIES = 51, 100
+_MOST_RISK_OF_A_HOLE = 0.1
 
 
 def check_codes(spec: BenchmarkSpec, release: int | None) -> None:
@@ -22,6 +26,9 @@ def check_codes(spec: BenchmarkSpec, release: int | None) -> None:
     for index, pool in enumerate(spec.pools or ()):
         path, code = f"spec.pools[{index}]", pool.erasure_coded
         classes = spec.cluster.osd_spec.devices or {}
+        if pool.failure_domain == "rack" and spec.builds_cluster and not spec.cluster.osd_spec.rack_label:
+            problem = "the nodes have no racks: name the label that gives them in spec.cluster.osds.rackLabel"
+            raise Refusal("InvalidSpec", f"{path}.failureDomain", problem)
         if pool.device_class and spec.builds_cluster and pool.device_class not in classes:
             problem = f"{pool.device_class} is not a class in spec.cluster.osds.devices, which has: {listing(classes)}"
             raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
@@ -61,6 +68,15 @@ def plan_existing_pools(spec: BenchmarkSpec) -> list[PoolPlan]:
     return [_plan(pool, pool.pgs) for pool in spec.pools or [Pool(name=DEFAULT_POOL, replicated=Replicated())]]
 
 
+def with_racks(layout: OsdLayout, racks: Mapping[str, str]) -> OsdLayout:
+    return layout.replace(osds=[osd.replace(rack=racks[osd.node]) for osd in layout.osds]) if racks else layout
+
+
+def unsized_pools(spec: BenchmarkSpec, layout: OsdLayout) -> list[PoolPlan]:
+    """The pools as far as they are known before the devices are."""
+    return [_plan(pool, pool.pgs) for pool in spec.pools or [_default_pool(layout)]]
+
+
 def plan_pools(spec: BenchmarkSpec, layout: OsdLayout, points: list[Point]) -> list[PoolPlan]:
     plans, load = [], Counter[int]()
     for index, pool in enumerate(spec.pools or [_default_pool(layout)]):
@@ -72,12 +88,13 @@ def plan_pools(spec: BenchmarkSpec, layout: OsdLayout, points: list[Point]) -> l
         if (most := max(load.values())) > MAX_PGS_PER_OSD:
             problem = f"the pools come to {most} PGs on each OSD, and the limit is {MAX_PGS_PER_OSD}: set fewer"
             raise Refusal("PoolInfeasible", f"{path}.pgs", problem)
+        _check_even_racks(pool, osds, pgs, path)
         _check_data(spec, pool, osds, points)
         plans.append(_plan(pool, pgs))
     return plans
 
 
-def plan_metadata_pools(spec: BenchmarkSpec, layout: OsdLayout | None) -> PoolPlan | None:
+def plan_metadata_pools(spec: BenchmarkSpec, layout: OsdLayout | None, *, sized: bool = True) -> PoolPlan | None:
     """The replicated pools that some workloads need beside those under test. An existing cluster has no layout."""
     own = ((workload, kind) for _, workload, kind in kinds_in(spec) if spec.builds_cluster or not kind.daemon)
     if not any(kind.side_pools(coded=bool(spec.coded_pools(workload))) for workload, kind in own):
@@ -85,23 +102,36 @@ def plan_metadata_pools(spec: BenchmarkSpec, layout: OsdLayout | None) -> PoolPl
     asked, path = spec.cluster.metadata_pools or MetadataPools(), "spec.cluster.metadataPools"
     pool = Pool(name=DEFAULT_POOL, replicated=Replicated())
     if layout:
-        if not (osds := layout.osds_in(asked.device_class)):
+        if not (osds := layout.osds_in(asked.device_class) if sized else layout.osds):
             problem = f"{asked.device_class} is not a class in spec.cluster.osds.devices: name one, or remove it"
             raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
         pool = _default_pool(layout.replace(osds=osds))
     copies = Replicated(size=asked.size or pool.size)
     pool = pool.replace(name="metadata", replicated=copies, device_class=asked.device_class)
-    if not layout:
+    # What survives the loss of a rack is no use if its metadata does not.
+    by_rack = (each.size for each in spec.pools or () if each.failure_domain == "rack")
+    racks = _racks_of(osds) if layout else max(by_rack, default=0)
+    if pool.failure_domain != "osd":
+        pool = pool.replace(failure_domain="rack" if racks >= max(copies.size, 2) else "host")
+    if not (layout and sized):
         return _plan(pool, None)
     _check_width(pool, osds, path)
     # These pools hold little data, but every create and put goes through them.
-    return _plan(pool, max(_default_pgs(pool, osds) // 4, 8))
+    pgs = max(_default_pgs(pool, osds) // 4, 8)
+    _check_even_racks(pool, osds, pgs, path)
+    return _plan(pool, pgs)
 
 
 def _default_pool(layout: OsdLayout) -> Pool:
     hosts = len(layout.osds_on)
     copies = Replicated(size=min(3, hosts if hosts > 1 else len(layout.osds)))
+    if _racks_of(layout.osds) >= max(copies.size, 2):
+        return Pool(name=DEFAULT_POOL, replicated=copies, failure_domain="rack")
     return Pool(name=DEFAULT_POOL, replicated=copies, failure_domain="host" if hosts > 1 else "osd")
+
+
+def _racks_of(osds: list[OsdPlan]) -> int:
+    return len({osd.rack for osd in osds} - {None})
 
 
 def _default_pgs(pool: Pool, osds: list[OsdPlan]) -> int:
@@ -117,9 +147,33 @@ def check_hosts(pool: Pool, hosts: int, path: str) -> None:
         raise Refusal("PoolInfeasible", path, f"{problem}, so it would never go clean: {remedy}")
 
 
+def check_racks(pool: Pool, racks: set[str], path: str) -> None:
+    if pool.failure_domain == "rack" and len(racks) < pool.size:
+        problem = f"pool {pool.name} needs {pool.size} racks and would have {len(racks)} ({listing(sorted(racks))})"
+        remedy = "give OSDs to nodes in more racks, make it narrower, or set failureDomain: host"
+        raise Refusal("PoolInfeasible", path, f"{problem}, so it would never go clean: {remedy}")
+
+
+def _check_even_racks(pool: Pool, osds: list[OsdPlan], pgs: int, path: str) -> None:
+    """CRUSH draws racks by their capacity, and gives up on a PG's last copy if it draws only those that are taken."""
+    if pool.failure_domain != "rack":
+        return
+    sizes = Counter[str | None]()
+    for osd in osds:
+        sizes[osd.rack] += osd.size
+    taken = sum(size for _, size in sizes.most_common(pool.size - 1)) / sizes.total()
+    if pgs * taken ** (_CODED_TRIES if pool.erasure_coded else _REPLICATED_TRIES) > _MOST_RISK_OF_A_HOLE:
+        problem = (
+            f"the {pool.size - 1} largest racks have {taken:.0%} of the capacity, so CRUSH may find no further one for"
+            f" some PGs of pool {pool.name}: even the racks out with spec.cluster.osds.nodes, or spread it over hosts"
+        )
+        raise Refusal("PoolInfeasible", path, problem)
+
+
 def _check_width(pool: Pool, osds: list[OsdPlan], path: str) -> None:
     per_host = Counter(osd.node for osd in osds)
     check_hosts(pool, len(per_host), path)
+    check_racks(pool, {osd.rack for osd in osds if osd.rack}, path)
     # CRUSH may pick any host, and then takes chunksPerHost different OSDs from it.
     if min(per_host.values()) < pool.per_host or len(osds) < pool.size:
         need = f"{pool.per_host} OSDs on every host" if pool.per_host > 1 else f"{pool.size} OSDs"

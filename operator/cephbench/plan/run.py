@@ -258,6 +258,7 @@ class RunPlan(Indexed):
             node=node,
             crush_name=self.crush_hosts.get(node, node),
             osds=len(osds),
+            rack=self.placement.racks.get(node),
             classes=Counter(osd.device_class for osd in osds if osd.device_class),
             metered_devices=devices if self.metered else [],
             meters=self.meters_on(node),

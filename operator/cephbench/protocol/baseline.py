@@ -119,6 +119,7 @@ class Disk(Model):
 
 class PlannedOsd(Model):
     node: str
+    rack: str | None = None
     size: int
     device_class: str | None = None
     # Indices in `BaselinePlan.disks`. Only FileStore has a journal, which takes every byte once more.

@@ -52,6 +52,7 @@ class ExpectedHost(Model):
     node: str
     crush_name: str
     osds: int
+    rack: str | None = None
     # CRUSH class → OSDs, where the spec chose classes.
     classes: dict[str, int] = {}
     # Kernel names of the block devices under this host's OSDs. Empty where the media cannot show writes.
@@ -102,6 +103,12 @@ class PoolPlan(Model):
     @property
     def chunks_per_host(self) -> int:
         return self.erasure_code.chunks_per_host if self.erasure_code else 1
+
+    @property
+    def may_be_down(self) -> int:
+        """The copies or chunks without which it still serves, by Ceph's default min_size."""
+        code = self.erasure_code
+        return code.m - min(1, code.m - 1) if code else self.size // 2
 
 
 class Stopping(Model):

@@ -46,7 +46,8 @@ spec:
 def plan_command(tmp_path):
     def node(name, devices):
         status = {"allocatable": {"cpu": "16", "memory": "256Gi"}, "conditions": [{"type": "Ready", "status": "True"}]}
-        metadata = {"name": name, "labels": ALLOWED, "annotations": {"cephbench.io/scratch-devices": devices}}
+        labels = ALLOWED | {"topology.kubernetes.io/zone": f"zone-{name}"}
+        metadata = {"name": name, "labels": labels, "annotations": {"cephbench.io/scratch-devices": devices}}
         return {"kind": "Node", "metadata": metadata, "status": status}
 
     nodes = [node("a", "/dev/nvme0n1, SERIAL9"), node("b", "/dev/nvme1n1, /dev/sd*"), node("c", "/dev/nvme2n1")]
@@ -65,6 +66,13 @@ def test_the_packaged_defaults_are_the_charts():
 @pytest.mark.parametrize("path", sorted((ROOT / "manifests/examples").glob("*.yaml")), ids=lambda path: path.name)
 def test_every_example_has_a_plan(plan_command, path):
     assert "Erases:" in succeeding(*plan_command, stdin=path.read_bytes())
+
+
+def test_the_plan_says_what_the_layout_survives(plan_command):
+    shown = succeeding(*plan_command, stdin=(ROOT / "manifests/examples/racks.yaml").read_bytes())
+    assert "Racks:    zone-a (a), zone-b (b), zone-c (c)" in shown
+    assert "by-rack keeps its data through the loss of 2 racks or 2 hosts, and serves through 1 rack or 1 host" in shown
+    assert "keep a quorum through 1 rack or 1 host" in shown
 
 
 @pytest.mark.parametrize(

@@ -84,11 +84,19 @@ class MetadataDevices(Input):
     """Only for the OSDs of this class in osds.devices; by default for all."""
 
 
+_LabelKey = Annotated[
+    str, Field(max_length=317, pattern=r"^([a-z0-9]([a-z0-9.-]*[a-z0-9])?/)?[A-Za-z0-9]([A-Za-z0-9._-]*[A-Za-z0-9])?$")
+]
+
+
 class Osds(Scheduled):
     """The OSDs and their media. Give at most one of memory, file, volumes and devices."""
 
     nodes: NodeCount | None = None
     """How many nodes get OSDs, or All. By default three, or as many as there are."""
+    rack_label: _LabelKey | None = None
+    """The node label whose value is a node's rack, such as topology.kubernetes.io/zone. Nodes are then taken from
+    each rack in turn, and a pool may have failureDomain rack."""
     per_node: _MediaCount | None = None
     """Media on each node. By default one, or with devices every match."""
     per_device: Annotated[Count, Field(ge=1, le=32)] = 1

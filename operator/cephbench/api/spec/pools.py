@@ -107,7 +107,7 @@ class Pool(Input):
     replicated: Replicated | None = None
     erasure_coded: ErasureCoded | None = None
     failure_domain: FailureDomain = "host"
-    """What the copies or chunks are spread over."""
+    """What the copies or chunks are spread over. rack needs osds.rackLabel, or an existing cluster with racks."""
     pgs: Count | None = None
     """Placement groups, a power of two. By default about 100 for each OSD, or 32 on OSDs under 16Gi, up to 65536."""
     device_class: DeviceClass | None = None

@@ -20,7 +20,7 @@ Via = Literal["mount", "xrootd"]
 VolumeMode = Literal["Filesystem", "Block"]
 ObjectStore = Literal["bluestore", "filestore"]
 FileSystem = Literal["xfs", "ext4", "btrfs"]
-FailureDomain = Literal["host", "osd"]
+FailureDomain = Literal["host", "osd", "rack"]
 StoppedBy = Literal["Precision", "MaxDuration", "Repetitions"]
 Number = Annotated[int, Field(ge=0, le=2**31 - 1)]
 
@@ -352,3 +352,5 @@ class ObservedPool(Model):
     """The most copies or chunks of any one placement group that share a host, by Ceph's PG map."""
     survives_hosts: Number
     """How many hosts may be lost with no loss of data, by the same map."""
+    survives_racks: Number | None = None
+    """The same for racks, where Ceph's CRUSH map has every OSD of the pool in one."""

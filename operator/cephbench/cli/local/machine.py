@@ -10,6 +10,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from functools import cache
+from itertools import cycle
 from pathlib import Path
 
 from cephbench.api.refusal import Refusal, listing, parse
@@ -99,7 +100,11 @@ def facts(specs: list[BenchmarkSpec]) -> Facts:
         problem = "before Linux 6.6 BlueStore cannot open a file in RAM: write file: {size: 2Gi} to use TMPDIR"
         raise Refusal("InvalidSpec", "spec.cluster.osds", problem)
     names = (f"local-{number:0{len(str(count))}d}" for number in range(1, count + 1))
-    return Facts(nodes=[own.replace(name=name, hostname=name) for name in names])
+    labels = [label for spec in specs if (label := spec.cluster.osd_spec.rack_label)]
+    widths = (pool.size for spec in specs for pool in spec.pools or () if pool.failure_domain == "rack")
+    racks = cycle(range(1, max(DEFAULT_NODES, *widths, 0) + 1))
+    nodes = zip(names, racks, strict=False)
+    return Facts(nodes=[own.replace(name=n, hostname=n, labels=dict.fromkeys(labels, f"r{rack}")) for n, rack in nodes])
 
 
 @cache

@@ -9,7 +9,7 @@ import yaml
 from cephbench.analysis.compare.metrics import applies
 from cephbench.analysis.compare.risk import Risk
 from cephbench.analysis.findings.write_rules import is_too_short
-from cephbench.api.base import Json, Model
+from cephbench.api.base import Json, Model, grouped
 from cephbench.api.refusal import listing
 from cephbench.api.spec.media import SCRATCH_ANNOTATION, DeviceMatch
 from cephbench.api.spec.volume_profiles import profile_fields
@@ -18,6 +18,7 @@ from cephbench.cli.output.streams import say
 from cephbench.cli.output.table import ABSENT, point_cells, print_table
 from cephbench.controller.decide.benchmark.status import planned
 from cephbench.plan.campaign.configurations import CampaignPlan
+from cephbench.plan.features.survival import Losses, Survival, survival
 from cephbench.plan.features.tuning import is_tuned
 from cephbench.plan.media.layout import METADATA
 from cephbench.plan.media.volumes import claimed_bytes
@@ -118,6 +119,8 @@ def as_json(preview: Preview) -> list[Json]:
             # The seed follows from a UID that does not exist yet.
             **planned(plan).model_dump(mode="json", exclude_none=True, exclude={"progress": True, "plan": {"seed"}}),
             "pools": [pool.to_json() for pool in plan.pools],
+            **({"racks": plan.placement.racks} if plan.placement.racks else {}),
+            **({"survives": survives.to_json()} if (survives := survival(plan)) else {}),
             "points": [
                 point.key.to_json()
                 | {"durationSeconds": point.duration_seconds, "repetitions": point.repetitions}
@@ -139,6 +142,25 @@ def _pool(pool: PoolPlan) -> str:
     form = f"{code.k}+{code.m} {code.plugin}" if code else f"{pool.size} copies"
     details = (f"{form} by {pool.failure_domain}", pool.device_class, pool.pgs and f"{pool.pgs} PGs")
     return f"{pool.name} ({', '.join(str(detail) for detail in details if detail)})"
+
+
+def _lost(losses: Losses) -> str:
+    hosts = _counted(losses.hosts, "host") if losses.hosts else "no host"
+    if losses.racks:
+        return f"{_counted(losses.racks, 'rack')} or {hosts}"
+    return f"{hosts} but no rack" if losses.hosts and losses.racks == 0 else hosts
+
+
+def _print_survival(survives: Survival) -> None:
+    named = [(f"pool {each.pool}", each) for each in survives.pools]
+    named += [("each metadata pool", survives.metadata_pools)] if survives.metadata_pools else []
+    lines = [
+        f"{name} keeps its data through the loss of {_lost(of.keeps_data)},"
+        f" and serves through {_lost(of.keeps_serving)}"
+        for name, of in named
+    ]
+    lines.append(f"the monitors, without which nothing serves, keep a quorum through {_lost(survives.keeps_quorum)}")
+    say(*(f"{'' if number else 'Survives:':<10}{line}" for number, line in enumerate(lines)))
 
 
 def _claim(claim: VolumeClaim) -> str:
@@ -215,10 +237,15 @@ def _print_plan(title: str, plan: RunPlan) -> tuple[int, int]:
         sizes = listing(dict.fromkeys(format_size(osd.size) for osd in plan.layout.osds))
         count = f"{len(plan.layout.osds)} of {sizes}" if plan.layout.osds else "one or more for each device,"
         say(f"OSDs:     {count} on {listing(placement.osd)}")
+    if placement.racks:
+        racks = grouped(placement.osd, placement.racks.__getitem__)
+        say(f"Racks:    {listing((f'{rack} ({listing(nodes, 4)})' for rack, nodes in racks.items()), 16)}")
     if plan.points:
         say(f"Clients:  {placement.agents} on {listing(placement.client)}")
     if plan.points and plan.spec.uses_ceph:
         say(f"Pools:    {listing(map(_pool, plan.pools) if plan.pools else plan.spec.pool_names, 16)}")
+    if survives := survival(plan):
+        _print_survival(survives)
     _print_volumes(plan)
     say(
         f"RAM:      {format_size(summary.memory_bytes) if summary.memory_bytes else 'follows from the devices'}",

@@ -50,7 +50,8 @@ def _pool(pool: ObservedPool) -> str:
         f"spread over {pool.failure_domain}s",
         pool.device_class,
         f"{pool.pgs} PGs",
-        f"survives the loss of {counted(pool.survives_hosts, 'host')}",
+        f"survives the loss of {counted(pool.survives_hosts, 'host')}"
+        + ("" if pool.survives_racks is None else f" or {counted(pool.survives_racks, 'rack')}"),
     )
 
 

@@ -36,6 +36,9 @@ def check(plan: PoolPlan, osds: dict[int, Osd], root: str) -> None:
         raise rejected(plan, f"it needs {plan.size} {kind} and the cluster has {len(usable)}: make it narrower")
     if plan.failure_domain == "osd":
         return
+    if plan.failure_domain == "rack":
+        _check_racks(plan, usable, kind)
+        return
     share = plan.chunks_per_host
     hosts, needed = Counter(osd.host for osd in usable if osd.host), math.ceil(plan.size / share)
     if len(hosts) < needed:
@@ -44,6 +47,15 @@ def check(plan: PoolPlan, osds: dict[int, Osd], root: str) -> None:
     # CRUSH picks hosts without counting their OSDs, and leaves a hole where one has too few.
     if small := [host for host, count in hosts.items() if count < share]:
         raise rejected(plan, f"host {listing(small)} has fewer than {share} {kind}: lower chunksPerHost")
+
+
+def _check_racks(plan: PoolPlan, usable: list[Osd], kind: str) -> None:
+    if len(racks := {osd.rack for osd in usable if osd.rack}) < plan.size:
+        remedy = "make it narrower, or set failureDomain: host"
+        raise rejected(plan, f"it needs {plan.size} racks with {kind} and the CRUSH map has {len(racks)}: {remedy}")
+    # CRUSH would draw these by their weight and find no rack, and the pool's room would be counted wrongly.
+    if outside := [f"osd.{osd.id}" for osd in usable if not osd.rack]:
+        raise rejected(plan, f"the CRUSH map has {listing(outside)} in no rack: set failureDomain: host")
 
 
 def _profile(plan: PoolPlan, code: ErasureCode, root: str) -> dict[str, str]:

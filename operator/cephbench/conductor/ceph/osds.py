@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
-from cephbench.api.status.results import FileSystem
+from cephbench.api.status.results import FailureDomain, FileSystem
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 
@@ -25,6 +25,11 @@ class Osd:
     # Its entries in `osd dump` and `osd metadata`.
     state: Json
     metadata: Json
+    rack: str | None = None
+
+    def place_in(self, domain: FailureDomain) -> str | None:
+        """Its rack for a pool that is spread over racks, and else its host."""
+        return self.rack if domain == "rack" else self.host
 
     @property
     def release(self) -> str:
@@ -61,6 +66,7 @@ async def read_osds(ceph: Ceph) -> dict[int, Osd]:
         return Osd(
             id=number,
             host=next((bucket["name"] for bucket in above if bucket["type"] == "host"), None),
+            rack=next((bucket["name"] for bucket in above if bucket["type"] == "rack"), None),
             root=above[-1]["name"] if above else None,
             device_class=node.get("device_class"),
             weight=node.get("crush_weight", 0) * state["weight"],

@@ -134,6 +134,8 @@ class PoolFactory:
         observed = self._observe(plan, entry, profile, placed)
         if plan.failure_domain == "host" and observed.most_on_one_host > plan.chunks_per_host:
             raise rejected(plan, f"Ceph put {observed.most_on_one_host} chunks of one PG on one host")
+        if plan.failure_domain == "rack" and any(len({self.osds[osd].rack for osd in pg}) < len(pg) for pg in placed):
+            raise rejected(plan, "Ceph put several chunks of one PG in one rack")
         held = shares(placed)
         layout = PoolLayout(
             shares=held,
@@ -144,8 +146,8 @@ class PoolFactory:
         return CephPool(name, entry["pool"], index, plan, layout, observed, shares([pg[:1] for pg in placed]))
 
     async def _even_out(self, entry: Json, plan: PoolPlan, placed: PgMap) -> bool:
-        per_host = plan.chunks_per_host if plan.failure_domain == "host" else None
-        evened, moves = balanced(placed, self.usable(plan), per_host), []
+        per_host = plan.chunks_per_host if plan.failure_domain != "osd" else None
+        evened, moves = balanced(placed, self.usable(plan), per_host, plan.failure_domain), []
         for pg, before, after in zip(names_of(entry), placed, evened, strict=True):
             if pairs := [osd for old, new in zip(before, after, strict=True) if old != new for osd in (old, new)]:
                 moves.append({"pgid": pg, "id": pairs})
@@ -181,6 +183,8 @@ class PoolFactory:
         needed = code.k if code else 1
         hosts = {osd.id: osd.host or f"osd.{osd.id}" for osd in self.osds.values()}
         most, survives = host_spread(placed, hosts, entry["size"] - needed)
+        racks = {osd.id: osd.rack for osd in self.osds.values() if osd.rack}
+        in_racks = all(osd in racks for pg in placed for osd in pg)
         return ObservedPool(
             name=plan.name,
             size=entry["size"],
@@ -191,6 +195,7 @@ class PoolFactory:
             usable_ratio=round(needed / entry["size"], 4),
             most_on_one_host=most,
             survives_hosts=survives,
+            survives_racks=host_spread(placed, racks, entry["size"] - needed)[1] if in_racks else None,
         )
 
 

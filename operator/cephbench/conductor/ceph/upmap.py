@@ -5,13 +5,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cephbench.api.base import grouped
+from cephbench.api.status.results import FailureDomain
 from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.ceph.pool_layout import PgMap
 
 
-def balanced(placement: PgMap, osds: Sequence[Osd], per_host: int | None) -> list[list[int]]:
-    """The placement after few moves. `per_host` is the rule's chunks for a host; None if it ignores hosts."""
-    balancer = _Balancer(placement, osds, per_host)
+def balanced(
+    placement: PgMap, osds: Sequence[Osd], per_host: int | None, domain: FailureDomain = "host"
+) -> list[list[int]]:
+    """The placement after few moves. `per_host` is the rule's chunks for a host or rack; None if it ignores both."""
+    balancer = _Balancer(placement, osds, per_host, domain)
     # With several chunks on a host, one can move only within it.
     for group in grouped(osds, lambda osd: osd.host if (per_host or 1) > 1 else None).values():
         balancer.even_out([osd.id for osd in group])
@@ -19,11 +22,11 @@ def balanced(placement: PgMap, osds: Sequence[Osd], per_host: int | None) -> lis
 
 
 class _Balancer:
-    def __init__(self, placement: PgMap, osds: Sequence[Osd], per_host: int | None) -> None:
+    def __init__(self, placement: PgMap, osds: Sequence[Osd], per_host: int | None, domain: FailureDomain) -> None:
         self.result = [list(pg) for pg in placement]
         self._before = placement
         self._per_host = per_host
-        self._hosts = {osd.id: osd.host for osd in osds}
+        self._hosts = {osd.id: osd.place_in(domain) for osd in osds}
         # Only PGs that were there before: Ceph applies a PG's moves in turn, so one must not continue another.
         self._held: defaultdict[int, list[int]] = defaultdict(list)
         for number, pg in enumerate(placement):

@@ -76,7 +76,7 @@ def _growth(prepared: PreparedCluster, point: Point) -> float:
         return 1
     growths = {}
     for name, pool in prepared.pools.items():
-        hosts = {osd.id: osd.host for osd in prepared.pool_factory.usable(pool.plan)}
+        hosts = {osd.id: osd.place_in(pool.plan.failure_domain) for osd in prepared.pool_factory.usable(pool.plan)}
         growths[name] = growth_on_survivors(pool.plan, hosts, fault.osd_down.count)
     if growths[point.key.pool] is None:
         remedy = "add OSDs or hosts, or drop recover"

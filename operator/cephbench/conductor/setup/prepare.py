@@ -16,7 +16,7 @@ from cephbench.conductor.data.sizing import left, room_on
 from cephbench.conductor.drivers.registry import DRIVERS, create_side_pools, side_pools
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
-from cephbench.conductor.setup import cluster_settings, existing, readiness, verify_options
+from cephbench.conductor.setup import cluster_settings, existing, racks, readiness, verify_options
 from cephbench.conductor.setup.cleanup import clean_up, named_for_run
 from cephbench.protocol.measurement import FILL_LIMIT, ExpectedCluster, Measurement, PoolPlan
 from cephbench.protocol.names import Names
@@ -54,7 +54,7 @@ async def prepare_cluster(ceph: Ceph, measurement: Measurement, wait: Wait, term
     if cluster:
         await readiness.await_mons(ceph, cluster.mons, wait)
         await cluster_settings.apply(ceph, cluster, wait)
-        osds = await readiness.await_osds(ceph, cluster, wait)
+        osds = await racks.arrange(ceph, cluster, await readiness.await_osds(ceph, cluster, wait), wait)
     else:
         patience = min(measurement.ready_timeout_seconds, _HEALTH_SECONDS)
         await health.await_healthy(ceph, Wait(patience, "ClusterUnhealthy"))

@@ -39,18 +39,22 @@ def _check(fault: Fault, pool: PoolPlan, osds: list[OsdPlan], path: str) -> None
 
 
 def _survivable(pool: PoolPlan, osds: list[OsdPlan]) -> int:
-    """How many OSDs may be down, by Ceph's default min_size, if they are gathered on the fewest hosts."""
-    code = pool.erasure_code
-    spare = code.m - min(1, code.m - 1) if code else pool.size // 2
-    whole_hosts = spare // pool.chunks_per_host if pool.failure_domain == "host" else 0
-    largest = sorted(Counter(osd.node for osd in osds).values(), reverse=True)
-    return max(spare, sum(largest[:whole_hosts]))
+    """How many OSDs may be down, by Ceph's default min_size, if they are gathered on the fewest hosts or racks."""
+    whole = pool.may_be_down // pool.chunks_per_host if pool.failure_domain != "osd" else 0
+    return max(pool.may_be_down, sum(_domain_sizes(pool, osds)[:whole]))
+
+
+def _domain_sizes(pool: PoolPlan, osds: list[OsdPlan]) -> list[int]:
+    """The OSDs of each host or rack, with the most first."""
+    return sorted(
+        Counter(osd.rack if pool.failure_domain == "rack" else osd.node for osd in osds).values(), reverse=True
+    )
 
 
 def _has_spare(pool: PoolPlan, osds: list[OsdPlan], down: OsdDown) -> bool:
     if pool.failure_domain == "osd":
         return len(osds) - down.count >= pool.size
-    sizes = sorted(Counter(osd.node for osd in osds).values(), reverse=True)
+    sizes = _domain_sizes(pool, osds)
     needed = -(-pool.size // pool.chunks_per_host)
     surplus = sum(size - pool.chunks_per_host for size in sizes[:needed]) + sum(sizes[needed:])
     return surplus >= down.count

@@ -25,6 +25,7 @@ class OsdPlan(Model):
     data: MediumPart
     metadata: MediumPart | None = None
     device_class: str | None = None
+    rack: str | None = None
 
 
 class OsdLayout(Indexed):

@@ -25,7 +25,7 @@ _CLOSED = {
         "*inject* *_debug_* *_kill* *blackhole* *_die_on_* *_fail_eio *corrupt* *_thrash_* *_wipe_* *_hack_* *valgrind*"
         " *_for_testing *_ignore_* bluestore_*_random bluefs_replay_recovery* journal_replay_from"
         " mds_log_pause mds_skip_ino mds_deny_all_reconnect mds_standby_replay_damaged"
-        " osd_use_stale_snap osd_auto_mark_unfound_lost"
+        " osd_use_stale_snap osd_auto_mark_unfound_lost objecter_retry_writes_*"
     ),
     "it changes the layout that the spec describes": (
         "osd_crush_* osd_class_update_on_start osd_pool_default_* osd_tier_* rbd_default_format"
