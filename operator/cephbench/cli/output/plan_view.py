@@ -18,7 +18,7 @@ from cephbench.cli.output.streams import say
 from cephbench.cli.output.table import ABSENT, point_cells, print_table
 from cephbench.controller.decide.benchmark.status import planned
 from cephbench.plan.campaign.configurations import CampaignPlan
-from cephbench.plan.features.survival import Losses, Survival, survival
+from cephbench.plan.features.survival import Survival, Tolerance, survival
 from cephbench.plan.features.tuning import is_tuned
 from cephbench.plan.media.layout import METADATA
 from cephbench.plan.media.volumes import claimed_bytes
@@ -144,7 +144,7 @@ def _pool(pool: PoolPlan) -> str:
     return f"{pool.name} ({', '.join(str(detail) for detail in details if detail)})"
 
 
-def _lost(losses: Losses) -> str:
+def _lost(losses: Tolerance) -> str:
     hosts = _counted(losses.hosts, "host") if losses.hosts else "no host"
     if losses.racks:
         return f"{_counted(losses.racks, 'rack')} or {hosts}"

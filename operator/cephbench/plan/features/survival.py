@@ -11,7 +11,7 @@ from cephbench.plan.run import RunPlan
 from cephbench.protocol.measurement import PoolPlan
 
 
-class Losses(Model):
+class Tolerance(Model):
     hosts: int
     # None where the spec names no racks.
     racks: int | None = None
@@ -19,15 +19,15 @@ class Losses(Model):
 
 class PoolSurvival(Model):
     pool: str
-    keeps_data: Losses
-    keeps_serving: Losses
+    keeps_data: Tolerance
+    keeps_serving: Tolerance
 
 
 class Survival(Model):
     pools: list[PoolSurvival]
     # The pools that CephFS, RGW and RBD on an erasure code have beside those.
     metadata_pools: PoolSurvival | None = None
-    keeps_quorum: Losses
+    keeps_quorum: Tolerance
 
 
 def survival(plan: RunPlan) -> Survival | None:
@@ -61,14 +61,14 @@ def _of_pool(plan: RunPlan, pool: PoolPlan) -> PoolSurvival:
     )
 
 
-def _losses(on_host: Mapping[str, int], racks: Mapping[str, str], spare: int, *, apart: bool = False) -> Losses:
+def _losses(on_host: Mapping[str, int], racks: Mapping[str, str], spare: int, *, apart: bool = False) -> Tolerance:
     """`on_host` is the most parts that each host can hold. Parts that are `apart` never share a rack."""
     in_rack = Counter[str | None]()
     for host, parts in on_host.items():
         # Hosts without the label might all be in one rack.
         in_rack[racks.get(host)] += parts
     by_rack = [1] * len(in_rack) if apart else in_rack.values()
-    return Losses(hosts=_most_lost(on_host.values(), spare), racks=_most_lost(by_rack, spare) if racks else None)
+    return Tolerance(hosts=_most_lost(on_host.values(), spare), racks=_most_lost(by_rack, spare) if racks else None)
 
 
 def _most_lost(parts: Iterable[int], spare: int) -> int:
