@@ -1965,8 +1965,7 @@ spec:
                       type: object
                       nullable: true
                     cephfs:
-                      description: Files. A client has `concurrency` streams, and each goes through whole files,
-                        one after another.
+                      description: Files. A client has `concurrency` streams, each with one call in flight.
                       properties:
                         sync:
                           pattern: ^(fsync|fdatasync)$
@@ -1980,25 +1979,37 @@ spec:
                           description: With sync, how many writes each writer makes before it flushes. By default
                             1.
                           format: int64
+                        profile:
+                          enum:
+                          - iorEasy
+                          - iorHard
+                          - mdtestEasy
+                          - mdtestHard
+                          type: string
+                          description: An access pattern of IOR or mdtest. It stands for fields of cephfs, and a
+                            field that you state wins.
                         operations:
-                          default:
-                          - write
-                          description: What to do. create and stat work on empty files, and so load the MDS.
+                          description: What to do, by default write. create, stat, readFile, unlink and readdir
+                            work on empty or small files.
                           items:
                             enum:
                             - write
                             - seqRead
+                            - randRead
+                            - randWrite
+                            - randMixed
                             - create
                             - stat
+                            - readFile
+                            - unlink
+                            - readdir
                             type: string
                           maxItems: 32
                           minItems: 1
                           type: array
                           x-kubernetes-list-type: set
                         blockSizes:
-                          default:
-                          - 1Mi
-                          description: The size of each read or write.
+                          description: The size of each read or write, by default 1Mi.
                           items:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
@@ -2015,6 +2026,42 @@ spec:
                           minItems: 1
                           type: array
                           x-kubernetes-list-type: set
+                        readPercent:
+                          default:
+                          - 70
+                          description: The share of reads in randMixed.
+                          items:
+                            maximum: 99
+                            minimum: 1
+                            type: integer
+                            format: int64
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                        shared:
+                          description: Whether all clients work on one file, or keep their empty or small files
+                            in one folder.
+                          type: boolean
+                        smallFileSizes:
+                          items:
+                            maxLength: 24
+                            x-kubernetes-int-or-string: true
+                            x-kubernetes-validations:
+                            - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi or Gi,
+                                as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                                and rados bench and fio as 4Mi'
+                              rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'') ||
+                                self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
+                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
+                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
+                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: What each file of create, stat, readFile, unlink and readdir holds. By default
+                            they are empty.
                         objectSizes:
                           default:
                           - 4Mi
@@ -2036,8 +2083,8 @@ spec:
                           type: array
                           x-kubernetes-list-type: set
                         fileSize:
-                          default: 8Mi
-                          description: 'The size of each file: a multiple of every block size.'
+                          description: 'The size of each file that is read or written in blocks, by default 8Mi:
+                            a multiple of every block size.'
                           maxLength: 24
                           x-kubernetes-int-or-string: true
                           x-kubernetes-validations:
@@ -2083,8 +2130,8 @@ spec:
                           description: mount, the default, is a client's own. With xrootd, gateways mount CephFS
                             and clients stream through them.
                         fsync:
-                          default: true
                           description: Whether a written file is flushed before it is closed, inside the timing.
+                            By default it is.
                           type: boolean
                         readFrom:
                           default: OtherClient
@@ -2994,6 +3041,7 @@ spec:
                       - mount
                       - via
                       - streamBytesPerSecond
+                      - smallFileSize
                       - valueSize
                       - keysPerOperation
                       - storageClass
@@ -3056,32 +3104,33 @@ spec:
                       ''fillPercent'', ''keysPerOperation'', ''syncEvery'', ''buckets'', ''gateways'', ''loadsAtOnce''])
                       || (type(self.reference) == int && self.reference >= (self.axis == ''fillPercent'' ? 0 : 1))'
                   - fieldPath: .reference
-                    message: on the axes objectSize, blockSize, streamBytesPerSecond, valueSize it must be a size,
-                      as in 4096, 4Ki or 4Mi
-                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''streamBytesPerSecond'', ''valueSize''])
-                      || (type(self.reference) == int ? self.reference >= 0 : (self.reference.endsWith(''Ki'') ||
-                      self.reference.endsWith(''Mi'') || self.reference.endsWith(''Gi'') || self.reference.endsWith(''Ti'')
+                    message: on the axes objectSize, blockSize, streamBytesPerSecond, valueSize, smallFileSize it
+                      must be a size, as in 4096, 4Ki or 4Mi
+                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''streamBytesPerSecond'', ''valueSize'',
+                      ''smallFileSize'']) || (type(self.reference) == int ? self.reference >= 0 : (self.reference.endsWith(''Ki'')
+                      || self.reference.endsWith(''Mi'') || self.reference.endsWith(''Gi'') || self.reference.endsWith(''Ti'')
                       || self.reference.endsWith(''Pi'') || self.reference.endsWith(''M'') || self.reference.endsWith(''G'')
                       || self.reference.endsWith(''T'') || self.reference.endsWith(''P'') || self.reference.endsWith(''0'')
                       || self.reference.endsWith(''1'') || self.reference.endsWith(''2'') || self.reference.endsWith(''3'')
                       || self.reference.endsWith(''4'') || self.reference.endsWith(''5'') || self.reference.endsWith(''6'')
                       || self.reference.endsWith(''7'') || self.reference.endsWith(''8'') || self.reference.endsWith(''9'')))'
                   - fieldPath: .reference
-                    message: on the axes objectSize and blockSize and valueSize, write bytes (4096), or use Ki,
-                      Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
-                      and rados bench and fio as 4Mi
-                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''valueSize'']) || type(self.reference)
-                      == int || (self.reference.endsWith(''Ki'') || self.reference.endsWith(''Mi'') || self.reference.endsWith(''Gi'')
-                      || self.reference.endsWith(''Ti'') || self.reference.endsWith(''Pi'') || self.reference.endsWith(''0'')
-                      || self.reference.endsWith(''1'') || self.reference.endsWith(''2'') || self.reference.endsWith(''3'')
-                      || self.reference.endsWith(''4'') || self.reference.endsWith(''5'') || self.reference.endsWith(''6'')
-                      || self.reference.endsWith(''7'') || self.reference.endsWith(''8'') || self.reference.endsWith(''9''))'
+                    message: on the axes objectSize and blockSize and valueSize and smallFileSize, write bytes (4096),
+                      or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads
+                      it as 4000000, and rados bench and fio as 4Mi
+                    rule: '!(self.axis in [''objectSize'', ''blockSize'', ''valueSize'', ''smallFileSize'']) ||
+                      type(self.reference) == int || (self.reference.endsWith(''Ki'') || self.reference.endsWith(''Mi'')
+                      || self.reference.endsWith(''Gi'') || self.reference.endsWith(''Ti'') || self.reference.endsWith(''Pi'')
+                      || self.reference.endsWith(''0'') || self.reference.endsWith(''1'') || self.reference.endsWith(''2'')
+                      || self.reference.endsWith(''3'') || self.reference.endsWith(''4'') || self.reference.endsWith(''5'')
+                      || self.reference.endsWith(''6'') || self.reference.endsWith(''7'') || self.reference.endsWith(''8'')
+                      || self.reference.endsWith(''9''))'
                   - fieldPath: .reference
                     message: 'on the axis operation it must be one of: write, seqRead, randRead, seqWrite, randWrite,
-                      randMixed, put, get, create, stat, set, list, delete, mixed'
+                      randMixed, put, get, create, stat, readFile, unlink, readdir, set, list, delete, mixed'
                     rule: self.axis != 'operation' || (type(self.reference) == string && self.reference in ['write',
                       'seqRead', 'randRead', 'seqWrite', 'randWrite', 'randMixed', 'put', 'get', 'create', 'stat',
-                      'set', 'list', 'delete', 'mixed'])
+                      'readFile', 'unlink', 'readdir', 'set', 'list', 'delete', 'mixed'])
                   - fieldPath: .reference
                     message: 'on the axis mount it must be one of: fuse, kernel, librbd'
                     rule: self.axis != 'mount' || (type(self.reference) == string && self.reference in ['fuse',
@@ -3097,7 +3146,7 @@ spec:
                     message: 'on the axis sync it must be one of: fsync, fdatasync'
                     rule: self.axis != 'sync' || (type(self.reference) == string && self.reference in ['fsync',
                       'fdatasync'])
-                maxItems: 23
+                maxItems: 24
                 type: array
                 x-kubernetes-list-map-keys:
                 - axis
@@ -3152,6 +3201,9 @@ spec:
                           - get
                           - create
                           - stat
+                          - readFile
+                          - unlink
+                          - readdir
                           - set
                           - list
                           - delete
@@ -3238,6 +3290,25 @@ spec:
                               || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
                               || self.endsWith(''8'') || self.endsWith(''9''))'
                           description: The limit on each CephFS stream.
+                        smallFileSize:
+                          maxLength: 24
+                          x-kubernetes-int-or-string: true
+                          x-kubernetes-validations:
+                          - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi or Gi, as
+                              in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
+                              and rados bench and fio as 4Mi'
+                            rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'') ||
+                              self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
+                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
+                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
+                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                          description: What each small file on CephFS holds.
+                        shared:
+                          enum:
+                          - file
+                          - folder
+                          type: string
+                          description: What all clients of CephFS shared.
                         offeredOpsPerSecond:
                           minimum: 1
                           type: integer
@@ -3419,6 +3490,9 @@ spec:
                       - get
                       - create
                       - stat
+                      - readFile
+                      - unlink
+                      - readdir
                       - set
                       - list
                       - delete
@@ -4333,6 +4407,9 @@ spec:
                       - get
                       - create
                       - stat
+                      - readFile
+                      - unlink
+                      - readdir
                       - set
                       - list
                       - delete
@@ -4460,6 +4537,16 @@ spec:
                     skew:
                       type: string
                       description: Where random operations landed, if the workload says.
+                    smallFileBytes:
+                      type: integer
+                      description: What each file holds in a load on CephFS's metadata. It is absent for empty files.
+                      format: int64
+                    shared:
+                      enum:
+                      - file
+                      - folder
+                      type: string
+                      description: What all clients of CephFS shared.
                     trials:
                       description: The trials that the figures rest on. One that turned out to be a part of the
                         warm-up is not among them.
@@ -5180,6 +5267,9 @@ spec:
                           - get
                           - create
                           - stat
+                          - readFile
+                          - unlink
+                          - readdir
                           - set
                           - list
                           - delete
@@ -5307,6 +5397,17 @@ spec:
                         skew:
                           type: string
                           description: Where random operations landed, if the workload says.
+                        smallFileBytes:
+                          type: integer
+                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
+                            files.
+                          format: int64
+                        shared:
+                          enum:
+                          - file
+                          - folder
+                          type: string
+                          description: What all clients of CephFS shared.
                       required:
                       - workload
                       - pool
@@ -5478,6 +5579,9 @@ spec:
                       - get
                       - create
                       - stat
+                      - readFile
+                      - unlink
+                      - readdir
                       - set
                       - list
                       - delete
@@ -5605,6 +5709,16 @@ spec:
                     skew:
                       type: string
                       description: Where random operations landed, if the workload says.
+                    smallFileBytes:
+                      type: integer
+                      description: What each file holds in a load on CephFS's metadata. It is absent for empty files.
+                      format: int64
+                    shared:
+                      enum:
+                      - file
+                      - folder
+                      type: string
+                      description: What all clients of CephFS shared.
                     opsPerSecond:
                       type: number
                       description: The rate that was measured at that load.
@@ -5759,6 +5873,7 @@ spec:
                       - mount
                       - via
                       - streamBytesPerSecond
+                      - smallFileSize
                       - valueSize
                       - keysPerOperation
                       - storageClass
@@ -5803,6 +5918,9 @@ spec:
                           - get
                           - create
                           - stat
+                          - readFile
+                          - unlink
+                          - readdir
                           - set
                           - list
                           - delete
@@ -5930,6 +6048,17 @@ spec:
                         skew:
                           type: string
                           description: Where random operations landed, if the workload says.
+                        smallFileBytes:
+                          type: integer
+                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
+                            files.
+                          format: int64
+                        shared:
+                          enum:
+                          - file
+                          - folder
+                          type: string
+                          description: What all clients of CephFS shared.
                       required:
                       - workload
                       - pool
@@ -5960,6 +6089,9 @@ spec:
                           - get
                           - create
                           - stat
+                          - readFile
+                          - unlink
+                          - readdir
                           - set
                           - list
                           - delete
@@ -6087,6 +6219,17 @@ spec:
                         skew:
                           type: string
                           description: Where random operations landed, if the workload says.
+                        smallFileBytes:
+                          type: integer
+                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
+                            files.
+                          format: int64
+                        shared:
+                          enum:
+                          - file
+                          - folder
+                          type: string
+                          description: What all clients of CephFS shared.
                       required:
                       - workload
                       - pool

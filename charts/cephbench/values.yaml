@@ -118,6 +118,7 @@ policy:
   #   legacy: {namespaces: [storage-team], secret: {namespace: ceph-access, name: legacy}}
   # Each may set its limits for one run, which by default are these (docs/existing.md explains them):
   #   maxInFlight: 128, maxBytes: 1Ti, maxDuration: 1h, deviceClasses: [the class with the most capacity]
+  # To open its CephFS too: fileSystem: {name: myfs, dataPool: myfs-replicated, folder: /benchmarks}
   existingClusters: {}
   # More Ceph options for spec.cluster.config, as names or shell patterns. Some run a program or open a path.
   extraCephOptions: []

@@ -17,7 +17,7 @@ BOTH_WAYS = {"via": ["mount", "xrootd"]}
 WORKLOADS = [
     brief(name="plain", cephfs=FILES | BOTH_WAYS | {"operations": ["write", "seqRead"]}, **SHORT),
     brief(name="tuned", cephfs=FILES | BOTH_WAYS | {"operations": ["seqRead"], "mountOptions": TUNED}, **SHORT),
-    brief(name="empty", cephfs=FILES | {"operations": ["stat"]}, **SHORT | {"dataSet": "64Ki"}),
+    brief(name="empty", cephfs=FILES | {"operations": ["stat"]}, **SHORT | {"dataSet": "16Mi"}),
     # Its second trial is the run's last, and is not let finish.
     brief(
         name="last",
@@ -71,7 +71,7 @@ def test_it_writes_as_asked_and_a_dead_mount_holds_nothing_up(guest):
     assert len(rows) == TRIALS - 1
     for row in rows:
         assert (row["mount"], row["valid"], row["errors"], row["opsPerSecond"] > 0) == ("kernel", True, 0, True), row
-        assert row["operation"] == "stat" or row["counterRatio"] == pytest.approx(1, abs=0.02), row
+        assert row["counterRatio"] == pytest.approx(1, abs=0.02), row
         # The kernel's threads do a client's work, and are not the agent's.
         served = row.get("via") == "xrootd"
         assert ("client" in row["usage"], "clientHostsBusyRatio" in row["usage"]) == (served, not served), row

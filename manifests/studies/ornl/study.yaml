@@ -84,19 +84,17 @@ items:
           name: busy
           rados: {operations: [seqRead], objectSizes: [4Mi]}
           profile: {daemon: osd, duration: 30s}
-        # As IOR with -F -C -e: a file for each stream, read by another client, and flushed before it is closed.
+        # IOR with a file for each stream, at the study's two sizes of transfer.
         - &files
           <<: *timing
           name: files
-          cephfs: &ior
-            operations: [write, seqRead]
-            blockSizes: [4Ki, 4Mi]
-            fileSize: 1Gi
-            mounts: [kernel]
-            readFrom: OtherClient
-            fsync: true
+          cephfs: &ior {profile: iorEasy, blockSizes: [4Ki, 4Mi], mounts: [kernel]}
           clients: [1, 2, 4]
           concurrency: [8]
+        # No figure of the study answers to these three. They put its clients to the harder work of HPC codes.
+        - {<<: *files, name: shared-file, cephfs: {profile: iorHard, mounts: [kernel]}, clients: [4]}
+        - {<<: *files, name: empty-files, cephfs: {profile: mdtestEasy, mounts: [kernel]}, clients: [4]}
+        - {<<: *files, name: small-files, cephfs: {profile: mdtestHard, mounts: [kernel]}, clients: [4]}
 
   # O4, O5, O10: one change at a time.
   - apiVersion: cephbench.io/v1alpha1

@@ -70,6 +70,8 @@ AXES = {
     "loadsAtOnce": PointAxis("loads_at_once", "count", "at once", "one of {} loads", optional=True, compared=False),
     "blockSizeMix": PointAxis("block_size_mix", "name", "sizes", "sizes {}", optional=True, compared=False),
     "skew": PointAxis("skew", "name", "skew", "{} access", optional=True),
+    "smallFileSize": PointAxis("small_file_bytes", "binarySize", "file", "files of {}", optional=True),
+    "shared": PointAxis("shared", "name", "shared", "one shared {}", optional=True, compared=False),
 }
 # The axes that a point's name gives after its core.
 DETAILS = {name: axis for name, axis in AXES.items() if axis.phrase}

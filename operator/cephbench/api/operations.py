@@ -14,6 +14,9 @@ Operation = Literal[
     "get",
     "create",
     "stat",
+    "readFile",
+    "unlink",
+    "readdir",
     "set",
     "list",
     "delete",
@@ -54,8 +57,12 @@ OPERATIONS: dict[EngineName, dict[Operation, Effect]] = {
     "cephfs": {
         "write": Effect("write", "sequential", "files", "writes"),
         "seqRead": Effect("read", "sequential", "files", "sequential reads"),
+        **{name: effect for name, effect in BLOCK_OPERATIONS.items() if effect.order == "random"},
         "create": Effect("write", "sequential", "nothing", "file creation"),
         "stat": Effect("read", "sequential", "nothing", "stat calls"),
+        "readFile": Effect("read", "sequential", "nothing", "reads of small files"),
+        "unlink": Effect("write", "sequential", "nothing", "file removal"),
+        "readdir": Effect("read", "sequential", "nothing", "listings of 1,000 files"),
     },
     "s3": {
         "put": Effect("write", "sequential", "data", "PUTs"),

@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from cephbench.api.base import Json, Model
-from cephbench.conductor.ceph import lease
+from cephbench.conductor.ceph import lease, own_folder
 from cephbench.conductor.ceph.commands import connect
 from cephbench.conductor.drivers.gateways import GatewayClient, remove_buckets
 from cephbench.conductor.run import measure
@@ -14,7 +14,7 @@ from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.conductor.setup.cleanup import clean_up
 from cephbench.librados.client import Credentials
-from cephbench.protocol.measurement import Measurement
+from cephbench.protocol.measurement import LentFileSystem, Measurement
 from cephbench.protocol.names import Names
 
 log = logging.getLogger("cephbench.conductor")
@@ -35,15 +35,23 @@ class _CleanupOrders(Model):
 
 async def _clean_up(arguments: argparse.Namespace) -> int:
     measurement = _CleanupOrders.model_validate_json(process.read_orders(arguments.measurement))
-    wait = Wait(min(measurement.ready_timeout_seconds, _LONGEST_CLEANUP_SECONDS), "ClusterLost")
+    patience = min(measurement.ready_timeout_seconds, _LONGEST_CLEANUP_SECONDS)
+    wait, credentials = Wait(patience, "ClusterLost"), Credentials(arguments.ceph_conf, arguments.ceph_user)
     names, failures = Names(measurement.run_id), list[str]()
     try:
-        ceph = await connect(Credentials(arguments.ceph_conf, arguments.ceph_user), wait)
+        ceph = await connect(credentials, wait)
         await wait.until("the conductors' key to go", lambda: lease.remove(ceph, names))
         await clean_up(ceph, names, wait)
     except RunFailed as failure:
         failures.append(str(failure))
-    # The buckets go even if a pool cannot.
+    # The folder and the buckets go even if a pool cannot.
+    if lent := measurement.limits.get("fileSystem"):
+        home = own_folder.home_of(LentFileSystem.model_validate(lent), names)
+        try:
+            ceph = await connect(credentials, Wait(patience, "ClusterLost"))
+            await own_folder.remove(ceph, home, names.user(), patience)
+        except RunFailed as failure:
+            failures.append(str(failure))
     if measurement.s3_endpoint and measurement.gateway_authorities is not None:
         gateway = GatewayClient(measurement.s3_endpoint, arguments.ceph_conf, measurement.gateway_authorities)
         try:

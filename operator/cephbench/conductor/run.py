@@ -64,7 +64,9 @@ async def measure(
         if (before := await prepared.notes.inherited("health", wait)) is None:
             await prepared.notes.write("health", before := (await ceph.mon("health"))["checks"])
         watch = HealthWatch(before)
-        async with client_key.temporary_login(ceph, names, inherits=bool(term)) as login:
+        async with client_key.temporary_login(
+            ceph, names, inherits=bool(term), lent=measurement.limits.file_system
+        ) as login:
             await with_watchdog(_measure_on(prepared, agent_pool, session, login, wait), watch.keep_checking(ceph))
 
     if measurement.cluster:

@@ -81,6 +81,15 @@ int ceph_select_filesystem(handle, const char *);
 int ceph_mount(handle, const char *);
 int ceph_mkdirs(handle, const char *, unsigned);
 int ceph_setxattr(handle, const char *, const char *, const char *, size_t, int);
+int ceph_mkdir(handle, const char *, unsigned);
+int ceph_lsetxattr(handle, const char *, const char *, const char *, size_t, int);
+int ceph_lgetxattr(handle, const char *, const char *, char *, size_t);
+int ceph_unlink(handle, const char *);
+int ceph_rmdir(handle, const char *);
+struct dirent {{ uint64_t d_ino; int64_t d_off; unsigned short d_reclen; unsigned char d_type; char d_name[256]; }};
+int ceph_opendir(handle, const char *, handle *);
+int ceph_readdir_r(handle, handle, struct dirent *);
+int ceph_closedir(handle, handle);
 void ceph_shutdown(handle);
 int ceph_mds_command(handle, const char *, {_COMMAND});
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from cephbench.librados.binding import checked, ffi, libcephfs
 from cephbench.librados.client import Client
+from cephbench.librados.folders import mounted
 
 
 class MdsCommands:
@@ -20,12 +21,8 @@ class MdsCommands:
 
     def pin(self, filesystem: str, folders: Mapping[str, int]) -> None:
         """Makes each folder, and asks that the MDS of that rank serve it."""
-        lib, handle = libcephfs(), self._new()
-        try:
-            # The root folder is root's, which the conductor is not. Its key allows it all the same.
-            checked("lift the client's own checks", lib.ceph_conf_set(handle, b"client_permissions", b"false"))
-            checked("choose the file system", lib.ceph_select_filesystem(handle, filesystem.encode()))
-            checked("mount", lib.ceph_mount(handle, b"/"))
+        lib = libcephfs()
+        with mounted(self._client, filesystem) as handle:
             for folder, rank in folders.items():
                 # An empty folder is not handed over.
                 if (result := lib.ceph_mkdirs(handle, f"{folder}/pinned".encode(), 0o755)) != -errno.EEXIST:
@@ -33,8 +30,6 @@ class MdsCommands:
                 value = b"%d" % rank
                 result = lib.ceph_setxattr(handle, folder.encode(), b"ceph.dir.pin", value, len(value), 0)
                 checked(f"pin {folder}", result)
-        finally:
-            lib.ceph_shutdown(handle)
 
     def _new(self) -> int:
         created = ffi.new("handle *")

@@ -31,12 +31,29 @@ class Mounting(Model):
     options: MountOptions = MountOptions()
 
 
+class Sharing(Model):
+    """One client's part in a file or a folder that all clients share."""
+
+    place: int
+    clients: int
+
+
+class FolderHome(Model):
+    """The run's own folder on an existing cluster, and where the objects of its files go."""
+
+    file_system: str
+    path: str
+    pool: str
+    namespace: str
+
+
 class Folders(Model):
     """Each object is a file, each part a folder, and a piece is an object of the folders' layout."""
 
     kind: Literal["folders"] = "folders"
-    # The MDS that serves them.
+    # The MDS that serves the first folder, and how many the folders are dealt over.
     rank: int
+    ranks: int = 1
     fsync: bool
     # Marks the mounts of one data set manager among an MDS's sessions.
     owner: str
@@ -45,6 +62,14 @@ class Folders(Model):
     gateways: list[str] = []
     # The client for all that is not measured.
     maintenance_mount: Mount = "fuse"
+    sharing: Sharing | None = None
+    # What each file holds where the objects have no size.
+    small_file_bytes: int = 0
+    # If set, each folder has this many files, and there are as many folders as that takes.
+    folder_files: int | None = None
+    # Whether unlink is given all the objects, and not only as many as it is likely to need.
+    whole_set: bool = False
+    home: FolderHome | None = None
 
 
 class Buckets(Model):
@@ -137,6 +162,8 @@ class ClientLoad(Model):
     keys_per_operation: int | None = None
     stream_bytes_per_second: int | None = None
     flush: Flush | None = None
+    # The warm-up and the window, where neither is left open.
+    planned_seconds: float = 0
     # Whether writes go through the page cache on their way to the flush.
     buffered: bool = False
     # The operation and the block size of each load that runs at the same time, this one included.

@@ -81,6 +81,12 @@ class Finding(StrEnum):
         "Raise dataSet, use larger OSDs, or lower duration.",
         _VOIDS,
     )
+    OUT_OF_FILES = (
+        "OutOfFiles",
+        "A load on CephFS's metadata had too few files, so its streams spent over 5% of the window without one.",
+        "Raise dataSet, in which each file counts for 4Ki, or lower duration.",
+        _VOIDS,
+    )
     SLOW_OSD = (
         "SlowOsd",
         "An OSD took over 4 times as long as its peers, and its host had CPU to spare or a fault slowed it.",
@@ -100,7 +106,7 @@ class Finding(StrEnum):
     MDS_BOUND = (
         "MdsBound",
         "A metadata server used over 90% of the CPU that it can use, which for most of its work is one core.",
-        "Raise cluster.daemons.mds.count, with at least as many clients, or give it more CPU.",
+        "Raise cluster.daemons.mds.count, or give it more CPU.",
     )
     OSD_CPU_BOUND = (
         "OsdCpuBound",

@@ -30,6 +30,9 @@ _MOST_OPEN_REPETITIONS = 10
 _Layer = TypeVar("_Layer", bound=Layer)
 
 
+_CephName = Annotated[str, Field(pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]*$")]
+
+
 class LoadLimits(Input):
     """What one run may ask of storage that it shares with others."""
 
@@ -41,11 +44,20 @@ class LoadLimits(Input):
     max_duration: Annotated[float, Duration("1s", "8760h")] = written("1h")
 
 
+class LentFileSystem(Input):
+    """Where in a cluster's CephFS runs may make their folders. Each value has to be fit for a Ceph capability."""
+
+    name: _CephName
+    data_pool: _CephName
+    folder: Annotated[str, Field(pattern=r"^(/[A-Za-z0-9_][A-Za-z0-9._-]*)*/?$")] = "/"
+
+
 class Limits(LoadLimits):
     """Those of a cluster that was already there."""
 
     # The first is for a pool that names none. With no list, only the class with the most capacity is open.
     device_classes: list[Name] = []
+    file_system: LentFileSystem | None = None
 
 
 class ExpectedHost(Model):

@@ -169,6 +169,8 @@ class Sample(Model):
     removals: Tally = 0
     # When a load that uses up its data had none left, on the conductor's clock.
     ran_out_at: float | None = None
+    # The time inside the window in which streams had no file to work on, summed over them.
+    starved_seconds: Seconds = 0
     cpu_seconds: Seconds
     # How many processes made the load, if it can be split.
     processes: Tally | None = None

@@ -18,7 +18,6 @@ from cephbench.protocol.node.needs import Need
 from cephbench.protocol.volumes import VolumeClaim
 
 AGENT_BYTES, FIO_BYTES = 96 * MIB, 80 * MIB
-NEEDS_DAEMONS = "it needs daemons that an existing cluster is not given"
 _USUAL_OBJECTS_PER_OSD = 1000
 
 # A field below the workload, and what is wrong with it.
@@ -36,6 +35,12 @@ class DataForm:
     piece_bytes: int | None = None
     # Whether it is written with checksums.
     stamped: bool = False
+    # Whether the objects of all clients lie in one file or folder.
+    shared: bool = False
+    # What an object holds whose size counts for nothing in a rate.
+    small_bytes: int = 0
+    # If set, each part has exactly this many objects.
+    part_objects: int | None = None
     # Pairs of bytes and percent, if the objects differ in size. `object_bytes` is then their mean.
     size_mix: tuple[tuple[int, int], ...] = ()
     # The size of the parts in which a client sends an object.

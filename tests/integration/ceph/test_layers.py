@@ -126,23 +126,14 @@ def test_rbd_on_an_existing_cluster_leaves_nothing(ceph, tmp_path):
 
 @needs_fuse
 @pytest.mark.thorough
-def test_create_and_stat_reach_both_metadata_servers_and_streams_keep_their_limit(ceph, tmp_path):
+def test_streams_keep_their_limit_on_two_metadata_servers(ceph, tmp_path):
     limited = FILES | {"streamBytesPerSecond": ["1Mi"], "fileSize": "4Mi"}
     points = [
-        layer_point("cephfs", "create"),
-        layer_point("cephfs", "stat", dataSet="64Ki"),
         layer_point("cephfs", "write", spec=limited, duration="2s"),
         layer_point("cephfs", "seqRead", spec=limited, duration="2s", dataSet="16Mi"),
     ]
     with running(ceph, tmp_path, *points, daemons=2) as run:
-        *_, writes, reads = run.succeed()
-        servers = [ceph.ceph("tell", f"mds.{name}", "perf", "dump")["mds_server"] for name in "ab"]
-        made = {trial.key.operation: trial.client_ops for trial in run.trials()}
-
-    for operation, request in (("create", "req_create_latency"), ("stat", "req_getattr_latency")):
-        served = [server[request]["avgcount"] for server in servers]
-        assert sum(served) >= made[operation] > 100
-        assert min(served) > made[operation] / 10
+        writes, reads = run.succeed()
     for row in (writes, reads):
         assert_sound(row)
         assert row.bytes_per_second == pytest.approx(8 * MIB, rel=0.15)

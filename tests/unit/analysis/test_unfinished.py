@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from cephbench.agent.engines.base import LoadSchedule
-from cephbench.agent.engines.cephfs.engine import _Tally
+from cephbench.agent.engines.cephfs.streams import StreamTally
 from cephbench.analysis.measure.window import Window, total_work
 from cephbench.analysis.parsers.fio import FioSeries, FioTotals
 from cephbench.analysis.parsers.rados_bench import BenchOutput
@@ -76,14 +76,14 @@ def test_rados_bench_has_all_that_ended_after_the_opening_in_its_mean_and_nothin
 
 
 def test_a_written_block_is_not_lost_by_being_spread_out_of_the_window():
-    before, after = _Tally(schedule(), 0, 4096), _Tally(schedule(), 0, 4096)
+    before, after = StreamTally(schedule(), 0, 4096), StreamTally(schedule(), 0, 4096)
     before.flushed([9 * S, *[MS] * 9], 0, since=2 * S, until=11 * S)
     after.flushed([MS, MS, 5 * S], 0, since=10 * S, until=20 * S)
     assert [row_of(each.counter.work()).latency_microseconds.max for each in (before, after)] == [9 * 10**6, 5 * 10**6]
 
 
 def test_a_file_that_is_open_at_the_close_counts_only_if_it_is_overdue():
-    tally = _Tally(schedule(), 2**20, 4096)
+    tally = StreamTally(schedule(), 2**20, 4096)
     tally.done(10 * S, 11 * S)
     for opened, left in [(10, 11), (11, 12), (13.9, 14.1), (13, 22)]:
         tally.left_file(round(opened * S), round(left * S))

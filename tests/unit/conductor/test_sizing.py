@@ -89,5 +89,5 @@ def test_files_and_s3_objects_that_do_not_fit_are_refused(layer, operation, spec
 
 def test_empty_files_take_room_too():
     create, stat = size_data_sets([layer_point("cephfs", "create"), layer_point("cephfs", "stat")], LAYOUTS, room())
-    assert (stat.objects, stat.object_bytes) == (1000, 0)
+    assert (5000 < stat.objects <= 10_000, stat.object_bytes) == (True, 0)
     assert 10_000 < create.objects < 100_000

@@ -56,7 +56,7 @@ def down(**fields):
             "no devices",
         ),
         ({"baseline": {}, "workloads": []} | erasure(2, 1), "pools", "add a workload"),
-        (load(cephfs={}) | EXISTING, "cephfs", "build a cluster"),
+        (load(cephfs={}) | EXISTING, "cephfs", "have the admin set"),
         (load(s3={}) | EXISTING, "s3", "have the admin add it"),
         (load(fillPercent=[50]) | EXISTING, "fillPercent", "never filled"),
         (down() | EXISTING, "faults", "never harmed"),

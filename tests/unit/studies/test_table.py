@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import pytest
 
+from cephbench.api.spec.volume_profiles import with_profile
 from tests.support.specs import ROOT
 from tests.support.studies import LAB, PUBLISHED, resources, specs
 
@@ -92,7 +93,7 @@ def test_the_lab_runs_the_published_workloads_and_no_others(study):
             for spec in specs(resource)
             for workload in spec.get("workloads", ())
             for layer in workload.keys() & {"rados", "rbd", "cephfs", "s3"}
-            for operation in workload[layer]["operations"]
+            for operation in with_profile(workload)[layer]["operations"]
         }
 
     for name, small in resources(LAB / study).items():

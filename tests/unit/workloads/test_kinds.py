@@ -31,6 +31,7 @@ def test_every_operation_is_planned_with_the_daemons_that_its_kind_states(engine
     assert set(operations) == set(OPERATIONS[engine])
     fields = {"operations": operations} | ({"engine": engine} if "engine" in model.model_fields else {})
     fields |= {"storageClasses": ["fast"]} if "storage_classes" in model.model_fields else {}
+    fields |= {"smallFileSizes": ["4Ki"]} if "small_file_sizes" in model.model_fields else {}
     plan = planned({"workloads": [workload(**{model.__name__.lower(): fields})]}, policy=PRIVILEGED)
     assert {(point.key.engine, point.key.operation) for point in plan.points} == {(engine, each) for each in operations}
     assert [role for role in ("mds", "rgw") if plan.placement.by_role[role]] == [*filter(None, [KINDS[engine].daemon])]

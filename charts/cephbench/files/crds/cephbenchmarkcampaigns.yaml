@@ -1825,8 +1825,7 @@ spec:
                               type: object
                               nullable: true
                             cephfs:
-                              description: Files. A client has `concurrency` streams, and each goes through whole
-                                files, one after another.
+                              description: Files. A client has `concurrency` streams, each with one call in flight.
                               properties:
                                 sync:
                                   pattern: ^(fsync|fdatasync)$
@@ -1840,22 +1839,37 @@ spec:
                                   description: With sync, how many writes each writer makes before it flushes. By
                                     default 1.
                                   format: int64
+                                profile:
+                                  enum:
+                                  - iorEasy
+                                  - iorHard
+                                  - mdtestEasy
+                                  - mdtestHard
+                                  type: string
+                                  description: An access pattern of IOR or mdtest. It stands for fields of cephfs,
+                                    and a field that you state wins.
                                 operations:
-                                  description: What to do. create and stat work on empty files, and so load the
-                                    MDS.
+                                  description: What to do, by default write. create, stat, readFile, unlink and
+                                    readdir work on empty or small files.
                                   items:
                                     enum:
                                     - write
                                     - seqRead
+                                    - randRead
+                                    - randWrite
+                                    - randMixed
                                     - create
                                     - stat
+                                    - readFile
+                                    - unlink
+                                    - readdir
                                     type: string
                                   maxItems: 32
                                   minItems: 1
                                   type: array
                                   x-kubernetes-list-type: set
                                 blockSizes:
-                                  description: The size of each read or write.
+                                  description: The size of each read or write, by default 1Mi.
                                   items:
                                     maxLength: 24
                                     x-kubernetes-int-or-string: true
@@ -1873,6 +1887,41 @@ spec:
                                   minItems: 1
                                   type: array
                                   x-kubernetes-list-type: set
+                                readPercent:
+                                  description: The share of reads in randMixed.
+                                  items:
+                                    maximum: 99
+                                    minimum: 1
+                                    type: integer
+                                    format: int64
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                shared:
+                                  description: Whether all clients work on one file, or keep their empty or small
+                                    files in one folder.
+                                  type: boolean
+                                smallFileSizes:
+                                  items:
+                                    maxLength: 24
+                                    x-kubernetes-int-or-string: true
+                                    x-kubernetes-validations:
+                                    - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi
+                                        or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
+                                        reads it as 4000000, and rados bench and fio as 4Mi'
+                                      rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'')
+                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
+                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
+                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
+                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
+                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: What each file of create, stat, readFile, unlink and readdir holds.
+                                    By default they are empty.
                                 objectSizes:
                                   description: 'The directory''s layout: a multiple of 64Ki.'
                                   items:
@@ -1894,7 +1943,8 @@ spec:
                                   type: array
                                   x-kubernetes-list-type: set
                                 fileSize:
-                                  description: 'The size of each file: a multiple of every block size.'
+                                  description: 'The size of each file that is read or written in blocks, by default
+                                    8Mi: a multiple of every block size.'
                                   maxLength: 24
                                   x-kubernetes-int-or-string: true
                                   x-kubernetes-validations:
@@ -1941,7 +1991,7 @@ spec:
                                     CephFS and clients stream through them.
                                 fsync:
                                   description: Whether a written file is flushed before it is closed, inside the
-                                    timing.
+                                    timing. By default it is.
                                   type: boolean
                                 readFrom:
                                   description: Whose files a client reads. One client alone reads its own.
@@ -2795,6 +2845,7 @@ spec:
                               - mount
                               - via
                               - streamBytesPerSecond
+                              - smallFileSize
                               - valueSize
                               - keysPerOperation
                               - storageClass
@@ -2845,7 +2896,7 @@ spec:
                           type: object
                           required:
                           - axis
-                        maxItems: 23
+                        maxItems: 24
                         type: array
                         x-kubernetes-list-map-keys:
                         - axis
@@ -2899,6 +2950,9 @@ spec:
                                   - get
                                   - create
                                   - stat
+                                  - readFile
+                                  - unlink
+                                  - readdir
                                   - set
                                   - list
                                   - delete
@@ -2988,6 +3042,26 @@ spec:
                                       self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
                                       || self.endsWith(''9''))'
                                   description: The limit on each CephFS stream.
+                                smallFileSize:
+                                  maxLength: 24
+                                  x-kubernetes-int-or-string: true
+                                  x-kubernetes-validations:
+                                  - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi or
+                                      Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads
+                                      it as 4000000, and rados bench and fio as 4Mi'
+                                    rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'')
+                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
+                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
+                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
+                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
+                                      self.endsWith(''9''))'
+                                  description: What each small file on CephFS holds.
+                                shared:
+                                  enum:
+                                  - file
+                                  - folder
+                                  type: string
+                                  description: What all clients of CephFS shared.
                                 offeredOpsPerSecond:
                                   minimum: 1
                                   type: integer
@@ -3171,6 +3245,9 @@ spec:
                               - get
                               - create
                               - stat
+                              - readFile
+                              - unlink
+                              - readdir
                               - set
                               - list
                               - delete
@@ -3750,6 +3827,7 @@ spec:
                       - mount
                       - via
                       - streamBytesPerSecond
+                      - smallFileSize
                       - valueSize
                       - keysPerOperation
                       - storageClass
@@ -3794,6 +3872,9 @@ spec:
                           - get
                           - create
                           - stat
+                          - readFile
+                          - unlink
+                          - readdir
                           - set
                           - list
                           - delete
@@ -3921,6 +4002,17 @@ spec:
                         skew:
                           type: string
                           description: Where random operations landed, if the workload says.
+                        smallFileBytes:
+                          type: integer
+                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
+                            files.
+                          format: int64
+                        shared:
+                          enum:
+                          - file
+                          - folder
+                          type: string
+                          description: What all clients of CephFS shared.
                       required:
                       - workload
                       - pool
@@ -3951,6 +4043,9 @@ spec:
                           - get
                           - create
                           - stat
+                          - readFile
+                          - unlink
+                          - readdir
                           - set
                           - list
                           - delete
@@ -4078,6 +4173,17 @@ spec:
                         skew:
                           type: string
                           description: Where random operations landed, if the workload says.
+                        smallFileBytes:
+                          type: integer
+                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
+                            files.
+                          format: int64
+                        shared:
+                          enum:
+                          - file
+                          - folder
+                          type: string
+                          description: What all clients of CephFS shared.
                       required:
                       - workload
                       - pool

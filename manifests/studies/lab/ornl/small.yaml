@@ -67,7 +67,7 @@ spec:
       profile: {daemon: osd, duration: 2s}
     - <<: *brief
       name: files
-      cephfs: {operations: [write, seqRead], blockSizes: [4Ki, 4Mi], fileSize: 4Mi}
+      cephfs: {profile: iorEasy, blockSizes: [4Ki, 4Mi], fileSize: 4Mi}
       clients: [2]
 ---
 apiVersion: cephbench.io/v1alpha1

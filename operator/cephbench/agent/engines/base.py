@@ -3,7 +3,7 @@
 import math
 import time
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import Protocol, Self, runtime_checkable
 
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.runtime.step import StepContext
@@ -88,6 +88,13 @@ class PreparedLoad(Protocol):
     def run(self, schedule: LoadSchedule, task: StepContext) -> Sample: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class SlowToPrepare(Protocol):
+    """A prepared load that has more to do before it can run, and shows its progress with that."""
+
+    def set_up(self, task: StepContext) -> None: ...
 
 
 class Engine(Protocol):

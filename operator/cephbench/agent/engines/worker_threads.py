@@ -21,7 +21,7 @@ class WorkerThreads:
         """`unblock` makes every call that a thread is stuck in fail."""
         # It is set once the work is no longer wanted.
         self.halted = threading.Event()
-        self._unblock = unblock
+        self.unblock = unblock
         # The progress. It is only ever compared with itself, so a lost update does no harm.
         self.steps = 0
         self._orders = [queue.SimpleQueue[Callable[[int], None] | None]() for _ in range(size)]
@@ -53,7 +53,7 @@ class WorkerThreads:
         finally:
             if working:
                 self.halted.set()
-                self._unblock()
+                self.unblock()
 
     def share(
         self, items: Iterable[Item], work: Callable[[int, Item], object], task: StepContext, within: float = inf

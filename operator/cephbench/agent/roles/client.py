@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 from typing import assert_never
 
-from cephbench.agent.engines.base import LoadSchedule, PreparedLoad
+from cephbench.agent.engines.base import LoadSchedule, PreparedLoad, SlowToPrepare
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.registry import ENGINES
 from cephbench.agent.roles import client_usage
@@ -69,6 +69,8 @@ class Worker:
                 # The last load's buffers hang in a reference cycle, and are better freed now than in a window.
                 gc.collect()
                 self._prepared = ENGINES[load.data.engine].prepare(self._cluster(), load)
+                if isinstance(self._prepared, SlowToPrepare):
+                    self._prepared.set_up(task)
             case steps.Start():
                 if prepared is None:
                     raise StepFailed("no load was prepared")

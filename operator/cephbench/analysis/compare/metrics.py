@@ -44,7 +44,7 @@ def applies(metric: Metric, point: PointKey) -> bool:
     if metric.startswith("latency"):
         return point.io != "buffered"
     if metric.startswith("files."):
-        return point.effect.moves == "files"
+        return point.effect.moves == "files" and not point.shared
     if metric in ("bytesPerSecond", "efficiency.ratio"):
         return point.op_bytes > 0
     return metric != "writeAmplification" or point.only_writes

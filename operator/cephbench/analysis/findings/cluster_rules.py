@@ -6,6 +6,7 @@ from cephbench.analysis.findings.inputs import FindingInputs, Rule
 from cephbench.analysis.measure.counter_series import rate
 from cephbench.analysis.measure.osds import fullness
 from cephbench.protocol.findings import Finding
+from cephbench.workloads.registry import KINDS
 
 FILL_TOLERANCE_POINTS = 3
 _LINK_SHARE = 0.85
@@ -54,7 +55,14 @@ def _not_recovered(trial: FindingInputs) -> str | None:
     return f"Recovery took {harm.recovery_seconds} s, and ended after the window had closed."
 
 
+def _in_others_pool(trial: FindingInputs) -> bool:
+    """An existing cluster's daemons keep the data in pools of their own, whose spread the run does not know."""
+    return bool(KINDS[trial.point.key.engine].daemon) and not trial.observed.built_for_run
+
+
 def _uneven(trial: FindingInputs) -> str | None:
+    if _in_others_pool(trial):
+        return None
     worst = _worst(((loading, f"osd.{number}") for number, loading in trial.loading.items()), _UNEVEN)
     return worst and f"{worst[1]} holds {worst[0]:.2f} times its share of the pool."
 
@@ -62,7 +70,7 @@ def _uneven(trial: FindingInputs) -> str | None:
 def _uneven_primaries(trial: FindingInputs) -> str | None:
     key = trial.point.key
     worst = _worst(((leading, f"osd.{number}") for number, leading in trial.leading.items()), _UNEVEN_PRIMARIES)
-    if not (worst and key.read_share and key.op_bytes):
+    if not (worst and key.read_share and key.op_bytes) or _in_others_pool(trial):
         return None
     return f"{worst[1]} is the primary for {worst[0]:.2f} times its share of the pool."
 

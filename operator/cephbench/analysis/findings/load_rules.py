@@ -16,6 +16,7 @@ LATE_START_SECONDS = 0.02
 # A client that misses more of the window than this share did not share it.
 MISSED_WINDOW_SHARE = 0.01
 DEPTH_SHARE = 0.9
+_STARVED_SHARE = 0.05
 REACHED_SHARE = 0.97
 _MIX_POINTS = 2
 # The operations in flight that keep one OSD busy: a spindle, or with large operations any; and flash with small ones.
@@ -144,6 +145,12 @@ def _own_deletes(trial: FindingInputs) -> str | None:
     return f"The clients removed {removals} objects inside the window." if removals else None
 
 
+def _out_of_files(trial: FindingInputs) -> str | None:
+    streams = trial.point.key.clients * trial.point.depth
+    share = sum(sample.starved_seconds for sample in trial.samples) / (streams * trial.work.seconds)
+    return f"The streams had no file to work on for {share:.0%} of the window." if share > _STARVED_SHARE else None
+
+
 def _load_missed(trial: FindingInputs) -> str | None:
     offered = trial.point.key.offered_ops_per_second
     # One operation either way is only where the window's edges fell.
@@ -183,7 +190,7 @@ def _coarse_series(trial: FindingInputs) -> str | None:
 
 def _cache_not_dropped(trial: FindingInputs) -> str | None:
     key = trial.point.key
-    if not (trial.point.drop_cache and key.read_share and key.op_bytes):
+    if not (trial.point.drop_cache and key.read_share and (key.op_bytes or key.operation == "readFile")):
         return None
     if key.on_volumes:
         size = format_size(trial.data.set_bytes * key.clients)
@@ -214,6 +221,7 @@ _RULES: dict[Finding, Rule] = {
     Finding.DEPTH_NOT_REACHED: _depth_not_reached,
     Finding.MIX_MISSED: _mix_missed,
     Finding.OWN_DELETES: _own_deletes,
+    Finding.OUT_OF_FILES: _out_of_files,
     Finding.LOAD_MISSED: _load_missed,
     Finding.STALLED: _stalled,
     Finding.NOT_STEADY: _not_steady,

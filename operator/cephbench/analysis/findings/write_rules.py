@@ -45,7 +45,7 @@ def burst(trial: FindingInputs) -> str | None:
 def overwritten_percent(trial: FindingInputs) -> float | None:
     """The share of the window's writes. None for loads that make no new data: those that read, and RBD's."""
     key, total = trial.point.key, sum(trial.work.ops)
-    only_overwrites = KINDS[key.engine].preallocated and not trial.data.new_file
+    only_overwrites = KINDS[key.engine].keeps_data(key) and not trial.data.new_file
     if not (key.only_writes and total and trial.data.set_bytes) or only_overwrites:
         return None
     if trial.data.prefilled:

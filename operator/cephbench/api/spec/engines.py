@@ -1,7 +1,7 @@
 """The layers that a workload can load. Each model names its operations and its axes."""
 
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Literal, cast, get_args
 
 from pydantic import Field, PlainSerializer, ValidatorFunctionWrapHandler, WithJsonSchema, WrapValidator
 
@@ -9,8 +9,9 @@ from cephbench.api.access import SizeMix, Skews, mean_size, mix_name
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, unstated, written
 from cephbench.api.flushing import Flushing
 from cephbench.api.mixes import Mix, Mixing, Percent, adds_up
-from cephbench.api.operations import EngineName, Operation
+from cephbench.api.operations import OPERATIONS, EngineName, Operation
 from cephbench.api.spec.cluster import Options
+from cephbench.api.spec.file_profiles import FileProfile
 from cephbench.api.spec.media import StorageClassName
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.spec.volume_profiles import VolumeProfile
@@ -25,6 +26,10 @@ Axes = Mapping[str, Sequence[object]]
 
 _RadosEngine = Literal["native", "radosBench"]
 _BlockOperation = Literal["seqWrite", "seqRead", "randWrite", "randRead", "randMixed"]
+_FileOperation = Literal[
+    "write", "seqRead", "randRead", "randWrite", "randMixed", "create", "stat", "readFile", "unlink", "readdir"
+]
+SmallFileSize = Annotated[int, Size("1", "64Ki", binary=True)]
 _ObjectSize = Annotated[int, Size("512", "128Mi", "Ceph's largest object", binary=True)]
 BlockSize = Annotated[int, Size("512", "128Mi", binary=True)]
 # No other layer has larger objects.
@@ -123,24 +128,32 @@ class Rbd(Blocks):
 
 
 class CephFs(Flushing):
-    """Files. A client has `concurrency` streams, and each goes through whole files, one after another."""
+    """Files. A client has `concurrency` streams, each with one call in flight."""
 
-    operations: Annotated[list[Literal["write", "seqRead", "create", "stat"]], AXIS, Distinct()] = ["write"]
-    """What to do. create and stat work on empty files, and so load the MDS."""
-    block_sizes: Annotated[list[BlockSize], AXIS, Distinct()] = written(["1Mi"])
-    """The size of each read or write."""
+    profile: FileProfile | None = None
+    """An access pattern of IOR or mdtest. It stands for fields of cephfs, and a field that you state wins."""
+    operations: Annotated[list[_FileOperation], AXIS, Distinct()] = unstated(["write"])
+    """What to do, by default write. create, stat, readFile, unlink and readdir work on empty or small files."""
+    block_sizes: Annotated[list[BlockSize], AXIS, Distinct()] = unstated(["1Mi"])
+    """The size of each read or write, by default 1Mi."""
+    read_percent: _ReadPercents = [70]
+    """The share of reads in randMixed."""
+    shared: Flag = unstated(default=False)
+    """Whether all clients work on one file, or keep their empty or small files in one folder."""
+    small_file_sizes: Annotated[list[SmallFileSize], AXIS, Distinct()] | None = None
+    """What each file of create, stat, readFile, unlink and readdir holds. By default they are empty."""
     object_sizes: Annotated[list[_ObjectSize], AXIS, Distinct()] = written(["4Mi"])
     """The directory's layout: a multiple of 64Ki."""
-    file_size: Annotated[int, Size("512", "1Ti", binary=True)] = written("8Mi")
-    """The size of each file: a multiple of every block size."""
+    file_size: Annotated[int, Size("512", "1Ti", binary=True)] = unstated("8Mi")
+    """The size of each file that is read or written in blocks, by default 8Mi: a multiple of every block size."""
     mounts: Annotated[list[Literal["fuse", "kernel"]], AXIS, Distinct()] = ["fuse"]
     """The client: ceph-fuse, or the kernel's own. Both need privileged pods."""
     mount_options: Options | None = None
     """For the mounts under load, and read back: rasize; and for the kernel alone rsize, wsize, ms_mode and nocrc."""
     via: Annotated[list[Via], AXIS, Distinct()] | None = None
     """mount, the default, is a client's own. With xrootd, gateways mount CephFS and clients stream through them."""
-    fsync: Flag = True
-    """Whether a written file is flushed before it is closed, inside the timing."""
+    fsync: Flag = unstated(default=True)
+    """Whether a written file is flushed before it is closed, inside the timing. By default it is."""
     read_from: Literal["OtherClient", "Self"] = "OtherClient"
     """Whose files a client reads. One client alone reads its own."""
     stream_bytes_per_second: Annotated[list[Annotated[int, Size("1Ki")]], AXIS, Distinct()] | None = None
@@ -152,14 +165,20 @@ class CephFs(Flushing):
 
     def axes(self, operation: str) -> Axes:
         access: Axes = {"mount": self.mounts, "via": self.via or [None]}
-        if operation in ("create", "stat"):
-            return {"object_size_bytes": self.object_sizes[:1], **access}
+        if OPERATIONS["cephfs"][cast(Operation, operation)].moves == "nothing":
+            files: Axes = {
+                "small_file_bytes": self.small_file_sizes or [None],
+                "shared": ["folder" if self.shared else None],
+            }
+            return {"object_size_bytes": self.object_sizes[:1], **access, **files}
         return {
             "object_size_bytes": self.object_sizes,
             "block_size_bytes": self.block_sizes,
+            "read_percent": self.read_percent if operation == "randMixed" else [None],
+            "shared": ["file" if self.shared else None],
             **access,
             "stream_bytes_per_second": self.stream_bytes_per_second or [None],
-            **self.flush_axes(writes=operation == "write"),
+            **self.flush_axes(writes=operation in ("write", "randWrite")),
         }
 
 

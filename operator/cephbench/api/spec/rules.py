@@ -13,10 +13,10 @@ from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, at_lea
 from cephbench.api.baseline import LinkKind
 from cephbench.api.flushing import SyncCall, SyncEvery
 from cephbench.api.operations import EngineName, Operation
-from cephbench.api.spec.engines import BlockSize, KeyCount, S3ObjectSize, ValueSize
+from cephbench.api.spec.engines import BlockSize, KeyCount, S3ObjectSize, SmallFileSize, ValueSize
 from cephbench.api.spec.media import DeviceClass, StorageClassName
 from cephbench.api.spec.volume_life import AtOnce
-from cephbench.api.status.results import Mount, PointKey, Via, VolumeMode
+from cephbench.api.status.results import Mount, PointKey, SharedPart, Via, VolumeMode
 from cephbench.api.status.verdicts import LATENCIES, Axis, Metric
 from cephbench.api.status.volume_life import LifeStep
 from cephbench.api.units import (
@@ -162,6 +162,10 @@ class Where(Input):
     """How clients reached CephFS."""
     stream_bytes_per_second: Annotated[int, Size("1Ki")] | None = None
     """The limit on each CephFS stream."""
+    small_file_size: SmallFileSize | None = None
+    """What each small file on CephFS holds."""
+    shared: SharedPart | None = None
+    """What all clients of CephFS shared."""
     offered_ops_per_second: Annotated[Count, Field(ge=1)] | None = None
     """The load that was offered."""
     fill_percent: Annotated[Count, Field(ge=0, le=90)] | None = None

@@ -1,8 +1,10 @@
 """Ready-made loads on volumes. Each stands for plain fields, and a field that is stated wins."""
 
+from collections.abc import Iterator
 from typing import Any, Literal
 
 from cephbench.api.base import Json
+from cephbench.api.spec.file_profiles import FILE_PROFILES
 
 VolumeProfile = Literal["etcd", "postgres", "vm", "kubestr"]
 PROFILES: dict[str, Json] = {
@@ -53,11 +55,17 @@ def _at(written: Any, *path: str) -> Any:
     return written
 
 
+def _profiles_of(workload: Any) -> Iterator[tuple[str, Json]]:
+    for layer, profiles in (("pvc", PROFILES), ("cephfs", FILE_PROFILES)):
+        if profile := profiles.get(str(_at(workload, layer, "profile"))):
+            yield layer, profile
+
+
 def with_profile(workload: Any) -> Any:
     """A workload as it was written, with the fields that its profile stands for."""
-    if not (profile := PROFILES.get(str(_at(workload, "pvc", "profile")))):
-        return workload
-    return profile | workload | {"pvc": profile["pvc"] | workload["pvc"]}
+    for layer, profile in _profiles_of(workload):
+        workload = profile | workload | {layer: profile[layer] | workload[layer]}
+    return workload
 
 
 def expectations_of(spec: Json) -> list[Any]:
@@ -80,9 +88,9 @@ def profile_fields(spec: Json) -> dict[str, Json]:
     """For each workload of a parsed spec that has a profile, what the profile's fields have come to."""
     found = {}
     for workload in spec["workloads"]:
-        if profile := PROFILES.get(_at(workload, "pvc", "profile")):
+        for layer, profile in _profiles_of(workload):
             fields = {name: workload[name] for name in profile}
-            fields["pvc"] = {name: workload["pvc"][name] for name in profile["pvc"]}
+            fields[layer] = {name: workload[layer][name] for name in profile[layer]}
             rules = [rule for rule in spec.get("expect", ()) if _at(rule, "where", "workload") == workload["name"]]
             limits = [{name: rule[name] for name in ("metric", "atLeast", "atMost") if name in rule} for rule in rules]
             found[workload["name"]] = fields | ({"expect": limits} if limits else {})

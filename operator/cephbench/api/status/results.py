@@ -16,6 +16,7 @@ from cephbench.api.units import format_size
 
 LoadLoop = Literal["c", "python", "pythonZeroCopy", "threads", "fio", "radosBench"]
 Mount = Literal["fuse", "kernel", "librbd"]
+SharedPart = Literal["file", "folder"]
 Via = Literal["mount", "xrootd"]
 VolumeMode = Literal["Filesystem", "Block"]
 ObjectStore = Literal["bluestore", "filestore"]
@@ -86,6 +87,10 @@ class PointKey(Model):
     """The sizes that the load mixed, each with its percent of the operations. blockSizeBytes is then their mean."""
     skew: str | None = None
     """Where random operations landed, if the workload says."""
+    small_file_bytes: int | None = None
+    """What each file holds in a load on CephFS's metadata. It is absent for empty files."""
+    shared: SharedPart | None = None
+    """What all clients of CephFS shared."""
 
     @model_validator(mode="after")
     def _check_operation(self) -> Self:

@@ -45,6 +45,7 @@ Axis = Literal[
     "mount",
     "via",
     "streamBytesPerSecond",
+    "smallFileSize",
     "valueSize",
     "keysPerOperation",
     "storageClass",

@@ -1,12 +1,14 @@
-"""The Ceph user that the clients get on an existing cluster. It reaches only the pools that carry the run's tag."""
+"""The Ceph user that the clients get on an existing cluster. It reaches only the run's own pools and folder."""
 
 import contextlib
 import errno
 from collections.abc import AsyncIterator
 
 from cephbench.conductor.ceph.commands import Ceph
+from cephbench.conductor.ceph.own_folder import home_of
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.librados.binding import RadosError
+from cephbench.protocol.measurement import LentFileSystem
 from cephbench.protocol.names import APPLICATION, RUN_KEY, Names
 from cephbench.protocol.steps import Login
 
@@ -15,9 +17,22 @@ def _entity(names: Names) -> str:
     return f"client.{names.user()}"
 
 
-def _caps(names: Names) -> dict[str, str]:
+def _caps(names: Names, lent: LentFileSystem | None = None) -> dict[str, str]:
     # `profile rbd` would not do, since it may put any other client on the blocklist.
-    return {"mon": "profile simple-rados-client", "osd": f"allow rwx tag {APPLICATION} {RUN_KEY}={names.run_id}"}
+    pools = f"allow rwx tag {APPLICATION} {RUN_KEY}={names.run_id}"
+    if not lent:
+        return {"mon": "profile simple-rados-client", "osd": pools}
+    home = home_of(lent, names)
+    return {
+        "mon": f"profile simple-rados-client, allow r fsname={home.file_system}",
+        "mds": f"allow rwp fsname={home.file_system} path={home.path}",
+        "osd": f"{pools}, allow rw pool={home.pool} namespace={home.namespace}",
+    }
+
+
+def _made_by_run(caps: dict[str, str] | None, names: Names) -> bool:
+    first = {service: grants.partition(",")[0] for service, grants in (caps or {}).items() if service != "mds"}
+    return first == _caps(names)
 
 
 async def _present_caps(ceph: Ceph, names: Names) -> dict[str, str] | None:
@@ -30,9 +45,11 @@ async def _present_caps(ceph: Ceph, names: Names) -> dict[str, str] | None:
 
 
 @contextlib.asynccontextmanager
-async def temporary_login(ceph: Ceph, names: Names, *, inherits: bool) -> AsyncIterator[Login]:
+async def temporary_login(
+    ceph: Ceph, names: Names, *, inherits: bool, lent: LentFileSystem | None = None
+) -> AsyncIterator[Login]:
     """With `inherits`, the user may be there from a conductor that was lost."""
-    login = await _create(ceph, names, inherits)
+    login = await _create(ceph, names, inherits, lent)
     try:
         yield login
     finally:
@@ -41,13 +58,13 @@ async def temporary_login(ceph: Ceph, names: Names, *, inherits: bool) -> AsyncI
             await remove(ceph, names)
 
 
-async def _create(ceph: Ceph, names: Names, inherits: bool) -> Login:
+async def _create(ceph: Ceph, names: Names, inherits: bool, lent: LentFileSystem | None) -> Login:
     """The monitors make the key, so that it is of a type that the cluster allows and does not warn of."""
     try:
         present = await _present_caps(ceph, names)
-        if present is not None and not (inherits and present == _caps(names)):
+        if present is not None and not (inherits and present == _caps(names, lent)):
             raise RunFailed("PoolRejected", f"the cluster already has {_entity(names)}, and nothing is adopted")
-        caps = [word for pair in _caps(names).items() for word in pair]
+        caps = [word for pair in _caps(names, lent).items() for word in pair]
         (made,) = await ceph.mon("auth get-or-create", entity=_entity(names), caps=caps)
     except RadosError as error:
         if error.errno != errno.EACCES:
@@ -59,7 +76,7 @@ async def _create(ceph: Ceph, names: Names, inherits: bool) -> Login:
 
 async def remove(ceph: Ceph, names: Names) -> None:
     try:
-        made_by_run = await _present_caps(ceph, names) == _caps(names)
+        made_by_run = _made_by_run(await _present_caps(ceph, names), names)
     except RadosError as error:
         # Whoever may not look at users has made none.
         if error.errno == errno.EACCES:

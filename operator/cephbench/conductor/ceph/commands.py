@@ -11,6 +11,7 @@ from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.librados.binding import RadosError
 from cephbench.librados.client import Client, Credentials, UnreadableKey, check_key_is_readable
+from cephbench.librados.folders import MarkedFolder
 from cephbench.librados.mds import MdsCommands
 
 T = TypeVar("T")
@@ -126,6 +127,16 @@ class Ceph:
 
     async def pin(self, filesystem: str, folders: Mapping[str, int]) -> None:
         await _within_timeout("pin folders", lambda: self._mds.pin(filesystem, folders))
+
+    async def make_folder(self, filesystem: str, path: str, mark: str) -> bool:
+        await self._guard()
+        return await _within_timeout(f"make {path}", MarkedFolder(self._client, filesystem, path, mark).make)
+
+    async def remove_from_folder(self, filesystem: str, path: str, mark: str) -> bool:
+        """Returns whether the folder has gone."""
+        await self._guard()
+        folder = MarkedFolder(self._client, filesystem, path, mark)
+        return await _within_timeout(f"remove {path}", lambda: folder.remove_for(COMMAND_TIMEOUT_SECONDS / 3))
 
     async def read_object(self, pool: str, namespace: str, name: str) -> bytes:
         def read() -> bytes:

@@ -72,8 +72,8 @@ async def remove(ceph: Ceph, pools: Collection[int]) -> None:
             await ceph.mon("fs rm", fs_name=FILESYSTEM, yes_i_really_mean_it=True)
 
 
-async def active_servers(ceph: Ceph) -> list[int]:
-    daemons = (await ceph.mon("fs get", fs_name=FILESYSTEM))["mdsmap"]["info"].values()
+async def active_servers(ceph: Ceph, name: str = FILESYSTEM) -> list[int]:
+    daemons = (await ceph.mon("fs get", fs_name=name))["mdsmap"]["info"].values()
     return [daemon["gid"] for daemon in daemons if daemon["state"] == "up:active"]
 
 
@@ -81,9 +81,9 @@ async def tell_all(ceph: Ceph, prefix: str, /, **arguments: object) -> list[Any]
     return await gather_or_cancel(ceph.tell_mds(gid, prefix, **arguments) for gid in await active_servers(ceph))
 
 
-async def evict(ceph: Ceph, owner: str) -> None:
+async def evict(ceph: Ceph, owner: str, name: str = FILESYSTEM) -> None:
     """A mount that was killed would otherwise hold its files until its session times out."""
-    for gid in await active_servers(ceph):
+    for gid in await active_servers(ceph, name):
         for session in await ceph.tell_mds(gid, "session ls"):
             told = session.get("client_metadata", {})
             if told.get(SESSION_KEY) == owner or told.get("hostname") == session_host(owner):

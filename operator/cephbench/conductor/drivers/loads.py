@@ -43,6 +43,7 @@ class AgentsLoad:
                     keys_per_operation=point.key.keys_per_operation,
                     stream_bytes_per_second=point.key.stream_bytes_per_second,
                     flush=point.key.sync and Flush(call=point.key.sync, every=point.key.sync_every or 1),
+                    planned_seconds=point.warmup_seconds + point.duration_seconds,
                     buffered=point.key.io == "buffered",
                     together=list(point.layer_as(Pvc).loads) if point.key.loads_at_once else [],
                 )

@@ -36,7 +36,9 @@ async def _active(prepared: PreparedCluster) -> set[int]:
 
 
 async def mds_usage(prepared: PreparedCluster) -> MdsCost | None:
-    """The resident bytes and the caps of all active metadata servers."""
+    """The resident bytes and the caps of all active metadata servers, unless they serve other clients too."""
+    if not prepared.built_for_run:
+        return None
     try:
         dumps = [dump["mds_mem"] for dump in await filesystem.tell_all(prepared.ceph, "perf dump", logger="mds_mem")]
     except RadosError as error:

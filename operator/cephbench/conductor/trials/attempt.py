@@ -33,7 +33,9 @@ from cephbench.protocol.samples import Sample
 from cephbench.scheduling.lengths import Allowance
 from cephbench.workloads.registry import KINDS
 
-_RAN_OUT = "a client had deleted all its objects within the window's first second: raise dataSet, or shorten warmup"
+_RAN_OUT = (
+    "a client had deleted all its objects or files within the window's first second: raise dataSet, or shorten warmup"
+)
 _NO_SHARED_WINDOW = (
     "rados bench reached the end of its data set before all clients had shared a window: "
     "raise dataSet, shorten warmup, or use the native engine"

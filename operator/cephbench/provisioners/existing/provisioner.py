@@ -19,7 +19,7 @@ from cephbench.plan.run import RunPlan
 from cephbench.plan.settings import ExistingCluster, Policy
 from cephbench.protocol.measurement import Point, PoolPlan
 from cephbench.provisioners.base import BadCredentials, Provisioned, Provisioner
-from cephbench.provisioners.existing import gateway
+from cephbench.provisioners.existing import file_system, gateway
 from cephbench.provisioners.rook import objects as rook
 
 
@@ -40,7 +40,7 @@ class ExistingProvisioner(Provisioner):
         for field, problem, setting in _beyond_limits(plan, cluster):
             where = f"policy.existingClusters.{spec.cluster.existing.name}.{setting}"
             raise Refusal("NotAllowed", field, f"{problem}, or have the admin change {where}")
-        return sizing.budgeted(gateway.checked(plan), policy)
+        return sizing.budgeted(file_system.checked(gateway.checked(plan)), policy)
 
     def most_seconds(self, unbounded: int) -> int:
         return min(unbounded, round(self._cluster.max_duration))

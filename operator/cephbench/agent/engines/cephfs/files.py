@@ -4,24 +4,27 @@ import contextlib
 import mmap
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
+from typing import Self
 
 from cephbench.agent.engines.base import ErrorCounts
 from cephbench.agent.engines.cephfs.mounts import MOUNT_SECONDS, mount
+from cephbench.agent.engines.cephfs.names import FileNames
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.payload import Content
 from cephbench.agent.engines.worker_threads import WorkerThreads
 from cephbench.agent.runtime.step import StepContext, StepFailed
 from cephbench.protocol.data import DataSet, Folders, Mounting
-from cephbench.protocol.names import rank_folder
+
+_HELPERS = 16
 
 
 class ClientFiles(ABC):
     """A client's files, whichever way they are reached."""
 
     def __init__(self, data: DataSet, streams: int, block_bytes: int, unblock: Callable[[], None]) -> None:
-        self.faults = ErrorCounts()
+        self.faults, self.names = ErrorCounts(), FileNames(data)
         self._data, self._folders, self._block_bytes = data, data.address_as(Folders), block_bytes
         self._content = Content(data.namespace, block_bytes, data.compressible_percent)
         # The buffers are aligned, and backed by memory only once they are used.
@@ -63,8 +66,7 @@ class ClientFiles(ABC):
             for offset, length in self._blocks():
                 if offset:
                     yield False
-                if self._write(file, self._content.at(index, offset, length), offset) != length:
-                    raise StepFailed(f"file {index} took only part of a block")
+                self.write_block(file, index, offset, length)
                 if after_block:
                     after_block(file)
             if sync:
@@ -77,12 +79,19 @@ class ClientFiles(ABC):
             for offset, length in self._blocks():
                 if offset:
                     yield False
-                block = self._buffers[stream][:length]
-                if self._read(file, block, offset) != length:
-                    self.faults.mismatch(f"file {index} is shorter than {self._data.object_bytes} bytes")
-                elif verify and not self._content.matches(index, offset, block):
-                    self.faults.mismatch(f"file {index} does not hold what was written")
+                self.read_block(stream, file, index, offset, length, verify=verify)
         yield True
+
+    def write_block(self, file: int, index: int, offset: int, length: int) -> None:
+        if self._write(file, self._content.at(index, offset, length), offset) != length:
+            raise StepFailed(f"file {index} took only part of a block")
+
+    def read_block(self, stream: int, file: int, index: int, offset: int, length: int, *, verify: bool) -> None:
+        block = self._buffers[stream][:length]
+        if self._read(file, block, offset) != length:
+            self.faults.mismatch(f"file {index} is shorter than {offset + length} bytes")
+        elif verify and not self._content.matches(index, offset, block):
+            self.faults.mismatch(f"file {index} does not hold what was written")
 
     def check(self, stream: int, index: int, length: int) -> None:
         """Reads back the start of a file."""
@@ -92,9 +101,6 @@ class ClientFiles(ABC):
     def _blocks(self) -> Iterator[tuple[int, int]]:
         size = self._data.object_bytes
         return ((offset, min(self._block_bytes, size - offset)) for offset in range(0, size, self._block_bytes or 1))
-
-    def _below_root(self, index: int) -> str:
-        return f"{rank_folder(self._folders.rank)}/{self._data.namespace}/{index % self._data.parts}/{index}"
 
 
 class MountedFiles(ClientFiles):
@@ -114,9 +120,15 @@ class MountedFiles(ClientFiles):
         folders = data.address_as(Folders)
         mounting = mounting or Mounting(client=folders.maintenance_mount)
         self._reads_ahead = reading and mounting.options.rasize is not None
-        self.mount = mount(cluster, folders.owner, mounting, "stream" if reading else None, task)
+        self.mount = mount(cluster, folders.owner, mounting, "stream" if reading else None, task, folders.home)
         super().__init__(data, streams, block_bytes, self.mount.kill)
-        self._top = Path(self.mount.root + rank_folder(folders.rank), data.namespace)
+
+    @classmethod
+    def for_upkeep(
+        cls, cluster: CephConnection, data: DataSet, block_bytes: int, task: StepContext, *, reading: bool = False
+    ) -> Self:
+        """For work that is not measured."""
+        return cls(cluster, data, data.depth(_HELPERS), block_bytes, task, reading=reading)
 
     def close(self) -> None:
         super().close()
@@ -126,20 +138,35 @@ class MountedFiles(ClientFiles):
         return self.mount.cpu_seconds()
 
     def path(self, index: int) -> str:
-        return self.mount.root + self._below_root(index)
+        return self.mount.root + self.names.file(index)
 
     def make_folders(self, task: StepContext) -> None:
-        self.workers.share([self._top], lambda _, top: self._lay_out(top), task, MOUNT_SECONDS)
-        self.workers.share(self._folder_paths(), lambda _, path: _make_folder(path), task, MOUNT_SECONDS)
+        self.workers.share(self._paths(self.names.tops), lambda _, top: self._lay_out(top), task, MOUNT_SECONDS)
+        self.workers.share(self._paths(self.names.folders), lambda _, path: _make_folder(path), task, MOUNT_SECONDS)
 
     def list_folders(self, task: StepContext) -> None:
         """Lists the folders, after which no lookup goes to the MDS."""
-        self.workers.share(self._folder_paths(), lambda _, path: list(path.iterdir()), task, MOUNT_SECONDS)
+        self.workers.share(self._paths(self.names.folders), lambda _, path: self._listed(path), task, MOUNT_SECONDS)
+
+    def find_folders(self, task: StepContext) -> None:
+        """Looks the folders up, and learns nothing of their files."""
+        self.workers.share(self._paths(self.names.folders), lambda _, path: path.stat(), task, MOUNT_SECONDS)
+
+    def create(self, index: int, *, sync: bool) -> None:
+        """Creates an empty or a small file. `sync` holds only for one that has data."""
+        file = os.open(self.path(index), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
+        try:
+            if size := self._folders.small_file_bytes:
+                self.write_block(file, index, 0, size)
+                if sync:
+                    os.fsync(file)
+        finally:
+            os.close(file)
 
     def remove(self, task: StepContext) -> None:
-        self.workers.share(self._present(), lambda _, path: path.unlink(), task)
-        for paths in (self._folder_paths(), [self._top]):
-            self.workers.share(paths, lambda _, path: _remove_folder(path), task)
+        self.workers.share(self._present(), lambda _, path: Path(path).unlink(), task)
+        for folders in (self.names.folders, self.names.tops):
+            self.workers.share(self._paths(folders), lambda _, path: _remove_folder(path), task)
         # On a mount that is gone, everything seems to be.
         self.mount.check()
 
@@ -156,9 +183,12 @@ class MountedFiles(ClientFiles):
             with self._opened(0, index, writing=False) as file:
                 os.posix_fadvise(file, 0, 0, os.POSIX_FADV_DONTNEED)
 
-    @contextlib.contextmanager
-    def _opened(self, stream: int, index: int, *, writing: bool) -> Iterator[int]:
+    def _opened(self, stream: int, index: int, *, writing: bool) -> contextlib.AbstractContextManager[int]:
         flags = os.O_WRONLY | os.O_CREAT if writing else os.O_RDONLY if self._reads_ahead else os.O_RDONLY | os.O_DIRECT
+        return self.opened(index, flags)
+
+    @contextlib.contextmanager
+    def opened(self, index: int, flags: int) -> Iterator[int]:
         file = os.open(self.path(index), flags, 0o644)
         try:
             yield file
@@ -174,18 +204,28 @@ class MountedFiles(ClientFiles):
     def _sync(self, file: int) -> None:
         os.fsync(file)
 
-    def _folder_paths(self) -> list[Path]:
-        return [self._top / str(number) for number in range(self._data.parts)]
+    def _paths(self, folders: Iterable[str]) -> list[Path]:
+        return [Path(self.mount.root + folder) for folder in folders]
 
-    def _present(self) -> Iterator[Path]:
-        for folder in self._folder_paths():
+    def _present(self) -> Iterator[str]:
+        for folder in self._paths(self.names.folders):
             with contextlib.suppress(FileNotFoundError):
-                yield from list(folder.iterdir())
+                yield from self._listed(folder)
+
+    def _listed(self, folder: Path) -> list[str]:
+        paths = []
+        with os.scandir(folder) as entries:
+            for entry in entries:
+                paths.append(entry.path)
+                self.workers.steps += 1
+        return paths
 
     def _lay_out(self, top: Path) -> None:
-        size = self._data.piece_bytes
+        size, data, home = self._data.piece_bytes, self._data, self._folders.home
         sizes = f"stripe_unit={size} stripe_count=1 object_size={size}"
-        names = {"pool": self._data.pool, "pool_namespace": self._data.namespace}
+        names = {"pool": (home or data).pool, "pool_namespace": (home or data).namespace}
+        if home:
+            _make_folder(top.parent)
         _make_folder(top)
         os.setxattr(top, "ceph.dir.layout", sizes.encode())
         # Within a whole layout, Ceph takes no name with a dot.

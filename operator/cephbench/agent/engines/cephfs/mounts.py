@@ -25,7 +25,7 @@ from cephbench.agent.system.child_process import dying_with_agent, ends_within, 
 from cephbench.agent.system.processes import cpu_seconds_of
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.units import KIB, MIB
-from cephbench.protocol.data import Mounting
+from cephbench.protocol.data import FolderHome, Mounting
 from cephbench.protocol.names import FILESYSTEM, READ_AHEAD_DIR, SESSION_KEY, session_host
 
 MOUNT_SECONDS = 25
@@ -106,7 +106,7 @@ class FuseMount(CephFsMount):
         super().__init__()
         self._read_ahead = read_ahead
         own = {"client_metadata": f"{SESSION_KEY}={owner}", "client_mount_timeout": MOUNT_SECONDS}
-        arguments = cluster.arguments(client_fs=FILESYSTEM, **own, **options)
+        arguments = cluster.arguments(**own, **options)
         command = dying_with_agent("unshare", "--mount", "ceph-fuse", "-f", str(self._point), *arguments)
         self._adopt(start_child(command, self._said), task)
 
@@ -199,14 +199,22 @@ class KernelMount(CephFsMount):
 
 
 def mount(
-    cluster: CephConnection, owner: str, mounting: Mounting, reader: MountReader | None, task: StepContext
+    cluster: CephConnection,
+    owner: str,
+    mounting: Mounting,
+    reader: MountReader | None,
+    task: StepContext,
+    home: FolderHome | None = None,
 ) -> CephFsMount:
     """Chooses a mount. With rasize, reads go through the page cache. Without it they pass every cache."""
     read_ahead = mounting.options.rasize
     cached = reader != "gateway" or read_ahead is not None
     if mounting.client == "kernel":
+        assert not home, "the kernel's client is not used on an existing cluster"
         return KernelMount(cluster, owner, mounting.options, task, cached=cached)
-    options = {"client_oc": "false"} if reader else {}
+    options = {"client_fs": home.file_system, "client_mountpoint": home.path} if home else {"client_fs": FILESYSTEM}
+    if reader:
+        options["client_oc"] = "false"
     if not cached:
         options["fuse_disable_pagecache"] = "true"
     elif reader and read_ahead is not None:

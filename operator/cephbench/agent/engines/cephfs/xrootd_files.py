@@ -101,7 +101,7 @@ class ServedFiles(ClientFiles):
         # To XRootD, O_CREAT alone means to truncate.
         exists = self._data.prefilled or index in self._made
         flags = os.O_RDONLY if not writing else os.O_RDWR | (0 if exists else os.O_CREAT | os.O_EXCL)
-        file = self._lib.XrdPosix_Open(_url(stream, gateway, self._below_root(index)), flags, _ffi.cast("int", 0o644))
+        file = self._lib.XrdPosix_Open(_url(stream, gateway, self.names.file(index)), flags, _ffi.cast("int", 0o644))
         if file < 0:
             raise _failure(f"open file {index}", gateway)
         self._gateway_of[file] = gateway
