@@ -96,6 +96,22 @@ BASES["pvc"] = {
     "volumeLife": {"storageClasses": ["fast"]},
     "expect": [{"name": "e", "metric": "opsPerSecond", "atLeast": 1, "where": {"storageClass": "fast"}}],
 }
+BASES["blocks"] = {
+    "workloads": [
+        specs.workload(
+            rbd={"blockSizeMix": {"4Ki": 70, "8Ki": 30}, "skews": ["zipf:1.2"], "imageFeatures": ["layering"]}
+        ),
+        specs.workload(name="v", pvc={"storageClasses": ["fast"], "skews": ["zipf:1.2"]}),
+    ],
+    "expect": [
+        {
+            "name": "e",
+            "metric": "opsPerSecond",
+            "atLeast": 1,
+            "where": {"blockSizeMix": "4Ki/70:8Ki/30", "skew": "zipf:1.2", "imageFeatures": "layering"},
+        }
+    ],
+}
 RDMA = {"hostNetwork": True, "messenger": "rdma", "rdma": {"type": "ib", "device": "mlx5_0", "resource": "rdma/hca"}}
 BASES["rdma"] = {"cluster": {"network": RDMA}, "workloads": [specs.workload()], "baseline": {"network": {}}}
 POLICY = specs.settings(

@@ -72,6 +72,9 @@ AXES = {
     "skew": PointAxis("skew", "name", "skew", "{} access", optional=True),
     "smallFileSize": PointAxis("small_file_bytes", "binarySize", "file", "files of {}", optional=True),
     "shared": PointAxis("shared", "name", "shared", "one shared {}", optional=True, compared=False),
+    "imageFeatures": PointAxis("image_features", "name", "features", "features {}", optional=True),
+    "clientCache": PointAxis("client_cache", "name", "cache", "cache {}", optional=True),
+    "imageState": PointAxis("image_state", "name", "image", "{} images", optional=True),
 }
 # The axes that a point's name gives after its core.
 DETAILS = {name: axis for name, axis in AXES.items() if axis.phrase}

@@ -50,7 +50,7 @@ BLOCK_OPERATIONS: dict[Operation, Effect] = {
     "randMixed": Effect("mixed", "random", "data", "mixed I/O"),
 }
 OPERATIONS: dict[EngineName, dict[Operation, Effect]] = {
-    "native": _WHOLE_OBJECTS,
+    "native": {**_WHOLE_OBJECTS, "mixed": Effect("mixed", "random", "data", "mixed I/O")},
     "radosBench": _WHOLE_OBJECTS,
     "rbd": BLOCK_OPERATIONS,
     "pvc": BLOCK_OPERATIONS,

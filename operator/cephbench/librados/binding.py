@@ -71,6 +71,17 @@ int rbd_image_options_set_uint64(handle, int, uint64_t);
 int rbd_image_options_set_string(handle, int, const char *);
 void rbd_image_options_destroy(handle);
 int rbd_create4(handle, const char *, uint64_t, handle);
+int rbd_clone3(handle, const char *, const char *, handle, const char *, handle);
+int rbd_open(handle, const char *, handle *, const char *);
+int rbd_close(handle);
+int rbd_flush(handle);
+int rbd_snap_create(handle, const char *);
+int rbd_snap_remove(handle, const char *);
+int rbd_aio_create_completion(uintptr_t, callback, handle *);
+ssize_t rbd_aio_get_return_value(handle);
+void rbd_aio_release(handle);
+int rbd_aio_read(handle, uint64_t, size_t, char *, handle);
+int rbd_aio_write(handle, uint64_t, size_t, const char *, handle);
 typedef int (*progress)(uint64_t, uint64_t, uintptr_t);
 int rbd_remove_with_progress(handle, const char *, progress, uintptr_t);
 

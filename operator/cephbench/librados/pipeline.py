@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from time import monotonic_ns, sleep
 from typing import Generic, Protocol, TypeVar
 
@@ -43,13 +44,28 @@ class Pace:
         return round(self.first_at + self.started * self.interval)
 
 
+@dataclass(frozen=True)
+class Completions:
+    """A library's functions for the completion of an operation."""
+
+    create: Callable[[int, object, object], int]
+    result: Callable[[int], int]
+    release: Callable[[int], None]
+    cancel: Callable[[int], object]
+
+
+def completions_in(namespace: RadosNamespace) -> Completions:
+    lib = librados()
+    cancel = partial(lib.rados_aio_cancel, namespace.handle)
+    return Completions(lib.rados_aio_create_completion2, lib.rados_aio_get_return_value, lib.rados_aio_release, cancel)
+
+
 class Pipeline(Generic[Item]):
     """Each completion submits the next operation from librados' own thread, which saves a thread switch."""
 
-    def __init__(self, namespace: RadosNamespace, operation: SlotOperation[Item], depth: int) -> None:
+    def __init__(self, target: RadosNamespace | Completions, operation: SlotOperation[Item], depth: int) -> None:
         self.successes = 0
-        self._lib = librados()
-        self._namespace = namespace
+        self._completions = target if isinstance(target, Completions) else completions_in(target)
         self._operation = operation
         self._depth = depth
         self._created = ffi.new("handle *")
@@ -119,15 +135,15 @@ class Pipeline(Generic[Item]):
         if not self._drained.wait(ABORT_GRACE_SECONDS):
             with self._lock:
                 for completion, _, _ in self._in_flight.values():
-                    self._lib.rados_aio_cancel(self._namespace.handle, completion)
+                    self._completions.cancel(completion)
 
     def _completed(self, completion: int, slot: int) -> None:
         ended = monotonic_ns()
         with self._lock:
             _, item, began = self._in_flight.pop(slot)
             try:
-                result = self._lib.rados_aio_get_return_value(completion)
-                self._lib.rados_aio_release(completion)
+                result = self._completions.result(completion)
+                self._completions.release(completion)
                 if (moved := self._operation.finish(slot, item, result)) is not None:
                     self.successes += 1
                     if self._timed:
@@ -153,7 +169,7 @@ class Pipeline(Generic[Item]):
             self._drained.set()
 
     def _submit(self, slot: int, item: Item) -> None:
-        self._lib.rados_aio_create_completion2(slot, self._callback, self._created)
+        self._completions.create(slot, self._callback, self._created)
         completion = self._created[0]
         if pace := self._pace:
             began = pace.next_at
@@ -162,6 +178,6 @@ class Pipeline(Generic[Item]):
             began = monotonic_ns()
         result = self._operation.submit(slot, item, completion)
         if result < 0:
-            self._lib.rados_aio_release(completion)
+            self._completions.release(completion)
             raise RadosError("submit an operation", result)
         self._in_flight[slot] = (completion, item, began)

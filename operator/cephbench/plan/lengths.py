@@ -57,19 +57,22 @@ def why_no_search(workload: Workload, *, in_background: bool) -> str | None:
         return "a load with a limited rate has no knee"
     if "delete" in workload.layer.operations:
         return "the search would use up the objects that are to be deleted"
+    if kind.wears_off(workload):
+        return "the cost of its copies passes during a load"
     if workload.faults or workload.alongside or in_background:
         return "rows under faults or beside another load are compared at one depth"
     return None if kind.times_operations else f"{kind.title} cannot be held to a short window"
 
 
-def depths(workload: Workload, *, in_ram: bool, in_background: bool) -> list[int] | list[None]:
-    """None stands for Auto."""
+def depths(workload: Workload, *, in_ram: bool, in_background: bool, shared: bool) -> list[int] | list[None]:
+    """None stands for Auto. `shared` says whether the cluster has other users."""
     if isinstance(workload.concurrency, list):
         return workload.concurrency
     if workload.flushes and not workload.concurrency:
         return [KINDS[workload.engine].fewest_writers(workload)]
     is_fixed = _is_in_ram(workload, in_ram) or why_no_search(workload, in_background=in_background)
-    return [None] if workload.concurrency or not is_fixed else [USUAL_CONCURRENCY]
+    usual = USUAL_CONCURRENCY if shared else KINDS[workload.engine].usual_concurrency(workload)
+    return [None] if workload.concurrency or not is_fixed else [usual]
 
 
 def with_usual_depth(point: Point, workload: Workload) -> Point:
@@ -97,6 +100,9 @@ def with_lengths(point: Point, workload: Workload, *, in_ram: bool) -> Point:
     if kind.uses_up_data(point.key):
         usual, steerable = usual._replace(write_warmup=_USING_UP[0], fixed_window=_USING_UP[1]), False
     warmup = usual.write_warmup if point.key.read_share < 1 else usual.read_warmup
+    if kind.wears_off(workload) and point.key.read_share < 1:
+        workload = workload.replace(warmup=workload.warmup or 0, duration=fixed_window(workload, in_ram=in_ram))
+        point = point.replace(length_stated=True)
     open_window = workload.duration is None and steerable and not workload.faults and not workload.profile
     stopping = Stopping(
         open_warmup=workload.warmup is None and steerable and not (in_ram or workload.steady_state),

@@ -27,7 +27,9 @@ def _axes(spec: BenchmarkSpec, workload: Workload, operation: str, client_nodes:
         "engine": [workload.engine],
         **workload.layer.axes(operation),
         "clients": workload.clients or [client_nodes],
-        "concurrency": lengths.depths(workload, in_ram=spec.in_ram, in_background=in_background),
+        "concurrency": lengths.depths(
+            workload, in_ram=spec.in_ram, in_background=in_background, shared=spec.joins_cluster
+        ),
         "offered_ops_per_second": workload.offered_ops_per_second or [None],
         "fill_percent": workload.fill_percent or [None],
         "fault": [fault.name for fault in workload.faults or ()] or [None],

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from cephbench.api.base import Model
 from cephbench.api.flushing import SyncCall
+from cephbench.api.loads.images import USUAL_FEATURES, ClientCache, ImageState
 from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.status.results import Mount
@@ -24,6 +25,13 @@ class Images(Model):
     stamped: bool
     # Whether a load goes through the kernel's client. librbd fills and removes the images either way.
     through_kernel: bool = False
+    features: str = USUAL_FEATURES
+    cache: ClientCache = "none"
+    open_loop: bool = False
+    # Unless it is plain, filling and removing make and remove only the snapshots and clones.
+    state: ImageState = "plain"
+    # Whether a trial that was cut short can have left those.
+    has_snapshots: bool = False
 
 
 class Mounting(Model):
@@ -168,3 +176,8 @@ class ClientLoad(Model):
     buffered: bool = False
     # The operation and the block size of each load that runs at the same time, this one included.
     together: list[tuple[Operation, int]] = []
+
+    @property
+    def block_shares(self) -> dict[int, int]:
+        assert self.block_bytes
+        return self.block_mix or {self.block_bytes: 100}

@@ -139,6 +139,16 @@ class Finding(StrEnum):
         "The OSDs' caches served over a third of a skewed load's reads, as they would in service.",
         "To see the disks alone, add uniform to skews.",
     )
+    CLIENT_CACHE = (
+        "ClientCache",
+        "librbd's cache took a part of the load, or answered writes before Ceph had them.",
+        "To measure Ceph alone, add none to clientCaches. To time safe writes, add sync.",
+    )
+    COPIED_ON_WRITE = (
+        "CopiedOnWrite",
+        "The first write to each object of a clone, or under a snapshot, copied it. Later writes copy nothing.",
+        "For a larger share of first writes, raise dataSet or lower duration.",
+    )
     PAGE_CACHE = (
         "PageCache",
         "A volume ignored direct I/O, so the node's memory took the load. It voids a row without cache: Keep.",

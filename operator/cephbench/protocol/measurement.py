@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, Self, TypeVar
 from pydantic import Field, model_validator
 
 from cephbench.api.base import Count, Input, Model, Name, written
-from cephbench.api.mixes import Mixing
+from cephbench.api.loads.mixes import Mixing
 from cephbench.api.operations import EngineName, Operation
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState

@@ -184,6 +184,8 @@ class Served(Model):
 
     ops: Tally | None = None
     bytes: Tally | None = None
+    # The objects that it has copied for a clone or a snapshot.
+    copies: Tally | None = None
 
 
 _OsdRows = Annotated[list[list[Tally | None]], Field(max_length=MAX_OSD_CELLS)]

@@ -13,7 +13,7 @@ from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.benchmark import Role
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import MIB, format_size
-from cephbench.protocol.measurement import Point
+from cephbench.protocol.measurement import USUAL_CONCURRENCY, Point
 from cephbench.protocol.node.needs import Need
 from cephbench.protocol.volumes import VolumeClaim
 
@@ -47,6 +47,9 @@ class DataForm:
     upload_part_bytes: int | None = None
     # Whether a trial removes it, so that each needs a set of its own.
     used_up: bool = False
+    # The features of its images, and whether trials may make Ceph keep a second copy of each object.
+    features: str | None = None
+    copied: bool = False
 
     @property
     def pieces(self) -> int:
@@ -132,6 +135,14 @@ class WorkloadKind(ABC):
     def fewest_writers(self, workload: Workload) -> int:
         """The depth of a load that flushes, unless the spec states one."""
         return 1
+
+    def usual_concurrency(self, workload: Workload) -> int:
+        """The depth of a load that cannot search for its knee, unless the spec states one."""
+        return USUAL_CONCURRENCY
+
+    def wears_off(self, workload: Workload) -> bool:
+        """Whether what it measures passes as a trial goes on, so that a warm-up would hide it."""
+        return False
 
     def least_data(self, point: Point) -> int:
         """The smallest dataSet that a spec may give."""

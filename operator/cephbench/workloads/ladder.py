@@ -39,6 +39,9 @@ def problems(workload: Workload) -> Problems:
     }
     others |= {"pvc.together": isinstance(layer, Pvc) and layer.together, "verify": workload.verify}
     others |= {f"{workload.layer_name}.blockSizeMix": layer.block_size_mix, f"{workload.layer_name}.skews": layer.skews}
+    if isinstance(layer, Rbd):
+        others |= {"offeredOpsPerSecond": workload.offered_ops_per_second, "rbd.imageStates": layer.image_states}
+        others |= {"rbd.clientCaches": layer.client_caches, "rbd.imageFeatures": layer.image_features}
     for field in (field for field, given in others.items() if given):
         yield field, "the layers below would not get the same load: remove it, or ladder"
     if "randMixed" in layer.operations:

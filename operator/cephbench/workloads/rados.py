@@ -11,7 +11,9 @@ from cephbench.workloads.base import DataForm, Problems, WorkloadKind, in_pieces
 class _Native(WorkloadKind):
     def problems(self, spec: BenchmarkSpec, workload: Workload, largest_write: int) -> Problems:
         assert workload.rados
-        return oversized("rados.objectSizes", max(workload.rados.object_sizes), largest_write)
+        if workload.rados.mix and "mixed" not in workload.rados.operations:
+            yield "rados.mix", "it gives the shares of the operation mixed: add that to operations, or remove it"
+        yield from oversized("rados.objectSizes", max(workload.rados.object_sizes), largest_write)
 
     def data_form(self, point: Point) -> DataForm:
         return DataForm(object_bytes=point.key.object_size_bytes)

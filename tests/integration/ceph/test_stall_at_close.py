@@ -55,6 +55,10 @@ def fails(row, metric, limit):
         slow(point("randRead", 4 * KIB, offered_ops_per_second=50, **TIMES), "native-open"),
         slow(layer("rbd", "randWrite"), "rbd"),
         slow(layer("rbd", "randMixed"), "rbd-mixed"),
+        slow(
+            layer_point("rbd", "randMixed", clients=1, duration="4s", dataSet="16Mi", offeredOpsPerSecond=[50]),
+            "rbd-open",
+        ),
         slow(layer("cephfs", "write", fileSize="1Mi"), "cephfs-write", needs_fuse),
         slow(layer("cephfs", "write", fileSize="1Mi", fsync=False), "cephfs-cached", needs_fuse),
         slow(layer("cephfs", "seqRead", fileSize="2Mi"), "cephfs-read", needs_fuse),

@@ -2,14 +2,23 @@
 
 import pytest
 
+from cephbench.analysis.findings.write_rules import is_too_short
 from cephbench.api.refusal import Refusal
 from cephbench.api.status.results import describe
 from cephbench.api.units import KIB, MIB
 from cephbench.plan.run import RunPlan
+from cephbench.workloads.rbd import RBD
 from tests.support.specs import planned, workload
 
 MIX = {"4Ki": 70, "64Ki": 30}
-OPEN = {"privileged": True, "maxMemory": "1Ti", "existingClusters": {"theirs": {"namespaces": ["default"]}}}
+OFFERED, CLONES = {"offeredOpsPerSecond": [100]}, {"imageStates": ["plain", "clone"]}
+EXISTING = {"cluster": {"existing": {"name": "theirs"}}}
+OPEN = {
+    "privileged": True,
+    "maxFileSizePerNode": "1Ti",
+    "maxMemory": "1Ti",
+    "existingClusters": {"theirs": {"namespaces": ["default"]}},
+}
 
 
 def plan_of(rbd, *others, spec=None, **fields):
@@ -36,6 +45,50 @@ def test_the_data_holds_as_many_of_the_largest_size_as_are_in_flight():
 
 
 @pytest.mark.parametrize(
+    ("rbd", "fields", "depth"),
+    [({}, {}, 128), ({"blockSizes": ["4Mi"]}, {}, 32), ({}, {"dataSet": "4Mi"}, 128), ({}, {"spec": EXISTING}, 16)],
+)
+def test_an_offered_load_is_as_deep_as_a_virtual_disk_where_there_is_room(rbd, fields, depth):
+    assert [point.depth for point in plan_of(rbd, **OFFERED, **fields).points] == [depth]
+
+
+def test_no_warm_up_uses_up_the_first_writes_to_a_clone_or_to_the_image_it_is_compared_with():
+    on_disks = {"cluster": {"osds": {"file": {"size": "100Gi"}}}}
+    points = plan_of(CLONES | {"operations": ["randWrite", "randRead"]}, spec=on_disks).points
+    assert [(p.warmup_seconds, p.duration_seconds, p.open_window, is_too_short(p)) for p in points[:2]] == [
+        (0, 60, False, False)
+    ] * 2
+    assert [p.open_warmup for p in points[2:]] == [True, True]
+    forms = [RBD.data_form(point) for point in points]
+    assert [RBD.stored_as(form, 10)[1] for form in forms] == [20, 20, 10, 10]
+
+
+def test_a_cache_can_be_sized_once_there_is_one():
+    sized = {"cluster": {"config": {"client": {"rbd_cache_size": "16Mi"}}}}
+    assert plan_of({"clientCaches": ["writeback"]}, spec=sized).points
+    with pytest.raises(Refusal, match="clientCaches"):
+        plan_of({"clientCaches": ["none"]}, spec=sized)
+
+
+def test_snapshots_keep_out_of_a_pool_of_cephfs():
+    with pytest.raises(Refusal, match="which CephFS uses"):
+        plan_of(CLONES, workload(name="files", cephfs={}))
+
+
+@pytest.mark.parametrize(
+    ("rados", "said"),
+    [
+        ({"operations": ["mixed"], "engine": "radosBench"}, "the engine native"),
+        ({"operations": ["mixed"], "mix": {"read": 50, "write": 30}}, "add up to 100"),
+        ({"mix": {"read": 50, "write": 50}}, "add that to operations"),
+    ],
+)
+def test_a_mix_on_rados_that_would_do_nothing_is_refused(rados, said):
+    with pytest.raises(Refusal, match=said):
+        planned({"workloads": [workload(rados=rados)]})
+
+
+@pytest.mark.parametrize(
     ("rbd", "fields", "said"),
     [
         ({"blockSizeMix": {"4Ki": 70, "8Ki": 20}}, {}, "add up to 90"),
@@ -46,6 +99,17 @@ def test_the_data_holds_as_many_of_the_largest_size_as_are_in_flight():
         ({"blockSizeMix": {"8Ki": 50, "12Ki": 50}}, {}, "multiples of 8192"),
         ({"blockSizeMix": MIX, "blockSizes": ["8Ki"]}, {}, "the place of blockSizes"),
         ({"blockSizeMix": MIX}, {"ladder": True}, "the layers below"),
+        ({"imageFeatures": ["layering", "exclusive-lock"]}, {}, "a whole set in quotes"),
+        ({"imageFeatures": ["layering,journaling"]}, {}, "no other feature"),
+        ({"imageFeatures": ["layering,object-map,fast-diff"]}, {}, "builds on exclusive-lock"),
+        ({"clientCaches": ["writeback"], "mounts": ["kernel"]}, {}, "no such cache"),
+        ({"mounts": ["kernel"]}, OFFERED, "through librbd"),
+        ({"sync": True}, OFFERED, "only reads and writes"),
+        ({}, OFFERED | {"verify": True}, "only reads and writes"),
+        ({}, OFFERED | {"ladder": True}, "the layers below"),
+        (CLONES, {"spec": EXISTING}, "build a cluster"),
+        (CLONES, {"steadyState": {}}, "has passed"),
+        (CLONES, {"concurrency": "Auto"}, "passes during a load"),
         ({"skews": ["zipf"]}, {}, "zipf:1.2"),
         ({"skews": ["zipf:1.0"]}, {}, "cannot be 0 or 1"),
         ({"skews": ["pareto:2"]}, {}, "between 0 and 1"),

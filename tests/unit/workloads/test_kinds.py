@@ -27,8 +27,9 @@ def test_each_engine_has_operations_a_kind_a_driver_and_an_engine():
 @pytest.mark.parametrize("engine", KINDS)
 def test_every_operation_is_planned_with_the_daemons_that_its_kind_states(engine):
     model = layer_of(engine)
-    operations = list(get_args(get_args(model.model_fields["operations"].annotation)[0]))
-    assert set(operations) == set(OPERATIONS[engine])
+    written = get_args(get_args(model.model_fields["operations"].annotation)[0])
+    assert set(written) == {each for name, own in OPERATIONS.items() if layer_of(name) is model for each in own}
+    operations = list(OPERATIONS[engine])
     fields = {"operations": operations} | ({"engine": engine} if "engine" in model.model_fields else {})
     fields |= {"storageClasses": ["fast"]} if "storage_classes" in model.model_fields else {}
     fields |= {"smallFileSizes": ["4Ki"]} if "small_file_sizes" in model.model_fields else {}

@@ -1669,6 +1669,7 @@ spec:
                                     - write
                                     - seqRead
                                     - randRead
+                                    - mixed
                                     type: string
                                   maxItems: 32
                                   minItems: 1
@@ -1701,11 +1702,30 @@ spec:
                                   - native
                                   - radosBench
                                   type: string
+                                mix:
+                                  description: The shares of the operation mixed, in percent. By default 70 and
+                                    30.
+                                  properties:
+                                    read:
+                                      description: Reads of objects that are drawn at random. Results call them
+                                        randRead.
+                                      maximum: 99
+                                      minimum: 1
+                                      type: integer
+                                      format: int64
+                                    write:
+                                      description: Writes that replace such objects.
+                                      maximum: 99
+                                      minimum: 1
+                                      type: integer
+                                      format: int64
+                                  type: object
+                                  nullable: true
                               type: object
                               nullable: true
                             rbd:
-                              description: Block images, through fio with no cache in the client. Images are written
-                                whole beforehand.
+                              description: Block images, as virtual machines use them. Images are written whole
+                                beforehand.
                               properties:
                                 sync:
                                   pattern: ^(fsync|fdatasync)$
@@ -1822,6 +1842,44 @@ spec:
                                   x-kubernetes-list-type: set
                                   description: 'The client: librbd, which is the default, or the kernel''s own,
                                     which needs privileged pods.'
+                                imageFeatures:
+                                  items:
+                                    maxLength: 80
+                                    pattern: ^layering(,(layering|exclusive-lock|object-map|fast-diff|deep-flatten))*$
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: Each entry is one set of features, by default layering alone. Ceph's
+                                    own default is "layering,exclusive-lock,object-map,fast-diff,deep-flatten".
+                                clientCaches:
+                                  items:
+                                    enum:
+                                    - none
+                                    - writethrough
+                                    - writearound
+                                    - writeback
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: The policy of librbd's cache. By default there is none.
+                                imageStates:
+                                  items:
+                                    enum:
+                                    - plain
+                                    - clone
+                                    - snapshot
+                                    type: string
+                                  maxItems: 32
+                                  minItems: 1
+                                  type: array
+                                  x-kubernetes-list-type: set
+                                  description: 'What each trial starts on: the plain image, which is the default,
+                                    a new clone of it, or the image under a new snapshot. Only the first write to
+                                    an object copies it, so loads that write get no warm-up and a fixed window.'
                               type: object
                               nullable: true
                             cephfs:
@@ -2439,7 +2497,8 @@ spec:
                               x-kubernetes-preserve-unknown-fields: true
                               description: 'Operations in flight for each client: a list, or Auto for the fewest
                                 that give the full rate. By default it is Auto, but 16 for OSDs in RAM, rados bench,
-                                limited rates, faults and loads alongside, and 1 with sync.'
+                                limited rates, faults and loads alongside, and 1 with sync. An offered load on the
+                                RBD of a cluster that the run builds has up to 128.'
                             offeredOpsPerSecond:
                               items:
                                 maximum: 1000000000
@@ -2855,6 +2914,9 @@ spec:
                               - buckets
                               - gateways
                               - skew
+                              - imageFeatures
+                              - clientCache
+                              - imageState
                               type: string
                             reference:
                               description: 'One of its values: a name, an operation, a size or a count.'
@@ -2896,7 +2958,7 @@ spec:
                           type: object
                           required:
                           - axis
-                        maxItems: 24
+                        maxItems: 27
                         type: array
                         x-kubernetes-list-map-keys:
                         - axis
@@ -3160,6 +3222,26 @@ spec:
                                   pattern: ^(uniform|(zipf|pareto):[0-9]([.][0-9]{1,4})?|zoned(:[0-9]{1,3}/[0-9]{1,3}){2,8})$
                                   type: string
                                   description: Where random operations landed.
+                                imageFeatures:
+                                  maxLength: 80
+                                  pattern: ^layering(,(layering|exclusive-lock|object-map|fast-diff|deep-flatten))*$
+                                  type: string
+                                  description: The features of the RBD images, as the workload gives them.
+                                clientCache:
+                                  enum:
+                                  - none
+                                  - writethrough
+                                  - writearound
+                                  - writeback
+                                  type: string
+                                  description: The policy of librbd's cache.
+                                imageState:
+                                  enum:
+                                  - plain
+                                  - clone
+                                  - snapshot
+                                  type: string
+                                  description: Whether the images were plain, clones, or under a snapshot.
                                 scope:
                                   enum:
                                   - Device
@@ -3837,6 +3919,9 @@ spec:
                       - buckets
                       - gateways
                       - skew
+                      - imageFeatures
+                      - clientCache
+                      - imageState
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -4013,6 +4098,25 @@ spec:
                           - folder
                           type: string
                           description: What all clients of CephFS shared.
+                        imageFeatures:
+                          type: string
+                          description: The features of the RBD images, if the workload says.
+                        clientCache:
+                          enum:
+                          - none
+                          - writethrough
+                          - writearound
+                          - writeback
+                          type: string
+                          description: The policy of librbd's cache, if the workload says.
+                        imageState:
+                          enum:
+                          - plain
+                          - clone
+                          - snapshot
+                          type: string
+                          description: Whether the images were plain, new clones, or under a new snapshot, if the
+                            workload says.
                       required:
                       - workload
                       - pool
@@ -4184,6 +4288,25 @@ spec:
                           - folder
                           type: string
                           description: What all clients of CephFS shared.
+                        imageFeatures:
+                          type: string
+                          description: The features of the RBD images, if the workload says.
+                        clientCache:
+                          enum:
+                          - none
+                          - writethrough
+                          - writearound
+                          - writeback
+                          type: string
+                          description: The policy of librbd's cache, if the workload says.
+                        imageState:
+                          enum:
+                          - plain
+                          - clone
+                          - snapshot
+                          type: string
+                          description: Whether the images were plain, new clones, or under a new snapshot, if the
+                            workload says.
                       required:
                       - workload
                       - pool

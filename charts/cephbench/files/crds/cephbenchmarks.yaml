@@ -1804,6 +1804,7 @@ spec:
                             - write
                             - seqRead
                             - randRead
+                            - mixed
                             type: string
                           maxItems: 32
                           minItems: 1
@@ -1837,11 +1838,37 @@ spec:
                           - native
                           - radosBench
                           type: string
+                        mix:
+                          description: The shares of the operation mixed, in percent. By default 70 and 30.
+                          properties:
+                            read:
+                              description: Reads of objects that are drawn at random. Results call them randRead.
+                              maximum: 99
+                              minimum: 1
+                              type: integer
+                              format: int64
+                            write:
+                              description: Writes that replace such objects.
+                              maximum: 99
+                              minimum: 1
+                              type: integer
+                              format: int64
+                          required:
+                          - read
+                          - write
+                          type: object
+                          x-kubernetes-validations:
+                          - message: the shares must add up to 100
+                            rule: '(has(self.read) ? self.read : 0) + (has(self.write) ? self.write : 0) == 100'
+                          nullable: true
                       type: object
+                      x-kubernetes-validations:
+                      - fieldPath: .engine
+                        message: 'rados bench cannot mix reads and writes: use the engine native'
+                        rule: self.engine == 'native' || !('mixed' in self.operations)
                       nullable: true
                     rbd:
-                      description: Block images, through fio with no cache in the client. Images are written whole
-                        beforehand.
+                      description: Block images, as virtual machines use them. Images are written whole beforehand.
                       properties:
                         sync:
                           pattern: ^(fsync|fdatasync)$
@@ -1962,6 +1989,44 @@ spec:
                           x-kubernetes-list-type: set
                           description: 'The client: librbd, which is the default, or the kernel''s own, which needs
                             privileged pods.'
+                        imageFeatures:
+                          items:
+                            maxLength: 80
+                            pattern: ^layering(,(layering|exclusive-lock|object-map|fast-diff|deep-flatten))*$
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: Each entry is one set of features, by default layering alone. Ceph's own
+                            default is "layering,exclusive-lock,object-map,fast-diff,deep-flatten".
+                        clientCaches:
+                          items:
+                            enum:
+                            - none
+                            - writethrough
+                            - writearound
+                            - writeback
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: The policy of librbd's cache. By default there is none.
+                        imageStates:
+                          items:
+                            enum:
+                            - plain
+                            - clone
+                            - snapshot
+                            type: string
+                          maxItems: 32
+                          minItems: 1
+                          type: array
+                          x-kubernetes-list-type: set
+                          description: 'What each trial starts on: the plain image, which is the default, a new
+                            clone of it, or the image under a new snapshot. Only the first write to an object copies
+                            it, so loads that write get no warm-up and a fixed window.'
                       type: object
                       nullable: true
                     cephfs:
@@ -2594,7 +2659,8 @@ spec:
                       x-kubernetes-preserve-unknown-fields: true
                       description: 'Operations in flight for each client: a list, or Auto for the fewest that give
                         the full rate. By default it is Auto, but 16 for OSDs in RAM, rados bench, limited rates,
-                        faults and loads alongside, and 1 with sync.'
+                        faults and loads alongside, and 1 with sync. An offered load on the RBD of a cluster that
+                        the run builds has up to 128.'
                     offeredOpsPerSecond:
                       items:
                         maximum: 1000000000
@@ -2895,10 +2961,10 @@ spec:
                       own'
                     rule: '!has(self.pvc) || has(self.pvc.storageClasses) || (has(self.ladder) && self.ladder)'
                   - fieldPath: .offeredOpsPerSecond
-                    message: 'only s3, omap and the native engine of rados have an open loop: use one of them, or
-                      remove it'
-                    rule: '!has(self.offeredOpsPerSecond) || has(self.s3) || has(self.omap) || (has(self.rados)
-                      && self.rados.engine == ''native'')'
+                    message: 'only rbd, s3, omap and the native engine of rados have an open loop: use one of them,
+                      or remove it'
+                    rule: '!has(self.offeredOpsPerSecond) || has(self.rbd) || has(self.s3) || has(self.omap) ||
+                      (has(self.rados) && self.rados.engine == ''native'')'
                   - fieldPath: .latencyTarget
                     message: 'it chooses among offered loads: add offeredOpsPerSecond'
                     rule: '!has(self.latencyTarget) || has(self.offeredOpsPerSecond)'
@@ -3051,6 +3117,9 @@ spec:
                       - buckets
                       - gateways
                       - skew
+                      - imageFeatures
+                      - clientCache
+                      - imageState
                       type: string
                     reference:
                       description: 'One of its values: a name, an operation, a size or a count.'
@@ -3146,7 +3215,15 @@ spec:
                     message: 'on the axis sync it must be one of: fsync, fdatasync'
                     rule: self.axis != 'sync' || (type(self.reference) == string && self.reference in ['fsync',
                       'fdatasync'])
-                maxItems: 24
+                  - fieldPath: .reference
+                    message: 'on the axis clientCache it must be one of: none, writethrough, writearound, writeback'
+                    rule: self.axis != 'clientCache' || (type(self.reference) == string && self.reference in ['none',
+                      'writethrough', 'writearound', 'writeback'])
+                  - fieldPath: .reference
+                    message: 'on the axis imageState it must be one of: plain, clone, snapshot'
+                    rule: self.axis != 'imageState' || (type(self.reference) == string && self.reference in ['plain',
+                      'clone', 'snapshot'])
+                maxItems: 27
                 type: array
                 x-kubernetes-list-map-keys:
                 - axis
@@ -3406,6 +3483,26 @@ spec:
                           pattern: ^(uniform|(zipf|pareto):[0-9]([.][0-9]{1,4})?|zoned(:[0-9]{1,3}/[0-9]{1,3}){2,8})$
                           type: string
                           description: Where random operations landed.
+                        imageFeatures:
+                          maxLength: 80
+                          pattern: ^layering(,(layering|exclusive-lock|object-map|fast-diff|deep-flatten))*$
+                          type: string
+                          description: The features of the RBD images, as the workload gives them.
+                        clientCache:
+                          enum:
+                          - none
+                          - writethrough
+                          - writearound
+                          - writeback
+                          type: string
+                          description: The policy of librbd's cache.
+                        imageState:
+                          enum:
+                          - plain
+                          - clone
+                          - snapshot
+                          type: string
+                          description: Whether the images were plain, clones, or under a snapshot.
                         scope:
                           enum:
                           - Device
@@ -4547,6 +4644,25 @@ spec:
                       - folder
                       type: string
                       description: What all clients of CephFS shared.
+                    imageFeatures:
+                      type: string
+                      description: The features of the RBD images, if the workload says.
+                    clientCache:
+                      enum:
+                      - none
+                      - writethrough
+                      - writearound
+                      - writeback
+                      type: string
+                      description: The policy of librbd's cache, if the workload says.
+                    imageState:
+                      enum:
+                      - plain
+                      - clone
+                      - snapshot
+                      type: string
+                      description: Whether the images were plain, new clones, or under a new snapshot, if the workload
+                        says.
                     trials:
                       description: The trials that the figures rest on. One that turned out to be a part of the
                         warm-up is not among them.
@@ -5408,6 +5524,25 @@ spec:
                           - folder
                           type: string
                           description: What all clients of CephFS shared.
+                        imageFeatures:
+                          type: string
+                          description: The features of the RBD images, if the workload says.
+                        clientCache:
+                          enum:
+                          - none
+                          - writethrough
+                          - writearound
+                          - writeback
+                          type: string
+                          description: The policy of librbd's cache, if the workload says.
+                        imageState:
+                          enum:
+                          - plain
+                          - clone
+                          - snapshot
+                          type: string
+                          description: Whether the images were plain, new clones, or under a new snapshot, if the
+                            workload says.
                       required:
                       - workload
                       - pool
@@ -5719,6 +5854,25 @@ spec:
                       - folder
                       type: string
                       description: What all clients of CephFS shared.
+                    imageFeatures:
+                      type: string
+                      description: The features of the RBD images, if the workload says.
+                    clientCache:
+                      enum:
+                      - none
+                      - writethrough
+                      - writearound
+                      - writeback
+                      type: string
+                      description: The policy of librbd's cache, if the workload says.
+                    imageState:
+                      enum:
+                      - plain
+                      - clone
+                      - snapshot
+                      type: string
+                      description: Whether the images were plain, new clones, or under a new snapshot, if the workload
+                        says.
                     opsPerSecond:
                       type: number
                       description: The rate that was measured at that load.
@@ -5883,6 +6037,9 @@ spec:
                       - buckets
                       - gateways
                       - skew
+                      - imageFeatures
+                      - clientCache
+                      - imageState
                       type: string
                       description: In a benchmark, the axis along which the two sides differ.
                     against:
@@ -6059,6 +6216,25 @@ spec:
                           - folder
                           type: string
                           description: What all clients of CephFS shared.
+                        imageFeatures:
+                          type: string
+                          description: The features of the RBD images, if the workload says.
+                        clientCache:
+                          enum:
+                          - none
+                          - writethrough
+                          - writearound
+                          - writeback
+                          type: string
+                          description: The policy of librbd's cache, if the workload says.
+                        imageState:
+                          enum:
+                          - plain
+                          - clone
+                          - snapshot
+                          type: string
+                          description: Whether the images were plain, new clones, or under a new snapshot, if the
+                            workload says.
                       required:
                       - workload
                       - pool
@@ -6230,6 +6406,25 @@ spec:
                           - folder
                           type: string
                           description: What all clients of CephFS shared.
+                        imageFeatures:
+                          type: string
+                          description: The features of the RBD images, if the workload says.
+                        clientCache:
+                          enum:
+                          - none
+                          - writethrough
+                          - writearound
+                          - writeback
+                          type: string
+                          description: The policy of librbd's cache, if the workload says.
+                        imageState:
+                          enum:
+                          - plain
+                          - clone
+                          - snapshot
+                          type: string
+                          description: Whether the images were plain, new clones, or under a new snapshot, if the
+                            workload says.
                       required:
                       - workload
                       - pool

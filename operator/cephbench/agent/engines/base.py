@@ -1,5 +1,6 @@
 """What an engine is given, and what it has to provide."""
 
+import itertools
 import math
 import time
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from cephbench.protocol.steps import Start
 
 # A backlog of any size is counted in this many steps.
 _BACKLOG_STEPS = 10_000
+_GOLDEN_SHARE = 0.381966
 
 
 @dataclass
@@ -82,6 +84,11 @@ class ErrorCounts:
 
 def fill_depth(data: DataSet, most: int = 32) -> int:
     return data.depth(min(max(32 * 2**20 // data.object_bytes, 2), most, data.objects))
+
+
+def scattering_leap(count: int) -> int:
+    """Steps of this length reach every object once in a pass, each far from the ones before it."""
+    return next(leap for leap in itertools.count(max(round(count * _GOLDEN_SHARE), 1)) if math.gcd(leap, count) == 1)
 
 
 class PreparedLoad(Protocol):

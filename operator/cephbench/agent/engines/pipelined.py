@@ -31,6 +31,10 @@ def closes_at_ns(schedule: LoadSchedule) -> int:
     return round(schedule.window.closes_at * 1e9)
 
 
+def pace_of(schedule: LoadSchedule) -> Pace | None:
+    return Pace((schedule.starts_at + schedule.phase) * 1e9, schedule.interval * 1e9) if schedule.interval else None
+
+
 class PipelinedLoad(ABC, Generic[Item]):
     _loop: LoadLoop = "python"
 
@@ -81,7 +85,7 @@ class PipelinedLoad(ABC, Generic[Item]):
         pipeline, items = self._pipeline(), self._items()
         task.progress = lambda: pipeline.successes
         task.mark = lambda: counter.mark(time.monotonic() + schedule.clock_offset)
-        pace = Pace((schedule.starts_at + schedule.phase) * 1e9, schedule.interval * 1e9) if schedule.interval else None
+        pace = pace_of(schedule)
 
         def drive() -> int:
             pipeline.run(items, task.aborted, until=lambda: closes_at_ns(schedule), timed=counter.add, pace=pace)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from cephbench.analysis.findings import cache_rules, cluster_rules, cpu_rules, write_rules
+from cephbench.analysis.findings import cache_rules, cluster_rules, cpu_rules, image_rules, write_rules
 from cephbench.analysis.findings.inputs import FindingInputs, Rule
 from cephbench.analysis.measure import stability
 from cephbench.analysis.measure.window import Window, total_by_operation, total_flushes
@@ -67,6 +67,9 @@ def _miscount(trial: FindingInputs, sign: int) -> str | None:
         cephs, clients, unit = trial.served.ops, trial.client_ops, "operations"
     # Operations are sent again when an OSD goes down, and then counted twice or not at all.
     if cephs is None or (trial.point.fault and trial.point.fault.osd_down):
+        return None
+    # A client's cache takes work from Ceph, and copies add to it.
+    if trial.point.key.client_absorbs if sign < 0 else trial.point.key.copies_on_write:
         return None
     apart = sign * (cephs - clients) > COUNTER_TOLERANCE * clients
     return f"Ceph counted {cephs} {unit}, and the clients {clients}." if apart else None
@@ -212,7 +215,7 @@ VOIDS: dict[Finding, Callable[[FindingInputs], bool]] = {
 _RULES: dict[Finding, Rule] = {
     Finding.IO_ERRORS: _io_errors,
     Finding.VERIFY_MISMATCH: _mismatches,
-    Finding.COUNTER_MISMATCH: lambda trial: _miscount(trial, -1),
+    Finding.COUNTER_MISMATCH: lambda trial: _miscount(trial, -1) or image_rules.nothing_copied(trial),
     Finding.OTHER_TRAFFIC: lambda trial: _miscount(trial, 1),
     Finding.NO_OPERATIONS: _no_operations,
     Finding.SIZE_ROUNDED: _size_rounded,
@@ -234,4 +237,5 @@ _RULES: dict[Finding, Rule] = {
     Finding.CACHE_NOT_DROPPED: _cache_not_dropped,
     **cluster_rules.RULES,
     **cpu_rules.RULES,
+    **image_rules.RULES,
 }

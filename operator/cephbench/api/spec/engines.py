@@ -8,7 +8,8 @@ from pydantic import Field, PlainSerializer, ValidatorFunctionWrapHandler, WithJ
 from cephbench.api.access import SizeMix, Skews, mean_size, mix_name
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, unstated, written
 from cephbench.api.flushing import Flushing
-from cephbench.api.mixes import Mix, Mixing, Percent, adds_up
+from cephbench.api.loads.images import ClientCache, ImageFeatures, ImageState
+from cephbench.api.loads.mixes import Mix, Mixing, Percent, adds_up
 from cephbench.api.operations import OPERATIONS, EngineName, Operation
 from cephbench.api.spec.cluster import Options
 from cephbench.api.spec.file_profiles import FileProfile
@@ -73,18 +74,45 @@ else:
     ]
 
 
-class Rados(Input):
+class RadosMix(Mix):
+    """The shares of the operation mixed, in percent. By default 70 and 30."""
+
+    read: Annotated[Count, Field(ge=1, le=99)]
+    """Reads of objects that are drawn at random. Results call them randRead."""
+    write: Annotated[Count, Field(ge=1, le=99)]
+    """Writes that replace such objects."""
+
+    renamed = {"read": "randRead"}
+    checks = (adds_up("read", "write"),)
+
+
+class Rados(Mixing):
     """Whole objects, through librados."""
 
-    operations: Annotated[list[Literal["write", "seqRead", "randRead"]], AXIS, Distinct()] = ["write"]
+    operations: Annotated[list[Literal["write", "seqRead", "randRead", "mixed"]], AXIS, Distinct()] = ["write"]
     """What to do. Reads get data of their own, written beforehand and not measured."""
     object_sizes: Annotated[list[_ObjectSize], AXIS, Distinct()] = written(["4Mi"])
     """The size of each object, and so of each operation."""
     engine: _RadosEngine = "native"
     """native checks every result and keeps a histogram. radosBench is the tool that people publish."""
+    mix: RadosMix | None = None
+
+    checks = (
+        Check(
+            "engine",
+            "rados bench cannot mix reads and writes: use the engine native",
+            "self.engine == 'native' || !('mixed' in self.operations)",
+            lambda self: self.engine == "native" or "mixed" not in self.operations,
+        ),
+    )
+
+    @property
+    def shares(self) -> dict[Operation, int]:
+        return (self.mix or RadosMix(read=70, write=30)).shares
 
     def axes(self, operation: str) -> Axes:
-        return {"object_size_bytes": self.object_sizes}
+        mixed = {"read_percent": [self.shares["randRead"]]} if operation == "mixed" else {}
+        return {"object_size_bytes": self.object_sizes, **mixed}
 
 
 class Blocks(Flushing):
@@ -104,7 +132,7 @@ class Blocks(Flushing):
 
 
 class Rbd(Blocks):
-    """Block images, through fio with no cache in the client. Images are written whole beforehand."""
+    """Block images, as virtual machines use them. Images are written whole beforehand."""
 
     operations: Annotated[list[_BlockOperation], AXIS, Distinct()] = ["randWrite"]
     """What to do."""
@@ -119,12 +147,34 @@ class Rbd(Blocks):
     """The size of an image's objects: a power of two."""
     mounts: Annotated[list[Literal["librbd", "kernel"]], AXIS, Distinct()] | None = None
     """The client: librbd, which is the default, or the kernel's own, which needs privileged pods."""
+    image_features: Annotated[list[ImageFeatures], AXIS, Distinct()] | None = None
+    """Each entry is one set of features, by default layering alone. Ceph's own default is
+    "layering,exclusive-lock,object-map,fast-diff,deep-flatten"."""
+    client_caches: Annotated[list[ClientCache], AXIS, Distinct()] | None = None
+    """The policy of librbd's cache. By default there is none."""
+    image_states: Annotated[list[ImageState], AXIS, Distinct()] | None = None
+    """What each trial starts on: the plain image, which is the default, a new clone of it, or the image under a new
+    snapshot. Only the first write to an object copies it, so loads that write get no warm-up and a fixed window."""
+
+    @property
+    def takes_snapshots(self) -> bool:
+        return any(state != "plain" for state in self.image_states or ())
+
+    @property
+    def copies_on_write(self) -> bool:
+        return self.takes_snapshots and not all(operation.endswith("Read") for operation in self.operations)
 
     def axes(self, operation: str) -> Axes:
         mixed = {"read_percent": self.read_percent} if operation == "randMixed" else {}
         flushes = self.flush_axes(writes=operation.endswith("Write"))
         sizes = {"object_size_bytes": [self.object_size], **self.access_axes(operation, self.block_sizes)}
-        return {**sizes, "mount": self.mounts or [None], **mixed, **flushes}
+        images: Axes = {
+            "mount": self.mounts or [None],
+            "image_features": self.image_features or [None],
+            "client_cache": self.client_caches or [None],
+            "image_state": self.image_states or [None],
+        }
+        return {**sizes, **images, **mixed, **flushes}
 
 
 class CephFs(Flushing):

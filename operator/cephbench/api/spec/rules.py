@@ -12,6 +12,7 @@ from cephbench.api.axes import AXES
 from cephbench.api.base import Check, Count, Distinct, Flag, Input, Name, at_least_one
 from cephbench.api.baseline import LinkKind
 from cephbench.api.flushing import SyncCall, SyncEvery
+from cephbench.api.loads.images import ClientCache, ImageFeatures, ImageState
 from cephbench.api.operations import EngineName, Operation
 from cephbench.api.spec.engines import BlockSize, KeyCount, S3ObjectSize, SmallFileSize, ValueSize
 from cephbench.api.spec.media import DeviceClass, StorageClassName
@@ -200,6 +201,12 @@ class Where(Input):
     """A mix of block sizes as its rows give it, such as 4Ki/70:64Ki/30."""
     skew: Skew | None = None
     """Where random operations landed."""
+    image_features: ImageFeatures | None = None
+    """The features of the RBD images, as the workload gives them."""
+    client_cache: ClientCache | None = None
+    """The policy of librbd's cache."""
+    image_state: ImageState | None = None
+    """Whether the images were plain, clones, or under a snapshot."""
     scope: Literal["Device", "Node", "Cluster", "Pair", "All"] | None = None
     """Of devices and links, what was loaded at once. By default Device, or Pair."""
     node: Annotated[str, Field(min_length=1, max_length=253)] | None = None

@@ -79,7 +79,8 @@ class Workload(Input):
     """How many clients work at once, dealt over the client nodes in turn. By default one on each."""
     concurrency: _Concurrency | None = None
     """Operations in flight for each client: a list, or Auto for the fewest that give the full rate. By default it is
-    Auto, but 16 for OSDs in RAM, rados bench, limited rates, faults and loads alongside, and 1 with sync."""
+    Auto, but 16 for OSDs in RAM, rados bench, limited rates, faults and loads alongside, and 1 with sync. An offered
+    load on the RBD of a cluster that the run builds has up to 128."""
     offered_ops_per_second: Annotated[list[Annotated[Count, Field(ge=1, le=10**9)]], AXIS, Distinct()] | None = None
     """An open loop: operations fall due at this rate, all clients together, and latency counts from then."""
     latency_target: LatencyTarget | None = None
@@ -129,10 +130,10 @@ class Workload(Input):
         ),
         Check(
             "offeredOpsPerSecond",
-            "only s3, omap and the native engine of rados have an open loop: use one of them, or remove it",
-            "!has(self.offeredOpsPerSecond) || has(self.s3) || has(self.omap)"
+            "only rbd, s3, omap and the native engine of rados have an open loop: use one of them, or remove it",
+            "!has(self.offeredOpsPerSecond) || has(self.rbd) || has(self.s3) || has(self.omap)"
             " || (has(self.rados) && self.rados.engine == 'native')",
-            lambda self: not self.offered_ops_per_second or self.engine in ("native", "s3", "omap"),
+            lambda self: not self.offered_ops_per_second or self.engine in ("native", "rbd", "s3", "omap"),
         ),
         Check(
             "latencyTarget",

@@ -8,6 +8,7 @@ from cephbench.api.access import UNIFORM
 from cephbench.api.axes import DETAILS
 from cephbench.api.base import Model
 from cephbench.api.flushing import SyncCall
+from cephbench.api.loads.images import ClientCache, ImageState
 from cephbench.api.operations import BLOCK_OPERATIONS, OPERATIONS, Effect, EngineName, Operation
 from cephbench.api.profiles import ProfileShares
 from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, Knee, OsdLatency, Stability, Usage
@@ -91,6 +92,12 @@ class PointKey(Model):
     """What each file holds in a load on CephFS's metadata. It is absent for empty files."""
     shared: SharedPart | None = None
     """What all clients of CephFS shared."""
+    image_features: str | None = None
+    """The features of the RBD images, if the workload says."""
+    client_cache: ClientCache | None = None
+    """The policy of librbd's cache, if the workload says."""
+    image_state: ImageState | None = None
+    """Whether the images were plain, new clones, or under a new snapshot, if the workload says."""
 
     @model_validator(mode="after")
     def _check_operation(self) -> Self:
@@ -119,6 +126,15 @@ class PointKey(Model):
     @property
     def is_skewed(self) -> bool:
         return self.skew not in (None, UNIFORM)
+
+    @property
+    def copies_on_write(self) -> bool:
+        return self.image_state in ("clone", "snapshot") and self.read_share < 1
+
+    @property
+    def client_absorbs(self) -> bool:
+        """Whether the client's cache may keep a part of the load from Ceph."""
+        return self.client_cache == "writeback" or (self.client_cache == "writethrough" and self.read_share > 0)
 
     @property
     def on_volumes(self) -> bool:

@@ -55,6 +55,9 @@ Axis = Literal[
     "buckets",
     "gateways",
     "skew",
+    "imageFeatures",
+    "clientCache",
+    "imageState",
 ]
 # Worst first.
 Verdict = Literal["Worse", "Inconclusive", "Better", "Same"]

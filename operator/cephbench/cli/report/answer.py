@@ -26,7 +26,8 @@ def answer(part: SubjectRows) -> ReportAnswer:
     good = [entry for entry in part.entries if entry.row.valid]
     peaks, verdicts = _peaks(good), [*_verdicts(part.comparisons)]
     if isinstance(part.subject, Benchmark):
-        facts = [*_losses(part.subject), *_in_short(peaks), *_details(good, peaks), *verdicts, *_limits(part.subject)]
+        facts = [*_losses(part.subject), *_capacities(part.subject), *_in_short(peaks), *_details(good, peaks)]
+        facts += [*verdicts, *_limits(part.subject)]
         facts += [*_ratios(good), *_faults(good), *networking(good), *_slowest_steps(part.subject)]
     else:
         facts = [*_outcome(part.comparisons), *verdicts] if verdicts else [*_in_short(peaks), *_details(good, peaks)]
@@ -149,14 +150,18 @@ def _verdicts(comparisons: Sequence[Comparison]) -> Iterator[str]:
             yield f"In {len(alike)} of {counted(len(comparisons), 'comparison')} ({metrics}) {outcome}."
 
 
+def _capacities(benchmark: Benchmark) -> Iterator[str]:
+    """They come before the highest rates, which may be those of loads that missed the target."""
+    found = benchmark.status.capacity or []
+    for capacity, name in zip(found[:_MOST], point_names(found, ["offeredOpsPerSecond"]), strict=False):
+        yield _sentence(f"Against the latency target, for {name}: {capacity.message}")
+
+
 def _limits(benchmark: Benchmark) -> Iterator[str]:
     status = benchmark.status
     if rules := status.expectations:
         missed = listing(rule.name for rule in rules if not rule.met)
         yield "Every expectation was met." if all(rule.met for rule in rules) else f"Expectations missed: {missed}."
-    found = status.capacity or []
-    for capacity, name in zip(found[:_MOST], point_names(found, ["offeredOpsPerSecond"]), strict=False):
-        yield _sentence(f"Against the latency target, for {name}: {capacity.message}")
     if baseline := status.baseline:
         rates = {"write": baseline.disk_write_bytes_per_second, "read": baseline.disk_read_bytes_per_second}
         disks = [f"{what} {words.throughput(rate)}" for what, rate in rates.items() if rate is not None]

@@ -16,16 +16,19 @@ class CountsOperations(Driver):
 
     async def served(self, key: PointKey) -> Served:
         # Idle gateways and metadata servers poll their own pools, and an OSD's counter cannot tell pools apart.
+        counters = ("num_read",) if key.read_share == 1 else ("num_read", "num_write")
         if not key.only_writes and (self.measurement.metadata_servers or self.measurement.gateways):
             sums = await pool_sums(self)
-            return Served(ops=sum(sums[pool.id]["num_read"] for pool in self.pools.values()))
+            return Served(ops=sum(sums[pool.id][name] for pool in self.pools.values() for name in counters))
         return await self._by_osds(key)
 
     async def _by_osds(self, key: PointKey) -> Served:
-        return await osd_operations(self, "op_w" if key.only_writes else "op_r")
+        return await osd_operations(self, "op_w" if key.only_writes else "op_r" if key.read_share == 1 else "op")
 
     def counts_together(self, key: PointKey, other: PointKey) -> bool | None:
-        return key.read_share == other.read_share
+        if key.effect.direction == "mixed":
+            return True
+        return None if other.effect.direction == "mixed" else key.read_share == other.read_share
 
 
 class CountsBytes(Driver):

@@ -13,7 +13,7 @@ class ServedWork(Observer):
     async def after(self, trial: ObservedTrial) -> None:
         for load, first in zip(trial.loads, self._counts, strict=True):
             last = await served(trial.prepared, load.point.key)
-            trial.served.append(Served(ops=_growth(first.ops, last.ops), bytes=_growth(first.bytes, last.bytes)))
+            trial.served.append(Served(**{name: _growth(count, getattr(last, name)) for name, count in first}))
 
 
 def _growth(first: int | None, last: int | None) -> int | None:

@@ -37,11 +37,12 @@ _READERS = {
 }
 # Patterns → the one value that is true to what is measured, if there is one, and why no other is.
 _FIXED = {
-    "rbd_cache": ("false", "RBD is measured with the client's cache off"),
-    "rbd_cache_* rbd_readahead_*": (None, "it does nothing, since RBD is measured with the client's cache off"),
+    "rbd_cache_policy rbd_cache_writethrough_until_flush": (None, "rbd.clientCaches chooses the client's cache"),
+    "rbd_non_blocking_aio": ("true", "a load must not wait in librbd's calls"),
+    "rbd_blocklist_on_break_lock": ("false", "librbd must never put a client on the blocklist"),
     "rbd_default_features rbd_default_order rbd_default_data_pool": (
         None,
-        "images are made with layering alone, with rbd.objectSize, in the pool under test",
+        "images are made with rbd.imageFeatures and rbd.objectSize, in the pool under test",
     ),
     "client_oc": ("false", "CephFS is read with the client's cache off"),
     "client_readahead_*": (None, "CephFS is read with the client's cache off, and reads ahead by mountOptions.rasize"),
@@ -51,6 +52,12 @@ _FIXED = {
     "bluestore_compression_mode ms_osd_compress_mode": ("none", _CANNOT_COMPRESS),
     "bluestore_compression_* ms_osd_compress*": (None, _CANNOT_COMPRESS),
 }
+# Beside these, if no workload has a cache in the client, and if one has.
+_UNCACHED = {
+    "rbd_cache": ("false", "rbd.clientCaches chooses the client's cache, and leaves the cache off"),
+    "rbd_cache_* rbd_readahead_*": (None, "it does nothing, since rbd.clientCaches leaves the client's cache off"),
+}
+_CACHED = {"rbd_cache": (None, "rbd.clientCaches chooses the client's cache")}
 _ZEROED_BY_MCLOCK = "osd_recovery_sleep* osd_scrub_sleep osd_delete_sleep* osd_snap_trim_sleep*"
 
 
@@ -61,25 +68,28 @@ def _entry(table: Mapping[str, _Entry], name: str) -> _Entry | None:
 def effect_refusals(spec: BenchmarkSpec, options: ResolvedOptions, release: int | None) -> Iterator[Refusal]:
     cluster = spec.cluster
     old = cluster.store == "filestore" or (release is not None and release < _FIRST_RELEASE_WITH_MCLOCK)
-    for section, name, (cause, remedy) in without_effect(options, mclock_by_default=not old):
+    cached = any(set(each.rbd.client_caches or ()) - {"none"} for each in spec.workloads if each.rbd)
+    for section, name, (cause, remedy) in without_effect(options, cached=cached, mclock_by_default=not old):
         yield Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", f"{cause}: {remedy}")
     if cluster.filestore and "compress" in (cluster.filestore.mount_options or ""):
         yield Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", f"{_CANNOT_COMPRESS}: remove compress")
 
 
-def without_effect(options: ResolvedOptions, *, mclock_by_default: bool) -> Iterator[tuple[str, str, _Problem]]:
+def without_effect(
+    options: ResolvedOptions, *, cached: bool = False, mclock_by_default: bool
+) -> Iterator[tuple[str, str, _Problem]]:
     """The section and the name of each option that has no effect, and what is wrong with it."""
     queue = osd_option(options, "osd_op_queue")
     mclock = queue[1] == "mclock_scheduler" if queue else mclock_by_default
     for section, written in options.items():
         for name, value in written.items():
-            problem = _fixed(name, value) or _misplaced(options, section, name)
+            problem = _fixed(name, value, _CACHED if cached else _UNCACHED) or _misplaced(options, section, name)
             if problem := problem or _scheduled(options, name, value, mclock):
                 yield section, name, problem
 
 
-def _fixed(name: str, value: str) -> _Problem | None:
-    if not (found := _entry(_FIXED, name)):
+def _fixed(name: str, value: str, more: Mapping[str, tuple[str | None, str]]) -> _Problem | None:
+    if not (found := _entry(_FIXED, name) or _entry(more, name)):
         return None
     only, why = found
     return None if value.lower() == only else (why, "remove it")

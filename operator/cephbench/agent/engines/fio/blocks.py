@@ -45,19 +45,14 @@ def sweep(
     return mismatches
 
 
-def _skipped_bytes(load: ClientLoad) -> int:
-    size = max(_sizes(load))
+def skipped_bytes(load: ClientLoad) -> int:
+    size = max(load.block_shares)
     blocks = part_bytes(load.data) // size if load.operation == "seqRead" else 0
     return int(load.start_share * blocks) * size
 
 
-def _sizes(load: ClientLoad) -> dict[int, int]:
-    assert load.block_bytes
-    return load.block_mix or {load.block_bytes: 100}
-
-
 def _access(load: ClientLoad) -> process.Job:
-    job: dict[str, object] = {"bs": max(_sizes(load))}
+    job: dict[str, object] = {"bs": max(load.block_shares)}
     if load.block_mix:
         # To visit each block once, fio would cut large operations down to the gaps that small ones have left.
         job |= {"bssplit": ":".join(f"{size}/{share}" for size, share in load.block_mix.items()), "norandommap": 1}
@@ -71,7 +66,7 @@ def load_jobs(parts: Parts, load: ClientLoad) -> list[process.Job]:
     stamps = _STAMPS if load.verify and not load.operation.endswith("Read") else {}
     mix = {"rwmixread": load.read_percent} if load.read_percent else {}
     jobs, common = (
-        parts(_skipped_bytes(load))[: load.concurrency],
+        parts(skipped_bytes(load))[: load.concurrency],
         {"rw": process.RW[load.operation], **_contents(load.data), **stamps, **mix, **_access(load)},
     )
     return [
@@ -133,6 +128,6 @@ class BlockLoad:
             mismatches=mismatches,
             first_error="the data is not what was written" if mismatches else None,
             rereads_cache=not load.skew
-            and any(each.reads.bytes > part_bytes(data) - _skipped_bytes(load) for each in totals),
+            and any(each.reads.bytes > part_bytes(data) - skipped_bytes(load) for each in totals),
             cpu_seconds=sum(result.cpu_seconds for result in results),
         )

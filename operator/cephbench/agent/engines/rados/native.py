@@ -2,15 +2,15 @@
 
 import contextlib
 import itertools
-import math
 import random
 import time
 from collections.abc import Iterator
 from typing import Any
 
-from cephbench.agent.engines.base import ErrorCounts, LoadSchedule, fill_depth
+from cephbench.agent.engines.base import ErrorCounts, LoadSchedule, PreparedLoad, fill_depth, scattering_leap
 from cephbench.agent.engines.connection import CephConnection
 from cephbench.agent.engines.pipelined import Drive, PipelinedLoad, closes_at_ns, remove_all, work_through, write_all
+from cephbench.agent.engines.rados.mixed import MixedObjects
 from cephbench.agent.engines.rados.operations import ObjectReader, ObjectWriter
 from cephbench.agent.engines.split.multiprocess import Shard, SplitLoad, processes_for
 from cephbench.agent.runtime.step import StepContext
@@ -24,7 +24,6 @@ from cephbench.protocol.samples import Sample
 
 # A few clients have to keep dozens of spindles busy with small objects.
 _DEEPEST_FILL = 256
-_GOLDEN_SHARE = 0.381966
 
 
 def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
@@ -39,11 +38,6 @@ def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
 remove = remove_all
 
 
-def _scattering_leap(count: int) -> int:
-    """Steps of this length reach every object once in a pass, each far from the ones before it."""
-    return next(leap for leap in itertools.count(max(round(count * _GOLDEN_SHARE), 1)) if math.gcd(leap, count) == 1)
-
-
 class NativeLoad(PipelinedLoad[int]):
     def __init__(self, cluster: CephConnection, load: ClientLoad, share: Shard) -> None:
         super().__init__(cluster, load)
@@ -53,7 +47,7 @@ class NativeLoad(PipelinedLoad[int]):
         self._drawn = load.operation == "randRead" and not load.bypass_cache
         # Chance needs no turns, and tied to their own objects processes would favour those of the quickest.
         self._objects = (Shard() if self._drawn else share).of(load.data.objects)
-        self._leap = _scattering_leap(len(self._objects)) if load.operation == "randRead" else 1
+        self._leap = scattering_leap(len(self._objects)) if load.operation == "randRead" else 1
         self._skipped = int(load.start_share * len(self._objects))
         self._operation = ObjectWriter(self._namespace, load.data, self._faults) if self._writing else self._reader()
         if isinstance(self._operation, ObjectWriter) and self._operation.shared:
@@ -123,6 +117,6 @@ class NativeLoad(PipelinedLoad[int]):
         return ObjectReader(self._namespace, self._load, self._faults, self._depth)
 
 
-def prepare(cluster: CephConnection, load: ClientLoad) -> NativeLoad | SplitLoad:
-    children = processes_for(cluster, load)
-    return SplitLoad(cluster, load, children, NativeLoad) if children > 1 else NativeLoad(cluster, load, Shard())
+def prepare(cluster: CephConnection, load: ClientLoad) -> PreparedLoad:
+    children, whole = processes_for(cluster, load), MixedObjects if load.mix else NativeLoad
+    return SplitLoad(cluster, load, children, whole) if children > 1 else whole(cluster, load, Shard())

@@ -1,0 +1,1 @@
+"""Parts of a load that specs, results and orders share."""
