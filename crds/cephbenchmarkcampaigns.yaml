@@ -525,6 +525,10 @@ spec:
                                       all.
                                 type: object
                                 nullable: true
+                              encrypted:
+                                type: boolean
+                                description: Put dm-crypt under the OSDs and their DBs. The keys are made for the
+                                  run, and go with it.
                             type: object
                           daemons:
                             description: The daemons beside the OSDs. They go on the OSDs' nodes where their selectors

@@ -1,6 +1,5 @@
 """The node program by itself, with what goes wrong around device-mapper, brd and NVMe."""
 
-import contextlib
 import re
 import threading
 from pathlib import Path
@@ -9,54 +8,18 @@ import pytest
 
 from cephbench.api.units import MIB
 from cephbench.node.actions import carry_out
-from cephbench.node.media import brd, lvm
-from cephbench.protocol.node.media import Format, Medium, MediumPart, Partition, host_folder
+from cephbench.node.media import brd, lvm, mapper
+from cephbench.protocol.node.media import Format, Medium, MediumPart, host_folder
 from tests.support.disks import OSD_UUID, order
 from tests.support.guest import SCRATCH, sh
 from tests.support.guest.media import nvme_over_tcp
+from tests.support.guest.node_program import HALVES, claimed, done, dying_after, inspected
 
-HALVES = [Partition(number=n + 1, offset=(1 + n * 320) * MIB, size=320 * MIB) for n in range(2)]
 BRD = Path("/sys/module/brd")
-
-
-class Crash(Exception):
-    pass
-
-
-@contextlib.contextmanager
-def dying_after(module, tool):
-    real = module.run_tool
-
-    def run_tool(*command, **how):
-        output = real(*command, **how)
-        if command[0] == tool:
-            raise Crash
-        return output
-
-    with pytest.MonkeyPatch.context() as patched, pytest.raises(Crash):  # noqa: PT012
-        patched.setattr(module, "run_tool", run_tool)
-        yield
-
-
-def inspected(*entries):
-    return carry_out(order("inspect", listed=entries)).devices
-
-
-def claimed(entry, **fields):
-    (device,) = inspected(entry)
-    assert device.refusal is None
-    known = {"path": device.paths[0], "identity": device.identity, "size": device.size}
-    return Medium(name="device-0", node="n", kind="device", **known, **fields)
 
 
 def ram_disks(count, **fields):
     return [Medium(name=f"data-{n}", node="n", kind="brd", size=642 * MIB, **fields) for n in range(count)]
-
-
-def done(action, media, **fields):
-    report = carry_out(order(action, media=media, **fields))
-    assert report.problems == []
-    return report
 
 
 def free_mebibytes():
@@ -81,7 +44,7 @@ def test_logical_volumes_come_and_go_whatever_is_cut_short(tmp_path, monkeypatch
 
     with (tmp_path / "data").open("rb"):
         assert "lv2 is in use" in carry_out(order("release", media=[medium])).problems[0]
-    with dying_after(lvm, "dmsetup"):
+    with dying_after(mapper, "dmsetup"):
         done("release", [medium])
     assert done("release", [medium]).wiped
     assert sh("find /dev -name 'cephbench*'; find /sys/block -name 'dm-*'") == ""

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from cephbench import mapped_images
-from cephbench.node.media import attached, created, file_systems, lvm
+from cephbench.node.media import attached, created, crypt, file_systems, lvm
 from cephbench.node.media.blockdev import BlockDevice, ensure_device_file, opened
 from cephbench.node.media.inspect import inspect
 from cephbench.node.media.partitions import kernel_partitions
@@ -35,9 +35,9 @@ def _prepare(order: MediaOrder) -> MediaReport:
     ready = []
     for medium in order.media:
         try:
-            _retry(lvm.deactivate, medium, order)
+            _retry(attached.unmap, medium, order)
             begun = attached.prepare(medium, order) if medium.is_attached else created.make(medium, order)
-            ready.append(_finished(begun, order))
+            ready.append(_encrypted(_finished(begun, order), order))
         except (DeviceError, OSError) as error:
             return MediaReport(problems=[_problem(medium, error)])
     return MediaReport(media=ready)
@@ -54,6 +54,16 @@ def _finished(medium: Medium, order: MediaOrder) -> Medium:
         return medium.replace(logical_volumes=volumes, counted=first.is_counted())
 
 
+def _encrypted(medium: Medium, order: MediaOrder) -> Medium:
+    made = []
+    for part in medium.parts if medium.encrypted else ():
+        with opened(str(medium.path), exclusive=False) as device:
+            attached.check_identity(device, medium)
+            with opened(_plain_path(part, device, medium, order), exclusive=False) as below:
+                made.append(crypt.create(below, part, medium, order))
+    return medium.replace(encrypted_devices=made)
+
+
 def _link(order: MediaOrder) -> MediaReport:
     media = {medium.name: medium for medium in order.media}
     for name, part in order.links.items():
@@ -66,13 +76,17 @@ def _link(order: MediaOrder) -> MediaReport:
 
 def _link_one(link: Path, medium: Medium, part: MediumPart, order: MediaOrder) -> None:
     blank = order.action == "linkBlank"
-    # For an OSD, those on the device's other partitions may have started. Logical volumes hold their device.
-    with opened(str(medium.path), exclusive=(blank or part.partition is None) and not medium.lvm) as device:
+    # For an OSD, those on the device's other partitions may have started. A mapping holds its device.
+    exclusive = (blank or part.partition is None) and not (medium.lvm or medium.encrypted)
+    with opened(str(medium.path), exclusive=exclusive) as device:
         attached.check_identity(device, medium)
         attached.check_only_ours(device, medium, order)
         if blank:
             attached.check_unused(device, medium, order)
         link.symlink_to(_path_of(part, device, medium, order))
+        if blank and medium.encrypted:
+            with opened(str(link)) as inside:
+                attached.check_unused(inside, medium.replace(partitions=[]), order)
         if blank:
             with link.open("rb") as linked:
                 seal_file(link).write_text(seal_of(linked.fileno()))
@@ -84,14 +98,22 @@ def _link_one(link: Path, medium: Medium, part: MediumPart, order: MediaOrder) -
 
 
 def _path_of(part: MediumPart, device: BlockDevice, medium: Medium, order: MediaOrder) -> str:
-    if part.partition is None:
+    path = _plain_path(part.partition, device, medium, order)
+    if not medium.encrypted:
+        return path
+    with opened(path, exclusive=False) as below:
+        return ensure_device_file(crypt.find(below, part.partition, medium, order))
+
+
+def _plain_path(number: int | None, device: BlockDevice, medium: Medium, order: MediaOrder) -> str:
+    if number is None:
         return ensure_device_file(device.sysfs.name)
     if medium.lvm:
-        return ensure_device_file(lvm.find_volume(device, medium.partitions[part.partition - 1], medium, order))
+        return ensure_device_file(lvm.find_volume(device, medium.partitions[number - 1], medium, order))
     for name, partition in kernel_partitions(device).items():
-        if partition.number == part.partition and partition in medium.partitions:
+        if partition.number == number and partition in medium.partitions:
             return ensure_device_file(name)
-    raise DeviceError(f"its partition {part.partition} is not where it was made")
+    raise DeviceError(f"its partition {number} is not where it was made")
 
 
 def _retry(undo: Callable[[Medium, MediaOrder], None], medium: Medium, order: MediaOrder) -> None:

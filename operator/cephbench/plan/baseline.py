@@ -72,10 +72,13 @@ def _fans(placement: Placement) -> list[list[NodePair]]:
 def extents(medium: Medium) -> dict[str, tuple[MediumPart, int]]:
     """Name → what it is, and its size. Partitions or LVs, if any, so that what describes them is never overwritten."""
     parts = {
-        f"{medium.name}-{each.number}": (MediumPart(medium=medium.name, partition=each.number), each.size)
+        f"{medium.name}-{each.number}": (
+            MediumPart(medium=medium.name, partition=each.number),
+            medium.usable(each.size),
+        )
         for each in medium.partitions
     }
-    return parts or {medium.name: (MediumPart(medium=medium.name), medium.size)}
+    return parts or {medium.name: (MediumPart(medium=medium.name), medium.usable(medium.size))}
 
 
 def _disk(medium: Medium) -> Disk:

@@ -40,6 +40,10 @@ def draft(owner: Owner, spec: BenchmarkSpec, facts: Facts, settings: Settings, p
     pools.check_codes(spec, release)
     _check_names(spec, facts)
     _check_use(spec)
+    if cluster.osd_spec.encrypted and cluster.store == "filestore":
+        raise Refusal(
+            "InvalidSpec", "spec.cluster.osds.encrypted", "only BlueStore is encrypted: remove one of the two"
+        )
     placed = placement.place(spec, facts.nodes, policy)
     limits.check_placement(placed)
     check_architecture(spec, placed, facts.nodes)

@@ -243,6 +243,7 @@ class RunPlan(Indexed):
             object_store=cluster.store,
             file_system=cluster.file_system,
             separate_metadata=all(osd.metadata for osd in self.layout.osds),
+            encrypted=bool(cluster.osd_spec.encrypted),
             public_cidr=cluster.network.public_cidr,
             cluster_cidr=cluster.network.cluster_cidr,
             rdma_scope=rdma.scope if (rdma := cluster.network.active_rdma) else None,
@@ -261,5 +262,6 @@ class RunPlan(Indexed):
             rack=self.placement.racks.get(node),
             classes=Counter(osd.device_class for osd in osds if osd.device_class),
             metered_devices=devices if self.metered else [],
+            encrypted_devices=[name for medium in self.layout.media_on(node) for name in medium.encrypted_devices],
             meters=self.meters_on(node),
         )

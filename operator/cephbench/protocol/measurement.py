@@ -69,6 +69,8 @@ class ExpectedHost(Model):
     classes: dict[str, int] = {}
     # Kernel names of the block devices under this host's OSDs. Empty where the media cannot show writes.
     metered_devices: list[str] = []
+    # Kernel names of the dm-crypt devices that were made for this host's OSDs.
+    encrypted_devices: list[str] = []
     # The agents that watch this host's OSDs: one for the node, or one beside each OSD.
     meters: list[str] = []
 
@@ -82,6 +84,7 @@ class ExpectedCluster(Model):
     file_system: FileSystem | None = None
     # Whether every OSD keeps its DB or journal on a device of its own.
     separate_metadata: bool = False
+    encrypted: bool = False
     public_cidr: str | None = None
     cluster_cidr: str | None = None
     # None for TCP.

@@ -78,6 +78,7 @@ class ReadyRecord(_Record):
     ceph_version: Annotated[str, Field(max_length=200)] | None = None
     object_store: ObjectStore | None = None
     file_system: FileSystem | None = None
+    encrypted: bool | None = None
     osds: Index | None = None
     messenger: Messenger | None = None
     rdma_scope: RdmaScope | None = None

@@ -50,6 +50,6 @@ def read_build(resource: Json, status: BenchmarkStatus, left_out: str | None) ->
     cluster, pools = status.cluster, tuple((pool.name, pool.size) for pool in status.pools or ())
     # Release 0.1.0 gave no reason to stop, and by default measured other lengths under the same spec.
     says_why = any(row.stopped_by for row in status.results or ())
-    layout = cluster and (cluster.provisioner, cluster.object_store, cluster.osds, pools, says_why)
+    layout = cluster and (cluster.provisioner, cluster.store, cluster.osds, pools, says_why)
     rows, release = {row.key: row for row in status.results or ()}, cluster.ceph_version if cluster else None
     return replace(bare, rows=rows, release=release, layout=layout, provenance=facts_of(status))

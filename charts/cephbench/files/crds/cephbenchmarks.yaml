@@ -509,6 +509,10 @@ spec:
                         - size
                         type: object
                         nullable: true
+                      encrypted:
+                        type: boolean
+                        description: Put dm-crypt under the OSDs and their DBs. The keys are made for the run, and
+                          go with it.
                     type: object
                     x-kubernetes-validations:
                     - message: give only one of memory, file, volumes and devices
@@ -4041,6 +4045,9 @@ spec:
                     - btrfs
                     type: string
                     description: What FileStore OSDs have found under them.
+                  encrypted:
+                    type: boolean
+                    description: True if each OSD has named only dm-crypt devices as its own.
                   osds:
                     type: integer
                     description: OSDs up and in.

@@ -151,7 +151,7 @@ def _general_facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
         yield "provisioner", cluster.provisioner
         yield "Ceph version", cluster.ceph_version
         yield "Ceph image", cluster.image_digest
-        yield "object store", cluster.object_store
+        yield "object store", cluster.store
         yield "file system", cluster.file_system
         yield "messenger", cluster.transport
         yield "OSDs", cluster.osds

@@ -110,6 +110,8 @@ class Osds(Scheduled):
     devices: Annotated[dict[DeviceClass, DeviceGroup], Field(min_length=1, max_length=8)] | None = None
     """CRUSH class → the block devices for it. Their content is destroyed."""
     metadata: MetadataDevices | None = None
+    encrypted: Flag | None = None
+    """Put dm-crypt under the OSDs and their DBs. The keys are made for the run, and go with it."""
 
     checks = (
         at_most_one("give only one of memory, file, volumes and devices", "memory", "file", "volumes", "devices"),

@@ -154,12 +154,19 @@ class ClusterStatus(Model):
     """The OSDs' backend."""
     file_system: FileSystem | None = None
     """What FileStore OSDs have found under them."""
+    encrypted: bool | None = None
+    """True if each OSD has named only dm-crypt devices as its own."""
     osds: int | None = None
     """OSDs up and in."""
     messenger: Messenger | None = None
     """What carried the OSDs' traffic, by their own counters."""
     rdma_scope: RdmaScope | None = None
     """Whether RDMA carried All of it, or only the Cluster's."""
+
+    @property
+    def store(self) -> str:
+        """The OSDs' backend, for people."""
+        return f"{'encrypted ' * bool(self.encrypted)}{self.object_store or ''}"
 
     @property
     def transport(self) -> str | None:

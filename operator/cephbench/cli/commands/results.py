@@ -56,7 +56,7 @@ def _print(subject: Subject, only: TableName | None) -> None:
     say(headline(subject.name, subject.status))
     if isinstance(subject, Benchmark) and (cluster := subject.status.cluster) and cluster.osds:
         how = f"{cluster.provisioner}, {cluster.transport}" if cluster.messenger == "rdma" else cluster.provisioner
-        say(f"Ceph {cluster.ceph_version}, {cluster.osds} {cluster.object_store} OSDs, {how}")
+        say(f"Ceph {cluster.ceph_version}, {cluster.osds} {cluster.store} OSDs, {how}")
     for part in [only] if only else [part for part in get_args(TableName) if part != "trials"]:
         table.print_table(_campaign_cells(subject, part) if isinstance(subject, Campaign) else _cells(subject, part))
         if part == "ladders" and isinstance(subject, Benchmark) and subject.status.ladders:

@@ -59,6 +59,7 @@ def _impossible(spec: BenchmarkSpec) -> Iterator[tuple[str, object, str]]:
         "memory.driver": osds.kind in ("brd", "zram"),
         "perDevice": osds.per_device > 1,
         "layout": osds.divided,
+        "encrypted": osds.encrypted,
     }
     for field, asked in on_devices.items():
         yield f"cluster.osds.{field}", asked, "its OSDs are files, and it writes to no device"

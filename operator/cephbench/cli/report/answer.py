@@ -42,7 +42,7 @@ def _sentence(text: str) -> str:
 
 def _setting(part: SubjectRows) -> str:
     clusters = [cluster for run in part.runs if (cluster := run.benchmark.status.cluster) and cluster.osds]
-    osds = [counted(cluster.osds or 0, f"{cluster.object_store or ''} OSD".strip()) for cluster in clusters]
+    osds = [counted(cluster.osds or 0, f"{cluster.store} OSD".strip()) for cluster in clusters]
     kinds = (f"Ceph {cluster.ceph_version}, {told}" for cluster, told in zip(clusters, osds, strict=True))
     starts = [start for run in part.runs if (start := run.benchmark.status.started_at)]
     subject = part.subject

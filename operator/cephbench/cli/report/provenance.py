@@ -65,7 +65,7 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
     spec, status = run.benchmark.spec, run.benchmark.status
     if spec.uses_ceph and (cluster := status.cluster):
         osds = counted(cluster.osds, "OSD") if cluster.osds else None
-        yield "Ceph", joined(cluster.ceph_version, cluster.object_store, cluster.file_system, osds)
+        yield "Ceph", joined(cluster.ceph_version, cluster.store, cluster.file_system, osds)
         yield "Messenger", cluster.transport
         yield "Built by", f"{cluster.provisioner}: {cluster.reason}"
         yield "Ceph image", joined(cluster.image, cluster.image_digest)

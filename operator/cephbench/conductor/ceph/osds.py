@@ -46,6 +46,13 @@ class Osd:
         return _FILE_SYSTEMS.get(self.metadata.get("filestore_f_type", ""))
 
     @property
+    def bluestore_devices(self) -> list[str]:
+        """The kernel's names for the devices that it has opened: for its data, and for any DB and WAL of their own."""
+        own = [f"bluefs_{part}" for part in ("db", "wal") if self.metadata.get(f"bluefs_dedicated_{part}") == "1"]
+        paths = (self.metadata.get(f"{part}_dev_node", "a file") for part in ("bluestore_bdev", *own))
+        return [path.rpartition("/")[2] for path in paths]
+
+    @property
     def device_names(self) -> str | None:
         names = self.metadata.get("devices") or self.metadata.get("bluestore_bdev_path")
         return names[-100:] if names else None

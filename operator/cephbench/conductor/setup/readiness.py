@@ -68,6 +68,9 @@ def mismatches(expected: ExpectedCluster, osds: Sequence[Osd]) -> Iterator[str]:
         classes = Counter(osd.device_class for osd in by_host.get(host.crush_name, ()))
         if any(classes[name] != count for name, count in host.classes.items()):
             yield f"host {host.crush_name} has OSDs of the classes {dict(classes)}, not {host.classes}"
+        for osd in by_host.get(host.crush_name, ()) if expected.encrypted else ():
+            if plain := [name for name in osd.bluestore_devices if name not in host.encrypted_devices]:
+                yield f"osd.{osd.id} writes to {listing(plain)}, which is not one of the run's encrypted devices"
     networks = {"public": expected.public_cidr, "cluster": expected.cluster_cidr}
     for osd in osds:
         if osd.object_store != expected.object_store:

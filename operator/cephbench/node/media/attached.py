@@ -3,7 +3,7 @@
 import os
 
 from cephbench.api.units import MIB
-from cephbench.node.media import lvm, partitions
+from cephbench.node.media import crypt, lvm, partitions
 from cephbench.node.media.blockdev import BlockDevice, opened
 from cephbench.node.media.inspect import check_blank
 from cephbench.node.media.signatures import LABEL_OFFSETS, describe, find_in_partition, find_signatures
@@ -74,9 +74,15 @@ def begin_dividing(device: BlockDevice, medium: Medium, order: MediaOrder) -> No
         partitions.write_table(device, medium.partitions, order.table_id)
 
 
+def unmap(medium: Medium, order: MediaOrder) -> None:
+    """Takes away what the run has mapped over a medium of any kind, from the top down."""
+    crypt.close(medium, order)
+    lvm.deactivate(medium, order)
+
+
 def wipe(medium: Medium, order: MediaOrder) -> None:
     """Returns only if the device was read back free of signatures. A blank one is not written."""
-    lvm.deactivate(medium, order)
+    unmap(medium, order)
     with opened(str(medium.path), write=True) as device:
         check_identity(device, medium)
         if check_only_ours(device, medium, order):

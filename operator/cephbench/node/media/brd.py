@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from cephbench.api.units import KIB
-from cephbench.node.media import lvm
-from cephbench.node.media.attached import check_only_ours
+from cephbench.node.media.attached import check_only_ours, unmap
 from cephbench.node.media.blockdev import SYS_BLOCK, drop_device_file, ensure_device_file, opened, read_attribute
 from cephbench.node.media.partitions import forget_partitions
 from cephbench.node.tools import DeviceError, run_tool
@@ -76,7 +75,7 @@ def remove(medium: Medium, order: MediaOrder) -> None:
     if others := sorted({disk.name for disk in Path("/sys/block").glob("ram[0-9]*")} - disks.keys()):
         raise DeviceError(f"brd is not unloaded, since someone else has added {', '.join(others)} to it")
     for name, own in disks.items():
-        lvm.deactivate(own, order)
+        unmap(own, order)
         try:
             with opened(ensure_device_file(name)) as device:
                 check_only_ours(device, own, order)

@@ -7,8 +7,8 @@ import os
 import struct
 from pathlib import Path
 
-from cephbench.node.media import blockdev, brd, lvm, partitions
-from cephbench.node.media.attached import begin_dividing
+from cephbench.node.media import blockdev, brd, partitions
+from cephbench.node.media.attached import begin_dividing, unmap
 from cephbench.node.media.blockdev import SYS_BLOCK, drop_device_file, ensure_device_file, opened, read_attribute
 from cephbench.node.tools import DeviceError
 from cephbench.protocol.node.media import MediaOrder, Medium, host_folder
@@ -28,7 +28,7 @@ def make(medium: Medium, order: MediaOrder) -> Medium:
 
 
 def remove(medium: Medium, order: MediaOrder) -> None:
-    lvm.deactivate(medium, order)
+    unmap(medium, order)
     {"brd": brd.remove, "zram": _remove_zram}.get(medium.kind, _remove_loop)(medium, order)
 
 

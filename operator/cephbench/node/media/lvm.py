@@ -10,20 +10,18 @@ import uuid
 from pathlib import Path
 
 from cephbench.api.units import MIB
-from cephbench.node.media.blockdev import SYS_BLOCK, BlockDevice, drop_device_file, ensure_device_file, read_attribute
+from cephbench.node.media import mapper
+from cephbench.node.media.blockdev import BlockDevice, ensure_device_file
 from cephbench.node.tools import DeviceError, run_tool
 from cephbench.protocol.node.media import MediaOrder, Medium, Partition
 
-# A pod cannot hear the node's udev, and would wait for it for ever.
-_ENVIRONMENT = {"DM_DISABLE_UDEV": "1", "LVM_SUPPRESS_FD_WARNINGS": "1"}
+_ENVIRONMENT = mapper.ENVIRONMENT | {"LVM_SUPPRESS_FD_WARNINGS": "1"}
 _CONFIG = """
 devices {{ types = ["{driver}", 1] scan_lvs = 1 hints = "none" obtain_device_list_from_udev = 0 }}
 global {{ locking_dir = "{folder}" activation = {activation} }}
 activation {{ udev_sync = 0 udev_rules = 0 monitoring = 0 }}
 backup {{ backup = 0 archive = 0 }}
 """
-# udev looks at a disk whenever a writer closes it.
-_BUSY = re.compile("exclusively|busy")
 _TRIES = 5
 
 
@@ -45,11 +43,6 @@ def _mapped_name(extent: Partition, medium: Medium, order: MediaOrder) -> str:
     return f"{group_name(medium, order)}-{_volume_name(extent)}"
 
 
-def _mapped() -> dict[str, str]:
-    """Device-mapper's name for each of its devices → the kernel's."""
-    return {read_attribute(folder / "dm/name"): folder.name for folder in SYS_BLOCK.glob("dm-*")}
-
-
 def _driver(device: BlockDevice) -> str:
     """LVM passes over the disks of a driver that it has not heard of, unless it is told the name."""
     listed = Path("/proc/devices").read_text().partition("Block devices:")[2]
@@ -66,7 +59,7 @@ def _lvm(device: BlockDevice, command: str, *arguments: str, activates: bool = F
             try:
                 return run_tool(command, *only, *arguments, env=_ENVIRONMENT | {"LVM_SYSTEM_DIR": folder})
             except DeviceError as error:
-                if not (tries_left and _BUSY.search(str(error))):
+                if not (tries_left and mapper.BUSY.search(str(error))):
                     raise
         time.sleep(0.3)
     raise AssertionError
@@ -88,8 +81,7 @@ def write_group(device: BlockDevice, medium: Medium, order: MediaOrder) -> None:
 
 def activate(device: BlockDevice, medium: Medium, order: MediaOrder) -> list[str]:
     """The kernel's names for the LVs."""
-    if "device-mapper" not in read_attribute(Path("/proc/misc")):
-        run_tool("modprobe", "dm_mod")
+    mapper.load()
     _lvm(device, "vgchange", "--activate", "y", group_name(medium, order), activates=True)
     return [find_volume(device, extent, medium, order) for extent in medium.partitions]
 
@@ -99,8 +91,8 @@ def find_volume(device: BlockDevice, extent: Partition, medium: Medium, order: M
     name = _mapped_name(extent, medium, order)
     below = f"{os.major(device.number)}:{os.minor(device.number)}"
     wanted = f"0 {extent.size // 512} linear {below} {extent.offset // 512}"
-    found = _mapped().get(name)
-    if not found or run_tool("dmsetup", "table", name, env=_ENVIRONMENT).strip() != wanted:
+    found = mapper.mapped().get(name)
+    if not found or mapper.dmsetup("table", name).strip() != wanted:
         raise DeviceError(f"its logical volume {name} is not where it was made")
     return found
 
@@ -121,20 +113,12 @@ def check_group(device: BlockDevice, medium: Medium, order: MediaOrder) -> None:
 
 
 def deactivate(medium: Medium, order: MediaOrder) -> None:
-    """Goes by exact names, which hold the run's id. It writes to no disk, and works even if the disk has gone."""
+    """Goes by exact names, which hold the run's id."""
     if not medium.lvm:
         return
-    mapped, links = _mapped(), Path("/dev", group_name(medium, order))
+    links = Path("/dev", group_name(medium, order))
     for extent in medium.partitions:
-        name = _mapped_name(extent, medium, order)
-        if name in mapped:
-            try:
-                run_tool("dmsetup", "remove", name, env=_ENVIRONMENT)
-            except DeviceError as error:
-                why = "is in use" if _BUSY.search(str(error)) else f"stays, since {error}"
-                raise DeviceError(f"its logical volume {name} {why}") from error
-            drop_device_file(mapped[name])
-        Path("/dev/mapper", name).unlink(missing_ok=True)
+        mapper.remove(_mapped_name(extent, medium, order), "logical volume")
         (links / _volume_name(extent)).unlink(missing_ok=True)
     with contextlib.suppress(OSError):
         links.rmdir()

@@ -43,6 +43,7 @@ def needs_block_devices(spec: BenchmarkSpec) -> str | None:
         "osds.metadata": osds.metadata,
         "osds.perDevice": osds.per_device > 1,
         "osds.layout": osds.divided,
+        "osds.encrypted": osds.encrypted,
         "tuning.readAhead": cluster.tuning and cluster.tuning.read_ahead is not None,
     }
     return next((f"spec.cluster.{field}" for field, value in asked.items() if value), None)

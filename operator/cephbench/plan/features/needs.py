@@ -24,6 +24,8 @@ def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
         yield need("osds.memory.driver", "path", "/sys/block/*/diskseq", "use Linux 5.15 or newer, or driver tmpfs")
     if osds.on_lvm:
         yield need("osds.layout", "module", "dm_mod", "select other nodes, or use layout Partitions")
+    if osds.encrypted:
+        yield need("osds.encrypted", "module", "dm_crypt", "select other nodes, or remove it")
     if file_system and spec.workloads:
         yield need("filestore.fileSystem", "fileSystem", file_system, "select other nodes, or use another")
 

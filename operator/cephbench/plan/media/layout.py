@@ -87,6 +87,7 @@ def least_of_devices(cluster: Cluster, nodes: list[str]) -> OsdLayout:
 
 def lay_out(cluster: Cluster, media: list[Medium]) -> OsdLayout:
     spec = cluster.osd_spec
+    media = [medium.replace(encrypted=bool(spec.encrypted)) for medium in media]
     data = [medium for medium in media if medium.use != METADATA]
     _check_count(len(data) * spec.per_device)
     if spec.divided:
@@ -98,7 +99,7 @@ def lay_out(cluster: Cluster, media: list[Medium]) -> OsdLayout:
         OsdPlan(
             id=index,
             node=medium.node,
-            size=partition.size if partition else medium.size,
+            size=medium.usable(partition.size if partition else medium.size),
             data=MediumPart(medium=medium.name, partition=partition.number if partition else None),
             device_class=medium.use if medium.kind == "device" else None,
         )

@@ -4,6 +4,7 @@ from typing import Literal
 
 from cephbench.api.base import Model
 from cephbench.api.status.results import FileSystem
+from cephbench.api.units import MIB
 from cephbench.protocol.node.needs import Lack, Need, RdmaPort
 
 MediumKind = Literal["tmpfs", "brd", "zram", "file", "volume", "device"]
@@ -14,6 +15,8 @@ HOST_ROOT = "/var/lib"
 # These paths are in the pods.
 VOLUMES_DIR = "/volumes"
 LINKS_DIR = "/media"
+# Encryption leaves the start of a device alone, since ciphertext there could pass for someone's signature.
+CRYPT_OFFSET = MIB
 
 
 class Partition(Model):
@@ -35,6 +38,8 @@ class Medium(Model):
     partitions: list[Partition] = []
     # Whether `partitions` are logical volumes instead.
     lvm: bool = False
+    # Whether the node's Jobs put dm-crypt over each part.
+    encrypted: bool = False
     loop_index: int | None = None
     # Known from inspection for an attached medium, and from preparation for a made one.
     path: str | None = None
@@ -43,6 +48,16 @@ class Medium(Model):
     # Known from preparation: the kernel's names for the LVs, and whether the kernel counts the I/O.
     logical_volumes: list[str] = []
     counted: bool = True
+    # Known from preparation: the kernel's names for the dm-crypt devices.
+    encrypted_devices: list[str] = []
+
+    @property
+    def parts(self) -> list[int | None]:
+        """The numbers of its partitions or logical volumes, or None for all of it."""
+        return [partition.number for partition in self.partitions] or [None]
+
+    def usable(self, part_size: int) -> int:
+        return part_size - CRYPT_OFFSET * self.encrypted
 
     @property
     def counters(self) -> list[str]:

@@ -101,6 +101,9 @@ def _check_layout(osds: Osds) -> None:
         raise _unable(f"{_OSDS}.metadata", "Rook would put such OSDs on LVM of its own, which cephbench does not wipe")
     if osds.on_lvm:
         raise _unable(f"{_OSDS}.layout", "Rook would run LVM itself, with all of the node's volume groups in reach")
+    if osds.encrypted:
+        problem = "Rook would encrypt by running LVM itself, with all of the node's volume groups in reach"
+        raise _unable(f"{_OSDS}.encrypted", problem)
     if osds.kind in ("brd", "zram"):
         raise _unable(f"{_OSDS}.memory.driver", f"Rook's ceph-volume does not take {osds.kind} devices")
 

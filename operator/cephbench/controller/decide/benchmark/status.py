@@ -118,7 +118,7 @@ def _with_records(
     cluster, ready = status.cluster, log.ready
     rows, unfinished = (log.final_rows, log.unfinished) if state.outcome or log.outcome else (log.rows, [])
     if cluster and ready:
-        fields = {"ceph_version", "fsid", "object_store", "file_system", "osds"}
+        fields = {"ceph_version", "fsid", "object_store", "file_system", "encrypted", "osds"}
         observed = ready.model_dump(by_alias=False, include=fields)
         observed |= {"messenger": ready.messenger, "rdma_scope": ready.rdma_scope}
         cluster = cluster.replace(image_digest=state.image_digest, **observed)

@@ -128,6 +128,13 @@ def _check_pair(campaign: CampaignPlan, plan: RunPlan, reference: RunPlan, label
             )
             index = plan.spec.workload_names.index(one.workload)
             raise Refusal("InvalidSpec", f"spec.workloads[{index}].concurrency", problem)
+    sides = (plan, reference)
+    if any(each.spec.cluster.osd_spec.encrypted for each in sides) and not all(each.on_block_devices for each in sides):
+        problem = (
+            f"against {label}, only the encrypted OSDs would be on block devices, which would be taken for the cost of"
+            " encryption: give both layout: Partitions, or other media"
+        )
+        raise Refusal("InvalidSpec", "spec.cluster.osds", problem)
     sizes = [[pool.size for pool in each.pools] for each in (plan, reference) if each.pools and not each.spec.pools]
     if len(sizes) == 2 and sizes[0] != sizes[1]:
         problem = (
