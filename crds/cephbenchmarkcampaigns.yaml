@@ -1386,6 +1386,29 @@ spec:
                                   type: boolean
                               type: object
                               nullable: true
+                            compression:
+                              description: How BlueStore compresses the pool's data. It overrides the OSDs' own
+                                options, and is read back from Ceph.
+                              properties:
+                                mode:
+                                  description: passive compresses only what a client marks as compressible, and
+                                    aggressive all but what it marks as not.
+                                  enum:
+                                  - none
+                                  - passive
+                                  - aggressive
+                                  - force
+                                  type: string
+                                algorithm:
+                                  description: The compressor. The default is also Ceph's.
+                                  enum:
+                                  - snappy
+                                  - lz4
+                                  - zlib
+                                  - zstd
+                                  type: string
+                              type: object
+                              nullable: true
                             failureDomain:
                               description: What the copies or chunks are spread over. rack needs osds.rackLabel,
                                 or an existing cluster with racks.
@@ -2943,6 +2966,7 @@ spec:
                                 - syncLatencyMicroseconds.p999
                                 - syncLatencyMicroseconds.max
                                 - writeAmplification
+                                - storedRatio
                                 - efficiency.ratio
                                 - usage.osd.cpuMicrosecondsPerOp
                                 - usage.client.cpuMicrosecondsPerOp
@@ -2950,7 +2974,7 @@ spec:
                                 - files.seconds.p99
                                 - files.seconds.max
                                 type: string
-                              maxItems: 19
+                              maxItems: 20
                               minItems: 1
                               type: array
                               x-kubernetes-list-type: set
@@ -3312,6 +3336,7 @@ spec:
                               - syncLatencyMicroseconds.p999
                               - syncLatencyMicroseconds.max
                               - writeAmplification
+                              - storedRatio
                               - efficiency.ratio
                               - usage.osd.cpuMicrosecondsPerOp
                               - usage.client.cpuMicrosecondsPerOp
@@ -3531,6 +3556,7 @@ spec:
                   - syncLatencyMicroseconds.p999
                   - syncLatencyMicroseconds.max
                   - writeAmplification
+                  - storedRatio
                   - efficiency.ratio
                   - usage.osd.cpuMicrosecondsPerOp
                   - usage.client.cpuMicrosecondsPerOp
@@ -3538,7 +3564,7 @@ spec:
                   - files.seconds.p99
                   - files.seconds.max
                   type: string
-                maxItems: 19
+                maxItems: 20
                 minItems: 1
                 type: array
                 x-kubernetes-list-type: set
@@ -4336,6 +4362,7 @@ spec:
                       - syncLatencyMicroseconds.p999
                       - syncLatencyMicroseconds.max
                       - writeAmplification
+                      - storedRatio
                       - efficiency.ratio
                       - usage.osd.cpuMicrosecondsPerOp
                       - usage.client.cpuMicrosecondsPerOp

@@ -1489,6 +1489,31 @@ spec:
                         message: chunksPerHost may be at most k + m
                         rule: self.chunksPerHost <= self.k + self.m
                       nullable: true
+                    compression:
+                      description: How BlueStore compresses the pool's data. It overrides the OSDs' own options,
+                        and is read back from Ceph.
+                      properties:
+                        mode:
+                          default: aggressive
+                          description: passive compresses only what a client marks as compressible, and aggressive
+                            all but what it marks as not.
+                          enum:
+                          - none
+                          - passive
+                          - aggressive
+                          - force
+                          type: string
+                        algorithm:
+                          default: snappy
+                          description: The compressor. The default is also Ceph's.
+                          enum:
+                          - snappy
+                          - lz4
+                          - zlib
+                          - zstd
+                          type: string
+                      type: object
+                      nullable: true
                     failureDomain:
                       default: host
                       description: What the copies or chunks are spread over. rack needs osds.rackLabel, or an existing
@@ -3148,6 +3173,7 @@ spec:
                         - syncLatencyMicroseconds.p999
                         - syncLatencyMicroseconds.max
                         - writeAmplification
+                        - storedRatio
                         - efficiency.ratio
                         - usage.osd.cpuMicrosecondsPerOp
                         - usage.client.cpuMicrosecondsPerOp
@@ -3155,7 +3181,7 @@ spec:
                         - files.seconds.p99
                         - files.seconds.max
                         type: string
-                      maxItems: 19
+                      maxItems: 20
                       minItems: 1
                       type: array
                       x-kubernetes-list-type: set
@@ -3572,6 +3598,7 @@ spec:
                       - syncLatencyMicroseconds.p999
                       - syncLatencyMicroseconds.max
                       - writeAmplification
+                      - storedRatio
                       - efficiency.ratio
                       - usage.osd.cpuMicrosecondsPerOp
                       - usage.client.cpuMicrosecondsPerOp
@@ -4203,6 +4230,21 @@ spec:
                       - plugin
                       - stripeUnitBytes
                       - optimizations
+                      type: object
+                    compression:
+                      description: The pool's own settings for compression, as Ceph reports them.
+                      properties:
+                        mode:
+                          description: Which writes are compressed.
+                          maxLength: 300
+                          type: string
+                        algorithm:
+                          description: What compresses them.
+                          maxLength: 300
+                          type: string
+                      required:
+                      - mode
+                      - algorithm
                       type: object
                     failureDomain:
                       description: What the copies or chunks are spread over.
@@ -5057,6 +5099,11 @@ spec:
                       type: number
                       description: Bytes written to the OSDs' devices for each byte that clients wrote. Absent where
                         the media cannot show it.
+                    storedRatio:
+                      type: number
+                      description: 'The room that the data takes over its size, before copies or coding, by Ceph''s
+                        count: the median of the trials. It is there if a pool compresses, a workload has compressiblePercent,
+                        or a rule names it.'
                     efficiency:
                       description: The rate against what the baseline says that the hardware can do. docs/baselines.md
                         has the formula.
@@ -6457,6 +6504,7 @@ spec:
                       - syncLatencyMicroseconds.p999
                       - syncLatencyMicroseconds.max
                       - writeAmplification
+                      - storedRatio
                       - efficiency.ratio
                       - usage.osd.cpuMicrosecondsPerOp
                       - usage.client.cpuMicrosecondsPerOp

@@ -55,7 +55,7 @@ def _reference(root: Path) -> str:
     compared = (
         "Labelled `namespace`, and `benchmark` or `campaign`. A comparison also has the point and, where they apply,"
         f" {_code(verdicts.COMPARISON_LABELS)}. `metric` is `throughput`, `operations`, `write_amplification`,"
-        " `efficiency`, `osd_cpu`, `client_cpu`, or `latency_` or `file_` and a statistic."
+        " `stored`, `efficiency`, `osd_cpu`, `client_cpu`, or `latency_` or `file_` and a statistic."
         " `side` is `judged` or `reference`."
     )
     return "".join(

@@ -50,6 +50,7 @@ def _results() -> table.Panel:
             Column("operations", _own(results.OPERATIONS, POINT), "ops"),
             *(Column(name, _own(results.LATENCY, POINT, statistic=name), "s") for name in latencies),
             Column("write amplification", _own(results.AMPLIFICATION, POINT)),
+            Column("stored ratio", _own(results.STORED, POINT)),
             Column("errors", _own(results.ERRORS, POINT)),
         ],
     )

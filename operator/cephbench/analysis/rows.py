@@ -75,6 +75,7 @@ def summarize(point: Point, records: Sequence[TrialRecord]) -> Result:
         data_set_bytes=min((r.data_set_bytes for r in counted if r.data_set_bytes), default=None),
         counter_ratio=_counter_ratio(counted),
         write_amplification=_write_amplification(counted),
+        stored_ratio=_median((record.stored_ratio for record in counted), 3),
         overwritten_percent=round(statistics.fmean(overwritten), 1) if overwritten else None,
         stability=_stability(counted),
         usage=_medians(record.usage for record in counted),

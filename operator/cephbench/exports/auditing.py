@@ -29,6 +29,7 @@ _MEASURED = (
     "write.",
     "files.",
     "writeAmplification",
+    "storedRatio",
     "efficiency.ratio",
     "usage.osd.",
     "usage.client.",

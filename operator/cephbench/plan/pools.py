@@ -32,6 +32,10 @@ def check_codes(spec: BenchmarkSpec, release: int | None) -> None:
         if pool.device_class and spec.builds_cluster and pool.device_class not in classes:
             problem = f"{pool.device_class} is not a class in spec.cluster.osds.devices, which has: {listing(classes)}"
             raise Refusal("InvalidSpec", f"{path}.deviceClass", problem)
+        if pool.compression and spec.cluster.store == "filestore":
+            raise Refusal(
+                "InvalidSpec", f"{path}.compression", "FileStore does not compress: remove it, or use bluestore"
+            )
         if code and code.stripe_unit and code.stripe_unit % (step := stripe_unit_step(code)):
             problem = f"Ceph would pad or reject it for this code: use a multiple of {format_size(step)}"
             raise Refusal("PoolInfeasible", f"{path}.erasureCoded.stripeUnit", problem)
@@ -57,6 +61,7 @@ def _plan(pool: Pool, pgs: int | None) -> PoolPlan:
         name=pool.name,
         size=pool.size,
         erasure_code=code and ErasureCode(stripe_unit_bytes=code.stripe_unit, **shared),
+        compression=pool.compression,
         failure_domain=pool.failure_domain,
         device_class=pool.device_class,
         pgs=pgs,

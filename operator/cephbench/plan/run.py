@@ -12,7 +12,7 @@ from cephbench.plan.checks.permissions import needs_block_devices
 from cephbench.plan.facts import Node, Rook
 from cephbench.plan.features.profiles import profiled_nodes
 from cephbench.plan.media.layout import OsdLayout
-from cephbench.plan.options.allowed import ResolvedOptions
+from cephbench.plan.options.allowed import ResolvedOptions, osd_option
 from cephbench.plan.placement import Placement
 from cephbench.plan.settings import ExistingCluster, ExistingGateway, Runtime
 from cephbench.protocol.measurement import (
@@ -125,6 +125,18 @@ class RunPlan(Indexed):
         counted = self.on_block_devices and all(medium.counted for medium in self.layout.media)
         return counted and any(point.key.only_writes for point in self.points)
 
+    @property
+    def compressing_pools(self) -> list[str]:
+        _, of_osds = osd_option(self.options, "bluestore_compression_mode") or ("", "none")
+        return [pool.name for pool in self.pools if (pool.compression.mode if pool.compression else of_osds) != "none"]
+
+    @property
+    def counts_stored(self) -> bool:
+        named = [rule.metric for rule in self.spec.expect or ()]
+        named += [metric for rule in self.spec.compare or () for metric in rule.metrics]
+        stated = any(point.compressible_percent is not None for point in self.points)
+        return stated or bool(self.compressing_pools) or "storedRatio" in named
+
     @cached_property
     def claims(self) -> list[VolumeClaim]:
         """The volumes that the clients load."""
@@ -231,6 +243,8 @@ class RunPlan(Indexed):
             },
             server_meters=[meter_id(node, server) for node, server in self.metered_servers],
             client_cpu_limit=(limits.cores or None) if limits else None,
+            compressing_pools=self.compressing_pools,
+            counts_stored=self.counts_stored,
             profilers=[profiler_id(node) for node in profiled_nodes(self.spec, self.placement)],
         )
 

@@ -166,6 +166,16 @@ class Finding(StrEnum):
         "The data set did not last a trial, so writes replaced data. overwrittenPercent says how many.",
         "To measure only new objects, use larger OSDs, a larger dataSet or a shorter trial.",
     )
+    COMPRESSIBILITY_NOT_STATED = (
+        "CompressibilityNotStated",
+        "The pool compresses, and the workload does not say how well its data does. The row shows only an extreme.",
+        "Set compressiblePercent to what your own data saves. rados bench cannot take it: use the native engine.",
+    )
+    POORLY_COMPRESSED = (
+        "PoorlyCompressed",
+        "storedRatio is over 0.1 above what compressiblePercent allows, though the pool compresses.",
+        "Use mode aggressive, write larger blocks, or raise bluestore_compression_min_blob_size.",
+    )
     CACHE_NOT_DROPPED = (
         "CacheNotDropped",
         "Despite cache: Drop, reads may have come from the memory of an OSD, or of the storage behind a volume.",

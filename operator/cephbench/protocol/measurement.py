@@ -10,6 +10,7 @@ from cephbench.api.operations import EngineName, Operation
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
 from cephbench.api.spec.engines import Blocks, Layer, layer_of
+from cephbench.api.spec.pools import Compression
 from cephbench.api.spec.rdma import RdmaScope
 from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
 from cephbench.api.units import TIB, Duration, Size
@@ -110,6 +111,7 @@ class PoolPlan(Model):
     # Copies, or k + m.
     size: int
     erasure_code: ErasureCode | None = None
+    compression: Compression | None = None
     failure_domain: FailureDomain = "host"
     device_class: str | None = None
     # None only on an existing cluster, whose OSDs the conductor has to count.
@@ -304,6 +306,10 @@ class Measurement(Model):
     server_meters: list[str] = []
     # A client's limit in cores, if the spec sets one.
     client_cpu_limit: float | None = None
+    # The pools that compress, by their own settings or by the OSDs'.
+    compressing_pools: list[str] = []
+    # Whether rows get a storedRatio, which takes two more readings of the OSDs for each fill and each trial.
+    counts_stored: bool = False
 
     @property
     def points_in_pools(self) -> list[Point]:

@@ -168,6 +168,7 @@ class TrialRecord(_Record):
     trend: Trend | None = None
     # The share of the window's writes that replaced data, for a load that starts by making new data.
     overwritten_percent: Annotated[float, Field(ge=0, le=100)] | None = None
+    stored_ratio: Annotated[float, Field(ge=0, le=10**9)] | None = None
     # Whether the figure stands for reads from real media, and so is void if a cache served them.
     must_reach_devices: bool | None = None
     usage: Usage | None = None

@@ -77,6 +77,8 @@ class WorkloadKind(ABC):
     # For reports: its name, and a sentence on how the load is made.
     title: str
     method: str
+    # A sentence on what it writes if the workload has no compressiblePercent.
+    usual_data: str = "The data is random, so compression can only cost."
     # For `run --local`: a program → its package on Debian and Ubuntu.
     programs: Mapping[str, str]
     # The daemon that stands between its clients and the OSDs.

@@ -69,6 +69,7 @@ NATIVE = _Native(
 RADOS_BENCH = _RadosBench(
     title="rados bench",
     method="Rows of rados bench come from that tool, which gives no percentiles and writes compressible data.",
+    usual_data="rados bench writes one repeated letter, which compresses to nothing.",
     programs={"rados": "ceph-common"},
     daemon=None,
     mounts=False,

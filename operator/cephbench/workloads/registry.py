@@ -7,6 +7,7 @@ from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.engines import OWN_CLASS
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.benchmark import Role
+from cephbench.api.status.results import PointKey
 from cephbench.protocol.measurement import Point
 from cephbench.protocol.node.needs import Need
 from cephbench.protocol.volumes import VolumeClaim
@@ -30,6 +31,11 @@ def kinds_in(spec: BenchmarkSpec) -> Iterator[tuple[str, Workload, WorkloadKind]
     """Each workload, with its path and its kind."""
     for index, workload in enumerate(spec.workloads):
         yield f"spec.workloads[{index}]", workload, KINDS[workload.engine]
+
+
+def has_stored_ratio(key: PointKey) -> bool:
+    """Whether the point moves data of which Ceph counts the room for each pool."""
+    return key.op_bytes > 0 and not key.on_volumes and not KINDS[key.engine].in_database
 
 
 def claims_of(points: Iterable[Point]) -> dict[VolumeClaim, int]:

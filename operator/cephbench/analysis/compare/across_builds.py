@@ -159,6 +159,7 @@ def _general_facts(status: BenchmarkStatus) -> Iterator[tuple[str, object]]:
         settings = pool.model_dump(include={"size", "failure_domain", "device_class", "pgs"})
         for name, value in (settings | (pool.erasure_coded.to_json() if pool.erasure_coded else {})).items():
             yield f"pool {pool.name}, {name}", value
+        yield f"pool {pool.name}, compression", pool.compression and pool.compression.label
     for role in ("osd", "client"):
         nodes = [node for node in status.nodes or () if role in node.roles]
         yield f"{role} nodes", listing(node.name for node in nodes) if nodes else None

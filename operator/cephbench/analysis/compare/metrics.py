@@ -6,11 +6,12 @@ from typing import Any
 from cephbench.api.base import Model
 from cephbench.api.status.results import PointKey, Result
 from cephbench.api.status.verdicts import LATENCIES, Metric
+from cephbench.workloads.registry import has_stored_ratio
 
 _PERCENTILES = [kind + name for kind in LATENCIES for name in ("p50", "p99", "p999")]
 _HISTOGRAM_STEP = 1 / 64
 # What a row rounds to, by the first part of a metric's name. The others are whole numbers.
-_STEPS = {"opsPerSecond": 0.001, "writeAmplification": 0.001, "usage": 0.1, "files": 1e-6}
+_STEPS = {"opsPerSecond": 0.001, "writeAmplification": 0.001, "storedRatio": 0.001, "usage": 0.1, "files": 1e-6}
 
 
 def field_of(name: str) -> str:
@@ -47,6 +48,8 @@ def applies(metric: Metric, point: PointKey) -> bool:
         return point.effect.moves == "files" and not point.shared
     if metric in ("bytesPerSecond", "efficiency.ratio"):
         return point.op_bytes > 0
+    if metric == "storedRatio":
+        return has_stored_ratio(point)
     return metric != "writeAmplification" or point.only_writes
 
 

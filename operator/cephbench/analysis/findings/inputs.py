@@ -36,6 +36,9 @@ class FindingInputs:
     leading: Mapping[int, float] = field(default_factory=dict)
     # How its depth was found, if the spec left that to the run.
     knee: Knee | None = None
+    # Whether the pool is set to compress, and what its data took there.
+    compresses: bool = False
+    stored_ratio: float | None = None
 
     @property
     def clients(self) -> dict[str, ClientUse]:

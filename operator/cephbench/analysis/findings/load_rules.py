@@ -2,7 +2,14 @@
 
 from collections.abc import Callable, Iterable
 
-from cephbench.analysis.findings import cache_rules, cluster_rules, cpu_rules, image_rules, write_rules
+from cephbench.analysis.findings import (
+    cache_rules,
+    cluster_rules,
+    compression_rules,
+    cpu_rules,
+    image_rules,
+    write_rules,
+)
 from cephbench.analysis.findings.inputs import FindingInputs, Rule
 from cephbench.analysis.measure import stability
 from cephbench.analysis.measure.window import Window, total_by_operation, total_flushes
@@ -236,6 +243,7 @@ _RULES: dict[Finding, Rule] = {
     Finding.OVERWROTE: write_rules.overwrote,
     Finding.CACHE_NOT_DROPPED: _cache_not_dropped,
     **cluster_rules.RULES,
+    **compression_rules.RULES,
     **cpu_rules.RULES,
     **image_rules.RULES,
 }

@@ -99,6 +99,15 @@ class ErasureCoded(Input):
         return (self.plugin, self.technique) == (plugin, technique)
 
 
+class Compression(Input):
+    """How BlueStore compresses the pool's data. It overrides the OSDs' own options, and is read back from Ceph."""
+
+    mode: Literal["none", "passive", "aggressive", "force"] = "aggressive"
+    """passive compresses only what a client marks as compressible, and aggressive all but what it marks as not."""
+    algorithm: Literal["snappy", "lz4", "zlib", "zstd"] = "snappy"
+    """The compressor. The default is also Ceph's."""
+
+
 class Pool(Input):
     """A pool to measure. Give one of replicated and erasureCoded."""
 
@@ -106,6 +115,7 @@ class Pool(Input):
     """What workloads and results call it."""
     replicated: Replicated | None = None
     erasure_coded: ErasureCoded | None = None
+    compression: Compression | None = None
     failure_domain: FailureDomain = "host"
     """What the copies or chunks are spread over. rack needs osds.rackLabel, or an existing cluster with racks."""
     pgs: Count | None = None

@@ -308,6 +308,9 @@ class Result(PointKey):
     """What Ceph counted over what the clients counted, in the trial furthest from 1. Above RADOS, in bytes."""
     write_amplification: float | None = None
     """Bytes written to the OSDs' devices for each byte that clients wrote. Absent where the media cannot show it."""
+    stored_ratio: float | None = None
+    """The room that the data takes over its size, before copies or coding, by Ceph's count: the median of the trials.
+    It is there if a pool compresses, a workload has compressiblePercent, or a rule names it."""
     efficiency: Efficiency | None = None
     stability: Stability | None = None
     usage: Usage | None = None
@@ -353,6 +356,19 @@ class ObservedErasureCode(Model):
     """Whether the pool has the optimizations of Ceph 20."""
 
 
+class ObservedCompression(Model):
+    """The pool's own settings for compression, as Ceph reports them."""
+
+    mode: Text
+    """Which writes are compressed."""
+    algorithm: Text
+    """What compresses them."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.mode} {self.algorithm}"
+
+
 class ObservedPool(Model):
     """A pool under test, as Ceph reports it."""
 
@@ -361,6 +377,7 @@ class ObservedPool(Model):
     size: Number
     """Copies, or k + m."""
     erasure_coded: ObservedErasureCode | None = None
+    compression: ObservedCompression | None = None
     failure_domain: FailureDomain
     """What the copies or chunks are spread over."""
     device_class: Text | None = None

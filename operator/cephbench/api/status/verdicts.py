@@ -22,6 +22,7 @@ Metric = Literal[
     "syncLatencyMicroseconds.p999",
     "syncLatencyMicroseconds.max",
     "writeAmplification",
+    "storedRatio",
     "efficiency.ratio",
     "usage.osd.cpuMicrosecondsPerOp",
     "usage.client.cpuMicrosecondsPerOp",

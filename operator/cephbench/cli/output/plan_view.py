@@ -140,7 +140,8 @@ def _counted(count: int, noun: str) -> str:
 def _pool(pool: PoolPlan) -> str:
     code = pool.erasure_code
     form = f"{code.k}+{code.m} {code.plugin}" if code else f"{pool.size} copies"
-    details = (f"{form} by {pool.failure_domain}", pool.device_class, pool.pgs and f"{pool.pgs} PGs")
+    compression = pool.compression and f"{pool.compression.mode} {pool.compression.algorithm} compression"
+    details = (f"{form} by {pool.failure_domain}", compression, pool.device_class, pool.pgs and f"{pool.pgs} PGs")
     return f"{pool.name} ({', '.join(str(detail) for detail in details if detail)})"
 
 

@@ -89,6 +89,7 @@ def result_cells(row: Result) -> Cells:
         "p99 of each": " ".join(f"{name}={_p99(part)}" for name, part in (row.by_operation or {}).items()) or ABSENT,
         "s a file": figure(row.files.seconds.mean if row.files else None),
         "amplif.": figure(row.write_amplification),
+        "stored": figure(row.stored_ratio),
         "of ceiling": f"{efficiency.ratio:.0%} {efficiency.ceiling}" if efficiency else ABSENT,
         "OSD us/op": figure(osd.cpu_microseconds_per_op if osd else None),
         "recovery s": figure(row.harm.recovery_seconds if row.harm else None),

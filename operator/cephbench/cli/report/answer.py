@@ -180,6 +180,9 @@ def _ratios(good: Sequence[NumberedRow]) -> Iterator[str]:
     if amplified := sorted({number(v): v for e in good if (v := e.row.write_amplification) is not None}.values()):
         told = between(amplified[0], amplified[-1]) if len(amplified) > 1 else number(amplified[0])
         yield f"For each byte that clients wrote, the devices wrote {told}."
+    if stored := [(ratio, entry) for entry in good if (ratio := entry.row.stored_ratio) and ratio < 1]:
+        ratio, best = min(stored, key=lambda each: each[0])
+        yield f"Compression saved most where the data took {number(ratio, 0.01)}% of its size: {best.named(axes)}."
 
 
 def _faults(good: Sequence[NumberedRow]) -> Iterator[str]:

@@ -47,6 +47,7 @@ def _pool(pool: ObservedPool) -> str:
     return joined(
         f"erasure code {code.k}+{code.m}" if code else f"replicated, size {pool.size}",
         joined(code.plugin, code.technique) if code else None,
+        f"{pool.compression.label} compression" if pool.compression else None,
         f"spread over {pool.failure_domain}s",
         pool.device_class,
         f"{pool.pgs} PGs",

@@ -71,6 +71,10 @@ def _cost(row: Result) -> _Cells:
     return cells | {"MDS MiB": number(mds.memory_bytes, MIB), "MDS caps": _whole(mds.caps)}
 
 
+def _room(row: Result) -> _Cells:
+    return {"stored for each byte written": number(row.stored_ratio)}
+
+
 def _against_hardware(row: Result) -> _Cells:
     efficiency = row.efficiency
     return {
@@ -149,6 +153,7 @@ def results(report: ReportData) -> Iterator[Section]:
         *_by_row(report, _mixed, "Mixed loads"),
         *_by_operation(report),
         *_by_row(report, _files, "Whole files"),
+        *_by_row(report, _room, "Room, before copies or coding"),
         *_by_row(report, _against_hardware, "Against the hardware"),
         *_by_row(report, _steadiness, "Steadiness"),
         *_by_row(report, _cost, "Cost"),

@@ -26,6 +26,7 @@ METRICS: dict[Metric, str] = {
     "syncLatencyMicroseconds.p999": "p99.9 time for a flush",
     "syncLatencyMicroseconds.max": "longest time for a flush",
     "writeAmplification": "write amplification",
+    "storedRatio": "room for each byte",
     "efficiency.ratio": "efficiency",
     "usage.osd.cpuMicrosecondsPerOp": "OSD CPU for each operation",
     "usage.client.cpuMicrosecondsPerOp": "client CPU for each operation",

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
-from cephbench.api.status.results import ObservedErasureCode, ObservedPool
+from cephbench.api.status.results import ObservedCompression, ObservedErasureCode, ObservedPool
 from cephbench.conductor.ceph import crush_rules
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.crush_rules import rejected
@@ -109,6 +109,8 @@ class PoolFactory:
         for flag, wanted in self._flags(plan).items():
             if wanted:
                 await mon("osd pool set", pool=name, var=f"allow_{flag}", val="true")
+        for option, value in _options(plan).items():
+            await mon("osd pool set", pool=name, var=option, val=value)
         if plan.size == 1:
             await mon("osd pool set", pool=name, var="size", val="1", yes_i_really_mean_it=True)
 
@@ -162,6 +164,7 @@ class PoolFactory:
             "pg_autoscale_mode": ("off", entry["pg_autoscale_mode"]),
             "application": ({RUN_KEY: self.names.run_id}, entry["application_metadata"].get(APPLICATION)),
             **{flag: (wanted, flag in flags) for flag, wanted in self._flags(plan).items()},
+            **{option: (wanted, entry["options"].get(option)) for option, wanted in _options(plan).items()},
         }
         if (code := plan.erasure_code) and code.stripe_unit_bytes:
             facts["stripe_width"] = (code.k * code.stripe_unit_bytes, entry["stripe_width"])
@@ -189,6 +192,7 @@ class PoolFactory:
             name=plan.name,
             size=entry["size"],
             erasure_coded=code,
+            compression=plan.compression and ObservedCompression(**plan.compression.to_json()),
             failure_domain=plan.failure_domain,
             device_class=plan.device_class,
             pgs=entry["pg_num"],
@@ -203,6 +207,11 @@ def overwritten_pools(measurement: Measurement) -> frozenset[str]:
     """The erasure-coded pools that need overwrites."""
     loaded = {p.key.pool for p in measurement.points if KINDS[p.key.engine].coded_writes != "wholeObjects"}
     return frozenset(plan.name for plan in measurement.pools if plan.erasure_code and plan.name in loaded)
+
+
+def _options(plan: PoolPlan) -> dict[str, str]:
+    asked = plan.compression
+    return {"compression_algorithm": asked.algorithm, "compression_mode": asked.mode} if asked else {}
 
 
 def _allocation_bytes(osd: Osd) -> int:

@@ -3,12 +3,13 @@
 import itertools
 import logging
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, DataUse, passes_after, passes_before
 from cephbench.api.operations import EngineName
 from cephbench.conductor.ceph import pgs, pools
 from cephbench.conductor.ceph.pool_layout import Space
+from cephbench.conductor.ceph.pool_stats import PoolBytes, SetBytes
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.cluster import PreparedCluster
 from cephbench.conductor.data import filler
@@ -55,6 +56,7 @@ class _PlacedSet:
     # How often trials have read through it, and whether one did so through the OSDs' caches.
     passes: float = 0
     cached: bool = False
+    stored: SetBytes = field(default_factory=SetBytes)
 
 
 @dataclass(eq=False)
@@ -123,7 +125,9 @@ class DataSetManager:
             earlier_passes=placed.passes,
             prefilled=spec.prefilled,
         )
-        load = TrialLoad(index, point, agents[: point.key.clients], data, use, placed.cached, placed.pool)
+        load = TrialLoad(
+            index, point, agents[: point.key.clients], data, use, placed.cached, placed.pool, placed.stored
+        )
         placed.cached |= not (point.drop_cache and KINDS[spec.engine].bypasses_cache)
         if spec.used_up:
             self.discard(spec)
@@ -206,8 +210,18 @@ class DataSetManager:
         spec = placed.spec
         log.info("Filling pool %s with %d objects for each client", spec.pool, spec.objects)
         fills = [steps.Fill(data=data) for data in self._data_sets(placed)]
+        before = await self._pool_bytes(placed.pool)
         await self.agent_pool.request_all(dict(zip(self.agents[: spec.clients], fills, strict=True)), steps.Done)
         self._unsettled.add(spec.engine)
+        placed.stored.add(before, await self._pool_bytes(placed.pool))
+
+    async def _pool_bytes(self, pool: CephPool) -> PoolBytes:
+        prepared = self.prepared
+        return (
+            await PoolBytes.of(prepared.ceph, prepared.osds, pool)
+            if prepared.measurement.counts_stored
+            else PoolBytes()
+        )
 
     async def _flush_drives(self, placed: _PlacedSet, agents: Sequence[str]) -> None:
         """A spindle's cache still holds the end of what was written, and only other writes put it out."""

@@ -4,11 +4,9 @@ import math
 
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import KIB
+from cephbench.conductor.ceph import pool_stats
 from cephbench.conductor.drivers.base import Driver
-from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol.samples import Served
-
-_PATIENCE_SECONDS = 60
 
 
 class CountsOperations(Driver):
@@ -60,14 +58,4 @@ async def osd_operations(driver: Driver, counter: str) -> Served:
 
 async def pool_sums(driver: Driver) -> dict[int, dict[str, int]]:
     """The statistics of each pool's placement groups, by the pool's id."""
-    ceph, what = driver.ceph, "the manager to hold the OSDs' newest statistics"
-    up = [osd["osd"] for osd in (await ceph.mon("osd dump"))["osds"] if osd["up"] and osd["osd"] in driver.osds]
-    sent = dict(zip(up, await ceph.tell_osds(up, "flush_pg_stats"), strict=True))
-
-    async def pending_reason() -> str | None:
-        held = {osd["osd"]: osd["seq"] for osd in (await ceph.mon("pg dump", dumpcontents=["osds"]))["osd_stats"]}
-        return what if any(held.get(osd, 0) < sequence for osd, sequence in sent.items()) else None
-
-    await Wait(_PATIENCE_SECONDS, "ClusterLost").until(what, pending_reason)
-    stats = (await ceph.mon("pg dump", dumpcontents=["pools"]))["pool_stats"]
-    return {entry["poolid"]: entry["stat_sum"] for entry in stats}
+    return {pool: entry["stat_sum"] for pool, entry in (await pool_stats.newest(driver.ceph, driver.osds)).items()}

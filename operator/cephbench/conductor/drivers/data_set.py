@@ -38,4 +38,7 @@ class DataSetSpec(DataForm):
 
     def footprint(self, layout: PoolLayout) -> Space:
         size, count = KINDS[self.engine].stored_as(self, self.objects)
+        if self.writer is not None and self.compressible_percent:
+            # BlueStore keeps a compressed piece until all of it is overwritten, and does not compress small writes.
+            count += count * (100 - self.compressible_percent) // 100
         return layout.footprint(size, count * self.clients)

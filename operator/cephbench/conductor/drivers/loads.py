@@ -2,10 +2,11 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from cephbench.analysis.findings.data_use import DataUse
 from cephbench.api.spec.engines import Pvc
+from cephbench.conductor.ceph.pool_stats import SetBytes
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.protocol import steps
 from cephbench.protocol.data import ClientLoad, DataSet, Flush
@@ -69,3 +70,4 @@ class TrialLoad(AgentsLoad):
     cached_before: bool
     # The point's own pool, or a twin of it.
     pool: CephPool
+    stored: SetBytes = field(default_factory=SetBytes)

@@ -18,6 +18,7 @@ from cephbench.conductor.observers.mds import MdsUsage
 from cephbench.conductor.observers.meters import Meters, WrittenBytes
 from cephbench.conductor.observers.osd_counters import OsdCounters
 from cephbench.conductor.observers.served_work import ServedWork
+from cephbench.conductor.observers.stored_bytes import StoredBytes
 from cephbench.conductor.runtime.agent_pool import AgentPool, common_start
 from cephbench.conductor.runtime.errors import AttemptVoid
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
@@ -75,6 +76,7 @@ class Attempt:
             _Preparation(self.agent_pool),
             # Ceph's count is whole only once every OSD is back.
             ServedWork(),
+            StoredBytes() if trial.measurement.counts_stored else None,
             # All below it see the cluster as the window left it.
             FaultRecovery(self.injected, wait) if self.injected else None,
             self.meters,

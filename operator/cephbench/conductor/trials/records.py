@@ -22,6 +22,7 @@ from cephbench.conductor.runtime.publishing import now, truncate
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH
 from cephbench.protocol.records import TrialRecord
 from cephbench.protocol.samples import Counted, DeviceWrites, Sample, Served, Work
+from cephbench.workloads.registry import has_stored_ratio
 
 
 def void_records(trial: Trial, problem: RunFailed) -> list[TrialRecord]:
@@ -64,6 +65,8 @@ def measured_records(trial: ObservedTrial, window: Window, samples: Sequence[Seq
             leading=_for_weight(load.pool.primaries, usable),
             data=load.use,
             knee=trial.knee,
+            compresses=load.pool.plan.name in trial.measurement.compressing_pools,
+            stored_ratio=load.stored.stored_ratio if has_stored_ratio(load.point.key) else None,
         )
         writes = None
         if load is trial.only_writer and trial.written_bytes is not None and (moved := inputs.client_bytes):
@@ -122,6 +125,7 @@ def with_figures(blank: TrialRecord, inputs: FindingInputs) -> TrialRecord:
         settled=observed.settled,
         trend=stability.trend(inputs.work),
         overwritten_percent=write_rules.overwritten_percent(inputs),
+        stored_ratio=inputs.stored_ratio,
         must_reach_devices=cache_rules.must_reach_devices(inputs) or None,
         usage=observed.usage(key, samples, inputs.work),
         slowest_osds=observed.slow_osds or None,

@@ -105,6 +105,8 @@ def _check_metrics(campaign: CampaignPlan, plan: RunPlan) -> None:
         if metric == "writeAmplification" and not plan.metered:
             problem = "writeAmplification needs a write workload, on OSDs with block devices such as cluster.osds.file"
             raise Refusal("InvalidSpec", "spec.metrics", problem)
+        if metric == "storedRatio" and not plan.counts_stored:
+            raise Refusal("InvalidSpec", "spec.metrics", f"{metric} needs compressiblePercent: add it to the workloads")
         if needs_histogram(metric) and not any(KINDS[point.key.engine].times_operations for point in plan.points):
             problem = f"{plan.points[0].key.engine} gives no {metric}: use the default engine, or the mean"
             raise Refusal("InvalidSpec", "spec.metrics", problem)

@@ -33,6 +33,7 @@ SYNC_LATENCY = Gauge("cephbench_result_sync_latency_seconds", "With sync, the sa
 AMPLIFICATION = Gauge(
     "cephbench_result_write_amplification_ratio", "Bytes written to the OSDs' devices for each byte that clients wrote."
 )
+STORED = Gauge("cephbench_result_stored_ratio", "The room that the data takes over its size, before copies or coding.")
 EFFICIENCY = Gauge(
     "cephbench_result_efficiency_ratio",
     "The rate over the lowest ceiling: that of the disk or the network.",
@@ -90,6 +91,7 @@ def samples(row: Result, benchmark: Labels) -> Iterator[GaugeSample]:
     yield INTERVAL.of(row.interval.percent / 100 if row.interval else None, labels)
     yield KNEE.of(row.knee.concurrency if row.knee else None, labels)
     yield AMPLIFICATION.of(row.write_amplification, labels)
+    yield STORED.of(row.stored_ratio, labels)
     if row.spread:
         yield SPREAD.of(row.spread.low, labels, bound="low")
         yield SPREAD.of(row.spread.high, labels, bound="high")

@@ -20,6 +20,7 @@ THROUGHPUT = Gauge(
 OPERATIONS = Gauge("cephbench_comparison_operations_per_second", "The same, for operations.", ("side",))
 LATENCY = Gauge("cephbench_comparison_latency_seconds", "The same, for a latency.", ("side",))
 AMPLIFICATION = Gauge("cephbench_comparison_write_amplification_ratio", "The same, for write amplification.", ("side",))
+STORED = Gauge("cephbench_comparison_stored_ratio", "The same, for the stored ratio.", ("side",))
 EFFICIENCY = Gauge("cephbench_comparison_efficiency_ratio", "The same, for efficiency.", ("side",))
 CPU = Gauge("cephbench_comparison_cpu_per_operation_seconds", "The same, for CPU.", ("side",))
 FILE_TIME = Gauge("cephbench_comparison_file_seconds", "The same, for the time for a file.", ("side",))
@@ -40,6 +41,7 @@ def _in_base_units(metric: Metric) -> tuple[str, Gauge, float]:
         "efficiency.ratio": ("efficiency", EFFICIENCY, 1),
         "bytesPerSecond": ("throughput", THROUGHPUT, 1),
         "opsPerSecond": ("operations", OPERATIONS, 1),
+        "storedRatio": ("stored", STORED, 1),
         "writeAmplification": ("write_amplification", AMPLIFICATION, 1),
     }[metric]
 
