@@ -1,18 +1,29 @@
 """Encrypted OSDs, and what can go wrong around their mappings."""
 
+import asyncio
 import json
 import os
 import re
+import subprocess
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
 from cephbench.api.units import MIB
+from cephbench.conductor.ceph.commands import connect
+from cephbench.conductor.ceph.osds import read_osds
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.setup.readiness import is_on_luks
+from cephbench.librados.client import Credentials
+from cephbench.logs.redaction import redacted
 from cephbench.node.actions import carry_out
 from cephbench.node.media import mapper
 from cephbench.protocol.node.media import MediumPart
+from tests.support.ceph import loopback_ceph, wait_until
 from tests.support.disks import order
 from tests.support.guest import SCRATCH, sh
+from tests.support.guest.media import foreign_group
 from tests.support.guest.node_program import HALVES, claimed, done, dying_after, inspected
 from tests.support.lab import succeeded
 
@@ -88,3 +99,49 @@ def test_an_osd_and_its_db_are_encrypted_and_no_key_is_kept(guest):
 
     guest.delete("encrypted")
     assert sh(f"wipefs --no-act {SCRATCH[1]}; {OURS}") == ""
+
+
+async def read_back(ceph):
+    """Whether each OSD counts as encrypted, and whether it would under another UUID."""
+    commands = await connect(Credentials(ceph.conf, "admin"), Wait(120, "ClusterLost"))
+    (osd,) = (await read_osds(commands)).values()
+    return [await is_on_luks(commands, each) for each in (osd, replace(osd, state={"uuid": "another"}))]
+
+
+def test_what_rook_has_ceph_volume_build_is_read_back_and_wiped_beside_a_foreign_group():
+    """The guest has no Rook. These are the commands of Rook 1.20.6 for encryptedDevice."""
+    medium = claimed(SCRATCH[0])
+    with foreign_group(SCRATCH[1]) as untouched:
+        with loopback_ceph([]) as ceph:
+            sh(f"""mkdir -p /etc/ceph /var/lib/ceph/bootstrap-osd
+                printf '[global]\\nfsid = {ceph.fsid}\\nosd_mclock_skip_benchmark = true\\n' >/etc/ceph/ceph.conf
+                printf 'public_addr = 127.0.0.1\\n' >>/etc/ceph/ceph.conf
+                grep mon_host {ceph.conf} >>/etc/ceph/ceph.conf
+                ceph -c {ceph.conf} auth get-or-create client.bootstrap-osd mon 'allow profile bootstrap-osd' \\
+                  >/var/lib/ceph/bootstrap-osd/ceph.keyring""")
+            batch = f"lvm batch --prepare --bluestore --yes --dmcrypt --osds-per-device 1 {Path(SCRATCH[0]).resolve()}"
+            said = sh(f"ceph-volume --log-path /tmp {batch} 2>&1", seconds=1200)
+            (uuid,) = (osd["uuid"] for osd in ceph.ceph("osd", "dump")["osds"])
+            said += sh(f"ceph-volume --log-path /tmp lvm activate --no-systemd --bluestore 0 {uuid} 2>&1", seconds=900)
+            with subprocess.Popen(["ceph-osd", "-f", "-i", "0"], cwd="/") as osd:
+                try:
+                    wait_until(lambda: ceph.ceph("osd", "stat")["num_up_osds"], "the OSD", 600)
+                    assert asyncio.run(read_back(ceph)) == [True, False]
+                finally:
+                    osd.kill()
+            key = sh(f"ceph -c {ceph.conf} config-key get dm-crypt/osd/{uuid}/luks")
+            assert key[:20] not in redacted(f"{said} {Path('/tmp/ceph-volume.log').read_text()} {key}")
+        sh("umount /var/lib/ceph/osd/ceph-0; rm -r /etc/ceph/ceph.conf /var/lib/ceph/osd/ceph-0; udevadm settle")
+
+        of_another = order("release", media=[medium], rook_encrypts=True)
+        mapped = mapper.mapped()
+        assert "in use" in carry_out(of_another).problems[0]
+        assert mapper.mapped() == mapped
+        own = of_another.replace(other_ids=[ceph.fsid])
+        with dying_after(mapper, "dmsetup"):
+            carry_out(own)
+        assert carry_out(own).wiped == carry_out(own).wiped == [medium.name]
+        assert list(mapper.mapped()) == ["ceph--theirs-osd--block--0"]
+        assert untouched()
+    assert sh(f"blkid --probe --offset {MIB} {SCRATCH[0]} || true; find /dev -name 'ceph-*'") == ""
+    assert inspected(SCRATCH[0])[0].refusal is None

@@ -20,6 +20,8 @@ _FORMS = [
         r"()(?:QVF|QWd)[A-Za-z0-9+/]{50,}={0,2}",
         # The run's token, XRootD's secret, and our S3 secret. A version's commit and an image's digest stay.
         r"()(?<![0-9a-f])(?<!sha256:)(?<!\d \()[0-9a-f]{32,}",
+        # The passphrase that ceph-volume gives LUKS.
+        r"()(?<![A-Za-z0-9+/])[A-Za-z0-9+/]{171}=",
         # S3 keys as RGW makes them.
         r"()\b(?:(?=\d*[A-Z])[A-Z0-9]{20}|(?=[a-z0-9]*[A-Z])[A-Za-z0-9]{40})\b",
         # A service account's token.

@@ -50,6 +50,7 @@ def _order(plan: RunPlan, action: MediaAction, node: str, fsid: str | None) -> M
         table_id=plan.owner.derived_id("partition-table"),
         other_ids=[fsid or plan.owner.derived_id("fsid"), *own_osds],
         unfinished_osds_are_ours=plan.delegates_daemons,
+        rook_encrypts=action == "release" and plan.encrypted_by == "cephVolume",
         needs=plan.needs_on(node) if action == "inspect" else [],
         finds_rdma_ports=bool(plan.spec.cluster.network.active_rdma),
     )

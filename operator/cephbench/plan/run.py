@@ -16,6 +16,7 @@ from cephbench.plan.options.allowed import ResolvedOptions, osd_option
 from cephbench.plan.placement import Placement
 from cephbench.plan.settings import ExistingCluster, ExistingGateway, Runtime
 from cephbench.protocol.measurement import (
+    Encrypter,
     ExpectedCluster,
     ExpectedHost,
     Limits,
@@ -113,6 +114,12 @@ class RunPlan(Indexed):
         """Whether the OSDs are more than files in their own pods' RAM, which take no privilege."""
         on_loops = self.loops_on_old_kernels and self.old_kernels
         return self.delegates_daemons or bool(needs_block_devices(self.spec) or on_loops)
+
+    @property
+    def encrypted_by(self) -> Encrypter | None:
+        if not self.spec.cluster.osd_spec.encrypted:
+            return None
+        return "cephVolume" if self.delegates_daemons else "nodeJobs"
 
     @cached_property
     def old_kernels(self) -> list[str]:
@@ -257,7 +264,7 @@ class RunPlan(Indexed):
             object_store=cluster.store,
             file_system=cluster.file_system,
             separate_metadata=all(osd.metadata for osd in self.layout.osds),
-            encrypted=bool(cluster.osd_spec.encrypted),
+            encrypted_by=self.encrypted_by,
             public_cidr=cluster.network.public_cidr,
             cluster_cidr=cluster.network.cluster_cidr,
             rdma_scope=rdma.scope if (rdma := cluster.network.active_rdma) else None,

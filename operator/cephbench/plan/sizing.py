@@ -57,6 +57,7 @@ def _sized(plan: RunPlan, policy: Policy, default_size: int, inspection: Inspect
     elif osds.metadata:
         # Until its devices are known, check all else as if the data media held nothing but data.
         cluster = cluster.replace(osds=osds.replace(metadata=None), object_store=None)
+    media = [medium.replace(encrypted=plan.encrypted_by == "nodeJobs") for medium in media]
     laid_out = pools.with_racks(layout.lay_out(cluster, media), plan.placement.racks)
     other_clusters.check_media(plan.replace(layout=laid_out))
     if plan.points:

@@ -28,6 +28,8 @@ USUAL_CONCURRENCY = 16
 _USUAL_PROFILE_SECONDS = 30
 _LATER_WARMUP_SHARE = 0.2
 _MOST_OPEN_REPETITIONS = 10
+# Who puts dm-crypt under the OSDs. ceph-volume leaves each OSD's key with the monitors.
+Encrypter = Literal["nodeJobs", "cephVolume"]
 _Layer = TypeVar("_Layer", bound=Layer)
 
 
@@ -85,7 +87,7 @@ class ExpectedCluster(Model):
     file_system: FileSystem | None = None
     # Whether every OSD keeps its DB or journal on a device of its own.
     separate_metadata: bool = False
-    encrypted: bool = False
+    encrypted_by: Encrypter | None = None
     public_cidr: str | None = None
     cluster_cidr: str | None = None
     # None for TCP.

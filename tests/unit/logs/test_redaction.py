@@ -26,6 +26,8 @@ JWT = "eyJhbGciOiJSUzI1NiJ9.eyJzdWIiOiJjb25kdWN0b3IifQ.c2lnbmF0dXJl"
         ('{{"k": "{}"}}', AES.replace("/", "\\/")),
         ("admin-key: {}", base64.b64encode(AES.encode()).decode()),
         ("rejected {}", JWT),
+        ("stdout {}", base64.b64encode(bytes(range(128))).decode()),
+        ("0 2048 crypt aes-xts-plain64 {} 0 7:1 2048", bytes(range(64)).hex()),
         ("HTTP_AUTHORIZATION=AWS {}", "bench:qgk2+6Sv9/oM7G3qLEjTH1a1l1g="),
         ("error reading user info, uid={} can't authenticate", "0555B35654AD1656D804"),
         ("radosgw-admin user create --secret-key {}", "h7GhxuBLTrlhVUyxSPUKUV8r/2EI4ngqJxD7iBdB"),

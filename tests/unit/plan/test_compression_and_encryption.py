@@ -1,12 +1,18 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from cephbench.api.refusal import Refusal
 from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.ceph.pool_stats import PoolBytes, SetBytes
 from cephbench.conductor.setup.readiness import mismatches
+from cephbench.controller.decide.campaign.feasibility import check_round
 from cephbench.plan.baseline import baseline_plan
+from cephbench.plan.campaign.configurations import plan_campaign
+from cephbench.plan.facts import Facts
 from cephbench.protocol.measurement import ExpectedCluster, ExpectedHost
-from tests.support.specs import ROOK, merged, osds, planned, workload
+from cephbench.provisioners.rook.objects import cluster_objects
+from tests.support.specs import OWNER, ROOK, merged, nodes, osds, planned, settings, workload
 
 PRIVILEGED = {"privileged": True}
 FILESTORE = {"cluster": {"objectStore": "filestore"}}
@@ -80,10 +86,26 @@ def test_encrypted_osds_get_block_devices_and_need_privilege_and_the_module():
     assert baseline_plan(plan).disks[0].extents[0].size == plan.layout.osds[0].size == 1023 * 2**20
 
 
-def test_rook_is_not_asked_to_encrypt():
-    assert planned(ENCRYPTED, rook=ROOK, policy=PRIVILEGED).provisioner == "direct"
-    with pytest.raises(Refusal, match=r"osds\.encrypted: Rook would"):
-        planned(merged(ENCRYPTED, {"cluster": {"provisioner": "rook"}}), rook=ROOK, policy=PRIVILEGED)
+def test_rook_encrypts_whole_media_itself_and_only_if_it_is_named():
+    assert planned(ENCRYPTED, rook=ROOK, policy=PRIVILEGED).encrypted_by == "nodeJobs"
+    named = merged(ENCRYPTED, {"cluster": {"provisioner": "rook"}})
+    plan = planned(named, rook=ROOK, policy=PRIVILEGED)
+    (cluster,) = (each for each in cluster_objects(plan, ROOK.namespace, b"") if each["kind"] == "CephCluster")
+    assert cluster["spec"]["storage"]["config"] == {"encryptedDevice": "true"}
+    assert (plan.encrypted_by, plan.layout.media[0].encrypted) == ("cephVolume", False)
+    with pytest.raises(Refusal, match=r"osds\.encrypted: Rook encrypts only whole media"):
+        planned(merged(named, osds(perDevice=2)), rook=ROOK, policy=PRIVILEGED)
+
+
+def test_a_campaign_does_not_take_a_loop_device_for_the_cost_of_encryption():
+    def check(**media):
+        variants = [{"name": "plain", "patch": osds(encrypted=False)}, {"name": "encrypted", "patch": ENCRYPTED}]
+        spec = {"template": {"spec": loads() | osds(**media)}, "variants": variants, "reference": "plain"}
+        check_round(OWNER, plan_campaign(spec, datetime.now(UTC)), Facts(nodes=nodes()), settings(**PRIVILEGED))
+
+    check(layout="Partitions")
+    with pytest.raises(Refusal, match="only the encrypted OSDs would be on block devices"):
+        check()
 
 
 @pytest.mark.parametrize(
@@ -95,5 +117,5 @@ def test_an_osd_must_name_only_encrypted_devices(data, db, plain):
     state = {f"{network}_addrs": {"addrvec": []} for network in ("public", "cluster")}
     osd = Osd(0, "a", "default", "ssd", weight=1, up=True, serving=True, state=state, metadata=said)
     host = ExpectedHost(node="a", crush_name="a", osds=1, encrypted_devices=["dm-3", "dm-4"])
-    problems = list(mismatches(ExpectedCluster(mons=1, hosts=[host], encrypted=True), [osd]))
+    problems = list(mismatches(ExpectedCluster(mons=1, hosts=[host], encrypted_by="nodeJobs"), [osd]))
     assert [problem.partition(",")[0] for problem in problems] == ([f"osd.0 writes to {plain}"] if plain else [])

@@ -64,7 +64,7 @@ async def describe(prepared: PreparedCluster, agent_pool: AgentPool) -> ReadyRec
         object_store=next((store for store in get_args(ObjectStore) if stores == {store}), None),
         file_system=file_systems.pop() if len(file_systems) == 1 else None,
         # No run gets this far with an OSD that was to be encrypted and is not.
-        encrypted=bool(prepared.measurement.cluster and prepared.measurement.cluster.encrypted) or None,
+        encrypted=bool(prepared.measurement.cluster and prepared.measurement.cluster.encrypted_by) or None,
         osds=len(prepared.serving_osds),
         pools=[pool.observed for pool in prepared.pools.values()],
         messenger=messenger,

@@ -1,5 +1,6 @@
 """Holds a cluster that was built for the run to what was asked for, by Ceph's own word."""
 
+import errno
 import ipaddress
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,7 @@ from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.osds import Osd, read_osds
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
+from cephbench.librados.binding import RadosError
 from cephbench.protocol.measurement import ExpectedCluster, ExpectedHost
 
 
@@ -42,9 +44,23 @@ async def await_osds(ceph: Ceph, expected: ExpectedCluster, wait: Wait) -> dict[
         return missing_osds(expected.hosts, list(osds.values()))
 
     await wait.until("the OSDs to be up and in", pending_reason)
-    if problems := list(mismatches(expected, list(osds.values()))):
+    problems = list(mismatches(expected, list(osds.values())))
+    for osd in osds.values() if expected.encrypted_by == "cephVolume" else ():
+        problems += [] if await is_on_luks(ceph, osd) else [f"osd.{osd.id} is not encrypted"]
+    if problems:
         raise RunFailed("ClusterMismatch", "; ".join(problems[:5]))
     return osds
+
+
+async def is_on_luks(ceph: Ceph, osd: Osd) -> bool:
+    """Whether it runs on device-mapper, and the monitors hold a key for it. The key is not read."""
+    try:
+        await ceph.mon("config-key exists", key=f"dm-crypt/osd/{osd.state['uuid']}/luks")
+    except RadosError as error:
+        if error.errno != errno.ENOENT:
+            raise
+        return False
+    return all(name.startswith("dm-") for name in osd.bluestore_devices)
 
 
 def missing_osds(hosts: Sequence[ExpectedHost], osds: Sequence[Osd]) -> str | None:
@@ -68,7 +84,7 @@ def mismatches(expected: ExpectedCluster, osds: Sequence[Osd]) -> Iterator[str]:
         classes = Counter(osd.device_class for osd in by_host.get(host.crush_name, ()))
         if any(classes[name] != count for name, count in host.classes.items()):
             yield f"host {host.crush_name} has OSDs of the classes {dict(classes)}, not {host.classes}"
-        for osd in by_host.get(host.crush_name, ()) if expected.encrypted else ():
+        for osd in by_host.get(host.crush_name, ()) if expected.encrypted_by == "nodeJobs" else ():
             if plain := [name for name in osd.bluestore_devices if name not in host.encrypted_devices]:
                 yield f"osd.{osd.id} writes to {listing(plain)}, which is not one of the run's encrypted devices"
     networks = {"public": expected.public_cidr, "cluster": expected.cluster_cidr}

@@ -3,7 +3,7 @@
 import os
 
 from cephbench.api.units import MIB
-from cephbench.node.media import crypt, lvm, partitions
+from cephbench.node.media import ceph_volume, crypt, lvm, partitions
 from cephbench.node.media.blockdev import BlockDevice, opened
 from cephbench.node.media.inspect import check_blank
 from cephbench.node.media.signatures import LABEL_OFFSETS, describe, find_in_partition, find_signatures
@@ -76,6 +76,7 @@ def begin_dividing(device: BlockDevice, medium: Medium, order: MediaOrder) -> No
 
 def unmap(medium: Medium, order: MediaOrder) -> None:
     """Takes away what the run has mapped over a medium of any kind, from the top down."""
+    ceph_volume.close(medium, order)
     crypt.close(medium, order)
     lvm.deactivate(medium, order)
 
@@ -87,6 +88,8 @@ def wipe(medium: Medium, order: MediaOrder) -> None:
         check_identity(device, medium)
         if check_only_ours(device, medium, order):
             partitions.forget_partitions(device)
-            _zero(device, [*medium.partitions, Partition(number=0, offset=0, size=device.size)])
+            # LVM's first volume starts at 1 MiB, and with it the header of Rook's LUKS.
+            luks = [Partition(number=0, offset=MIB, size=MIB)] * order.rook_encrypts
+            _zero(device, [*luks, *medium.partitions, Partition(number=0, offset=0, size=device.size)])
         if left := find_signatures(device, order):
             raise DeviceError(f"after the wipe {describe(left)}")

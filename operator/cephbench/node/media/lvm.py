@@ -9,6 +9,7 @@ import time
 import uuid
 from pathlib import Path
 
+from cephbench.api.base import Json
 from cephbench.api.units import MIB
 from cephbench.node.media import mapper
 from cephbench.node.media.blockdev import BlockDevice, ensure_device_file
@@ -97,13 +98,18 @@ def find_volume(device: BlockDevice, extent: Partition, medium: Medium, order: M
     return found
 
 
+def segments(device: BlockDevice, columns: str) -> list[Json]:
+    """A row for each stretch of the physical volume, used or free, with sizes in bytes."""
+    in_bytes = ("--units", "b", "--nosuffix")
+    listed = _lvm(device, "pvs", "--segments", "--reportformat", "json", *in_bytes, "--options", columns)
+    return list(next(iter(json.loads(listed)["report"][0].values())))
+
+
 def check_group(device: BlockDevice, medium: Medium, order: MediaOrder) -> None:
     """Raises if our physical volume has come to hold more than we made. It may hold less, after a crash."""
     columns = "vg_name,pv_count,pe_start,vg_extent_size,lv_name,pvseg_start,pvseg_size"
-    in_bytes = ("--units", "b", "--nosuffix")
-    listed = _lvm(device, "pvs", "--segments", "--reportformat", "json", *in_bytes, "--options", columns)
     ours = {(_volume_name(extent), extent.offset, extent.size) for extent in medium.partitions}
-    for row in next(iter(json.loads(listed)["report"][0].values())):
+    for row in segments(device, columns):
         if row["vg_name"] not in ("", "[unknown]", group_name(medium, order)) or int(row["pv_count"] or 0) > 1:
             raise DeviceError("its volume group is no longer the one that this run made")
         if row["lv_name"]:

@@ -6,6 +6,7 @@ import uuid
 from dataclasses import dataclass
 
 from cephbench.api.units import GIB, KIB
+from cephbench.node.media import ceph_volume
 from cephbench.node.media.blockdev import BlockDevice
 from cephbench.node.media.lvm import physical_volume_id
 from cephbench.protocol.node.media import MediaOrder, Partition
@@ -51,6 +52,8 @@ def _signatures(device: BlockDevice, extent: Partition, types: list[str], order:
     head = device.read(extent.offset, 68 * KIB)
     known = {kind: _DESCRIPTIONS.get(kind, f"a filesystem ({kind})") for kind in types if kind != "ceph_bluestore"}
     found = [Signature(what, _is_ours(kind, head, order)) for kind, what in known.items()]
+    if list(known) == ["LVM2_member"] and not extent.offset and ceph_volume.is_ours(device, order):
+        found = [Signature(known["LVM2_member"], ours=True)]
     if head.startswith(_JOURNAL_HEADER):
         found.append(Signature("a FileStore journal", str(uuid.UUID(bytes=head[16:32])) in order.other_ids))
     for offset in LABEL_OFFSETS:

@@ -87,7 +87,6 @@ def least_of_devices(cluster: Cluster, nodes: list[str]) -> OsdLayout:
 
 def lay_out(cluster: Cluster, media: list[Medium]) -> OsdLayout:
     spec = cluster.osd_spec
-    media = [medium.replace(encrypted=bool(spec.encrypted)) for medium in media]
     data = [medium for medium in media if medium.use != METADATA]
     _check_count(len(data) * spec.per_device)
     if spec.divided:

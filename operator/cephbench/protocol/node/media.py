@@ -93,6 +93,8 @@ class MediaOrder(Model):
     # Rook picks its OSDs' UUIDs itself, and a label gets the cluster's id only as mkfs ends. So on Rook a data
     # label with no cluster at all, on a device that was blank when claimed, is an OSD of ours that was cut short.
     unfinished_osds_are_ours: bool = False
+    # For `release`: whether Rook was asked to encrypt, and so has put LVM and LUKS on each medium.
+    rook_encrypts: bool = False
     # For `link` and `linkBlank`: file name under LINKS_DIR → what it points at.
     links: dict[str, MediumPart] = {}
     # For `link`: such a name → the file system to make there.

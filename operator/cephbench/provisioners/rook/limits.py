@@ -49,6 +49,10 @@ def check_rook(plan: RunPlan, policy: Policy) -> None:
     if (release := ceph_release(plan.image or "")) and release < OLDEST_ROOK_RELEASE:
         raise _unable("spec.cluster.image", f"Rook needs Ceph {OLDEST_ROOK_RELEASE} or newer, not {release}")
     _check_layout(osds)
+    # As with the nodes' network, only a spec that names Rook gets this.
+    if osds.encrypted and cluster.provisioner == "auto":
+        problem = "to encrypt, Rook runs LVM with all of the node's volume groups in reach, so it has to be named"
+        raise _unable(f"{_OSDS}.encrypted", problem)
     if (osds.resources or Resources()).reserved.memory and osd_option(plan.options, "osd_memory_target"):
         problem = "Rook sets osd_memory_target from these, which would override the one in spec.cluster.config"
         raise _unable(f"{_OSDS}.resources", problem)
@@ -101,9 +105,8 @@ def _check_layout(osds: Osds) -> None:
         raise _unable(f"{_OSDS}.metadata", "Rook would put such OSDs on LVM of its own, which cephbench does not wipe")
     if osds.on_lvm:
         raise _unable(f"{_OSDS}.layout", "Rook would run LVM itself, with all of the node's volume groups in reach")
-    if osds.encrypted:
-        problem = "Rook would encrypt by running LVM itself, with all of the node's volume groups in reach"
-        raise _unable(f"{_OSDS}.encrypted", problem)
+    if osds.encrypted and osds.divided:
+        raise _unable(f"{_OSDS}.encrypted", "Rook encrypts only whole media, and these are divided")
     if osds.kind in ("brd", "zram"):
         raise _unable(f"{_OSDS}.memory.driver", f"Rook's ceph-volume does not take {osds.kind} devices")
 

@@ -109,6 +109,7 @@ def _cluster_spec(plan: RunPlan, ipv6: bool) -> Json:
     # Ceph takes an OSD's request for its osd_memory_target, so the two have to be the same.
     resources = {role: builders.resources(plan, pod_need(plan, role), part) for role, (part, _) in parts.items()}
     metadata, priority = pod_metadata.of_pods(plan.runtime), plan.runtime.priority_class_name
+    encrypted = {"config": {"encryptedDevice": "true"}} if plan.encrypted_by else {}
     spec = {
         "cephVersion": {"image": plan.image, "imagePullPolicy": plan.runtime.image_pull_policy},
         "dataDirHostPath": host_folder(plan.owner.run_id),
@@ -128,7 +129,7 @@ def _cluster_spec(plan: RunPlan, ipv6: bool) -> Json:
         "labels": {"all": metadata["labels"]},
         "annotations": {"all": metadata["annotations"]},
         "priorityClassNames": {"all": priority} if priority else {},
-        "storage": {"useAllNodes": False, "useAllDevices": False, "nodes": nodes},
+        "storage": {"useAllNodes": False, "useAllDevices": False, "nodes": nodes} | encrypted,
     }
     return _without_empty(spec)
 
