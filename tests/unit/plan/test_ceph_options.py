@@ -60,8 +60,7 @@ def osd_starts_with(*fields):
         ("osd", "osd_memory_target", "9" * 1000, "too large"),
         ("osd", "osd_memory_target", "99999P", "too large"),
         ("osd", "osd_op_num_shards", 1e100, "too large"),
-        ("osd", "bluestore_compression_mode", "aggressive", "compression cannot be measured"),
-        ("global", "bluestore_compression_algorithm", "lz4", "compression cannot be measured"),
+        ("osd", "ms_osd_compress_mode", "force", "only BlueStore's compression is measured"),
     ],
     ids=lambda value: str(value)[:32],
 )
@@ -81,7 +80,7 @@ def test_an_option_that_would_not_be_measured_as_written_is_refused(section, nam
         (merged(FILESTORE, config(osd={"osd_mclock_profile": "balanced"})), "osd_op_queue: mclock_scheduler"),
         (
             merged(FILESTORE, {"cluster": {"filestore": {"fileSystem": "btrfs", "mountOptions": "compress=zstd"}}}),
-            "mountOptions: compression cannot be measured",
+            "mountOptions: only BlueStore's compression is measured",
         ),
         (
             osds(memory={"driver": "zram"}) | {"workloads": [workload(rados={"engine": "radosBench"})]},

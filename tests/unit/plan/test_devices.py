@@ -151,6 +151,7 @@ FEATURES = {
     "`devices`": osds(devices={"c": {}}),
     "`perDevice`, `layout: Partitions`": osds(perDevice=2),
     "`layout: LVM`, `metadata`": osds(metadata={"size": "1Gi"}),
+    "[`encrypted`](encryption.md)": osds(encrypted=True),
 }
 
 

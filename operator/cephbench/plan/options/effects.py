@@ -12,9 +12,7 @@ _Entry = TypeVar("_Entry")
 # Why an option has no effect, and the remedy.
 _Problem = tuple[str, str]
 _FIRST_RELEASE_WITH_MCLOCK = 17
-_CANNOT_COMPRESS = (
-    "compression cannot be measured, since the engines write random data and radosBench one repeated letter"
-)
+_CANNOT_COMPRESS = "only BlueStore's compression is measured, since a row would not show what any other saves"
 
 # Patterns → the sections whose daemons act on such an option. The first match counts. Any other may stand anywhere.
 _READERS = {
@@ -49,8 +47,8 @@ _FIXED = {
     "osd_pool_default_size osd_pool_default_pg_num osd_pool_default_pgp_num osd_pool_default_crush_rule"
     " osd_pool_default_erasure_code_profile": (None, "the pools under test are made as spec.pools says"),
     "osd_memory_target_autotune": ("false", "only cephadm acts on it, and the OSDs here keep to osd_memory_target"),
-    "bluestore_compression_mode ms_osd_compress_mode": ("none", _CANNOT_COMPRESS),
-    "bluestore_compression_* ms_osd_compress*": (None, _CANNOT_COMPRESS),
+    "ms_osd_compress_mode": ("none", _CANNOT_COMPRESS),
+    "ms_osd_compress*": (None, _CANNOT_COMPRESS),
 }
 # Beside these, if no workload has a cache in the client, and if one has.
 _UNCACHED = {
