@@ -73,6 +73,7 @@ def row(load, rates, **how):
     ("load", "rate", "how", "said"),
     [
         (point("randRead", clients=1), 100, {"media": FLASH, "set_bytes": 4 * MIB}, "Use a dataSet of 1024Mi"),
+        (point("randRead", clients=1, compressible_percent=75), 100, {"media": FLASH, "set_bytes": GIB}, "of 4Gi"),
         (point("randRead", clients=1), 10**5, {"media": FLASH, "set_bytes": GIB}, None),
         (point("randRead", clients=1), 10, {"media": FILESTORE, "set_bytes": 100 * GIB}, "the page cache"),
         (point("randRead", clients=1), 1100, {"media": SPINDLE, "set_bytes": GIB}, "1100 random reads a second"),

@@ -2,7 +2,7 @@
 
 import math
 
-from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
+from cephbench.analysis.findings.data_use import PoolMedia, in_drive_cache
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.measure.counter_series import total_rate
 from cephbench.api.units import GIB, KIB, MIB, format_size
@@ -71,11 +71,11 @@ def _advice(trial: FindingInputs, media: PoolMedia, cache_bytes: int) -> str:
 
 
 def _by_size(trial: FindingInputs, media: PoolMedia) -> str | None:
-    on_osd, cache = _bytes_on_osd(trial, media), media.lasting_cache_bytes(trial.point.key)
+    on_osd, cache = _bytes_on_osd(trial, media), media.lasting_cache_bytes(trial.point)
     if cache <= MOST_CACHED_SHARE * on_osd:
         return None
     other = "the page cache" if media.in_page_cache else "the OSD's database"
-    holder = f"the drive and {other} hold" if cache > DRIVE_CACHE_BYTES else "a drive's own cache holds"
+    holder = f"the drive and {other} hold" if cache > in_drive_cache(trial.point) else "a drive's own cache holds"
     sizes = f"Each OSD had {format_size(round(on_osd))} of the data, and {holder} about {format_size(cache)}."
     return f"{sizes} {_advice(trial, media, cache)}"
 
@@ -85,7 +85,7 @@ def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:
     key, data = trial.point.key, trial.data
     if media.bypassed_by(key) and trial.point.drop_cache and not trial.started_warm:
         return None
-    on_osd, cache = _bytes_on_osd(trial, media), DRIVE_CACHE_BYTES + media.osd_cache_bytes
+    on_osd, cache = _bytes_on_osd(trial, media), in_drive_cache(trial.point) + media.osd_cache_bytes
     passes_per_second = trial.read_bytes_per_second / (data.set_bytes * key.clients)
     earlier = data.earlier_passes if trial.started_warm else 0
     warmup, window = passes_per_second * data.warmup_seconds, passes_per_second * trial.work.seconds

@@ -13,6 +13,11 @@ from cephbench.workloads.registry import KINDS
 DRIVE_CACHE_BYTES = 256 * MIB
 
 
+def in_drive_cache(point: Point) -> int:
+    """How much of the point's data a drive's cache may hold, where it lies as the OSD has compressed it."""
+    return DRIVE_CACHE_BYTES * 100 // (100 - (point.compressible_percent or 0))
+
+
 @dataclass(frozen=True)
 class PoolMedia:
     """What is under a pool whose OSDs are not in RAM."""
@@ -24,9 +29,10 @@ class PoolMedia:
     in_page_cache: bool = False
     spindles: bool = False
 
-    def lasting_cache_bytes(self, key: PointKey) -> int:
+    def lasting_cache_bytes(self, point: Point) -> int:
         """What may hold an OSD's data when a trial starts, whatever is dropped."""
-        return DRIVE_CACHE_BYTES + self.osd_cache_bytes * (self.in_page_cache or KINDS[key.engine].in_database)
+        lasts = self.in_page_cache or KINDS[point.key.engine].in_database
+        return in_drive_cache(point) + self.osd_cache_bytes * lasts
 
     def bypassed_by(self, key: PointKey) -> bool:
         """Whether the load can ask to stay out of the OSDs' caches."""

@@ -3,7 +3,7 @@
 import math
 
 from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES
-from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia
+from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia, in_drive_cache
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, MIB
 from cephbench.conductor.ceph.pool_layout import PoolLayout
@@ -33,7 +33,7 @@ def least_uncached(point: Point, object_bytes: int, media: PoolMedia | None) -> 
     """The objects of all clients together that keep the reads well out of the caches that cannot be dropped."""
     if not (media and point.drop_cache and point.key.read_share and object_bytes):
         return 0
-    return _outgrowing(media.lasting_cache_bytes(point.key), point.key, object_bytes, media.osds)
+    return _outgrowing(media.lasting_cache_bytes(point), point.key, object_bytes, media.osds)
 
 
 def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media: PoolMedia | None) -> int:
@@ -42,8 +42,8 @@ def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media:
     plain = kind.usual_objects(point, osds)
     if not (media and least_uncached(point, object_bytes, media)):
         return plain
-    least = _outgrowing(DRIVE_CACHE_BYTES + media.osd_cache_bytes * kind.in_database, key, object_bytes, osds)
-    wanted = _outgrowing(DRIVE_CACHE_BYTES + media.osd_cache_bytes, key, object_bytes, osds)
+    least = _outgrowing(in_drive_cache(point) + media.osd_cache_bytes * kind.in_database, key, object_bytes, osds)
+    wanted = _outgrowing(in_drive_cache(point) + media.osd_cache_bytes, key, object_bytes, osds)
     most = _MOST_OBJECTS_PER_OSD_IF_BYPASSED if media.bypassed_by(key) else _MOST_OBJECTS_PER_OSD
     return max(plain, least, min(wanted, most * osds // pieces))
 
