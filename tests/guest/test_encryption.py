@@ -64,6 +64,17 @@ def test_mappings_come_and_go_whatever_is_cut_short(tmp_path, monkeypatch, layou
     assert inspected(SCRATCH[0])[0].refusal is None
 
 
+def test_flash_with_large_sectors_gets_the_options_that_ceph_volume_would_give_it():
+    loop = sh("truncate -s 64M /dev/shm/large; losetup --find --show --sector-size 4096 /dev/shm/large; udevadm settle")
+    try:
+        media = done("prepare", [claimed(loop, encrypted=True)]).media
+        options = sh("dmsetup table --target crypt").split()[-4:]
+        assert done("release", media).wiped
+    finally:
+        sh(f"losetup --detach {loop}; rm /dev/shm/large")
+    assert options == ["allow_discards", "no_read_workqueue", "no_write_workqueue", "sector_size:4096"]
+
+
 def test_a_mapping_of_someone_else_stays_open_even_under_our_name():
     medium, name = claimed(SCRATCH[0], encrypted=True), "cephbench_test_device_0_crypt"
     sh(f"dmsetup create {name} --table '0 2048 crypt aes-xts-plain64 {os.urandom(64).hex()} 0 {SCRATCH[1]} 0'")

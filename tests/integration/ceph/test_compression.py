@@ -1,10 +1,19 @@
 """storedRatio against what the data's compressibility predicts."""
 
+import asyncio
+
 import pytest
 
+from cephbench.agent.engines.connection import CephConnection
+from cephbench.agent.engines.rados import native
+from cephbench.agent.runtime.step import StepContext
 from cephbench.api.spec.pools import Compression
+from cephbench.conductor.ceph.pool_stats import PoolBytes, SetBytes
+from cephbench.conductor.runtime.waiting import Wait
+from cephbench.conductor.setup.cleanup import clean_up
+from cephbench.librados.client import Credentials
 from tests.support.ceph_run import EC21, R2, conduct, measurement
-from tests.support.layers import layer_point, needs_fuse, served_by
+from tests.support.layers import client_load, established, layer_point, needs_fuse, served_by
 
 LZ4 = Compression(algorithm="lz4")
 POOLS = [R2.replace(compression=LZ4), EC21.replace(compression=Compression(mode="force", algorithm="zstd"))]
@@ -25,6 +34,34 @@ def assert_as_predicted(points, rows):
     assert [row.stored_ratio for row in rows] == pytest.approx(predicted, abs=0.1)
 
 
+@pytest.fixture
+def large_pieces(ceph):
+    """As on flash from Ceph 18 on. Ceph 16 compresses pieces of 8Ki, which rounding undoes."""
+    ceph.ceph("config", "set", "osd", "bluestore_compression_min_blob_size", 65536)
+    yield
+    ceph.ceph("config", "rm", "osd", "bluestore_compression_min_blob_size")
+
+
+def test_ceph_stores_what_the_compressibility_predicts(ceph):
+    points = [compressible("rados", "write", percent, spec=LARGE, dataSet="2Mi") for percent in PERCENTS]
+
+    async def ratios():
+        prepared = await established(ceph, measurement(*points, pools=[POOLS[0].replace(pgs=4)]))
+        cluster, before, found = CephConnection(Credentials(ceph.conf, "admin")), PoolBytes(), []
+        try:
+            for point in points:
+                native.fill(cluster, client_load(prepared, point).data, StepContext())
+                stored, after = SetBytes(), await PoolBytes.of(prepared.ceph, prepared.osds, prepared.pools["r2"])
+                stored.add(before, after)
+                before, found = after, [*found, stored.stored_ratio]
+        finally:
+            await clean_up(prepared.ceph, prepared.pool_factory.names, Wait(60, "ClusterLost"))
+        return found
+
+    assert asyncio.run(ratios()) == pytest.approx([1, 0.5, 0.25], abs=0.1)
+
+
+@pytest.mark.thorough
 def test_each_row_has_the_ratio_of_its_own_data_though_all_share_a_pool(start):
     loads = zip(("seqRead", "write", "randRead"), PERCENTS, strict=True)
     points = [compressible("rados", operation, percent, spec=LARGE) for operation, percent in loads]
@@ -34,15 +71,17 @@ def test_each_row_has_the_ratio_of_its_own_data_though_all_share_a_pool(start):
 
 
 @pytest.mark.thorough
+@pytest.mark.usefixtures("large_pieces")
 @pytest.mark.parametrize(
     ("layer", "operation", "pool", "changes"),
     [
         ("rados", "write", "ec21", {"spec": LARGE}),
         ("rbd", "seqWrite", "r2", {"spec": {"blockSizes": ["128Ki"]}, "verify": False}),
+        ("rbd", "seqWrite", "r2", {"spec": {"blockSizes": ["128Ki"]}}),
         ("s3", "put", "r2", {"spec": {"objectSizes": ["1Mi"]}}),
         pytest.param("cephfs", "write", "r2", {"spec": {"fileSize": "4Mi"}}, marks=needs_fuse),
     ],
-    ids=["coded", "rbd", "s3", "cephfs"],
+    ids=["coded", "rbd", "rbd-verified", "s3", "cephfs"],
 )
 def test_every_layer_stores_what_is_predicted(ceph, tmp_path, layer, operation, pool, changes):
     points = [compressible(layer, operation, percent, pool, **changes) for percent in PERCENTS]
