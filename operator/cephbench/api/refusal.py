@@ -34,6 +34,7 @@ _FIO_WORDS = {
     "iodepth": "concurrency",
     "numjobs": "concurrency",
     "rate_iops": "offeredOpsPerSecond",
+    "buffer_compress_percentage": "compressiblePercent",
     "runtime": "duration",
     "ramp_time": "warmup",
     "randrw": "randMixed",

@@ -60,6 +60,12 @@ def test_what_would_do_nothing_is_refused(fields, refusal):
         planned(fields, policy=PRIVILEGED)
 
 
+def test_the_pool_of_an_existing_gateway_is_not_ours_to_compress():
+    fields = loads(s3={}) | pools(a={"mode": "force"}) | {"cluster": {"existing": {"name": "theirs"}}}
+    with pytest.raises(Refusal, match="pools: an existing cluster keeps S3 data in its own pools"):
+        planned(fields, policy={"existingClusters": {"theirs": {"namespaces": ["default"]}}})
+
+
 def test_a_ladder_writes_the_same_data_on_each_layer():
     points = planned(loads(rbd={}, ladder=True, compressiblePercent=40), policy=PRIVILEGED).points
     assert {(point.key.engine, point.compressible_percent) for point in points} == {("rbd", 40), ("native", 40)}

@@ -35,6 +35,10 @@ def _against_cluster(spec: BenchmarkSpec, workload: Workload, kind: WorkloadKind
             yield "faults", f"a cluster that is not ours is never harmed: {remedy}"
         if workload.fill_percent:
             yield "fillPercent", f"a cluster that is not ours is never filled: {remedy}"
+        compressed = [pool.name for pool in spec.pools or () if pool.compression]
+        if kind.daemon and (named := [name for name in spec.pools_of(workload) if name in compressed]):
+            problem = f"an existing cluster keeps {kind.title} data in its own pools, not in {named[0]}"
+            yield "pools", f"{problem}: remove that pool's compression, or let the benchmark build a cluster"
     coded, remedy = spec.coded_pools(workload), "name only replicated pools here"
     if coded and kind.coded_writes == "impossible":
         yield "pools", f"the erasure-coded pool {coded[0]} cannot hold {kind.title}: {remedy}"
