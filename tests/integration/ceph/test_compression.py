@@ -78,10 +78,11 @@ def test_each_row_has_the_ratio_of_its_own_data_though_all_share_a_pool(start):
         ("rados", "write", "ec21", {"spec": LARGE}),
         ("rbd", "seqWrite", "r2", {"spec": {"blockSizes": ["128Ki"]}, "verify": False}),
         ("rbd", "seqWrite", "r2", {"spec": {"blockSizes": ["128Ki"]}}),
+        ("rbd", "seqWrite", "r2", {"spec": {"blockSizes": ["128Ki"]}, "verify": False, "offeredOpsPerSecond": [150]}),
         ("s3", "put", "r2", {"spec": {"objectSizes": ["1Mi"]}}),
         pytest.param("cephfs", "write", "r2", {"spec": {"fileSize": "4Mi"}}, marks=needs_fuse),
     ],
-    ids=["coded", "rbd", "rbd-verified", "s3", "cephfs"],
+    ids=["coded", "rbd", "rbd-verified", "rbd-open-loop", "s3", "cephfs"],
 )
 def test_every_layer_stores_what_is_predicted(ceph, tmp_path, layer, operation, pool, changes):
     points = [compressible(layer, operation, percent, pool, **changes) for percent in PERCENTS]

@@ -34,13 +34,14 @@ def loads(**fields):
     [
         ({}, [], False),
         (loads(compressiblePercent=0), [], True),
+        (loads(cephfs={"operations": ["create"], "smallFileSizes": ["32Ki"]}, compressiblePercent=50), [], True),
         ({"expect": [{"name": "room", "metric": "storedRatio", "atMost": 1}]}, [], True),
         (pools(a=None, b={"algorithm": "lz4"}), ["b"], True),
         (BY_OSDS | pools(a=None, b={"mode": "none"}), ["a"], True),
     ],
 )
 def test_the_room_is_counted_where_it_is_of_interest(fields, compressing, counted):
-    measurement = planned(fields).measurement(60)
+    measurement = planned(fields, policy=PRIVILEGED).measurement(60)
     assert (measurement.compressing_pools, measurement.counts_stored) == (compressing, counted)
 
 

@@ -10,7 +10,9 @@ class StoredBytes(Observer):
         writers = [load for load in trial.loads if load.point.key.read_share < 1]
         self._first: list[tuple[TrialLoad, PoolBytes]] = []
         for load in writers:
-            if trial.moves_data or sum(other.pool.id == load.pool.id for other in writers) > 1:
+            shares_pool = sum(other.pool.id == load.pool.id for other in writers) > 1
+            # Snapshots and clones go after the trial, between the readings.
+            if trial.moves_data or shares_pool or load.point.key.copies_on_write:
                 load.stored.give_up()
             else:
                 self._first.append((load, await _read(trial, load)))

@@ -21,8 +21,12 @@ def check_workload(spec: BenchmarkSpec, workload: Workload, path: str, options: 
 
 
 def _data(workload: Workload) -> Problems:
-    effects = (OPERATIONS[workload.engine][name] for name in workload.layer.operations)
-    if workload.compressible_percent is not None and all(effect.moves == "nothing" for effect in effects):
+    layer, effects = workload.layer, OPERATIONS[workload.engine]
+    has_data = any(
+        effects[name].moves != "nothing" or any(layer.axes(name).get("small_file_bytes", ()))
+        for name in layer.operations
+    )
+    if workload.compressible_percent is not None and not has_data:
         yield "compressiblePercent", "none of its operations moves data: remove it"
 
 

@@ -66,7 +66,9 @@ class _Writes(_Transfer):
 
     def __init__(self, faults: ErrorCounts, load: ClientLoad) -> None:
         super().__init__(faults)
-        self._content = Content(load.data.namespace, max(load.block_shares), load.data.compressible_percent)
+        # With the seed, a trial does not write to other places what an earlier one has written.
+        name = f"{load.data.namespace}.{load.seed}"
+        self._content = Content(name, max(load.block_shares), load.data.compressible_percent)
         self._serials = itertools.count(load.seed)
         # Each slot keeps its bytes for as long as librbd may look at them.
         self._held: dict[int, object] = {}
