@@ -59,6 +59,17 @@ def test_every_byte_that_clients_count_reaches_their_shared_device(start, device
         assert [any(written.read(MIB)) for _ in range(17)] == [True] * 16 + [False]
 
 
+@pytest.mark.thorough
+def test_the_device_gets_the_bytes_that_are_counted_of_a_skewed_mix_of_sizes(start, device):
+    pvc = BLOCK | {"blockSizeMix": {"4Ki": 70, "64Ki": 30}, "skews": ["zipf:1.2"]}
+    running = start(device, on_volumes(pvc=pvc, dataSet="8Mi"), on_volumes("f", pvc | {"sync": True}, dataSet="8Mi"))
+    rows, trials = running.succeed(), running.trials()
+    assert [(row.valid, row.skew) for row in rows] == [(True, "zipf:1.2")] * 2
+    assert counters(device)["written"] == sum(trial.client_bytes for trial in trials) + 8 * MIB
+    for trial in trials:
+        assert 8 * 1024 < trial.client_bytes / trial.client_ops < 40 * 1024
+
+
 def test_etcds_test_flushes_each_write_and_its_row_has_no_latency_of_the_page_cache(start, device, undo):
     folder = undo.enter_context(ext4_on(device))
     running = start(folder, on_volumes(pvc={"profile": "etcd", "size": "200Mi"}, concurrency=[1]))

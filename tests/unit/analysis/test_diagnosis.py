@@ -9,6 +9,7 @@ import pytest
 
 from cephbench.agent.engines.base import LoadSchedule
 from cephbench.analysis.compare.expectations import capacities
+from cephbench.analysis.findings.data_use import DataUse
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.findings.load_rules import findings
 from cephbench.analysis.findings.observations import ClusterObservations
@@ -22,9 +23,10 @@ from cephbench.api.status.diagnosis import Harm
 from cephbench.api.status.results import Latency, Result
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding
 from cephbench.protocol.records import TrialRecord, parse_record
-from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_INTERVALS, Counted, Sample, Work
+from cephbench.protocol.samples import HISTOGRAM_BUCKETS, MAX_INTERVALS, Counted, Sample, Served, Work
 from cephbench.protocol.usage import ClientUse, HostUse, ProcessUse, UsageTotals
 from tests.support.ceph_run import point
+from tests.support.layers import layer_point
 
 WORK = Work(seconds=4, interval_seconds=1, ops=[500] * 4, op_bytes=4096, latency_seconds=[1] * 4, busy_seconds=4)
 ONE = point(clients=1, concurrency=1, duration_seconds=4)
@@ -197,3 +199,27 @@ def test_the_method_explains_each_finding_in_the_words_of_the_product():
     table = [line for line in page.partition("\n## ")[0].splitlines() if line.startswith("| `")]
     voids = {True: "yes", False: "no", None: "sometimes"}
     assert table == [f"| `{f}` | {voids[f.voids_row]} | {f.meaning} | {f.next_step} |" for f in Finding]
+
+
+@pytest.mark.parametrize(
+    ("operation", "axes", "share", "copies", "raised"),
+    [
+        ("randWrite", {"clientCaches": ["writeback"]}, 0.5, None, ["ClientCache"]),
+        ("randWrite", {"clientCaches": ["writethrough"]}, 0.5, None, ["CounterMismatch"]),
+        ("randRead", {"clientCaches": ["writearound"]}, 0.5, None, ["CounterMismatch"]),
+        ("randWrite", {"imageStates": ["clone"]}, 9, 2, ["CopiedOnWrite"]),
+        ("randWrite", {"imageStates": ["snapshot"]}, 1, 0, ["CounterMismatch"]),
+        ("randRead", {"imageStates": ["clone"]}, 9, None, ["OtherTraffic"]),
+    ],
+)
+def test_only_a_cache_or_a_copy_excuses_a_count_that_is_not_cephs(operation, axes, share, copies, raised):
+    load = layer_point("rbd", operation, clients=1, spec=axes, concurrency=[1], duration="4s")
+    served, seen = Served(bytes=round(share * 2000 * 4096), copies=copies), ClusterObservations(seconds=4)
+    assert list(findings(FindingInputs(load, [sample()], WORK, seen, served, data=DataUse(set_bytes=2**24)))) == raised
+
+
+@pytest.mark.parametrize(("skew", "raised"), [("uniform", "ServedFromCache"), ("zipf:1.2", "HotData")])
+def test_the_cached_reads_of_a_skewed_load_are_told_apart(skew, raised):
+    load = layer_point("rbd", "randRead", clients=1, spec={"skews": [skew]}, concurrency=[1], duration="4s")
+    seen = ClusterObservations(seconds=4, osds={0: ObservedOsd(readings=readings(readBytes=4096))})
+    assert list(findings(FindingInputs(load, [sample()], WORK, seen))) == [raised]

@@ -70,6 +70,12 @@ def test_a_cache_can_be_sized_once_there_is_one():
         plan_of({"clientCaches": ["none"]}, spec=sized)
 
 
+def test_a_mix_takes_the_place_of_the_sizes_of_a_profile():
+    load = workload(pvc={"storageClasses": ["fast"], "profile": "vm", "blockSizeMix": MIX})
+    plan = planned({"workloads": [load]}, policy={"storageClasses": ["fast"]})
+    assert {point.key.block_size_mix for point in plan.points} == {"4Ki/70:64Ki/30"}
+
+
 def test_snapshots_keep_out_of_a_pool_of_cephfs():
     with pytest.raises(Refusal, match="which CephFS uses"):
         plan_of(CLONES, workload(name="files", cephfs={}))

@@ -97,8 +97,8 @@ def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:
         # At the end of an image, fio goes back only to where it started.
         start = earlier or (data.earlier_passes % 1 if walk == "passes" else 0)
         share = held * _part_over(1, start + warmup, window)
-    elif walk == "passes" and not key.block_size_mix:
-        # fio reads no block twice in one pass.
+    elif walk == "passes" and not (key.block_size_mix or key.offered_ops_per_second):
+        # With one size, fio reads no block twice in one pass.
         share = min(1 - math.exp(-earlier) * (1 - _part_over(1, warmup, window)), held)
     else:
         share = min(1 - math.exp(-earlier - warmup) * -math.expm1(-window) / window, held)

@@ -64,7 +64,9 @@ def _profiles_of(workload: Any) -> Iterator[tuple[str, Json]]:
 def with_profile(workload: Any) -> Any:
     """A workload as it was written, with the fields that its profile stands for."""
     for layer, profile in _profiles_of(workload):
-        workload = profile | workload | {layer: profile[layer] | workload[layer]}
+        replaced = {"blockSizes"} if "blockSizeMix" in workload[layer] else set()
+        own = {name: value for name, value in profile[layer].items() if name not in replaced}
+        workload = profile | workload | {layer: own | workload[layer]}
     return workload
 
 
