@@ -1,13 +1,18 @@
 """Small CBT plans, and the points that their manifests come to."""
 
+from dataclasses import replace
+
 from cephbench.api.refusal import parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.cli.cbt import convert
+from cephbench.cli.importing.fitting import ImportTarget
 from cephbench.plan.options.allowed import read_options
 from cephbench.plan.points import expand
 from tests.support.specs import merged, settings
 
-_POLICY = settings().policy
+# With room for any data, so that nothing is scaled down.
+TARGET = ImportTarget(settings(maxMemory="1Pi"))
+_POLICY = TARGET.settings.policy
 _CLUSTER = {
     "clients": ["me@load1", "load2"],
     "osds": ["store1", "store2", "store3"],
@@ -23,15 +28,15 @@ def plan(cluster=None, endpoint=None, **benchmarks):
     return {"cluster": merged(_CLUSTER, cluster or {}), "benchmarks": benchmarks, **endpoints}
 
 
-def imported(written, files=None):
-    return convert(written, "plan", (files or {}).get)
+def imported(written, files=None, **target):
+    return convert(written, "plan", (files or {}).get, replace(TARGET, **target))
 
 
 def imported_file(path, load):
     def read_beside(name):
         return (path.parent / name).read_text() if (path.parent / name).is_file() else None
 
-    return convert(load(path.read_text()), path.stem, read_beside)
+    return convert(load(path.read_text()), path.stem, read_beside, TARGET)
 
 
 def points(converted):

@@ -73,6 +73,12 @@ def format_size(size: float) -> str:
     return str(round(size))
 
 
+def size_text(size: int) -> int | str:
+    """A size for a manifest: exact, and as short as can be."""
+    text = format_size(size)
+    return text if not text.isdigit() and parse_size(text) == size else size
+
+
 def format_duration(seconds: float) -> str:
     """The text is exact to the microsecond, in the form that `parse_duration` reads: 1h30m, 2.5s."""
     minutes, microseconds = divmod(round(seconds * 10**6), 60 * 10**6)

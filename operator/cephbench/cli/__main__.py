@@ -20,6 +20,11 @@ _Source = Annotated[str, typer.Argument(help=_SOURCE)]
 _Manifests = Annotated[list[str], typer.Option("--filename", "-f", metavar="FILE", help=_MANIFEST)]
 _Form = Annotated[OutputFormat, typer.Option("--output", "-o")]
 _Settings = Annotated[str | None, typer.Option(metavar="FILE", help=_SETTINGS)]
+_ImportedName = Annotated[str | None, typer.Option(help="For the manifests. By default the file's.")]
+_Devices = Annotated[
+    str | None,
+    typer.Option(metavar="CLASS", help="Put the OSDs on scratch devices, and call those ssd, hdd or the like."),
+]
 _Namespace = Annotated[str | None, typer.Option("--namespace", "-n", help="As for kubectl.")]
 _Context = Annotated[str | None, typer.Option(help="As for kubectl.")]
 _Kubeconfig = Annotated[str | None, typer.Option(metavar="FILE", help="As for kubectl.")]
@@ -32,7 +37,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 importers = typer.Typer(no_args_is_help=True, rich_markup_mode=None)
-app.add_typer(importers, name="import", help="Turn another tool's plan into manifests.")
+app.add_typer(importers, name="import", help="Turn another tool's file into manifests.")
 
 
 def _version(asked: bool) -> None:
@@ -247,12 +252,31 @@ def list_exports(url: Annotated[str, typer.Argument(help="As in s3://BUCKET/PREF
 @importers.command()
 def cbt(
     file: Annotated[str, typer.Argument(help="The plan, or - for stdin.")],
-    name: Annotated[str | None, typer.Option(help="For the manifests. By default the file's.")] = None,
+    name: _ImportedName = None,
+    devices: _Devices = None,
+    settings: _Settings = None,
 ) -> None:
     """Print a CBT plan as manifests, and on stderr all that was dropped or guessed."""
-    from cephbench.cli.commands import import_cbt
+    from cephbench.cli.commands import imports
 
-    import_cbt.import_cbt(file, name)
+    imports.import_cbt(file, name, imports.target_of(settings, devices))
+
+
+@importers.command()
+def fio(
+    file: Annotated[str, typer.Argument(help="The job file, or - for stdin.")],
+    name: _ImportedName = None,
+    devices: _Devices = None,
+    existing: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Load this running cluster, which the policy must list.")
+    ] = None,
+    storage_class: Annotated[str | None, typer.Option(metavar="NAME", help="Load a volume of this class.")] = None,
+    settings: _Settings = None,
+) -> None:
+    """Print a fio job file as manifests, and on stderr all that was dropped or changed."""
+    from cephbench.cli.commands import imports
+
+    imports.import_fio(file, name, imports.target_of(settings, devices, storage_class, existing))
 
 
 def _open_closed_streams() -> None:

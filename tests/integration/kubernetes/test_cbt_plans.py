@@ -7,10 +7,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from cephbench.api.refusal import Refusal
 from tests.support.cbt import ONE_OF_EACH, imported, imported_file, points
-
-TRUE_FAULTS = {"example-ec-radosbench.yaml": "cluster.pool_profiles.erasure.erasure_profile"}
 
 
 def admit(cluster, conversions):
@@ -26,12 +23,6 @@ def test_a_plan_of_each_kind_is_admitted(cluster):
 
 
 @pytest.mark.skipif("CBT_PLANS_DIR" not in os.environ, reason="CBT_PLANS_DIR does not name a folder of CBT's own plans")
-def test_cbts_own_plans_are_admitted_or_have_a_true_fault(cluster):
-    conversions = []
-    for path in sorted(Path(os.environ["CBT_PLANS_DIR"]).glob("*.y*ml")):
-        if path.name in TRUE_FAULTS:
-            with pytest.raises(Refusal, match=TRUE_FAULTS[path.name]):
-                imported_file(path, yaml.safe_load)
-        else:
-            conversions.append(imported_file(path, yaml.safe_load))
-    admit(cluster, conversions)
+def test_cbts_own_plans_are_admitted(cluster):
+    paths = sorted(Path(os.environ["CBT_PLANS_DIR"]).glob("*.y*ml"))
+    admit(cluster, [imported_file(path, yaml.safe_load) for path in paths])

@@ -2,6 +2,7 @@
 
 import itertools
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -46,7 +47,7 @@ def test_rbd_depth_is_for_each_job_on_each_volume():
 def test_total_iodepth_is_for_a_client_and_may_leave_volumes_out():
     run = {"total_iodepth": [2, 7], "iodepth": 99, "volumes_per_client": 4, "vol_size": 1024}
     found = points(imported(plan(librbdfio=run)))
-    assert [(p.key.concurrency, p.layer.images, p.data_set_bytes) for p in found] == [(2, 2, 2 * GIB), (7, 4, 4 * GIB)]
+    assert [(p.key.concurrency, p.layer.images, p.data_set_bytes) for p in found] == [(2, 4, 4 * GIB), (7, 4, 4 * GIB)]
 
 
 def test_a_workload_overrides_outer_lists_and_inherits_the_rest():
@@ -150,3 +151,67 @@ def test_folding_neither_gains_nor_loses_a_point(sizes, depths, jobs, volumes, m
     assert sorted((p.key.op_bytes, p.key.concurrency, p.layer.images, p.key.operation) for p in found) == sorted(
         expected
     )
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        plan(librbdfio={"total_iodepth": [1, 2, 8, 16], "volumes_per_client": 8, "vol_size": 16}),
+        plan(radosbench={"concurrent_ops": [1, 2, 8, 16], "max_objects": 4, "write_only": True}),
+        plan(endpoint={"driver": "cephfs-fuse"}, fio={"client_endpoints": "e", "size": 8, "numjobs": [1, 2, 8, 16]}),
+    ],
+)
+def test_a_curve_of_depths_is_one_workload(written):
+    (workload,) = spec_of(written)["workloads"]
+    assert workload["concurrency"] == [1, 2, 8, 16]
+
+
+def test_fios_mixes_skews_and_rates_carry_over():
+    run = {"client_endpoints": "e", "size": 64, "mode": "randrw", "rwmixread": 70, "numjobs": 3}
+    run |= {"bssplit": "4k/75:64k/", "random_distribution": "zipf:1.2"}
+    endpoint = {"driver": "librbd", "endpoints_per_client": 2}
+    key = only(plan(endpoint=endpoint, fio=run)).key
+    assert (key.block_size_mix, key.skew, key.read_percent) == ("4Ki/75:64Ki/25", "zipf:1.2", 70)
+    # Each of 2 hosts x 2 images x 3 jobs reads 10 times a second, and writes as often.
+    key = only(plan(endpoint=endpoint, fio=run | {"rate_iops": 10})).key
+    assert (key.offered_ops_per_second, key.read_percent) == (240, 50)
+
+
+def test_a_teuthology_job_gives_its_hosts_and_options_and_its_overrides_win():
+    own = {"osd": {"osd op num shards": 2, "osd max backfills": 3}, "global": {"osd pool default size": 2}}
+    overrides = {"osd": {"osd_op_num_shards": 4, "bluestore block path": "/x"}, "global": {"ms crc data": False}}
+    overrides["global"] |= {"debug leveldb": "0/0", "debug xio": "0/0"}
+    converted = imported(
+        {
+            "roles": [["mon.a", "osd.0", "client.0"], ["ceph.osd.1"], ["mgr.x"]],
+            "overrides": {"ceph": {"conf": overrides}},
+            "tasks": [{"install": None}, {"ceph": {"conf": own}}, {"cbt": {"benchmarks": {"radosbench": {}}}}],
+        }
+    )
+    spec = converted.manifests[0]["spec"]
+    config = {"osd": {"osd_op_num_shards": 4, "osd_max_backfills": 3}, "global": {"ms_crc_data": "false"}}
+    assert (spec["cluster"]["config"], spec["pools"][0]["replicated"]) == (config, {"size": 2})
+    assert (spec["cluster"]["osds"]["nodes"], spec["clients"]) == (2, {"nodes": 1, "placement": "Shared"})
+    for name in ("bluestore_block_path", "debug_leveldb", "debug_xio"):
+        assert any(f"dropped {name}" in note for note in converted.notes)
+
+
+def test_hsbench_lists_and_deletes_and_cosbench_mixes():
+    found = points(imported(plan(endpoint={"driver": "s3"}, hsbench={"client_endpoints": "e", "max_keys": 100})))
+    expected = [("put", None), ("get", None), ("list", 100), ("delete", None)]
+    assert sorted((p.key.operation, p.key.keys_per_operation) for p in found) == sorted(expected)
+    run = {"obj_size": "64KB", "workers": 2, "runtime": 9, "mode": "mix", "ratio": 60, "objects_max": 100}
+    assert only(plan(cosbench=run)).mix == {"get": 60, "put": 40}
+
+
+def test_random_io_on_cephfs_carries_over():
+    run = {
+        "client_endpoints": "e",
+        "bs": "4k",
+        "size": 16,
+        "mode": ["randread", "randwrite", "randrw"],
+        "rwmixread": 70,
+    }
+    found = points(imported(plan(endpoint={"driver": "cephfs-fuse"}, fio=run)))
+    expected = {("randRead", None), ("randWrite", None), ("randMixed", 70)}
+    assert {(p.key.operation, p.key.read_percent) for p in found} == expected

@@ -12,6 +12,7 @@ from cephbench.api.refusal import Refusal
 from tests.support.cbt import ONE_OF_EACH, imported, plan, points
 
 SECRET = "hunter2"
+CODED = {"replication": "erasure", "erasure_profile": "x"}
 
 
 def maps_in(value):
@@ -87,7 +88,7 @@ def test_numbers_and_flags_may_be_quoted():
         (plan(fio={"client_endpoints": "none"}), "benchmarks.fio.client_endpoints", "must name"),
         (plan({"osds": "store[1-4]"}, radosbench={}), "cluster.osds", "list each host"),
         (
-            plan({"pool_profiles": {"default": {"replication": "erasure", "erasure_profile": "x"}}}, radosbench={}),
+            plan({"pool_profiles": {"default": CODED}, "erasure_profiles": {"y": {}}}, radosbench={}),
             "cluster.pool_profiles.default.erasure_profile",
             "cluster.erasure_profiles",
         ),

@@ -11,7 +11,8 @@ from cephbench.workloads.registry import EXTRA_AGENTS
 from tests.support.specs import ROOT
 
 PACKAGE = ROOT / "operator/cephbench"
-OWNERS = ("workloads/", "conductor/drivers/", "agent/engines/", "api/", "cli/cbt/", "cli/commands/check.py")
+OWNERS = ("workloads/", "conductor/drivers/", "agent/engines/", "api/", "cli/commands/check.py")
+OWNERS += ("cli/cbt/", "cli/fio/", "cli/importing/")
 # Where, what may be said there, and why.
 EXCEPTIONS = [
     ("librados/", r".*", "It declares the functions of Ceph's own libraries."),

@@ -1,73 +1,50 @@
 """Turns a plan for the Ceph Benchmarking Tool into manifests. docs/cbt.md has the mapping."""
 
-import re
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
 
-from cephbench.api import API_VERSION
 from cephbench.api.base import Json
-from cephbench.api.refusal import Refusal, did_you_mean, parse
-from cephbench.api.spec.benchmark import KIND, BenchmarkSpec
+from cephbench.api.refusal import Refusal, did_you_mean
 from cephbench.cli.cbt.cluster import CbtCluster
 from cephbench.cli.cbt.fio import fio, librbdfio
-from cephbench.cli.cbt.keys import CbtSection, Notes, as_name, combinations
-from cephbench.cli.cbt.loads import CbtLoad, fold
+from cephbench.cli.cbt.keys import CbtSection, Notes, combinations
+from cephbench.cli.cbt.loads import CbtLoad, fold, with_whole_curves
 from cephbench.cli.cbt.object_benchmarks import cosbench, hsbench, radosbench
-from cephbench.cli.input.settings import read_settings
-from cephbench.plan.options.allowed import read_options
-from cephbench.plan.points import MAX_POINTS, MAX_TRIALS, count_trials, expand
+from cephbench.cli.cbt.teuthology import TeuthologyJob
+from cephbench.cli.importing.fitting import FittedSpecs, ImportTarget, fitted, points_of
+from cephbench.cli.importing.output import MAX_WORKLOADS, Converted, manifests_of
+from cephbench.plan.points import MAX_POINTS, MAX_TRIALS, count_trials
 
 _READERS = {reader.__name__: reader for reader in (radosbench, librbdfio, fio, hsbench, cosbench)}
-_MAX_WORKLOADS = 32
+# The name, the path in the plan and the loads of a benchmark, or of one of its named workloads.
+_Part = tuple[str, str, list[CbtLoad]]
 
 
-@dataclass(frozen=True)
-class Converted:
-    manifests: list[Json]
-    # What was dropped or guessed, one line each.
-    notes: list[str]
-
-
-def convert(plan: object, name: str, read_beside: Callable[[str], str | None]) -> Converted:
+def convert(plan: object, name: str, read_beside: Callable[[str], str | None], target: ImportTarget) -> Converted:
     notes = Notes()
-    top = _unwrap(CbtSection("", plan, notes))
+    top, job = CbtSection("", plan, notes), None
+    if not top.has("benchmarks") and isinstance(tasks := top.value("tasks"), list):
+        job = TeuthologyJob(top, tasks)
+        top = job.plan
     if not top.has("benchmarks"):
         raise top.refuse("benchmarks", "it is missing, so this is not a CBT plan")
-    cluster = CbtCluster(top, read_beside)
+    cluster = CbtCluster(top, job, read_beside)
     parts = list(_parts(top.section("benchmarks"), cluster))
     if not (loads := [load for _, _, own in parts for load in own]):
         why = [note for note, field in notes.said.items() if field.startswith(top.field("benchmarks"))]
         raise top.refuse("benchmarks", "; ".join([f"it has no load of {', '.join(_READERS)} to import", *why]))
-    workloads = fold(parts, cluster.repetitions())
-    shared = {"cluster": cluster.build(loads), "pools": cluster.pools.all, "clients": cluster.clients()}
+    repetitions, built = cluster.repetitions(), cluster.build(loads, target.settings)
+    shared = {"cluster": built, "pools": cluster.pools.all, "clients": cluster.clients()}
     cluster.keys.section("pool_profiles").note_unused()
     cluster.keys.section("erasure_profiles").note_unused()
     top.section("client_endpoints").note_unused()
 
-    batches = _batches(shared, workloads)
-    if len(batches) > 1:
-        top.note("benchmarks", f"too large for one benchmark, so split into {len(batches)}")
-    manifests = []
-    for number, batch in enumerate(batches, 1):
-        metadata = {"name": as_name(name) + (f"-{number}" if len(batches) > 1 else "")}
-        manifests.append({"apiVersion": API_VERSION, "kind": KIND, "metadata": metadata, "spec": _spec(shared, batch)})
-    return Converted(manifests, notes.all())
+    fit = _split(parts, repetitions, shared, target)
+    if len(fit.specs) > 1:
+        top.note("benchmarks", f"too large for one benchmark, so split into {len(fit.specs)}")
+    return Converted(manifests_of(name, fit.specs), notes.all(), fit.cautions)
 
 
-def _unwrap(top: CbtSection) -> CbtSection:
-    """Ceph's own plans are a task of a teuthology job."""
-    if top.has("benchmarks") or not isinstance(tasks := top.value("tasks"), list):
-        return top
-    plans = [task["cbt"] for task in tasks if isinstance(task, Mapping) and "cbt" in task]
-    if len(plans) != 1:
-        raise top.refuse("tasks", f"it has {len(plans)} cbt tasks: keep exactly one")
-    if len(tasks) > 1:
-        top.note("tasks", "dropped all but cbt")
-    return CbtSection("cbt", plans[0], top.notes)
-
-
-def _parts(benchmarks: CbtSection, cluster: CbtCluster) -> Iterator[tuple[str, str, list[CbtLoad]]]:
-    """The name, the path in the plan and the loads of each benchmark, or of each of its named workloads."""
+def _parts(benchmarks: CbtSection, cluster: CbtCluster) -> Iterator[_Part]:
     for kind in sorted(benchmarks.data):
         if kind not in _READERS:
             close = did_you_mean(kind[:80].lower(), list(_READERS))
@@ -84,7 +61,23 @@ def _parts(benchmarks: CbtSection, cluster: CbtCluster) -> Iterator[tuple[str, s
             distinct = {repr(load): load for load in loads}
             if len(distinct) < len(loads):
                 benchmarks.notes.add(path, f"its {len(loads)} runs come to {len(distinct)} points; repeats dropped")
-            yield name, path, list(distinct.values())
+            curves = with_whole_curves(list(distinct.values()))
+            if any(repr(load) not in distinct for load in curves):
+                benchmarks.notes.add(path, "its data grows with the depth; all depths get that of the deepest")
+            yield name, path, curves
+
+
+def _split(parts: list[_Part], repetitions: int, shared: Json, target: ImportTarget) -> FittedSpecs:
+    """Puts fewer and fewer trials into each benchmark, until their records have room too."""
+    most_trials = MAX_TRIALS
+    while True:
+        batches = _batches(shared, fold(parts, repetitions, most_trials), most_trials, target)
+        try:
+            return fitted([_spec(shared, batch) for batch in batches], target)
+        except Refusal as refusal:
+            if refusal.reason != "TooLarge" or "records" not in refusal.problem or most_trials < repetitions:
+                raise Refusal(refusal.reason, "cluster", f"it cannot be imported as {refusal}") from None
+        most_trials //= 2
 
 
 def _spec(shared: Json, workloads: list[Json]) -> Json:
@@ -95,20 +88,19 @@ def _spec(shared: Json, workloads: list[Json]) -> Json:
     return shared | {"pools": pools, "workloads": workloads}
 
 
-def _batches(shared: Json, workloads: list[tuple[str, Json]]) -> list[list[Json]]:
-    """Checks each workload as the operator will, and fills benchmarks up to its limits."""
-    policy = read_settings(None).policy
+def _batches(
+    shared: Json, workloads: list[tuple[str, Json]], most_trials: int, target: ImportTarget
+) -> list[list[Json]]:
+    """Fills benchmarks up to their limits."""
     batches: list[list[Json]] = [[]]
     points = trials = 0
     for path, workload in workloads:
         try:
-            spec = parse(BenchmarkSpec, _spec(shared, [workload]))
-            own = expand(spec, shared["clients"]["nodes"], read_options(spec.cluster, policy))
+            own = points_of(_spec(shared, [workload]), target)
         except Refusal as refusal:
-            field = re.sub(r"^spec\.workloads\[0\]\.|\[\d+\]", "", refusal.field)
-            raise Refusal(refusal.reason, path, f"it cannot be imported as {field}: {refusal.problem}") from None
+            raise Refusal(refusal.reason, path, refusal.problem) from None
         points, trials = points + len(own), trials + count_trials(own)
-        if points > MAX_POINTS or trials > MAX_TRIALS or len(batches[-1]) == _MAX_WORKLOADS:
+        if batches[-1] and (points > MAX_POINTS or trials > most_trials or len(batches[-1]) == MAX_WORKLOADS):
             batches.append([])
             points, trials = len(own), count_trials(own)
         batches[-1].append(workload)

@@ -1,4 +1,4 @@
-"""The ceph.conf that lies beside a plan."""
+"""A plan's Ceph options: those of the ceph.conf that lies beside it, or of its teuthology job."""
 
 import configparser
 import re
@@ -9,31 +9,39 @@ from cephbench.api.base import Json
 from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.cluster import Cluster, Config
 from cephbench.cli.cbt.keys import CbtSection, Notes, printable
-from cephbench.cli.input.settings import read_settings
-from cephbench.plan.options.allowed import is_allowed, is_reserved, read_options
+from cephbench.plan.options.allowed import ResolvedOptions, is_allowed, is_reserved, read_options
 from cephbench.plan.options.effects import without_effect
-from cephbench.plan.settings import Policy
+from cephbench.plan.options.schema import OptionSchema, known_names, schema_of
+from cephbench.plan.settings import Policy, Settings
 
 _SECTIONS = [field.alias or name for name, field in Config.model_fields.items()]
 _DAEMON = re.compile(r"(osd|mon|mgr|mds|client)\..*")
 
 
+def option_name(key: str) -> str:
+    """Ceph reads spaces and dashes in a name as underscores."""
+    return re.sub(r"[\s-]+", "_", key)
+
+
+def _parsed(name: str, text: str) -> ResolvedOptions:
+    parser = configparser.RawConfigParser(
+        delimiters="=", inline_comment_prefixes=("#", ";"), strict=False, default_section="\n"
+    )
+    parser.optionxform = option_name  # type: ignore[assignment,method-assign]
+    lines = re.sub(r"\\\r?\n", "", text.removeprefix("\ufeff")).splitlines()
+    try:
+        # To Ceph an indent means nothing.
+        parser.read_file(line.strip() for line in lines)
+    except configparser.ParsingError as error:
+        line = getattr(error, "lineno", None) or error.errors[0][0]
+        problem = "write `name = value`, under a section such as [global]"
+        raise Refusal("InvalidSpec", f"{printable(name)}, line {line}", problem) from None
+    return {section: {k: v.strip("\"'") for k, v in parser.items(section)} for section in parser.sections()}
+
+
 class CephConf:
-    def __init__(self, name: str, text: str, notes: Notes) -> None:
-        self.name, self._notes = printable(name), notes
-        parser = configparser.RawConfigParser(
-            delimiters="=", inline_comment_prefixes=("#", ";"), strict=False, default_section="\n"
-        )
-        # Ceph reads spaces and dashes in a name as underscores, and an indent as nothing.
-        parser.optionxform = lambda key: re.sub(r"[\s-]+", "_", key)  # type: ignore[assignment,method-assign]
-        lines = re.sub(r"\\\r?\n", "", text.removeprefix("\ufeff")).splitlines()
-        try:
-            parser.read_file(line.strip() for line in lines)
-        except configparser.ParsingError as error:
-            line = getattr(error, "lineno", None) or error.errors[0][0]
-            problem = "write `name = value`, under a section such as [global]"
-            raise Refusal("InvalidSpec", f"{self.name}, line {line}", problem) from None
-        self._left = {name: {k: v.strip("\"'") for k, v in parser.items(name)} for name in parser.sections()}
+    def __init__(self, name: str, options: ResolvedOptions, notes: Notes) -> None:
+        self.name, self._left, self._notes = printable(name), options, notes
 
     @classmethod
     def beside(cls, cluster: CbtSection, read_beside: Callable[[str], str | None]) -> "CephConf":
@@ -42,9 +50,9 @@ class CephConf:
             if re.fullmatch(r"\w[\w.+-]{0,200}", name) and (text := read_beside(name)) is not None:
                 if name != named or not cluster.has("conf_file"):
                     cluster.note("conf_file", "guessed that the ceph.conf beside the plan is the one")
-                return cls(name, text, cluster.notes)
+                return cls(name, _parsed(name, text), cluster.notes)
         cluster.note("conf_file", "no such file lies beside the plan; guessed BlueStore with Ceph's default options")
-        return cls("", "", cluster.notes)
+        return cls("", {}, cluster.notes)
 
     def take(self, option: str, daemon: str) -> str | None:
         """An option that becomes a field of the spec, as that kind of daemon would see it."""
@@ -54,14 +62,15 @@ class CephConf:
     def note(self, option: str, text: str) -> None:
         self._notes.add(f"{self.name} {option}", text)
 
-    def config(self, *, filestore: bool) -> Json:
-        """The options that the chart allows by default. All others are noted, by name alone."""
-        policy, config = read_settings(None).policy, defaultdict[str, Json](dict)
+    def config(self, settings: Settings, *, filestore: bool) -> Json:
+        """The options that the policy allows and the release has. All others are noted, by name alone."""
+        schema = schema_of(settings.images.get("filestore" if filestore else "default"))
+        config = defaultdict[str, Json](dict)
         dropped = defaultdict[tuple[str, str], dict[str, None]](dict)
         for section, options in self._left.items():
             where = _DAEMON.sub(r"\1.*", section) if _DAEMON.fullmatch(section) else printable(section)
             for key, value in options.items():
-                if problem := _problem(section, key, value, policy):
+                if problem := _problem(section, key, value, settings.policy, schema):
                     dropped[where, problem][printable(key)] = None
                 else:
                     config[section][key] = int(value) if re.fullmatch("0|[1-9][0-9]{0,14}", value) else value
@@ -74,15 +83,17 @@ class CephConf:
         return {section: kept for section, kept in config.items() if kept}
 
 
-def _problem(section: str, key: str, value: str, policy: Policy) -> str | None:
+def _problem(section: str, key: str, value: str, policy: Policy, schema: OptionSchema | None) -> str | None:
     if section not in _SECTIONS:
         return f"only the sections {', '.join(_SECTIONS)} carry over"
     if is_reserved(key):
         return "cephbench keeps this option to itself"
     if not is_allowed(key, policy):
-        return "not on the chart's allow-list; policy.extraCephOptions opens more"
+        if key not in known_names():
+            return "no release that cephbench knows has it"
+        return "the policy does not allow it; policy.extraCephOptions opens more"
     try:
-        read_options(parse(Cluster, {"config": {section: {key: value}}}), policy)
+        read_options(parse(Cluster, {"config": {section: {key: value}}}), policy, schema)
     except Refusal as refusal:
         return refusal.problem
     return None

@@ -8,16 +8,15 @@ from typing import get_args
 
 from cephbench.api.base import Json
 from cephbench.api.status.results import FileSystem
-from cephbench.api.units import GIB, MIB, format_size
 from cephbench.cli.cbt.ceph_conf import CephConf
 from cephbench.cli.cbt.keys import CbtSection
-from cephbench.cli.cbt.loads import CbtLoad, size_text
-from cephbench.cli.cbt.pools import Pools, overhead, width
+from cephbench.cli.cbt.loads import CbtLoad
+from cephbench.cli.cbt.pools import Pools
+from cephbench.cli.cbt.teuthology import TeuthologyJob
+from cephbench.cli.importing.fitting import width
+from cephbench.plan.settings import Settings
 
-# With the daemons, this stays within the chart's default policy.maxMemory.
-_MOST_RAM_DISKS = 12 * GIB
 _RECOVERY_TESTS = ("blocking", "background")
-_DISKS = "add spec.cluster.osds.devices or volumes to measure disks"
 
 
 def _hosts(cluster: CbtSection, key: str) -> set[str]:
@@ -41,12 +40,18 @@ def _daemons(cluster: CbtSection, key: str) -> int:
 class CbtCluster:
     """What every benchmark of a plan shares."""
 
-    def __init__(self, plan: CbtSection, read_beside: Callable[[str], str | None]) -> None:
-        self._plan = plan
+    def __init__(self, plan: CbtSection, job: TeuthologyJob | None, read_beside: Callable[[str], str | None]) -> None:
+        self._plan, self._in_teuthology = plan, bool(job)
         self.keys = plan.section("cluster")
-        self._conf = CephConf.beside(self.keys, read_beside)
+        self._conf = (
+            CephConf("conf", job.options, plan.notes)
+            if job and job.options
+            else CephConf.beside(self.keys, read_beside)
+        )
         self.pools = Pools(self.keys, self._conf)
         self._clients, self._osds = _hosts(self.keys, "clients"), _hosts(self.keys, "osds")
+        if job:
+            self._clients, self._osds = self._clients or job.hosts("client"), self._osds or job.hosts("osd")
         for key, hosts in (("clients", self._clients), ("osds", self._osds)):
             if not hosts:
                 self.keys.note(key, "the plan names no host; guessed one")
@@ -88,9 +93,9 @@ class CbtCluster:
         """With no placement, clients get nodes of their own where there are enough."""
         return {"nodes": self.client_hosts} | ({"placement": "Shared"} if self._clients & self._osds else {})
 
-    def build(self, loads: Sequence[CbtLoad]) -> Json:
+    def build(self, loads: Sequence[CbtLoad], settings: Settings) -> Json:
         """Gives spec.cluster, and settles the pools."""
-        if self.keys.flag("use_existing", True):
+        if self.keys.flag("use_existing", True) and not self._in_teuthology:
             guess = "CBT would load a running cluster; guessed a new one of the same shape"
             remedy = "To load yours, replace spec.cluster with existing: {name: NAME}, from the admin's policy"
             self.keys.note("use_existing", f"{guess}. {remedy}")
@@ -102,7 +107,7 @@ class CbtCluster:
             "metadataPools": self.pools.metadata_size and {"size": self.pools.metadata_size},
             "background": self.keys.has("disable_balancer")
             and {"balancer": "Never" if self.keys.flag("disable_balancer", False) else "Always"},
-            "config": self._conf.config(filestore=store.get("objectStore") == "filestore"),
+            "config": self._conf.config(settings, filestore=store.get("objectStore") == "filestore"),
         }
         return {key: value for key, value in parts.items() if value}
 
@@ -135,19 +140,7 @@ class CbtCluster:
             why = "the pools and the recovery test" if lost else "the pools"
             self.keys.note("osds_per_node", f"{why} need {needed} OSDs to go clean; guessed {per_node}")
         self.pools.place(hosts, hosts * per_node)
-        return {"nodes": hosts, "perNode": per_node} | self._media(loads, hosts * per_node)
-
-    def _media(self, loads: Sequence[CbtLoad], osds: int) -> Json:
-        overheads = {pool["name"]: overhead(pool) for pool in self.pools.all}
-        raw = max((load.data_set or 0) * load.clients * overheads[load.pool] for load in loads)
-        # Half full, after what an empty OSD takes.
-        each = math.ceil((2 * raw / osds + 512 * MIB) / GIB) * GIB
-        if each > GIB and each * osds > _MOST_RAM_DISKS:
-            problem = f"the data takes {format_size(raw)}, too much for OSDs in RAM"
-            self.keys.note("osds", f"a plan names no disks, and {problem}: {_DISKS}, or remove dataSet")
-            return {}
-        self.keys.note("osds", f"a plan names no disks, so guessed OSDs in RAM: {_DISKS}")
-        return {"memory": {"size": size_text(each)}} if each > GIB else {}
+        return {"nodes": hosts, "perNode": per_node}
 
     def _daemon_spec(self, layers: set[str]) -> Json:
         kinds: dict[str, Sequence[int]] = {"mon": (1, 3, 5), "mgr": (1, 2)}

@@ -1,18 +1,22 @@
 """CBT's librbdfio, and its fio on endpoints."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from typing import TypeVar
 
 from cephbench.api.base import Json
-from cephbench.api.units import MIB
+from cephbench.api.refusal import Refusal
+from cephbench.api.units import MIB, size_text
 from cephbench.cli.cbt.cluster import CbtCluster
 from cephbench.cli.cbt.keys import CbtSection
-from cephbench.cli.cbt.loads import CbtLoad, size_text
+from cephbench.cli.cbt.loads import CbtLoad
+from cephbench.cli.fio import values
+from cephbench.cli.fio.job_file import FioOption
 
 GUESSED_SECONDS = 60
-_ON_RBD = {"write": "seqWrite", "read": "seqRead", "randwrite": "randWrite", "randread": "randRead"}
-_ON_CEPHFS = {"write": "write", "read": "seqRead"}
+_Value = TypeVar("_Value")
+_OPERATIONS = {"write": "seqWrite", "read": "seqRead", "randwrite": "randWrite", "randread": "randRead"}
 _MIXED = ("randrw", "rw", "readwrite")
-_MODES = (*_ON_RBD, *_MIXED, "trim", "randtrim", "trimwrite", "randtrimwrite")
+_MODES = (*_OPERATIONS, *_MIXED, "trim", "randtrim", "trimwrite", "randtrimwrite")
 _DRIVERS = ("librbd", "rbd-kernel", "rbd-nbd", "rbd-fuse", "rbd-tcmu", "cephfs-kernel", "cephfs-fuse")
 
 
@@ -24,10 +28,10 @@ def librbdfio(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
             run.note("iodepth", "dropped where total_iodepth is set, as in CBT")
     else:
         depth = run.count("iodepth", 16) * volumes
-    pool, images, size = cluster.pools.for_data(run), min(volumes, depth), run.count("vol_size", 65536)
+    pool, size = cluster.pools.for_data(run), run.count("vol_size", 65536)
     order, jobs = _order(run, "vol_object_size"), _jobs(run, "procs_per_volume")
     block = run.size("op_size", 4 * MIB, with_i=None)
-    yield from _on_rbd(run, cluster, pool, images, size, order, depth * jobs, block)
+    yield from _on_rbd(run, cluster, pool, volumes, size, order, depth, jobs, {block: 100})
 
 
 def fio(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
@@ -36,8 +40,8 @@ def fio(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
         raise endpoint.refuse("driver", f"it is missing: give one of {', '.join(_DRIVERS)}")
     driver, count = endpoint.choice("driver", "", _DRIVERS), endpoint.count("endpoints_per_client", 1, most=64)
     block = run.size("bs" if run.has("bs") else "op_size", 4 * MIB, with_i=None)
-    for key in filter(run.has, ("bssplit", "bsrange")):
-        run.note(key, "dropped: a point has one block size, that of bs or op_size")
+    if run.has("bsrange"):
+        run.note("bsrange", "dropped: name each size and its share with bssplit")
     if endpoint.has("endpoint_size"):
         endpoint.note("endpoint_size", "dropped: only the part that fio's size covers is made")
     if driver.startswith("cephfs"):
@@ -50,7 +54,19 @@ def fio(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
         size *= jobs
     depth = run.count("iodepth", 16) * count
     pool, order = cluster.pools.for_data(endpoint), _order(endpoint, "order")
-    yield from _on_rbd(run, cluster, pool, count, size, order, depth * jobs, block)
+    sizes = _as_fio(run, "bssplit", lambda option: values.block_sizes(option, {False, True})) or {block: 100}
+    yield from _on_rbd(run, cluster, pool, count, size, order, depth, jobs, sizes)
+
+
+def _as_fio(run: CbtSection, key: str, read: Callable[[FioOption], _Value]) -> _Value | None:
+    """A value that CBT hands to fio as it stands."""
+    if not run.has(key):
+        return None
+    option = FioOption(key, run.text(key, ""), "")
+    try:
+        return read(option)
+    except Refusal as refusal:
+        raise run.refuse(key, refusal.problem) from None
 
 
 def _order(section: CbtSection, key: str) -> int:
@@ -74,50 +90,73 @@ def _timing(run: CbtSection) -> Json:
     return {"duration": run.seconds("time", GUESSED_SECONDS), "warmup": run.seconds("ramp", 0)}
 
 
-def _rbd_operation(run: CbtSection) -> tuple[str | None, Json]:
+def _operation(run: CbtSection) -> tuple[str | None, Json]:
     mode = run.choice("mode", "write", _MODES)
     if mode not in _MIXED:
-        if mode not in _ON_RBD:
+        if mode not in _OPERATIONS:
             run.note("mode", f"dropped {mode}: nothing is trimmed")
-        return _ON_RBD.get(mode), {}
+        return _OPERATIONS.get(mode), {}
     reads = run.count("rwmixread", 50, least=0, most=100)
     if reads in (0, 100):
-        return _ON_RBD[("rand" if mode == "randrw" else "") + ("read" if reads else "write")], {}
+        return _OPERATIONS[("rand" if mode == "randrw" else "") + ("read" if reads else "write")], {}
     if mode != "randrw":
         run.note("mode", f"there is no sequential mix; guessed randMixed for {mode}")
     return "randMixed", {"readPercent": reads}
 
 
 def _on_rbd(
-    run: CbtSection, cluster: CbtCluster, pool: str, images: int, mebibytes: int, order: int, depth: int, block: int
+    run: CbtSection,
+    cluster: CbtCluster,
+    pool: str,
+    images: int,
+    mebibytes: int,
+    order: int,
+    depth: int,
+    jobs: int,
+    sizes: dict[int, int],
 ) -> Iterator[CbtLoad]:
-    """`images` and `depth` are those of one client host, and `mebibytes` is the size of each image."""
-    operation, mix = _rbd_operation(run)
+    """A client host has `images` of `mebibytes` each, with `jobs` on each, and `depth` in flight for one job on all."""
+    operation, fields = _operation(run)
     if not operation:
         return
+    if len(sizes) > 1:
+        fields |= values.size_fields(sizes)
+    else:
+        fields["blockSizes"] = size_text(min(sizes))
+    if operation.startswith("rand") and (skew := _as_fio(run, "random_distribution", values.skew)):
+        fields["skews"] = skew
+    if limit := run.count("rate_iops", 0, least=0):
+        run.note("rate_iops", "it is an offered load here, so latency counts from when an operation falls due")
+        if operation == "randMixed":
+            run.note("rwmixread", "fio holds reads and writes each to rate_iops, which makes 50% reads")
+            limit, fields["readPercent"] = 2 * limit, 50
+        images = min(images, depth)
+        fields["offeredOpsPerSecond"] = limit * jobs * images * cluster.client_hosts
     load = CbtLoad(
         "rbd",
         operation,
         pool,
         clients=cluster.client_hosts,
-        concurrency=depth,
+        concurrency=depth * jobs,
         data_set=images * mebibytes * MIB,
-        fields={"blockSizes": size_text(block), **mix, "images": images, "objectSize": size_text(1 << order)},
+        fields={**fields, "images": images, "objectSize": size_text(1 << order)},
         **_timing(run),
     )
     yield cluster.under_recovery(load, run)
 
 
 def _on_cephfs(run: CbtSection, cluster: CbtCluster, endpoint: CbtSection, block: int) -> Iterator[CbtLoad]:
-    if (mode := run.choice("mode", "write", _MODES)) not in _ON_CEPHFS:
-        run.note("mode", f"dropped {mode}: on CephFS whole files are read or written in order")
+    operation, mix = _operation(run)
+    if not operation:
         return
+    if run.has("bssplit"):
+        run.note("bssplit", "dropped: on CephFS a point has one block size, that of bs or op_size")
     run.note("iodepth", "dropped: on CephFS each job is a stream with one operation in flight")
     streams, size = run.count("numjobs", 1) * run.count("procs_per_endpoint", 1), run.count("size", 4096) * MIB
     limit = run.count("rate_iops", 0, least=0)
     load = CbtLoad(
         "cephfs",
-        _ON_CEPHFS[mode],
+        "write" if operation == "seqWrite" else operation,
         cluster.pools.for_data(endpoint),
         # Each endpoint is a mount, and so a client.
         clients=cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
@@ -125,6 +164,7 @@ def _on_cephfs(run: CbtSection, cluster: CbtCluster, endpoint: CbtSection, block
         data_set=streams * size,
         fields={
             "blockSizes": size_text(block),
+            **mix,
             **({"streamBytesPerSecond": size_text(limit * block)} if limit else {}),
             **({"mounts": ["kernel"]} if endpoint.choice("driver", "", _DRIVERS) == "cephfs-kernel" else {}),
             "fileSize": size_text(size),

@@ -43,7 +43,7 @@ _REASONS = {
     "a trial ends with its window, and has one outage": "post_time repeat",
     "the devices' read-ahead stays as it is": "osd_ra",
     "the load has no such setting, so figures may differ from CBT's": (
-        "random_distribution rate_iops norandommap direct sync end_fsync ioengine disabled_features write_omap"
+        "random_distribution norandommap direct sync end_fsync ioengine disabled_features write_omap"
     ),
     "no imported load uses it": (
         "pool_profiles erasure_profiles client_endpoints rgw_pools rgws mdss recovery_test recov_* rwmixread ratio"
@@ -54,11 +54,6 @@ _REASONS = {
 
 def printable(key: object) -> str:
     return re.sub(r"[^\w. -]", "?", str(key))[:80]
-
-
-def as_name(text: str) -> str:
-    """A name that is fit for a resource, a pool or a workload."""
-    return re.sub("[^a-z0-9]+", "-", text.lower())[:40].strip("-") or "cbt"
 
 
 class Notes:

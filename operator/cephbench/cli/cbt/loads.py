@@ -2,16 +2,26 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from cephbench.api.base import Json, grouped
-from cephbench.api.units import format_duration, format_size, parse_size
-from cephbench.cli.cbt.keys import as_name
-from cephbench.plan.points import MAX_POINTS, MAX_TRIALS
+from cephbench.api.units import format_duration, size_text
+from cephbench.cli.importing.output import as_name
+from cephbench.plan.points import MAX_POINTS
 
 _MAX_VALUES = 32
 # The axes, in the order in which they are folded.
-_AXES = ("objectSizes", "blockSizes", "concurrency", "clients", "readPercent", "streamBytesPerSecond", "pools")
+_AXES: tuple[str, ...] = (
+    "concurrency",
+    "objectSizes",
+    "blockSizes",
+    "clients",
+    "readPercent",
+    "skews",
+    "streamBytesPerSecond",
+)
+_AXES += ("offeredOpsPerSecond", "pools")
+_OF_WORKLOAD = ("pools", "clients", "concurrency", "offeredOpsPerSecond")
 _Box = dict[str, tuple[object, ...]]
 
 
@@ -30,14 +40,8 @@ class CbtLoad:
     # This is multiplied by the plan's iterations.
     loops: int = 1
     fault: Json | None = None
-    # The layer's own fields, with one value for each axis.
+    # The layer's own fields and any offered load, with one value for each axis.
     fields: Json = field(default_factory=dict)
-
-
-def size_text(size: int) -> int | str:
-    """A size that is exact, and as short as can be."""
-    text = format_size(size)
-    return text if not text.isdigit() and parse_size(text) == size else size
 
 
 def _fold(boxes: list[_Box], axis: str) -> list[_Box]:
@@ -52,11 +56,13 @@ def _fold(boxes: list[_Box], axis: str) -> list[_Box]:
 
 
 def _cut(box: _Box, most: int) -> Iterator[_Box]:
-    """Cuts a box into parts of at most so many points, by halving the longest list."""
+    """Cuts a box into parts of at most so many points, by halving the longest list. A curve of depths is cut last."""
     if math.prod(map(len, box.values())) <= max(most, 1):
         yield box
         return
-    axis, values = max(box.items(), key=lambda item: len(item[1]))
+    axis, values = max(
+        box.items(), key=lambda item: len(item[1]) if item[0] != "concurrency" else min(len(item[1]), 1.5)
+    )
     for half in (values[: len(values) // 2], values[len(values) // 2 :]):
         yield from _cut(box | {axis: half}, most)
 
@@ -80,24 +86,36 @@ def _shared(load: CbtLoad, repetitions: int) -> Json:
     return {key: value for key, value in shared.items() if value is not None}
 
 
-def _workloads(alike: list[CbtLoad], repetitions: int) -> Iterator[Json]:
+def _workloads(alike: list[CbtLoad], repetitions: int, most_trials: int) -> Iterator[Json]:
     layer, shared, boxes = alike[0].layer, _shared(alike[0], repetitions), list(map(_box, alike))
-    of_layer, most = shared.pop(layer), min(MAX_POINTS, MAX_TRIALS // shared["repetitions"])
+    of_layer, most = shared.pop(layer), min(MAX_POINTS, most_trials // shared["repetitions"])
     for axis in (*_AXES, "operations"):
         boxes = _fold(boxes, axis)
     for box in (part for whole in boxes for part in _cut(whole, most)):
         lists = {key: list(values) for key, values in box.items()}
-        outer = {key: lists.pop(key) for key in ("pools", "clients", "concurrency")}
+        outer = {key: lists.pop(key) for key in _OF_WORKLOAD if key in lists}
         yield {layer: lists | of_layer, **outer, **shared}
 
 
-def fold(parts: Iterable[tuple[str, str, list[CbtLoad]]], repetitions: int) -> list[tuple[str, Json]]:
+def with_whole_curves(loads: list[CbtLoad]) -> list[CbtLoad]:
+    """Where the data grows with the depth, all depths get that of the deepest, and so fit into one workload."""
+    found = []
+    for curve in grouped(loads, lambda load: repr(replace(load, concurrency=0, data_set=None))).values():
+        if len({load.concurrency for load in curve}) == len(curve) and all(load.data_set for load in curve):
+            largest = max(load.data_set or 0 for load in curve)
+            found += [replace(load, data_set=largest) for load in curve]
+        else:
+            found += curve
+    return found
+
+
+def fold(parts: Iterable[tuple[str, str, list[CbtLoad]]], repetitions: int, most_trials: int) -> list[tuple[str, Json]]:
     """The fewest workloads that hold exactly the points of each named part of the plan, and fit into a benchmark."""
     workloads = [
         (path, {"name": as_name(name), **workload})
         for name, path, loads in parts
         for alike in grouped(loads, lambda load: repr(_shared(load, repetitions))).values()
-        for workload in _workloads(alike, repetitions)
+        for workload in _workloads(alike, repetitions, most_trials)
     ]
     for name, namesakes in grouped((workload for _, workload in workloads), lambda each: each["name"]).items():
         if len(namesakes) > 1:

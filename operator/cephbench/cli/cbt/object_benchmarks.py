@@ -3,15 +3,16 @@
 import re
 from collections.abc import Iterator
 
-from cephbench.api.units import MIB
+from cephbench.api.base import Json
+from cephbench.api.units import MIB, size_text
 from cephbench.cli.cbt.cluster import CbtCluster
 from cephbench.cli.cbt.fio import GUESSED_SECONDS
 from cephbench.cli.cbt.keys import CbtSection
-from cephbench.cli.cbt.loads import CbtLoad, size_text
+from cephbench.cli.cbt.loads import CbtLoad
 
 _MAX_BUCKETS = 256
 _READS = {"seq": "seqRead", "rand": "randRead"}
-_HSBENCH = {"p": "put", "g": "get"}
+_HSBENCH = {"p": "put", "g": "get", "l": "list", "d": "delete"}
 
 
 def radosbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
@@ -59,8 +60,8 @@ def hsbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
     endpoint.choice("driver", "s3", ["s3"])
     if not re.fullmatch("[cxiplgd]+", modes := run.text("modes", "cxiplgdcx")):
         raise run.refuse("modes", "must be hsbench's letters c, x, i, p, l, g and d")
-    if unmeasured := [what for letter, what in (("l", "listing"), ("d", "deleting")) if letter in modes]:
-        run.note("modes", f"dropped {' and '.join(unmeasured)}: only put and get are measured")
+    if set(modes) & set("ld"):
+        run.note("modes", "list and delete get objects of their own, which have 4Ki and whose number the run chooses")
     if run.text("duration", "") in ("-1", "-1.0"):
         run.note("duration", f"-1 runs until the objects are done; guessed {GUESSED_SECONDS} s within as many")
         duration = GUESSED_SECONDS
@@ -68,6 +69,10 @@ def hsbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
         duration = run.seconds("duration", 0) or 60
     size, threads, objects = run.size("size", MIB), run.count("threads", 1), run.count("objects", 0, least=-1)
     for operation in (operation for letter, operation in _HSBENCH.items() if letter in modes):
+        sized = operation in ("put", "get")
+        fields: Json = {"objectSizes": size_text(size)} if sized else {}
+        if operation == "list":
+            fields["keysPerListing"] = [run.count("max_keys", 1000, most=1000)]
         load = CbtLoad(
             "s3",
             operation,
@@ -75,9 +80,9 @@ def hsbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
             clients=cluster.client_hosts * endpoint.count("endpoints_per_client", 1),
             concurrency=threads,
             duration=duration,
-            data_set=max(objects, threads) * size if objects > 0 else None,
+            data_set=max(objects, threads) * size if objects > 0 and sized else None,
             loops=run.count("loop", 1, most=100),
-            fields={"objectSizes": size_text(size), "buckets": _buckets(run, "buckets", run.count("buckets", 1))},
+            fields=fields | {"buckets": _buckets(run, "buckets", run.count("buckets", 1))},
         )
         yield cluster.under_recovery(load)
 
@@ -96,12 +101,12 @@ def _selected(run: CbtSection, key: str) -> int:
     return count
 
 
-def _cosbench_operations(run: CbtSection) -> list[str]:
+def _cosbench_operation(run: CbtSection) -> tuple[str, Json]:
     mode = run.choice("mode", "write", ("read", "write", "mix"))
     reads = run.count("ratio", 50, least=0, most=100) if mode == "mix" else 100 * (mode == "read")
-    if 0 < reads < 100:
-        run.note("ratio", "S3 has no mixed load; guessed put and get, each alone")
-    return ["put"] * (reads < 100) + ["get"] * (reads > 0)
+    if reads in (0, 100):
+        return "get" if reads else "put", {}
+    return "mixed", {"mix": {"get": reads, "put": 100 - reads}}
 
 
 def cosbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
@@ -112,15 +117,15 @@ def cosbench(run: CbtSection, cluster: CbtCluster) -> Iterator[CbtLoad]:
     run.note("workers", "COSBench's drivers are not in the plan; guessed one client with all the workers")
     size, workers = run.size("obj_size", 0, plain=1000), run.count("workers", 1)
     containers, objects = _selected(run, "containers"), _selected(run, "objects")
-    for operation in _cosbench_operations(run):
-        yield CbtLoad(
-            "s3",
-            operation,
-            _gateway_pool(cluster),
-            clients=1,
-            concurrency=workers,
-            duration=run.seconds("runtime", 0),
-            warmup=run.seconds("rampup", 0),
-            data_set=max(containers * objects, workers) * size,
-            fields={"objectSizes": size_text(size), "buckets": _buckets(run, "containers", containers)},
-        )
+    operation, mix = _cosbench_operation(run)
+    yield CbtLoad(
+        "s3",
+        operation,
+        _gateway_pool(cluster),
+        clients=1,
+        concurrency=workers,
+        duration=run.seconds("runtime", 0),
+        warmup=run.seconds("rampup", 0),
+        data_set=max(containers * objects, workers) * size,
+        fields={**mix, "objectSizes": size_text(size), "buckets": _buckets(run, "containers", containers)},
+    )

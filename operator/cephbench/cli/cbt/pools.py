@@ -7,17 +7,10 @@ import unicodedata
 from cephbench.api.base import Json
 from cephbench.api.refusal import did_you_mean
 from cephbench.cli.cbt.ceph_conf import CephConf
-from cephbench.cli.cbt.keys import CbtSection, as_name, printable
+from cephbench.cli.cbt.keys import CbtSection, printable
+from cephbench.cli.importing.fitting import width
+from cephbench.cli.importing.output import as_name
 from cephbench.plan.pools import MAX_PGS_PER_OSD
-
-
-def width(pool: Json) -> int:
-    code = pool.get("erasureCoded")
-    return int(code["k"] + code["m"] if code else pool["replicated"]["size"])
-
-
-def overhead(pool: Json) -> float:
-    return width(pool) / int(pool.get("erasureCoded", {}).get("k", 1))
 
 
 class Pools:
@@ -84,6 +77,10 @@ class Pools:
             profile.note("erasure_profile", "absent; guessed Ceph's default code, 2+2")
             return {"k": 2, "m": 2}
         codes, name = self._cluster.section("erasure_profiles"), profile.text("erasure_profile", "")
+        if not codes.data:
+            remedy = "To choose another, add cluster.erasure_profiles, with erasure_k and erasure_m"
+            profile.note("erasure_profile", f"the plan defines no code; guessed Ceph's default, 2+2. {remedy}")
+            return {"k": 2, "m": 2}
         if name not in codes.data:
             problem = "the plan does not define it: add it under cluster.erasure_profiles, with erasure_k and erasure_m"
             raise profile.refuse("erasure_profile", problem)

@@ -36,6 +36,8 @@ _SLIPS = {
     rb"[^#]*\xc2\xa0": "this line has a no-break space, as web pages do: use a plain one",
     rb"```": "this is Markdown's fence: remove it",
 }
+_FIO_JOB = re.compile(rb"(\xef\xbb\xbf)?([ \t]*([;#][^\n]*|\r)?\n)*[ \t]*\[[^\n]+\]")
+_FIO_OPTION = re.compile(rb"^[ \t]*(rw|readwrite|bs|iodepth|ioengine|size|runtime)[ \t]*=", re.MULTILINE)
 _TAGS = {None, "!", *(f"tag:yaml.org,2002:{name}" for name in ("str", "map", "seq"))}
 
 
@@ -173,6 +175,10 @@ def load_documents(data: bytes, source: str, max_bytes: int = MAX_BYTES) -> list
     try:
         return [document for document in _Builder(events, source).documents() if document.value is not None]
     except yaml.MarkedYAMLError as error:
+        if _FIO_JOB.match(data) and _FIO_OPTION.search(data):
+            fields = "rw becomes operations, bs blockSizes and iodepth concurrency"
+            remedy = f"convert it with `cephbench import fio`, by which {fields}"
+            raise BadInput(f"{source}: this is a fio job file: {remedy}") from None
         line = error.problem_mark.line if error.problem_mark else 0
         lines = data.splitlines()
         for near in range(line, max(line - 2, -1), -1):
