@@ -34,7 +34,9 @@ def served_from_cache(trial: FindingInputs) -> str | None:
 
 
 def hot_data(trial: FindingInputs) -> str | None:
-    if not (trial.point.key.is_skewed and trial.read_bytes_per_second) or trial.point.key.on_volumes:
+    key = trial.point.key
+    # What a client's own cache has served cannot be told from what the OSDs' have.
+    if not (key.is_skewed and trial.read_bytes_per_second) or key.on_volumes or key.client_absorbs:
         return None
     return _by_counters(trial, MOST_CACHED_SHARE)
 

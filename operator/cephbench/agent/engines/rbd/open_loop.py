@@ -70,12 +70,13 @@ class _Writes(_Transfer):
         name = f"{load.data.namespace}.{load.seed}"
         self._content = Content(name, max(load.block_shares), load.data.compressible_percent)
         self._serials = itertools.count(load.seed)
-        # Each slot keeps its bytes for as long as librbd may look at them.
-        self._held: dict[int, object] = {}
+        # Each slot keeps its bytes for as long as librbd may look at them. It must not keep cffi's pointer: Python
+        # can crash when it collects a cycle that holds a view together with an export of that view.
+        self._held: dict[int, memoryview] = {}
 
     def submit(self, slot: int, item: _Extent, completion: int) -> int:
-        self._held[slot] = piece = ffi.from_buffer(self._content.at(next(self._serials), 0, item.length))
-        return int(self._lib.rbd_aio_write(*item, piece, completion))
+        self._held[slot] = piece = self._content.at(next(self._serials), 0, item.length)
+        return int(self._lib.rbd_aio_write(*item, ffi.from_buffer(piece), completion))
 
 
 def _shares(load: ClientLoad) -> dict[Operation, int]:
