@@ -14,7 +14,7 @@ spec:
   pools:
     - {name: copies, replicated: {size: 3}}
     - {name: coded, erasureCoded: {k: 2, m: 1, optimizations: true}}
-  # These loads are small and short. On real disks, leave out dataSet, concurrency, warmup, duration and repetitions.
+  # These loads are small and short. On real disks, leave out dataSet, cache, concurrency and the three lengths.
   workloads:
     # Small overwrites are what an erasure code does worst.
     - name: database
@@ -36,6 +36,8 @@ spec:
       rbd: {operations: [randMixed], blockSizeMix: {4Ki: 60, 16Ki: 25, 64Ki: 15}}
       offeredOpsPerSecond: [100, 300, 900]
       latencyTarget: {p99: 20ms}
+      # So little data is read from caches.
+      cache: Keep
       dataSet: 128Mi
       warmup: 2s
       duration: 5s

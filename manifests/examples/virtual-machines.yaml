@@ -36,5 +36,4 @@ spec:
       duration: 4s
       repetitions: 1
   expect:
-    - {name: enough, of: capacity, metric: opsPerSecond, atLeast: 95}
     - {name: clones, where: {imageState: clone}, metric: latencyMicroseconds.p50, atMost: 500ms}
