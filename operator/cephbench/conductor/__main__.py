@@ -55,7 +55,8 @@ async def _clean_up(arguments: argparse.Namespace) -> int:
     if measurement.s3_endpoint and measurement.gateway_authorities is not None:
         gateway = GatewayClient(measurement.s3_endpoint, arguments.ceph_conf, measurement.gateway_authorities)
         try:
-            await remove_buckets(gateway, names, measurement.limits["maxInFlight"])
+            ceph = await connect(credentials, Wait(patience, "ClusterLost"))
+            await remove_buckets(ceph, gateway, names, measurement.limits["maxInFlight"])
         except RunFailed as failure:
             failures.append(str(failure))
     if failures:

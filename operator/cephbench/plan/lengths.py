@@ -55,8 +55,6 @@ def why_no_search(workload: Workload, *, in_background: bool) -> str | None:
     limits = (workload.layer.axes(each).get("stream_bytes_per_second", ()) for each in workload.layer.operations)
     if workload.offered_ops_per_second or any(map(any, limits)):
         return "a load with a limited rate has no knee"
-    if "delete" in workload.layer.operations:
-        return "the search would use up the objects that are to be deleted"
     if kind.wears_off(workload):
         return "the cost of its copies passes during a load"
     if workload.faults or workload.alongside or in_background:
@@ -76,10 +74,14 @@ def depths(workload: Workload, *, in_ram: bool, in_background: bool, shared: boo
 
 
 def with_usual_depth(point: Point, workload: Workload) -> Point:
-    """Objects that are sent in parts are large, and the usual depth of them would not fit into OSDs in RAM."""
+    """The depth of a point for which that of its workload would not do, unless the spec states it."""
+    form = KINDS[point.key.engine].data_form(point)
+    if form.used_up and not point.key.concurrency:
+        # A search for the knee would use the data up.
+        return point.at_depth(USUAL_CONCURRENCY).replace(most_concurrency=1)
     if workload.concurrency or not point.key.concurrency:
         return point
-    form = KINDS[point.key.engine].data_form(point)
+    # Objects that are sent in parts are large, and the usual depth of them would not fit into OSDs in RAM.
     most = max(_MOST_BYTES_IN_FLIGHT // form.object_bytes, 2) if form.upload_part_bytes else point.depth
     return point.at_depth(min(point.depth, most))
 

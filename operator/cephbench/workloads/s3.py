@@ -52,6 +52,8 @@ def _of_sizes(layer: engines.S3) -> Problems:
 
 
 def _of_deletes(spec: BenchmarkSpec, workload: Workload) -> Problems:
+    if workload.concurrency == "Auto":
+        yield "concurrency", "it cannot be Auto, since the search would use up what is to be deleted: give a list"
     beside = workload.alongside or any(other.alongside == workload.name for other in spec.workloads)
     if beside or workload.faults or workload.steady_state:
         problem = "delete may run out of objects, so it cannot be held to faults, steadyState or a load alongside"

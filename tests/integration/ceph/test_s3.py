@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import socket
 import uuid
 from collections import Counter
 
@@ -116,6 +117,7 @@ def test_stat_list_delete_ranges_and_mixed_sizes_agree_with_ceph(ceph, tmp_path,
     for row in (stat, delete, ranges, puts, gets, mixed):
         assert_sound(row)
     assert_sound(listing, counted=False)
+    assert "CacheNotDropped" in stat.findings
     assert [row.bytes_per_second for row in (stat, listing, delete)] == [None] * 3
     assert (delete.trials, delete.ops_per_second) == (2, pytest.approx(50, rel=0.2))
     assert ranges.bytes_per_second == pytest.approx(256 * KIB * ranges.ops_per_second, rel=0.001)
@@ -186,6 +188,22 @@ def their_gateway(ceph):
             ceph.ceph("osd", "pool", "rm", pool, pool, "--yes-i-really-really-mean-it")
 
 
+def notes(ceph, plan):
+    return [key for key in ceph.ceph("config-key", "ls") if plan.run_id in key]
+
+
+@pytest.mark.thorough
+def test_a_gateway_that_was_never_reached_does_not_hold_up_the_clean_up(ceph, tmp_path):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        changes = {"s3_endpoint": f"http://127.0.0.1:{silent.getsockname()[1]}", "gateway_authorities": ""}
+        with conduct(tmp_path, ceph.conf, measurement(point("put", "put"), cluster=None, **changes)) as run:
+            run.await_line("to accept the run's keys (there is no answer)")
+            run.stop()
+            assert run.clean_up() == 0, run.log()
+            assert not [name for name in ceph.ceph("osd", "pool", "ls") if run.plan.run_id in name]
+
+
 @pytest.mark.thorough
 def test_an_existing_gateway_is_left_as_it_was_found_even_by_a_run_that_is_killed(ceph, tmp_path):
     mix = point("mix", "mixed", 2, {"dataSet": "5Mi", "repetitions": 20}, objectSizes=["8Ki"], buckets=1)
@@ -198,13 +216,13 @@ def test_an_existing_gateway_is_left_as_it_was_found_even_by_a_run_that_is_kille
 
         def state():
             buckets = re.findall(rb"<Name>([^<]+)", gateway.call("GET", "/"))
-            return buckets, objects_in(ceph, data_pool), ceph.ceph("osd", "pool", "ls")
+            return buckets, objects_in(ceph, data_pool), ceph.ceph("osd", "pool", "ls"), notes(ceph, plan)
 
         before = state()
         with conduct(tmp_path, ceph.conf, plan) as run:
             run.await_load(trials=2)
             run.stop()
-            buckets, objects, pools = state()
+            buckets, objects, pools, _ = state()
             assert (len(buckets), len(objects) > 1000, len(pools)) == (2, True, len(before[2]) + 1)
             assert_sound(run.rows()[0], counted=False)
             assert (run.clean_up(), run.clean_up()) == (0, 0), run.log()

@@ -86,6 +86,7 @@ def test_hsbench_counts_in_1024s_and_cosbench_in_1000s():
     cos = only(plan(cosbench=run | {"containers": "u(1,3)", "containers_max": 9, "objects_max": 10}))
     assert (cos.key.operation, cos.key.object_size_bytes, cos.key.clients, cos.key.concurrency) == ("get", 4000, 1, 7)
     assert (cos.layer.buckets, cos.data_set_bytes, cos.warmup_seconds, cos.duration_seconds) == (3, 120_000, 2, 9)
+    assert only(plan(cosbench=run | {"ratio": 80, "objects_max": 10})).mix == {"get": 80, "put": 20}
 
 
 def test_a_code_spreads_over_osds_and_its_metadata_follows_the_other_profile():

@@ -57,6 +57,11 @@ def test_large_objects_in_parts_fit_the_default_osds_beside_lists_and_deletes():
     assert (found.points[-1].open_window, found.points[-1].open_warmup) == (False, False)
 
 
+def test_on_real_media_only_delete_goes_without_a_search_for_the_knee():
+    found = on_existing(operations=["get", "delete"])
+    assert [(point.key.concurrency, point.open_warmup) for point in found.points] == [(None, True), (16, False)]
+
+
 def test_buckets_and_gateways_are_axes_only_where_they_are_lists():
     found = plan(operations=["mixed"], buckets=[1, 8], gateways=[1, 3])
     assert [(p.key.buckets, p.key.gateways) for p in found.points] == [(1, 1), (1, 3), (8, 1), (8, 3)]

@@ -200,8 +200,10 @@ def _coarse_series(trial: FindingInputs) -> str | None:
 
 def _cache_not_dropped(trial: FindingInputs) -> str | None:
     key = trial.point.key
-    if not (trial.point.drop_cache and key.read_share and (key.op_bytes or key.operation == "readFile")):
+    if not (trial.point.drop_cache and key.read_share):
         return None
+    if not (key.op_bytes or key.operation == "readFile"):
+        return "The load read its metadata more than once." if any(s.rereads_cache for s in trial.samples) else None
     if key.on_volumes:
         size = format_size(trial.data.set_bytes * key.clients)
         return f"The storage behind the volumes may hold their {size} in caches of its own, which no pod can drop."

@@ -1,6 +1,7 @@
 """The conductor's own requests to S3 gateways: finding them, and removing a run's buckets."""
 
 import base64
+import errno
 import hashlib
 import re
 import time
@@ -13,9 +14,11 @@ from xml.sax.saxutils import escape
 import aiohttp
 
 from cephbench.api.base import Json
+from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import gather_or_cancel
-from cephbench.protocol.names import Names
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.names import APPLICATION, Names
 from cephbench.protocol.s3 import MOST_LISTED, Keys, S3Refusal, tls_context
 
 _REMOVALS_IN_FLIGHT = 16
@@ -72,8 +75,28 @@ def own_endpoints(daemons: Json, *, tls: bool) -> list[str]:
     return [endpoint for _, endpoint in ranked]
 
 
-async def remove_buckets(gateway: GatewayClient, names: Names, most_in_flight: int) -> None:
+def _note_key(names: Names) -> str:
+    return f"{APPLICATION}/{names.run_id}/buckets"
+
+
+async def note_buckets(ceph: Ceph, names: Names) -> None:
+    """Comes before the first bucket. The clean-up then need not wait for a gateway that the run never reached."""
+    await ceph.mon("config-key set", key=_note_key(names), val="1")
+
+
+async def remove_buckets(ceph: Ceph, gateway: GatewayClient, names: Names, most_in_flight: int) -> None:
     """Removes the buckets of the keys' user that have this run's names. It can be run any number of times."""
+    try:
+        await ceph.mon("config-key get", key=_note_key(names))
+        await _remove_all(gateway, names, most_in_flight)
+        await ceph.mon("config-key rm", key=_note_key(names))
+    except RadosError as error:
+        # Whoever may not read the key has stored none.
+        if error.errno not in (errno.ENOENT, errno.EACCES):
+            raise RunFailed("ClusterLost", f"Ceph did not answer {error}") from None
+
+
+async def _remove_all(gateway: GatewayClient, names: Names, most_in_flight: int) -> None:
     try:
         while own := list(filter(names.includes_bucket, await gateway.texts("/", "{*}Buckets/{*}Bucket/{*}Name"))):
             for bucket in own:

@@ -3,13 +3,14 @@
 import hashlib
 import math
 
+from cephbench.api.base import Json
 from cephbench.api.spec.engines import S3
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import KIB
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.conductor.drivers.counting import CountsBytes, osd_operations, pool_sums
 from cephbench.conductor.drivers.data_set import DataSetSpec
-from cephbench.conductor.drivers.gateways import GatewayClient, own_endpoints
+from cephbench.conductor.drivers.gateways import GatewayClient, note_buckets, own_endpoints
 from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait
 from cephbench.protocol.data import Buckets, DataSet
@@ -47,16 +48,28 @@ class S3Driver(CountsBytes):
         except OSError as error:
             raise RunFailed("ConductorError", f"the S3 keys cannot be read: {error}") from None
         await wait.until("the S3 gateway to accept the run's keys", lambda: self._refusal(self._endpoint))
-        if (gateways := self.measurement.gateways) > 1:
-            await self._await_gateways(gateways, wait, tls=False)
+        if not self.measurement.cluster:
+            names = Names(self.measurement.run_id)
+            await wait.until("the monitors to note the run's buckets", lambda: note_buckets(self.ceph, names))
+        gateways = self.measurement.gateways
+
+        async def absent() -> str | None:
+            found = len((await self._daemons()).keys() - {"summary"})
+            return None if found >= gateways else f"{gateways} S3 gateways ({found} are up)"
+
+        if gateways > 1:
+            await wait.until(f"{gateways} S3 gateways", absent)
+
+    async def _daemons(self) -> Json:
+        return dict((await self.ceph.mon("service dump"))["services"].get("rgw", {}).get("daemons", {}))
 
     async def _await_gateways(self, count: int, wait: Wait, *, tls: bool) -> list[str]:
         """Returns the addresses of so many that answer. Ceph still lists a gateway for a while after it has gone."""
         found: list[str] = []
 
         async def absent() -> str | None:
-            daemons = (await self.ceph.mon("service dump"))["services"].get("rgw", {}).get("daemons", {})
-            found[:] = [each for each in own_endpoints(daemons, tls=tls) if not await self._refusal(each)]
+            listed = own_endpoints(await self._daemons(), tls=tls)
+            found[:] = [each for each in listed if not await self._refusal(each)]
             return None if len(found) >= count else f"{count} S3 gateways ({len(found)} answer)"
 
         await wait.until(f"{count} S3 gateways", absent)

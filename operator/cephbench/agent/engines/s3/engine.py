@@ -44,6 +44,7 @@ class S3Load:
     def __init__(self, cluster: CephConnection, load: ClientLoad, share: Shard) -> None:
         self._load, self._operations = load, list(load.mix or [load.operation])
         self._objects, self._chooser = Objects(cluster, load.data, share.of(load.concurrency)), Chooser(load, share)
+        self._processes = share.shards
         self._random = random.Random(f"{load.seed}/{share.number}")
         # It is notified when an object is given back.
         self._lock = threading.Condition()
@@ -85,12 +86,18 @@ class S3Load:
             failed_ops=objects.faults.failed,
             mismatches=objects.faults.mismatches,
             first_error=objects.faults.first,
-            rereads_cache=load.operation != "put" and self._chooser.went_round,
+            rereads_cache=self._rereads(),
             removals=self._removals,
             ran_out_at=self._ran_out_at and self._ran_out_at + schedule.clock_offset,
             cpu_seconds=cpu_seconds,
             processes=1,
         )
+
+    def _rereads(self) -> bool:
+        load = self._load
+        if load.operation == "list":
+            return self._served * (load.keys_per_operation or 1) * self._processes > load.data.objects
+        return load.operation != "put" and self._chooser.went_round
 
     def _stream(self, stream: int, schedule: LoadSchedule, counter: MixCounter) -> None:
         workers = self._objects.workers
