@@ -150,6 +150,16 @@ def test_a_mix_of_multipart_uploads_leaves_no_garbage(ceph, tmp_path, usage_log)
 
 
 @pytest.mark.thorough
+def test_multipart_uploads_that_use_up_their_data_go_on_and_leave_no_garbage(ceph, tmp_path):
+    few = {"dataSet": "12Mi", "concurrency": [1], "duration": "5s"}
+    with running(ceph, tmp_path, point("parts", "put", 1, few, objectSizes=["6Mi"], partSize="5Mi")) as run:
+        (row,) = run.succeed()
+        assert len(objects_in(ceph, Names(run.plan.run_id).pool(0))) == 2 * 4, "a head, two parts and a stripe each"
+    assert_sound(row)
+    assert "Overwrote" in row.findings
+
+
+@pytest.mark.thorough
 @pytest.mark.parametrize(("gateways", "tls"), [(1, False), (2, True)])
 def test_several_processes_deal_their_connections_over_the_gateways(ceph, tmp_path, monkeypatch, gateways, tls):
     monkeypatch.setenv("CEPH_ARGS", "--debug-rgw=1 --log-to-stderr=true")

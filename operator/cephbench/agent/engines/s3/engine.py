@@ -164,8 +164,10 @@ class S3Load:
             self._objects.drop_tail(stream, request.index)
         elif request.passes or self._load.data.prefilled:
             self._objects.drop_tail(stream, request.index)
-            with self._lock:
-                self._removals += time.monotonic() >= schedule.window.opens_at
+            # Multipart uploads soon fill any pool, and then go on only as a service does.
+            if not self._objects.in_parts(request.index):
+                with self._lock:
+                    self._removals += time.monotonic() >= schedule.window.opens_at
 
     def _signed(self, stream: int, request: Request) -> tuple[_Send, int]:
         """What makes the request, and the bytes of data that it moves."""

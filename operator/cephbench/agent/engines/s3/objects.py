@@ -110,6 +110,9 @@ class Objects:
         # Every bucket gets every size.
         return self._buckets.names[sum(divmod(index, len(self.sizes.round))) % len(self._buckets.names)]
 
+    def in_parts(self, index: int) -> bool:
+        return self._parts(self.sizes.of(index)) > 0
+
     def has_tail(self, index: int) -> bool:
         """Whether it has one that the client is to remove."""
         return self._leaves_tail(self.sizes.of(index))
