@@ -311,8 +311,9 @@ class S3(Mixing):
         if shares:
             gets = shares.get("get", 0)
             found["read_percent"] = [round(100 * gets / (gets + shares.get("put", 0)))]
-        buckets: Sequence[object] = self.buckets if isinstance(self.buckets, list) else [None]
-        return found | {"buckets": buckets, "gateways": self.gateways or [None]}
+        if isinstance(self.buckets, list):
+            found["buckets"] = self.buckets
+        return found | {"gateways": self.gateways or [None]}
 
 
 class Omap(Input):
