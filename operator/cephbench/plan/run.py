@@ -138,6 +138,11 @@ class RunPlan(Indexed):
         return [pool.name for pool in self.pools if (pool.compression.mode if pool.compression else of_osds) != "none"]
 
     @property
+    def compresses_wire(self) -> bool:
+        _, mode = osd_option(self.options, "ms_osd_compress_mode") or ("", "none")
+        return mode != "none"
+
+    @property
     def counts_stored(self) -> bool:
         named = [rule.metric for rule in self.spec.expect or ()]
         named += [metric for rule in self.spec.compare or () for metric in rule.metrics]
@@ -251,6 +256,7 @@ class RunPlan(Indexed):
             server_meters=[meter_id(node, server) for node, server in self.metered_servers],
             client_cpu_limit=(limits.cores or None) if limits else None,
             compressing_pools=self.compressing_pools,
+            compresses_wire=self.compresses_wire,
             counts_stored=self.counts_stored,
             profilers=[profiler_id(node) for node in profiled_nodes(self.spec, self.placement)],
         )

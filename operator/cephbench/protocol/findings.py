@@ -168,7 +168,7 @@ class Finding(StrEnum):
     )
     COMPRESSIBILITY_NOT_STATED = (
         "CompressibilityNotStated",
-        "The pool compresses, and the workload does not say how well its data does. The row shows only an extreme.",
+        "Ceph compresses, and the workload does not say how well its data does. The row shows only an extreme.",
         "Set compressiblePercent to what your own data saves. rados bench cannot take it: use the native engine.",
     )
     POORLY_COMPRESSED = (

@@ -310,6 +310,8 @@ class Measurement(Model):
     client_cpu_limit: float | None = None
     # The pools that compress, by their own settings or by the OSDs'.
     compressing_pools: list[str] = []
+    # Whether OSDs compress what they send to each other.
+    compresses_wire: bool = False
     # Whether rows get a storedRatio, which takes two more readings of the OSDs for each fill and each trial.
     counts_stored: bool = False
 

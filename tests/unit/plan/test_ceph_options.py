@@ -60,7 +60,6 @@ def osd_starts_with(*fields):
         ("osd", "osd_memory_target", "9" * 1000, "too large"),
         ("osd", "osd_memory_target", "99999P", "too large"),
         ("osd", "osd_op_num_shards", 1e100, "too large"),
-        ("osd", "ms_osd_compress_mode", "force", "only BlueStore's compression is measured"),
     ],
     ids=lambda value: str(value)[:32],
 )

@@ -1,4 +1,4 @@
-"""Whether a row from a pool that compresses says what compression would do for the user's data."""
+"""Whether a row of data that Ceph compresses says what compression would do for the user's data."""
 
 from cephbench.analysis.findings.inputs import FindingInputs, Rule
 from cephbench.protocol.findings import Finding
@@ -9,8 +9,8 @@ _ROUNDING = 0.1
 
 
 def _not_stated(trial: FindingInputs) -> str | None:
-    key = trial.point.key
-    if not (trial.compresses and has_stored_ratio(key)) or trial.point.compressible_percent is not None:
+    key, compresses = trial.point.key, trial.compresses or trial.compresses_wire
+    if not (compresses and has_stored_ratio(key)) or trial.point.compressible_percent is not None:
         return None
     return KINDS[key.engine].usual_data
 

@@ -39,6 +39,7 @@ class FindingInputs:
     # Whether the pool is set to compress, and what its data took there.
     compresses: bool = False
     stored_ratio: float | None = None
+    compresses_wire: bool = False
 
     @property
     def clients(self) -> dict[str, ClientUse]:

@@ -66,6 +66,7 @@ def measured_records(trial: ObservedTrial, window: Window, samples: Sequence[Seq
             data=load.use,
             knee=trial.knee,
             compresses=load.pool.plan.name in trial.measurement.compressing_pools,
+            compresses_wire=trial.measurement.compresses_wire,
             stored_ratio=load.stored.stored_ratio if has_stored_ratio(load.point.key) else None,
         )
         writes = None

@@ -12,7 +12,6 @@ _Entry = TypeVar("_Entry")
 # Why an option has no effect, and the remedy.
 _Problem = tuple[str, str]
 _FIRST_RELEASE_WITH_MCLOCK = 17
-_CANNOT_COMPRESS = "only BlueStore's compression is measured, since a row would not show what any other saves"
 
 # Patterns → the sections whose daemons act on such an option. The first match counts. Any other may stand anywhere.
 _READERS = {
@@ -47,8 +46,6 @@ _FIXED = {
     "osd_pool_default_size osd_pool_default_pg_num osd_pool_default_pgp_num osd_pool_default_crush_rule"
     " osd_pool_default_erasure_code_profile": (None, "the pools under test are made as spec.pools says"),
     "osd_memory_target_autotune": ("false", "only cephadm acts on it, and the OSDs here keep to osd_memory_target"),
-    "ms_osd_compress_mode": ("none", _CANNOT_COMPRESS),
-    "ms_osd_compress*": (None, _CANNOT_COMPRESS),
 }
 # Beside these, if no workload has a cache in the client, and if one has.
 _UNCACHED = {
@@ -70,7 +67,8 @@ def effect_refusals(spec: BenchmarkSpec, options: ResolvedOptions, release: int 
     for section, name, (cause, remedy) in without_effect(options, cached=cached, mclock_by_default=not old):
         yield Refusal("InvalidSpec", f"spec.cluster.config.{section}.{name}", f"{cause}: {remedy}")
     if cluster.filestore and "compress" in (cluster.filestore.mount_options or ""):
-        yield Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", f"{_CANNOT_COMPRESS}: remove compress")
+        problem = "Ceph does not count what the file system's compression saves: remove compress"
+        yield Refusal("InvalidSpec", "spec.cluster.filestore.mountOptions", problem)
 
 
 def without_effect(
