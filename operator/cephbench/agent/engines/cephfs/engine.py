@@ -17,12 +17,17 @@ _FILL_BLOCK_BYTES = 2**20
 
 
 def fill(cluster: CephConnection, data: DataSet, task: StepContext) -> None:
+    if (sharing := data.address_as(Folders).sharing) and not data.object_bytes:
+        # One client fills a folder much faster than several that take turns at it.
+        if sharing.place:
+            return
+        data = data.replace(objects=data.objects * sharing.clients)
     with contextlib.closing(MountedFiles.for_upkeep(cluster, data, _FILL_BLOCK_BYTES, task)) as files:
         files.make_folders(task)
         workers, indices = files.workers, range(data.objects)
         if not data.object_bytes:
             workers.share(indices, lambda _, index: files.create(index, sync=True), task)
-        elif data.address_as(Folders).sharing:
+        elif sharing:
             fill_share(files, data, _FILL_BLOCK_BYTES, task)
         else:
             workers.share(indices, lambda stream, index: workers.drain(files.write(stream, index, sync=True)), task)

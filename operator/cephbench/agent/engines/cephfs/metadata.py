@@ -62,6 +62,12 @@ class MetadataLoad(StreamLoad):
             self._fresh.close()
         super().close()
 
+    def _own(self, stream: int) -> range:
+        """In a shared folder, each client's files are numbered after those of the one before it."""
+        sharing, objects = self._folders.sharing, self._load.data.objects
+        first = sharing.place * objects if sharing else 0
+        return range(first + stream, first + objects, self._load.concurrency)
+
     def _supply(self, files: MountedFiles, task: StepContext) -> None:
         """Makes the files that are to be unlinked."""
         made, seconds = self._made, self._load.planned_seconds

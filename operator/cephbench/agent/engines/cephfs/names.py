@@ -19,6 +19,6 @@ class FileNames:
         self.lineage = [*dict.fromkeys(ranks), *self.tops, *self.folders]
 
     def file(self, index: int) -> str:
-        if self._sharing:
-            return f"{self.folders[0]}/{'shared' if self._is_one_file else f'{self._sharing.place}.{index}'}"
+        if self._sharing and self._is_one_file:
+            return f"{self.folders[0]}/shared"
         return f"{self.folders[index // self._in_a_row if self._in_a_row else index % len(self.folders)]}/{index}"
