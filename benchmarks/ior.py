@@ -43,7 +43,8 @@ from tests.support.layers import established, layer_point, served_by
 
 CLIENTS, STREAMS, TOLERANCE = 2, 2, 0.1
 # What each rank does. The engine has twice as much data, and as long as the tool took.
-EASY_BYTES, HARD_BLOCKS, HARD_BYTES, FILES = 64 * MIB, 500, 47008, 500
+EASY_BYTES, HARD_BLOCKS, HARD_BYTES = 64 * MIB, 500, 47008
+FILES = {"mdtestEasy": 1000, "mdtestHard": 150}
 IOR = {
     "iorEasy": ["-F", "-t", "2m", "-b", EASY_BYTES],
     "iorHard": ["-t", HARD_BYTES, "-b", HARD_BYTES, "-s", HARD_BLOCKS],
@@ -64,11 +65,19 @@ _LOCAL = {"UCX_TLS": "self,sm", "FI_PROVIDER": "shm", "MPIR_CVAR_POLLS_BEFORE_YI
 
 
 def points_of(profile: str) -> list[Point]:
-    each = {"iorEasy": EASY_BYTES, "iorHard": HARD_BLOCKS * HARD_BYTES}.get(profile, FILES * 4 * KIB)
+    each = {"iorEasy": EASY_BYTES, "iorHard": HARD_BLOCKS * HARD_BYTES}.get(profile) or FILES[profile] * 4 * KIB
+    sizes = {name: 2 * STREAMS * each for name in FILE_PROFILES[profile]["cephfs"]["operations"]}
     spec: dict[str, Any] = {"profile": profile, **({"fileSize": EASY_BYTES} if profile == "iorEasy" else {})}
     return [
-        layer_point("cephfs", name, clients=CLIENTS, spec=spec, concurrency=[STREAMS], dataSet=2 * STREAMS * each)
-        for name in FILE_PROFILES[profile]["cephfs"]["operations"]
+        layer_point(
+            "cephfs",
+            name,
+            clients=CLIENTS,
+            spec=spec,
+            concurrency=[STREAMS],
+            dataSet=size * (4 if name == "create" else 1),
+        )
+        for name, size in sizes.items()
     ]
 
 
@@ -137,7 +146,21 @@ class Site:
                 if profile in IOR:
                     own = [self.ior, *IOR[profile], *flags, "-k", "-Q", STREAMS, "-o", f"{top}/0/file"]
                 else:
-                    own = [self.mdtest, "-F", "-n", FILES, "-N", STREAMS, *MDTEST[profile], *flags, "-d", top]
+                    # Each folder on the way to a file costs FUSE a call, so the paths must be as deep as the engine's.
+                    parent = Path(top).parent
+                    os.setxattr(parent, "ceph.dir.layout.pool", data.pool.encode())
+                    own = [
+                        self.mdtest,
+                        "-F",
+                        "-n",
+                        FILES[profile],
+                        "-N",
+                        STREAMS,
+                        *MDTEST[profile],
+                        *flags,
+                        "-d",
+                        parent,
+                    ]
                 command += ["-n", STREAMS, *own, ":"]
             words = list(map(str, command[:-1]))
             done = subprocess.run(words, capture_output=True, text=True, env=os.environ | _LOCAL, timeout=120)
@@ -148,7 +171,7 @@ class Site:
             or re.search("unable to (create|stat|open|read|write)", done.stdout + done.stderr)
         ):
             raise SystemExit(f"{' '.join(words)} failed:\n{done.stdout[-2000:]}{done.stderr[-2000:]}")
-        rate, each = float(found[1]), FILES
+        rate, each = float(found[1]), FILES.get(profile, 0)
         if profile in IOR:
             rate, each = rate * MIB / point.key.op_bytes, HARD_BLOCKS if point.key.shared else EASY_BYTES // (2 * MIB)
         return rate, CLIENTS * STREAMS * each / rate
