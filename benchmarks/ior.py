@@ -66,7 +66,7 @@ _LOCAL = {"UCX_TLS": "self,sm", "FI_PROVIDER": "shm", "MPIR_CVAR_POLLS_BEFORE_YI
 
 def points_of(profile: str) -> list[Point]:
     each = {"iorEasy": EASY_BYTES, "iorHard": HARD_BLOCKS * HARD_BYTES}.get(profile) or FILES[profile] * 4 * KIB
-    sizes = {name: 2 * STREAMS * each for name in FILE_PROFILES[profile]["cephfs"]["operations"]}
+    sizes = dict.fromkeys(FILE_PROFILES[profile]["cephfs"]["operations"], 2 * STREAMS * each)
     spec: dict[str, Any] = {"profile": profile, **({"fileSize": EASY_BYTES} if profile == "iorEasy" else {})}
     return [
         layer_point(
