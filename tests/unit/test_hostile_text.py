@@ -112,6 +112,10 @@ BASES["blocks"] = {
         }
     ],
 }
+BASES["sizes"] = {
+    "workloads": [specs.workload(s3={"objectSizeMix": {"4Ki": 70, "8Ki": 30}})],
+    "expect": [{"name": "e", "metric": "opsPerSecond", "atLeast": 1, "where": {"objectSizeMix": "4Ki/70:8Ki/30"}}],
+}
 RDMA = {"hostNetwork": True, "messenger": "rdma", "rdma": {"type": "ib", "device": "mlx5_0", "resource": "rdma/hca"}}
 BASES["rdma"] = {"cluster": {"network": RDMA}, "workloads": [specs.workload()], "baseline": {"network": {}}}
 POLICY = specs.settings(

@@ -313,7 +313,7 @@ class S3(Mixing):
             found["read_percent"] = [round(100 * gets / (gets + shares.get("put", 0)))]
         if isinstance(self.buckets, list):
             found["buckets"] = self.buckets
-        return found | {"gateways": self.gateways or [None]}
+        return {**found, "gateways": self.gateways or [None]}
 
 
 class Omap(Input):
