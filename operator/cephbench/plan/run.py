@@ -8,6 +8,7 @@ from functools import cached_property
 from cephbench.api.base import Indexed, Model
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.cluster import Background, ProvisionerName
+from cephbench.api.spec.pools import compresses
 from cephbench.plan.checks.permissions import needs_block_devices
 from cephbench.plan.facts import Node, Rook
 from cephbench.plan.features.profiles import profiled_nodes
@@ -135,12 +136,12 @@ class RunPlan(Indexed):
     @property
     def compressing_pools(self) -> list[str]:
         _, of_osds = osd_option(self.options, "bluestore_compression_mode") or ("", "none")
-        return [pool.name for pool in self.pools if (pool.compression.mode if pool.compression else of_osds) != "none"]
+        return [pool.name for pool in self.pools if compresses(pool.compression.mode if pool.compression else of_osds)]
 
     @property
     def compresses_wire(self) -> bool:
         _, mode = osd_option(self.options, "ms_osd_compress_mode") or ("", "none")
-        return mode != "none"
+        return compresses(mode)
 
     @property
     def counts_stored(self) -> bool:

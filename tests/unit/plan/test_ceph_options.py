@@ -79,7 +79,7 @@ def test_an_option_that_would_not_be_measured_as_written_is_refused(section, nam
         (merged(FILESTORE, config(osd={"osd_mclock_profile": "balanced"})), "osd_op_queue: mclock_scheduler"),
         (
             merged(FILESTORE, {"cluster": {"filestore": {"fileSystem": "btrfs", "mountOptions": "compress=zstd"}}}),
-            "mountOptions: only BlueStore's compression is measured",
+            "mountOptions: Ceph does not count",
         ),
         (
             osds(memory={"driver": "zram"}) | {"workloads": [workload(rados={"engine": "radosBench"})]},

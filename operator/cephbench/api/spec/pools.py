@@ -99,6 +99,11 @@ class ErasureCoded(Input):
         return (self.plugin, self.technique) == (plugin, technique)
 
 
+def compresses(mode: str) -> bool:
+    """Of a pool's mode, or of that in one of Ceph's options."""
+    return mode != "none"
+
+
 class Compression(Input):
     """How BlueStore compresses the pool's data. It overrides the OSDs' own options, and is read back from Ceph."""
 
