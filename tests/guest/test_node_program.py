@@ -110,6 +110,7 @@ def test_a_namespace_with_two_paths_is_one_device_across_a_reconnection():
         assert len(list(Path("/sys/class/block").glob("nvme*c*n1"))) == 2
         assert (by_wwid.refusal, by_wwid.identity, by_wwid.transport) == (None, target.wwids[0], "nvme tcp")
         assert by_wwid.paths[0] == f"/dev/disk/by-id/nvme-{target.wwids[0]}"
+        assert by_wwid.shares_controller
         assert by_serial.refusal.startswith("2 devices have this serial")
 
         (medium,) = done("prepare", [claimed(target.wwids[0], partitions=HALVES)]).media

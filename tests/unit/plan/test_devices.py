@@ -120,6 +120,16 @@ def test_rook_is_not_given_what_it_could_mistake_or_mishandle(name, why):
     assert why in plan.reason
 
 
+@pytest.mark.parametrize(
+    ("shared", "layout", "provisioner"), [(True, {}, "direct"), (False, {}, "rook"), (True, {"perDevice": 2}, "rook")]
+)
+def test_rook_formats_no_nvme_namespace_that_has_neighbours(shared, layout, provisioner):
+    namespace = disk("nvme0n2", paths=["/dev/disk/by-id/nvme-eui.1"], shares_controller=shared)
+    plan = inspected(osds(devices={"c": {}}, **layout), [namespace], rook=ROOK)
+    assert plan.provisioner == provisioner
+    assert ("other namespaces" in plan.reason) == (provisioner == "direct")
+
+
 def test_memory_for_a_known_number_of_devices_is_refused_before_inspection():
     with pytest.raises(Refusal, match="200Gi of OSDs"):
         planned(osds(nodes=1, devices={"c": {"perNode": 50}}), on=nodes(scratch_devices=["a"]), policy=OPEN)

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 from pathlib import Path
 
 from cephbench.node.media.blockdev import SYS_BLOCK, BlockDevice, opened, read_attribute
@@ -79,6 +80,7 @@ def _describe(entry: str, device: BlockDevice) -> Device:
     by_id = [link for link in links if link.startswith("/dev/disk/by-id")]
     # An NVMe link by model and serial names the controller, and may come to mean another of its namespaces.
     by_id.sort(key=lambda link: not link.endswith(f"/nvme-{device.identity}"))
+    transport = _transport(device)
     return Device(
         entry=entry,
         paths=list(dict.fromkeys([*by_id[:1], f"/dev/{name}", *links])),
@@ -86,10 +88,18 @@ def _describe(entry: str, device: BlockDevice) -> Device:
         identity=device.identity,
         size=device.size,
         model=read_attribute(disk / "device/model"),
-        transport=_transport(device),
+        transport=transport,
         rotational=read_attribute(disk / "queue/rotational") == "1",
         partitionable=not device.is_partition and not name.startswith(("zram", "dm-")),
+        shares_controller=_shares_controller(name, transport),
     )
+
+
+def _shares_controller(name: str, transport: str) -> bool:
+    if not (namespace := re.fullmatch(r"(nvme\d+n)\d+", name)):
+        return False
+    # A target may have namespaces that it shows only to other hosts.
+    return "pcie" not in transport.split() or len(list(SYS_BLOCK.glob(f"{namespace[1]}*"))) > 1
 
 
 def _transport(device: BlockDevice) -> str:

@@ -85,7 +85,11 @@ class _Chooser:
 
 def _identified(medium: Medium, device: Device) -> Medium:
     return medium.replace(
-        path=device.paths[0], kernel_name=device.kernel_name, identity=device.identity, size=device.size
+        path=device.paths[0],
+        kernel_name=device.kernel_name,
+        identity=device.identity,
+        size=device.size,
+        shares_controller=device.shares_controller,
     )
 
 

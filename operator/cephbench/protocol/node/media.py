@@ -45,6 +45,7 @@ class Medium(Model):
     path: str | None = None
     kernel_name: str | None = None
     identity: str | None = None
+    shares_controller: bool = False
     # Known from preparation: the kernel's names for the LVs, and whether the kernel counts the I/O.
     logical_volumes: list[str] = []
     counted: bool = True
@@ -121,6 +122,8 @@ class Device(Model):
     transport: str = ""
     rotational: bool = False
     partitionable: bool = True
+    # Whether it is a whole NVMe namespace whose controller has others, or may have.
+    shares_controller: bool = False
 
 
 class MediaReport(Model):

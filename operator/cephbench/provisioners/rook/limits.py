@@ -134,6 +134,10 @@ def _check_media(plan: RunPlan) -> None:
         # Rook prepares again at every reconcile, by name alone. A loop device does not outlive a reboot.
         if medium.is_attached and path and not (path.startswith("/dev/disk/by-id/") or name.startswith("loop")):
             raise _unable(_OSDS, f"{path} on {medium.node} has no name by id, and Rook could take another disk for it")
+        # ceph-volume runs `nvme format` on a whole namespace, which some controllers apply to all of theirs.
+        if medium.shares_controller and not medium.partitions:
+            problem = f"Rook would format {path} on {medium.node}, which can erase its controller's other namespaces"
+            raise _unable(_OSDS, problem)
     loops = any(m.loop_index or (m.kernel_name or "").startswith("loop") for m in plan.layout.media)
     if loops and plan.rook and not plan.rook.allows_loop_devices:
         raise _unable(_OSDS, "these media are loop devices, and allowLoopDevices is off in Rook's chart")
