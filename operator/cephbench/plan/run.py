@@ -227,7 +227,9 @@ class RunPlan(Indexed):
     @property
     def existing_gateway(self) -> ExistingGateway | None:
         """The gateway of an existing cluster, if the run loads it."""
-        return self.existing.gateway if self.existing and self.spec.through_gateway else None
+        if not (self.spec.joins_cluster and self.spec.through_gateway):
+            return None
+        return (self.existing or ExistingCluster(namespaces=[])).gateway
 
     def measurement(self, ready_timeout_seconds: float, s3_endpoint: str | None = None) -> Measurement:
         osds, built = self.spec.cluster.osd_spec, self.spec.builds_cluster
