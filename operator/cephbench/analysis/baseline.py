@@ -23,6 +23,7 @@ SLOW_RATIO = 0.5
 # Placement is never quite even, and a baseline has its own noise.
 ABOVE_CEILING = 1.15
 NEAR_CEILING = 0.8
+_COMPRESSED_RATIO = 0.95
 _WIDEST_FIRST = ("Cluster", "All", "Node", "Device", "Pair")
 
 
@@ -93,10 +94,12 @@ class Hardware:
         ratio = rate / most
         rounded = float(f"{ratio:.4g}")
         efficiency = Efficiency(ratio=rounded, ceiling=ceiling.kind, ceiling_bytes_per_second=most, limited_by=limit)
-        row = row.replace(efficiency=efficiency)
+        # The disks move only what compression leaves, so their rate no longer bounds that of the clients.
+        shrunk = row.stored_ratio if row.stored_ratio and row.stored_ratio < _COMPRESSED_RATIO else 1
+        row = row.replace(efficiency=None if shrunk < 1 and ceiling.kind == "disk" else efficiency)
         allowed = f"the {format_size(most)}/s that the baseline allows through {limit}"
         evidence = f"{format_size(rate)}/s is {ratio:.0%} of {allowed}"
-        if rate > ABOVE_CEILING * (ceiling.utmost_bytes_per_second or math.inf):
+        if rate * shrunk > ABOVE_CEILING * (ceiling.utmost_bytes_per_second or math.inf):
             row = row.replace(valid=row.valid and not must_reach_devices)
             return with_finding(row, Finding.SERVED_FROM_CACHE, evidence)
         near = ceiling.kind == "network" and ratio >= NEAR_CEILING
