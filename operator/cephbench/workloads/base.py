@@ -154,6 +154,10 @@ class WorkloadKind(ABC):
         """How many objects all clients together read from, where no cache has to be outgrown."""
         return _USUAL_OBJECTS_PER_OSD * osds // self.data_form(point).pieces
 
+    def idle_objects(self, point: Point, objects: int) -> int:
+        """How many of a client's objects the load can never come to."""
+        return 0
+
     def keeps_data(self, key: PointKey) -> bool:
         """Whether the point's data is written beforehand, and stays from trial to trial."""
         return self.preallocated or key.read_share > 0

@@ -65,6 +65,10 @@ class _Rbd(WorkloadKind):
         """A stated depth may leave images idle, unless the run sized the data so that no cache holds all of it."""
         return 1 if point.key.concurrency and point.data_set_bytes else _images(point)
 
+    def idle_objects(self, point: Point, objects: int) -> int:
+        images = _images(point)
+        return objects // images * max(images - (point.key.concurrency or images), 0)
+
     def fewest_writers(self, workload: Workload) -> int:
         assert workload.rbd
         return workload.rbd.images

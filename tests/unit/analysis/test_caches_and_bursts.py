@@ -39,7 +39,7 @@ RBD_IN_ORDER = RBD.replace(key=RBD.key.replace(operation="seqRead"))
 BENCH = point("randRead", MIB, clients=1, engine="radosBench")
 
 
-def trial(load, rates, *, warmup=2, warm=False, **use):
+def trial(load, rates, *, warmup=2, warm=False, stored=None, **use):
     """The record of one client's trial, with that many operations in each second."""
     seconds = len(rates)
     work = Work(
@@ -62,7 +62,8 @@ def trial(load, rates, *, warmup=2, warm=False, **use):
     identity = {"point": 0, "key": load.key, "repetition": 0, "attempt": 0}
     blank = TrialRecord(at=datetime.now(UTC), measuring_seconds=warmup + seconds, **identity)
     observed, data = ClusterObservations(seconds=seconds), DataUse(**{"set_bytes": 10**15} | use)
-    return with_figures(blank, FindingInputs(load, [sample], work, observed, started_warm=warm, data=data))
+    inputs = FindingInputs(load, [sample], work, observed, started_warm=warm, data=data, stored_ratio=stored)
+    return with_figures(blank, inputs)
 
 
 def row(load, rates, **how):
@@ -80,7 +81,9 @@ def row(load, rates, **how):
         (point("randRead", clients=1), 200, {"media": SPINDLE, "set_bytes": GIB}, None),
         (point("seqRead", clients=1), 5000, {"media": SPINDLE, "set_bytes": GIB}, None),
         (point("seqRead", MIB, clients=1), 900, {"media": SPINDLE, "set_bytes": 17 * GIB}, "900Mi/s"),
+        (point("seqRead", MIB, clients=1), 900, {"media": SPINDLE, "set_bytes": 17 * GIB, "stored": 0.25}, None),
         (point("randRead", clients=1), 100, {"set_bytes": MIB}, None),
+        (RBD, 1, {"media": FLASH, "set_bytes": 64 * MIB, "idle_bytes": 960 * MIB}, "Use a dataSet of 16Gi"),
         (RBD, 50, {"media": FLASH, "set_bytes": GIB}, None),
         (RBD, 500, {"media": FLASH, "set_bytes": GIB}, "read 5.9 times"),
         (RBD, 10**4, {"media": FLASH, "set_bytes": 17 * GIB}, None),
@@ -118,6 +121,19 @@ def test_reads_above_the_baseline_are_void_and_stored_ones_stay_valid():
     stored = record.replace(must_reach_devices=None)
     rows = [measured_point(load, [each], Hardware(ceilings={0: ceiling})).row for each in (record, stored)]
     assert [(each.valid, "ServedFromCache" in each.findings) for each in rows] == [(False, True), (True, True)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "stored", "valid", "efficiency"),
+    [("disk", 0.25, True, None), ("disk", 0.5, False, None), ("disk", 1, False, 4), ("network", 0.25, True, 4)],
+)
+def test_the_disks_bound_only_what_compression_leaves(kind, stored, valid, efficiency):
+    load = point("seqRead", MIB, clients=1)
+    ceiling = Ceiling(kind=kind, bytes_per_second=MIB, utmost_bytes_per_second=MIB, limited_by="sda")
+    found = measured_point(
+        load, [trial(load, [4] * 10, media=FLASH, stored=stored)], Hardware(ceilings={0: ceiling})
+    ).row
+    assert (found.valid, found.efficiency and found.efficiency.ratio) == (valid, efficiency)
 
 
 def falling(seconds, share):

@@ -1,7 +1,9 @@
 """What the default data sets come to on other people's hardware."""
 
+import asyncio
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import AsyncMock, MagicMock
 
 import pytest
 
@@ -59,6 +61,17 @@ def levels_of(*points):
 def test_a_read_set_is_sized_in_bytes_against_the_caches(load, gib_for_each_osd):
     (spec,) = on_spindles(load)
     assert total(spec) == 60 * gib_for_each_osd * GIB
+
+
+@pytest.mark.parametrize(("depth", "gib"), [(1, 4), (4, 16), (16, 64), (32, 64)])
+def test_images_that_a_depth_leaves_idle_do_not_count_against_the_caches(depth, gib):
+    load = layer_point("rbd", "randRead", spec={"images": 16}, concurrency=[depth], dataSet="64Gi")
+    prepared = MagicMock(measurement=SimpleNamespace(points=[load], run_id="r"))
+    prepared.drivers["rbd"].before_trial = AsyncMock()
+    manager = DataSetManager(prepared, dict(enumerate(on_spindles(load))), None, [], "")
+    manager._for_reading = AsyncMock(return_value=MagicMock(passes=0))
+    use = asyncio.run(manager.place(0, [], None)).use
+    assert (use.set_bytes, use.idle_bytes) == (gib * GIB, (64 - gib) * GIB)
 
 
 def test_a_read_that_asks_for_the_cache_gets_a_set_that_fits_in_it():

@@ -67,7 +67,8 @@ def _bytes_on_osd(trial: FindingInputs, media: PoolMedia) -> float:
 
 
 def _advice(trial: FindingInputs, media: PoolMedia, cache_bytes: int) -> str:
-    grown = trial.data.set_bytes * TIMES_THE_CACHES * cache_bytes / _bytes_on_osd(trial, media)
+    whole = trial.data.set_bytes + trial.data.idle_bytes
+    grown = whole * TIMES_THE_CACHES * cache_bytes / _bytes_on_osd(trial, media)
     unit = GIB if grown > GIB else MIB
     return f"Use a dataSet of {math.ceil(grown / unit)}{'Gi' if unit == GIB else 'Mi'}."
 
@@ -118,7 +119,7 @@ def _part_over(limit: float, start: float, length: float) -> float:
 def _by_rate(trial: FindingInputs, media: PoolMedia) -> str | None:
     key = trial.point.key
     reads = trial.work.ops_per_second * key.read_share / media.osds
-    read_bytes = trial.read_bytes_per_second / media.osds
+    read_bytes = trial.read_bytes_per_second * min(trial.stored_ratio or 1, 1) / media.osds
     if media.spindles and key.effect.order == "random" and reads > _SPINDLE_READS_PER_SECOND:
         return f"Each spinning disk served {reads:.0f} random reads a second, and none can seek that often."
     if media.spindles and read_bytes > _SPINDLE_BYTES_PER_SECOND:

@@ -41,8 +41,9 @@ class PoolMedia:
 
 @dataclass(frozen=True)
 class DataUse:
-    # The size of each client's data.
+    # The size of the data that each client works within, and of the rest of its set.
     set_bytes: int = 0
+    idle_bytes: int = 0
     # OSDs in RAM have none.
     media: PoolMedia | None = None
     warmup_seconds: float = 0

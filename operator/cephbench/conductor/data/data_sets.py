@@ -119,8 +119,10 @@ class DataSetManager:
         await self._await_purged(wait)
         data = await self.prepared.drivers[spec.engine].before_trial(point, self._data_sets(placed), wait)
         placed.passes = passes_before(placed.passes, point.key)
+        idle = KINDS[spec.engine].idle_objects(point, spec.objects)
         use = DataUse(
-            set_bytes=spec.objects * spec.object_bytes,
+            set_bytes=(spec.objects - idle) * spec.object_bytes,
+            idle_bytes=idle * spec.object_bytes,
             media=self.prepared.media.get(spec.pool),
             earlier_passes=placed.passes,
             prefilled=spec.prefilled,
