@@ -28,6 +28,9 @@ class _Rbd(WorkloadKind):
         yield from _state_problems(spec, workload)
         if _maps(workload) and set(rbd.client_caches or ()) - {"none"}:
             yield "rbd.clientCaches", "the kernel's client has no such cache: give it a workload of its own"
+        if spec.joins_cluster and {"writearound", "writeback"} & set(rbd.client_caches or ()):
+            problem = "a cache that answers writes keeps more of them in flight than the policy's limit allows"
+            yield "rbd.clientCaches", f"{problem}: use none or writethrough, or let the benchmark build a cluster"
         if _maps(workload) and spec.joins_cluster:
             yield "rbd.mounts", "an existing cluster's images are never mapped: use a pvc workload on its storage class"
         if _maps(workload) and workload.ladder:

@@ -48,5 +48,5 @@ def test_a_delay_in_the_volume_is_laid_to_the_volume(ceph, tmp_path):
 @needs_rbd_fuse
 @pytest.mark.thorough
 def test_a_ladder_is_refused_on_a_pool_unlike_that_of_the_class(ceph, tmp_path):
-    with ladder_on(ceph, tmp_path) as climb, pytest.raises(AssertionError, match="pool p has 2 copies"):
+    with ladder_on(ceph, tmp_path) as climb, pytest.raises(AssertionError, match="pool p, which has 2 copies"):
         climb(None, copies=3)

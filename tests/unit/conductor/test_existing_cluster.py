@@ -1,13 +1,22 @@
 """What decides whether, and where, an existing cluster is loaded."""
 
+import asyncio
+import errno
+from types import SimpleNamespace
+
 import pytest
 
+from cephbench.api.units import GIB, MIB
+from cephbench.conductor.ceph import own_folder
 from cephbench.conductor.ceph.health import HealthWatch, troubles
 from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.runtime.errors import RunFailed
+from cephbench.conductor.runtime.waiting import Wait
 from cephbench.conductor.setup import existing
 from cephbench.conductor.setup.existing import Autoscaler, PgBudget
-from cephbench.protocol.measurement import Limits, PoolPlan
+from cephbench.librados.binding import RadosError
+from cephbench.protocol.data import FolderHome
+from cephbench.protocol.measurement import ErasureCode, Limits, PoolPlan
 
 POOL = PoolPlan(name="p", size=3)
 # What a sound cluster of Rook's on Ceph 20 can show for months.
@@ -92,3 +101,57 @@ def test_max_bytes_is_shared_by_class_and_then_by_weight():
     osds = {0: osd(0, "nvme"), 1: osd(1, weight=10), 2: osd(2, weight=30)}
     room = existing.within_max_bytes({0: 2**40, 1: 2**40, 2: 5}, osds, Limits(max_bytes="8Gi"))
     assert room == pytest.approx({0: 4 * 2**30, 1: 2**30, 2: 5})
+
+
+def answering(answers):
+    async def mon(prefix, **_):
+        return answers[prefix]
+
+    return SimpleNamespace(mon=mon, credentials=SimpleNamespace(user="bench"))
+
+
+def test_a_pool_stands_only_for_one_with_as_many_data_chunks():
+    theirs = {"pool_name": "data", "type": 3, "size": 6, "erasure_code_profile": "wide"}
+    dump = {"pools": [theirs], "erasure_code_profiles": {"wide": {"k": "2", "m": "4"}}}
+    autoscaler = Autoscaler({"default": frozenset({0})}, {"data": "default"}, [])
+
+    def check(k):
+        plan = PoolPlan(name="p", size=6, erasure_code=ErasureCode(k=k, m=6 - k))
+        existing.check_alike(plan, {0}, "data", dump, autoscaler)
+
+    check(2)
+    with pytest.raises(RunFailed, match="k: 2 and m: 4"):
+        check(5)
+
+
+@pytest.mark.parametrize(
+    ("most_bytes", "most_objects", "mebibytes"), [(10 * GIB, 0, 3072), (0, 2024, 6), (10 * GIB, 2024, 6)]
+)
+def test_a_run_may_take_half_of_what_a_quota_leaves(most_bytes, most_objects, mebibytes):
+    ceph = answering({"df": {"pools": [{"name": "data", "stats": {"stored": 8 * GIB, "objects": 1000}}]}})
+    theirs = {"pool_name": "data", "quota_max_bytes": most_bytes, "quota_max_objects": most_objects}
+
+    def check(size):
+        asyncio.run(existing.check_quota(ceph, POOL, theirs, Limits().replace(max_bytes=size)))
+
+    check(mebibytes * MIB)
+    with pytest.raises(RunFailed, match=f"lower maxBytes to {mebibytes}Mi"):
+        check((mebibytes + 1) * MIB)
+
+
+def test_no_folder_is_made_with_a_key_that_the_clean_up_would_give_up_on():
+    servers = {"mdsmap": {"info": {"a": {"gid": 1, "state": "up:active"}}}}
+    ceph, made = answering({"fs ls": [{"name": "home", "data_pools": ["data"]}], "fs get": servers}), []
+
+    async def tell_mds(*_, **__):
+        raise RadosError("perf dump", errno.EACCES)
+
+    async def make_folder(*folder):
+        made.append(folder)
+        return True
+
+    ceph.tell_mds, ceph.make_folder = tell_mds, make_folder
+    home = FolderHome(file_system="home", path="/run", pool="data", namespace="run")
+    with pytest.raises(RunFailed, match="mds capability"):
+        asyncio.run(own_folder.create(ceph, home, Wait(1, "ClusterLost")))
+    assert not made

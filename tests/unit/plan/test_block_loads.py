@@ -114,6 +114,8 @@ def test_a_mix_on_rados_that_would_do_nothing_is_refused(rados, said):
         ({}, OFFERED | {"verify": True}, "only reads and writes"),
         ({}, OFFERED | {"ladder": True}, "the layers below"),
         (CLONES, {"spec": EXISTING}, "build a cluster"),
+        ({"clientCaches": ["none", "writeback"]}, {"spec": EXISTING}, "more of them in flight"),
+        ({"clientCaches": ["writearound"]}, {"spec": EXISTING}, "more of them in flight"),
         (CLONES, {"steadyState": {}}, "has passed"),
         (CLONES, {"concurrency": "Auto"}, "passes during a load"),
         ({"skews": ["zipf"]}, {}, "zipf:1.2"),

@@ -36,6 +36,9 @@ async def create(ceph: Ceph, home: FolderHome, wait: Wait) -> None:
 
     async def make() -> None:
         try:
+            # A key that may write but not ask the servers would leave a folder that `remove` does not look for.
+            for gid in await filesystem.active_servers(ceph, home.file_system):
+                await ceph.tell_mds(gid, "perf dump", logger="purge_queue")
             is_ours = await ceph.make_folder(home.file_system, home.path, home.namespace)
         except RadosError as error:
             if error.errno in _FORBIDDEN:

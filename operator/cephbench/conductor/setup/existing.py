@@ -8,6 +8,7 @@ from typing import Self
 
 from cephbench.api.base import Json, grouped
 from cephbench.api.refusal import listing
+from cephbench.api.units import KIB, MIB
 from cephbench.conductor.ceph import crush_rules
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.crush_rules import rejected
@@ -32,6 +33,8 @@ _MANAGERS_POOLS = (".mgr", "device_health_metrics")
 # Our data ends this far below the cluster's nearfull ratio.
 _UNDER_NEARFULL = 0.1
 _ERASURE_CODED = 3
+# What each copy of the smallest object counts for in maxBytes.
+_LEAST_OBJECT_BYTES = 4 * KIB
 # A few of a pool's OSDs may be out.
 _SAME_OSDS_SHARE = 0.9
 # https://tracker.ceph.com/issues/70390
@@ -128,7 +131,11 @@ async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> tuple[Meas
         crush_rules.check(plan, osds, root)
     for plan in (plan for plan in measurement.pools if plan.name in measurement.class_pools):
         own = {osd.id for osd in eligible(osds, root, plan.device_class)}
-        _check_alike(plan, own, measurement.class_pools[plan.name], dump["pools"], autoscaler)
+        check_alike(plan, own, measurement.class_pools[plan.name], dump, autoscaler)
+    for plan in (*measurement.pools_of("s3"), *measurement.pools_of("cephfs")):
+        if name := measurement.class_pools.get(plan.name):
+            theirs = next(pool for pool in dump["pools"] if pool["pool_name"] == name)
+            await check_quota(ceph, plan, theirs, measurement.limits)
     await _check_options(ceph, plans)
     class_rules = _class_rules(plans, autoscaler, root, one_class=len({osd.device_class for osd in under_root}) == 1)
     overwritten, budget, sized = overwritten_pools(measurement), await PgBudget.read(ceph), []
@@ -150,9 +157,9 @@ async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> tuple[Meas
     return measurement.replace(pools=sized), PoolFactory(ceph, names, osds, root, balance, overwritten, class_rules)
 
 
-def _check_alike(plan: PoolPlan, osds: set[int], name: str, pools: list[Json], autoscaler: Autoscaler) -> None:
+def check_alike(plan: PoolPlan, osds: set[int], name: str, dump: Json, autoscaler: Autoscaler) -> None:
     """A ladder would blame the volume for any difference between the two. For a gateway's pool, ours stands in."""
-    if not (theirs := next((pool for pool in pools if pool["pool_name"] == name), None)):
+    if not (theirs := next((pool for pool in dump["pools"] if pool["pool_name"] == name), None)):
         raise RunFailed("ClusterMismatch", f"the load goes to the pool {name}, which this cluster does not have")
     is_coded, root = theirs["type"] == _ERASURE_CODED, autoscaler.roots[name]
     if (theirs["size"], is_coded) != (plan.size, bool(plan.erasure_code)):
@@ -160,8 +167,29 @@ def _check_alike(plan: PoolPlan, osds: set[int], name: str, pools: list[Json], a
         raise rejected(
             plan, f"the load goes to the pool {name}, which has {form}: give spec.pools one pool of that form"
         )
+    # Room is reckoned by our k, and with a smaller one of theirs the data would outgrow maxBytes.
+    if code := plan.erasure_code:
+        k = int(dump["erasure_code_profiles"][theirs["erasure_code_profile"]].get("k", code.k))
+        if k != code.k:
+            remedy = f"give spec.pools one pool with k: {k} and m: {plan.size - k}"
+            raise rejected(plan, f"the load goes to the pool {name}, which has {k} data chunks: {remedy}")
     if not osds <= autoscaler.osds[root] or len(osds) < _SAME_OSDS_SHARE * len(autoscaler.osds[root]):
         raise rejected(plan, f"the load goes to the pool {name}, on the OSDs of {root}: set deviceClass")
+
+
+async def check_quota(ceph: Ceph, plan: PoolPlan, theirs: Json, limits: Limits) -> None:
+    """A pool that reaches its quota stops the writes of all its clients, so a run may take only a share of the rest."""
+    name, most_bytes, most_objects = theirs["pool_name"], theirs["quota_max_bytes"], theirs["quota_max_objects"]
+    if not (most_bytes or most_objects):
+        return
+    held: Json = next((pool["stats"] for pool in (await ceph.mon("df"))["pools"] if pool["name"] == name), {})
+    redundancy = plan.size / (plan.erasure_code.k if plan.erasure_code else 1)
+    left = [(most_bytes - held.get("stored", 0)) * redundancy] if most_bytes else []
+    left += [(most_objects - held.get("objects", 0)) * plan.size * _LEAST_OBJECT_BYTES] if most_objects else []
+    if (allowed := min(left) * _HEADROOM_SHARE) < limits.max_bytes:
+        lower = f", or lower maxBytes to {size}Mi" if (size := int(allowed // MIB)) > 0 else ""
+        problem = f"the load goes to the pool {name}, and could use up its quota and so stop its other clients"
+        raise rejected(plan, f"{problem}: have the admin raise the quota{lower}")
 
 
 def with_class(plan: PoolPlan, osds: Collection[Osd], limits: Limits) -> PoolPlan:
