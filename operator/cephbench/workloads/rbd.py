@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable
 
+from cephbench.api.loads.images import NO_CACHE
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.engines import Rbd
 from cephbench.api.spec.workloads import Workload
@@ -100,7 +101,9 @@ class _Rbd(WorkloadKind):
         copies = (
             point.depth * point.key.object_size_bytes * (point.key.image_state == "clone" and point.key.copies_on_write)
         )
-        return _images(point) * (FIO_BYTES + (0 if point.key.client_cache in (None, "none") else _CACHE_BYTES)) + copies
+        return (
+            _images(point) * (FIO_BYTES + (0 if point.key.client_cache in (None, NO_CACHE) else _CACHE_BYTES)) + copies
+        )
 
     def connections(self, point: Point) -> int:
         return 1 + _images(point)

@@ -129,7 +129,9 @@ def test_etcd_has_its_limit_unless_the_spec_sets_another():
 def test_the_manuals_manifests_have_plans():
     text = (ROOT / "docs/volumes.md").read_text().replace("ceph-block", "block").replace("local-nvme", "fast")
     manifests = re.findall(r"```yaml\n(.*?)```", text.replace("production", "rook-ceph"), re.DOTALL)
-    assert [len(planned(yaml.safe_load(each)["spec"], policy=OPEN).points) for each in manifests] == [8, 12]
+    *on_classes, on_own_class = (yaml.safe_load(each)["spec"] for each in manifests)
+    assert [len(planned(each, policy=OPEN).points) for each in on_classes] == [8, 12]
+    assert len(planned(on_own_class, policy={"privileged": True}, rook=WITH_DRIVER).points) == 6
 
 
 def test_a_ladder_has_the_same_load_on_each_layer_and_its_records_open_without_the_plan():

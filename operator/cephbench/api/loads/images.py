@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, WithJsonSchema
 
 ClientCache = Literal["none", "writethrough", "writearound", "writeback"]
+NO_CACHE: ClientCache = "none"
 ImageState = Literal["plain", "clone", "snapshot"]
 
 # librbd's bit for each feature, and the feature that it builds on.

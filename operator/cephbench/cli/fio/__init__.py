@@ -26,8 +26,8 @@ def convert(text: str, source: str, name: str, read_beside: ReadBeside, target: 
         cautions["trials run in a shuffled order, so no job prepares for another"] = None
 
     shared: Json = {"clients": {"nodes": 1}}
-    if target.existing:
-        shared = {"cluster": {"existing": {"name": target.existing}}, **shared}
+    if target.existing_name:
+        shared = {"cluster": {"existing": {"name": target.existing_name}}, **shared}
     writer, taken = WorkloadWriter(target.storage_class, cautions), Counter[str]()
     batches: list[list[Json]] = [[]]
     for turn in map(merged, turns):

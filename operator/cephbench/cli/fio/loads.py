@@ -215,7 +215,7 @@ class JobReader:
     def _direct(self) -> bool:
         if not (option := self.take("direct", "buffered")):
             return False
-        return (values.matching(option, "[01]", "0 or 1")[0] == "1") == (option.name == "direct")
+        return (values.matching(option, "[01]", "0 or 1")[0] == "1") != (option.name == "buffered")
 
     def _compressible_percent(self) -> int:
         if (percent := self._count("buffer_compress_percentage", 0, most=100)) == 100:

@@ -38,7 +38,7 @@ class ImportTarget:
     # The CRUSH class for the nodes' scratch devices.
     devices: str | None = None
     storage_class: str | None = None
-    existing: str | None = None
+    existing_name: str | None = None
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,9 @@ def points_of(spec: Json, target: ImportTarget) -> list[Point]:
 
 def fitted(specs: list[Json], target: ImportTarget) -> FittedSpecs:
     """The specs have one cluster in common, and keep that, so that their rows can be compared."""
-    if target.existing:
-        unlisted = target.existing not in target.settings.policy.existing_clusters
-        return FittedSpecs(specs, [f"the admin must list {target.existing} in policy.existingClusters"] * unlisted)
+    if target.existing_name:
+        unlisted = target.existing_name not in target.settings.policy.existing_clusters
+        return FittedSpecs(specs, [f"the admin must list {target.existing_name} in policy.existingClusters"] * unlisted)
     if target.storage_class:
         return _with_needs(specs, [], target)
     if target.devices:

@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 
-from cephbench.api.loads.images import USUAL_FEATURES
+from cephbench.api.loads.images import NO_CACHE, USUAL_FEATURES
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import KIB
 from cephbench.conductor.ceph.pools import CephPool
@@ -91,5 +91,5 @@ class RbdDriver(CountsBytes):
             sizes = next(point.block_mix for point in self.measurement.points if point.key.workload == key.workload)
             return None if any(size % KIB for size in sizes or ()) else key.op_bytes / KIB
         # librbd joins some neighbouring writes, and the kernel reads too, so how many Ceph rounds up is not known.
-        may_join = key.operation == "seqWrite" or key.runs_in_kernel or key.client_cache not in (None, "none")
+        may_join = key.operation == "seqWrite" or key.runs_in_kernel or key.client_cache not in (None, NO_CACHE)
         return None if may_join and key.op_bytes % KIB else super().counted_kib(key)

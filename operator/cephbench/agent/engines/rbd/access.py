@@ -1,7 +1,7 @@
 """How librbd finds a client's images, and the options that it opens them with."""
 
 from cephbench.agent.engines.connection import CephConnection
-from cephbench.api.loads.images import ClientCache
+from cephbench.api.loads.images import NO_CACHE, ClientCache
 from cephbench.protocol.data import DataSet, Images
 
 # Otherwise whoever takes over the lock of a client that was killed would put that on the cluster's blocklist.
@@ -26,7 +26,7 @@ def header_pool(data: DataSet) -> str:
     return data.address_as(Images).header_pool
 
 
-def options(cluster: CephConnection, cache: ClientCache = "none") -> dict[str, str]:
+def options(cluster: CephConnection, cache: ClientCache = NO_CACHE) -> dict[str, str]:
     # A guest's first flush turns the policy on, and a load may never send one.
     cached = {"rbd_cache": "true", "rbd_cache_policy": cache, "rbd_cache_writethrough_until_flush": "false"}
-    return {**cluster.options, **NO_BLOCKLIST, **({"rbd_cache": "false"} if cache == "none" else cached)}
+    return {**cluster.options, **NO_BLOCKLIST, **({"rbd_cache": "false"} if cache == NO_CACHE else cached)}

@@ -9,12 +9,12 @@ from cephbench.agent.engines.rbd import access, kernel_devices
 from cephbench.agent.engines.rbd.lifecycle import ImageKeeper
 from cephbench.agent.engines.rbd.open_loop import OfferedLoad
 from cephbench.agent.runtime.step import StepContext
-from cephbench.api.loads.images import ClientCache
+from cephbench.api.loads.images import NO_CACHE, ClientCache
 from cephbench.librados.client import OP_TIMEOUT_SECONDS, SILENT
 from cephbench.protocol.data import ClientLoad, DataSet, Images
 
 
-def environment(cluster: CephConnection, cache: ClientCache = "none") -> dict[str, str]:
+def environment(cluster: CephConnection, cache: ClientCache = NO_CACHE) -> dict[str, str]:
     options = {**SILENT, **access.options(cluster, cache), "rados_osd_op_timeout": OP_TIMEOUT_SECONDS}
     # Ceph cuts this at spaces, and cannot be given an empty value.
     arguments = " ".join(f"--{name}={value}" for name, value in options.items() if value != "")
@@ -71,7 +71,7 @@ def prepare(cluster: CephConnection, load: ClientLoad) -> PreparedLoad:
         return OfferedLoad(cluster, load)
     # librbd has one kind of flush, and fio sends it only for fsync.
     own, more = parts(cluster, load.data), {"fsync": load.flush.every} if load.flush else {}
-    if at.cache != "none":
+    if at.cache != NO_CACHE:
         # Otherwise fio would turn the cache off, and empty it after each pass.
         more |= {"direct": 0, "invalidate": 0}
     jobs = [{**job, **more} for job in blocks.load_jobs(own, load)]
