@@ -333,6 +333,10 @@ class Measurement(Model):
         """Each lives in the process of the extra agent that it watches."""
         return [extra_meter_id(agent) for agent in self.all_extra_agents]
 
+    def point_like(self, key: PointKey) -> Point:
+        """A point of the key's workload, for the settings that all of them share."""
+        return next(each for each in self.points if (each.key.workload, each.key.engine) == (key.workload, key.engine))
+
     def pools_of(self, engine: EngineName) -> list[PoolPlan]:
         """The pools that the engine loads."""
         names = {point.key.pool for point in self.points if point.key.engine == engine}

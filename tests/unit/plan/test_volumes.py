@@ -131,7 +131,8 @@ def test_the_manuals_manifests_have_plans():
     manifests = re.findall(r"```yaml\n(.*?)```", text.replace("production", "rook-ceph"), re.DOTALL)
     *on_classes, on_own_class = (yaml.safe_load(each)["spec"] for each in manifests)
     assert [len(planned(each, policy=OPEN).points) for each in on_classes] == [8, 12]
-    assert len(planned(on_own_class, policy={"privileged": True}, rook=WITH_DRIVER).points) == 6
+    files = {"privileged": True, "maxFileSizePerNode": "8Gi"}
+    assert len(planned(on_own_class, policy=files, rook=WITH_DRIVER).points) == 6
 
 
 def test_a_ladder_has_the_same_load_on_each_layer_and_its_records_open_without_the_plan():

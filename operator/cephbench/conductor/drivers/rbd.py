@@ -88,7 +88,7 @@ class RbdDriver(CountsBytes):
 
     def counted_kib(self, key: PointKey) -> float | None:
         if key.block_size_mix:
-            sizes = next(point.block_mix for point in self.measurement.points if point.key.workload == key.workload)
+            sizes = self.measurement.point_like(key).block_mix
             return None if any(size % KIB for size in sizes or ()) else key.op_bytes / KIB
         # librbd joins some neighbouring writes, and the kernel reads too, so how many Ceph rounds up is not known.
         may_join = key.operation == "seqWrite" or key.runs_in_kernel or key.client_cache not in (None, NO_CACHE)

@@ -118,7 +118,7 @@ class S3Driver(CountsBytes):
     def counted_kib(self, key: PointKey) -> float | None:
         if not key.op_bytes:
             return None
-        layer = next(point for point in self.measurement.points if point.key.workload == key.workload).layer_as(S3)
+        layer = self.measurement.point_like(key).layer_as(S3)
         sizes = layer.object_size_mix or {key.op_bytes: 100}
         data_kib = sum(math.ceil(size / KIB) * percent for size, percent in sizes.items()) / 100
         if key.only_writes:

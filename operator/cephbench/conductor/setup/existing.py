@@ -21,6 +21,7 @@ from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.protocol.measurement import MAX_POOL_PGS, Limits, Measurement, PoolPlan
 from cephbench.protocol.names import Names
+from cephbench.workloads.registry import KINDS
 
 _PGS_PER_OSD = 100
 _FEWEST_PGS = 8
@@ -132,7 +133,8 @@ async def decide(ceph: Ceph, measurement: Measurement, wait: Wait) -> tuple[Meas
     for plan in (plan for plan in measurement.pools if plan.name in measurement.class_pools):
         own = {osd.id for osd in eligible(osds, root, plan.device_class)}
         check_alike(plan, own, measurement.class_pools[plan.name], dump, autoscaler)
-    for plan in (*measurement.pools_of("s3"), *measurement.pools_of("cephfs")):
+    lent = {point.key.pool for point in measurement.points if KINDS[point.key.engine].daemon}
+    for plan in (plan for plan in measurement.pools if plan.name in lent):
         if name := measurement.class_pools.get(plan.name):
             theirs = next(pool for pool in dump["pools"] if pool["pool_name"] == name)
             await check_quota(ceph, plan, theirs, measurement.limits)
