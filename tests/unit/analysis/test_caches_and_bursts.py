@@ -230,3 +230,17 @@ def test_sides_that_overwrote_different_amounts_get_no_verdict(objects, judged):
         *against_history(side(ours), [means(side(theirs), rate)] * 3, rate, 5),
     ]
     assert [(bool(each.estimate), bool(each.draft.lacks)) for each in contrasts] == [(judged, not judged)] * 3
+
+
+@pytest.mark.parametrize(
+    ("fields", "files", "media", "cached", "valid"),
+    [
+        ({"operations": ["readFile"], "smallFileSizes": ["4Ki"]}, 20_000, SPINDLE, True, False),
+        ({"operations": ["readFile"], "smallFileSizes": ["4Ki"]}, 20_000, None, False, True),
+        ({"operations": ["readFile"], "smallFileSizes": ["4Ki"]}, 300_000, SPINDLE, False, True),
+        ({"operations": ["readFile"], "profile": "mdtestHard"}, 20_000, SPINDLE, True, True),
+    ],
+)
+def test_small_files_that_fit_in_the_caches_do_not_pass_for_the_disks(fields, files, media, cached, valid):
+    found = row(layer_point("cephfs", "readFile", clients=1, spec=fields), [100] * 10, objects=files, media=media)
+    assert ("ServedFromCache" in (found.findings or ()), found.valid) == (cached, valid)

@@ -22,6 +22,8 @@ SMALLEST_READ_BYTES = 4 * KIB
 
 def served_from_cache(trial: FindingInputs) -> str | None:
     media = trial.data.media
+    if trial.point.key.operation == "readFile":
+        return _of_small_files(trial, media) if media else None
     if not trial.read_bytes_per_second or trial.point.key.on_volumes:
         return None
     if trial.point.key.is_skewed:
@@ -81,6 +83,18 @@ def _by_size(trial: FindingInputs, media: PoolMedia) -> str | None:
     holder = f"the drive and {other} hold" if cache > in_drive_cache(trial.point) else "a drive's own cache holds"
     sizes = f"Each OSD had {format_size(round(on_osd))} of the data, and {holder} about {format_size(cache)}."
     return f"{sizes} {_advice(trial, media, cache)}"
+
+
+def _of_small_files(trial: FindingInputs, media: PoolMedia) -> str | None:
+    """Their rows count no bytes. They are read through the OSDs' caches, which hold them from the first pass on."""
+    key = trial.point.key
+    on_osd = trial.data.objects * key.clients * max(key.small_file_bytes or 0, SMALLEST_READ_BYTES) / media.osds
+    cache = media.lasting_cache_bytes(trial.point)
+    if trial.started_warm or any(sample.rereads_cache for sample in trial.samples):
+        cache = in_drive_cache(trial.point) + media.osd_cache_bytes
+    if cache <= MOST_CACHED_SHARE * on_osd:
+        return None
+    return f"Each OSD had {format_size(round(on_osd))} of the files, and its caches hold about {format_size(cache)}."
 
 
 def _by_passes(trial: FindingInputs, media: PoolMedia) -> str | None:

@@ -44,6 +44,8 @@ class DataUse:
     # The size of the data that each client works within, and of the rest of its set.
     set_bytes: int = 0
     idle_bytes: int = 0
+    # How many objects or files the set has.
+    objects: int = 0
     # OSDs in RAM have none.
     media: PoolMedia | None = None
     warmup_seconds: float = 0

@@ -19,6 +19,8 @@ FILE_PROFILES: dict[str, Json] = {
             "smallFileSizes": [3901],
             "shared": True,
             "fsync": False,
-        }
+        },
+        # mdtest reads what it has just written.
+        "cache": "Keep",
     },
 }

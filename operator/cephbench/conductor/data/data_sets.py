@@ -123,6 +123,7 @@ class DataSetManager:
         use = DataUse(
             set_bytes=(spec.objects - idle) * spec.object_bytes,
             idle_bytes=idle * spec.object_bytes,
+            objects=spec.objects,
             media=self.prepared.media.get(spec.pool),
             earlier_passes=placed.passes,
             prefilled=spec.prefilled,
