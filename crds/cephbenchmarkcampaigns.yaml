@@ -119,12 +119,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a size from 128Mi to 1Ti: write bytes (4096), or use Ki, Mi,
                                     Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                  rule: 'type(self) in [int] ? self >= 134217728 && self <= 1099511627776 : (self.endsWith(''Ki'')
-                                    || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                    self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'')
-                                    || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                    || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                    || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 134217728 && self <= 1099511627776 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: By default an eighth of the OSD, from 128Mi to 5Gi. With osds.metadata,
                                   its size is the journal's.
                               mountOptions:
@@ -189,10 +184,7 @@ spec:
                                         x-kubernetes-int-or-string: true
                                         x-kubernetes-validations:
                                         - message: must be cores, as in 2, "0.5" or 500m
-                                          rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                            || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                            || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                            || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                          rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                         description: Cores, as in 2 or 500m.
                                       memory:
                                         maxLength: 24
@@ -202,13 +194,7 @@ spec:
                                             Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki
                                             or 4Mi'
                                           rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                            : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                            || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                            || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                            || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                            || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                            || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                            || self.endsWith(''9''))'
+                                            : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                         description: Bytes, as in 4Gi.
                                     type: object
                                   limits:
@@ -220,10 +206,7 @@ spec:
                                         x-kubernetes-int-or-string: true
                                         x-kubernetes-validations:
                                         - message: must be cores, as in 2, "0.5" or 500m
-                                          rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                            || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                            || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                            || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                          rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                         description: Cores, as in 2 or 500m.
                                       memory:
                                         maxLength: 24
@@ -233,13 +216,7 @@ spec:
                                             Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki
                                             or 4Mi'
                                           rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                            : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                            || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                            || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                            || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                            || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                            || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                            || self.endsWith(''9''))'
+                                            : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                         description: Bytes, as in 4Gi.
                                     type: object
                                 type: object
@@ -290,13 +267,7 @@ spec:
                                         (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                         as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624
-                                        : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: The size of each medium. By default 1Gi for each OSD, 5Gi on Rook,
                                       and for multipart uploads or radosBench with large objects as much as fits,
                                       up to 8Gi.
@@ -321,13 +292,7 @@ spec:
                                         (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                         as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624
-                                        : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 type: object
                                 nullable: true
                               volumes:
@@ -347,13 +312,7 @@ spec:
                                         (4096), or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                         as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624
-                                        : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 type: object
                                 nullable: true
                               devices:
@@ -395,13 +354,7 @@ spec:
                                               Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in
                                               4Ki or 4Mi'
                                             rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400
-                                              : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                              || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                              || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                              || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                              || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                              || self.endsWith(''9''))'
+                                              : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                           description: The smallest size.
                                         maxSize:
                                           maxLength: 24
@@ -411,13 +364,7 @@ spec:
                                               Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in
                                               4Ki or 4Mi'
                                             rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400
-                                              : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                              || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                              || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                              || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                              || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                              || self.endsWith(''9''))'
+                                              : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                           description: The largest size.
                                       type: object
                                     perNode:
@@ -476,13 +423,7 @@ spec:
                                             Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki
                                             or 4Mi'
                                           rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400
-                                            : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                            || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                            || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                            || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                            || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                            || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                            || self.endsWith(''9''))'
+                                            : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                         description: The smallest size.
                                       maxSize:
                                         maxLength: 24
@@ -492,13 +433,7 @@ spec:
                                             Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki
                                             or 4Mi'
                                           rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400
-                                            : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                            || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                            || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                            || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                            || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                            || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                            || self.endsWith(''9''))'
+                                            : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                         description: The largest size.
                                     type: object
                                   size:
@@ -509,13 +444,7 @@ spec:
                                     - message: 'must be a size from 256Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 268435456 && self <= 109951162777600
-                                        : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   for:
                                     maxLength: 32
                                     minLength: 1
@@ -589,11 +518,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -603,13 +528,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                       limits:
@@ -621,11 +540,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -635,13 +550,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                     type: object
@@ -709,11 +618,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -723,13 +628,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                       limits:
@@ -741,11 +640,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -755,13 +650,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                     type: object
@@ -828,11 +717,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -842,13 +727,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                       limits:
@@ -860,11 +739,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -874,13 +749,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                     type: object
@@ -947,11 +816,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -961,13 +826,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                       limits:
@@ -979,11 +838,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -993,13 +848,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                     type: object
@@ -1066,11 +915,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -1080,13 +925,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                       limits:
@@ -1098,11 +937,7 @@ spec:
                                             x-kubernetes-int-or-string: true
                                             x-kubernetes-validations:
                                             - message: must be cores, as in 2, "0.5" or 500m
-                                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') ||
-                                                self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Cores, as in 2 or 500m.
                                           memory:
                                             maxLength: 24
@@ -1112,13 +947,7 @@ spec:
                                                 use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000),
                                                 as in 4Ki or 4Mi'
                                               rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600
-                                                : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                                || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                                || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                                || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                                || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                                || self.endsWith(''9''))'
+                                                : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                             description: Bytes, as in 4Gi.
                                         type: object
                                     type: object
@@ -1281,9 +1110,8 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a duration from 0us to 1s: write a number with its unit (us,
                                     ms, s, m or h), as in 30s, 5m or 1h30m'
-                                  rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                    || self.endsWith(''h'')) && duration(self) >= duration(''0us'') && duration(self)
-                                    <= duration(''1s'')'
+                                  rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                    && duration(self) >= duration(''0us'') && duration(self) <= duration(''1s'')'
                                 description: Keeps the CPUs out of the idle states (C-states) that take longer than
                                   this to leave. 0us allows none.
                               sysctls:
@@ -1300,12 +1128,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a size from 0 to 1Gi: write bytes (4096), or use Ki, Mi, Gi,
                                     Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                  rule: 'type(self) in [int] ? self >= 0 && self <= 1073741824 : (self.endsWith(''Ki'')
-                                    || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                    self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'')
-                                    || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                    || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                    || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 0 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: For the block devices under the OSDs, in multiples of 4Ki. Only buffered
                                   reads use it, as FileStore's do.
                             type: object
@@ -1365,13 +1188,7 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a size from 4Ki to 4Mi: write bytes (4096), or use Ki, Mi,
                                       Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 4096 && self <= 4194304 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') ||
-                                      self.endsWith(''T'') || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                      || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') ||
-                                      self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                      || self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 4096 && self <= 4194304 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: The bytes of a stripe in each chunk, a multiple of 4Ki. By default
                                     Ceph's own.
                                 chunksPerHost:
@@ -1494,10 +1311,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -1506,13 +1320,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                               limits:
@@ -1524,10 +1332,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -1536,13 +1341,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                             type: object
@@ -1588,9 +1387,8 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a duration from 1s to 24h: write a number with its unit (us,
                                     ms, s, m or h), as in 30s, 5m or 1h30m'
-                                  rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                    || self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self)
-                                    <= duration(''24h'')'
+                                  rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                    && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                               precondition:
                                 description: How many times each medium is written whole beforehand.
                                 maximum: 10
@@ -1632,12 +1430,7 @@ spec:
                                       - message: 'must be a size from 4Ki to 64Mi: write bytes (4096), or use Ki,
                                           Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                           reads it as 4000000, and rados bench and fio as 4Mi'
-                                        rule: 'type(self) in [int] ? self >= 4096 && self <= 67108864 : (self.endsWith(''Ki'')
-                                          || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                          || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                          || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                          || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                          || self.endsWith(''8'') || self.endsWith(''9''))'
+                                        rule: 'type(self) in [int] ? self >= 4096 && self <= 67108864 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     concurrency:
                                       description: Operations in flight, on each medium.
                                       maximum: 1024
@@ -1667,9 +1460,8 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a duration from 1s to 1h: write a number with its unit (us,
                                     ms, s, m or h), as in 30s, 5m or 1h30m'
-                                  rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                    || self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self)
-                                    <= duration(''1h'')'
+                                  rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                    && duration(self) >= duration(''1s'') && duration(self) <= duration(''1h'')'
                             type: object
                             nullable: true
                         type: object
@@ -1712,12 +1504,7 @@ spec:
                                         bytes (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is
                                         ambiguous, since Kubernetes reads it as 4000000, and rados bench and fio
                                         as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -1814,12 +1601,7 @@ spec:
                                     - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
                                         Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                         reads it as 4000000, and rados bench and fio as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -1851,12 +1633,7 @@ spec:
                                   - message: 'must be a size from 4Ki to 32Mi (RBD''s limits): write bytes (4096),
                                       or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since
                                       Kubernetes reads it as 4000000, and rados bench and fio as 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 4096 && self <= 33554432 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
-                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
-                                      self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 4096 && self <= 33554432 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 mounts:
                                   items:
                                     enum:
@@ -1962,12 +1739,7 @@ spec:
                                     - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
                                         Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                         reads it as 4000000, and rados bench and fio as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -1995,12 +1767,7 @@ spec:
                                     - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi
                                         or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                         reads it as 4000000, and rados bench and fio as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -2017,12 +1784,7 @@ spec:
                                         bytes (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is
                                         ambiguous, since Kubernetes reads it as 4000000, and rados bench and fio
                                         as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -2036,12 +1798,7 @@ spec:
                                   - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi
                                       or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                       reads it as 4000000, and rados bench and fio as 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 512 && self <= 1099511627776 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
-                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
-                                      self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 512 && self <= 1099511627776 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 mounts:
                                   description: 'The client: ceph-fuse, or the kernel''s own. Both need privileged
                                     pods.'
@@ -2092,13 +1849,7 @@ spec:
                                     - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 1024 && self <= 112589990684262400 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -2171,12 +1922,7 @@ spec:
                                     - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi
                                         or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                         reads it as 4000000, and rados bench and fio as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -2201,12 +1947,7 @@ spec:
                                   - message: 'must be a size from 5Mi to 1Gi (S3''s smallest part): write bytes
                                       (4096), or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous,
                                       since Kubernetes reads it as 4000000, and rados bench and fio as 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 5242880 && self <= 1073741824 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
-                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
-                                      self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 5242880 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: A larger object is uploaded in parts of this size, one after another.
                                     By default a put is one request.
                                 rangeSizes:
@@ -2217,12 +1958,7 @@ spec:
                                     - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
                                         Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                         reads it as 4000000, and rados bench and fio as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -2297,12 +2033,7 @@ spec:
                                     - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi
                                         or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                         reads it as 4000000, and rados bench and fio as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -2421,11 +2152,7 @@ spec:
                                       Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                       reads it as 4000000, and rados bench and fio as 4Mi'
                                     rule: 'type(self) in [int] ? self >= 67108864 && self <= 112589990684262400
-                                      : (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                      || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''0'')
-                                      || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'') ||
-                                      self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                      || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 shared:
                                   description: Whether all clients share one ReadWriteMany volume, each with a part
                                     of its own. By default each has a volume.
@@ -2454,12 +2181,7 @@ spec:
                                     - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki,
                                         Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                         reads it as 4000000, and rados bench and fio as 4Mi'
-                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                        || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                        || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                        || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   maxItems: 32
                                   minItems: 1
                                   type: array
@@ -2548,9 +2270,8 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
                                       ms, s, m or h), as in 30s, 5m or 1h30m'
-                                    rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                      || self.endsWith(''h'')) && duration(self) >= duration(''1us'') && duration(self)
-                                      <= duration(''1h'')'
+                                    rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                      && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                                   description: A limit on the mean.
                                 p50:
                                   maxLength: 24
@@ -2558,9 +2279,8 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
                                       ms, s, m or h), as in 30s, 5m or 1h30m'
-                                    rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                      || self.endsWith(''h'')) && duration(self) >= duration(''1us'') && duration(self)
-                                      <= duration(''1h'')'
+                                    rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                      && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                                   description: A limit on the median.
                                 p99:
                                   maxLength: 24
@@ -2568,9 +2288,8 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
                                       ms, s, m or h), as in 30s, 5m or 1h30m'
-                                    rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                      || self.endsWith(''h'')) && duration(self) >= duration(''1us'') && duration(self)
-                                      <= duration(''1h'')'
+                                    rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                      && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                                   description: A limit on the 99th percentile.
                                 p999:
                                   maxLength: 24
@@ -2578,9 +2297,8 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a duration from 1us to 1h: write a number with its unit (us,
                                       ms, s, m or h), as in 30s, 5m or 1h30m'
-                                    rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                      || self.endsWith(''h'')) && duration(self) >= duration(''1us'') && duration(self)
-                                      <= duration(''1h'')'
+                                    rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                      && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                                   description: A limit on the 99.9th percentile.
                               type: object
                               nullable: true
@@ -2639,9 +2357,8 @@ spec:
                                         x-kubernetes-validations:
                                         - message: 'must be a duration from 1ms to 5s: write a number with its unit
                                             (us, ms, s, m or h), as in 30s, 5m or 1h30m'
-                                          rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                            || self.endsWith(''h'')) && duration(self) >= duration(''1ms'') && duration(self)
-                                            <= duration(''5s'')'
+                                          rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                            && duration(self) >= duration(''1ms'') && duration(self) <= duration(''5s'')'
                                     type: object
                                     nullable: true
                                   after:
@@ -2652,9 +2369,8 @@ spec:
                                     x-kubernetes-validations:
                                     - message: 'must be a duration from 0s to 24h: write a number with its unit
                                         (us, ms, s, m or h), as in 30s, 5m or 1h30m'
-                                      rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                        || self.endsWith(''h'')) && duration(self) >= duration(''0s'') && duration(self)
-                                        <= duration(''24h'')'
+                                      rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                        && duration(self) >= duration(''0s'') && duration(self) <= duration(''24h'')'
                                 type: object
                                 required:
                                 - name
@@ -2678,12 +2394,7 @@ spec:
                               x-kubernetes-validations:
                               - message: 'must be a size from 512 to 100Pi: write bytes (4096), or use Ki, Mi, Gi,
                                   Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                rule: 'type(self) in [int] ? self >= 512 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                                  || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                  self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'')
-                                  || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                  || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                  || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                rule: 'type(self) in [int] ? self >= 512 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                               description: How much data each client works within. By default it follows from the
                                 capacity and the caches.
                             compressiblePercent:
@@ -2709,9 +2420,8 @@ spec:
                               x-kubernetes-validations:
                               - message: 'must be a duration from 0s to 24h: write a number with its unit (us, ms,
                                   s, m or h), as in 30s, 5m or 1h30m'
-                                rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                  self.endsWith(''h'')) && duration(self) >= duration(''0s'') && duration(self)
-                                  <= duration(''24h'')'
+                                rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                  && duration(self) >= duration(''0s'') && duration(self) <= duration(''24h'')'
                               description: Load before the window, not counted. By default it lasts until the rate
                                 has settled, or 2s on OSDs in RAM.
                             steadyState:
@@ -2724,9 +2434,8 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a duration from 4s to 1h: write a number with its unit (us,
                                       ms, s, m or h), as in 30s, 5m or 1h30m'
-                                    rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                      || self.endsWith(''h'')) && duration(self) >= duration(''4s'') && duration(self)
-                                      <= duration(''1h'')'
+                                    rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                      && duration(self) >= duration(''4s'') && duration(self) <= duration(''1h'')'
                                 tolerancePercent:
                                   description: How far it may stray from its mean meanwhile. A line fitted to it
                                     may rise or fall by a quarter of this.
@@ -2741,9 +2450,8 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a duration from 4s to 24h: write a number with its unit (us,
                                       ms, s, m or h), as in 30s, 5m or 1h30m'
-                                    rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                      || self.endsWith(''h'')) && duration(self) >= duration(''4s'') && duration(self)
-                                      <= duration(''24h'')'
+                                    rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                      && duration(self) >= duration(''4s'') && duration(self) <= duration(''24h'')'
                               type: object
                               nullable: true
                             duration:
@@ -2752,9 +2460,8 @@ spec:
                               x-kubernetes-validations:
                               - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms,
                                   s, m or h), as in 30s, 5m or 1h30m'
-                                rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                  self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self)
-                                  <= duration(''24h'')'
+                                rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                  && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                               description: The window that is measured. By default it lasts until its rate is known
                                 to within precisionPercent.
                             repetitions:
@@ -2776,9 +2483,8 @@ spec:
                               x-kubernetes-validations:
                               - message: 'must be a duration from 2s to 24h: write a number with its unit (us, ms,
                                   s, m or h), as in 30s, 5m or 1h30m'
-                                rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                  self.endsWith(''h'')) && duration(self) >= duration(''2s'') && duration(self)
-                                  <= duration(''24h'')'
+                                rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                  && duration(self) >= duration(''2s'') && duration(self) <= duration(''24h'')'
                               description: The longest that all warm-ups and windows of one point may take. By default
                                 30m, or in RAM 12s a trial.
                             profile:
@@ -2799,9 +2505,8 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a duration from 1s to 5m: write a number with its unit (us,
                                       ms, s, m or h), as in 30s, 5m or 1h30m'
-                                    rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                      || self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self)
-                                      <= duration(''5m'')'
+                                    rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                      && duration(self) >= duration(''1s'') && duration(self) <= duration(''5m'')'
                                   description: For how long, from the opening of the window or from a fault's `after`.
                                     By default 30s, or what there is.
                               type: object
@@ -2852,11 +2557,7 @@ spec:
                             - message: 'must be a size from 64Mi to 100Pi: write bytes (4096), or use Ki, Mi or
                                 Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it
                                 as 4000000, and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 67108864 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 67108864 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           atOnce:
                             description: How many volumes take each step together.
                             items:
@@ -2883,11 +2584,7 @@ spec:
                             - message: 'must be a size from 1Mi to 100Pi: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           files:
                             description: The empty files that a file system holds for startWithFiles, and for its
                               copies. 0 leaves that step out.
@@ -3067,12 +2764,7 @@ spec:
                                   - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi
                                       or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                       reads it as 4000000, and rados bench and fio as 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
-                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
-                                      self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: The size of each object.
                                 clients:
                                   minimum: 1
@@ -3091,12 +2783,7 @@ spec:
                                   - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi
                                       or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                       reads it as 4000000, and rados bench and fio as 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
-                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
-                                      self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: The size of each operation on RBD, CephFS, a volume or a medium,
                                     or of a ranged get.
                                 readPercent:
@@ -3124,13 +2811,7 @@ spec:
                                   x-kubernetes-validations:
                                   - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki, Mi,
                                       Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 1024 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') ||
-                                      self.endsWith(''T'') || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'')
-                                      || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') ||
-                                      self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                      || self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 1024 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: The limit on each CephFS stream.
                                 smallFileSize:
                                   maxLength: 24
@@ -3139,12 +2820,7 @@ spec:
                                   - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi or
                                       Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads
                                       it as 4000000, and rados bench and fio as 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
-                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
-                                      self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: What each small file on CephFS holds.
                                 shared:
                                   enum:
@@ -3179,12 +2855,7 @@ spec:
                                   - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi
                                       or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                       reads it as 4000000, and rados bench and fio as 4Mi'
-                                    rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : (self.endsWith(''Ki'')
-                                      || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'')
-                                      || self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') ||
-                                      self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                      || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'') ||
-                                      self.endsWith(''9''))'
+                                    rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: The size of each omap value.
                                 keysPerOperation:
                                   maximum: 1000
@@ -3378,12 +3049,7 @@ spec:
                               x-kubernetes-validations:
                               - message: 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi,
                                   1G, 800us, 10ms or 2s'
-                                rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''Ki'') || self.endsWith(''Mi'')
-                                  || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'') ||
-                                  self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                  || self.endsWith(''s'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                  || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                  || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''s'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                               description: The lower limit. bytesPerSecond takes a size, as in 100Mi; a latency
                                 takes microseconds or a time, as in 10ms.
                             atMost:
@@ -3392,12 +3058,7 @@ spec:
                               x-kubernetes-validations:
                               - message: 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi,
                                   1G, 800us, 10ms or 2s'
-                                rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''Ki'') || self.endsWith(''Mi'')
-                                  || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'') ||
-                                  self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                  || self.endsWith(''s'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                  || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                  || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''s'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                               description: The upper limit, written alike.
                           type: object
                           required:
@@ -3419,9 +3080,8 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms,
                                 s, m or h), as in 30s, 5m or 1h30m'
-                              rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self) <=
-                                duration(''8760h'')'
+                              rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                && duration(self) >= duration(''1s'') && duration(self) <= duration(''8760h'')'
                           provision:
                             description: From admission until Ceph is ready for I/O. A baseline gets its own time
                               on top.
@@ -3430,18 +3090,16 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms,
                                 s, m or h), as in 30s, 5m or 1h30m'
-                              rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self) <=
-                                duration(''24h'')'
+                              rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                           volumes:
                             maxLength: 24
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms,
                                 s, m or h), as in 30s, 5m or 1h30m'
-                              rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self) <=
-                                duration(''24h'')'
+                              rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                             description: The wait for volumes to be made and attached, by default 2m. A step of
                               volumeLife may get five times as long.
                           run:
@@ -3450,9 +3108,8 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms,
                                 s, m or h), as in 30s, 5m or 1h30m'
-                              rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self) <=
-                                duration(''8760h'')'
+                              rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                && duration(self) >= duration(''1s'') && duration(self) <= duration(''8760h'')'
                             description: From when all is ready until the last trial. By default it follows from
                               the plan, with room for retries.
                           teardown:
@@ -3463,9 +3120,8 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms,
                                 s, m or h), as in 30s, 5m or 1h30m'
-                              rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self) <=
-                                duration(''24h'')'
+                              rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                         type: object
                       keepCluster:
                         description: Keep the cluster for a look after the run. It holds its nodes meanwhile; set
@@ -3485,9 +3141,8 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a duration from 1s to 168h: write a number with its unit (us, ms,
                                 s, m or h), as in 30s, 5m or 1h30m'
-                              rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                self.endsWith(''h'')) && duration(self) >= duration(''1s'') && duration(self) <=
-                                duration(''168h'')'
+                              rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                && duration(self) >= duration(''1s'') && duration(self) <= duration(''168h'')'
                         type: object
                     type: object
                 required:
@@ -3671,7 +3326,6 @@ spec:
                 default: -1
                 description: The generation that this status speaks of; -1 until the operator has seen the resource.
                 type: integer
-                format: int64
               phase:
                 enum:
                 - Suspended
@@ -3708,7 +3362,6 @@ spec:
                     observedGeneration:
                       description: The generation that it speaks of.
                       type: integer
-                      format: int64
                   required:
                   - type
                   - status
@@ -3732,12 +3385,10 @@ spec:
                   done:
                     description: Builds that have ended, either way.
                     type: integer
-                    format: int64
                   total:
                     description: Builds that are known to be needed. With maxBuilds it grows while a comparison
                       is undecided.
                     type: integer
-                    format: int64
                   interval:
                     description: Of the intervals that are still too wide, the one that has furthest to shrink.
                     properties:
@@ -3781,7 +3432,6 @@ spec:
                     number:
                       description: Counted from 1. Its benchmarks have it in their names, and in the label cephbench.io/round.
                       type: integer
-                      format: int64
                     trigger:
                       description: What started it.
                       enum:
@@ -3795,7 +3445,6 @@ spec:
                     seed:
                       description: What the order of its builds follows from.
                       type: integer
-                      format: int64
                     provisioner:
                       enum:
                       - rook
@@ -3815,11 +3464,9 @@ spec:
                           osd:
                             description: Those with OSDs.
                             type: integer
-                            format: int64
                           total:
                             description: All of them.
                             type: integer
-                            format: int64
                         required:
                         - osd
                         - total
@@ -3829,23 +3476,19 @@ spec:
                     builds:
                       description: The benchmarks that it consists of.
                       type: integer
-                      format: int64
                     maxBuilds:
                       type: integer
                       description: The most builds of one variant and cell, if it builds until its comparisons are
                         decided.
-                      format: int64
                     added:
                       items:
                         type: integer
-                        format: int64
                       type: array
                       description: For each of the builds that undecided comparisons called for, the number of its
                         variant and cell.
                     stoppedAfter:
                       type: integer
                       description: The builds that had been made when it was asked to stop. It makes no more.
-                      format: int64
                     startedAt:
                       description: When it began.
                       format: date-time
@@ -3863,11 +3506,9 @@ spec:
                     failedBuilds:
                       type: integer
                       description: Builds that were left out, in whole or in part.
-                      format: int64
                     missedExpectations:
                       type: integer
                       description: Builds that did not meet the template's expect. Absent without one.
-                      format: int64
                     verdict:
                       enum:
                       - Worse
@@ -3879,7 +3520,6 @@ spec:
                     verdicts:
                       additionalProperties:
                         type: integer
-                        format: int64
                       type: object
                       description: How many comparisons came to each verdict.
                     judgedBy:
@@ -3966,385 +3606,13 @@ spec:
                       type: string
                       description: The variant, cell or value of the axis on the other side. Absent against History.
                     point:
-                      description: One combination of a workload's axes.
-                      properties:
-                        workload:
-                          description: The workload's name.
-                          type: string
-                        pool:
-                          description: The pool's name. It is empty for a load on a storage class.
-                          type: string
-                        operation:
-                          description: What the clients did.
-                          enum:
-                          - write
-                          - seqRead
-                          - randRead
-                          - seqWrite
-                          - randWrite
-                          - randMixed
-                          - put
-                          - get
-                          - create
-                          - stat
-                          - readFile
-                          - unlink
-                          - readdir
-                          - set
-                          - list
-                          - delete
-                          - mixed
-                          type: string
-                        engine:
-                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
-                          enum:
-                          - native
-                          - radosBench
-                          - rbd
-                          - cephfs
-                          - s3
-                          - omap
-                          - pvc
-                          type: string
-                        objectSizeBytes:
-                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3. For omap and pvc it is 0.'
-                          type: integer
-                          format: int64
-                        clients:
-                          description: How many clients worked at once.
-                          type: integer
-                          format: int64
-                        concurrency:
-                          type: integer
-                          description: Operations in flight, for each client. It is absent for Auto, and a row then
-                            has it in knee.
-                          format: int64
-                        blockSizeBytes:
-                          type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
-                            ranged get.
-                          format: int64
-                        readPercent:
-                          type: integer
-                          description: The share of reads among the operations of a mixed load that move data.
-                          format: int64
-                        mount:
-                          enum:
-                          - fuse
-                          - kernel
-                          - librbd
-                          type: string
-                          description: The client of CephFS, or that of RBD if the workload says.
-                        via:
-                          enum:
-                          - mount
-                          - xrootd
-                          type: string
-                          description: How clients reached CephFS, if the workload says.
-                        streamBytesPerSecond:
-                          type: integer
-                          description: The limit on each CephFS stream.
-                          format: int64
-                        offeredOpsPerSecond:
-                          type: integer
-                          description: The load that an open loop offered, all clients together.
-                          format: int64
-                        fillPercent:
-                          type: integer
-                          description: How full the OSDs were to be.
-                          format: int64
-                        fault:
-                          type: string
-                          description: The name of the entry in faults.
-                        beside:
-                          type: string
-                          description: In the row of a background load, the point that it ran alongside.
-                        valueSizeBytes:
-                          type: integer
-                          description: The size of each omap value.
-                          format: int64
-                        keysPerOperation:
-                          type: integer
-                          description: The omap keys in each operation, or the keys in each S3 listing.
-                          format: int64
-                        storageClass:
-                          type: string
-                          description: The class that the volumes were claimed from.
-                        volumeMode:
-                          enum:
-                          - Filesystem
-                          - Block
-                          type: string
-                          description: Whether the volumes had a file system, or were raw devices.
-                        sync:
-                          enum:
-                          - fsync
-                          - fdatasync
-                          type: string
-                          description: The call with which writes were flushed.
-                        syncEvery:
-                          type: integer
-                          description: How many writes each flush followed.
-                          format: int64
-                        objectSizeMix:
-                          type: string
-                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
-                            is then their mean.
-                        buckets:
-                          type: integer
-                          description: How many buckets held the objects, if the workload gives a list.
-                          format: int64
-                        gateways:
-                          type: integer
-                          description: How many S3 gateways took the load, if the workload says.
-                          format: int64
-                        io:
-                          enum:
-                          - buffered
-                          type: string
-                          description: With pvc.direct set to false, that writes went through the page cache. Only
-                            their flushes are then timed.
-                        loadsAtOnce:
-                          type: integer
-                          description: With pvc.together, how many loads each client made at the same time. The
-                            row has the figures of one.
-                          format: int64
-                        blockSizeMix:
-                          type: string
-                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
-                            is then their mean.
-                        skew:
-                          type: string
-                          description: Where random operations landed, if the workload says.
-                        smallFileBytes:
-                          type: integer
-                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
-                            files.
-                          format: int64
-                        shared:
-                          enum:
-                          - file
-                          - folder
-                          type: string
-                          description: What all clients of CephFS shared.
-                        imageFeatures:
-                          type: string
-                          description: The features of the RBD images, if the workload says.
-                        clientCache:
-                          enum:
-                          - none
-                          - writethrough
-                          - writearound
-                          - writeback
-                          type: string
-                          description: The policy of librbd's cache, if the workload says.
-                        imageState:
-                          enum:
-                          - plain
-                          - clone
-                          - snapshot
-                          type: string
-                          description: Whether the images were plain, new clones, or under a new snapshot, if the
-                            workload says.
-                      required:
-                      - workload
-                      - pool
-                      - operation
-                      - engine
-                      - objectSizeBytes
-                      - clients
+                      description: What was measured, in the fields that tell a benchmark's rows of results apart.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     referencePoint:
-                      description: The other side's point, where it is not the same.
-                      properties:
-                        workload:
-                          description: The workload's name.
-                          type: string
-                        pool:
-                          description: The pool's name. It is empty for a load on a storage class.
-                          type: string
-                        operation:
-                          description: What the clients did.
-                          enum:
-                          - write
-                          - seqRead
-                          - randRead
-                          - seqWrite
-                          - randWrite
-                          - randMixed
-                          - put
-                          - get
-                          - create
-                          - stat
-                          - readFile
-                          - unlink
-                          - readdir
-                          - set
-                          - list
-                          - delete
-                          - mixed
-                          type: string
-                        engine:
-                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
-                          enum:
-                          - native
-                          - radosBench
-                          - rbd
-                          - cephfs
-                          - s3
-                          - omap
-                          - pvc
-                          type: string
-                        objectSizeBytes:
-                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3. For omap and pvc it is 0.'
-                          type: integer
-                          format: int64
-                        clients:
-                          description: How many clients worked at once.
-                          type: integer
-                          format: int64
-                        concurrency:
-                          type: integer
-                          description: Operations in flight, for each client. It is absent for Auto, and a row then
-                            has it in knee.
-                          format: int64
-                        blockSizeBytes:
-                          type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
-                            ranged get.
-                          format: int64
-                        readPercent:
-                          type: integer
-                          description: The share of reads among the operations of a mixed load that move data.
-                          format: int64
-                        mount:
-                          enum:
-                          - fuse
-                          - kernel
-                          - librbd
-                          type: string
-                          description: The client of CephFS, or that of RBD if the workload says.
-                        via:
-                          enum:
-                          - mount
-                          - xrootd
-                          type: string
-                          description: How clients reached CephFS, if the workload says.
-                        streamBytesPerSecond:
-                          type: integer
-                          description: The limit on each CephFS stream.
-                          format: int64
-                        offeredOpsPerSecond:
-                          type: integer
-                          description: The load that an open loop offered, all clients together.
-                          format: int64
-                        fillPercent:
-                          type: integer
-                          description: How full the OSDs were to be.
-                          format: int64
-                        fault:
-                          type: string
-                          description: The name of the entry in faults.
-                        beside:
-                          type: string
-                          description: In the row of a background load, the point that it ran alongside.
-                        valueSizeBytes:
-                          type: integer
-                          description: The size of each omap value.
-                          format: int64
-                        keysPerOperation:
-                          type: integer
-                          description: The omap keys in each operation, or the keys in each S3 listing.
-                          format: int64
-                        storageClass:
-                          type: string
-                          description: The class that the volumes were claimed from.
-                        volumeMode:
-                          enum:
-                          - Filesystem
-                          - Block
-                          type: string
-                          description: Whether the volumes had a file system, or were raw devices.
-                        sync:
-                          enum:
-                          - fsync
-                          - fdatasync
-                          type: string
-                          description: The call with which writes were flushed.
-                        syncEvery:
-                          type: integer
-                          description: How many writes each flush followed.
-                          format: int64
-                        objectSizeMix:
-                          type: string
-                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
-                            is then their mean.
-                        buckets:
-                          type: integer
-                          description: How many buckets held the objects, if the workload gives a list.
-                          format: int64
-                        gateways:
-                          type: integer
-                          description: How many S3 gateways took the load, if the workload says.
-                          format: int64
-                        io:
-                          enum:
-                          - buffered
-                          type: string
-                          description: With pvc.direct set to false, that writes went through the page cache. Only
-                            their flushes are then timed.
-                        loadsAtOnce:
-                          type: integer
-                          description: With pvc.together, how many loads each client made at the same time. The
-                            row has the figures of one.
-                          format: int64
-                        blockSizeMix:
-                          type: string
-                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
-                            is then their mean.
-                        skew:
-                          type: string
-                          description: Where random operations landed, if the workload says.
-                        smallFileBytes:
-                          type: integer
-                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
-                            files.
-                          format: int64
-                        shared:
-                          enum:
-                          - file
-                          - folder
-                          type: string
-                          description: What all clients of CephFS shared.
-                        imageFeatures:
-                          type: string
-                          description: The features of the RBD images, if the workload says.
-                        clientCache:
-                          enum:
-                          - none
-                          - writethrough
-                          - writearound
-                          - writeback
-                          type: string
-                          description: The policy of librbd's cache, if the workload says.
-                        imageState:
-                          enum:
-                          - plain
-                          - clone
-                          - snapshot
-                          type: string
-                          description: Whether the images were plain, new clones, or under a new snapshot, if the
-                            workload says.
-                      required:
-                      - workload
-                      - pool
-                      - operation
-                      - engine
-                      - objectSizeBytes
-                      - clients
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The other side's point, where it is not the same.
                     metric:
                       description: What is compared. More is better for the two rates and for efficiency, and less
                         for the rest.
@@ -4380,11 +3648,9 @@ spec:
                     samples:
                       description: The builds on this side, or in a benchmark the trials.
                       type: integer
-                      format: int64
                     referenceSamples:
                       description: The same for the other side, or against History the rounds.
                       type: integer
-                      format: int64
                     ratio:
                       type: number
                       description: value over referenceValue.
@@ -4424,7 +3690,6 @@ spec:
               comparisonsOmitted:
                 type: integer
                 description: Comparisons past that limit. They count for the verdict and for failOn.
-                format: int64
               differences:
                 items:
                   description: All that the two sides of a comparison recorded differently. Any of it may be the
@@ -4450,7 +3715,6 @@ spec:
                     omitted:
                       type: integer
                       description: Those past that limit.
-                      format: int64
                   required:
                   - reference
                   - differed

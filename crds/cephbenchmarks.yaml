@@ -117,12 +117,7 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be a size from 128Mi to 1Ti: write bytes (4096), or use Ki, Mi, Gi, Ti
                             (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                          rule: 'type(self) in [int] ? self >= 134217728 && self <= 1099511627776 : (self.endsWith(''Ki'')
-                            || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                            || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                            || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                            || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                            || self.endsWith(''8'') || self.endsWith(''9''))'
+                          rule: 'type(self) in [int] ? self >= 134217728 && self <= 1099511627776 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                         description: By default an eighth of the OSD, from 128Mi to 5Gi. With osds.metadata, its
                           size is the journal's.
                       mountOptions:
@@ -193,10 +188,7 @@ spec:
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
                                 - message: must be cores, as in 2, "0.5" or 500m
-                                  rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                    || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                    || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                    || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: Cores, as in 2 or 500m.
                               memory:
                                 maxLength: 24
@@ -204,12 +196,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki, Mi,
                                     Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                  rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : (self.endsWith(''Ki'')
-                                    || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                    self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'')
-                                    || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                    || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                    || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: Bytes, as in 4Gi.
                             type: object
                           limits:
@@ -221,10 +208,7 @@ spec:
                                 x-kubernetes-int-or-string: true
                                 x-kubernetes-validations:
                                 - message: must be cores, as in 2, "0.5" or 500m
-                                  rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                    || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                    || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                    || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: Cores, as in 2 or 500m.
                               memory:
                                 maxLength: 24
@@ -232,12 +216,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki, Mi,
                                     Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                  rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : (self.endsWith(''Ki'')
-                                    || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                    self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'')
-                                    || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                    || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                    || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: Bytes, as in 4Gi.
                             type: object
                         type: object
@@ -285,12 +264,7 @@ spec:
                             - message: 'must be a size from 512Mi to 1Pi (an OSD needs 512Mi): write bytes (4096),
                                 or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
                                 4Mi'
-                              rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                             description: The size of each medium. By default 1Gi for each OSD, 5Gi on Rook, and
                               for multipart uploads or radosBench with large objects as much as fits, up to 8Gi.
                           driver:
@@ -314,12 +288,7 @@ spec:
                             - message: 'must be a size from 512Mi to 1Pi (an OSD needs 512Mi): write bytes (4096),
                                 or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
                                 4Mi'
-                              rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                         required:
                         - size
                         type: object
@@ -340,12 +309,7 @@ spec:
                             - message: 'must be a size from 512Mi to 1Pi (an OSD needs 512Mi): write bytes (4096),
                                 or use Ki, Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or
                                 4Mi'
-                              rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 536870912 && self <= 1125899906842624 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                         required:
                         - storageClassName
                         - size
@@ -389,12 +353,7 @@ spec:
                                   - message: 'must be a size from 1Mi to 100Pi: write bytes (4096), or use Ki, Mi,
                                       Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                     rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 :
-                                      (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'') ||
-                                      self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'') ||
-                                      self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'') || self.endsWith(''0'')
-                                      || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'') ||
-                                      self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                      || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: The smallest size.
                                 maxSize:
                                   maxLength: 24
@@ -403,12 +362,7 @@ spec:
                                   - message: 'must be a size from 1Mi to 100Pi: write bytes (4096), or use Ki, Mi,
                                       Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                     rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 :
-                                      (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'') ||
-                                      self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'') ||
-                                      self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'') || self.endsWith(''0'')
-                                      || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'') ||
-                                      self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                      || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                   description: The largest size.
                               type: object
                             perNode:
@@ -465,12 +419,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a size from 1Mi to 100Pi: write bytes (4096), or use Ki, Mi,
                                     Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                  rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                                    || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                    self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'')
-                                    || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                    || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                    || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: The smallest size.
                               maxSize:
                                 maxLength: 24
@@ -478,12 +427,7 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a size from 1Mi to 100Pi: write bytes (4096), or use Ki, Mi,
                                     Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                                  rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                                    || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                    self.endsWith(''Pi'') || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'')
-                                    || self.endsWith(''P'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                    || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                    || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                  rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                 description: The largest size.
                             type: object
                           size:
@@ -493,12 +437,7 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a size from 256Mi to 100Ti: write bytes (4096), or use Ki, Mi, Gi,
                                 Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                              rule: 'type(self) in [int] ? self >= 268435456 && self <= 109951162777600 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 268435456 && self <= 109951162777600 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           for:
                             maxLength: 32
                             minLength: 1
@@ -593,10 +532,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -605,13 +541,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                               limits:
@@ -623,10 +553,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -635,13 +562,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                             type: object
@@ -718,10 +639,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -730,13 +648,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                               limits:
@@ -748,10 +660,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -760,13 +669,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                             type: object
@@ -842,10 +745,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -854,13 +754,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                               limits:
@@ -872,10 +766,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -884,13 +775,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                             type: object
@@ -963,10 +848,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -975,13 +857,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                               limits:
@@ -993,10 +869,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -1005,13 +878,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                             type: object
@@ -1085,10 +952,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -1097,13 +961,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                               limits:
@@ -1115,10 +973,7 @@ spec:
                                     x-kubernetes-int-or-string: true
                                     x-kubernetes-validations:
                                     - message: must be cores, as in 2, "0.5" or 500m
-                                      rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                        || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                        || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                      rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Cores, as in 2 or 500m.
                                   memory:
                                     maxLength: 24
@@ -1127,13 +982,7 @@ spec:
                                     - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki,
                                         Mi, Gi, Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
                                       rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 :
-                                        (self.endsWith(''Ki'') || self.endsWith(''Mi'') || self.endsWith(''Gi'')
-                                        || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                                        || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                        || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'')
-                                        || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                        || self.endsWith(''9''))'
+                                        [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                                     description: Bytes, as in 4Gi.
                                 type: object
                             type: object
@@ -1313,7 +1162,7 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be a duration from 0us to 1s: write a number with its unit (us, ms, s,
                             m or h), as in 30s, 5m or 1h30m'
-                          rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                          rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                             && duration(self) >= duration(''0us'') && duration(self) <= duration(''1s'')'
                         description: Keeps the CPUs out of the idle states (C-states) that take longer than this
                           to leave. 0us allows none.
@@ -1331,12 +1180,7 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be a size from 0 to 1Gi: write bytes (4096), or use Ki, Mi, Gi, Ti (powers
                             of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                          rule: 'type(self) in [int] ? self >= 0 && self <= 1073741824 : (self.endsWith(''Ki'')
-                            || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                            || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                            || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                            || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                            || self.endsWith(''8'') || self.endsWith(''9''))'
+                          rule: 'type(self) in [int] ? self >= 0 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                         description: For the block devices under the OSDs, in multiples of 4Ki. Only buffered reads
                           use it, as FileStore's do.
                     type: object
@@ -1429,12 +1273,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a size from 4Ki to 4Mi: write bytes (4096), or use Ki, Mi, Gi, Ti
                               (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                            rule: 'type(self) in [int] ? self >= 4096 && self <= 4194304 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 4096 && self <= 4194304 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           description: The bytes of a stripe in each chunk, a multiple of 4Ki. By default Ceph's
                             own.
                         chunksPerHost:
@@ -1618,10 +1457,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be cores, as in 2, "0.5" or 500m
-                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                             description: Cores, as in 2 or 500m.
                           memory:
                             maxLength: 24
@@ -1629,12 +1465,7 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki, Mi, Gi,
                                 Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                              rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                             description: Bytes, as in 4Gi.
                         type: object
                       limits:
@@ -1645,10 +1476,7 @@ spec:
                             x-kubernetes-int-or-string: true
                             x-kubernetes-validations:
                             - message: must be cores, as in 2, "0.5" or 500m
-                              rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''m'') || self.endsWith(''0'')
-                                || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'') || self.endsWith(''4'')
-                                || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'') || self.endsWith(''8'')
-                                || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''m'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                             description: Cores, as in 2 or 500m.
                           memory:
                             maxLength: 24
@@ -1656,12 +1484,7 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a size from 64Mi to 100Ti: write bytes (4096), or use Ki, Mi, Gi,
                                 Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                              rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 67108864 && self <= 109951162777600 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                             description: Bytes, as in 4Gi.
                         type: object
                     type: object
@@ -1713,7 +1536,7 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s,
                             m or h), as in 30s, 5m or 1h30m'
-                          rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                          rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                             && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                       precondition:
                         default: 0
@@ -1765,11 +1588,7 @@ spec:
                               - message: 'must be a size from 4Ki to 64Mi: write bytes (4096), or use Ki, Mi or
                                   Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it
                                   as 4000000, and rados bench and fio as 4Mi'
-                                rule: 'type(self) in [int] ? self >= 4096 && self <= 67108864 : (self.endsWith(''Ki'')
-                                  || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') ||
-                                  self.endsWith(''Pi'') || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'')
-                                  || self.endsWith(''3'') || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'')
-                                  || self.endsWith(''7'') || self.endsWith(''8'') || self.endsWith(''9''))'
+                                rule: 'type(self) in [int] ? self >= 4096 && self <= 67108864 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                             concurrency:
                               default: 8
                               description: Operations in flight, on each medium.
@@ -1803,7 +1622,7 @@ spec:
                         x-kubernetes-validations:
                         - message: 'must be a duration from 1s to 1h: write a number with its unit (us, ms, s, m
                             or h), as in 30s, 5m or 1h30m'
-                          rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                          rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                             && duration(self) >= duration(''1s'') && duration(self) <= duration(''1h'')'
                     type: object
                     nullable: true
@@ -1850,11 +1669,7 @@ spec:
                             - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write bytes (4096),
                                 or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                 reads it as 4000000, and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -1962,11 +1777,7 @@ spec:
                             - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2001,11 +1812,7 @@ spec:
                           - message: 'must be a size from 4Ki to 32Mi (RBD''s limits): write bytes (4096), or use
                               Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads
                               it as 4000000, and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 4096 && self <= 33554432 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 4096 && self <= 33554432 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                         mounts:
                           items:
                             enum:
@@ -2111,11 +1918,7 @@ spec:
                             - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2145,11 +1948,7 @@ spec:
                             - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'') ||
-                                self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2167,11 +1966,7 @@ spec:
                             - message: 'must be a size from 512 to 128Mi (Ceph''s largest object): write bytes (4096),
                                 or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                                 reads it as 4000000, and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2185,11 +1980,7 @@ spec:
                           - message: 'must be a size from 512 to 1Ti: write bytes (4096), or use Ki, Mi or Gi, as
                               in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                               and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 512 && self <= 1099511627776 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 512 && self <= 1099511627776 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                         mounts:
                           default:
                           - fuse
@@ -2241,12 +2032,7 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki, Mi, Gi,
                                 Ti (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                              rule: 'type(self) in [int] ? self >= 1024 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 1024 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2331,11 +2117,7 @@ spec:
                             - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2360,11 +2142,7 @@ spec:
                           - message: 'must be a size from 5Mi to 1Gi (S3''s smallest part): write bytes (4096),
                               or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes
                               reads it as 4000000, and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 5242880 && self <= 1073741824 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 5242880 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           description: A larger object is uploaded in parts of this size, one after another. By
                             default a put is one request.
                         rangeSizes:
@@ -2375,11 +2153,7 @@ spec:
                             - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2457,11 +2231,7 @@ spec:
                             - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2583,11 +2353,7 @@ spec:
                           - message: 'must be a size from 64Mi to 100Pi: write bytes (4096), or use Ki, Mi or Gi,
                               as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                               and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 67108864 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 67108864 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                         shared:
                           default: false
                           description: Whether all clients share one ReadWriteMany volume, each with a part of its
@@ -2617,11 +2383,7 @@ spec:
                             - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
                                 as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                                 and rados bench and fio as 4Mi'
-                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                                || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                                || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                                || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                                || self.endsWith(''8'') || self.endsWith(''9''))'
+                              rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           maxItems: 32
                           minItems: 1
                           type: array
@@ -2712,7 +2474,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
                               m or h), as in 30s, 5m or 1h30m'
-                            rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                            rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                               && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                           description: A limit on the mean.
                         p50:
@@ -2721,7 +2483,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
                               m or h), as in 30s, 5m or 1h30m'
-                            rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                            rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                               && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                           description: A limit on the median.
                         p99:
@@ -2730,7 +2492,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
                               m or h), as in 30s, 5m or 1h30m'
-                            rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                            rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                               && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                           description: A limit on the 99th percentile.
                         p999:
@@ -2739,7 +2501,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a duration from 1us to 1h: write a number with its unit (us, ms, s,
                               m or h), as in 30s, 5m or 1h30m'
-                            rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                            rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                               && duration(self) >= duration(''1us'') && duration(self) <= duration(''1h'')'
                           description: A limit on the 99.9th percentile.
                       type: object
@@ -2805,9 +2567,8 @@ spec:
                                 x-kubernetes-validations:
                                 - message: 'must be a duration from 1ms to 5s: write a number with its unit (us,
                                     ms, s, m or h), as in 30s, 5m or 1h30m'
-                                  rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'')
-                                    || self.endsWith(''h'')) && duration(self) >= duration(''1ms'') && duration(self)
-                                    <= duration(''5s'')'
+                                  rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                    && duration(self) >= duration(''1ms'') && duration(self) <= duration(''5s'')'
                             type: object
                             nullable: true
                           after:
@@ -2818,9 +2579,8 @@ spec:
                             x-kubernetes-validations:
                             - message: 'must be a duration from 0s to 24h: write a number with its unit (us, ms,
                                 s, m or h), as in 30s, 5m or 1h30m'
-                              rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') ||
-                                self.endsWith(''h'')) && duration(self) >= duration(''0s'') && duration(self) <=
-                                duration(''24h'')'
+                              rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
+                                && duration(self) >= duration(''0s'') && duration(self) <= duration(''24h'')'
                         required:
                         - name
                         type: object
@@ -2847,12 +2607,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'must be a size from 512 to 100Pi: write bytes (4096), or use Ki, Mi, Gi, Ti (powers
                           of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                        rule: 'type(self) in [int] ? self >= 512 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                          || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                          || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                          || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                          || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                          || self.endsWith(''8'') || self.endsWith(''9''))'
+                        rule: 'type(self) in [int] ? self >= 512 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                       description: How much data each client works within. By default it follows from the capacity
                         and the caches.
                     compressiblePercent:
@@ -2880,7 +2635,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'must be a duration from 0s to 24h: write a number with its unit (us, ms, s, m
                           or h), as in 30s, 5m or 1h30m'
-                        rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                        rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                           && duration(self) >= duration(''0s'') && duration(self) <= duration(''24h'')'
                       description: Load before the window, not counted. By default it lasts until the rate has settled,
                         or 2s on OSDs in RAM.
@@ -2895,7 +2650,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a duration from 4s to 1h: write a number with its unit (us, ms, s,
                               m or h), as in 30s, 5m or 1h30m'
-                            rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                            rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                               && duration(self) >= duration(''4s'') && duration(self) <= duration(''1h'')'
                         tolerancePercent:
                           default: 10
@@ -2913,7 +2668,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a duration from 4s to 24h: write a number with its unit (us, ms, s,
                               m or h), as in 30s, 5m or 1h30m'
-                            rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                            rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                               && duration(self) >= duration(''4s'') && duration(self) <= duration(''24h'')'
                       type: object
                       nullable: true
@@ -2923,7 +2678,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s, m
                           or h), as in 30s, 5m or 1h30m'
-                        rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                        rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                           && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                       description: The window that is measured. By default it lasts until its rate is known to within
                         precisionPercent.
@@ -2945,7 +2700,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'must be a duration from 2s to 24h: write a number with its unit (us, ms, s, m
                           or h), as in 30s, 5m or 1h30m'
-                        rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                        rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                           && duration(self) >= duration(''2s'') && duration(self) <= duration(''24h'')'
                       description: The longest that all warm-ups and windows of one point may take. By default 30m,
                         or in RAM 12s a trial.
@@ -2967,7 +2722,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a duration from 1s to 5m: write a number with its unit (us, ms, s,
                               m or h), as in 30s, 5m or 1h30m'
-                            rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                            rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                               && duration(self) >= duration(''1s'') && duration(self) <= duration(''5m'')'
                           description: For how long, from the opening of the window or from a fault's `after`. By
                             default 30s, or what there is.
@@ -3045,11 +2800,7 @@ spec:
                     - message: 'must be a size from 64Mi to 100Pi: write bytes (4096), or use Ki, Mi or Gi, as in
                         4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000, and rados
                         bench and fio as 4Mi'
-                      rule: 'type(self) in [int] ? self >= 67108864 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                      rule: 'type(self) in [int] ? self >= 67108864 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                   atOnce:
                     default:
                     - 1
@@ -3080,11 +2831,7 @@ spec:
                     - message: 'must be a size from 1Mi to 100Pi: write bytes (4096), or use Ki, Mi or Gi, as in
                         4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000, and rados
                         bench and fio as 4Mi'
-                      rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                        || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                        || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                        || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                        || self.endsWith(''8'') || self.endsWith(''9''))'
+                      rule: 'type(self) in [int] ? self >= 1048576 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                   files:
                     default: 10000
                     description: The empty files that a file system holds for startWithFiles, and for its copies.
@@ -3206,24 +2953,13 @@ spec:
                     message: on the axes objectSize, blockSize, streamBytesPerSecond, valueSize, smallFileSize it
                       must be a size, as in 4096, 4Ki or 4Mi
                     rule: '!(self.axis in [''objectSize'', ''blockSize'', ''streamBytesPerSecond'', ''valueSize'',
-                      ''smallFileSize'']) || (type(self.reference) == int ? self.reference >= 0 : (self.reference.endsWith(''Ki'')
-                      || self.reference.endsWith(''Mi'') || self.reference.endsWith(''Gi'') || self.reference.endsWith(''Ti'')
-                      || self.reference.endsWith(''Pi'') || self.reference.endsWith(''M'') || self.reference.endsWith(''G'')
-                      || self.reference.endsWith(''T'') || self.reference.endsWith(''P'') || self.reference.endsWith(''0'')
-                      || self.reference.endsWith(''1'') || self.reference.endsWith(''2'') || self.reference.endsWith(''3'')
-                      || self.reference.endsWith(''4'') || self.reference.endsWith(''5'') || self.reference.endsWith(''6'')
-                      || self.reference.endsWith(''7'') || self.reference.endsWith(''8'') || self.reference.endsWith(''9'')))'
+                      ''smallFileSize'']) || (type(self.reference) == int ? self.reference >= 0 : [self.reference].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9'')))'
                   - fieldPath: .reference
                     message: on the axes objectSize and blockSize and valueSize and smallFileSize, write bytes (4096),
                       or use Ki, Mi or Gi, as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads
                       it as 4000000, and rados bench and fio as 4Mi
                     rule: '!(self.axis in [''objectSize'', ''blockSize'', ''valueSize'', ''smallFileSize'']) ||
-                      type(self.reference) == int || (self.reference.endsWith(''Ki'') || self.reference.endsWith(''Mi'')
-                      || self.reference.endsWith(''Gi'') || self.reference.endsWith(''Ti'') || self.reference.endsWith(''Pi'')
-                      || self.reference.endsWith(''0'') || self.reference.endsWith(''1'') || self.reference.endsWith(''2'')
-                      || self.reference.endsWith(''3'') || self.reference.endsWith(''4'') || self.reference.endsWith(''5'')
-                      || self.reference.endsWith(''6'') || self.reference.endsWith(''7'') || self.reference.endsWith(''8'')
-                      || self.reference.endsWith(''9''))'
+                      type(self.reference) == int || [self.reference].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                   - fieldPath: .reference
                     message: 'on the axis operation it must be one of: write, seqRead, randRead, seqWrite, randWrite,
                       randMixed, put, get, create, stat, readFile, unlink, readdir, set, list, delete, mixed'
@@ -3335,11 +3071,7 @@ spec:
                           - message: 'must be a size from 512 to 1Gi: write bytes (4096), or use Ki, Mi or Gi, as
                               in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                               and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 512 && self <= 1073741824 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           description: The size of each object.
                         clients:
                           minimum: 1
@@ -3358,11 +3090,7 @@ spec:
                           - message: 'must be a size from 512 to 128Mi: write bytes (4096), or use Ki, Mi or Gi,
                               as in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                               and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 512 && self <= 134217728 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           description: The size of each operation on RBD, CephFS, a volume or a medium, or of a
                             ranged get.
                         readPercent:
@@ -3390,12 +3118,7 @@ spec:
                           x-kubernetes-validations:
                           - message: 'must be a size from 1Ki to 100Pi: write bytes (4096), or use Ki, Mi, Gi, Ti
                               (powers of 1024) or M, G, T (powers of 1000), as in 4Ki or 4Mi'
-                            rule: 'type(self) in [int] ? self >= 1024 && self <= 112589990684262400 : (self.endsWith(''Ki'')
-                              || self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''M'') || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 1024 && self <= 112589990684262400 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           description: The limit on each CephFS stream.
                         smallFileSize:
                           maxLength: 24
@@ -3404,11 +3127,7 @@ spec:
                           - message: 'must be a size from 1 to 64Ki: write bytes (4096), or use Ki, Mi or Gi, as
                               in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                               and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : (self.endsWith(''Ki'') ||
-                              self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 1 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           description: What each small file on CephFS holds.
                         shared:
                           enum:
@@ -3443,11 +3162,7 @@ spec:
                           - message: 'must be a size from 16 to 64Ki: write bytes (4096), or use Ki, Mi or Gi, as
                               in 4Ki or 4Mi. A size such as 4M is ambiguous, since Kubernetes reads it as 4000000,
                               and rados bench and fio as 4Mi'
-                            rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : (self.endsWith(''Ki'') ||
-                              self.endsWith(''Mi'') || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'')
-                              || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                              || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                              || self.endsWith(''8'') || self.endsWith(''9''))'
+                            rule: 'type(self) in [int] ? self >= 16 && self <= 65536 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                           description: The size of each omap value.
                         keysPerOperation:
                           maximum: 1000
@@ -3640,12 +3355,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us,
                           10ms or 2s'
-                        rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''Ki'') || self.endsWith(''Mi'')
-                          || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                          || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'') || self.endsWith(''s'')
-                          || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                          || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                          || self.endsWith(''8'') || self.endsWith(''9''))'
+                        rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''s'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                       description: The lower limit. bytesPerSecond takes a size, as in 100Mi; a latency takes microseconds
                         or a time, as in 10ms.
                     atMost:
@@ -3654,12 +3364,7 @@ spec:
                       x-kubernetes-validations:
                       - message: 'must be a number, size or time: write 500, "2.5" with its quotes, 100Mi, 1G, 800us,
                           10ms or 2s'
-                        rule: 'type(self) in [int] ? self >= 0 : (self.endsWith(''Ki'') || self.endsWith(''Mi'')
-                          || self.endsWith(''Gi'') || self.endsWith(''Ti'') || self.endsWith(''Pi'') || self.endsWith(''M'')
-                          || self.endsWith(''G'') || self.endsWith(''T'') || self.endsWith(''P'') || self.endsWith(''s'')
-                          || self.endsWith(''0'') || self.endsWith(''1'') || self.endsWith(''2'') || self.endsWith(''3'')
-                          || self.endsWith(''4'') || self.endsWith(''5'') || self.endsWith(''6'') || self.endsWith(''7'')
-                          || self.endsWith(''8'') || self.endsWith(''9''))'
+                        rule: 'type(self) in [int] ? self >= 0 : [self].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P'')||s.endsWith(''s'')||s.endsWith(''0'')||s.endsWith(''1'')||s.endsWith(''2'')||s.endsWith(''3'')||s.endsWith(''4'')||s.endsWith(''5'')||s.endsWith(''6'')||s.endsWith(''7'')||s.endsWith(''8'')||s.endsWith(''9''))'
                       description: The upper limit, written alike.
                   required:
                   - name
@@ -3696,19 +3401,15 @@ spec:
                   - fieldPath: .atLeast
                     message: 'a size goes only with bytesPerSecond and no relativeTo, and a time only with a latency:
                       write a plain number'
-                    rule: '!has(self.atLeast) || type(self.atLeast) == int || ((self.atLeast.endsWith(''Ki'') ||
-                      self.atLeast.endsWith(''Mi'') || self.atLeast.endsWith(''Gi'') || self.atLeast.endsWith(''Ti'')
-                      || self.atLeast.endsWith(''Pi'') || self.atLeast.endsWith(''M'') || self.atLeast.endsWith(''G'')
-                      || self.atLeast.endsWith(''T'') || self.atLeast.endsWith(''P'')) ? self.metric == ''bytesPerSecond''
-                      && !has(self.relativeTo) : !self.atLeast.endsWith(''s'') || self.metric.contains(''atencyMicroseconds''))'
+                    rule: '!has(self.atLeast) || type(self.atLeast) == int || ([self.atLeast].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P''))
+                      ? self.metric == ''bytesPerSecond'' && !has(self.relativeTo) : !self.atLeast.endsWith(''s'')
+                      || self.metric.contains(''atencyMicroseconds''))'
                   - fieldPath: .atMost
                     message: 'a size goes only with bytesPerSecond and no relativeTo, and a time only with a latency:
                       write a plain number'
-                    rule: '!has(self.atMost) || type(self.atMost) == int || ((self.atMost.endsWith(''Ki'') || self.atMost.endsWith(''Mi'')
-                      || self.atMost.endsWith(''Gi'') || self.atMost.endsWith(''Ti'') || self.atMost.endsWith(''Pi'')
-                      || self.atMost.endsWith(''M'') || self.atMost.endsWith(''G'') || self.atMost.endsWith(''T'')
-                      || self.atMost.endsWith(''P'')) ? self.metric == ''bytesPerSecond'' && !has(self.relativeTo)
-                      : !self.atMost.endsWith(''s'') || self.metric.contains(''atencyMicroseconds''))'
+                    rule: '!has(self.atMost) || type(self.atMost) == int || ([self.atMost].all(s,s.endsWith(''Ki'')||s.endsWith(''Mi'')||s.endsWith(''Gi'')||s.endsWith(''Ti'')||s.endsWith(''Pi'')||s.endsWith(''M'')||s.endsWith(''G'')||s.endsWith(''T'')||s.endsWith(''P''))
+                      ? self.metric == ''bytesPerSecond'' && !has(self.relativeTo) : !self.atMost.endsWith(''s'')
+                      || self.metric.contains(''atencyMicroseconds''))'
                 maxItems: 32
                 type: array
                 x-kubernetes-list-map-keys:
@@ -3734,7 +3435,7 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms, s, m
                         or h), as in 30s, 5m or 1h30m'
-                      rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                      rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                         && duration(self) >= duration(''1s'') && duration(self) <= duration(''8760h'')'
                   provision:
                     default: 15m
@@ -3744,7 +3445,7 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s, m or
                         h), as in 30s, 5m or 1h30m'
-                      rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                      rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                         && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                   volumes:
                     maxLength: 24
@@ -3752,7 +3453,7 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s, m or
                         h), as in 30s, 5m or 1h30m'
-                      rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                      rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                         && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                     description: The wait for volumes to be made and attached, by default 2m. A step of volumeLife
                       may get five times as long.
@@ -3762,7 +3463,7 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must be a duration from 1s to 8760h: write a number with its unit (us, ms, s, m
                         or h), as in 30s, 5m or 1h30m'
-                      rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                      rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                         && duration(self) >= duration(''1s'') && duration(self) <= duration(''8760h'')'
                     description: From when all is ready until the last trial. By default it follows from the plan,
                       with room for retries.
@@ -3775,7 +3476,7 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must be a duration from 1s to 24h: write a number with its unit (us, ms, s, m or
                         h), as in 30s, 5m or 1h30m'
-                      rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                      rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                         && duration(self) >= duration(''1s'') && duration(self) <= duration(''24h'')'
                 type: object
                 default:
@@ -3802,7 +3503,7 @@ spec:
                     x-kubernetes-validations:
                     - message: 'must be a duration from 1s to 168h: write a number with its unit (us, ms, s, m or
                         h), as in 30s, 5m or 1h30m'
-                      rule: '!(type(self) in [int]) && (self.endsWith(''s'') || self.endsWith(''m'') || self.endsWith(''h''))
+                      rule: '!(type(self) in [int]) && [self].all(s,s.endsWith(''s'')||s.endsWith(''m'')||s.endsWith(''h''))
                         && duration(self) >= duration(''1s'') && duration(self) <= duration(''168h'')'
                 type: object
                 default:
@@ -3856,7 +3557,6 @@ spec:
                 default: -1
                 description: The generation that this status speaks of; -1 until the operator has seen the resource.
                 type: integer
-                format: int64
               phase:
                 enum:
                 - Suspended
@@ -3896,7 +3596,6 @@ spec:
                     observedGeneration:
                       description: The generation that it speaks of.
                       type: integer
-                      format: int64
                   required:
                   - type
                   - status
@@ -3927,57 +3626,45 @@ spec:
                   points:
                     description: Combinations of the workloads' axes.
                     type: integer
-                    format: int64
                   trials:
                     description: Points times their repetitions, or the fewest where those are left out.
                     type: integer
-                    format: int64
                   estimatedSeconds:
                     description: The baseline, the shortest warm-ups and windows, and the pauses between them.
                     type: integer
-                    format: int64
                   leastSeconds:
                     type: integer
                     description: About the least that the whole run takes, from admission to the end of teardown.
-                    format: int64
                   mostSeconds:
                     type: integer
                     description: About the most, if nothing fails. It lacks the ageing of flash until the devices
                       are known.
-                    format: int64
                   memoryBytes:
                     type: integer
                     description: The RAM that daemons, RAM disks and clients may need, on all nodes together.
-                    format: int64
                   osdMemoryTargetBytes:
                     type: integer
                     description: The memory that each OSD aims to stay within.
-                    format: int64
                   recordBudgetBytes:
                     type: integer
                     description: The most that the records beside the benchmark take in etcd. Until teardown, the
                       run's namespace has a copy.
-                    format: int64
                   unthinnedRecordBytes:
                     type: integer
                     description: About the most that they would take with whole series. Past the budget, series
                       are thinned.
-                    format: int64
                   seed:
                     description: What the order of the trials and the data follow from.
                     type: integer
-                    format: int64
                   nodes:
                     description: How many nodes a plan takes. The run is never admitted on fewer.
                     properties:
                       osd:
                         description: Those with OSDs.
                         type: integer
-                        format: int64
                       total:
                         description: All of them.
                         type: integer
-                        format: int64
                     required:
                     - osd
                     - total
@@ -3994,11 +3681,9 @@ spec:
                   done:
                     description: Trials measured.
                     type: integer
-                    format: int64
                   total:
                     description: Trials planned. It grows while a row needs more of them.
                     type: integer
-                    format: int64
                   interval:
                     description: Of the intervals that are still too wide, the one that has furthest to shrink.
                     properties:
@@ -4027,7 +3712,6 @@ spec:
                     default: 0
                     description: How many of the conductor's records this status reflects.
                     type: integer
-                    format: int64
                 required:
                 - done
                 - total
@@ -4078,7 +3762,6 @@ spec:
                   osds:
                     type: integer
                     description: OSDs up and in.
-                    format: int64
                   messenger:
                     enum:
                     - tcp
@@ -4142,7 +3825,6 @@ spec:
                     osds:
                       type: integer
                       description: How many OSDs.
-                      format: int64
                   required:
                   - name
                   - roles
@@ -4165,7 +3847,6 @@ spec:
                     sizeBytes:
                       description: Its size.
                       type: integer
-                      format: int64
                     use:
                       description: Its CRUSH class, data, or metadata.
                       type: string
@@ -4188,25 +3869,16 @@ spec:
                       type: string
                     size:
                       description: Copies, or k + m.
-                      maximum: 2147483647
-                      minimum: 0
                       type: integer
-                      format: int64
                     erasureCoded:
                       description: The erasure-code profile, as Ceph reports it.
                       properties:
                         k:
                           description: Data chunks.
-                          maximum: 2147483647
-                          minimum: 0
                           type: integer
-                          format: int64
                         m:
                           description: Coding chunks.
-                          maximum: 2147483647
-                          minimum: 0
                           type: integer
-                          format: int64
                         plugin:
                           description: The library that codes.
                           maxLength: 300
@@ -4217,10 +3889,7 @@ spec:
                           description: The plugin's technique.
                         stripeUnitBytes:
                           description: The bytes of a stripe in each chunk.
-                          maximum: 2147483647
-                          minimum: 0
                           type: integer
-                          format: int64
                         optimizations:
                           description: Whether the pool has the optimizations of Ceph 20.
                           type: boolean
@@ -4259,34 +3928,20 @@ spec:
                       description: The CRUSH class that the pool is confined to.
                     pgs:
                       description: Placement groups.
-                      maximum: 2147483647
-                      minimum: 0
                       type: integer
-                      format: int64
                     usableRatio:
                       description: Client bytes for each raw byte.
-                      maximum: 1
-                      minimum: 0
                       type: number
                     mostOnOneHost:
                       description: The most copies or chunks of any one placement group that share a host, by Ceph's
                         PG map.
-                      maximum: 2147483647
-                      minimum: 0
                       type: integer
-                      format: int64
                     survivesHosts:
                       description: How many hosts may be lost with no loss of data, by the same map.
-                      maximum: 2147483647
-                      minimum: 0
                       type: integer
-                      format: int64
                     survivesRacks:
-                      maximum: 2147483647
-                      minimum: 0
                       type: integer
                       description: The same for racks, where Ceph's CRUSH map has every OSD of the pool in one.
-                      format: int64
                   required:
                   - name
                   - size
@@ -4324,12 +3979,10 @@ spec:
                     default: 0
                     description: Conductors. The run resumes up to 10 times.
                     type: integer
-                    format: int64
                   clients:
                     default: 0
                     description: Pods of clients and of XRootD gateways. Each is replaced up to 5 times.
                     type: integer
-                    format: int64
                   lastConductor:
                     type: string
                     description: How the last of the conductors was lost.
@@ -4338,33 +3991,21 @@ spec:
                 description: What the hardware can do.
                 properties:
                   diskReadBytesPerSecond:
-                    maximum: 9007199254740992
-                    minimum: 0
                     type: integer
                     description: All data media together, in the fastest test that reads.
-                    format: int64
                   diskWriteBytesPerSecond:
-                    maximum: 9007199254740992
-                    minimum: 0
                     type: integer
                     description: The same for writes.
-                    format: int64
                   networkBytesPerSecond:
-                    maximum: 9007199254740992
-                    minimum: 0
                     type: integer
                     description: All clients to the OSD nodes at once.
-                    format: int64
                   devices:
                     items:
                       description: One test on one medium, or the sum over a node's or over all.
                       properties:
                         bytesPerSecond:
                           description: The rate.
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
-                          format: int64
                         ratioToPeers:
                           type: number
                           description: The rate over the median of the others of its kind. Absent with no others.
@@ -4405,16 +4046,10 @@ spec:
                           type: string
                         blockSizeBytes:
                           description: The size of each operation.
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
-                          format: int64
                         concurrency:
                           description: Operations in flight, on each medium.
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
-                          format: int64
                         sync:
                           enum:
                           - fsync
@@ -4422,38 +4057,23 @@ spec:
                           type: string
                           description: The call with which writes were flushed.
                         syncEvery:
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
                           description: How many writes each flush followed.
-                          format: int64
                         opsPerSecond:
                           description: The rate, in operations.
                           type: number
                         meanLatencyMicroseconds:
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
                           description: The mean latency.
-                          format: int64
                         p99LatencyMicroseconds:
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
                           description: The 99th percentile of the latency, on the medium where it is highest.
-                          format: int64
                         meanSyncLatencyMicroseconds:
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
                           description: The mean time that a flush took.
-                          format: int64
                         p99SyncLatencyMicroseconds:
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
                           description: The 99th percentile of that, on the medium where it is highest.
-                          format: int64
                       required:
                       - bytesPerSecond
                       - scope
@@ -4472,10 +4092,7 @@ spec:
                       properties:
                         bytesPerSecond:
                           description: The rate.
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
-                          format: int64
                         ratioToPeers:
                           type: number
                           description: The rate over the median of the others of its kind. Absent with no others.
@@ -4510,11 +4127,8 @@ spec:
                           type: string
                           description: The node that received, if only one did.
                         retransmits:
-                          maximum: 9007199254740992
-                          minimum: 0
                           type: integer
                           description: TCP segments that were sent again.
-                          format: int64
                       required:
                       - bytesPerSecond
                       - scope
@@ -4524,11 +4138,8 @@ spec:
                     type: array
                     description: Up to 200, in the same order.
                   omitted:
-                    maximum: 9007199254740992
-                    minimum: 0
                     type: integer
                     description: Entries past those limits, which only the records hold.
-                    format: int64
                 type: object
               results:
                 items:
@@ -4576,25 +4187,20 @@ spec:
                       description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of
                         S3. For omap and pvc it is 0.'
                       type: integer
-                      format: int64
                     clients:
                       description: How many clients worked at once.
                       type: integer
-                      format: int64
                     concurrency:
                       type: integer
                       description: Operations in flight, for each client. It is absent for Auto, and a row then
                         has it in knee.
-                      format: int64
                     blockSizeBytes:
                       type: integer
                       description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a ranged
                         get.
-                      format: int64
                     readPercent:
                       type: integer
                       description: The share of reads among the operations of a mixed load that move data.
-                      format: int64
                     mount:
                       enum:
                       - fuse
@@ -4611,15 +4217,12 @@ spec:
                     streamBytesPerSecond:
                       type: integer
                       description: The limit on each CephFS stream.
-                      format: int64
                     offeredOpsPerSecond:
                       type: integer
                       description: The load that an open loop offered, all clients together.
-                      format: int64
                     fillPercent:
                       type: integer
                       description: How full the OSDs were to be.
-                      format: int64
                     fault:
                       type: string
                       description: The name of the entry in faults.
@@ -4629,11 +4232,9 @@ spec:
                     valueSizeBytes:
                       type: integer
                       description: The size of each omap value.
-                      format: int64
                     keysPerOperation:
                       type: integer
                       description: The omap keys in each operation, or the keys in each S3 listing.
-                      format: int64
                     storageClass:
                       type: string
                       description: The class that the volumes were claimed from.
@@ -4652,7 +4253,6 @@ spec:
                     syncEvery:
                       type: integer
                       description: How many writes each flush followed.
-                      format: int64
                     objectSizeMix:
                       type: string
                       description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
@@ -4660,11 +4260,9 @@ spec:
                     buckets:
                       type: integer
                       description: How many buckets held the objects, if the workload gives a list.
-                      format: int64
                     gateways:
                       type: integer
                       description: How many S3 gateways took the load, if the workload says.
-                      format: int64
                     io:
                       enum:
                       - buffered
@@ -4675,7 +4273,6 @@ spec:
                       type: integer
                       description: With pvc.together, how many loads each client made at the same time. The row
                         has the figures of one.
-                      format: int64
                     blockSizeMix:
                       type: string
                       description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
@@ -4686,7 +4283,6 @@ spec:
                     smallFileBytes:
                       type: integer
                       description: What each file holds in a load on CephFS's metadata. It is absent for empty files.
-                      format: int64
                     shared:
                       enum:
                       - file
@@ -4716,16 +4312,13 @@ spec:
                       description: The trials that the figures rest on. One that turned out to be a part of the
                         warm-up is not among them.
                       type: integer
-                      format: int64
                     voidTrials:
                       type: integer
                       description: Attempts that were thrown away, as when a client was lost.
-                      format: int64
                     bytesPerSecond:
                       type: integer
                       description: All clients' work inside the windows, over their length. With a fixed duration,
                         the median of the trials.
-                      format: int64
                     opsPerSecond:
                       type: number
                       description: The same, in operations.
@@ -4761,16 +4354,10 @@ spec:
                       properties:
                         concurrency:
                           description: Operations in flight for each client, in all of the row's trials.
-                          maximum: 4611686018427387904
-                          minimum: 0
                           type: integer
-                          format: int64
                         processes:
                           description: The most processes that each client split them over.
-                          maximum: 4611686018427387904
-                          minimum: 0
                           type: integer
-                          format: int64
                         reached:
                           description: False if the rate was still rising at the deepest load that could be tried.
                           type: boolean
@@ -4781,27 +4368,16 @@ spec:
                             properties:
                               concurrency:
                                 description: Operations in flight, for each client.
-                                maximum: 4611686018427387904
-                                minimum: 0
                                 type: integer
-                                format: int64
                               processes:
                                 description: The most processes that each client split them over.
-                                maximum: 4611686018427387904
-                                minimum: 0
                                 type: integer
-                                format: int64
                               opsPerSecond:
                                 description: The rate, without the seconds in which it stalled.
-                                maximum: 1000000000000000.0
-                                minimum: 0
                                 type: number
                               meanLatencyMicroseconds:
-                                maximum: 4611686018427387904
-                                minimum: 0
                                 type: integer
                                 description: The mean latency.
-                                format: int64
                               clientBound:
                                 type: boolean
                                 description: Whether the clients' CPU was the limit.
@@ -4825,11 +4401,9 @@ spec:
                         low:
                           description: The lower end, in bytes a second.
                           type: integer
-                          format: int64
                         high:
                           description: The upper end, in bytes a second.
                           type: integer
-                          format: int64
                         confidence:
                           description: 'How often such an interval covers the true median: 0.75 for three trials,
                             over 0.95 from six.'
@@ -4846,23 +4420,18 @@ spec:
                         mean:
                           description: The arithmetic mean.
                           type: integer
-                          format: int64
                         p50:
                           type: integer
                           description: The median.
-                          format: int64
                         p99:
                           type: integer
                           description: The 99th percentile.
-                          format: int64
                         p999:
                           type: integer
                           description: The 99.9th percentile.
-                          format: int64
                         max:
                           type: integer
                           description: The slowest operation.
-                          format: int64
                       required:
                       - mean
                       type: object
@@ -4872,23 +4441,18 @@ spec:
                         mean:
                           description: The arithmetic mean.
                           type: integer
-                          format: int64
                         p50:
                           type: integer
                           description: The median.
-                          format: int64
                         p99:
                           type: integer
                           description: The 99th percentile.
-                          format: int64
                         p999:
                           type: integer
                           description: The 99.9th percentile.
-                          format: int64
                         max:
                           type: integer
                           description: The slowest operation.
-                          format: int64
                       required:
                       - mean
                       type: object
@@ -4898,7 +4462,6 @@ spec:
                         bytesPerSecond:
                           description: Their rate, worked out as the row's is.
                           type: integer
-                          format: int64
                         opsPerSecond:
                           description: The same, in operations.
                           type: number
@@ -4909,23 +4472,18 @@ spec:
                             mean:
                               description: The arithmetic mean.
                               type: integer
-                              format: int64
                             p50:
                               type: integer
                               description: The median.
-                              format: int64
                             p99:
                               type: integer
                               description: The 99th percentile.
-                              format: int64
                             p999:
                               type: integer
                               description: The 99.9th percentile.
-                              format: int64
                             max:
                               type: integer
                               description: The slowest operation.
-                              format: int64
                           required:
                           - mean
                           type: object
@@ -4940,7 +4498,6 @@ spec:
                         bytesPerSecond:
                           description: Their rate, worked out as the row's is.
                           type: integer
-                          format: int64
                         opsPerSecond:
                           description: The same, in operations.
                           type: number
@@ -4951,23 +4508,18 @@ spec:
                             mean:
                               description: The arithmetic mean.
                               type: integer
-                              format: int64
                             p50:
                               type: integer
                               description: The median.
-                              format: int64
                             p99:
                               type: integer
                               description: The 99th percentile.
-                              format: int64
                             p999:
                               type: integer
                               description: The 99.9th percentile.
-                              format: int64
                             max:
                               type: integer
                               description: The slowest operation.
-                              format: int64
                           required:
                           - mean
                           type: object
@@ -4983,7 +4535,6 @@ spec:
                           bytesPerSecond:
                             description: Their rate, worked out as the row's is.
                             type: integer
-                            format: int64
                           opsPerSecond:
                             description: The same, in operations.
                             type: number
@@ -4994,23 +4545,18 @@ spec:
                               mean:
                                 description: The arithmetic mean.
                                 type: integer
-                                format: int64
                               p50:
                                 type: integer
                                 description: The median.
-                                format: int64
                               p99:
                                 type: integer
                                 description: The 99th percentile.
-                                format: int64
                               p999:
                                 type: integer
                                 description: The 99.9th percentile.
-                                format: int64
                               max:
                                 type: integer
                                 description: The slowest operation.
-                                format: int64
                             required:
                             - mean
                             type: object
@@ -5031,11 +4577,9 @@ spec:
                         count:
                           description: The files that were finished inside the windows.
                           type: integer
-                          format: int64
                         bytesPerSecond:
                           description: A file's size over the mean time for it.
                           type: integer
-                          format: int64
                         seconds:
                           description: The time for one file, from its opening to the end of its close.
                           properties:
@@ -5076,7 +4620,6 @@ spec:
                     errors:
                       description: Operations that failed or read back wrong data.
                       type: integer
-                      format: int64
                     startSkewMilliseconds:
                       type: number
                       description: The longest time between the first and the last client's start.
@@ -5086,7 +4629,6 @@ spec:
                     dataSetBytes:
                       type: integer
                       description: How much data each client worked within.
-                      format: int64
                     overwrittenPercent:
                       type: number
                       description: 'Of write and put, the share that replaced data instead of making new objects:
@@ -5120,7 +4662,6 @@ spec:
                         ceilingBytesPerSecond:
                           description: That ceiling, in client bytes.
                           type: integer
-                          format: int64
                         limitedBy:
                           description: The device, node or link that sets it.
                           type: string
@@ -5158,98 +4699,60 @@ spec:
                           description: What all OSDs, all clients or all gateways used together during the window.
                           properties:
                             userCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds outside the kernel, for each second.
                             systemCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds in the kernel, for each second.
                             cpuMicrosecondsPerOp:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: Both, for each operation of the clients.
                             rxBytesPerSecond:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Received over the network.
-                              format: int64
                             txBytesPerSecond:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Sent over the network.
-                              format: int64
                           type: object
                         client:
                           description: What all OSDs, all clients or all gateways used together during the window.
                           properties:
                             userCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds outside the kernel, for each second.
                             systemCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds in the kernel, for each second.
                             cpuMicrosecondsPerOp:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: Both, for each operation of the clients.
                             rxBytesPerSecond:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Received over the network.
-                              format: int64
                             txBytesPerSecond:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Sent over the network.
-                              format: int64
                           type: object
                         gateway:
                           description: The CPU of the S3 gateways, or of the XRootD gateways and their mounts.
                           properties:
                             userCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds outside the kernel, for each second.
                             systemCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds in the kernel, for each second.
                             cpuMicrosecondsPerOp:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: Both, for each operation of the clients.
                             rxBytesPerSecond:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Received over the network.
-                              format: int64
                             txBytesPerSecond:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Sent over the network.
-                              format: int64
                           type: object
                         clientHostsBusyRatio:
-                          maximum: 1000000000000000.0
-                          minimum: 0
                           type: number
                           description: 'In place of client, for the kernel''s CephFS client: the share of the clients''
                             machines'' CPUs that was busy.'
@@ -5257,27 +4760,17 @@ spec:
                           description: What the metadata servers used during the window, and held as it closed.
                           properties:
                             userCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds outside the kernel, for each second.
                             systemCores:
-                              maximum: 1000000000000000.0
-                              minimum: 0
                               type: number
                               description: CPU seconds in the kernel, for each second.
                             memoryBytes:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Resident memory.
-                              format: int64
                             caps:
-                              maximum: 4611686018427387904
-                              minimum: 0
                               type: integer
                               description: Capabilities that clients held.
-                              format: int64
                           type: object
                       type: object
                     slowestOsds:
@@ -5286,10 +4779,7 @@ spec:
                         properties:
                           id:
                             description: The OSD's number.
-                            maximum: 4611686018427387904
-                            minimum: 0
                             type: integer
-                            format: int64
                           node:
                             maxLength: 253
                             type: string
@@ -5300,14 +4790,9 @@ spec:
                             description: The devices under it, as Ceph reports them.
                           latencyMicroseconds:
                             description: The mean over the window.
-                            maximum: 4611686018427387904
-                            minimum: 0
                             type: integer
-                            format: int64
                           ratioToPeers:
                             description: That over the median of the other OSDs of its device class.
-                            maximum: 1000000000000000.0
-                            minimum: 0
                             type: number
                         required:
                         - id
@@ -5327,15 +4812,10 @@ spec:
                         osds:
                           description: The OSDs that it struck.
                           items:
-                            maximum: 4611686018427387904
-                            minimum: 0
                             type: integer
-                            format: int64
                           maxItems: 64
                           type: array
                         recoverySeconds:
-                          maximum: 1000000000000000.0
-                          minimum: 0
                           type: number
                           description: 'With recover, from the fault until every placement group was clean without
                             them: the median of the trials.'
@@ -5355,7 +4835,6 @@ spec:
                         samples:
                           description: How many stacks were taken.
                           type: integer
-                          format: int64
                         networkShare:
                           description: The next two together.
                           type: number
@@ -5410,201 +4889,14 @@ spec:
               resultsOmitted:
                 type: integer
                 description: Rows past that limit, which only the records hold.
-                format: int64
               ladders:
                 items:
                   description: One point of a workload with ladder, and the layers below it.
                   properties:
                     point:
-                      description: One combination of a workload's axes.
-                      properties:
-                        workload:
-                          description: The workload's name.
-                          type: string
-                        pool:
-                          description: The pool's name. It is empty for a load on a storage class.
-                          type: string
-                        operation:
-                          description: What the clients did.
-                          enum:
-                          - write
-                          - seqRead
-                          - randRead
-                          - seqWrite
-                          - randWrite
-                          - randMixed
-                          - put
-                          - get
-                          - create
-                          - stat
-                          - readFile
-                          - unlink
-                          - readdir
-                          - set
-                          - list
-                          - delete
-                          - mixed
-                          type: string
-                        engine:
-                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
-                          enum:
-                          - native
-                          - radosBench
-                          - rbd
-                          - cephfs
-                          - s3
-                          - omap
-                          - pvc
-                          type: string
-                        objectSizeBytes:
-                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3. For omap and pvc it is 0.'
-                          type: integer
-                          format: int64
-                        clients:
-                          description: How many clients worked at once.
-                          type: integer
-                          format: int64
-                        concurrency:
-                          type: integer
-                          description: Operations in flight, for each client. It is absent for Auto, and a row then
-                            has it in knee.
-                          format: int64
-                        blockSizeBytes:
-                          type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
-                            ranged get.
-                          format: int64
-                        readPercent:
-                          type: integer
-                          description: The share of reads among the operations of a mixed load that move data.
-                          format: int64
-                        mount:
-                          enum:
-                          - fuse
-                          - kernel
-                          - librbd
-                          type: string
-                          description: The client of CephFS, or that of RBD if the workload says.
-                        via:
-                          enum:
-                          - mount
-                          - xrootd
-                          type: string
-                          description: How clients reached CephFS, if the workload says.
-                        streamBytesPerSecond:
-                          type: integer
-                          description: The limit on each CephFS stream.
-                          format: int64
-                        offeredOpsPerSecond:
-                          type: integer
-                          description: The load that an open loop offered, all clients together.
-                          format: int64
-                        fillPercent:
-                          type: integer
-                          description: How full the OSDs were to be.
-                          format: int64
-                        fault:
-                          type: string
-                          description: The name of the entry in faults.
-                        beside:
-                          type: string
-                          description: In the row of a background load, the point that it ran alongside.
-                        valueSizeBytes:
-                          type: integer
-                          description: The size of each omap value.
-                          format: int64
-                        keysPerOperation:
-                          type: integer
-                          description: The omap keys in each operation, or the keys in each S3 listing.
-                          format: int64
-                        storageClass:
-                          type: string
-                          description: The class that the volumes were claimed from.
-                        volumeMode:
-                          enum:
-                          - Filesystem
-                          - Block
-                          type: string
-                          description: Whether the volumes had a file system, or were raw devices.
-                        sync:
-                          enum:
-                          - fsync
-                          - fdatasync
-                          type: string
-                          description: The call with which writes were flushed.
-                        syncEvery:
-                          type: integer
-                          description: How many writes each flush followed.
-                          format: int64
-                        objectSizeMix:
-                          type: string
-                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
-                            is then their mean.
-                        buckets:
-                          type: integer
-                          description: How many buckets held the objects, if the workload gives a list.
-                          format: int64
-                        gateways:
-                          type: integer
-                          description: How many S3 gateways took the load, if the workload says.
-                          format: int64
-                        io:
-                          enum:
-                          - buffered
-                          type: string
-                          description: With pvc.direct set to false, that writes went through the page cache. Only
-                            their flushes are then timed.
-                        loadsAtOnce:
-                          type: integer
-                          description: With pvc.together, how many loads each client made at the same time. The
-                            row has the figures of one.
-                          format: int64
-                        blockSizeMix:
-                          type: string
-                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
-                            is then their mean.
-                        skew:
-                          type: string
-                          description: Where random operations landed, if the workload says.
-                        smallFileBytes:
-                          type: integer
-                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
-                            files.
-                          format: int64
-                        shared:
-                          enum:
-                          - file
-                          - folder
-                          type: string
-                          description: What all clients of CephFS shared.
-                        imageFeatures:
-                          type: string
-                          description: The features of the RBD images, if the workload says.
-                        clientCache:
-                          enum:
-                          - none
-                          - writethrough
-                          - writearound
-                          - writeback
-                          type: string
-                          description: The policy of librbd's cache, if the workload says.
-                        imageState:
-                          enum:
-                          - plain
-                          - clone
-                          - snapshot
-                          type: string
-                          description: Whether the images were plain, new clones, or under a new snapshot, if the
-                            workload says.
-                      required:
-                      - workload
-                      - pool
-                      - operation
-                      - engine
-                      - objectSizeBytes
-                      - clients
+                      description: What was measured, in the fields that tell the rows of results apart.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     steps:
                       description: From the lowest layer up. A layer that has no valid row is left out, and the
                         next takes in its cost.
@@ -5626,17 +4918,14 @@ spec:
                             description: 'The time for one operation with its share of any flush: the operations
                               in flight, over the rate.'
                             type: integer
-                            format: int64
                           addedMicroseconds:
                             description: What this layer adds to the one below. No layer counts for more time than
                               one above it has taken.
                             type: integer
-                            format: int64
                           addedMarginMicroseconds:
                             type: integer
                             description: How far the 95% interval of that reaches to either side. Absent if a row
                               has no interval.
-                            format: int64
                           lostPercent:
                             type: number
                             description: The share of the rate of the layer below that this one loses. Absent for
@@ -5684,7 +4973,6 @@ spec:
                     atOnce:
                       description: How many took each step together.
                       type: integer
-                      format: int64
                     step:
                       description: The step. docs/volume-life.md says when each begins and ends.
                       enum:
@@ -5703,30 +4991,24 @@ spec:
                     samples:
                       description: The volumes that have taken it.
                       type: integer
-                      format: int64
                     latencyMicroseconds:
                       description: The microseconds that one volume took for the step.
                       properties:
                         mean:
                           description: The arithmetic mean.
                           type: integer
-                          format: int64
                         p50:
                           description: The median.
                           type: integer
-                          format: int64
                         p90:
                           type: integer
                           description: The 90th percentile. It needs 10 samples.
-                          format: int64
                         p99:
                           type: integer
                           description: The 99th percentile. It needs 100 samples.
-                          format: int64
                         max:
                           description: The slowest.
                           type: integer
-                          format: int64
                       required:
                       - mean
                       - p50
@@ -5791,25 +5073,20 @@ spec:
                       description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout, or of
                         S3. For omap and pvc it is 0.'
                       type: integer
-                      format: int64
                     clients:
                       description: How many clients worked at once.
                       type: integer
-                      format: int64
                     concurrency:
                       type: integer
                       description: Operations in flight, for each client. It is absent for Auto, and a row then
                         has it in knee.
-                      format: int64
                     blockSizeBytes:
                       type: integer
                       description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a ranged
                         get.
-                      format: int64
                     readPercent:
                       type: integer
                       description: The share of reads among the operations of a mixed load that move data.
-                      format: int64
                     mount:
                       enum:
                       - fuse
@@ -5826,15 +5103,12 @@ spec:
                     streamBytesPerSecond:
                       type: integer
                       description: The limit on each CephFS stream.
-                      format: int64
                     offeredOpsPerSecond:
                       type: integer
                       description: The load that an open loop offered, all clients together.
-                      format: int64
                     fillPercent:
                       type: integer
                       description: How full the OSDs were to be.
-                      format: int64
                     fault:
                       type: string
                       description: The name of the entry in faults.
@@ -5844,11 +5118,9 @@ spec:
                     valueSizeBytes:
                       type: integer
                       description: The size of each omap value.
-                      format: int64
                     keysPerOperation:
                       type: integer
                       description: The omap keys in each operation, or the keys in each S3 listing.
-                      format: int64
                     storageClass:
                       type: string
                       description: The class that the volumes were claimed from.
@@ -5867,7 +5139,6 @@ spec:
                     syncEvery:
                       type: integer
                       description: How many writes each flush followed.
-                      format: int64
                     objectSizeMix:
                       type: string
                       description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
@@ -5875,11 +5146,9 @@ spec:
                     buckets:
                       type: integer
                       description: How many buckets held the objects, if the workload gives a list.
-                      format: int64
                     gateways:
                       type: integer
                       description: How many S3 gateways took the load, if the workload says.
-                      format: int64
                     io:
                       enum:
                       - buffered
@@ -5890,7 +5159,6 @@ spec:
                       type: integer
                       description: With pvc.together, how many loads each client made at the same time. The row
                         has the figures of one.
-                      format: int64
                     blockSizeMix:
                       type: string
                       description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
@@ -5901,7 +5169,6 @@ spec:
                     smallFileBytes:
                       type: integer
                       description: What each file holds in a load on CephFS's metadata. It is absent for empty files.
-                      format: int64
                     shared:
                       enum:
                       - file
@@ -5933,7 +5200,6 @@ spec:
                     p99Microseconds:
                       type: integer
                       description: The 99th percentile of the latency there.
-                      format: int64
                     message:
                       description: The same for people, with what stopped the next load.
                       type: string
@@ -6002,7 +5268,6 @@ spec:
                     nodes:
                       description: On how many nodes.
                       type: integer
-                      format: int64
                     idleDriver:
                       type: string
                       description: For cpuLatency, the kernel's cpuidle driver. With none, as in most virtual machines,
@@ -6027,11 +5292,9 @@ spec:
                     default: 0
                     description: Scratch devices and volumes that were read back and found free of signatures.
                     type: integer
-                    format: int64
                   nodesRestored:
                     type: integer
                     description: With cluster.tuning, the nodes whose kernel settings are as before.
-                    format: int64
                   leftovers:
                     default: []
                     description: What could not be removed in time. A device named here stays claimed.
@@ -6108,385 +5371,13 @@ spec:
                       type: string
                       description: The variant, cell or value of the axis on the other side. Absent against History.
                     point:
-                      description: One combination of a workload's axes.
-                      properties:
-                        workload:
-                          description: The workload's name.
-                          type: string
-                        pool:
-                          description: The pool's name. It is empty for a load on a storage class.
-                          type: string
-                        operation:
-                          description: What the clients did.
-                          enum:
-                          - write
-                          - seqRead
-                          - randRead
-                          - seqWrite
-                          - randWrite
-                          - randMixed
-                          - put
-                          - get
-                          - create
-                          - stat
-                          - readFile
-                          - unlink
-                          - readdir
-                          - set
-                          - list
-                          - delete
-                          - mixed
-                          type: string
-                        engine:
-                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
-                          enum:
-                          - native
-                          - radosBench
-                          - rbd
-                          - cephfs
-                          - s3
-                          - omap
-                          - pvc
-                          type: string
-                        objectSizeBytes:
-                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3. For omap and pvc it is 0.'
-                          type: integer
-                          format: int64
-                        clients:
-                          description: How many clients worked at once.
-                          type: integer
-                          format: int64
-                        concurrency:
-                          type: integer
-                          description: Operations in flight, for each client. It is absent for Auto, and a row then
-                            has it in knee.
-                          format: int64
-                        blockSizeBytes:
-                          type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
-                            ranged get.
-                          format: int64
-                        readPercent:
-                          type: integer
-                          description: The share of reads among the operations of a mixed load that move data.
-                          format: int64
-                        mount:
-                          enum:
-                          - fuse
-                          - kernel
-                          - librbd
-                          type: string
-                          description: The client of CephFS, or that of RBD if the workload says.
-                        via:
-                          enum:
-                          - mount
-                          - xrootd
-                          type: string
-                          description: How clients reached CephFS, if the workload says.
-                        streamBytesPerSecond:
-                          type: integer
-                          description: The limit on each CephFS stream.
-                          format: int64
-                        offeredOpsPerSecond:
-                          type: integer
-                          description: The load that an open loop offered, all clients together.
-                          format: int64
-                        fillPercent:
-                          type: integer
-                          description: How full the OSDs were to be.
-                          format: int64
-                        fault:
-                          type: string
-                          description: The name of the entry in faults.
-                        beside:
-                          type: string
-                          description: In the row of a background load, the point that it ran alongside.
-                        valueSizeBytes:
-                          type: integer
-                          description: The size of each omap value.
-                          format: int64
-                        keysPerOperation:
-                          type: integer
-                          description: The omap keys in each operation, or the keys in each S3 listing.
-                          format: int64
-                        storageClass:
-                          type: string
-                          description: The class that the volumes were claimed from.
-                        volumeMode:
-                          enum:
-                          - Filesystem
-                          - Block
-                          type: string
-                          description: Whether the volumes had a file system, or were raw devices.
-                        sync:
-                          enum:
-                          - fsync
-                          - fdatasync
-                          type: string
-                          description: The call with which writes were flushed.
-                        syncEvery:
-                          type: integer
-                          description: How many writes each flush followed.
-                          format: int64
-                        objectSizeMix:
-                          type: string
-                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
-                            is then their mean.
-                        buckets:
-                          type: integer
-                          description: How many buckets held the objects, if the workload gives a list.
-                          format: int64
-                        gateways:
-                          type: integer
-                          description: How many S3 gateways took the load, if the workload says.
-                          format: int64
-                        io:
-                          enum:
-                          - buffered
-                          type: string
-                          description: With pvc.direct set to false, that writes went through the page cache. Only
-                            their flushes are then timed.
-                        loadsAtOnce:
-                          type: integer
-                          description: With pvc.together, how many loads each client made at the same time. The
-                            row has the figures of one.
-                          format: int64
-                        blockSizeMix:
-                          type: string
-                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
-                            is then their mean.
-                        skew:
-                          type: string
-                          description: Where random operations landed, if the workload says.
-                        smallFileBytes:
-                          type: integer
-                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
-                            files.
-                          format: int64
-                        shared:
-                          enum:
-                          - file
-                          - folder
-                          type: string
-                          description: What all clients of CephFS shared.
-                        imageFeatures:
-                          type: string
-                          description: The features of the RBD images, if the workload says.
-                        clientCache:
-                          enum:
-                          - none
-                          - writethrough
-                          - writearound
-                          - writeback
-                          type: string
-                          description: The policy of librbd's cache, if the workload says.
-                        imageState:
-                          enum:
-                          - plain
-                          - clone
-                          - snapshot
-                          type: string
-                          description: Whether the images were plain, new clones, or under a new snapshot, if the
-                            workload says.
-                      required:
-                      - workload
-                      - pool
-                      - operation
-                      - engine
-                      - objectSizeBytes
-                      - clients
+                      description: What was measured, in the fields that tell a benchmark's rows of results apart.
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
                     referencePoint:
-                      description: The other side's point, where it is not the same.
-                      properties:
-                        workload:
-                          description: The workload's name.
-                          type: string
-                        pool:
-                          description: The pool's name. It is empty for a load on a storage class.
-                          type: string
-                        operation:
-                          description: What the clients did.
-                          enum:
-                          - write
-                          - seqRead
-                          - randRead
-                          - seqWrite
-                          - randWrite
-                          - randMixed
-                          - put
-                          - get
-                          - create
-                          - stat
-                          - readFile
-                          - unlink
-                          - readdir
-                          - set
-                          - list
-                          - delete
-                          - mixed
-                          type: string
-                        engine:
-                          description: 'What made the load: native and radosBench for RADOS, or else the layer.'
-                          enum:
-                          - native
-                          - radosBench
-                          - rbd
-                          - cephfs
-                          - s3
-                          - omap
-                          - pvc
-                          type: string
-                        objectSizeBytes:
-                          description: 'The size of each object: of RADOS, of an RBD image, of a CephFS layout,
-                            or of S3. For omap and pvc it is 0.'
-                          type: integer
-                          format: int64
-                        clients:
-                          description: How many clients worked at once.
-                          type: integer
-                          format: int64
-                        concurrency:
-                          type: integer
-                          description: Operations in flight, for each client. It is absent for Auto, and a row then
-                            has it in knee.
-                          format: int64
-                        blockSizeBytes:
-                          type: integer
-                          description: On RBD, CephFS and volumes, the size of each operation. On S3, that of a
-                            ranged get.
-                          format: int64
-                        readPercent:
-                          type: integer
-                          description: The share of reads among the operations of a mixed load that move data.
-                          format: int64
-                        mount:
-                          enum:
-                          - fuse
-                          - kernel
-                          - librbd
-                          type: string
-                          description: The client of CephFS, or that of RBD if the workload says.
-                        via:
-                          enum:
-                          - mount
-                          - xrootd
-                          type: string
-                          description: How clients reached CephFS, if the workload says.
-                        streamBytesPerSecond:
-                          type: integer
-                          description: The limit on each CephFS stream.
-                          format: int64
-                        offeredOpsPerSecond:
-                          type: integer
-                          description: The load that an open loop offered, all clients together.
-                          format: int64
-                        fillPercent:
-                          type: integer
-                          description: How full the OSDs were to be.
-                          format: int64
-                        fault:
-                          type: string
-                          description: The name of the entry in faults.
-                        beside:
-                          type: string
-                          description: In the row of a background load, the point that it ran alongside.
-                        valueSizeBytes:
-                          type: integer
-                          description: The size of each omap value.
-                          format: int64
-                        keysPerOperation:
-                          type: integer
-                          description: The omap keys in each operation, or the keys in each S3 listing.
-                          format: int64
-                        storageClass:
-                          type: string
-                          description: The class that the volumes were claimed from.
-                        volumeMode:
-                          enum:
-                          - Filesystem
-                          - Block
-                          type: string
-                          description: Whether the volumes had a file system, or were raw devices.
-                        sync:
-                          enum:
-                          - fsync
-                          - fdatasync
-                          type: string
-                          description: The call with which writes were flushed.
-                        syncEvery:
-                          type: integer
-                          description: How many writes each flush followed.
-                          format: int64
-                        objectSizeMix:
-                          type: string
-                          description: The sizes of S3 objects that the load mixed, each with its percent. objectSizeBytes
-                            is then their mean.
-                        buckets:
-                          type: integer
-                          description: How many buckets held the objects, if the workload gives a list.
-                          format: int64
-                        gateways:
-                          type: integer
-                          description: How many S3 gateways took the load, if the workload says.
-                          format: int64
-                        io:
-                          enum:
-                          - buffered
-                          type: string
-                          description: With pvc.direct set to false, that writes went through the page cache. Only
-                            their flushes are then timed.
-                        loadsAtOnce:
-                          type: integer
-                          description: With pvc.together, how many loads each client made at the same time. The
-                            row has the figures of one.
-                          format: int64
-                        blockSizeMix:
-                          type: string
-                          description: The sizes that the load mixed, each with its percent of the operations. blockSizeBytes
-                            is then their mean.
-                        skew:
-                          type: string
-                          description: Where random operations landed, if the workload says.
-                        smallFileBytes:
-                          type: integer
-                          description: What each file holds in a load on CephFS's metadata. It is absent for empty
-                            files.
-                          format: int64
-                        shared:
-                          enum:
-                          - file
-                          - folder
-                          type: string
-                          description: What all clients of CephFS shared.
-                        imageFeatures:
-                          type: string
-                          description: The features of the RBD images, if the workload says.
-                        clientCache:
-                          enum:
-                          - none
-                          - writethrough
-                          - writearound
-                          - writeback
-                          type: string
-                          description: The policy of librbd's cache, if the workload says.
-                        imageState:
-                          enum:
-                          - plain
-                          - clone
-                          - snapshot
-                          type: string
-                          description: Whether the images were plain, new clones, or under a new snapshot, if the
-                            workload says.
-                      required:
-                      - workload
-                      - pool
-                      - operation
-                      - engine
-                      - objectSizeBytes
-                      - clients
                       type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                      description: The other side's point, where it is not the same.
                     metric:
                       description: What is compared. More is better for the two rates and for efficiency, and less
                         for the rest.
@@ -6522,11 +5413,9 @@ spec:
                     samples:
                       description: The builds on this side, or in a benchmark the trials.
                       type: integer
-                      format: int64
                     referenceSamples:
                       description: The same for the other side, or against History the rounds.
                       type: integer
-                      format: int64
                     ratio:
                       type: number
                       description: value over referenceValue.
@@ -6566,7 +5455,6 @@ spec:
               comparisonsOmitted:
                 type: integer
                 description: Comparisons past that limit.
-                format: int64
               expectations:
                 items:
                   description: What one rule of spec.expect came to.
@@ -6580,11 +5468,9 @@ spec:
                     matched:
                       description: The rows that it applies to, void ones included.
                       type: integer
-                      format: int64
                     failed:
                       description: The valid rows that are outside the limits, or lack the figure.
                       type: integer
-                      format: int64
                     worst:
                       type: number
                       description: The figure that is nearest to a limit or furthest past it, in the metric's unit.

@@ -32,6 +32,15 @@ def structural_schema(model: type[BaseModel]) -> Json:
     return _convert(schema, schema.get("$defs", {}))
 
 
+def _without_ranges(schema: Json) -> Json:
+    """For a status, whose numbers the operator has checked. The room is needed for the rules of the spec."""
+    dropped = ("format", "minimum", "maximum") if schema.get("type") in ("integer", "number") else ()
+    kept = {key: value for key, value in schema.items() if key not in dropped}
+    if "properties" in schema:
+        kept["properties"] = {name: _without_ranges(field) for name, field in schema["properties"].items()}
+    return kept | {key: _without_ranges(schema[key]) for key in ("items", "additionalProperties") if key in schema}
+
+
 def benchmark_schema() -> Json:
     """`nullable` marks where a key with no value is refused. The API server would otherwise drop it unseen."""
     return _keeping_nulls(structural_schema(benchmark.BenchmarkSpec))
@@ -136,7 +145,7 @@ def _column(name: str, kind: str, path: str, *, wide: bool = False) -> Json:
 
 def _definition(kind: str, plural: str, short: str, about: str, spec: Json, status: Json, columns: list[Json]) -> Json:
     # With no status at all, kstatus would call a new resource healthy.
-    properties = {"spec": spec, "status": status | {"default": {"observedGeneration": -1}}}
+    properties = {"spec": spec, "status": _without_ranges(status) | {"default": {"observedGeneration": -1}}}
     root = {"type": "object", "description": about, "required": ["spec"], "properties": properties}
     return {
         "apiVersion": "apiextensions.k8s.io/v1",

@@ -95,8 +95,9 @@ def ends_in(value: str, endings: Iterable[str]) -> str:
     """CEL for how a string ends, which is all that a rule can afford to ask of the form of an int-or-string.
 
     Before 1.34 the API server prices `matches` and `quantity` on one as if it were 3 MB long, and refuses the CRD.
+    It is written tersely, since it stands in the CRD some seventy times.
     """
-    return f"({' || '.join(f'{value}.endsWith({ending!r})' for ending in endings)})"
+    return f"[{value}].all(s,{'||'.join(f's.endsWith({ending!r})' for ending in endings)})"
 
 
 def has_unit_or_none(value: str, units: Iterable[str]) -> str:

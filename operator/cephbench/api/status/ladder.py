@@ -3,7 +3,7 @@
 from typing import Literal
 
 from cephbench.api.base import Model
-from cephbench.api.status.results import PointKey
+from cephbench.api.status.results import ReferredPoint
 
 LadderLayer = Literal["disk", "rados", "rbd", "volume"]
 MAX_LADDERS = 50
@@ -29,7 +29,8 @@ class LadderStep(Model):
 class Ladder(Model):
     """One point of a workload with ladder, and the layers below it."""
 
-    point: PointKey
+    point: ReferredPoint
+    """What was measured, in the fields that tell the rows of results apart."""
     steps: list[LadderStep]
     """From the lowest layer up. A layer that has no valid row is left out, and the next takes in its cost."""
     largest_loss: LadderLayer | None = None

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, WithJsonSchema, model_validator
 
 from cephbench.api.access import UNIFORM
 from cephbench.api.axes import DETAILS
@@ -160,6 +160,10 @@ class PointKey(Model):
         if self.value_size_bytes and self.keys_per_operation:
             return self.value_size_bytes * self.keys_per_operation
         return 0 if self.effect.moves == "nothing" else self.block_size_bytes or self.object_size_bytes
+
+
+# The CRD spells the fields out only for rows, so that it stays small enough for kubectl apply.
+ReferredPoint = Annotated[PointKey, WithJsonSchema({"type": "object", "x-kubernetes-preserve-unknown-fields": True})]
 
 
 def describe(point: PointKey) -> str:

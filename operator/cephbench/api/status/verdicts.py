@@ -3,7 +3,7 @@
 from typing import Literal
 
 from cephbench.api.base import Model
-from cephbench.api.status.results import PointKey
+from cephbench.api.status.results import ReferredPoint
 
 MAX_COMPARISONS = 200
 MAX_DIFFERENCES = 30
@@ -77,8 +77,9 @@ class Comparison(Model):
     """History sets a scheduled round against the same variant and cell in the rounds before it."""
     reference: str | None = None
     """The variant, cell or value of the axis on the other side. Absent against History."""
-    point: PointKey
-    reference_point: PointKey | None = None
+    point: ReferredPoint
+    """What was measured, in the fields that tell a benchmark's rows of results apart."""
+    reference_point: ReferredPoint | None = None
     """The other side's point, where it is not the same."""
     metric: Metric
     """What is compared. More is better for the two rates and for efficiency, and less for the rest."""
