@@ -12,6 +12,8 @@ from tests.support.ceph_run import Run, conduct
 @pytest.fixture(scope="package")
 def ceph() -> Iterator[LoopbackCeph]:
     with loopback_ceph(extra_conf="osd_max_write_size = 64\nosd_heartbeat_min_healthy_ratio = .25") as cluster:
+        # A run that takes it for an existing cluster needs this, and may be the first.
+        cluster.ceph("config", "set", "mon", "mon_allow_pool_delete", "true")
         yield cluster
 
 
