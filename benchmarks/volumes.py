@@ -13,6 +13,7 @@ from typing import Any
 
 from benchmarks.idle import await_idle
 from benchmarks.targets import Target, conclude
+from cephbench.api.units import KIB, MIB
 from tests.support.ceph import loopback_ceph
 from tests.support.cli import succeeding
 from tests.support.kubectl import Kubectl
@@ -23,9 +24,9 @@ from tests.support.volumes import GIB, device_in_ceph, mounted
 SECONDS, WARMUP, DATA_MIB, DEPTH = 5, 1, 64, 8
 # By workload: our fields, and fio's `rw` and `bs`.
 LOADS = {
-    "small-reads": ({"operations": ["randRead"]}, "randread", "4k"),
-    "small-writes": ({"operations": ["randWrite"]}, "randwrite", "4k"),
-    "large-reads": ({"operations": ["seqRead"], "blockSizes": ["1Mi"]}, "read", "1m"),
+    "small-reads": ({"operations": ["randRead"]}, "randread", 4 * KIB),
+    "small-writes": ({"operations": ["randWrite"]}, "randwrite", 4 * KIB),
+    "large-reads": ({"operations": ["seqRead"], "blockSizes": ["1Mi"]}, "read", MIB),
 }
 _DELAY = "osd_debug_inject_dispatch_delay"
 COMMITS = {"operations": ["seqWrite"], "blockSizes": ["8Ki"], "sync": "fdatasync", "direct": False}
@@ -63,7 +64,9 @@ def by_fio(folders: Sequence[Path]) -> dict[str, float]:
     rates = {}
     for name, (_, mode, block) in LOADS.items():
         said = at_once([[*job, *timed, f"--rw={mode}", f"--bs={block}", "--output-format=json"] for job in jobs])
-        rates[name] = sum(json.loads(text)["jobs"][0][way]["iops"] for text in said for way in ("read", "write"))
+        # fio's `iops` leaves out what is in flight when the ramp ends, though its time includes the wait for the last.
+        moved = sum(json.loads(text)["jobs"][0][way]["bw_bytes"] for text in said for way in ("read", "write"))
+        rates[name] = moved / block
     return rates
 
 

@@ -113,7 +113,6 @@ def test_rbd_on_an_existing_cluster_leaves_nothing(ceph, tmp_path):
         return dump["pools"], dump["erasure_code_profiles"], dump["blocklist"], ceph.ceph("osd", "crush", "rule", "ls")
 
     ceph.await_up()
-    ceph.ceph("config", "set", "mon", "mon_allow_pool_delete", "true")
     wait_until(lambda: ceph.ceph("osd", "pool", "ls"), "the manager's pool")
     before = state()
     points = [layer_point("rbd", "randWrite", pool, **CHECKED) for pool in POOLS]

@@ -35,7 +35,6 @@ def cluster(ceph):
     connected = CephConnection(Credentials(ceph.conf, "admin"))
     with connected.client:
         yield connected
-    ceph.ceph("config", "set", "mon", "mon_allow_pool_delete", "true")
     ceph.ceph("osd", "pool", "rm", POOL, POOL, "--yes-i-really-really-mean-it")
 
 

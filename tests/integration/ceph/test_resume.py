@@ -187,7 +187,6 @@ def test_an_existing_cluster_is_left_as_it_was_and_its_time_limit_runs_on(ceph, 
         found = [*users, *ceph.ceph("osd", "pool", "ls"), *ceph.ceph("osd", "crush", "rule", "ls")]
         return [name for name in [*found, *ceph.ceph("config-key", "ls")] if plan.run_id in name]
 
-    ceph.ceph("config", "set", "mon", "mon_allow_pool_delete", "true")
     plan = measurement(
         point("seqRead", 64 * KIB, repetitions=3, **BRIEF), cluster=None, limits=Limits(max_duration="1h")
     )
@@ -224,7 +223,6 @@ def test_an_existing_cluster_that_lost_an_osd_with_the_conductor_gets_no_more_lo
     def is_whole():
         return ceph.ceph("osd", "stat")["num_up_osds"] == 3 and not troubles(ceph.ceph("status"))
 
-    ceph.ceph("config", "set", "mon", "mon_allow_pool_delete", "true")
     run = start(measurement(point(**BRIEF | {"duration_seconds": 60}), cluster=None))
     run.await_load()
     run.conductor.kill()
