@@ -75,6 +75,7 @@ def _assert_row(own, row):
     assert own.value("result_bytes_per_second") == shown.get("bytesPerSecond")
     assert own.value("result_operations_per_second") == shown.get("opsPerSecond")
     assert own.value("result_write_amplification_ratio") == shown.get("writeAmplification")
+    assert own.value("result_stored_ratio") == shown.get("storedRatio")
     assert own.value("result_spread_confidence_ratio") == shown.get("spread", {}).get("confidence")
     for bound in ("low", "high"):
         assert own.value("result_spread_bytes_per_second", bound=bound) == shown.get("spread", {}).get(bound)
