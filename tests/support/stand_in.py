@@ -130,6 +130,6 @@ def _trial(index, key, repetition, ops, findings):
         measuring_seconds=1,
         work=work,
         device_writes=written if key.operation == "write" else None,
-        stored_ratio=0.75 if key.operation == "write" else None,
+        stored_ratio=1.01 if key.operation == "write" else None,
         findings=findings,
     )
