@@ -1,5 +1,6 @@
 """A load that mixes operations in fixed shares."""
 
+from abc import abstractmethod
 from typing import Annotated, ClassVar, cast
 
 from pydantic import Field
@@ -30,6 +31,6 @@ class Mixing(Input):
     """A layer that has the operation `mixed`."""
 
     @property
+    @abstractmethod
     def shares(self) -> dict[Operation, int]:
         """Operation → its percent of a mixed load's operations."""
-        raise NotImplementedError
