@@ -7,7 +7,7 @@ import yaml
 
 from cephbench.api.refusal import parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines import LAYERS
+from cephbench.api.spec.engines.registry import LAYERS
 from cephbench.api.units import GIB
 from cephbench.plan.facts import Facts, Node, Rook, StorageClass
 from cephbench.plan.run import Owner

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from cephbench.api.refusal import Refusal, for_each
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines import Axes
+from cephbench.api.spec.engines.common import Axes
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.results import PointKey, describe
 from cephbench.api.units import format_duration, format_size

@@ -9,10 +9,12 @@ from cephbench.api.loads.mixes import Mixing
 from cephbench.api.operations import EngineName, Operation
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, SteadyState
-from cephbench.api.spec.engines import Blocks, Layer, layer_of
+from cephbench.api.spec.engines.blocks import Blocks
+from cephbench.api.spec.engines.registry import Layer, layer_of
 from cephbench.api.spec.pools import Compression
 from cephbench.api.spec.rdma import RdmaScope
-from cephbench.api.status.results import FailureDomain, FileSystem, ObjectStore, PointKey
+from cephbench.api.status.pools import FailureDomain
+from cephbench.api.status.results import FileSystem, ObjectStore, PointKey
 from cephbench.api.units import TIB, Duration, Size
 from cephbench.protocol.names import extra_meter_id
 from cephbench.protocol.volume_life import LifeOrders

@@ -9,8 +9,9 @@ from cephbench.api.baseline import DeviceResult, LinkResult
 from cephbench.api.operations import OPERATIONS, Operation
 from cephbench.api.spec.rdma import Messenger, RdmaScope
 from cephbench.api.status.diagnosis import MOST_SLOW_OSDS, Harm, Knee, OsdLatency, Usage
+from cephbench.api.status.pools import ObservedPool
 from cephbench.api.status.provenance import Host, Provenance, Text
-from cephbench.api.status.results import FileSystem, LoadLoop, ObjectStore, ObservedPool, PointKey, StoppedBy
+from cephbench.api.status.results import FileSystem, LoadLoop, ObjectStore, PointKey, StoppedBy
 from cephbench.api.status.volume_life import LifeKey, LifeStep
 from cephbench.protocol.baseline import Ceiling
 from cephbench.protocol.findings import MAX_EVIDENCE_LENGTH, Finding

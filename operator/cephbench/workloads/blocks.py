@@ -1,6 +1,6 @@
 """What the kinds share that load blocks: images and volumes."""
 
-from cephbench.api.spec.engines import Blocks
+from cephbench.api.spec.engines.blocks import Blocks
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.units import KIB, MIB, format_size
 from cephbench.workloads.base import Problems

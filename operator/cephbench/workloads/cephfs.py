@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from cephbench.api.operations import OPERATIONS
 from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines import CephFs
+from cephbench.api.spec.engines.cephfs import CephFs
 from cephbench.api.spec.mount_options import MountOptions
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.benchmark import Role

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 from cephbench.api.base import Json
 from cephbench.api.baseline import DiskTest
-from cephbench.api.spec.engines import Pvc, Rbd
+from cephbench.api.spec.engines.pvc import Pvc
+from cephbench.api.spec.engines.rbd import Rbd
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.ladder import LadderLayer
 from cephbench.api.status.results import PointKey

@@ -7,7 +7,7 @@ is one key's value. Its parts are the RADOS objects that are filled together. Wh
 import math
 
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines import Omap
+from cephbench.api.spec.engines.omap import Omap
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.units import MIB
 from cephbench.protocol.measurement import Point

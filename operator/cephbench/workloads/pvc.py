@@ -3,7 +3,7 @@
 import math
 
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines import Pvc
+from cephbench.api.spec.engines.pvc import Pvc
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.units import MIB
 from cephbench.protocol.measurement import Point

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from cephbench.api.loads.images import NO_CACHE
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines import Rbd
+from cephbench.api.spec.engines.rbd import Rbd
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.units import MIB
 from cephbench.protocol.measurement import Point

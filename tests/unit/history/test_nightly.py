@@ -4,7 +4,7 @@ import pytest
 
 from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines import LAYERS
+from cephbench.api.spec.engines.registry import LAYERS
 from cephbench.controller.decide.restores import IDENTITY_ANNOTATION
 from cephbench.plan.campaign.planner import plan_campaign
 from cephbench.results.history.figures import load_of

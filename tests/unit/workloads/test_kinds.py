@@ -6,7 +6,7 @@ import pytest
 
 from cephbench.agent.engines.registry import ENGINES, EXTRA_HANDLERS
 from cephbench.api.operations import OPERATIONS, EngineName
-from cephbench.api.spec.engines import LAYERS, layer_of
+from cephbench.api.spec.engines.registry import LAYERS, layer_of
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.results import PointKey
 from cephbench.conductor.drivers.registry import DRIVERS

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from cephbench.api.base import Check, Count, Flag, Input, Name
 from cephbench.api.spec.media import DeviceClass
-from cephbench.api.status.results import FailureDomain
+from cephbench.api.status.pools import FailureDomain
 from cephbench.api.units import Size
 
 _BIT_MATRIX_TECHNIQUES = ["liberation", "blaum_roth", "liber8tion"]

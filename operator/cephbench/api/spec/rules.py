@@ -14,7 +14,10 @@ from cephbench.api.baseline import LinkKind
 from cephbench.api.flushing import SyncCall, SyncEvery
 from cephbench.api.loads.images import ClientCache, ImageFeatures, ImageState
 from cephbench.api.operations import EngineName, Operation
-from cephbench.api.spec.engines import BlockSize, KeyCount, S3ObjectSize, SmallFileSize, ValueSize
+from cephbench.api.spec.engines.cephfs import SmallFileSize
+from cephbench.api.spec.engines.common import BlockSize, KeyCount
+from cephbench.api.spec.engines.omap import ValueSize
+from cephbench.api.spec.engines.s3 import S3ObjectSize
 from cephbench.api.spec.media import DeviceClass, StorageClassName
 from cephbench.api.spec.volume_life import AtOnce
 from cephbench.api.spelling.tidying import TidiedBy

@@ -15,7 +15,14 @@ from cephbench.api.flushing import Flushing
 from cephbench.api.operations import EngineName
 from cephbench.api.profiles import Profile
 from cephbench.api.spec.conditions import Fault, LatencyTarget, SteadyState
-from cephbench.api.spec.engines import AXIS, LAYERS, S3, CephFs, Layer, Omap, Pvc, Rados, Rbd
+from cephbench.api.spec.engines.cephfs import CephFs
+from cephbench.api.spec.engines.common import AXIS
+from cephbench.api.spec.engines.omap import Omap
+from cephbench.api.spec.engines.pvc import Pvc
+from cephbench.api.spec.engines.rados import Rados
+from cephbench.api.spec.engines.rbd import Rbd
+from cephbench.api.spec.engines.registry import LAYERS, Layer
+from cephbench.api.spec.engines.s3 import S3
 from cephbench.api.spec.scheduling import NodeCount, Scheduled
 from cephbench.api.spec.volume_profiles import with_profile
 from cephbench.api.spelling.choices import pattern_of

@@ -9,8 +9,9 @@ from cephbench.api.baseline import BaselineStatus
 from cephbench.api.spec.cluster import ProvisionerName
 from cephbench.api.spec.rdma import Messenger, RdmaScope
 from cephbench.api.status.ladder import MAX_LADDERS, Ladder
+from cephbench.api.status.pools import ObservedPool
 from cephbench.api.status.provenance import Host, Provenance
-from cephbench.api.status.results import Capacity, FileSystem, ObjectStore, ObservedPool, Result
+from cephbench.api.status.results import Capacity, FileSystem, ObjectStore, Result
 from cephbench.api.status.verdicts import MAX_COMPARISONS, Comparison, Expectation
 from cephbench.api.status.volume_life import StepTimes
 from cephbench.api.tuning import Tuned

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from cephbench.api.axes import DETAILS
 from cephbench.api.base import grouped
-from cephbench.api.spec.engines import Rados
+from cephbench.api.spec.engines.rados import Rados
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import format_size
 from cephbench.api.words.figures import ABSENT

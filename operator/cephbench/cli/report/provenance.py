@@ -9,7 +9,8 @@ from cephbench.api.base import grouped
 from cephbench.api.refusal import listing
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.benchmark import NodeStatus
-from cephbench.api.status.results import ObservedPool, Result
+from cephbench.api.status.pools import ObservedPool
+from cephbench.api.status.results import Result
 from cephbench.api.units import format_duration, format_size
 from cephbench.api.words.figures import counted
 from cephbench.cli.report.data import ReportData, Run

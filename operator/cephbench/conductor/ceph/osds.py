@@ -4,7 +4,8 @@ import re
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
-from cephbench.api.status.results import FailureDomain, FileSystem
+from cephbench.api.status.pools import FailureDomain
+from cephbench.api.status.results import FileSystem
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from cephbench.api.base import Json
-from cephbench.api.status.results import ObservedCompression, ObservedErasureCode, ObservedPool
+from cephbench.api.status.pools import ObservedCompression, ObservedErasureCode, ObservedPool
 from cephbench.conductor.ceph import crush_rules
 from cephbench.conductor.ceph.commands import Ceph
 from cephbench.conductor.ceph.crush_rules import rejected

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from cephbench.api.base import grouped
-from cephbench.api.status.results import FailureDomain
+from cephbench.api.status.pools import FailureDomain
 from cephbench.conductor.ceph.osds import Osd
 from cephbench.conductor.ceph.pool_layout import PgMap
 

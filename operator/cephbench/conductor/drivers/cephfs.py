@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from cephbench.api.base import Json
-from cephbench.api.spec.engines import CephFs
+from cephbench.api.spec.engines.cephfs import CephFs
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import KIB
 from cephbench.conductor.ceph import filesystem, own_folder

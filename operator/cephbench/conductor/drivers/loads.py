@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from cephbench.analysis.findings.data_use import DataUse
-from cephbench.api.spec.engines import Pvc
+from cephbench.api.spec.engines.pvc import Pvc
 from cephbench.conductor.ceph.pool_stats import SetBytes
 from cephbench.conductor.ceph.pools import CephPool
 from cephbench.protocol import steps

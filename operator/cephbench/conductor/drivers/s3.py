@@ -4,7 +4,7 @@ import hashlib
 import math
 
 from cephbench.api.base import Json
-from cephbench.api.spec.engines import S3
+from cephbench.api.spec.engines.s3 import S3
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import KIB
 from cephbench.conductor.ceph.pools import CephPool

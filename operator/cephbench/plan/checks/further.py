@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 from cephbench.api.base import Json
 from cephbench.api.refusal import MOST_REFUSALS, Refusal, Steps, noted, path_of, refuse_all
-from cephbench.api.spec.engines import LAYERS
+from cephbench.api.spec.engines.registry import LAYERS
 from cephbench.plan.checks.bare_keys import check_bare_keys
 
 _Outcome = TypeVar("_Outcome")

@@ -8,7 +8,8 @@ from cephbench.analysis.compare.expectations import judge
 from cephbench.analysis.compare.metrics import figure, is_rate
 from cephbench.api.base import grouped
 from cephbench.api.spec.rules import limit_value
-from cephbench.api.status.results import ObservedPool, PointKey
+from cephbench.api.status.pools import ObservedPool
+from cephbench.api.status.results import PointKey
 from cephbench.api.status.verdicts import Metric
 from cephbench.api.words.figures import change, counted, limit, rate_metric, short_name
 from cephbench.cli.report import words
