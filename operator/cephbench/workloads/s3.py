@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines.s3 import S3 as S3Load
+from cephbench.api.spec.engines import s3
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, KIB, MIB, format_size
@@ -20,11 +20,11 @@ _DELETES_PER_OSD = 400
 
 
 def _sizes(point: Point) -> Mapping[int, int]:
-    mix = point.layer_as(S3Load).object_size_mix
+    mix = point.layer_as(s3.S3).object_size_mix
     return mix if mix and point.key.object_size_mix else {point.key.object_size_bytes: 100}
 
 
-def _unused(layer: S3Load) -> Problems:
+def _unused(layer: s3.S3) -> Problems:
     mixed = layer.shares if "mixed" in layer.operations else {}
     sized = {"put", "get", "stat", "mixed"} & set(layer.operations)
     if layer.mix and not mixed:
@@ -39,7 +39,7 @@ def _unused(layer: S3Load) -> Problems:
         yield "s3.partSize", "no object is larger than a part: lower it, or remove it"
 
 
-def _of_sizes(layer: S3Load) -> Problems:
+def _of_sizes(layer: s3.S3) -> Problems:
     if mix := layer.object_size_mix:
         if layer.object_sizes != [MIB]:
             yield "s3.objectSizeMix", "it takes the place of objectSizes: remove one of them"
@@ -76,7 +76,7 @@ class _S3(WorkloadKind):
             yield f"s3.{field}", f"use at most {format_size(_STRIPE_BYTES)}, since {problem}"
 
     def data_form(self, point: Point) -> DataForm:
-        key, layer, sizes = point.key, point.layer_as(S3Load), _sizes(point)
+        key, layer, sizes = point.key, point.layer_as(s3.S3), _sizes(point)
         return DataForm(
             object_bytes=key.object_size_bytes,
             parts=layer.buckets_of(key.buckets),
