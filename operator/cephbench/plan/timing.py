@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES
-from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES
+from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, fetched_object_bytes
 from cephbench.api.units import MIB
 from cephbench.plan.lengths import search_lengths
 from cephbench.plan.memory import FULL_OSD
@@ -64,7 +64,7 @@ def most_writing_seconds(plan: RunPlan) -> int:
     in_pools = (point for point in plan.points if not point.key.on_volumes)
     for point in (point for point in in_pools if KINDS[point.key.engine].keeps_data(point.key)):
         key, kind = point.key, KINDS[point.key.engine]
-        size = max(kind.data_form(point).object_bytes, SMALLEST_READ_BYTES)
+        size = max(fetched_object_bytes(point), SMALLEST_READ_BYTES)
         objects = kind.usual_objects(point, 1)
         if not plan.spec.in_ram:
             most_small = TIMES_THE_CACHES * DRIVE_CACHE_BYTES // SMALLEST_READ_BYTES

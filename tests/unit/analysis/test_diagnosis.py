@@ -12,6 +12,7 @@ from cephbench.analysis.findings.data_use import DataUse
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.findings.load_rules import findings
 from cephbench.analysis.findings.observations import ClusterObservations
+from cephbench.analysis.findings.write_rules import overwritten_percent, unlike_overwrites
 from cephbench.analysis.measure.counter_series import osd_interval, reading_moments
 from cephbench.analysis.measure.osds import ObservedOsd, osd_series, read_counters, slow_osds
 from cephbench.analysis.measure.settling import is_within
@@ -208,6 +209,17 @@ def test_only_a_cache_or_a_copy_excuses_a_count_that_is_not_cephs(operation, axe
     load = layer_point("rbd", operation, clients=1, spec=axes, concurrency=[1], duration="4s")
     served, seen = Served(bytes=round(share * 2000 * 4096), copies=copies), ClusterObservations(seconds=4)
     assert list(findings(FindingInputs(load, [sample()], WORK, seen, served, data=DataUse(set_bytes=2**24)))) == raised
+
+
+def test_clones_with_unlike_shares_of_first_writes_are_not_compared():
+    load = layer_point("rbd", "randWrite", clients=1, spec={"imageStates": ["clone"]}, concurrency=[1], duration="4s")
+    seen, data = ClusterObservations(seconds=4), DataUse(set_bytes=2**33)
+    most, few = (
+        overwritten_percent(FindingInputs(load, [sample()], WORK, seen, Served(copies=copies), data=data))
+        for copies in (1800, 400)
+    )
+    assert (most, few) == (10, 80)
+    assert unlike_overwrites(most, few)
 
 
 @pytest.mark.parametrize(("skew", "raised"), [("uniform", "ServedFromCache"), ("zipf:1.2", "HotData")])

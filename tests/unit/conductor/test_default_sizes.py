@@ -63,6 +63,16 @@ def test_a_read_set_is_sized_in_bytes_against_the_caches(load, gib_for_each_osd)
     assert total(spec) == 60 * gib_for_each_osd * GIB
 
 
+def test_small_files_that_are_read_outgrow_the_drives_caches_and_those_of_stat_stay_few():
+    def files(**workload):
+        spec = {"operations": ["stat", "readFile"], "smallFileSizes": ["4Ki"]}
+        points = [layer_point("cephfs", name, clients=4, spec=spec, **workload) for name in spec["operations"]]
+        return [each.objects * each.clients for each in on_spindles(*points)]
+
+    assert files() == [20_000, 60 * GIB // (4 * KIB)]
+    assert files(cache="Keep") == [20_000, 20_000]
+
+
 @pytest.mark.parametrize(("depth", "gib"), [(1, 4), (4, 16), (16, 64), (32, 64)])
 def test_images_that_a_depth_leaves_idle_do_not_count_against_the_caches(depth, gib):
     load = layer_point("rbd", "randRead", spec={"images": 16}, concurrency=[depth], dataSet="64Gi")

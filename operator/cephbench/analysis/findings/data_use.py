@@ -18,6 +18,12 @@ def in_drive_cache(point: Point) -> int:
     return DRIVE_CACHE_BYTES * 100 // (100 - (point.compressible_percent or 0))
 
 
+def fetched_object_bytes(point: Point) -> int:
+    """The size of each object or file whose content the point reads or writes. It is 0 for a load on metadata."""
+    form = KINDS[point.key.engine].data_form(point)
+    return form.small_bytes if point.key.operation == "readFile" else form.object_bytes
+
+
 @dataclass(frozen=True)
 class PoolMedia:
     """What is under a pool whose OSDs are not in RAM."""

@@ -18,13 +18,17 @@ def _client_cache(trial: FindingInputs) -> str | None:
     return " ".join(said) or None
 
 
+def first_write_share(trial: FindingInputs) -> float | None:
+    """The share of the writes that had Ceph copy an object, if any did."""
+    writes = sum(sample.total_ops for sample in trial.samples) * (1 - trial.point.key.read_share)
+    return min(trial.served.copies / max(writes, 1), 1) if trial.served.copies else None
+
+
 def _copied(trial: FindingInputs) -> str | None:
-    key, copies = trial.point.key, trial.served.copies
-    if not (copies and trial.data.set_bytes):
+    key, copies, share = trial.point.key, trial.served.copies, first_write_share(trial)
+    if not (share and trial.data.set_bytes):
         return None
     objects = trial.data.set_bytes * key.clients // key.object_size_bytes
-    writes = sum(sample.total_ops for sample in trial.samples) * (1 - key.read_share)
-    share = min(copies / max(writes, 1), 1)
     return f"Ceph copied {copies} of the {objects} objects, so {share:.1%} of the writes were the first to theirs."
 
 

@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Iterable
 
+from cephbench.analysis.findings.image_rules import first_write_share
 from cephbench.analysis.findings.inputs import FindingInputs
 from cephbench.analysis.measure import stability
 from cephbench.api.status.results import Result
@@ -43,7 +44,9 @@ def burst(trial: FindingInputs) -> str | None:
 
 
 def overwritten_percent(trial: FindingInputs) -> float | None:
-    """The share of the window's writes. None for loads that make no new data: those that read, and RBD's."""
+    """The share of the window's writes. None for loads that make no new data: those that read, and plain images'."""
+    if first := first_write_share(trial):
+        return round(100 * (1 - first), 1)
     key, total = trial.point.key, sum(trial.work.ops)
     only_overwrites = KINDS[key.engine].keeps_data(key) and not trial.data.new_file
     if not (key.only_writes and total and trial.data.set_bytes) or only_overwrites:
@@ -65,7 +68,7 @@ def overwrote(trial: FindingInputs) -> str | None:
     percent, size = overwritten_percent(trial) or 0, format_size(trial.data.set_bytes)
     if trial.data.prefilled:
         return f"A client's {size} would not last a trial, so it was written beforehand and every write replaced data."
-    if percent < _NOTICEABLE_PERCENT:
+    if percent < _NOTICEABLE_PERCENT or trial.point.key.copies_on_write:
         return None
     return f"Clients used up their {size}, and {percent:.0f}% of the writes in the window replaced data."
 

@@ -345,7 +345,9 @@ class Result(PointKey):
     data_set_bytes: int | None = None
     """How much data each client worked within."""
     overwritten_percent: float | None = None
-    """Of write and put, the share that replaced data instead of making new objects: the mean of the trials."""
+    """Of write and put, the share that replaced data instead of making new objects: the mean of the trials.
+
+    On a clone or under a snapshot, it is the share of the writes that came after the first one to their object."""
     counter_ratio: float | None = None
     """What Ceph counted over what the clients counted, in the trial furthest from 1. Above RADOS, in bytes.
 

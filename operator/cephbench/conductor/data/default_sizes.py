@@ -3,7 +3,7 @@
 import math
 
 from cephbench.analysis.findings.cache_rules import SMALLEST_READ_BYTES, TIMES_THE_CACHES
-from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia, in_drive_cache
+from cephbench.analysis.findings.data_use import DRIVE_CACHE_BYTES, PoolMedia, fetched_object_bytes, in_drive_cache
 from cephbench.api.status.results import PointKey
 from cephbench.api.units import GIB, MIB
 from cephbench.conductor.ceph.pool_layout import PoolLayout
@@ -29,18 +29,19 @@ def _outgrowing(cache_bytes: int, key: PointKey, object_bytes: int, osds: int) -
     return math.ceil(TIMES_THE_CACHES * cache_bytes * osds / cached)
 
 
-def least_uncached(point: Point, object_bytes: int, media: PoolMedia | None) -> int:
+def least_uncached(point: Point, media: PoolMedia | None) -> int:
     """The objects of all clients together that keep the reads well out of the caches that cannot be dropped."""
+    object_bytes = fetched_object_bytes(point)
     if not (media and point.drop_cache and point.key.read_share and object_bytes):
         return 0
     return _outgrowing(media.lasting_cache_bytes(point), point.key, object_bytes, media.osds)
 
 
-def kept_objects(point: Point, object_bytes: int, pieces: int, osds: int, media: PoolMedia | None) -> int:
+def kept_objects(point: Point, pieces: int, osds: int, media: PoolMedia | None) -> int:
     """The objects of all clients together that are written beforehand. Each is cut into `pieces` in RADOS."""
-    key, kind = point.key, KINDS[point.key.engine]
+    key, kind, object_bytes = point.key, KINDS[point.key.engine], fetched_object_bytes(point)
     plain = kind.usual_objects(point, osds)
-    if not (media and least_uncached(point, object_bytes, media)):
+    if not (media and least_uncached(point, media)):
         return plain
     least = _outgrowing(in_drive_cache(point) + media.osd_cache_bytes * kind.in_database, key, object_bytes, osds)
     wanted = _outgrowing(in_drive_cache(point) + media.osd_cache_bytes, key, object_bytes, osds)

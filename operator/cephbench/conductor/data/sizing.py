@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 
-from cephbench.analysis.findings.data_use import PoolMedia
+from cephbench.analysis.findings.data_use import PoolMedia, fetched_object_bytes
 from cephbench.api.base import grouped
 from cephbench.api.units import format_size
 from cephbench.api.words.figures import counted
@@ -179,7 +179,7 @@ def _form(point: Point) -> DataSetSpec:
 
 def _family(point: Point) -> object:
     """Points of one family get the same amount of data."""
-    return _form(point), point.data_set_bytes, point.key.read_share > 0, point.drop_cache
+    return _form(point), point.data_set_bytes, point.key.read_share > 0, point.drop_cache, fetched_object_bytes(point)
 
 
 def _needs(points: Sequence[Point], layouts: Mapping[str, PoolLayout], media: Mapping[str, PoolMedia]) -> list[_Need]:
@@ -211,8 +211,8 @@ def _family_needs(family: Sequence[Point], layout: PoolLayout, media: PoolMedia 
         return dict.fromkeys(counts, need)
     # Each count of clients gets a set of its own with these totals. With one set, fewer clients would read less.
     least = max(kind.least_objects(point.for_sizing) * point.key.clients for point in family)
-    most = max(kept_objects(point, form.object_bytes, form.pieces, len(layout.shares), media) for point in family)
-    uncached = least_uncached(family[0], form.object_bytes, media)
+    most = max(kept_objects(point, form.pieces, len(layout.shares), media) for point in family)
+    uncached = least_uncached(family[0], media)
     return {
         count: _Need(replace(form, clients=count).of(math.ceil(least / count)), most // count, False, uncached // count)
         for count in counts
