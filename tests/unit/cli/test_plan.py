@@ -104,7 +104,8 @@ def test_a_manifest_means_the_same_however_it_was_saved(plan_command, saved):
     ("right", "typed", "line", "remedy"),
     [
         *(("4Mi", size, 11, f"write 4{size[1].upper()}i") for size in ("4MB", "4k", "4m", "4K")),
-        ("[4Mi]", "4Mi", 11, "as in [4Mi]"),
+        ("[4Mi]", "4Mi, 8Mi", 11, "as in [4Mi, 8Mi]"),
+        ("[4Mi]", "4m", 11, "write 4Mi"),
         ("30s", "30sec", 12, "as in 30s"),
         ("30s", "1:30", 12, "as in 30s"),
         ("bluestore", "BlueStor", 7, "Did you mean bluestore?"),

@@ -1,5 +1,8 @@
 """All that is wrong with a file is told at once, each with its line, its cause and our word for it."""
 
+import re
+import textwrap
+
 import pytest
 
 from cephbench.cli.arguments import KubeOptions
@@ -198,3 +201,39 @@ def test_run_tells_the_slips_though_there_is_no_cluster(tmp_path):
     (tmp_path / "f.yaml").write_text(PLAIN.replace("4Ki", "4k") + "      iodepth: 4\n")
     done = cephbench("run", "-f", str(tmp_path / "f.yaml"))
     assert (done.returncode, len(done.stderr.splitlines())) == (2, 2)
+
+
+LISTS = """\
+workloads:
+  - name: w
+    rbd: {operations: [randMixed], blockSizes: [4KiB], readPercent: [70]}
+    concurrency: [4]
+    clients: [1]
+    pools: [default]
+"""
+
+
+@pytest.mark.parametrize(
+    "clean",
+    [
+        HEAD + textwrap.indent(LISTS, "  "),
+        CAMPAIGN
+        + "  metrics: [opsPerSecond]\n  matrix: {workloads.w.rbd.objectSize: [4Mi]}\n  template:\n    spec:\n"
+        + textwrap.indent(LISTS, " " * 6),
+    ],
+    ids=["benchmark", "campaign"],
+)
+def test_a_lone_value_is_a_list_of_one_to_the_plan_and_to_the_api_server(read, clean):
+    (listed,), (lone,) = read(clean), read(re.sub(r"[][]", "", clean))
+    assert lone.body != listed.body
+    assert lone.sendable == listed.sendable
+    if lone.is_campaign:
+        assert lone.campaign_plan().configurations == listed.campaign_plan().configurations
+    else:
+        assert lone.spec() == listed.spec()
+
+
+def test_a_lone_value_with_a_meaning_of_its_own_keeps_it(read):
+    text = "  workloads: [{name: w, s3: {buckets: 4}, concurrency: auto, dataSet: 8Mi, duration: 5s}]\n"
+    (workload,) = read(HEAD + text)[0].spec().workloads
+    assert (workload.s3.buckets, workload.concurrency) == (4, "Auto")

@@ -58,6 +58,7 @@ else:
         WrapValidator(_read_concurrency),
         PlainSerializer(lambda value: value),
         TidiedBy(in_any_case(["Auto"])),
+        TidiedBy(lambda value: [value] if type(value) is int else value),
         WithJsonSchema(_CONCURRENCY_SCHEMA),
     ]
 

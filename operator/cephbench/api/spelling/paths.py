@@ -23,7 +23,7 @@ def _tidied(model: type[Input], written: object) -> object:
         if isinstance(given, dict):
             # The ends of a range stay numbers, to be counted between.
             return {key: tidy(end) if isinstance(end, str) else end for key, end in given.items()}
-        return list(map(tidy, given)) if isinstance(given, list) else given
+        return list(map(tidy, given)) if isinstance(given, list) else tidy(given)
 
     return {path: values(path, given) for path, given in written.items()} if isinstance(written, dict) else written
 
@@ -33,7 +33,9 @@ def _at(model: type[BaseModel], steps: list[str], value: object) -> object:
     if not (issubclass(model, Input) and (field := fields_of(model).get(name))):
         return value
     if not rest:
-        return model.tidied({name: value})[name]
+        tidied = model.tidied({name: value})[name]
+        # One value for a list stays one, since it names its cell.
+        return tidied[0] if isinstance(tidied, list) and not isinstance(value, list) else tidied
     if not (inner := next(models_in(field.annotation), None)):
         return model.tidied({name: {".".join(rest): value}})[name].get(".".join(rest), value)
     if _has_items(field.annotation) and len(rest) == 1:

@@ -5,10 +5,12 @@ as it is too, for the models to refuse.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from typing import Annotated, Any, Literal, get_args, get_origin
+
+from pydantic import WrapValidator
 
 Tidier = Callable[[Any], Any]
 
@@ -37,8 +39,11 @@ def in_lower_case(value: object) -> object:
     return value.lower() if isinstance(value, str) else value
 
 
+def _as_list(value: object) -> object:
+    return [value] if isinstance(value, str | int | float) else value
+
+
 def _of_items(tidy: Tidier, value: object) -> object:
-    # A matrix may give one value for a list.
     return list(map(tidy, value)) if isinstance(value, list) else tidy(value)
 
 
@@ -50,13 +55,17 @@ def _in_turn(tidiers: list[Tidier], value: object) -> object:
     return reduce(lambda so_far, tidy: tidy(so_far), tidiers, value)
 
 
-def tidier_of(annotation: Any, metadata: Iterable[object] = ()) -> Tidier | None:
+def tidier_of(annotation: Any, metadata: Sequence[object] = ()) -> Tidier | None:
     """None if the type has only one spelling."""
     origin, arguments = get_origin(annotation), get_args(annotation)
     found: list[Tidier] = [each.tidied for each in metadata if isinstance(each, Spelling)]
     if origin is Annotated:
-        found += filter(None, [tidier_of(arguments[0], arguments[1:])])
-    elif origin is Literal:
+        return tidier_of(arguments[0], [*metadata, *arguments[1:]])
+    # A list with a reader of its own gives a lone value another meaning, as with `concurrency: Auto`.
+    is_plain_list = origin is list and not any(isinstance(each, WrapValidator) for each in metadata)
+    if is_plain_list and not hasattr(arguments[0], "tidied"):
+        found.append(_as_list)
+    if origin is Literal:
         found.append(in_any_case(word for word in arguments if isinstance(word, str)))
     elif origin in (list, dict):
         if inner := tidier_of(arguments[-1]):

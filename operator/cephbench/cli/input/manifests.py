@@ -43,12 +43,14 @@ def _field(written: object, name: str) -> object:
     return written.get(name) if isinstance(written, dict) else None
 
 
-def _with_units(written: Any, tidied: Any) -> Any:
-    """A duration is an integer or a string to the API server, so 1.5 has to be sent as 1.5s."""
+def _in_its_types(written: Any, tidied: Any) -> Any:
+    """The API server takes no lone value for a list, and no fraction for a duration: 1.5 has to be sent as 1.5s."""
     if isinstance(written, dict):
-        return {key: _with_units(item, tidied.get(key, item)) for key, item in written.items()}
+        return {key: _in_its_types(item, tidied.get(key, item)) for key, item in written.items()}
     if isinstance(written, list):
-        return list(map(_with_units, written, tidied))
+        return list(map(_in_its_types, written, tidied))
+    if isinstance(tidied, list):
+        return [_in_its_types(written, tidied[0])]
     return tidied if isinstance(written, float) and tidied == f"{written}s" else written
 
 
@@ -87,7 +89,7 @@ class Manifest:
     def sendable(self) -> Json:
         """As it was written, so that kubectl would change nothing, but for what the API server would not take."""
         spec, model = self.body["spec"], CampaignSpec if self.is_campaign else BenchmarkSpec
-        return self.body | {"spec": _with_units(spec, model.tidied(spec))}
+        return self.body | {"spec": _in_its_types(spec, model.tidied(spec))}
 
     def spec(self) -> BenchmarkSpec:
         return parse(BenchmarkSpec, self.body["spec"], new=True)
