@@ -99,7 +99,8 @@ def test_a_run_is_followed_read_and_exported(kubectl, tmp_path):
     edited = benchmark("followed", suspend=True, workloads=[workload(duration="1m")])
     refused = cephbench("run", "-f", "-", *at(kubectl), stdin=edited)
     assert (refused.returncode, "--replace" in refused.stderr) == (2, True)
-    assert "Suspended" in succeeding("run", "--replace", "-f", "-", *at(kubectl), stdin=edited)
+    held = cephbench("run", "--replace", "-f", "-", *at(kubectl), stdin=edited)
+    assert (held.returncode, "Suspended" in held.stdout, "set spec.suspend to false" in held.stderr) == (2, True, True)
 
 
 def test_what_the_operator_refuses_is_bad_input(kubectl):

@@ -92,8 +92,14 @@ def test_a_lost_daemon_fails_the_run(run):
     own = daemons_started(run.folder)
     (osd,) = (pid for pid in marked(own) if Path(f"/proc/{pid}/cmdline").read_bytes().startswith(b"ceph-osd"))
     os.kill(osd, signal.SIGKILL)
-    assert "Failed, osd.0 was ended by SIGKILL" in process.communicate(timeout=120)[0]
-    assert process.returncode == 1
+    out, err = process.communicate(timeout=120)
+    assert ("Failed, osd.0 was ended by SIGKILL" in out, process.returncode) == (True, 1)
+    (saved,) = run.folder.iterdir()
+    assert f"cephbench logs {saved}" in err
+    logs = succeeding("logs", saved)
+    saved.unlink()
+    assert "--- process osd.0, was ended by SIGKILL" in logs
+    assert "ceph version" in logs.partition("--- process mon.a")[2]
 
 
 @pytest.mark.thorough

@@ -64,11 +64,14 @@ def _lines(capture: LogCapture, logs: Sequence[ContainerLog]) -> Iterator[str]:
             continue
         which = f"{'previous container' if log.previous else 'container'} {log.container}"
         remarks = (log.ended, log.problem and f"not read: {log.problem}", "shortened" if log.cut else None)
-        yield ", ".join([f"--- pod {log.pod} on {log.node}", which, *filter(None, remarks)])
+        # The daemons of a local run are processes, in no pod.
+        whose = [f"--- pod {log.pod} on {log.node}", which] if log.container else [f"--- process {log.pod}"]
+        yield ", ".join([*whose, *filter(None, remarks)])
         if log.text:
             yield log.text
     if silent:
-        yield f"--- These pods logged nothing at the time: {', '.join(silent)}"
+        kind = "pods" if logs[0].container else "processes"
+        yield f"--- These {kind} logged nothing at the time: {', '.join(silent)}"
     if capture.omitted:
         yield f"--- The logs of {counted(capture.omitted, 'more container')} were not kept."
 
@@ -81,7 +84,7 @@ def _note_missing(benchmark: Benchmark, covered: set[str]) -> None:
 
 def _why_none(name: str, stored: Stored) -> str:
     if LOCAL_ANNOTATION in stored.resource["metadata"].get("annotations", {}):
-        return f"{name} has no logs, since `run --local` keeps none."
+        return f"{name} has no logs. They are kept when a run fails, or a trial stalls or is void."
     return (
         f"{name} has no logs. They are kept when a run fails after its pods have started, a container crashes, or a"
         " trial stalls or is void. Reading them from a cluster takes the right to list ConfigMaps."

@@ -3,7 +3,9 @@
 import asyncio
 import contextlib
 import functools
+import shlex
 import sys
+import tempfile
 from collections.abc import AsyncIterator, Callable, Sequence
 from typing import get_args
 
@@ -17,8 +19,8 @@ from cephbench.cli.input.settings import read_settings
 from cephbench.cli.input.sources import checked
 from cephbench.cli.output.streams import give_up, note, write_file
 from cephbench.cli.stopping import Stop
-from cephbench.exports.loaded import Stored, Subject, benchmarks_of
-from cephbench.exports.zip_file import write_export
+from cephbench.exports.loaded import LOCAL_ANNOTATION, Stored, Subject, benchmarks_of
+from cephbench.exports.zip_file import SUFFIX, write_export
 
 Runner = Callable[[Sequence[Manifest], Stop], AsyncIterator[Stored]]
 _WORST_FIRST = (ExitCode.RUN_FAILED, ExitCode.BAD_INPUT, ExitCode.EXPECTATION_MISSED, ExitCode.OK)
@@ -39,7 +41,10 @@ def locally(settings: str | None) -> Runner:
 
 def exit_code(status: Conditioned) -> ExitCode:
     ended = status.condition("Finished")
-    if not ended or ended.reason in ("Succeeded", "Suspended"):
+    # What is suspended has measured nothing, and must pass no gate.
+    if not ended or "Suspended" in (status.phase, ended.reason):
+        return ExitCode.BAD_INPUT
+    if ended.reason == "Succeeded":
         return ExitCode.OK
     if ended.reason in ("ExpectationsNotMet", "GateFailed", "Undecided"):
         return ExitCode.EXPECTATION_MISSED
@@ -65,8 +70,9 @@ def _show(subjects: Sequence[Subject], form: OutputFormat, stop: Stop) -> None:
 def _hand_over(ended: Sequence[Stored], form: OutputFormat, export: str | None, stop: Stop) -> list[Subject]:
     subjects = [checked(stored, "the result") for stored in ended]
     measured = any(each.status.results for subject in subjects for each in benchmarks_of(subject))
+    suspended = [subject.name for subject in subjects if subject.status.phase == "Suspended"]
     try:
-        if export and stop.is_asked and not measured:
+        if export and (stop.is_asked or suspended) and not measured:
             note(f"There are no results yet, so {export} was not written")
         elif export and ended:
             write_file(export, write_export(ended[0]))
@@ -74,7 +80,28 @@ def _hand_over(ended: Sequence[Stored], form: OutputFormat, export: str | None, 
         _show(subjects, form, stop)
     for subject in subjects if form not in TABLES else ():
         note(headline(subject.name, subject.status))
+    for name in suspended:
+        note(f"{name} is suspended, so its run has not been made: set spec.suspend to false, and run it again")
+    for stored, subject in zip(ended, subjects, strict=True):
+        if not stop.is_asked and exit_code(subject.status) == ExitCode.RUN_FAILED:
+            _keep_local_logs(stored, subject.name, export)
     return subjects
+
+
+def _keep_local_logs(stored: Stored, name: str, export: str | None) -> None:
+    """Nothing else holds them, and the failure may not come again."""
+    is_local = LOCAL_ANNOTATION in stored.resource["metadata"].get("annotations", {})
+    if not (is_local and any(each.logs for each in (stored, *stored.benchmarks))):
+        return
+    if not export:
+        try:
+            with tempfile.NamedTemporaryFile(prefix=f"cephbench-{name[:63]}-", suffix=SUFFIX, delete=False) as file:
+                file.write(write_export(stored))
+        except OSError as error:
+            note(f"warning: the logs of {name} could not be saved: {error.strerror}. Give --export on another disk")
+            return
+        export = file.name
+    note(f"To read the logs of its daemons: cephbench logs {shlex.quote(export)}")
 
 
 def planner(where: KubeOptions, settings: str | None, *, local: bool) -> Planner:

@@ -15,6 +15,7 @@ from cephbench.api.status.campaign import CampaignStatus
 from cephbench.api.units import MIB
 from cephbench.api.words.figures import share
 from cephbench.cli.local.daemons import LocalCeph
+from cephbench.cli.local.log_keeping import LocalLogs
 from cephbench.cli.local.machine import parent_folder
 from cephbench.cli.local.processes import Processes, ProcessFailed, free_port, how_it_ended, scratch
 from cephbench.cli.output.progress import Display, rates
@@ -49,11 +50,12 @@ def _blaming_a_full_disk(outcome: Outcome, folder: Path) -> Outcome:
 
 
 class LocalRun:
-    def __init__(self, resource: Json, plan: RunPlan) -> None:
+    def __init__(self, resource: Json, plan: RunPlan, log_bytes: int) -> None:
         now = datetime.now(UTC)
         self._resource, self._plan = resource, plan
         self._state = RunState(plan=plan, stepped_at=now, admitted_at=now)
         self._log = RecordLog(plan.points)
+        self._daemon_logs = LocalLogs(log_bytes)
         self._token = secrets.token_hex(32)
         self._address = f"127.0.0.1:{free_port()}"
 
@@ -81,6 +83,7 @@ class LocalRun:
             try:
                 async with aiohttp.ClientSession() as session:
                     while not (outcome := self._advance(processes, starting) or self._stopped(stop, processes)):
+                        self._daemon_logs.keep(processes, self._log, None)
                         found, is_watched = self._note_status(), display.is_live and self._log.ready
                         display.show(name, campaign or found, await self._live(session) if is_watched else None)
                         await asyncio.sleep(_POLL_SECONDS)
@@ -88,10 +91,12 @@ class LocalRun:
                 starting.cancel()
                 await asyncio.gather(starting, return_exceptions=True)
             ended, outcome = datetime.now(UTC), _blaming_a_full_disk(outcome, processes.folder)
+            self._daemon_logs.keep(processes, self._log, outcome)
         now = datetime.now(UTC)
         self._state = self._state.at("Done", now, outcome=outcome, ended_at=ended, teardown_at=ended, finished_at=now)
         self._note_status()
-        return Stored(self._resource, [text for _, text in self._log.to_copy(0).values()])
+        records = [text for _, text in self._log.to_copy(0).values()]
+        return Stored(self._resource, records, logs=self._daemon_logs.captures)
 
     async def _start(self, processes: Processes) -> None:
         folder, ceph = processes.folder, LocalCeph(self._plan, processes)

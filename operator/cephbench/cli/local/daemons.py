@@ -13,6 +13,8 @@ from cephbench.plan.run import RunPlan
 from cephbench.protocol.data import S3_KEYS_FILE
 from cephbench.provisioners.direct.scripts import MAKE_MONMAP
 
+_MAKE_OSD = ("--mkfs", "--no-mon-config", "--log-to-stderr=false")
+
 
 class LocalCeph:
     def __init__(self, plan: RunPlan, processes: Processes) -> None:
@@ -48,6 +50,8 @@ class LocalCeph:
         own = ceph_conf.own_daemon_options(self._plan) | {"public_addr": "127.0.0.1", "cluster_addr": "127.0.0.1"}
         # The path is relative to stay within 107 bytes. A daemon without its socket never answers a `tell`.
         own["admin_socket"] = "$name.$pid.asok"
+        # Otherwise a daemon's log has only errors, and nothing on slow operations or compactions.
+        own |= {"log_to_stderr": "true", "mon_cluster_log_to_stderr": "true"}
         return {"global": own | {f"{kind}_data": f"{self._folder}/$name" for kind in ("mon", "mgr", "osd", "mds")}}
 
     async def start(self) -> None:
@@ -114,7 +118,7 @@ class LocalCeph:
         name, uuid = f"osd.{osd.id}", media.osd_uuid(self._plan, osd)
         (self._folder / name).mkdir()
         command = (*self._command("osd", osd.id), "--bluestore-block-size", osd.size)
-        await self._processes.run(name, *command, "--mkfs", "--no-mon-config", "--osd-uuid", uuid)
+        await self._processes.run(name, *command, *_MAKE_OSD, "--osd-uuid", uuid)
         in_ram = {} if self._plan.on_block_devices else {"crush_device_class": "ssd"}
         (self._folder / f"{name}.json").write_text(json.dumps({"cephx_secret": self._keys[name], **in_ram}))
         await self._await_mons()

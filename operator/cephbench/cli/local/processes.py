@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import errno
 import itertools
+import mmap
 import os
 import random
 import signal
@@ -18,6 +19,8 @@ from cephbench.api.text import quoted
 from cephbench.cli.local import keeper
 
 _COMMAND_SECONDS = 120
+# After a crash Ceph dumps 10,000 lines, and the cause comes before them.
+_MOST_READ_BYTES = 2**23
 # These ports lie below those that the kernel hands to connections, which could take one before its daemon is up.
 _PORTS = itertools.cycle(random.sample(range(10_000, 32_000), 2000))
 
@@ -41,6 +44,8 @@ def free_port() -> int:
 class Processes:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        # Each has a log, which it shares with the commands that have prepared it.
+        self.names: list[str] = []
         self.running: dict[str, subprocess.Popen[bytes]] = {}
         # CEPH_ARGS, CEPH_CONF and the like could point a daemon or a client at another cluster.
         env = {name: value for name, value in os.environ.items() if not name.startswith(("CEPH_", "RBD_"))}
@@ -55,6 +60,7 @@ class Processes:
         self._for_ceph |= {"PATH": system, "PYTHONDONTWRITEBYTECODE": "1"}
 
     def _spawn(self, name: str, command: Sequence[object], env: Mapping[str, str]) -> subprocess.Popen[bytes]:
+        self.names += [name] * (name not in self.names)
         with (self.folder / f"{name}.out").open("ab") as output:
             # It gets a session of its own, so that Ctrl-C reaches only the command.
             return subprocess.Popen(
@@ -88,8 +94,25 @@ class Processes:
         if process.returncode:
             raise ProcessFailed(f"{command[0]} {how_it_ended(process.returncode)}{self.exit_message(name)}")
 
+    def last_output(self, name: str) -> tuple[bytes, bool]:
+        """Its last whole lines, and whether there were more before them."""
+        with (self.folder / f"{name}.out").open("rb") as output:
+            start = output.seek(max(output.seek(0, os.SEEK_END) - _MOST_READ_BYTES, 0))
+            data = output.read(_MOST_READ_BYTES)
+        return data.partition(b"\n")[2] if start else data, bool(start)
+
+    def trim_output(self) -> None:
+        """Frees all but the end of each log, which at a high debug level would fill the memory."""
+        for name in self.names:
+            with contextlib.suppress(OSError), (self.folder / f"{name}.out").open("r+b") as output:
+                found = os.fstat(output.fileno())
+                if min(found.st_blocks * 512, found.st_size) > 2 * _MOST_READ_BYTES:
+                    old = found.st_size - _MOST_READ_BYTES
+                    with mmap.mmap(output.fileno(), old - old % mmap.PAGESIZE) as mapped:
+                        mapped.madvise(mmap.MADV_REMOVE)
+
     def exit_message(self, name: str) -> str:
-        return quoted((self.folder / f"{name}.out").read_text(errors="replace")) or " and said nothing"
+        return quoted(self.last_output(name)[0].decode(errors="replace")) or " and said nothing"
 
     def ended(self) -> dict[str, int]:
         return {name: code for name, process in self.running.items() if (code := process.poll()) is not None}

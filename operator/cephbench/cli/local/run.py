@@ -43,7 +43,8 @@ def _admitted(body: Json, name: str, spec: Json) -> Json:
 def _prepared(body: Json, name: str, settings: Settings) -> LocalRun:
     spec = parse(BenchmarkSpec, body["spec"])
     resource = _admitted(body, name, spec.to_json())
-    return LocalRun(resource, machine.plan_locally(Owner.model_validate(resource["metadata"]), spec, settings))
+    plan = machine.plan_locally(Owner.model_validate(resource["metadata"]), spec, settings)
+    return LocalRun(resource, plan, settings.policy.max_log_size_per_run)
 
 
 def _refused(body: Json, refusal: Refusal) -> Stored:
