@@ -78,6 +78,27 @@ def on_classes(flushes, ladder=None):
     return replace(changed, name="etcd", spec=plan.spec, records=[])
 
 
+def with_postgres(commits, **fields):
+    """Made up likewise: the postgres profile, with that many microseconds for a lone commit on each class."""
+    pvc = {"storageClasses": list(commits), "profile": "postgres"}
+    plan = planned({"workloads": [{"name": "db", "pvc": pvc}], **fields}, policy={"storageClasses": list(commits)})
+
+    def row(key):
+        time = commits[key.storage_class] // (1 if key.sync else 4) * (1 if key.concurrency == 1 else 2)
+        part, rate = time // (2 if key.sync else 1), key.concurrency * 1e6 / time
+        times = Latency(mean=part, p99=3 * part)
+        return Result(**dict(key), trials=3, errors=0, valid=True, ops_per_second=rate).replace(
+            bytes_per_second=round(8192 * rate),
+            latency_microseconds=times,
+            sync_latency_microseconds=times if key.sync else None,
+        )
+
+    rows = [row(point.key) for point in plan.points]
+    judged = [judge(rule, rows) for rule in plan.spec.expect or ()]
+    changed = with_status(exported("profile"), results=rows, expectations=judged, pools=None, cluster=None)
+    return replace(changed, name="db", spec=plan.spec, records=[])
+
+
 def three_layers():
     times = {"rados": (1500, 1500), "rbd": (1700, 200), "volume": (4000, 2300)}
     steps = [

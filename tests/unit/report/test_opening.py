@@ -6,6 +6,7 @@ from datetime import timedelta
 from statistics import geometric_mean
 
 import pytest
+import yaml
 
 from cephbench.analysis.compare.expectations import judge
 from cephbench.api.axes import AXES
@@ -26,6 +27,7 @@ from tests.support.reports import (
     regressed,
     searched,
     three_layers,
+    with_postgres,
     with_status,
     with_void,
 )
@@ -141,10 +143,34 @@ def test_tuning_names_the_best_by_what_differs():
 def test_gateways_are_set_side_by_side_in_the_rate_that_was_compared():
     subject = exported("s3")
     answer, (found,) = opening(subject), subject.status.comparisons
-    assert "of several sizes (75% reads), gateways=2 measured 24% faster than gateways=1" in answer.headline
+    assert answer.headline == (
+        "For S3 mixed requests of several sizes (45% get, 30% stat, 15% put, 10% delete), the rate was 196 op/s with"
+        " 1 gateway and 242 op/s with 2: 2 gateways gave 1.24 times the rate of 1 (95% interval: 0.405 to 4.56),"
+        " where full scaling would give 2, and no difference is proven with 3 trials a side."
+    )
+    assert "75% reads" not in report.markdown([subject])
     rates = [row["rate"].text for row in choices(answer).values()]
     assert rates == [measure("opsPerSecond", value) for value in (found.reference_value, found.value)]
     assert "gateway CPU/op" in answer.choices.columns
+
+
+def test_gateways_are_told_though_they_are_not_compared():
+    answer = opening(replace(with_status(exported("s3"), comparisons=None, expectations=None), records=[]))
+    assert "24.5 MiB/s with 1 gateway and 30.8 MiB/s with 2: 2 gateways gave 1.26 times the rate" in answer.headline
+
+
+def test_postgres_opens_with_its_commits_and_reads_and_with_a_rule_that_works():
+    answer = opening(with_postgres({"fast": 1000, "block": 8000}))
+    assert answer.headline == (
+        "For PostgreSQL, the class fast makes 1,000 commits a second with 1 writer and 4,000 with 8, and reads a page"
+        " in 0.250 ms (p99: 0.750 ms); whether that is fit depends on your database, so state what it needs in"
+        " spec.expect for a verdict."
+    )
+    assert answer.support[0].startswith("The class block makes 125 commits a second")
+    rule = yaml.safe_load(answer.support[-1].partition("run:")[2])
+    missed = opening(with_postgres({"block": 8000}, expect=[rule]))
+    assert "commits is missed" in missed.headline
+    assert "spec.expect" not in " ".join([*missed.support, *missed.facts])
 
 
 def test_one_load_opens_with_its_rate_its_interval_and_its_tail():

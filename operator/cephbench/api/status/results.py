@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, WithJsonSchema, model_validator
 
 from cephbench.api.access import UNIFORM
-from cephbench.api.axes import DETAILS
+from cephbench.api.axes import DETAILS, PointAxis
 from cephbench.api.base import Model
 from cephbench.api.flushing import SyncCall
 from cephbench.api.loads.images import ClientCache, ImageState
@@ -108,6 +108,10 @@ class PointKey(Model):
         """The point alone, without the figures of a row."""
         return PointKey(**{name: getattr(self, name) for name in PointKey.model_fields})
 
+    def shown(self, axis: PointAxis) -> int | str | None:
+        """Its value in a name. An S3 mix has requests that move no data, so its share of reads would mislead."""
+        return None if (self.engine, axis.field) == ("s3", "read_percent") else getattr(self, axis.field)
+
     @property
     def effect(self) -> Effect:
         return OPERATIONS[self.engine][self.operation]
@@ -173,7 +177,7 @@ def describe(point: PointKey) -> str:
     if point.block_size_bytes and point.engine == "cephfs":
         parts.append(f"objects of {format_size(point.object_size_bytes)}")
     for axis in DETAILS.values():
-        if (value := getattr(point, axis.field)) not in (None, axis.usual):
+        if (value := point.shown(axis)) not in (None, axis.usual):
             parts.append(axis.phrase.format(axis.text(value)))
     return ", ".join(filter(None, parts))
 

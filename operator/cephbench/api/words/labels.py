@@ -108,9 +108,8 @@ def _phrases(point: PointKey) -> dict[str, str]:
         "in flight": f"{point.clients}x{point.concurrency or 'Auto'}",
         "layout": f"objects of {format_size(point.object_size_bytes)}" if has_layout else "",
     }
-    values = {name: getattr(point, axis.field) for name, axis in DETAILS.items()}
     return found | {
-        name: "" if values[name] is None else axis.phrase.format(axis.text(values[name]))
+        name: "" if (value := point.shown(axis)) is None else axis.phrase.format(axis.text(value))
         for name, axis in DETAILS.items()
     }
 

@@ -30,7 +30,7 @@ def point_cells(point: PointKey) -> Cells:
         "in flight": f"{point.clients}x{point.concurrency or 'Auto'}",
     }
     for axis in DETAILS.values():
-        cells[axis.heading] = ABSENT if (value := getattr(point, axis.field)) is None else axis.text(value)
+        cells[axis.heading] = ABSENT if (value := point.shown(axis)) is None else axis.text(value)
     return cells
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 
 from cephbench.api.axes import AXES
 from cephbench.api.base import grouped
+from cephbench.api.loads.mixes import Mixing
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.results import PointKey, Result
 from cephbench.api.status.verdicts import Comparison
@@ -54,7 +55,16 @@ class NumberedRow:
 
     @cached_property
     def labels(self) -> words.RowLabels:
-        return {"source": self.run.source, "build": self.run.build_name, **words.labels(self.row)}
+        return {"source": self.run.source, "build": self.run.build_name, **words.labels(self.row), **self.mix}
+
+    @property
+    def mix(self) -> words.RowLabels:
+        """The shares of a mix that no share of reads describes. Only the spec has them."""
+        is_untold = self.row.operation == "mixed" and self.row.shown(AXES["readPercent"]) is None
+        if not (is_untold and self.workload and isinstance(layer := self.workload.layer, Mixing)):
+            return {}
+        shares = sorted(layer.shares.items(), key=lambda each: -each[1])
+        return {"readPercent": ", ".join(f"{percent}% {operation}" for operation, percent in shares)}
 
     @property
     def trials(self) -> list[TrialRecord]:

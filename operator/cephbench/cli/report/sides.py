@@ -161,4 +161,6 @@ def _shared_labels(group: Sequence[NamedComparison]) -> words.RowLabels:
     reference = words.labels(group[0].reference_point)
     others = [words.labels(point) for point in {each.found.point for each in group}]
     shared = {axis: text * all(other[axis] == text for other in others) for axis, text in reference.items()}
+    mixes = [entry.mix for each in group for entry in (*each.own_rows[:1], *each.other_rows[:1])]
+    shared |= mixes[0] if mixes and all(mix == mixes[0] for mix in mixes) else {}
     return shared | {"setting": group[0].setting}

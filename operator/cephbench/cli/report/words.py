@@ -92,7 +92,7 @@ def labels(point: PointKey) -> RowLabels:
         "pool": point.pool,
         "clients": counted(point.clients, "client"),
         "concurrency": f"depth {point.concurrency}" if point.concurrency else "at the knee",
-    } | {name: _phrase(axis, getattr(point, axis.field)) for name, axis in DETAILS.items()}
+    } | {name: _phrase(axis, point.shown(axis)) for name, axis in DETAILS.items()}
     return {axis: str(text or "") for axis, text in found.items()}
 
 

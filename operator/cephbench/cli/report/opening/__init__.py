@@ -13,7 +13,7 @@ from cephbench.cli.report.data import NumberedRow, ReportData, SubjectRows
 from cephbench.cli.report.document import ChoiceTable, NamedList, ReportAnswer
 from cephbench.cli.report.findings import cautions, main_cause
 from cephbench.cli.report.flames import networking
-from cephbench.cli.report.opening import choices, facts, limits, verdicts
+from cephbench.cli.report.opening import choices, databases, facts, limits, scaling, verdicts
 from cephbench.cli.report.opening.campaigns import gated_change, own_answer, ties
 from cephbench.cli.report.sides import NamedComparison, ReportComparisons
 from cephbench.cli.report.words import sentence
@@ -35,12 +35,13 @@ def _answer(part: SubjectRows, found: Sequence[NamedComparison]) -> ReportAnswer
     subject, troubles = part.subject, list(_troubles(part))
     is_gate = bool(subject.resource["spec"].get("failOn"))
     first = verdicts.leading(found, seeks_losses=is_gate)
+    first = first and (scaling.widest(found, first) or first)
     points = choices.of_rows(part.entries)
     compared = list(_of_comparisons(part, found, first) if first else verdicts.without_figures(found))
     # Each answer is a sentence, and any others that go with it.
     asked, further = [compared], list[str]()
     if isinstance(subject, Benchmark):
-        asked = _asked(part, subject, compared)
+        asked = _asked(part, subject, compared, tells_gateways=bool(first and scaling.widest(found, first)))
         good = [entry for entry in part.entries if entry.row.valid]
         further += [*facts.hardware(subject), *facts.efficiency(good), *networking(good), *facts.slowest_steps(subject)]
         further += [] if first else facts.savings(good)
@@ -79,13 +80,15 @@ def _answer(part: SubjectRows, found: Sequence[NamedComparison]) -> ReportAnswer
     )
 
 
-def _asked(part: SubjectRows, benchmark: Benchmark, compared: list[str]) -> list[list[str]]:
+def _asked(part: SubjectRows, benchmark: Benchmark, compared: list[str], *, tells_gateways: bool) -> list[list[str]]:
     """A missed limit comes first, and what the manifest asks in so many words before what it only implies."""
     missed, met = (limits.sentences(part, benchmark, met=state) for state in (False, True))
     good = [entry for entry in part.entries if entry.row.valid]
     before = [[each] for each in facts.losses(benchmark)] + [list(facts.capacities(benchmark))]
     stated, implied = ([compared], []) if benchmark.spec.compare else ([], [compared])
-    return [*missed, *stated, *before, *met, *([each] for each in facts.faults(good)), *implied]
+    growth = [] if tells_gateways else [[each] for each in scaling.of_rows(good)]
+    faults = [[each] for each in facts.faults(good)]
+    return [*missed, *stated, *before, *met, databases.postgres(good), *faults, *implied, *growth]
 
 
 def _decisive_rows(part: SubjectRows) -> list[NumberedRow]:
@@ -117,7 +120,10 @@ def _of_comparisons(part: SubjectRows, found: Sequence[NamedComparison], first: 
         looks = max(next((each.max_builds or 0 for each in rounds), 0) - FIRST_LOOK + 1, 1)
         if first.unit == "round" and part.subject.status.history:
             headline = f"No regression is proven: f{headline[1:]}"
-    yield from (headline, *_gate(part), *ties(part, first))
+    if scaling.widest(found, first):
+        yield scaling.headline(found, first)
+    else:
+        yield from (headline, *_gate(part), *scaling.proportion(first), *ties(part, first))
     if why and why.reason == "Undecided":
         # These are the builds that the gate needs, which are not those that a verdict needs.
         count = _BUILDS_NEEDED.search(why.message)
