@@ -146,7 +146,7 @@ def test_gateways_are_set_side_by_side_in_the_rate_that_was_compared():
     assert answer.headline == (
         "For S3 mixed requests of several sizes (45% get, 30% stat, 15% put, 10% delete), the rate was 196 op/s with"
         " 1 gateway and 242 op/s with 2: 2 gateways gave 1.24 times the rate of 1 (95% interval: 0.405 to 4.56),"
-        " where full scaling would give 2, and no difference is proven with 3 trials a side."
+        " where full scaling would give 2; the difference is not proven with 3 trials a side."
     )
     assert "75% reads" not in report.markdown([subject])
     rates = [row["rate"].text for row in choices(answer).values()]

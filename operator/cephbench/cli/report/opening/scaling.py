@@ -40,7 +40,9 @@ def headline(found: Sequence[NamedComparison], far: NamedComparison) -> str:
         interval = " (the interval is too wide to be of use)"
     counts = own.point.gateways or 0, far.reference_point.gateways or 1
     told = _told(far.load, rates, *counts, own.ratio or 1, interval)
-    unproven = f", and no difference is proven with {counted(min(own.samples, own.reference_samples), far.unit)} a side"
+    unproven = (
+        f"; the difference is not proven with {counted(min(own.samples, own.reference_samples), far.unit)} a side"
+    )
     return f"{told}{unproven * (own.verdict == 'Inconclusive')}."
 
 
