@@ -33,7 +33,7 @@ def test_a_regression_keeps_the_gate_closed_until_it_is_accepted(kubectl, gate_a
     def pools(copies):
         return [{"name": "p", "replicated": {"size": copies}, "pgs": 8}]
 
-    template = {"cluster": {"osds": {"nodes": 3, "file": {"size": "4Gi"}}}, "pools": pools(1)}
+    template = {"cluster": {"provisioner": "direct", "osds": {"nodes": 3, "file": {"size": "4Gi"}}}, "pools": pools(1)}
     template["workloads"] = [brief(clients=[1])]
     far = datetime.now(UTC) + timedelta(hours=12)
     fields = {"metrics": ["writeAmplification"], "builds": 1, "history": 1, "failOn": ["Worse"]}

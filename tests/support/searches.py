@@ -13,6 +13,7 @@ def planted_search(name):
     """The template holds each image to 10 operations a second, which no noise of a shared machine can hide."""
     template = {
         "cluster": {
+            "provisioner": "direct",
             "osds": {"nodes": 1},
             "config": {
                 "client": {"rbd_qos_iops_limit": 10},
