@@ -6,6 +6,9 @@ import json
 from datetime import UTC, datetime
 from unittest import mock
 
+from cephbench.analysis.compare.expectations import judge
+from cephbench.api.refusal import parse
+from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.status.benchmark import BenchmarkStatus
 from cephbench.api.status.campaign import CampaignStatus
 from cephbench.controller.campaign import reconcile
@@ -67,7 +70,12 @@ class PlayedCampaign:
         found = self.measure(copy.deepcopy(body["spec"]))
         reason = found if isinstance(found, str) else "Succeeded"
         rows = None if isinstance(found, str) else found if isinstance(found, list) else [row(round(found))]
-        conditions = list(stamp(ended(reason, ""), BenchmarkStatus(), 1, datetime.now(UTC)))
+        facts = {}
+        if rows and (rules := parse(BenchmarkSpec, body["spec"]).expect if "expect" in body["spec"] else None):
+            is_met = all(judge(rule, rows).met for rule in rules)
+            reason = reason if is_met else "ExpectationsNotMet"
+            facts = {"ExpectationsMet": (is_met, "AllMet" if is_met else reason, "")}
+        conditions = list(stamp(ended(reason, "") | facts, BenchmarkStatus(), 1, datetime.now(UTC)))
         status = BenchmarkStatus(phase=final_phase(reason), conditions=conditions, results=rows)
         self.builds[body["metadata"]["name"]] = body | {"status": status.to_json()}
 

@@ -152,6 +152,23 @@ def test_one_lapse_of_the_winner_in_its_confirmation_costs_it_the_gain(lapse, ou
     assert (status.phase, status.rounds[0].reason, status.search.outcome) == ("Failed", "NoWinner", outcome)
 
 
+@pytest.mark.parametrize(
+    ("fresh_rate", "reason", "outcome", "missed"),
+    [(3e8, "Succeeded", "Gain", 0), (1.5e8, "NoWinner", "LimitsMissed", 3)],
+)
+def test_the_winner_has_to_meet_the_templates_expect_and_the_template_need_not(fresh_rate, reason, outcome, missed):
+    def measure(built):
+        return 1e8 if option(built, SHARDS) != 8 else fresh_rate if in_confirmation(played) else 3e8
+
+    expect = [{"name": "fast", "metric": "bytesPerSecond", "atLeast": 200_000_000}]
+    played = PlayedCampaign(search_spec({"expect": expect}, **FEW), measure)
+    status = played.run().status
+    (round_,) = status.rounds
+    assert (round_.reason, status.search.outcome, round_.missed_expectations) == (reason, outcome, missed)
+    assert status.holds("ExpectationsMet") == (not missed)
+    assert ("the template does not" in round_.message) == (not missed)
+
+
 def test_a_search_that_is_stopped_claims_nothing():
     played = PlayedCampaign(search_spec(), more_shards_are_faster()).run(until_builds=5)
     status = played.edit(stopRound=1).run().status

@@ -99,14 +99,18 @@ class Course:
         summary: str,
         outcome: Mapping[str, Model],
         failures: dict[str, str] | None = None,
+        references_may_miss: bool = False,
     ) -> Assessment:
-        """A build that fails is part of exploring, so only those of the `confirmed` sides count against the round."""
+        """A build that fails is part of exploring, so only those of the `confirmed` sides count against the round.
+
+        With `references_may_miss`, only the first side of each pair is held to the template's expect.
+        """
         counted = [side for sides in confirmed for side in sides]
         troubles = {name: why for side in counted for name, why in side.troubles.items()}
         troubles |= {each.build.name: "HealthLost" for each in self.made if each.build.failure == "HealthLost"}
         met = [
             build.met_expectations
-            for side in counted
+            for side in ([own for own, _ in confirmed] if references_may_miss else counted)
             for build in side.made
             if self.plan.spec.template.spec.get("expect") and build.met_expectations is not None
         ]

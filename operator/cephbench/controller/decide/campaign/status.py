@@ -73,7 +73,8 @@ def _with_verdict(seen: CampaignSnapshot, status: CampaignStatus, last: Round, m
         facts["Valid"] = (not failed, reason, f"{share(failed, last.made, 'build')} failed or had void rows")
     if (missed := last.missed_expectations) is not None:
         reason = "ExpectationsNotMet" if missed else "AllMet"
-        facts["ExpectationsMet"] = (not missed, reason, f"{share(missed, last.made, 'build')} missed an expectation")
+        who = f"{counted(missed, 'fresh build')} of the winner" if status.search else share(missed, last.made, "build")
+        facts["ExpectationsMet"] = (not missed, reason, f"{who} missed an expectation")
         if not missed and last.reason in ("Stopped", "Interrupted"):
             facts["ExpectationsMet"] = (False, last.reason, "the round ended before all its builds were judged")
     return _stamped(seen, status, final_phase(last.reason), facts | more)

@@ -55,6 +55,8 @@ def assess(plan: SearchPlan, round_: Round, builds: Sequence[Build], _past: obje
         summary=message,
         outcome={"search": status},
         failures={"NoWinner": message} if outcome in _FAILING else None,
+        # A template that misses its expect is often why there is a search.
+        references_may_miss=True,
     )
 
 
