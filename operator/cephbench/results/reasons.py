@@ -189,6 +189,10 @@ OF_CAMPAIGNS = {
         "See status.search.builds. Loosen subjectTo, change the values, or raise search.maxBuilds.",
     ),
     "BuildsFailed": ReasonHelp("A build failed or has void rows.", _NEW_ROUND),
+    "BuildsDeleted": ReasonHelp(
+        "An edit asks for the last round to be judged again, but builds of it are gone. Its results stay as they were.",
+        "Take the edit back, or start another round with `cephbench start`.",
+    ),
     "ComparisonsIncomplete": ReasonHelp(
         "A figure that failOn should judge was not measured, or could not be compared.", _NEW_ROUND
     ),

@@ -34,6 +34,7 @@ from cephbench.results.strategies.registry import assess_round
 
 # Several times what status has room for. It bounds the memory of a pass that reads a hundred large rounds.
 _MOST_FIGURES = 100_000
+_GONE = ("Deleted", "RecordsLost")
 
 
 class CampaignReconciler:
@@ -107,7 +108,13 @@ class CampaignReconciler:
 
     async def _observe(self, seen: CampaignSnapshot) -> CampaignSnapshot:
         plan = seen.campaign_plan
-        if seen.restored_from or not isinstance(plan, CampaignPlan):
+        if seen.restored_from:
+            return seen
+        at_stake = seen.at_stake
+        kept = await self._read_round(seen, at_stake) if at_stake else []
+        if at_stake:
+            seen = replace(seen, lost_builds=sum(build.failure in _GONE for build in kept[: at_stake.made]))
+        if not isinstance(plan, CampaignPlan):
             return seen
         # The builds are read by name, not by label: anyone can set or remove a label.
         of_interest = [*(r for r in seen.rounds if not r.finished_at), *seen.expired(plan)]
@@ -120,8 +127,9 @@ class CampaignReconciler:
         seen = replace(seen, children=children, stated=stated)
         if ended := seen.to_assess(plan):
             past = await self._read_past(seen, plan, ended)
+            builds = kept if ended is at_stake else await self._read_round(seen, ended)
             # A long search takes seconds to choose its next build, and so do thousands of series.
-            found = await asyncio.to_thread(assess_round, plan, ended, await self._read_round(seen, ended), past)
+            found = await asyncio.to_thread(assess_round, plan, ended, builds, past)
             return replace(seen, assessment=found, facts=await read_facts(self._kube) if found.proposed else None)
         if is_behind(seen, plan) and (past := await self._read_past(seen, plan, None)):
             return replace(seen, caught_up=await asyncio.to_thread(remembered, past, plan))

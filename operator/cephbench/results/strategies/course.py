@@ -51,9 +51,7 @@ class Course:
             for place in each.builds
         }
         made = [MadeBuild(indices[place], pairs.get(place), build) for place, build in enumerate(ended)]
-        # A round ends with a build that did harm, so a last one that is gone may have been such a build.
-        may_have_harmed = bool(round_.finished_at) and any(build.failure == "Deleted" for build in builds[-1:])
-        return cls(plan, round_, made, round_.stopped_after is not None or may_have_harmed or forbid_more(builds))
+        return cls(plan, round_, made, round_.stopped_after is not None or forbid_more(builds))
 
     @cached_property
     def configurations(self) -> list[Configuration]:

@@ -44,6 +44,8 @@ class CampaignSnapshot:
     assessment: Assessment | None = None
     # The history once it has caught up, in a pass that judges no round.
     caught_up: History | None = None
+    # How many builds of the round `at_stake` are gone. Status is then all that is left of its results.
+    lost_builds: int = 0
 
     @classmethod
     def of(cls, campaign: Json, settings: Settings, now: datetime) -> Self:
@@ -110,14 +112,22 @@ class CampaignSnapshot:
         is_requested = has_new_trigger(self.rounds, plan) and not running(self.rounds, plan)
         return not own_rounds(self.rounds, plan) or is_requested or self.due_at(plan) is not None
 
+    @property
+    def at_stake(self) -> Round | None:
+        """The finished round whose results an edit would have judged again, or set aside while it is refused."""
+        plan = self.campaign_plan
+        if isinstance(plan, CampaignPlan) and own_rounds(self.rounds, plan):
+            return outruled(self.rounds, plan)
+        return next((round_ for round_ in self.rounds if round_.judged_by), None)
+
     def to_assess(self, plan: CampaignPlan) -> Round | None:
         """A round whose builds have all ended, or else the last one if an edit has changed what it is judged by."""
-        current, last = running(self.rounds, plan), last_finished(self.rounds, plan)
+        current = running(self.rounds, plan)
         if current and self.done(current) == current.builds:
             return current
         if current and current.stopped_after is not None and not self.unfinished(current):
             return current
-        return last if last and last.builds and last.judged_by != plan.rules else None
+        return None if self.lost_builds else outruled(self.rounds, plan)
 
 
 def own_rounds(rounds: list[Round], plan: CampaignPlan) -> list[Round]:
@@ -146,3 +156,9 @@ def awaits_request(rounds: list[Round], plan: CampaignPlan) -> bool:
 def last_finished(rounds: list[Round], plan: CampaignPlan) -> Round | None:
     own = own_rounds(rounds, plan)[: None if plan.links_rounds else 1]
     return next((round_ for round_ in own if round_.finished_at), None)
+
+
+def outruled(rounds: list[Round], plan: CampaignPlan) -> Round | None:
+    """The last finished round, if it was judged by other rules than the present ones."""
+    last = last_finished(rounds, plan)
+    return last if last and last.builds and last.judged_by != plan.rules else None

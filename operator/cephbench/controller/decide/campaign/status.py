@@ -7,7 +7,13 @@ from cephbench.api.refusal import Refusal
 from cephbench.api.status.campaign import OUTCOMES, CampaignPhase, CampaignStatus, Round
 from cephbench.api.status.history import History
 from cephbench.api.words.figures import counted, share
-from cephbench.controller.decide.campaign.snapshot import CampaignSnapshot, awaits_request, last_finished, running
+from cephbench.controller.decide.campaign.snapshot import (
+    CampaignSnapshot,
+    awaits_request,
+    last_finished,
+    outruled,
+    running,
+)
 from cephbench.controller.decide.conditions import Statements, ended, final_phase, of_the_archiver, stamp, working
 from cephbench.controller.decide.events import Event
 from cephbench.controller.decide.restores import IDENTITY_ANNOTATION
@@ -19,7 +25,8 @@ _NEWS = {"Open": "RegressionFound", "Gone": "RegressionGone", "Accepted": "Regre
 
 
 def refused(seen: CampaignSnapshot, refusal: Refusal) -> CampaignStatus:
-    status = without_outcome(_without_comparisons(seen.status)).replace(progress=None, next_round_at=None)
+    status = seen.status if seen.lost_builds else without_outcome(_without_comparisons(seen.status))
+    status = status.replace(progress=None, next_round_at=None)
     return _stamped(seen, status, "Failed", ended(refusal.reason, str(refusal)))
 
 
@@ -45,7 +52,8 @@ def concluded(seen: CampaignSnapshot, plan: CampaignPlan, status: CampaignStatus
             if last.builds
             else without_outcome(status).replace(comparisons=None, comparisons_omitted=None, differences=None)
         )
-        return _with_verdict(seen, status, last, {})
+        is_stuck = seen.lost_builds and outruled(status.rounds or [], plan)
+        return _with_verdict(seen, status, _not_judged_again(last, seen.lost_builds) if is_stuck else last, {})
     phase: CampaignPhase = "Suspended" if plan.spec.suspend else "Running"
     message = f"waiting for {(status.progress and status.progress.waiting_for) or 'the next round'}"
     if last:
@@ -54,6 +62,15 @@ def concluded(seen: CampaignSnapshot, plan: CampaignPlan, status: CampaignStatus
     status = status.replace(progress=status.progress and status.progress.replace(most=plan.budget))
     status = status if running(status.rounds or [], plan) else without_outcome(status)
     return _stamped(seen, _without_comparisons(status), phase, facts)
+
+
+def _not_judged_again(last: Round, lost: int) -> Round:
+    """For the conditions alone. A round that passed the old rules must not seem to have passed the new ones."""
+    message = (
+        f"it cannot be judged by the edited spec, since the results of {counted(lost, 'build')} are gone. Take the edit"
+        f" back, or start a round with `cephbench start`. As it was judged before: {last.message}"
+    )
+    return last.replace(reason="BuildsDeleted" if last.reason == "Succeeded" else last.reason, message=message)
 
 
 def without_outcome(status: CampaignStatus) -> CampaignStatus:
