@@ -6,6 +6,7 @@ from cephbench.api.refusal import Refusal, parse
 from cephbench.api.spec.benchmark import BenchmarkSpec
 from cephbench.api.spec.engines.registry import LAYERS
 from cephbench.controller.decide.restores import IDENTITY_ANNOTATION
+from cephbench.controller.metrics.series.history import OPEN, samples
 from cephbench.plan.campaign.planner import plan_campaign
 from cephbench.results.history.figures import load_of
 from tests.support.campaigns import NOON, POINT, campaign_spec, row, variants
@@ -131,10 +132,53 @@ def test_each_variant_has_its_own_series_and_its_own_differences():
     assert not [each for each in history.rounds[-1].differed if "a" in (each.only_in or ["a"])]
 
 
-def test_a_regression_of_a_point_that_is_no_longer_measured_closes_no_gate_until_it_is_again():
-    nightly = Nightly().nights(*SHORT, 400).edit(**loads(workload(dataSet="64Mi")))
-    assert nightly.nights(400).reason == "Succeeded"
-    assert nightly.edit(**loads(workload())).nights(400).reason == "GateFailed"
+@pytest.mark.parametrize(
+    "edit",
+    [
+        loads(workload(dataSet="64Mi")),
+        {"variants": variants(a={"cluster": {"image": "reef"}})},
+        {"metrics": ["opsPerSecond"]},
+    ],
+    ids=["load", "variant", "metric"],
+)
+def test_a_regression_that_is_no_longer_measured_holds_the_gate_until_it_is_accepted(edit):
+    slow = [row(400_000, ops_per_second=100)]
+    nightly = Nightly().nights(*SHORT, slow).edit(**edit).nights(slow, slow)
+    assert (nightly.reason, "is no longer measured" in nightly.message) == ("GateFailed", True)
+    assert "Worse" not in [each.verdict for each in nightly.status.comparisons]
+    counts = [each for each in samples(nightly.status.history, {}) if each.gauge is OPEN]
+    assert sum(each.value for each in counts) == 1
+    assert len({str(each.labels) for each in counts}) == len(counts)
+    assert nightly.edit(acceptRegressions=[nightly.changes[0].group]).run().reason == "Succeeded"
+
+
+def named(variant="a", pool="p", load="w", copies=3):
+    template = {"pools": [{"name": pool, "replicated": {"size": copies}}], "workloads": [workload(name=load)]}
+    return {"template": {"spec": template}, "variants": variants(**{variant: {}})}
+
+
+def under_its_names(rate):
+    return lambda asked: [row(rate * 1000, workload=asked["workloads"][0]["name"], pool=asked["pools"][0]["name"])]
+
+
+@pytest.mark.parametrize(
+    "names", [{"pool": "q"}, {"load": "x"}, {"variant": "b"}, {"pool": "q", "load": "x", "variant": "b"}], ids=str
+)
+def test_a_series_and_its_regression_go_on_under_another_name(names):
+    nightly = Nightly().edit(**named()).nights(*map(under_its_names, [*SHORT, 400]))
+    (found,) = nightly.changes
+    assert nightly.edit(**named(**names)).nights(under_its_names(400)).reason == "GateFailed"
+    assert nightly.edit(marginPercent=6).run().status.comparisons[0].verdict == "Worse"
+    assert nightly.edit(**named()).nights(*map(under_its_names, [400, 1000])).reason == "Succeeded"
+    (series,) = nightly.status.history.series
+    assert (series.rounds, [(c.name, c.state) for c in series.changes]) == (list(range(1, 11)), [(found.name, "Gone")])
+
+
+@pytest.mark.parametrize("names", [{"pool": "q"}, {"variant": "b"}], ids=str)
+def test_another_pool_or_variant_is_not_taken_for_a_renamed_one(names):
+    nightly = Nightly().edit(**named()).nights(*map(under_its_names, SHORT))
+    assert nightly.edit(**named(copies=2, **names)).nights(under_its_names(400)).reason == "Succeeded"
+    assert [each.rounds for each in nightly.status.history.series if not each.retired] == [[7]]
 
 
 @pytest.mark.parametrize("axis", ["clients", "concurrency"])
@@ -148,7 +192,7 @@ def test_a_default_that_follows_the_nodes_opens_no_gate(axis):
 
 
 def test_a_stated_count_of_clients_is_another_load():
-    nightly = Nightly().nights(*SHORT, 400).edit(**loads(workload(clients=[1])))
+    nightly = Nightly().nights(*SHORT).edit(**loads(workload(clients=[1])))
     assert nightly.nights([row(400_000, clients=1)]).reason == "Succeeded"
 
 

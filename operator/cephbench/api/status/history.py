@@ -61,7 +61,7 @@ class FigureSeries(Model):
     metric: Metric
     """The figure that it follows."""
     retired: bool | None = None
-    """True if the spec no longer asks for this figure. Its regressions then close no gate."""
+    """True if the spec no longer asks for this figure. Its regressions stay open until they are accepted."""
     rounds: list[int] = []
     """The rounds that gave the figure, oldest first."""
     values: list[_Figure] = []
@@ -85,7 +85,7 @@ class FigureSeries(Model):
     @property
     def regressions(self) -> list[LevelChange]:
         """Those that close the gate, oldest first."""
-        return [] if self.retired else [change for change in self.changes or () if change.state == "Open"]
+        return [change for change in self.changes or () if change.state == "Open"]
 
 
 class RoundDifference(Model):

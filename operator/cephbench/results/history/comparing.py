@@ -33,7 +33,8 @@ def contrasts(
 
 def settled(comparisons: Sequence[Comparison], history: History) -> list[Comparison]:
     """An interval is made for one look. Taken at its word every night, it would soon call a flat series Worse."""
-    regressed = {(s.configuration, s.point, s.metric): s.regressions[0] for s in history.series if s.regressions}
+    measured = (each for each in history.series if each.regressions and not each.retired)
+    regressed = {(each.configuration, each.point, each.metric): each.regressions[0] for each in measured}
 
     def settle(each: Comparison) -> Comparison:
         if each.against != "History":

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from cephbench.analysis.history.series import Look, accepted, advanced
-from cephbench.api.base import Json, digest
+from cephbench.api.base import digest
 from cephbench.api.status.history import FigureSeries, History, SeriesKey
 from cephbench.plan.campaign.configurations import CampaignPlan
 from cephbench.results.history.figures import RoundFigures, entry_of
+from cephbench.results.history.renaming import renamed
 
 
 @dataclass(frozen=True)
@@ -41,14 +42,21 @@ def _with_figures(history: History, rounds: Sequence[RoundFigures], plan: Campai
     stored = {each.key: each for each in history.series}
     series, edited = dict(stored), {each.number for each in history.rounds if each.differed}
     wanted = rounds[-1].figures.keys() if rounds else set()
-    count = len(wanted | {key for key, each in stored.items() if not each.retired})
-    for own in rounds:
+    labels = {each.label for each in plan.configurations}
+    for position, own in enumerate(rounds):
+        unread = {metric for metric in plan.spec.metrics if own.number > history.read_through.get(metric, 0)}
+        for old, new in renamed(rounds[:position], own, labels).items() if unread else ():
+            if old[3] in unread and old in series and not (new in stored and new in series):
+                label, point, *_ = new
+                series[new] = series.pop(old).replace(
+                    configuration=label, variant=own.sides[label].variant, point=point
+                )
+        count = len(wanted | {key for key, each in stored.items() if key in series and not each.retired})
         # No name can be known before its round has begun, so no manifest can accept a regression in advance.
         group = f"round{own.number}-{digest([uid, own.number, own.started_at.timestamp()])[:6]}"
         look = Look(own.number, group, plan.spec.margin_percent, max(count, len(own.figures)), edited)
         for key, figure in own.figures.items():
-            is_unread = own.number > history.read_through.get(key[3], 0)
-            if figure and (is_unread or (key in wanted and key not in stored)):
+            if figure and (key[3] in unread or (key in wanted and key not in stored)):
                 series[key] = advanced(series.get(key) or _empty(key, own), figure, look)
     return list(series.values())
 
@@ -59,22 +67,9 @@ def _empty(key: SeriesKey, own: RoundFigures) -> FigureSeries:
 
 
 def _is_retired(series: FigureSeries, labels: set[str], plan: CampaignPlan, last: RoundFigures | None) -> bool:
-    """A side whose builds all failed says nothing of its points, so their regressions stay open."""
+    """A side whose builds all failed says nothing of its points."""
     if series.metric not in plan.spec.metrics or series.configuration not in labels:
         return True
     if not (last and series.configuration in last.sides):
         return bool(series.retired)
-    return series.key not in last.figures and not (series.regressions and _is_still_asked_for(series, last))
-
-
-def _is_still_asked_for(series: FigureSeries, last: RoundFigures) -> bool:
-    """The default clients and concurrency follow the cluster, and a node that joins it must not open a gate."""
-    workloads = last.sides[series.configuration].spec.get("workloads", ())
-    own: Json = next((each for each in workloads if each["name"] == series.point.workload), {})
-    unstated = {axis: getattr(series.point, axis) for axis in ("clients", "concurrency") if axis not in own}
-    return any(
-        point.replace(**unstated) == series.point
-        for label, point, load, metric in last.figures
-        if (label, point.workload, load, metric)
-        == (series.configuration, series.point.workload, series.load, series.metric)
-    )
+    return series.key not in last.figures

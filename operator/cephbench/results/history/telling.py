@@ -41,9 +41,8 @@ class ToldChange:
     @property
     def state(self) -> str:
         own = self.change
-        if own.state == "Open":
-            return "no longer measured" if self.series.retired else "open"
-        return {"Gone": f"gone since round {own.ended_in}", "Accepted": "accepted", None: "a gain"}[own.state]
+        gone = f"gone since round {own.ended_in}"
+        return {"Open": "open", "Gone": gone, "Accepted": "accepted", None: "a gain"}[own.state]
 
     @property
     def sentence(self) -> str:
@@ -103,8 +102,9 @@ def regressions_told(history: History | None, accepted: Collection[str]) -> str 
     known = {name for told in changes_told(history) for name in (told.change.name, told.change.group)}
     unknown = f", where {listing(names, 2)} names none" if (names := sorted(set(accepted) - known)) else ""
     opening = f"{len(regressions)} regressions are open. The largest" if several else "a regression is open"
+    unseen = ", and is no longer measured" if worst.series.retired else ""
     return (
-        f"{opening}: {worst.sentence}. To accept {'them' if several else 'it'}, add"
+        f"{opening}: {worst.sentence}{unseen}. To accept {'them' if several else 'it'}, add"
         f" {listing(to_accept(regressions), 3)} to spec.acceptRegressions{unknown}. {worst.cause}"
     )
 

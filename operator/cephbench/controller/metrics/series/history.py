@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from statistics import geometric_mean
 
 from cephbench.analysis.history.series import reference
+from cephbench.api.base import grouped
 from cephbench.api.status.history import FigureSeries, History
 from cephbench.controller.metrics.gauge import Gauge, GaugeSample, Labels, bounded
 from cephbench.controller.metrics.series.points import point_labels
@@ -26,9 +27,12 @@ def _labels(series: FigureSeries, campaign: Labels) -> Labels:
 
 def samples(history: History, campaign: Labels) -> Iterator[GaugeSample]:
     yield OMITTED.of(history.omitted_series, campaign)
+    # A series that is no longer measured may differ from its successor only in its load, which is no label.
+    shown = (each for each in history.series if each.regressions or not each.retired)
+    for alike in grouped(shown, lambda each: (each.configuration, each.point, each.metric)).values():
+        yield OPEN.of(sum(len(each.regressions) for each in alike), _labels(alike[0], campaign))
     for series in (each for each in history.series if not each.retired):
         labels = _labels(series, campaign)
-        yield OPEN.of(len(series.regressions), labels)
         usual = [series.values[position] for position in reference(series, history.last_round)]
         level = series.regressions[0].before if series.regressions else usual and geometric_mean(usual)
         if level and series.rounds[-1:] == [history.last_round]:
