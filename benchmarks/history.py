@@ -112,11 +112,15 @@ def _flat(rng: random.Random, count: int) -> Iterator[Target]:
 
 def _gates(rng: random.Random, count: int) -> None:
     """Undecided claims no regression, but it fails a round too."""
-    for builds in (1, 5):
-        played = [endings(rng, builds) for _ in range(count)]
+    for builds, series in ((1, 1), (5, 1), (1, 10), (5, 10)):
+        played = [endings(rng, builds, series) for _ in range(count)]
+        kind = f"{count} flat campaigns of {series} series with builds: {builds}"
         for reason in ("GateFailed", "Undecided"):
             campaigns, rounds = fmean(reason in own for own in played), fmean(o.count(reason) / NIGHTS for o in played)
-            print(f"{reason} in {count} flat campaigns with builds: {builds}: {campaigns:.1%}; of rounds: {rounds:.2%}")
+            print(f"{reason} in {kind}: {campaigns:.1%}; of rounds: {rounds:.2%}")
+    for percent in (20, 25, 30):
+        passed = fmean(endings(rng, 1, last=1 - percent / 100)[-1] == "Succeeded" for _ in range(count))
+        print(f"A drop of {percent}% passes its first round with builds: 1 in {passed:.1%} of {count} campaigns")
 
 
 def main() -> None:

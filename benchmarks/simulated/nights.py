@@ -73,14 +73,21 @@ def false_alarms(rng: random.Random, campaigns: int, among: int, luck: str, nois
     return fmean(any(alarms(figures(rng, flat, luck, noise), among) for _ in range(among)) for _ in range(campaigns))
 
 
-def endings(rng: random.Random, builds: int) -> list[str]:
-    """How each round of a flat campaign with a gate ends, if each of its builds has the noise."""
+def endings(rng: random.Random, builds: int, series: int = 1, last: float = 1) -> list[str]:
+    """How each round of a flat campaign with a gate ends, if each of its builds has the noise.
+
+    In the last round, the first series has the share `last` of its usual level.
+    """
     template = {"spec": {"workloads": [{"name": "w", "rados": {}}]}}
     plan = plan_campaign({"template": template, "schedule": "@daily", "builds": builds, "failOn": ["Worse"]}, _NOW)
     row, history, reasons = Result(**dict(_POINT), trials=1, errors=0, valid=True), History(), []
     for number in range(1, NIGHTS + 1):
-        rates = figures(rng, flat, nights=builds)
-        made = [Build("", rows={_POINT: row.replace(bytes_per_second=round(rate))}, configuration=0) for rate in rates]
+        shares = [last if number == NIGHTS else 1, *[1] * (series - 1)]
+        made = []
+        for _ in range(builds):
+            rates = (share * rate for share, rate in zip(shares, figures(rng, flat, nights=series), strict=True))
+            rows = [row.replace(clients=n, bytes_per_second=round(rate)) for n, rate in enumerate(rates, 1)]
+            made.append(Build("", rows={each.key: each for each in rows}, configuration=0))
         round_ = Round(number=number, trigger="Schedule", recipe="", seed=1, builds=builds, started_at=_NOW)
         found = assess(plan, round_, made, Past(history))
         history = found.history

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import get_args
@@ -11,8 +11,8 @@ from cephbench.analysis.compare import across_builds
 from cephbench.analysis.compare.across_builds import Build, ConfigurationResults
 from cephbench.analysis.compare.metrics import is_rate
 from cephbench.analysis.compare.ranking import Ranked, rank
-from cephbench.analysis.compare.risk import Risk
-from cephbench.analysis.compare.statistics import Contrast, conclude
+from cephbench.analysis.compare.risk import Risk, bound_quantile
+from cephbench.analysis.compare.statistics import Contrast, conclude, judged_at
 from cephbench.analysis.compare.undecided import Undecided, loss_not_ruled_out, loss_percent, without_verdict
 from cephbench.api.base import Json, grouped
 from cephbench.api.refusal import listing
@@ -64,6 +64,8 @@ class Assessment:
     failures: dict[str, str] = field(default_factory=dict)
     # With the round in it, unless that was stopped.
     history: History | None = None
+    # The figures in which the history rules out a loss above the tolerated one.
+    cleared: Collection[object] = ()
 
     @property
     def goes_on(self) -> bool:
@@ -153,6 +155,7 @@ def assess(plan: CampaignPlan, round_: Round, builds: Sequence[Build], past: Pas
         number=round_.number,
         comparisons=comparisons,
         history=history,
+        cleared=_cleared(plan, contrasts),
         further=further,
         widest=_shrinking(plan, max(open_ones, key=lambda each: each.reach / max(each.wanted, 1e-9)))
         if open_ones
@@ -163,6 +166,22 @@ def assess(plan: CampaignPlan, round_: Round, builds: Sequence[Build], past: Pas
         cut_short=(ran, sum(not build.failure for own in results for build in own.builds)) if was_stopped else None,
         outcome={} if further else {"ranking": ranked.rankings or None, "ranking_omitted": ranked.omitted or None},
     )
+
+
+def _figure_of(each: Comparison) -> object:
+    return each.against, each.variant, tuple((each.cell or {}).items()), each.point, each.metric
+
+
+def _cleared(plan: CampaignPlan, contrasts: Sequence[Contrast]) -> set[object]:
+    """The intervals are widened against false verdicts. No build can narrow them, so they would fail flat rounds."""
+    if not (tolerated := plan.tolerated_loss_percent):
+        return set()
+    bounded = (
+        judged_at(each, each.estimate, bound_quantile(each.estimate.freedom)).replace(verdict="Inconclusive")
+        for each in contrasts
+        if each.estimate and each.draft.against == "History"
+    )
+    return {_figure_of(each) for each in bounded if not loss_not_ruled_out(each, tolerated)}
 
 
 def _looks(round_: Round) -> int:
@@ -263,12 +282,12 @@ def _failures(plan: CampaignPlan, round_: Round, found: Assessment) -> dict[str,
     if gate and blind:
         first = comparison_told(blind[0], _labels(plan))
         failures["ComparisonsIncomplete"] = f"spec.failOn cannot judge {counted(len(blind), 'comparison')}: {first}"
-    if doubt := _doubt(plan, round_, found.comparisons):
+    if doubt := _doubt(plan, round_, found):
         failures["Undecided"] = doubt
     return failures
 
 
-def _doubt(plan: CampaignPlan, round_: Round, comparisons: Sequence[Comparison]) -> str | None:
+def _doubt(plan: CampaignPlan, round_: Round, found: Assessment) -> str | None:
     """Why a gate against losses cannot be passed, though no loss is proven."""
     if not (tolerated := plan.tolerated_loss_percent):
         return None
@@ -276,8 +295,9 @@ def _doubt(plan: CampaignPlan, round_: Round, comparisons: Sequence[Comparison])
     def is_excused(each: Comparison) -> bool:
         """A young history cannot rule anything out, so only a loss that shows counts against it."""
         is_young = each.against == "History" and each.reference_samples < _GROWN_HISTORY
-        return is_young and loss_percent(each, each.ratio or 1) <= tolerated
+        return _figure_of(each) in found.cleared or (is_young and loss_percent(each, each.ratio or 1) <= tolerated)
 
+    comparisons = found.comparisons
     doubts = [still for each in comparisons if (still := loss_not_ruled_out(each, tolerated)) and not is_excused(each)]
     if not doubts:
         return None

@@ -74,6 +74,17 @@ def test_a_night_that_strays_is_not_called_worse():
     assert (nightly.reason, found.verdict, found.high < 1) == ("Succeeded", "Inconclusive", True)
 
 
+@pytest.mark.parametrize("series", [1, 10])
+@pytest.mark.parametrize(("tonight", "reason"), [(900, "Succeeded"), (850, "Undecided"), (790, "Undecided")])
+def test_a_loss_is_ruled_out_alike_however_many_series_there_are(series, tonight, reason):
+    """At 5% noise, a night that is 10% slow is no rarity, and is far enough from a loss of 20%."""
+
+    def night(rate):
+        return [row(rate * 1000, concurrency=depth + 1) for depth in range(series)]
+
+    assert Nightly(history=1).nights(*map(night, [950, 1050] * 4 + [1000, tonight])).reason == reason
+
+
 def test_without_a_gate_a_regression_is_told_and_fails_nothing():
     nightly = Nightly(failOn=[]).nights(*SHORT, 400)
     assert (nightly.reason, nightly.status.rounds[0].verdict) == ("Succeeded", "Worse")

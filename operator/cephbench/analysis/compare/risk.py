@@ -8,6 +8,8 @@ from dataclasses import dataclass
 FALSE_ALARMS, _FALSE_ALARMS_WITH_LOOKS = 0.03, 0.04
 # Looks share most of their samples, so they count as fewer tests: a power of their number, which grows in the far tail.
 _LOOKS_POWER, _LOOKS_POWER_PER_DECADE = 0.72, 0.07
+# The chance that one round of a history passes with a loss just above the tolerated one.
+_MISSED_LOSSES = 0.05
 _POWER = 0.8
 MOST_SAMPLES = 1000
 
@@ -17,6 +19,15 @@ def _student(freedom: float, probability: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, probability))
+
+
+def bound_quantile(freedom: float) -> float:
+    """Student's t for ruling a loss out, which has one side.
+
+    A gate needs every loss ruled out, so a real one slips through no more often among many than alone, and this risk
+    is not shared out.
+    """
+    return _student(freedom, 1 - _MISSED_LOSSES)
 
 
 @dataclass(frozen=True)
