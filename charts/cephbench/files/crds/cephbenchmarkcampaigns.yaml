@@ -3311,6 +3311,8 @@ spec:
                       type: string
                     recipe:
                       type: string
+                    meaning:
+                      type: string
                     seed:
                       type: integer
                     provisioner:

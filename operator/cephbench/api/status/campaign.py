@@ -75,7 +75,9 @@ class Round(Model):
     trigger_value: str | None = None
     """The value of spec.trigger when it began."""
     recipe: str
-    """A digest of template, variants, matrix and builds. When it changes, a new round starts."""
+    """A digest of template, variants, matrix and builds. When it and meaning change, a new round starts."""
+    meaning: str | None = None
+    """The same digest of what the specs come to, in which 4096 and 4Ki are alike."""
     seed: int
     """What the order of its builds follows from."""
     provisioner: Literal["rook", "direct"] | None = None

@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar, TypeVar
 
 from cephbench.api.base import Json, digest
@@ -135,8 +136,20 @@ class CampaignPlan:
         return digest([builds, [(each.variant, each.values, each.written) for each in self.configurations]])
 
     @property
+    def _task(self) -> object:
+        """What else than its configurations starts a new round if it is edited."""
+        return self.fixed_builds or {"maxBuilds": self.spec.max_builds}
+
+    @property
     def recipe(self) -> str:
-        return self._recipe(self.fixed_builds or {"maxBuilds": self.spec.max_builds})
+        return self._recipe(self._task)
+
+    @cached_property
+    def meaning(self) -> str:
+        """It cannot replace the recipe, since a later release may read the same spec into another form."""
+        specs = (parse(BenchmarkSpec, each.written) for each in self.configurations)
+        read = [each.model_dump(mode="json", exclude_unset=True) for each in specs]
+        return digest([self._task, [(each.variant, each.values) for each in self.configurations], read])
 
     def follows(self, recipe: str) -> bool:
         """Whether a stored recipe is this one, perhaps with the default of builds that release 0.1.0 stored."""

@@ -63,8 +63,8 @@ class SteeredPlan(CampaignPlan, ABC):
         return max(points) * self.budget
 
     @property
-    def recipe(self) -> str:
-        return self._recipe({self.field: self.subject})
+    def _task(self) -> object:
+        return {self.field: self.subject}
 
     def follows(self, recipe: str) -> bool:
         return recipe == self.recipe

@@ -151,6 +151,7 @@ def _start(seen: CampaignSnapshot, plan: CampaignPlan, facts: Facts) -> Campaign
         trigger=_cause(seen, plan),
         trigger_value=plan.spec.trigger,
         recipe=plan.recipe,
+        meaning=plan.meaning,
         seed=plan.spec.seed,
         builds=total,
         max_builds=None if plan.fixed_builds else plan.most_builds(points=0),

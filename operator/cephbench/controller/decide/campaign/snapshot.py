@@ -133,9 +133,13 @@ class CampaignSnapshot:
 def own_rounds(rounds: list[Round], plan: CampaignPlan) -> list[Round]:
     """The newest rounds, as far back as they ran the present spec."""
     follows, seed = functools.cache(plan.follows), plan.spec.seed
-    return list(
-        itertools.takewhile(lambda r: r.seed == seed and r.reason != "Superseded" and follows(r.recipe), rounds)
-    )
+
+    def is_own(round_: Round) -> bool:
+        if round_.seed != seed or round_.reason == "Superseded":
+            return False
+        return follows(round_.recipe) or bool(round_.meaning and round_.meaning == plan.meaning)
+
+    return list(itertools.takewhile(is_own, rounds))
 
 
 def running(rounds: list[Round], plan: CampaignPlan) -> Round | None:
