@@ -225,7 +225,8 @@ def compare(
 
     A loss is a rate that is lower, or a latency or a cost that is higher. With several builds a side, a gate passes
     only if every interval rules out a larger loss. With one build on a side it can only hold the measured ratio to the
-    limit. A figure or a variant that one side lacks fails it, and an unfinished or old B is refused.
+    limit. A figure or a variant that one side lacks fails it, and so does another load. An unfinished or old B is
+    refused.
     """
     from cephbench.cli import gate
     from cephbench.cli.commands import compare

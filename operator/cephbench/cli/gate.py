@@ -17,10 +17,16 @@ from cephbench.cli.arguments import OutputFormat
 from cephbench.cli.commands.compare import Rules, compare, compared
 from cephbench.cli.commands.run import exit_code
 from cephbench.cli.errors import BadInput, ExitCode, Problem
+from cephbench.cli.input.sources import check_whole
 from cephbench.cli.output.streams import note, prose, say
 from cephbench.exports.loaded import Campaign, Subject
 
 _USUAL_MAX_AGE = "1h"
+# What a client asks of the storage. Where it is stored, and by which client, may be the change that is judged.
+_LOAD = (
+    *("operation", "op_bytes", "read_percent", "block_size_mix", "object_size_mix", "skew", "keys_per_operation"),
+    *("clients", "concurrency", "offered_ops_per_second", "stream_bytes_per_second", "sync", "sync_every"),
+)
 _NO_PROOF = (
     "With one build on a side, this holds the measured figures to a limit and proves nothing:"
     " two builds of the same cluster differ too. For a proof, run a campaign on both sides."
@@ -52,6 +58,8 @@ class LossGate:
         raise BadInput("--max-age: give a duration, as in 30m or 48h")
 
     def judge(self, reference: Subject, subject: Subject, asked: Rules, now: datetime) -> GateOutcome:
+        # The builds that are lacking may be the slowest.
+        check_whole([reference, subject])
         self._check_fresh(reference, subject, now)
         if lone := _sides(reference) ^ _sides(subject):
             return GateOutcome(False, f"The gate fails: only one side has {listing(sorted(lone))}.")
@@ -74,6 +82,10 @@ class LossGate:
         if blind := [each for each in found if not each.ratio or each.lacks not in (None, NEEDS_TWO_BUILDS)]:
             told = f"{counted(len(blind), 'figure')} cannot be compared, such as {_subject(blind[0])}: {blind[0].lacks}"
             return GateOutcome(False, f"The gate fails: {told}.")
+        for each in (each for each in found if each.reference_point):
+            if any(getattr(each.point, name) != getattr(each.reference_point, name) for name in _LOAD):
+                loads = f"{describe(each.point)}, against {describe(each.reference_point or each.point)}"
+                return GateOutcome(False, f"The gate fails: B measured another load ({loads}). Save a new reference.")
         worst = max(found, key=_largest_loss)
         passed, limit = _largest_loss(worst) <= self.tolerated_percent, f"a loss above {self.tolerated_percent:g}%"
         if all(each.low is not None for each in found):

@@ -6,10 +6,13 @@ from datetime import UTC, datetime
 import pytest
 
 from cephbench.analysis.compare.across_builds import against_reference
+from cephbench.api.status.results import Latency
+from cephbench.cli.commands.compare import compared, rules
 from cephbench.cli.gate import LossGate
-from cephbench.exports.zip_file import write_export
+from cephbench.exports.zip_file import read_export, write_export
 from tests.support.campaigns import build, row, side, verdicts
 from tests.support.cli import BENCHMARK_EXPORT, CAMPAIGN_EXPORT, cephbench, stored_in, unwrapped
+from tests.support.reports import exported, with_status
 from tests.support.specs import merged
 
 STEADY = (1000, 1010, 990, 1005, 995)
@@ -93,3 +96,31 @@ def test_an_old_run_is_judged_if_that_is_asked_for():
 def test_a_bad_limit_is_named(words):
     done = cephbench("compare", BENCHMARK_EXPORT, BENCHMARK_EXPORT, *words.split())
     assert (done.returncode, words.split()[-2] in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "other", [{"operation": "seqRead"}, {"object_size_bytes": 2**24}, {"concurrency": 64}, {"clients": 9}], ids=str
+)
+def test_an_easier_load_passes_no_gate(other):
+    found = outcome((build(row(3000, **other)),), (1000,))
+    assert (found.passed, "measured another load" in found.message) == (False, True), found.message
+
+
+def test_the_same_load_on_another_pool_is_judged():
+    assert outcome((build(row(1000, pool="other")),), (1000,)).passed
+
+
+def test_a_campaign_that_lacks_a_build_is_not_said_to_pass():
+    stored = read_export(anew(CAMPAIGN_EXPORT), "new")
+    done = gate(CAMPAIGN_EXPORT, write_export(dataclasses.replace(stored, benchmarks=stored.benchmarks[1:])))
+    assert (done.returncode, "The gate" in done.stderr, "is not whole" in done.stderr) == (2, False, True)
+
+
+@pytest.mark.parametrize("limited", [{"offered_ops_per_second": 100}, {"stream_bytes_per_second": 2**20}], ids=str)
+def test_a_load_with_a_set_rate_is_judged_by_its_latency_too(limited):
+    def run(p99):
+        rows = [row(latency_microseconds=Latency(mean=p99 // 2, p99=p99), **limited)]
+        return dataclasses.replace(with_status(exported("profile"), results=rows), records=[])
+
+    found = [each.across_builds for each in compared(run(10_000), run(90_000), rules(None, 5))[0]]
+    assert not LossGate(20, 3600).decide(found).passed

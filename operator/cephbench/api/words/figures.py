@@ -143,6 +143,8 @@ def change(metric: Metric, ratio: float) -> str:
         return f"{figure(ratio)} times as {'fast' if is_rate else 'high'}"
     percent = abs(ratio - 1) * 100
     words = ("slower", "faster") if is_rate else ("lower", "higher")
+    if 0 < ratio < 0.001:
+        return f"over 99.9% {words[0]}"
     return f"{percent:.{1 if percent < 1 or 99 < percent < 100 else 0}f}% {words[ratio >= 1]}"
 
 
@@ -168,7 +170,12 @@ def latency_metric(point: PointKey) -> Metric:
 
 
 def usual_metrics(point: PointKey) -> list[Metric]:
-    return ["opsPerSecond", latency_metric(point)] if is_small(point) else ["bytesPerSecond"]
+    """A rate that the spec sets shows no loss until the cluster fails to keep up, and the latency does."""
+    if is_small(point):
+        return ["opsPerSecond", latency_metric(point)]
+    # Large operations may be too few for a p99.
+    is_paced = point.offered_ops_per_second or point.stream_bytes_per_second
+    return ["bytesPerSecond", "latencyMicroseconds.mean"] if is_paced else ["bytesPerSecond"]
 
 
 def in_usual_unit(found: Comparison) -> Comparison:
