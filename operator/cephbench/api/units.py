@@ -41,6 +41,7 @@ _SHORT_DURATION_HELP = "write its unit, as in 800us, 10ms or 2s, since a bare nu
 NUMBER = "[0-9]+(?:[.][0-9]+)?"
 _TYPED_SIZE = re.compile(f"({NUMBER}) ?(?:([KMGTPkmgtp])[iI][Bb]?|([MGTP])|B)")
 _AMBIGUOUS_SIZE = re.compile(f"({NUMBER}) ?([KMGTPkmgtp])[Bb]?")
+_RATE_IN_BITS = re.compile(f"({NUMBER}) ?([kKMGT])(i)?(?:b/s|bps|[bB]its?(?:/s)?)")
 _TYPED_DURATION = re.compile(f"({NUMBER}) ?(us|\u00b5s|ms|s|min|m|h)")
 _DURATION_UNITS = {"\u00b5s": "us", "min": "m"}
 # `duration` in CEL reads none of these.
@@ -79,6 +80,16 @@ def fraction_as_text(value: object) -> object:
     if not (isinstance(value, float) and abs(value) < 10**18):
         return value
     return int(value) if value.is_integer() else f"{Decimal(str(value)):f}"
+
+
+def in_bits(value: object) -> str | None:
+    """Why a rate such as 10Gb/s is refused. Taken for bytes, it would be eight times what was meant."""
+    if not (match := _RATE_IN_BITS.fullmatch(str(value)[: MAX_TEXT + 1])):
+        return None
+    number, prefix, binary = match.groups()
+    base, unit = 1024 if binary else 1000, f"M{'i' * bool(binary)}"
+    mega = Decimal(number) * Decimal(base) ** ("KMGT".index(prefix.upper()) - 1) / 8
+    return f"{match[0]!r} is in bits, and a limit is in bytes a second: write {mega.normalize():f}{unit}"
 
 
 def ambiguity(value: object, *, binary: bool) -> str | None:

@@ -237,3 +237,23 @@ def test_a_lone_value_with_a_meaning_of_its_own_keeps_it(read):
     text = "  workloads: [{name: w, s3: {buckets: 4}, concurrency: auto, dataSet: 8Mi, duration: 5s}]\n"
     (workload,) = read(HEAD + text)[0].spec().workloads
     assert (workload.s3.buckets, workload.concurrency) == (4, "Auto")
+
+
+def test_a_share_of_writes_is_turned_into_one_of_reads(read):
+    text = "  workloads: [{name: w, rbd: {operations: randMixed, rwmixwrite: 30}}]\n"
+    assert_told(refused(read, HEAD + text), (5, "as in readPercent: [70]"))
+    assert_told(refused(read, HEAD + text.replace("write: 30", "read: 30")), (5, "as in readPercent: [30]"))
+
+
+@pytest.mark.parametrize("typed", ["10Gb/s", "10 Gbit/s", "10Gbps", "10Gib/s"])
+def test_bits_are_not_taken_for_bytes(read, typed):
+    text = f"  expect: [{{name: e, metric: bytesPerSecond, atLeast: {typed}}}]\n"
+    assert_told(
+        refused(read, PLAIN + text),
+        (8, "is in bits, and a limit is in bytes a second: write 1250M" if "Gib" not in typed else "write 1280Mi"),
+    )
+
+
+def test_a_comma_between_thousands_is_not_advised_into_a_list(read):
+    (line,) = refused(read, PLAIN + "      offeredOpsPerSecond: 1,500\n")
+    assert ("write 1500" in line, "[1,500]" in line) == (True, False)

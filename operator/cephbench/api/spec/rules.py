@@ -33,6 +33,7 @@ from cephbench.api.units import (
     ambiguity,
     ends_as_a_size,
     fraction_as_text,
+    in_bits,
     parse_quantity,
     tidy_duration,
     tidy_size,
@@ -58,6 +59,8 @@ _METRICS = {
 
 
 def _tidy_limit(value: object) -> object:
+    if in_bits(value):
+        return value
     size = value.removesuffix("/s") if isinstance(value, str) and re.fullmatch(_TYPED_LIMIT, value) else value
     return tidy_duration(tidy_size(fraction_as_text(size)))
 
@@ -67,7 +70,7 @@ def _read_limit(value: object) -> int | str:
         return value
     if isinstance(value, str) and len(value) <= MAX_TEXT and re.fullmatch(_LIMIT, value):
         return value
-    raise ValueError(ambiguity(str(value).removesuffix("/s"), binary=False) or _LIMIT_HELP)
+    raise ValueError(in_bits(value) or ambiguity(str(value).removesuffix("/s"), binary=False) or _LIMIT_HELP)
 
 
 def _read_axis_value(value: object) -> int | str:

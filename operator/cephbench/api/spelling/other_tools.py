@@ -124,6 +124,8 @@ def example(key: str, value: object, field: str) -> str | None:
     text = str(value)[:24]
     if _bare(key) in _DEPTHS and text.isdigit():
         return f"{field}: [{text}]"
+    if field == "readPercent" and text.isdecimal() and 0 < int(text) < 100:
+        return f"{field}: [{100 - int(text) if _bare(key) == 'rwmixwrite' else text}]"
     if field in ("duration", "warmup") and text.isdigit():
         return f"{field}: {text}s"
     if field.endswith("Sizes") and (size := re.fullmatch("([0-9]+)(?:([kmg])i?b?)?", text.lower())):

@@ -38,6 +38,8 @@ def problem_of(model: type[BaseModel], error: ErrorDetails) -> str:
         return f"this has {odd}"
     if isinstance(typed, str) and typed != typed.strip(" "):
         return "this has a space at its start or its end: remove it"
+    if kind == "int_type" and re.fullmatch("[0-9]{1,3}(,[0-9]{3})+", str(typed)):
+        return f"a number has no commas: write {typed.replace(',', '')}"
     if error["loc"][-1:] == (0,) and isinstance(typed, str) and re.search(", |,[0-9]", typed):
         return f"this is one value with a comma in it. Several go in brackets, with no quotes, as in [{typed[:60]}]"
     if kind in ("int_type", "float_type") and re.fullmatch(r"-?([0-9]{19,}|[0-9.]+e\+[0-9]+)", str(typed)):
