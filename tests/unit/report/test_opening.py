@@ -10,14 +10,17 @@ import yaml
 
 from cephbench.analysis.compare.expectations import judge
 from cephbench.api.axes import AXES
+from cephbench.api.status.volume_life import StepTimes
 from cephbench.api.words.figures import change, measure
 from cephbench.cli import report
+from cephbench.cli.commands.results import show
 from cephbench.cli.report import words
 from cephbench.cli.report.data import ReportData
 from cephbench.cli.report.opening import answers
 from cephbench.cli.report.sides import ReportComparisons
 from cephbench.exports.loaded import subject_of
 from tests.support.campaigns import campaign_spec, variants
+from tests.support.cli import unwrapped
 from tests.support.reports import (
     as_gate,
     bisected,
@@ -144,10 +147,11 @@ def test_gateways_are_set_side_by_side_in_the_rate_that_was_compared():
     subject = exported("s3")
     answer, (found,) = opening(subject), subject.status.comparisons
     assert answer.headline == (
-        "For S3 mixed requests of several sizes (45% get, 30% stat, 15% put, 10% delete), the rate was 196 op/s with"
-        " 1 gateway and 242 op/s with 2: 2 gateways gave 1.24 times the rate of 1 (95% interval: 0.405 to 4.56),"
+        "For S3 mixed requests of several sizes (45% get, 30% stat, 15% put, 10% delete), 2 gateways gave"
+        " 1.24 times the rate of 1 (95% interval: 0.405 to 4.56),"
         " where full scaling would give 2; the difference is not proven with 3 trials a side."
     )
+    assert answer.support[0] == "The rate was 196 op/s with 1 gateway and 242 op/s with 2."
     assert "75% reads" not in report.markdown([subject])
     rates = [row["rate"].text for row in choices(answer).values()]
     assert rates == [measure("opsPerSecond", value) for value in (found.reference_value, found.value)]
@@ -156,10 +160,11 @@ def test_gateways_are_set_side_by_side_in_the_rate_that_was_compared():
 
 def test_gateways_are_told_though_they_are_not_compared():
     answer = opening(replace(with_status(exported("s3"), comparisons=None, expectations=None), records=[]))
-    assert "24.5 MiB/s with 1 gateway and 30.8 MiB/s with 2: 2 gateways gave 1.26 times the rate" in answer.headline
+    assert "2 gateways gave 1.26 times the rate of 1" in answer.headline
+    assert answer.support == ["The rate was 24.5 MiB/s with 1 gateway and 30.8 MiB/s with 2."]
 
 
-def test_postgres_opens_with_its_commits_and_reads_and_with_a_rule_that_works():
+def test_postgres_opens_with_its_commits_and_reads_and_with_a_rule_that_works(capsys):
     answer = opening(with_postgres({"fast": 1000, "block": 8000}))
     assert answer.headline == (
         "For PostgreSQL, the class fast makes 1,000 commits a second with 1 writer and 4,000 with 8, and reads a page"
@@ -170,6 +175,8 @@ def test_postgres_opens_with_its_commits_and_reads_and_with_a_rule_that_works():
     rule = yaml.safe_load(answer.support[-1].partition("run:")[2])
     missed = opening(with_postgres({"block": 8000}, expect=[rule]))
     assert "commits is missed" in missed.headline
+    show([with_postgres({"fast": 1000})], "table")
+    assert "the class fast makes 1,000 commits a second" in unwrapped(capsys.readouterr().out)
     assert "spec.expect" not in " ".join([*missed.support, *missed.facts])
 
 
@@ -177,7 +184,7 @@ def test_one_load_opens_with_its_rate_its_interval_and_its_tail():
     (row,) = exported("today").status.results
     told = f"reached {measure('opsPerSecond', row.ops_per_second)} (give or take {row.interval.percent:.1f}%)"
     p99 = measure("latencyMicroseconds.p99", row.latency_microseconds.p99)
-    assert opening(exported("today")).headline == f"RBD mixed I/O of 8 KiB {told}, and the p99 was {p99}."
+    assert opening(exported("today")).headline == f"RBD mixed I/O of 8 KiB (70% reads) {told}, and the p99 was {p99}."
 
 
 def test_the_builds_of_a_campaign_that_compares_nothing_are_averaged_and_not_picked_from():
@@ -374,3 +381,43 @@ def test_both_sides_of_a_comparison_are_named(axis, values, named):
     ours, theirs = (found.point.replace(**{AXES[axis].field: value}) for value in values)
     changed = with_status(pools, comparisons=[found.replace(axis=axis, point=ours, reference_point=theirs)])
     assert f"**{named}, for " in report.markdown([changed])
+
+
+def test_a_rate_that_was_offered_does_not_pass_for_the_most():
+    base = exported("last-week")
+    rows = [row.replace(offered_ops_per_second=2000) for row in base.status.results]
+    assert "(70% reads, 2,000 op/s offered) reached 1,921 op/s" in opening(with_status(base, results=rows)).headline
+
+
+@pytest.mark.parametrize("changed", [{"io": None}, {"sync_every": 100}], ids=str)
+def test_only_etcds_own_load_makes_a_class_fit_for_it(changed):
+    """With direct I/O the time lies in the write, and a flush is quick on the slowest class."""
+    run = on_classes({"fast": 500})
+    answer = opening(with_status(run, results=[row.replace(**changed) for row in run.status.results]))
+    assert ("fit for etcd" in answer.headline, "is met" in answer.headline) == (False, True)
+
+
+def test_a_lone_load_that_flushes_opens_with_its_flushes_too():
+    run = with_postgres({"fast": 1000})
+    (first, *_), spec = run.status.results, exported("profile").spec
+    lone = first.replace(sync_latency_microseconds=first.sync_latency_microseconds.replace(p99=40_000))
+    headline = opening(replace(with_status(run, results=[lone]), spec=spec)).headline
+    assert headline.endswith("and the p99 was 1.50 ms for a write and 40.0 ms for a flush.")
+
+
+def test_reads_are_not_said_to_lack_the_time_of_a_flush():
+    assert "missing" not in opening(with_postgres({"fast": 1000})).choices.note
+
+
+def test_a_loss_short_of_all_is_not_rounded_to_all():
+    assert [change("opsPerSecond", ratio) for ratio in (0.004, 0.0002, 0)] == [
+        "99.6% slower",
+        "over 99.9% slower",
+        "100% slower",
+    ]
+
+
+def test_a_class_that_took_no_step_still_gets_its_report():
+    key = {"storage_class": "fast", "volume_mode": "Filesystem", "at_once": 1}
+    steps = [StepTimes(**key, step="provision", samples=0, skipped="the driver refused it")]
+    assert "the driver refused it" in report.markdown([with_status(exported("profile"), volume_life=steps)])

@@ -89,6 +89,16 @@ def _print_main_cause(subject: Subject) -> None:
         say("", *prose(f"{told}{meaning} `cephbench why` has all findings, and `-o wide` all columns."))
 
 
+def _print_databases(subject: Subject) -> None:
+    if isinstance(subject, Benchmark) and any(each.pvc and each.pvc.profile for each in subject.spec.workloads):
+        # It is slow to import, and other runs do without.
+        from cephbench.cli.report.data import ReportData
+        from cephbench.cli.report.opening.databases import postgres
+
+        if told := postgres([entry for entry in ReportData([subject]).entries if entry.row.valid]):
+            say("", *prose(" ".join(told)))
+
+
 def _print(subject: Subject, only: TableName | None, wide: bool) -> None:
     say(*prose(headline(subject.name, subject.status), further="  "))
     if isinstance(subject, Benchmark) and (cluster := subject.status.cluster) and cluster.osds:
@@ -108,6 +118,8 @@ def _print(subject: Subject, only: TableName | None, wide: bool) -> None:
         print_rankings(subject.status, SideLabels(subject.resource["spec"]), wide)
     if only in (None, "history"):
         print_history(subject, wide, with_figures=bool(only))
+    if not only:
+        _print_databases(subject)
     if not (only or wide):
         _print_main_cause(subject)
     if not only and subject.status.phase == "Failed" and (step := advice(subject)):

@@ -18,6 +18,7 @@ _TITLES = {
     "clients": "clients",
     "concurrency": "operations in flight, for each client",
     "fillPercent": "percent full",
+    "gateways": "gateways",
 }
 _PERCENTILES = {"p50": "p50", "p99": "p99", "p999": "p99.9", "max": "max"}
 _FILE_TIMES = {"mean": "mean", "p99": "p99", "max": "max"}
@@ -72,7 +73,8 @@ def sweeps(entries: Sequence[NumberedRow]) -> Iterator[Section]:
     yield from section(
         "size", f"Rate by {size} size", about, [*_rate_by(entries, "size"), *_rate_by(entries, "layout")]
     )
-    for axis, title in (("clients", "clients"), ("concurrency", "depth"), ("fillPercent", "fullness")):
+    titles = {"clients": "clients", "concurrency": "depth", "fillPercent": "fullness", "gateways": "gateways"}
+    for axis, title in titles.items():
         yield from section(axis.removesuffix("Percent"), f"Rate by {title}", about, list(_rate_by(entries, axis)))
 
 

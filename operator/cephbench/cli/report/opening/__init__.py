@@ -86,7 +86,7 @@ def _asked(part: SubjectRows, benchmark: Benchmark, compared: list[str], *, tell
     good = [entry for entry in part.entries if entry.row.valid]
     before = [[each] for each in facts.losses(benchmark)] + [list(facts.capacities(benchmark))]
     stated, implied = ([compared], []) if benchmark.spec.compare else ([], [compared])
-    growth = [] if tells_gateways else [[each] for each in scaling.of_rows(good)]
+    growth = [] if tells_gateways else list(scaling.of_rows(good))
     faults = [[each] for each in facts.faults(good)]
     return [*missed, *stated, *before, *met, databases.postgres(good), *faults, *implied, *growth]
 
@@ -121,7 +121,7 @@ def _of_comparisons(part: SubjectRows, found: Sequence[NamedComparison], first: 
         if first.unit == "round" and part.subject.status.history:
             headline = f"No regression is proven: f{headline[1:]}"
     if scaling.widest(found, first):
-        yield scaling.headline(found, first)
+        yield from scaling.sentences(found, first)
     else:
         yield from (headline, *_gate(part), *scaling.proportion(first), *ties(part, first))
     if why and why.reason == "Undecided":

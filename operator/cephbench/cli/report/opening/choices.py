@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from statistics import geometric_mean
 
 from cephbench.analysis.compare.expectations import judge
-from cephbench.analysis.compare.metrics import figure, is_rate
+from cephbench.analysis.compare.metrics import applies, figure, is_rate
 from cephbench.api.base import grouped
 from cephbench.api.spec.rules import limit_value
 from cephbench.api.status.pools import ObservedPool
@@ -192,7 +192,8 @@ def _table(heading: str, groups: dict[str, list[Choice]], notes: Iterable[str]) 
     }
     means = "Each figure is the geometric mean of the builds." * any(len(choice.entries) > 1 for choice in every)
     gaps = "A p99 is missing where it was not measured, as with under 100 operations."
-    gaps *= any(not row[name].text for row in rows for name in columns if "p99" in name)
+    tails = [metric for metric, name in _USUAL.items() if "p99" in name and name in columns]
+    gaps *= any(applies(m, choice.point) and choice.figure(m) is None for choice in every for m in tails)
     return ChoiceTable([heading, *columns], filled, " ".join(filter(None, [room, means, gaps, *notes])))
 
 

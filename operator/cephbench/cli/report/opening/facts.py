@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from cephbench.api.base import grouped
+from cephbench.api.status.verdicts import Metric
 from cephbench.api.words.figures import rate_metric, throughput
 from cephbench.cli.report import words
 from cephbench.cli.report.charts.facets import lines_along
@@ -12,14 +13,15 @@ from cephbench.cli.report.words import number, sentence
 from cephbench.exports.loaded import Benchmark
 
 _MOST = 4
-_SAID = ("operation", "size", "storageClass")
+# Without its limit, a paced rate would pass for the most that can be had.
+_SAID = ("operation", "size", "storageClass", "readPercent", "offeredOpsPerSecond", "streamBytesPerSecond", "sync")
 
 
 def slowest_steps(benchmark: Benchmark) -> Iterator[str]:
     for volumes, steps in list(grouped(benchmark.status.volume_life or (), str).items())[:_MOST]:
         medians = {each.step: times.p50 for each in steps if (times := each.latency_microseconds)}
-        step = max(medians, key=medians.__getitem__)
-        yield f"With {volumes}, the slowest step is {step}, whose median is {number(medians[step], 1e6)} s."
+        if step := max(medians, key=medians.__getitem__, default=None):
+            yield f"With {volumes}, the slowest step is {step}, whose median is {number(medians[step], 1e6)} s."
 
 
 def losses(benchmark: Benchmark) -> Iterator[str]:
@@ -38,6 +40,12 @@ def peaks(choices: Sequence[Choice]) -> list[Choice]:
     ]
 
 
+def _tail(choice: Choice) -> str:
+    metrics: tuple[Metric, ...] = ("latencyMicroseconds.p99", "syncLatencyMicroseconds.p99")
+    own, flush = (words.measure(metric, choice.figure(metric)) for metric in metrics)
+    return " and ".join([*[f"{own} for a write"] * bool(own), f"{flush} for a flush"]) if flush else own
+
+
 def rates(choices: Sequence[Choice]) -> Iterator[str]:
     """One sentence, which for a lone load also has its tail."""
 
@@ -50,7 +58,7 @@ def rates(choices: Sequence[Choice]) -> Iterator[str]:
         return
     among_more = len(choices) > len(best)
     loads = [f"{words.load(each.entries[0].labels, _SAID)} reached {told(each)}" for each in best[:2]]
-    p99 = len(best) == 1 and words.measure("latencyMicroseconds.p99", best[0].figure("latencyMicroseconds.p99"))
+    p99 = len(best) == 1 and _tail(best[0])
     text = ", and ".join([*loads, *[f"the p99 was {p99}"] * bool(p99)])
     yield f"At best, {text}." if among_more else f"{text}."
 

@@ -53,8 +53,9 @@ def _told(part: SubjectRows, rule: Expect | None, outcome: Expectation) -> list[
     figure = f"the {name} was {beside_limit(rule.metric, worst, limits[nearest])}{_scatter(rule, entry)}"
     stated = f"{nearest} {limit(rule.metric, limits[nearest])}"
     profile = entry.workload and getattr(entry.workload.layer, "profile", None)
-    # With a limit of the user's own, the rule says nothing about etcd.
-    if profile == "etcd" and (rule.metric, limits) == _ETCD_LIMIT:
+    # With a limit or a way to flush of the user's own, the rule says nothing about etcd.
+    flushes_like_etcd = entry.row.io == "buffered" and entry.row.sync_every == 1
+    if profile == "etcd" and flushes_like_etcd and (rule.metric, limits) == _ETCD_LIMIT:
         fit = "fit for etcd" if outcome.met else "not fit for etcd"
         told = f"The class {entry.row.storage_class} is {fit}: {figure}, and it must be {stated}."
         return [told, *_other_classes(part, rule, entry)]

@@ -11,6 +11,8 @@ from cephbench.cli.report.opening import verdicts
 from cephbench.cli.report.opening.choices import Choice, of_place
 from cephbench.cli.report.sides import NamedComparison
 
+_MOST_LOADS = 4
+
 
 def widest(found: Sequence[NamedComparison], first: NamedComparison) -> NamedComparison | None:
     """If gateways are compared, the rate of the count that is furthest from the reference."""
@@ -25,37 +27,41 @@ def _growth(each: NamedComparison) -> float:
     return each.found.ratio / each.found.scaling
 
 
-def _told(load: str, rates: dict[int, str], count: int, reference: int, ratio: float, interval: str = "") -> str:
+def _gain(count: int, reference: int, ratio: float, interval: str = "") -> str:
+    gave = f"{counted(count, 'gateway')} gave {figure(ratio)} times the rate of {reference}{interval}"
+    return f"{gave}, where full scaling would give {count / reference:.3g}"
+
+
+def _rates(rates: dict[int, str]) -> str:
     first, *others = sorted(rates)
     each = [f"{rates[first]} with {counted(first, 'gateway')}", *(f"{rates[n]} with {n}" for n in others)]
-    gave = f"{counted(count, 'gateway')} gave {figure(ratio)} times the rate of {reference}{interval}"
-    return f"For {load}, the rate was {listed(each)}: {gave}, where full scaling would give {count / reference:.3g}"
+    return f"The rate was {listed(each)}."
 
 
-def headline(found: Sequence[NamedComparison], far: NamedComparison) -> str:
-    own, sides = far.found, of_place(verdicts.rivals(found, far))
-    rates = {side.point.gateways or 0: words.measure(own.metric, side.figure(own.metric)) for side in sides}
-    interval = f" (95% interval: {span})" if (span := words.between(own.low, own.high)) else ""
+def sentences(found: Sequence[NamedComparison], far: NamedComparison) -> Iterator[str]:
+    own, counts = far.found, (far.found.point.gateways or 0, far.reference_point.gateways or 1)
+    samples = counted(min(own.samples, own.reference_samples), far.unit)
     if words.is_too_wide(own.low, own.high):
-        interval = " (the interval is too wide to be of use)"
-    counts = own.point.gateways or 0, far.reference_point.gateways or 1
-    told = _told(far.load, rates, *counts, own.ratio or 1, interval)
-    unproven = (
-        f"; the difference is not proven with {counted(min(own.samples, own.reference_samples), far.unit)} a side"
-    )
-    return f"{told}{unproven * (own.verdict == 'Inconclusive')}."
+        # A reader would take a figure that came first for the answer.
+        yield f"For {far.load}, {samples} a side cannot tell how it scales: {_gain(*counts, own.ratio or 1)}."
+    else:
+        interval = f" (95% interval: {span})" if (span := words.between(own.low, own.high)) else ""
+        doubt = f"; the difference is not proven with {samples} a side" * (own.verdict == "Inconclusive")
+        yield f"For {far.load}, {_gain(*counts, own.ratio or 1, interval)}{doubt}."
+    sides = of_place(verdicts.rivals(found, far))
+    yield _rates({side.point.gateways or 0: words.measure(own.metric, side.figure(own.metric)) for side in sides})
 
 
-def of_rows(good: Sequence[NumberedRow]) -> Iterator[str]:
+def of_rows(good: Sequence[NumberedRow]) -> Iterator[list[str]]:
     """For a run that compares something else, or nothing."""
     axes = [axis for axis in telling_axes(good) if axis != "gateways"]
     measured = [entry for entry in good if entry.row.gateways and entry.row.ops_per_second and not entry.row.beside]
-    for line in [line for line in lines_along(measured, ["gateways"]) if len(line) > 1][:4]:
+    for line in [line for line in lines_along(measured, ["gateways"]) if len(line) > 1][:_MOST_LOADS]:
         sides = {entry.row.gateways or 0: Choice("", entry.row.key, [entry]) for entry in line}
-        rates = {count: words.measure(side.rate_metric, side.rate) for count, side in sides.items()}
         most, least = max(sides), min(sides)
-        ratio = (sides[most].rate or 0) / (sides[least].rate or 1)
-        yield _told(words.load(line[0].labels, axes), rates, most, least, ratio) + "."
+        gain = _gain(most, least, (sides[most].rate or 0) / (sides[least].rate or 1))
+        rates = _rates({count: words.measure(side.rate_metric, side.rate) for count, side in sides.items()})
+        yield [f"For {words.load(line[0].labels, axes)}, {gain}.", rates]
 
 
 def proportion(each: NamedComparison) -> Iterator[str]:
