@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import signal
 import threading
 import time
@@ -104,6 +105,23 @@ def test_a_profile_asks_the_server_what_real_mdtest_asks():
                 before, at = requests(kind), time.monotonic()
                 sample = ready.run(LoadSchedule(at, Window(at, 3), 0), StepContext())
                 assert (requests(kind) - before) / sample.total_ops == pytest.approx(for_each, abs=0.3), point.key
+
+
+def test_the_first_unlink_does_not_wait_for_the_journal():
+    point = files("unlink", dataSet="1Mi", clients=1, verify=False)
+    with loopback_ceph() as ceph, served_by(ceph, point, pools=[R2]) as plan:
+        cluster, site = CephConnection(Credentials(ceph.conf, "admin")), asyncio.run(established(ceph, plan))
+        load = client_load(site, point)
+        (data,) = asyncio.run(site.drivers["cephfs"].before_trial(point, [load.data], Wait(60, "ClusterLost")))
+        with contextlib.closing(engine.prepare(cluster, load.replace(data=data))) as ready:
+            ready.set_up(StepContext())
+            ceph.ceph("tell", "mds.a", "config", "set", "mds_op_history_size", 10_000)
+            at = time.monotonic()
+            sample = ready.run(LoadSchedule(at, Window(at, 1), 0), StepContext())
+        requests = ceph.ceph("tell", "mds.a", "dump_historic_ops")["ops"]
+    first = [each for each in requests if re.search(r"lookup #0x\w+/[01] ", each["description"])][-2:]
+    assert (len(first), sample.total_ops > 2) == (2, True)
+    assert not [event for each in first for event in each["type_data"]["events"] if "waiting" in event["event"]]
 
 
 def test_too_few_files_give_no_figure_and_one_client_loads_every_server(ceph, tmp_path):

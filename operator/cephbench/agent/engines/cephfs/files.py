@@ -156,6 +156,10 @@ class MountedFiles(ClientFiles):
         """Looks the folders up, and learns nothing of their files."""
         self.workers.share(self._paths(self.names.folders), lambda _, path: path.stat(), task, MOUNT_SECONDS)
 
+    def await_journals(self, task: StepContext) -> None:
+        """Returns once the servers of the folders have committed all that they have been asked so far."""
+        self.workers.share(self._paths(self.names.tops), lambda _, top: _touch_and_flush(top), task, MOUNT_SECONDS)
+
     def create(self, index: int, *, sync: bool) -> None:
         """Creates an empty or a small file. `sync` holds only for one that has data."""
         file = os.open(self.path(index), os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o644)
@@ -244,6 +248,15 @@ def _make_folder(path: Path) -> None:
     path.mkdir(exist_ok=True)
     # XRootD does not run as root.
     path.chmod(0o777)
+
+
+def _touch_and_flush(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.utime(folder)
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 def _remove_folder(path: Path) -> None:

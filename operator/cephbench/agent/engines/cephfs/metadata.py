@@ -7,6 +7,7 @@ import os
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
 from time import monotonic_ns
 
 from cephbench.agent.engines.base import LoadSchedule
@@ -42,6 +43,7 @@ class MetadataLoad(StreamLoad):
         if operation == "unlink":
             with contextlib.closing(self._mounted(task)) as neighbour:
                 self._supply(neighbour, task)
+            self._await_supply(task)
         elif operation == "create" and folders.like_mdtest and not folders.sharing:
             # While it is mounted it keeps its capabilities, and each create then costs up to three lookups.
             self._maker = self._mounted(task)
@@ -106,6 +108,13 @@ class MetadataLoad(StreamLoad):
         rate = sum(made) / (time.monotonic() - began)
         margin = _SHARED_SUPPLY_MARGIN if self._folders.sharing else _SUPPLY_MARGIN
         create(margin * rate * seconds / len(made), _MOST_SUPPLY_FACTOR * seconds)
+
+    def _await_supply(self, task: StepContext) -> None:
+        """The files stay locked until their maker's leaving is journalled, which an idle MDS does only every 5 s."""
+        last = [index for stream, count in enumerate(self._made) for index in self._own(stream)[:count][-1:]]
+        # If the maker had to be killed, this waits for its session to time out.
+        self.files.workers.share(last, lambda _, index: Path(self.files.path(index)).stat(), task)
+        self.files.await_journals(task)
 
     def _stream(self, stream: int, schedule: LoadSchedule, tally: StreamTally) -> None:
         loops = {"create": self._create, "unlink": self._unlink, "readdir": self._list}
