@@ -44,8 +44,8 @@ from tests.support.layers import established, layer_point, served_by
 
 CLIENTS, STREAMS, TOLERANCE = 2, 2, 0.1
 # What each rank does. The engine has twice as much data, and as long as the tool took.
-EASY_BYTES, HARD_BLOCKS, HARD_BYTES = 64 * MIB, 500, 47008
-FILES = {"mdtestEasy": 400, "mdtestHard": 150}
+EASY_BYTES, HARD_BLOCKS, HARD_BYTES = 128 * MIB, 80, 47008
+FILES = {"mdtestEasy": 300, "mdtestHard": 100}
 IOR = {
     "iorEasy": ["-F", "-t", "2m", "-b", EASY_BYTES],
     "iorHard": ["-t", HARD_BYTES, "-b", HARD_BYTES, "-s", HARD_BLOCKS],
@@ -226,7 +226,7 @@ def main() -> None:
     parser.add_argument("--delay", type=float, default=0.003, help="the seconds for which daemons hold each message")
     arguments = parser.parse_args()
     print("Pairs are [ours, the tool's]; a ratio is ours over the tool's, the median of the rounds.")
-    with loopback_ceph(osd_bytes=3 * 2**30) as ceph, served_by(ceph, *points_of("iorEasy"), pools=[R2]) as plan:
+    with loopback_ceph(osd_bytes=5 * 2**30) as ceph, served_by(ceph, *points_of("iorEasy"), pools=[R2]) as plan:
         cluster = CephConnection(Credentials(ceph.conf, "admin"))
         site = Site(asyncio.run(established(ceph, plan)), cluster, arguments.ior.resolve(), arguments.mdtest.resolve())
         hold_messages(ceph, arguments.delay)

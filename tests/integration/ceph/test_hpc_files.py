@@ -112,10 +112,10 @@ def test_the_first_unlink_does_not_wait_for_the_journal():
     with loopback_ceph() as ceph, served_by(ceph, point, pools=[R2]) as plan:
         cluster, site = CephConnection(Credentials(ceph.conf, "admin")), asyncio.run(established(ceph, plan))
         load = client_load(site, point)
+        ceph.ceph("tell", "mds.a", "config", "set", "mds_op_history_size", 10_000)
         (data,) = asyncio.run(site.drivers["cephfs"].before_trial(point, [load.data], Wait(60, "ClusterLost")))
         with contextlib.closing(engine.prepare(cluster, load.replace(data=data))) as ready:
             ready.set_up(StepContext())
-            ceph.ceph("tell", "mds.a", "config", "set", "mds_op_history_size", 10_000)
             at = time.monotonic()
             sample = ready.run(LoadSchedule(at, Window(at, 1), 0), StepContext())
         requests = ceph.ceph("tell", "mds.a", "dump_historic_ops")["ops"]
