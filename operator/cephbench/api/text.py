@@ -17,6 +17,10 @@ def printable(text: str) -> str:
     return _CONTROL.sub("?", text)
 
 
+def uncoloured(output: str) -> str:
+    return _COLOUR.sub("", output)
+
+
 def shortened(text: str, most: int) -> str:
     """Cut between two words, since half a word or half a figure would mislead."""
     if len(text) <= most:
@@ -27,7 +31,7 @@ def shortened(text: str, most: int) -> str:
 
 def quoted(output: str, most: int = 900) -> str:
     """The lines that best say why a program has ended, each whole and on a line of its own."""
-    lines = [line.strip() for line in _COLOUR.sub("", output).splitlines() if line.strip()]
+    lines = [line.strip() for line in uncoloured(output).splitlines() if line.strip()]
     # After a crash, Ceph's last lines are a stack and a dump of its log, and the cause comes before them.
     causes = [line for line in lines if _CRASH.search(line)][:1]
     # After a bad option they speak of an input/output error.

@@ -98,7 +98,7 @@ def run(
 def check(
     storage_class: Annotated[str, typer.Argument(metavar="STORAGECLASS", help="One that the admin's policy lists.")],
     size: Annotated[
-        str, typer.Option(help="Of each of its two claims. Some classes are faster if it is larger.")
+        str, typer.Option(help="Of each of its two claims, at least 640Mi. Some classes are faster if it is larger.")
     ] = "10Gi",
     output: _Form = "table",
     namespace: _Namespace = None,

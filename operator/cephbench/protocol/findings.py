@@ -116,7 +116,7 @@ class Finding(StrEnum):
     HOST_CPU_BOUND = (
         "HostCpuBound",
         "The CPUs of a host with daemons or clients were over 90% busy.",
-        "Read the figure as that host's limit, or spread the work over more hosts.",
+        "That host's CPUs set the rate, and not the disks. To go faster, spread the work over more hosts.",
     )
     CPU_THROTTLED = (
         "CpuThrottled",
@@ -157,8 +157,8 @@ class Finding(StrEnum):
     )
     WRITE_BURST = (
         "WriteBurst",
-        "The stated warm-up was too short for real media to leave their first burst. It voids a row with no duration.",
-        "Remove warmup. To measure the burst, state duration too.",
+        "The stated warm-up was too short for real media to leave their first burst, so the rate may not last.",
+        "For the rate that lasts, remove warmup. The row is void unless the workload states duration too.",
         _MAY_VOID,
     )
     OVERWROTE = (
@@ -179,8 +179,8 @@ class Finding(StrEnum):
     )
     CACHE_NOT_DROPPED = (
         "CacheNotDropped",
-        "Despite cache: Drop, reads may have come from the memory of an OSD, or of the storage behind a volume.",
-        "Use the native engine on BlueStore, or a dataSet larger than memory.",
+        "Not every cache could be emptied, so reads may have come from an OSD's memory or that behind a volume.",
+        "Use a dataSet larger than that memory. On RADOS, the native engine can bypass BlueStore's cache.",
     )
     LOAD_MISSED = (
         "LoadMissed",
@@ -189,7 +189,7 @@ class Finding(StrEnum):
     )
     NOT_STEADY = (
         "NotSteady",
-        "The rate never settled, or it rose or fell during the window. If warmup is left out, the first voids the row.",
+        "The rate never settled, or it drifted in the window. Unless warmup is stated, never settling voids the row.",
         "Remove warmup, or raise maxDuration. With steadyState, raise giveUpAfter.",
         _MAY_VOID,
     )

@@ -68,6 +68,8 @@ def _headlines(status: BenchmarkStatus) -> Iterator[str]:
     for entry in (status.capacity or ())[:1]:
         reached = figures.measure("opsPerSecond", entry.ops_per_second) if entry.ops_per_second else "no"
         yield f"{reached} {_load(entry)} within the target"
+    if any(each.ratio for each in status.comparisons or ()):
+        yield from filter(None, [_of_comparisons(most_telling(status.comparisons or ()), SideLabels({}), [])])
     if rows := [row for row in status.results or () if row.valid and row.ops_per_second and not row.beside]:
         yield _of_first_load(rows)
     if baseline := status.baseline:

@@ -34,7 +34,7 @@ AT_WORK = {
     "Running": ReasonHelp("The trials are under way.", "Wait. The rows so far are in `cephbench results`."),
     "TearingDown": ReasonHelp(
         "The operator is stopping the pods, releasing the media and removing the run's namespace.",
-        "Wait. No more rows will come, and `cephbench results` shows them.",
+        "Wait. The measuring is over, and `cephbench results` shows any rows.",
     ),
     "Deleted": ReasonHelp("The benchmark is being deleted.", "Wait for its teardown to end."),
 }
@@ -56,7 +56,10 @@ REFUSED = {
     ),
     "RookUnable": ReasonHelp("Rook cannot build this cluster, but the provisioner direct can.", _CORRECT),
     "DevicesRefused": ReasonHelp("Too few devices are listed, blank and match the spec.", _CORRECT),
-    "NodeUnable": ReasonHelp("A node lacks a kernel module, a device or a privilege that the spec needs.", _CORRECT),
+    "NodeUnable": ReasonHelp(
+        "A node lacks a kernel module, a device or a privilege that the spec needs.",
+        "Do as the message says. Only the node can tell this, so `cephbench plan` does not.",
+    ),
 }
 
 FAILED = {
@@ -99,7 +102,9 @@ FAILED = {
         "By Ceph's own map, the fault would stop a pool or leave it no room to recover.",
         "Lower the fault's count, or add OSDs.",
     ),
-    "DaemonLost": ReasonHelp("A daemon ended, or a gateway was lost too often.", "{again}"),
+    "DaemonLost": ReasonHelp(
+        "One of the cluster's daemons ended. Only gateways are started again, and only so often.", "{again}"
+    ),
     "ClusterLost": ReasonHelp("Ceph stopped answering.", "{again}"),
     "ClientsLost": ReasonHelp(
         "A client never came, or was lost too often.", "Check the clients' resources and their nodes."

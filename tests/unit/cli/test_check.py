@@ -1,5 +1,8 @@
+import os
+
 from cephbench.api.status.results import Latency, Result
 from cephbench.cli.commands.check import manifest_for, verdicts
+from tests.support.cli import cephbench
 from tests.support.specs import planned
 
 
@@ -19,3 +22,9 @@ def test_a_use_needs_a_valid_figure_within_each_of_its_limits():
     found = verdicts(rows)
     assert [each["good"] for each in found] == ["no", "yes", "yes", "unknown"]
     assert found[0]["because"] == "p99 of a flush: 12.0 ms (limit 10.0 ms)"
+
+
+def test_a_volume_that_is_too_small_is_refused_by_its_option_before_anything_is_made():
+    done = cephbench("check", "fast", "--size", "512Mi", "--kubeconfig", os.devnull)
+    assert (done.returncode, "--size" in done.stderr, "at least 640Mi" in done.stderr) == (2, True, True)
+    assert planned(manifest_for("fast", "640Mi").body["spec"], policy={"storageClasses": ["fast"]}).claims

@@ -92,6 +92,11 @@ def test_the_first_line_of_the_answer_is_the_first_loads_rate():
     assert answer.of_benchmark(exported("conditions").status)[0] == "295 op/s write 4Ki within the target"
 
 
+def test_the_first_line_of_the_answer_is_the_comparison_that_was_asked_for():
+    status = with_status(exported("conditions"), capacity=None).status
+    assert answer.of_benchmark(status)[0] == "concurrency=8 2.21 times as fast, not proven"
+
+
 def test_a_void_row_gives_the_answer_no_figure():
     first, second, *_ = answer.of_benchmark(with_void(exported("every-layer"), 0).status)
     assert (first, second) == ("138 MiB/s seqRead 1Mi", "objects on ec21, write 1Mi 2x4: void")

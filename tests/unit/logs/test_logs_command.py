@@ -14,7 +14,7 @@ PODS = ("osd-1", "osd-10", "rook-ceph-osd-1-5d96d-6rkpv", "mon-a")
 
 
 def capture(summary):
-    logs = [ContainerLog(pod=pod, container="main", node="a", text=f"said by {pod}") for pod in PODS]
+    logs = [ContainerLog(pod=pod, container="main", node="a", text=f"\x1b[0;31msaid by {pod}\x1b[0m") for pod in PODS]
     return LogCapture(kind="stall", at=datetime(2026, 1, 2, tzinfo=UTC), summary=summary, covers=[], logs=logs).packed()
 
 

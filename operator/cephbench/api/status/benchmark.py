@@ -263,8 +263,8 @@ class BenchmarkStatus(Conditioned):
     answer: list[str] | None = None
     """The outcome in a few lines for people. `kubectl get` shows the first, and `kubectl describe` has them all first.
 
-    The first line has the rate of the first load, or else the reason why the run waits or has failed.
-    Programs should read the other fields.
+    The first line has a comparison or the rate of the first load, or else the reason why the run waits or has
+    failed. Programs should read the other fields.
     """
     phase: Phase | None = None
     """A summary of the conditions, for people."""

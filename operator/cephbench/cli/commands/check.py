@@ -10,13 +10,13 @@ from cephbench.api.base import Json
 from cephbench.api.spec.benchmark import KIND
 from cephbench.api.status.results import Result
 from cephbench.api.status.verdicts import Metric
-from cephbench.api.units import MIB
+from cephbench.api.units import MIB, format_size
 from cephbench.api.words.figures import measure
 from cephbench.cli.arguments import TABLES, KubeOptions, OutputFormat
 from cephbench.cli.commands.follow import run_on_cluster
 from cephbench.cli.commands.results import headline
 from cephbench.cli.commands.run import exit_code
-from cephbench.cli.errors import ExitCode
+from cephbench.cli.errors import BadInput, ExitCode
 from cephbench.cli.input.documents import Document
 from cephbench.cli.input.manifests import Manifest
 from cephbench.cli.input.sources import checked
@@ -68,6 +68,8 @@ _LOADS: dict[str, tuple[list[str], int | str, int, Json]] = {
     "large": (["seqRead", "seqWrite"], "1Mi", 8, {}),
 }
 _BRIEFLY = {"clients": [1], "dataSet": "512Mi", "warmup": "1s", "duration": "5s", "repetitions": 2}
+# A client works within four fifths of its volume.
+_LEAST_SIZE = 640 * MIB
 
 
 def manifest_for(storage_class: str, size: str) -> Manifest:
@@ -111,7 +113,9 @@ async def _run(manifest: Manifest, where: KubeOptions, stop: Stop) -> Stored:
 def check(storage_class: str, size: str, form: OutputFormat, where: KubeOptions) -> int:
     manifest, stop = manifest_for(storage_class, size), Stop()
     with manifest.blamed():
-        manifest.spec()
+        claimed = manifest.spec().workloads[0].pvc
+    if claimed and claimed.size < _LEAST_SIZE:
+        raise BadInput(f"--size: the check writes 512Mi to a volume, so give at least {format_size(_LEAST_SIZE)}")
     with stop.listening():
         try:
             ended = checked(asyncio.run(_run(manifest, where, stop)), "the result")

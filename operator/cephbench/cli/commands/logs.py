@@ -6,6 +6,7 @@ from datetime import UTC
 from fnmatch import fnmatchcase
 
 from cephbench.api.refusal import listing
+from cephbench.api.text import uncoloured
 from cephbench.api.words.figures import counted
 from cephbench.cli.errors import BadInput
 from cephbench.cli.output.streams import note, say
@@ -68,7 +69,7 @@ def _lines(capture: LogCapture, logs: Sequence[ContainerLog]) -> Iterator[str]:
         whose = [f"--- pod {log.pod} on {log.node}", which] if log.container else [f"--- process {log.pod}"]
         yield ", ".join([*whose, *filter(None, remarks)])
         if log.text:
-            yield log.text
+            yield uncoloured(log.text)
     if silent:
         kind = "pods" if logs[0].container else "processes"
         yield f"--- These {kind} logged nothing at the time: {', '.join(silent)}"

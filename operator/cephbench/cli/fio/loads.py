@@ -160,9 +160,7 @@ class JobReader:
         # These loads keep no map of the blocks that they have visited.
         unmapped = self.take("norandommap") if skew or len(sizes) > 1 else None
         if len(sizes) > 1 and not skew and not (unmapped and values.flag(unmapped)):
-            text = (
-                "without norandommap fio cuts large blocks down as a pass goes on, and here the shares hold throughout"
-            )
+            text = "these shares are kept exactly, as fio keeps them only with norandommap"
             self._caution(self.job.options["bssplit"], text)
         return skew
 

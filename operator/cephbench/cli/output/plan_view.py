@@ -34,6 +34,8 @@ from cephbench.protocol.findings import Finding
 from cephbench.protocol.measurement import AGED_SHARE, Point, PoolPlan
 from cephbench.protocol.volumes import VolumeClaim
 
+# A round that finds no smaller difference than this is hardly worth its time.
+_USELESS_PERCENT = 100
 _DEVIATION_PERCENTS = (2, 5, 10)
 _LABEL = len("Survives: ")
 _MADE = {
@@ -292,6 +294,9 @@ def _print_round(preview: Preview, times: Sequence[tuple[int, int]]) -> None:
     total = _span(least * sum(low for low, _ in times), most * sum(high for _, high in times))
     say("", *prose(f"A round of {preview.name}: {builds} build{'s' * (builds != '1')}, in {total}"))
     if differences := found.get("smallestDifferencePercent"):
+        if min(differences.values()) >= _USELESS_PERCENT:
+            say("So few builds can show only that one side is several times as fast: raise builds, or remove it.")
+            return
         say("The smallest difference that it finds four times in five:")
         say(*(f"  {each:g}%, if builds of one kind deviate by {deviation}%" for deviation, each in differences.items()))
 

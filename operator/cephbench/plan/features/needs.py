@@ -25,7 +25,7 @@ def _of_media(spec: BenchmarkSpec) -> Iterator[Need]:
     if osds.on_lvm:
         yield need("osds.layout", "module", "dm_mod", "select other nodes, or use layout Partitions")
     if osds.encrypted:
-        yield need("osds.encrypted", "module", "dm_crypt", "select other nodes, or remove it")
+        yield need("osds.encrypted", "module", "dm_crypt", "select other nodes, or do without encryption")
     if file_system and spec.workloads:
         yield need("filestore.fileSystem", "fileSystem", file_system, "select other nodes, or use another")
 

@@ -52,5 +52,5 @@ def profiled_nodes(spec: BenchmarkSpec, placement: Placement) -> list[str]:
 
 def profile_needs(spec: BenchmarkSpec) -> Iterator[Need]:
     for daemon, field in {profile.daemon: field for field, _, profile in _profiled(spec)}.items():
-        remedy = "select other nodes, or remove it"
+        remedy = "select other nodes, or ask for no profile"
         yield Need(field=field, roles=[daemon], kind="perf", name="cpu-clock", remedy=remedy)

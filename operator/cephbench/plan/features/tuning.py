@@ -97,7 +97,7 @@ def tuning_needs(spec: BenchmarkSpec) -> Iterator[Need]:
         return Need(field=f"{FIELD}.{field}", roles=list(get_args(Role)), kind="writable", name=path, remedy=remedy)
 
     if _asked(spec).cpu_latency is not None:
-        remedy = "select nodes whose kernel has CONFIG_CPU_IDLE, or remove it"
+        remedy = "select nodes whose kernel has CONFIG_CPU_IDLE, or remove cpuLatency"
         yield writable("cpuLatency", "/dev/cpu_dma_latency", remedy)
     for setting in _sysctls(spec):
         otherwise = "set network.hostNetwork if pods have none of their own" if setting.in_pod else "remove it"

@@ -53,7 +53,7 @@ def _check_room(spec: BenchmarkSpec, point: Point, claim: VolumeClaim, clients: 
         what = "its dataSet is" if point.data_set_bytes else "its operations in flight need"
         problem = (
             f"a client may use {format_size(room)} of a volume of {format_size(claim.size_bytes)}, and {what}"
-            f" {format_size(needed)}: raise it"
+            f" {format_size(needed)}: raise size"
         )
         raise Refusal("InvalidSpec", _field(spec, point, "size"), problem)
 
