@@ -96,7 +96,7 @@ def test_a_run_is_followed_read_and_exported(kubectl, tmp_path):
     assert (again.returncode, again.stdout) == (2, "")
     assert f"cephbench results cb/followed -n {kubectl.namespace}" in again.stderr
     assert kubectl.get("cb", "followed")["status"]["results"] == status["results"]
-    edited = benchmark("followed", suspend=True, workloads=[workload(duration="1m")])
+    edited = benchmark("followed", suspend=True, workloads=[workload(duration="1m", clients=1)])
     refused = cephbench("run", "-f", "-", *at(kubectl), stdin=edited)
     assert (refused.returncode, "--replace" in refused.stderr) == (2, True)
     held = cephbench("run", "--replace", "-f", "-", *at(kubectl), stdin=edited)

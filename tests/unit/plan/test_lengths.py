@@ -83,7 +83,7 @@ def test_a_load_that_has_no_knee_keeps_a_fixed_depth_and_refuses_auto(fields):
     [
         ({"concurrency": ["Auto"]}, "with no brackets"),
         ({"concurrency": "automatic"}, "must be Auto"),
-        ({"concurrency": 16}, r"as in \[16\]"),
+        ({"concurrency": "16"}, r"as in \[16\]"),
         ({"concurrency": [4, 4]}, "4 comes twice"),
         ({"duration": "1m", "maxDuration": "2m"}, "maxDuration: a point's trials take at least 3m6s"),
         ({"faults": [{"name": "none"}], "precisionPercent": 1}, "precisionPercent: no length"),

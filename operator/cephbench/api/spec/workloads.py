@@ -38,7 +38,7 @@ _Depths = Annotated[list[Annotated[Count, Field(ge=1, le=MAX_CONCURRENCY)]], AXI
 
 def _read_concurrency(value: object, as_list: ValidatorFunctionWrapHandler) -> object:
     if value != "Auto" and (isinstance(value, str) or str(value).lower() == "['auto']"):
-        raise ValueError("must be Auto, with no brackets, or a list of numbers, as in [16] or [1, 16, 64]")
+        raise ValueError("must be Auto, with no brackets, or numbers, with no quotes, as in [16] or [1, 16, 64]")
     return value if value == "Auto" else as_list(value)
 
 
