@@ -1,7 +1,7 @@
 """The claims of the volumes that clients load. Each is made for the run, in the run's own namespace."""
 
 from cephbench.api.base import Json
-from cephbench.api.spec.engines.pvc import OWN_CLASS
+from cephbench.api.spec.media import OWN_CLASS
 from cephbench.api.status.results import VolumeMode
 from cephbench.objects import builders
 from cephbench.plan.run import RunPlan

@@ -1,6 +1,7 @@
 """What a campaign's round comes to, against its references and the rounds before it, and so how it has ended."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -228,10 +229,10 @@ def judged(round_: Round, plan: CampaignPlan, found: Assessment, now: datetime) 
     if found.cut_short:
         built = f"{counted(found.cut_short[1], 'build')} {agreeing(found.cut_short[1], 'is', 'are')} compared"
     regressions = regressions_told(found.history, plan.spec.accept_regressions or ())
-    parts = [*failures.values(), found.summary or f"{built}; comparisons: {tally}"]
+    parts = [*failures.values(), found.summary or (f"{built}; comparisons: {tally}" if verdicts else built)]
     if regressions and regressions not in failures.get("GateFailed", ""):
         parts.append(regressions[0].upper() + regressions[1:])
-    told = dict.fromkeys(parts)
+    told = dict.fromkeys([parts[0], *(re.sub("^it ", "It ", part) for part in parts[1:])])
     between = [each for each in found.comparisons if each.against == "Reference"]
     if between and not (failures or found.summary or regressions):
         told[f"Above all, {comparison_told(most_telling(between)[0], _labels(plan))}"] = None

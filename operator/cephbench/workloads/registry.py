@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from cephbench.api.operations import EngineName
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines.pvc import OWN_CLASS
+from cephbench.api.spec.media import OWN_CLASS
 from cephbench.api.spec.workloads import Workload
 from cephbench.api.status.benchmark import Role
 from cephbench.api.status.results import PointKey

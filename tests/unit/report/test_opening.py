@@ -92,7 +92,9 @@ def test_a_gain_at_one_load_is_said_beside_the_loss_at_another():
 def test_compression_has_its_cost_and_what_it_saves():
     answer = opening(exported("compression"))
     assert "lz4 measured 17% slower than plain" in answer.headline
-    assert answer.headline.endswith("lz4 stores the data in 56% of its size, and plain in 100%.")
+    assert answer.headline.endswith(
+        "lz4 stores test data that was made 50% compressible in 56% of its size, and plain in 100%."
+    )
     assert choices(answer)["lz4"]["stored/written"].text == "0.562"
     assert "33% of the disk space is usable, and the data survives losing 2 hosts" in answer.choices.note
 
@@ -148,8 +150,8 @@ def test_gateways_are_set_side_by_side_in_the_rate_that_was_compared():
     answer, (found,) = opening(subject), subject.status.comparisons
     assert answer.headline == (
         "For S3 mixed requests of several sizes (45% get, 30% stat, 15% put, 10% delete), 2 gateways gave"
-        " 1.24 times the rate of 1 (95% interval: 0.405 to 4.56),"
-        " where full scaling would give 2; the difference is not proven with 3 trials a side."
+        " 1.24 times the rate of 1 gateway (95% interval: 0.405 to 4.56),"
+        " where full scaling would give 2 times; the difference is not proven with 3 trials a side."
     )
     assert answer.support[0] == "The rate was 196 op/s with 1 gateway and 242 op/s with 2."
     assert "75% reads" not in report.markdown([subject])

@@ -51,6 +51,8 @@ class File(Input):
     """The size of each file."""
 
 
+# What rows call the storage class that a run makes. No real class can have this name.
+OWN_CLASS = "(own)"
 StorageClassName = Annotated[str, Field(min_length=1, max_length=253)]
 
 

@@ -90,7 +90,7 @@ def _print_main_cause(subject: Subject) -> None:
 
 
 def _print_databases(subject: Subject) -> None:
-    if isinstance(subject, Benchmark) and any(each.pvc and each.pvc.profile for each in subject.spec.workloads):
+    if isinstance(subject, Benchmark) and any(row.on_volumes for row in subject.status.results or ()):
         # It is slow to import, and other runs do without.
         from cephbench.cli.report.data import ReportData
         from cephbench.cli.report.opening.databases import postgres

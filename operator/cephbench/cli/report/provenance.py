@@ -71,7 +71,8 @@ def _facts(run: Run) -> Iterator[tuple[str, str | None]]:
         osds = counted(cluster.osds, "OSD") if cluster.osds else None
         yield "Ceph", joined(cluster.ceph_version, cluster.store, cluster.file_system, osds)
         yield "Messenger", cluster.transport
-        yield "Built by", f"{cluster.provisioner}: {cluster.reason}"
+        # A campaign writes its choice into the spec of each build, so their reason says nothing.
+        yield "Built by", cluster.provisioner if run.build else f"{cluster.provisioner}: {cluster.reason}"
         yield "Ceph image", joined(cluster.image, cluster.image_digest)
     if made := status.provenance:
         yield "Client image", made.client_image_digest

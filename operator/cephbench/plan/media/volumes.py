@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from cephbench.api.refusal import Refusal
 from cephbench.api.spec.benchmark import BenchmarkSpec
-from cephbench.api.spec.engines.pvc import OWN_CLASS
+from cephbench.api.spec.media import OWN_CLASS
 from cephbench.api.units import MIB, format_duration, format_size
 from cephbench.plan.checks import shared_storage
 from cephbench.plan.checks.permissions import allowed_class

@@ -7,13 +7,10 @@ from pydantic import Field
 from cephbench.api.base import Distinct, Flag, unstated
 from cephbench.api.spec.engines.blocks import BlockOperation, Blocks
 from cephbench.api.spec.engines.common import AXIS, Axes, BlockSize, ReadPercents
-from cephbench.api.spec.media import StorageClassName
+from cephbench.api.spec.media import OWN_CLASS, StorageClassName
 from cephbench.api.spec.volume_profiles import VolumeProfile
 from cephbench.api.status.results import VolumeMode
 from cephbench.api.units import Size
-
-# What rows call the storage class that a run makes. No real class can have this name.
-OWN_CLASS = "(own)"
 
 
 class Pvc(Blocks):

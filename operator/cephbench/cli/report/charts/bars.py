@@ -40,7 +40,7 @@ def of_rows(
     shared = entries[0].named(axis for axis in axes if axis not in own)
     bars = []
     for entry in entries:
-        label = entry.named(own) or f"row {entry.number}"
+        label = entry.named(own) or entry.row.workload
         bars.append(bar(entry, label) if entry.row.valid else Bar(label, "VOID", None, row=entry.number))
     return in_charts(joined(title * ("operation" in own), shared) or x.title, x, bars)
 

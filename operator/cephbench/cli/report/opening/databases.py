@@ -33,7 +33,7 @@ def _reads(rows: Sequence[Result]) -> Iterator[str]:
 
 def postgres(good: Sequence[NumberedRow]) -> list[str]:
     own = [e for e in good if e.workload and getattr(e.workload.layer, "profile", None) == "postgres"]
-    own = [entry for entry in own if entry.row.engine == "pvc" and not entry.row.beside]
+    own = [entry for entry in own if entry.row.on_volumes and not entry.row.beside]
     axes = [axis for axis in varying([entry.labels for entry in own]) if axis not in _OWN_AXES]
     told = []
     for name, entries in grouped(own, lambda entry: entry.named([*axes, "storageClass"])).items():

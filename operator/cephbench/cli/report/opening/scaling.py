@@ -28,8 +28,10 @@ def _growth(each: NamedComparison) -> float:
 
 
 def _gain(count: int, reference: int, ratio: float, interval: str = "") -> str:
-    gave = f"{counted(count, 'gateway')} gave {figure(ratio)} times the rate of {reference}{interval}"
-    return f"{gave}, where full scaling would give {count / reference:.3g}"
+    gave = (
+        f"{counted(count, 'gateway')} gave {figure(ratio)} times the rate of {counted(reference, 'gateway')}{interval}"
+    )
+    return f"{gave}, where full scaling would give {count / reference:.3g} times"
 
 
 def _rates(rates: dict[int, str]) -> str:

@@ -10,7 +10,7 @@ from cephbench.analysis.compare.undecided import without_verdict
 from cephbench.api.base import grouped
 from cephbench.api.words.figures import METRIC_NAMES, change, counted, listed
 from cephbench.cli.report import words
-from cephbench.cli.report.opening.choices import of_place
+from cephbench.cli.report.opening.choices import Choice, of_place
 from cephbench.cli.report.sides import NamedComparison
 from cephbench.exports.loaded import replay
 from cephbench.protocol.findings import Finding
@@ -97,9 +97,22 @@ def _room(each: NamedComparison) -> str:
         return f"; {own.name} leaves {shares[0]} of the disk space usable, and {other.name} {shares[1]}"
     stored = [choice.figure("storedRatio") for choice in (own, other)]
     if each.found.metric != "storedRatio" and stored[0] and stored[1] and abs(stored[0] / stored[1] - 1) >= 0.01:
-        return f"; {own.name} stores the data in {stored[0]:.0%} of its size, and {other.name} in {stored[1]:.0%}"
+        data = f"{_data([own, other])} in {stored[0]:.0%} of its size"
+        return f"; {own.name} stores {data}, and {other.name} in {stored[1]:.0%}"
     poor = _poorly_compressed(each)
     return f"; {poor} saved no space" if poor and all(ratio and ratio > 0.99 for ratio in stored) else ""
+
+
+def _data(sides: Sequence[Choice]) -> str:
+    """The saving is that of data which the manifest made up, and a reader would take it for that of their own."""
+    first, *others = {
+        workload.compressible_percent
+        for side in sides
+        for entry in side.entries[:1]
+        for workload in entry.run.benchmark.spec.workloads
+        if workload.name == side.point.workload
+    } or {None}
+    return "the test data" if first is None or others else f"test data that was made {first}% compressible"
 
 
 def _poorly_compressed(each: NamedComparison) -> str:
