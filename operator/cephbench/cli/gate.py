@@ -95,7 +95,8 @@ class LossGate:
         else:
             outcome, caveat = f"{'no figure' if passed else 'a figure'} shows {limit}", f" {_NO_PROOF}"
         opening = f"The gate {'passes' if passed else 'fails'}: {outcome}."
-        return GateOutcome(passed, f"{opening} The worst case is {_tell(worst)}.{caveat}")
+        which = "least favourable figure" if passed else "worst case"
+        return GateOutcome(passed, f"{opening} The {which} is {_tell(worst)}.{caveat}")
 
 
 def compare_and_judge(

@@ -189,7 +189,7 @@ def _not_steady(trial: FindingInputs) -> str | None:
         return f"After {trial.data.warmup_seconds:.0f} s of warm-up the rate could still be rising or falling."
     ratio = stability.last_to_first(trial.work)
     if stability.drifted(ratio):
-        return f"The last third ran at {ratio:.2f} times the first."
+        return f"In one trial, the last third ran at {ratio:.2f} times the first."
     if (line := stability.fitted_change(trial.work)) and stability.trend(trial.work) in ("rising", "falling"):
         return f"A line fitted to the rate moved by {line[0]:+.0%} over the window."
     return None

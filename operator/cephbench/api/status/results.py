@@ -121,6 +121,11 @@ class PointKey(Model):
         return {"read": 1.0, "write": 0.0, "mixed": (self.read_percent or 0) / 100}[self.effect.direction]
 
     @property
+    def is_mix(self) -> bool:
+        """Whether its operations may differ in size, so that a rate in bytes does not tell their number."""
+        return bool(self.object_size_mix or self.block_size_mix) or self.operation == "mixed"
+
+    @property
     def only_writes(self) -> bool:
         """Whether it writes data and reads none."""
         return self.effect.direction == "write" and self.op_bytes > 0

@@ -45,10 +45,11 @@ def _rates(small: bool, ops_per_second: float | None, bytes_per_second: float | 
 
 
 def _spread(row: Result) -> str:
-    """It is stored in bytes, and shown in the unit of the row's rate."""
+    """It is stored in bytes, and shown in the unit of the row's rate where that follows from them."""
     if not (row.spread and row.bytes_per_second and row.ops_per_second):
         return ABSENT
-    per, unit = (row.bytes_per_second / row.ops_per_second, "op/s") if is_small(row) else (MIB, "MiB/s")
+    in_ops = is_small(row) and not row.is_mix
+    per, unit = (row.bytes_per_second / row.ops_per_second, "op/s") if in_ops else (MIB, "MiB/s")
     return f"{figure(row.spread.low, per)}-{figure(row.spread.high, per)} {unit}"
 
 

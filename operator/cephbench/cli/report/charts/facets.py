@@ -57,7 +57,9 @@ class RateUnit:
         return None if row.bytes_per_second is None else row.bytes_per_second / MIB
 
     def spread(self, row: Result) -> tuple[float | None, float | None]:
-        if not (row.valid and row.spread and row.bytes_per_second and row.ops_per_second):
+        if not (row.valid and row.spread and row.bytes_per_second and row.ops_per_second) or (
+            self.in_ops and row.is_mix
+        ):
             return None, None
         per = row.bytes_per_second / row.ops_per_second if self.in_ops else MIB
         return row.spread.low / per, row.spread.high / per

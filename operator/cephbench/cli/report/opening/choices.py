@@ -105,8 +105,7 @@ def of_place(group: Sequence[NamedComparison]) -> list[Choice]:
 
 def _compared_rate(group: Sequence[NamedComparison]) -> Metric | None:
     points = {point for each in group for point in (each.found.point, each.reference_point)}
-    is_mix = any(p.object_size_mix or p.block_size_mix or p.operation == "mixed" for p in points)
-    if not is_mix and len({point.op_bytes for point in points}) == 1:
+    if not any(point.is_mix for point in points) and len({point.op_bytes for point in points}) == 1:
         return None
     return next((each.found.metric for each in group if is_rate(each.found.metric)), None)
 
