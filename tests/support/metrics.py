@@ -172,7 +172,8 @@ class Prometheus:
         return [(own["metric"], float(own["value"][1])) for own in found]
 
     def since_start(self, query):
-        found = self.api("query_range", query=query, start=self.started_at, end=time.time(), step=1)["result"]
+        # Without the further second, the last step could come before the newest scrape.
+        found = self.api("query_range", query=query, start=self.started_at, end=time.time() + 1, step=1)["result"]
         return [(own["metric"], float(value)) for own in found for _, value in own["values"] if value != "NaN"]
 
     def series(self):

@@ -7,7 +7,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u20
 # What begins each line that a message quotes from a program.
 QUOTE = "> "
 _MOST_LINES = 5
-_COLOUR = re.compile("\x1b\\[[0-9;]*[A-Za-z]")
+_COLOUR = re.compile("\x1b\\[[0-9;]*[mK]")
 _CRASH = re.compile("ceph_abort|FAILED ceph_assert")
 BAD_OPTION = re.compile("(Could not find|Unrecognized|Can't parse) option|[Ee]rror parsing|[Pp]arse error setting")
 

@@ -311,10 +311,12 @@ def _doubt(plan: CampaignPlan, round_: Round, found: Assessment) -> str | None:
     samples = worst.reference_samples if against_history else min(worst.samples, worst.reference_samples)
     needed = risk.samples_needed(samples, doubts[0].reach, doubts[0].wanted)
     words = ("slower", "faster") if is_rate(worst.metric) else ("worse", "better")
-    state = "not proven" if loss > tolerated else "and a larger loss is not ruled out"
+    limit = f"a loss above {tolerated:g}%"
+    state = f"but {limit} is not {'proven' if loss > tolerated else 'ruled out'}"
     remedy = "over 200 would be needed" if needed > MAX_BUILDS else f"about {needed} are needed"
-    basis = "earlier rounds" if against_history else f"builds; {remedy}"
+    basis = "earlier rounds" if against_history else f"builds a side; {remedy}"
+    others = f". The same doubt remains in {counted(len(doubts) - 1, 'more comparison')}" * (len(doubts) > 1)
     return (
         f"{subject_of_comparison(worst, _labels(plan))} is {abs(loss):.0f}% {words[loss < 0]}, {state} with {samples}"
-        f" {basis}. A loss above {tolerated:g}% is not ruled out in {counted(len(doubts), 'comparison')}"
+        f" {basis}{others}"
     )

@@ -183,7 +183,7 @@ OF_CAMPAIGNS = {
     ),
     "Undecided": ReasonHelp(
         "A loss above toleratedLossPercent is neither proven nor ruled out.",
-        "Allow the builds that the message names, or raise toleratedLossPercent.",
+        "If the loss is large, look for its cause. To decide it, raise builds or maxBuilds, or toleratedLossPercent.",
     ),
     "NoCulprit": ReasonHelp(
         "A bisection confirmed no culprit, and cannot say that there is no loss either.",

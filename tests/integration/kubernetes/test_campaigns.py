@@ -142,7 +142,7 @@ def test_a_round_builds_on_only_for_the_comparison_that_is_undecided(kubectl, op
     found = {each["variant"]: (each["verdict"], each["referenceSamples"]) for each in ended["status"]["comparisons"]}
     assert found == {"clear": ("Better", 3), "close": ("Inconclusive", 4)}
     assert condition(ended, "Stalled")["reason"] == "Undecided"
-    assert "with 4 builds; about" in condition(ended, "Stalled")["message"]
+    assert "with 4 builds a side; about" in condition(ended, "Stalled")["message"]
 
     assert edit(kubectl, "c", toleratedLossPercent=90)["status"]["phase"] == "Succeeded"
     assert len(kubectl.items("cb")) == 11

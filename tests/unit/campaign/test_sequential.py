@@ -33,7 +33,7 @@ def ended(plan, builds):
 def test_a_large_loss_that_two_builds_cannot_prove_does_not_pass():
     found = ended(pair(builds=2, failOn=["Worse"]), made([900, 1100], [280, 360]))
     assert (found.reason, found.verdict) == ("Undecided", "Inconclusive")
-    assert "68% slower, not proven with 2 builds; about 3 are needed" in found.message
+    assert "68% slower, but a loss above 20% is not proven with 2 builds a side; about 3 are needed" in found.message
 
 
 def test_a_loss_that_is_ruled_out_passes_without_a_verdict():

@@ -40,7 +40,9 @@ def problem_of(model: type[BaseModel], error: ErrorDetails) -> str:
         return "this has a space at its start or its end: remove it"
     if kind == "int_type" and re.fullmatch("[0-9]{1,3}(,[0-9]{3})+", str(typed)):
         return f"a number has no commas: write {typed.replace(',', '')}"
-    if error["loc"][-1:] == (0,) and isinstance(typed, str) and re.search(", |,[0-9]", typed):
+    # In 4,5Mi the comma is a decimal point.
+    is_list = isinstance(typed, str) and re.search(", |[^0-9],[0-9]|^[0-9,]+,[0-9]+$", typed)
+    if error["loc"][-1:] == (0,) and is_list:
         return f"this is one value with a comma in it. Several go in brackets, with no quotes, as in [{typed[:60]}]"
     if kind in ("int_type", "float_type") and re.fullmatch(r"-?([0-9]{19,}|[0-9.]+e\+[0-9]+)", str(typed)):
         return _TOO_LARGE

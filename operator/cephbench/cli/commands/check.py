@@ -132,7 +132,9 @@ def check(storage_class: str, size: str, form: OutputFormat, where: KubeOptions)
     say(f"What {storage_class} is good for, with one pod and 512Mi of data:")
     table.print_table(verdicts(rows), wide=form == "wide")
     say(
-        "", "So short a look can be flattered by caches and bursts.", "A pvc workload with no lengths finds what lasts."
+        "",
+        "So short a look can be flattered by caches and bursts.",
+        "For the rates that last, run a pvc workload that states no duration.",
     )
     say(f"All figures and findings: cephbench results {ended.name}")
     return code
