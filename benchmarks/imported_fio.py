@@ -35,8 +35,10 @@ _GLOBAL = "[global] ioengine=rbd clientname=admin pool=${POOL} rbdname=${IMAGE0}
 JOBS = {
     "small reads": "[a] rw=randread iodepth=8",
     "large writes": "[a] rw=write bs=128k iodepth=4",
+    # Each side repeats its own random sequence in every round, so only a longer window evens its mix out.
     "a skewed mix of sizes": (
         "[a] rw=randrw rwmixread=70 bssplit=4k/70:32k/30 random_distribution=zoned:50/25:50/75 norandommap iodepth=8"
+        " runtime=15"
     ),
     "two jobs at once": "rw=randwrite iodepth=2 [a] [b] rbdname=${IMAGE1}",
     "flushed writes": "[a] rw=randwrite bs=8k fsync=1",
