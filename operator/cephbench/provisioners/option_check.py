@@ -31,11 +31,13 @@ while read -r section name value; do
       # If this fails too, the fault is not the user's.
       "${mon[@]}"
     fi
-    rm -rf mon
-    if ! said=$("${mon[@]}" "--mon-rocksdb-options=$value" 2>&1); then
-      said=$(grep -m 1 -oE '(Invalid argument|Not implemented|NotFound): .*' <<<"$said" || true)
-      refuse "${said:-RocksDB does not open with these settings}"
-    fi
+    # A monitor that fails sometimes exits before it has logged why.
+    for _ in {1..6}; do
+      rm -rf mon
+      if said=$("${mon[@]}" "--mon-rocksdb-options=$value" 2>&1); then continue 2; fi
+      if said=$(grep -m 1 -oE '(Invalid argument|Not implemented|NotFound): .*' <<<"$said"); then break; fi
+    done
+    refuse "${said:-RocksDB does not open with these settings}"
   fi
 done <<<"$OPTIONS"
 exit $status
