@@ -1,5 +1,6 @@
 """`run --local` keeps what has finished, however it is cut short."""
 
+import functools
 import json
 import os
 import pty
@@ -98,7 +99,9 @@ def test_sigterm_keeps_the_finished_builds(tmp_path):
 @pytest.mark.thorough
 def test_a_hangup_that_takes_the_terminal_still_writes_the_export(tmp_path):
     ours, theirs = pty.openpty()
-    with start(tmp_path, small(30), stdout=theirs, stderr=theirs) as process:
+    # Under nohup the command would inherit the wish to ignore it.
+    heeding = functools.partial(signal.signal, signal.SIGHUP, signal.SIG_DFL)
+    with start(tmp_path, small(30), stdout=theirs, stderr=theirs, preexec_fn=heeding) as process:
         os.close(theirs)
         shown = b""
         while b"1/30" not in shown:
