@@ -1,6 +1,7 @@
 """The file system of a cluster that was built for the run."""
 
 import errno
+import time
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
@@ -10,6 +11,9 @@ from cephbench.conductor.runtime.errors import RunFailed
 from cephbench.conductor.runtime.waiting import Wait, gather_or_cancel
 from cephbench.librados.binding import RadosError
 from cephbench.protocol.names import FILESYSTEM, SESSION_KEY, rank_folder, session_host
+
+# Twice the time between an MDS's ticks, at each of which it looks for strays to purge.
+_RESTING_SECONDS = 10
 
 
 async def create(
@@ -91,14 +95,23 @@ async def evict(ceph: Ceph, owner: str, name: str = FILESYSTEM) -> None:
 
 
 async def await_idle(ceph: Ceph, wait: Wait) -> None:
-    """Waits until the journals are written out, and the objects of all unlinked files are gone."""
+    """Waits until the journals are written out, and the objects of all unlinked files are gone.
+
+    An MDS may keep a removed folder as a stray for as long as it caches a name in it. That takes no work and no room.
+    """
     what = "the metadata servers to remove the last trial's files"
+    last_seen, since = None, time.monotonic()
 
     async def pending_reason() -> str | None:
+        nonlocal last_seen, since
         await tell_all(ceph, "flush journal")
         dumps = await tell_all(ceph, "perf dump")
-        left = sum(dump["mds_cache"]["num_strays"] for dump in dumps)
-        left += sum(dump["purge_queue"]["pq_item_in_journal"] + dump["purge_queue"]["pq_executing"] for dump in dumps)
+        strays = sum(dump["mds_cache"]["num_strays"] for dump in dumps)
+        queued = sum(dump["purge_queue"]["pq_item_in_journal"] + dump["purge_queue"]["pq_executing"] for dump in dumps)
+        queued += sum(dump["mds_cache"]["num_strays_enqueuing"] for dump in dumps)
+        if queued or strays != last_seen:
+            last_seen, since = strays, time.monotonic()
+        left = queued + (strays if time.monotonic() - since < _RESTING_SECONDS else 0)
         return f"{what} ({left} are left)" if left or not dumps else None
 
     await wait.until(what, pending_reason)
