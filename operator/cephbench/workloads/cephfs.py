@@ -48,6 +48,9 @@ class _CephFs(WorkloadKind):
                 yield "cephfs.mounts", f"an existing cluster is mounted only with FUSE: write mounts: [fuse], {remedy}"
             if _through_xrootd(workload):
                 yield "cephfs.via", "an existing cluster is given no gateways: remove xrootd"
+            if "readFile" in cephfs.operations and workload.cache == "Drop" and not workload.data_set:
+                problem = "to outgrow the drives' caches, readFile could put millions of files on an existing cluster"
+                yield "dataSet", f"{problem}: state it, with 4Ki for each file, or write cache: Keep"
         if _through_xrootd(workload):
             if cephfs.sync:
                 yield "cephfs.sync", "only a client's own mount is flushed between blocks: remove it, or via xrootd"

@@ -12,6 +12,7 @@ from tests.support.specs import planned, workload
 
 OPEN = {"privileged": True, "maxMemory": "1Ti"}
 LENT = {"name": "home", "dataPool": "home-data"}
+READ_FILE = {"operations": ["readFile"], "smallFileSizes": ["4Ki"]}
 
 
 def files(cephfs, **more):
@@ -82,6 +83,18 @@ def test_unlink_has_short_trials_of_a_known_length_also_on_real_media():
     )
 
 
+@pytest.mark.parametrize(
+    "load",
+    [
+        {"cephfs": READ_FILE, "dataSet": "64Mi"},
+        {"cephfs": READ_FILE, "cache": "Keep"},
+        {"cephfs": {"profile": "mdtestHard"}},
+    ],
+)
+def test_a_bounded_number_of_small_files_is_read_on_an_existing_file_system(load):
+    assert "readFile" in [point.key.operation for point in on_existing(workload(**load), fileSystem=LENT).points]
+
+
 def test_an_existing_file_system_is_closed_until_the_admin_opens_it():
     with pytest.raises(Refusal, match=r"policy\.existingClusters\.theirs\.fileSystem"):
         on_existing(workload(cephfs={}))
@@ -96,6 +109,7 @@ def test_an_existing_file_system_is_closed_until_the_admin_opens_it():
         ({"cephfs": {"via": ["xrootd"]}}, "cephfs.via"),
         ({"cephfs": {}, "concurrency": [200]}, "concurrency"),
         ({"cephfs": {}, "dataSet": "1Ti"}, "dataSet"),
+        ({"cephfs": READ_FILE}, "dataSet"),
     ],
 )
 def test_an_existing_file_system_is_loaded_only_within_the_limits(load, field):

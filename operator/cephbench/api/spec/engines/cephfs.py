@@ -76,7 +76,7 @@ class CephFs(Flushing):
     `stat` and `readFile` get 20,000 files, or 5,000 for each client if that is more. Each pass through them has a
     new mount, which is made during the pass before it. On real media `readFile` gets 262,144 files for each OSD, so
     that they outgrow the drives' caches. These can take hours to make. To measure files that fit in the caches, set
-    `cache: Keep`.
+    `cache: Keep`. On an existing cluster, `readFile` needs either that or a `dataSet`.
 
     `unlink` needs its files made before each trial. Its warm-up is therefore 1 s and its window 10 s unless you
     state them. Each client first tries how fast it can unlink, and then makes twice as many files as the trial
