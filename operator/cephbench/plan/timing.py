@@ -18,7 +18,7 @@ PAUSE_SECONDS, _LONGEST_PAUSE_ON_MEDIA = 2, 30
 _FEWEST_SEARCH_LOADS, _USUAL_SEARCH_LOADS = 4, 8
 # What a slow OSD takes in a second while all of them are being written to.
 SLOW_OSD_BYTES, _SLOW_OSD_OBJECTS = 100 * MIB, 200
-_SLOW_CLIENT_BYTES = 500 * MIB
+_SLOW_CLIENT_BYTES, _SLOW_MDS_FILES = 500 * MIB, 1000
 _BACKSTOP_BYTES_PER_SECOND = 10 * MIB
 
 
@@ -55,25 +55,33 @@ def ages_devices(plan: RunPlan) -> bool:
     return plan.spec.builds_cluster and any(point.needs_ageing for point in plan.points)
 
 
+def _kept_objects(plan: RunPlan, point: Point, size: int, osds: int) -> float:
+    """About how many objects or files of this size all clients together write beforehand."""
+    if point.data_set_bytes and plan.layout.osds:
+        return point.data_set_bytes * point.key.clients / size
+    usual = KINDS[point.key.engine].usual_objects(point, osds)
+    if plan.spec.in_ram or not (point.drop_cache and point.key.read_share and fetched_object_bytes(point)):
+        return usual
+    most_small = TIMES_THE_CACHES * DRIVE_CACHE_BYTES // SMALLEST_READ_BYTES
+    return max(usual, osds * min(TIMES_THE_CACHES * (DRIVE_CACHE_BYTES + FULL_OSD) // size, most_small))
+
+
 def most_writing_seconds(plan: RunPlan) -> int:
     """The ageing, the ballast, and the data sets that are written beforehand. Sizes that are not known add nothing."""
     largest = max((osd.size for osd in plan.layout.osds), default=0)
     copies = {pool.name: pool.size / (pool.erasure_code.k if pool.erasure_code else 1) for pool in plan.pools}
     share = AGED_SHARE * ages_devices(plan) + max((p.key.fill_percent or 0 for p in plan.points), default=0) / 100
-    sets = {}
+    osds, sets = len(plan.layout.osds) or 1, {}
     in_pools = (point for point in plan.points if not point.key.on_volumes)
     for point in (point for point in in_pools if KINDS[point.key.engine].keeps_data(point.key)):
         key, kind = point.key, KINDS[point.key.engine]
         size = max(fetched_object_bytes(point), SMALLEST_READ_BYTES)
-        objects = kind.usual_objects(point, 1)
-        if not plan.spec.in_ram:
-            most_small = TIMES_THE_CACHES * DRIVE_CACHE_BYTES // SMALLEST_READ_BYTES
-            objects = max(objects, min(TIMES_THE_CACHES * (DRIVE_CACHE_BYTES + FULL_OSD) // size, most_small))
-        stored = min(objects * copies.get(key.pool, 3), (FILL_LIMIT * largest or math.inf) / size)
-        writer = key if key.read_share < 1 else None
-        sets[key.pool, key.engine, size, key.clients, writer] = stored * max(
-            size / SLOW_OSD_BYTES, 1 / _SLOW_OSD_OBJECTS
-        )
+        copied = copies.get(key.pool, 3)
+        stored = min(_kept_objects(plan, point, size, osds) * copied / osds, (FILL_LIMIT * largest or math.inf) / size)
+        in_osds = stored * max(size / SLOW_OSD_BYTES, 1 / _SLOW_OSD_OBJECTS)
+        # More OSDs do not make an MDS create files any faster.
+        in_mds = stored * osds / copied / _SLOW_MDS_FILES if kind.daemon == "mds" else 0
+        sets[key.pool, key.engine, size, key.clients, key if key.read_share < 1 else None] = max(in_osds, in_mds)
     # Few clients cannot keep many OSDs busy.
     from_each = (
         sum(osd.size for osd in plan.layout.osds) / min(copies.values(), default=1) / max(plan.placement.agents, 1)

@@ -5,6 +5,7 @@ import pytest
 from cephbench.api.refusal import Refusal
 from cephbench.api.units import MIB
 from cephbench.controller.decide.benchmark.status import planned as status_of
+from cephbench.plan.timing import most_writing_seconds
 from tests.support.specs import osds, planned, workload
 
 FILES = osds(file={"size": "30Gi"})
@@ -14,6 +15,7 @@ POLICY = {
     "existingClusters": {"production": {"namespaces": ["default"], "rook": {"namespace": "rook-ceph"}}},
 }
 EXISTING = {"cluster": {"existing": {"name": "production"}}}
+STATED = {"warmup": "1s", "duration": "2s", "concurrency": [2]}
 
 
 def points(where, **fields):
@@ -98,3 +100,20 @@ def test_the_most_time_takes_in_ageing_and_the_least_provisioning():
     small, large = (status_of(planned(osds(file={"size": size}), policy=POLICY)).plan for size in ("3Gi", "303Gi"))
     assert small.estimated_seconds < small.least_seconds == large.least_seconds < 1800 < small.most_seconds
     assert large.most_seconds - small.most_seconds == pytest.approx(1024, abs=1)
+
+
+def writing_seconds(per_node, **load):
+    spec = osds(file={"size": "100Gi"}, perNode=per_node) | {"workloads": [workload(clients=[1], **load)]}
+    plan = planned(spec, policy=POLICY | {"maxFileSizePerNode": "10Ti", "maxMemory": "1Ti"})
+    return most_writing_seconds(plan)
+
+
+def test_the_most_time_allows_for_one_mds_making_the_small_files_of_sixty_osds():
+    files = {"smallFileSizes": ["4Ki"]}
+    assert writing_seconds(20, cephfs=files | {"operations": ["readFile"]}, **STATED) == pytest.approx(15_729, abs=1)
+    assert writing_seconds(20, cephfs=files | {"operations": ["stat"]}, **STATED) == 20
+
+
+def test_the_most_time_grows_with_a_stated_data_set():
+    reads = {"rados": {"operations": ["seqRead"], "objectSizes": ["4Mi"]}} | STATED
+    assert [writing_seconds(1, dataSet=size, **reads) for size in ("1000Mi", "50000Mi")] == [10, 500]
