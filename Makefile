@@ -109,5 +109,5 @@ test-tools:
 	@type -P cc >/dev/null || lab/install-packages gcc libc6-dev
 	@PATH=$$PATH:/usr/sbin type -P sfdisk lvm mkfs.{xfs,ext4,btrfs} >/dev/null || \
 	  lab/install-packages fdisk lvm2 xfsprogs e2fsprogs btrfs-progs
-	@type -P ceph-{mon,osd,mgr,mds,fuse} radosgw rbd-fuse xrootd ceph fio iperf3 chromium perf >/dev/null || \
-	  lab/install-packages ceph-{mon,osd,mgr,mds,fuse,common} radosgw rbd-fuse xrootd-server fio iperf3 chromium linux-perf
+	@type -P ceph-{mon,osd,mgr,mds,fuse} radosgw rbd-fuse fusermount3 xrootd ceph fio iperf3 chromium perf >/dev/null || \
+	  lab/install-packages ceph-{mon,osd,mgr,mds,fuse,common} radosgw rbd-fuse fuse3 xrootd-server fio iperf3 chromium linux-perf

@@ -19,7 +19,7 @@ from tests.support.ceph_run import expected, measurement
 needs_drives = pytest.mark.skipif(
     os.geteuid() != 0
     or not (Path("/dev/loop-control").exists() and Path("/dev/fuse").exists() and find_library("fuse3")),
-    reason="modelled drives need root, /dev/loop-control, /dev/fuse and libfuse 3",
+    reason="modelled drives need root, /dev/loop-control, /dev/fuse and libfuse 3, which `make test-tools` installs",
 )
 
 
