@@ -57,6 +57,10 @@ def test_a_small_figure_does_not_become_zero():
     assert [figure(value) for value in (None, 0, 0.00123, 1.234, 12345.6)] == ["-", "0.00", "0.00123", "1.23", "12,346"]
 
 
+def test_a_figure_that_rounds_up_to_a_power_of_ten_keeps_three_digits():
+    assert [figure(value) for value in (0.09996, 0.9996, 9.996, 99.96)] == ["0.100", "1.00", "10.0", "100"]
+
+
 @pytest.mark.parametrize("axis", [name for name, field in PointKey.model_fields.items() if not field.is_required()])
 def test_points_that_differ_on_any_axis_can_be_told_apart(axis):
     point = PointKey.model_validate(ROWS[0])

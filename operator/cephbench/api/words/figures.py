@@ -56,6 +56,9 @@ def figure(value: float | None, per: float = 1) -> str:
     if value is None:
         return ABSENT
     value /= per
+    if abs(value) < 100:
+        # Rounding may add a digit in front, as it does to 0.9996.
+        value = float(f"{value:.3g}")
     if 0 < value < 1:
         return f"{value:.{min(2 - int(f'{value:e}'.partition('e')[2]), 9)}f}"
     return f"{value:,.{0 if value >= 100 else 1 if value >= 10 else 2}f}"
