@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from pathlib import Path
 from typing import Annotated, Literal, NoReturn
 
 import typer
@@ -20,6 +21,7 @@ _METRIC = (
     "As in spec.compare. May be repeated. By default op/s and p99 for operations under 64Ki, and MiB/s for larger ones;"
     " in json, yaml and csv, bytesPerSecond and the mean latency."
 )
+_TABLE_ENDINGS = {".csv": "csv", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 _Source = Annotated[str, typer.Argument(help=_SOURCE)]
 _Manifests = Annotated[list[str], typer.Option("--filename", "-f", metavar="FILE", help=_MANIFEST)]
 _Form = Annotated[OutputFormat, typer.Option("--output", "-o", help="A table fits 100 columns. wide has all.")]
@@ -297,7 +299,10 @@ def logs(
 @app.command()
 def export(
     name: _Source,
-    output: Annotated[Literal["zip", "csv", "json", "yaml"], typer.Option("--output", "-o")] = "zip",
+    output: Annotated[
+        Literal["zip", "csv", "json", "yaml"] | None,
+        typer.Option("--output", "-o", help="By default what the name of --to ends in, or else zip."),
+    ] = None,
     of: Annotated[TableName, typer.Option(help="The table that csv, json and yaml hold.")] = "results",
     to: Annotated[str | None, typer.Option(metavar="FILE", help="By default NAME.zip, or stdout for a table.")] = None,
     namespace: _Namespace = None,
@@ -314,16 +319,19 @@ def export(
 
     files.check_target("--to", to, [name, kubeconfig])
     (stored,) = sources.read_stored([name], KubeOptions(namespace, context, kubeconfig))
-    if output == "zip":
+    if (form := output or _TABLE_ENDINGS.get(Path(to or "").suffix.lower(), "zip")) == "zip":
         export.save_export(stored, to)
     else:
-        export.save_table(stored, output, of, to or "-")
+        export.save_table(stored, form, of, to or "-")
 
 
 @app.command()
 def report(
     names: Annotated[list[str], typer.Argument(help=_SOURCE)],
-    output: Annotated[Literal["html", "markdown"], typer.Option("--output", "-o")] = "html",
+    output: Annotated[
+        Literal["html", "markdown"] | None,
+        typer.Option("--output", "-o", help="By default markdown if the name of --to ends in .md, or else html."),
+    ] = None,
     to: Annotated[str, typer.Option(metavar="FILE", help="Where to write; - is stdout.")] = "-",
     namespace: _Namespace = None,
     context: _Context = None,
@@ -342,7 +350,7 @@ def report(
 
     files.check_target("--to", to, [*names, kubeconfig])
     with sources.read(names, KubeOptions(namespace, context, kubeconfig)) as subjects:
-        export.save_report(subjects, output, to)
+        export.save_report(subjects, output or ("markdown" if to.lower().endswith(".md") else "html"), to)
 
 
 @app.command("list")

@@ -67,6 +67,23 @@ def test_no_command_overwrites_its_input(kept, words):
     assert kept.read_bytes() == BENCHMARK_EXPORT.read_bytes()
 
 
+@pytest.mark.parametrize(
+    ("words", "name", "form"),
+    [
+        (["report"], "out.md", "markdown"),
+        (["report"], "out.html", "html"),
+        (["report", "-o", "html"], "out.md", "html"),
+        (["export"], "out.CSV", "csv"),
+        (["export"], "out.json", "json"),
+        (["export"], "out.yml", "yaml"),
+        (["export", "-o", "json"], "out.csv", "json"),
+    ],
+)
+def test_a_files_name_chooses_its_form_unless_one_is_given(tmp_path, words, name, form):
+    succeeding(*words, BENCHMARK_EXPORT, "--to", tmp_path / name)
+    assert (tmp_path / name).read_text().split() == succeeding(words[0], BENCHMARK_EXPORT, "-o", form).split()
+
+
 def test_reading_a_small_export_takes_little_memory():
     done = spawned("why", BENCHMARK_EXPORT, before=limited(resource.RLIMIT_AS, 2_000_000 * 1024))
     assert (done.returncode, done.stderr) == (0, "")
