@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-from pathlib import Path
 from typing import Annotated, Literal, NoReturn
 
 import typer
@@ -21,7 +20,6 @@ _METRIC = (
     "As in spec.compare. May be repeated. By default op/s and p99 for operations under 64Ki, and MiB/s for larger ones;"
     " in json, yaml and csv, bytesPerSecond and the mean latency."
 )
-_TABLE_ENDINGS = {".csv": "csv", ".json": "json", ".yaml": "yaml", ".yml": "yaml"}
 _Source = Annotated[str, typer.Argument(help=_SOURCE)]
 _Manifests = Annotated[list[str], typer.Option("--filename", "-f", metavar="FILE", help=_MANIFEST)]
 _Form = Annotated[OutputFormat, typer.Option("--output", "-o", help="A table fits 100 columns. wide has all.")]
@@ -299,10 +297,7 @@ def logs(
 @app.command()
 def export(
     name: _Source,
-    output: Annotated[
-        Literal["zip", "csv", "json", "yaml"] | None,
-        typer.Option("--output", "-o", help="By default what the name of --to ends in, or else zip."),
-    ] = None,
+    output: Annotated[Literal["zip", "csv", "json", "yaml"], typer.Option("--output", "-o")] = "zip",
     of: Annotated[TableName, typer.Option(help="The table that csv, json and yaml hold.")] = "results",
     to: Annotated[str | None, typer.Option(metavar="FILE", help="By default NAME.zip, or stdout for a table.")] = None,
     namespace: _Namespace = None,
@@ -319,10 +314,10 @@ def export(
 
     files.check_target("--to", to, [name, kubeconfig])
     (stored,) = sources.read_stored([name], KubeOptions(namespace, context, kubeconfig))
-    if (form := output or _TABLE_ENDINGS.get(Path(to or "").suffix.lower(), "zip")) == "zip":
+    if output == "zip":
         export.save_export(stored, to)
     else:
-        export.save_table(stored, form, of, to or "-")
+        export.save_table(stored, output, of, to or "-")
 
 
 @app.command()

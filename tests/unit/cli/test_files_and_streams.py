@@ -73,15 +73,17 @@ def test_no_command_overwrites_its_input(kept, words):
         (["report"], "out.md", "markdown"),
         (["report"], "out.html", "html"),
         (["report", "-o", "html"], "out.md", "html"),
-        (["export"], "out.CSV", "csv"),
-        (["export"], "out.json", "json"),
-        (["export"], "out.yml", "yaml"),
         (["export", "-o", "json"], "out.csv", "json"),
     ],
 )
 def test_a_files_name_chooses_its_form_unless_one_is_given(tmp_path, words, name, form):
     succeeding(*words, BENCHMARK_EXPORT, "--to", tmp_path / name)
     assert (tmp_path / name).read_text().split() == succeeding(words[0], BENCHMARK_EXPORT, "-o", form).split()
+
+
+def test_an_export_keeps_every_record_whatever_its_files_name(tmp_path):
+    succeeding("export", BENCHMARK_EXPORT, "--to", tmp_path / "backup.json")
+    assert stored_in((tmp_path / "backup.json").rename(tmp_path / "backup.zip")) == stored_in(BENCHMARK_EXPORT)
 
 
 def test_reading_a_small_export_takes_little_memory():
