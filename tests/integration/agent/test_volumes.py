@@ -77,7 +77,11 @@ def test_etcds_test_flushes_each_write_and_its_row_has_no_latency_of_the_page_ca
     assert (row.valid, row.sync, row.block_size_bytes, row.overwritten_percent) == (True, "fdatasync", 2300, 0)
     assert row.latency_microseconds is None
     assert counters(device)["flushes"] >= trial.client_ops
-    assert row.sync_latency_microseconds.mean * row.ops_per_second == pytest.approx(0.85e6, abs=0.16e6)
+    # A flush that crosses an edge of the window counts with all of its time, which is long on a busy disk.
+    flushes = trial.flushes
+    beyond_edges = flushes.max_latency_seconds + (flushes.unfinished.seconds if flushes.unfinished else 0)
+    flushing = row.sync_latency_microseconds.mean * row.ops_per_second / 1e6
+    assert 0.69 < flushing < 1.01 + beyond_edges / flushes.seconds
     assert [each.name for each in folder.iterdir()] == ["lost+found"]
 
 
