@@ -124,7 +124,8 @@ def judging(cells: int, each: int, points: int) -> Job:
         check_round(OWNER, found, facts, allowed)
         made = [read_build({"metadata": {"name": str(number)}}, shown, None) for number in range(cells * each)]
         stating = [dataclasses.replace(build, configuration=number % cells) for number, build in enumerate(made)]
-        return assess(found, Round.model_construct(number=1, seed=1), stating)
+        round_ = Round(number=1, trigger="Spec", recipe="", seed=1, builds=len(made), started_at=NOON)
+        return assess(found, round_, stating)
 
     facts, allowed = Facts(nodes=nodes()), settings()
     return job
