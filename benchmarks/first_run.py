@@ -26,7 +26,7 @@ def main() -> None:
     for _ in range(rounds):
         for name, lengths in (("open", {}), ("fixed", _FIXED)):
             began = time.monotonic()
-            rows = succeeded(lab.run("first", workloads=[workload | lengths]))["results"]
+            rows = succeeded(lab.run("first-run", workloads=[workload | lengths]))["results"]
             seconds[name].append(time.monotonic() - began)
             told = [(row["opsPerSecond"], row["interval"]["percent"], row["stoppedBy"]) for row in rows]
             print(f"{name}: {seconds[name][-1]:.1f} s; op/s, interval in % and stop: {told}", flush=True)
