@@ -466,6 +466,10 @@ spec:
             - --listen-tls
             - ":8443"
             - --max-finished-series=10000
+          env:
+            # Unless this is set, glibc raises it, and the buffers of connections then fragment the heap run by run.
+            - name: MALLOC_MMAP_THRESHOLD_
+              value: "131072"
           ports:
             - name: http
               containerPort: 8080

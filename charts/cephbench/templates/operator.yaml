@@ -68,9 +68,12 @@ spec:
             {{- with .Values.metrics.maxFinishedSeries }}
             - --max-finished-series={{ int . }}
             {{- end }}
+          env:
+            # Unless this is set, glibc raises it, and the buffers of connections then fragment the heap run by run.
+            - name: MALLOC_MMAP_THRESHOLD_
+              value: "131072"
           {{- $archive := .Values.archive | default dict }}
           {{- if $archive.bucket }}
-          env:
             # Without keys of its own, the operator would otherwise take the rights of its node.
             - name: AWS_EC2_METADATA_DISABLED
               value: "true"

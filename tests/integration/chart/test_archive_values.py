@@ -14,6 +14,7 @@ def test_the_operator_gets_the_keys_and_the_authority_and_never_its_nodes_identi
     (mount,) = (each for each in pod["containers"][0]["volumeMounts"] if each["name"] == "archive-ca")
     keys = ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")
     assert env == {
+        "MALLOC_MMAP_THRESHOLD_": "131072",
         "AWS_EC2_METADATA_DISABLED": "true",
         "AWS_CA_BUNDLE": f"{mount['mountPath']}/ca.crt",
         **{key: {"secretKeyRef": {"name": "keys", "key": key, "optional": True}} for key in keys},
